@@ -1,0 +1,49 @@
+"""Emergency location-routing: build the 0-1 model once, solve it by any method."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from emlrp.checker import check as check
+    from emlrp.errors import EmlrpError as EmlrpError
+    from emlrp.errors import InputError as InputError
+    from emlrp.errors import Refused as Refused
+    from emlrp.instance import Instance as Instance
+    from emlrp.io import read as read
+    from emlrp.model import Model as Model
+    from emlrp.objective import Objective as Objective
+    from emlrp.plan import Plan as Plan
+    from emlrp.plan import Route as Route
+    from emlrp.plan import Stop as Stop
+    from emlrp.program import Program as Program
+    from emlrp.result import Result as Result
+
+__version__ = "0.1.0"
+
+# Names load on first use, which keeps `emlrp --help` quick.
+_HOMES = {
+    "EmlrpError": "errors",
+    "InputError": "errors",
+    "Instance": "instance",
+    "Model": "model",
+    "Objective": "objective",
+    "Plan": "plan",
+    "Program": "program",
+    "Refused": "errors",
+    "Result": "result",
+    "Route": "plan",
+    "Stop": "plan",
+    "check": "checker",
+    "read": "io",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'emlrp' has no attribute {name!r}")
+    return getattr(import_module(f"emlrp.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,71 @@
+"""How every numba kernel is declared, cached and announced."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+from emlrp import clock
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without numba's runtime, arrays are passed with no reference counting, which would otherwise
+# dominate short functions. Such functions cannot allocate.
+_INNER = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: F) -> F:
+    """An entry point called from Python: cached on disk, and run without the GIL."""
+    # numba's cache misses edits to a callee in another file, so the name carries their digest.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
+    compile_cached = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    return cast(F, compile_cached(function))
+
+
+def step(function: F) -> F:
+    """A part of a kernel. It cannot allocate arrays or be called from Python."""
+    return cast(F, njit(**_INNER)(function))
+
+
+def inline(function: F) -> F:
+    """A `step` that is short, or has one caller, and is compiled into its callers."""
+    return cast(F, njit(forceinline=True, **_INNER)(function))
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+class _Announcer(event.Listener):
+    """Stops the clock for each compilation. Loading from the cache raises no event."""
+
+    depth = 0
+    announced = False
+
+    def on_start(self, _: event.Event) -> None:
+        if self.depth == 0:
+            clock.pause()
+        self.depth += 1
+        if not self.announced and _.data["dispatcher"].py_func.__module__.startswith("emlrp"):
+            self.announced = True
+            print("Compiling for this machine, once. The time limit waits.", file=sys.stderr)
+
+    def on_end(self, _: event.Event) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            clock.resume()
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,7 @@
+"""A case, validated once and then held as immutable arrays."""
+
+from emlrp.instance.instance import Instance
+from emlrp.instance.network import Network
+from emlrp.instance.parts import Depots, Items, Settings, Sites, Vehicles
+
+__all__ = ["Depots", "Instance", "Items", "Network", "Settings", "Sites", "Vehicles"]

@@ -1,0 +1,73 @@
+"""The validated case."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from emlrp.instance.network import Network
+from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
+
+# Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
+ROUNDING = 1e-10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """Depots, sites, vehicles and travel. Places are numbered depots first, then sites."""
+
+    name: str
+    depots: Depots
+    sites: Sites
+    vehicles: Vehicles
+    items: Items
+    networks: tuple[Network, ...]
+    settings: Settings = field(default_factory=Settings)
+    coordinates: Floats | None = None  # place x (x, y) or (lon, lat); NaN where unknown
+    geographic: bool = False
+    notes: tuple[str, ...] = ()  # assumptions that every output repeats
+
+    def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
+        """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""
+        return self.networks[self.vehicles.network[vehicle]].distance[origin, destination]
+
+    def time(self, vehicle: int, origin: Any, destination: Any) -> Any:
+        """Minutes for a vehicle row between places, indexed as a NumPy matrix is."""
+        network = self.networks[self.vehicles.network[vehicle]]
+        if network.time is not None:
+            return network.time[origin, destination]
+        return network.distance[origin, destination] * (60 / self.vehicles.speed[vehicle])
+
+    @cached_property
+    def bases(self) -> Bools:
+        """Vehicle row x depot: such a vehicle exists and may be based there."""
+        fleet = self.vehicles
+        home = fleet.depot[:, None]
+        allowed = (home < 0) | (home == np.arange(len(self.depots)))
+        return allowed & ~self.depots.locked_closed & ((fleet.count > 0) & (fleet.trips > 0))[:, None]
+
+    def in_time(self, vehicle: int) -> Bools:
+        """Depot x site: a vehicle of this row may call there, and a direct trip is in time."""
+        depots, sites = slice(len(self.depots)), slice(len(self.depots), None)
+        arrival = self.depots.load_time[:, None] + self.time(vehicle, depots, sites)
+        arrival = np.maximum(arrival, self.sites.earliest)
+        back = arrival + self.sites.service_time + self.time(vehicle, sites, depots).T
+        return (
+            np.isfinite(back)
+            & (arrival <= self.sites.latest * (1 + ROUNDING))
+            & (back <= self.vehicles.shift[vehicle] * (1 + ROUNDING))
+            & self.bases[vehicle][:, None]
+            & self.sites.admits[:, vehicle]
+        )
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """Site x item: a vehicle that carries it could arrive in time. Fair shares count these."""
+        reached = np.zeros(self.sites.demand.shape, bool)
+        for vehicle, carries in enumerate(self.vehicles.carries):
+            reached |= self.in_time(vehicle).any(axis=0)[:, None] & carries
+        return reached
+
+    def __repr__(self) -> str:
+        return f"<Instance {self.name}: {len(self.depots)} depots, {len(self.sites)} sites>"

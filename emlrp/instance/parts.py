@@ -1,0 +1,96 @@
+"""The tables of a case as read-only columns. A limit that is not set is infinity."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    ids: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        for column in vars(self).values():
+            if isinstance(column, np.ndarray):
+                column.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The row of each id."""
+        return {name: row for row, name in enumerate(self.ids)}
+
+
+@dataclass(frozen=True, eq=False)
+class Items(Table):
+    weight: Floats
+    volume: Floats
+    shortage_cost: Floats  # the item's own or else the setting; NaN where shortage is unpriced
+    holding_cost: Floats
+    whole: Bools  # deliveries are whole numbers, because all demands for the item are
+
+
+@dataclass(frozen=True, eq=False)
+class Depots(Table):
+    open_cost: Floats
+    capacity: Floats  # total weight shipped
+    locked_open: Bools
+    locked_closed: Bools
+    load_time: Floats
+    risk: Floats
+    stock: Floats  # depot x item
+
+
+@dataclass(frozen=True, eq=False)
+class Sites(Table):
+    demand: Floats  # site x item, as are the next two
+    demand_low: Floats
+    demand_high: Floats
+    priority: Floats
+    service_time: Floats
+    earliest: Floats
+    latest: Floats
+    admits: Bools  # site x vehicle row
+
+
+@dataclass(frozen=True, eq=False)
+class Vehicles(Table):
+    """One row for each type of vehicle."""
+
+    capacity: Floats
+    volume: Floats
+    count: Floats
+    depot: Ints  # the home depot's row, or -1 for any
+    fixed_cost: Floats
+    cost_per_km: Floats
+    speed: Floats
+    trips: Floats
+    shift: Floats
+    network: Ints  # a position in Instance.networks
+    carries: Bools  # vehicle row x item
+
+    def name(self, row: int, number: int) -> str:
+        """What plans call one vehicle of a row, counted from 1."""
+        return f"{self.ids[row]}-{number}"
+
+    def row_of(self, name: str) -> int | None:
+        """The row of a vehicle that a plan calls `truck-2`, or just `truck`."""
+        stem, _, number = name.rpartition("-")
+        return self.index.get(stem if number.isdigit() and stem in self.index else name)
+
+
+@dataclass(frozen=True)
+class Settings:
+    split_deliveries: bool = True
+    shortfall: bool = True
+    max_depots: float = np.inf
+    budget: float = np.inf
+    detour: float = 1.3

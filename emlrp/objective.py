@@ -1,0 +1,56 @@
+"""What is minimised: cost, total arrival time, the last arrival, or a weighted sum of them."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from emlrp.errors import InputError
+
+_TERM = re.compile(r"\s*(?:(\d*\.?\d+(?:e-?\d+)?|\d+\.)\s*\*?\s*)?([a-z]+)\s*")
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The weight of each total."""
+
+    cost: float = 0.0
+    arrival: float = 0.0
+    latest: float = 0.0
+
+    def __post_init__(self) -> None:
+        weights = asdict(self).values()
+        if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
+            raise InputError("objective: no weight may be negative, and one must be above 0")
+
+    @classmethod
+    def parse(cls, spec: "str | Mapping[str, float] | Objective") -> "Objective":
+        """From `"arrival"`, `"cost + 0.5*arrival"` or `{"cost": 1, "arrival": 0.5}`."""
+        if isinstance(spec, Objective):
+            return spec
+        weights = dict.fromkeys(("cost", "arrival", "latest"), 0.0)
+        if isinstance(spec, str):
+            matches = [_TERM.fullmatch(term) for term in spec.lower().split("+")]
+            terms = [(m[2], float(m[1] or 1)) if m else ("", 0.0) for m in matches]
+        else:
+            terms = list(spec.items())
+        for name, weight in terms:
+            if name not in weights:
+                raise InputError(
+                    f"objective {spec!r}: use cost, arrival, latest, "
+                    "or a sum such as 'cost + 0.5*arrival'"
+                )
+            weights[name] += weight
+        return cls(**weights)
+
+    @property
+    def timed(self) -> bool:
+        """Time counts. Then all shortage is unpriced, and cost breaks ties."""
+        return self.arrival > 0 or self.latest > 0
+
+    def value(self, cost: float, total_arrival: float, latest: float) -> float:
+        return self.cost * cost + self.arrival * total_arrival + self.latest * latest
+
+    def __str__(self) -> str:
+        terms = asdict(self).items()
+        return " + ".join(name if w == 1 else f"{w:.12g}*{name}" for name, w in terms if w)

@@ -1,0 +1,1 @@
+"""The compiled route search. It sees plain arrays only."""

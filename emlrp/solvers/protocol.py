@@ -1,0 +1,70 @@
+"""What a solver is. Its parameters are the fields of a frozen dataclass."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emlrp.plan import Plan
+from emlrp.solvers.run import Run, StoppedBy
+
+if TYPE_CHECKING:
+    from emlrp.model import Model
+    from emlrp.program import Program
+
+Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+
+
+@dataclass(frozen=True)
+class Supports:
+    """What a method can do. Refusals, `emlrp solvers` and the tests all read this."""
+
+    summary: str
+    proves: bool
+    continuous: bool = True  # variables that need not be whole
+    general_integers: bool = True  # whole variables beyond 0 and 1
+    warm_start: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    status: Status
+    stopped_by: StoppedBy = "finished"
+    objective: float | None = None  # the solver's own figure; the checker's is the one reported
+    bound: float | None = None
+    stats: dict[str, Any] = field(default_factory=dict)  # JSON values, such as nodes, iterations
+    notes: tuple[str, ...] = ()  # sentences for the user, such as why there is no plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOutcome(Outcome):
+    plan: Plan | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramOutcome(Outcome):
+    values: NDArray[np.float64] | None = None
+
+
+@runtime_checkable
+class ModelSolver(Protocol):
+    """Reads the model itself."""
+
+    supports: ClassVar[Supports]
+
+    def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome: ...
+
+
+@runtime_checkable
+class ProgramSolver(Protocol):
+    """Takes any program."""
+
+    supports: ClassVar[Supports]
+
+    def solve_program(
+        self, program: "Program", run: Run, start: NDArray[np.float64] | None = None
+    ) -> ProgramOutcome: ...
+
+
+Solver = ModelSolver | ProgramSolver

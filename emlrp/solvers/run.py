@@ -1,0 +1,49 @@
+"""One solve's limits, and how a solver learns that it must stop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Literal, NamedTuple
+
+from emlrp import clock
+
+StoppedBy = Literal["finished", "time_limit", "iterations", "no_improvement", "interrupt"]
+
+
+class Progress(NamedTuple):
+    seconds: float
+    objective: float | None
+    bound: float | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """Use `dataclasses.replace` for a part of a run: it shares the clock, trace and interrupt."""
+
+    time_limit: float = math.inf  # counted from `started`
+    iterations: int | None = None
+    seed: int = 0
+    threads: int = 1
+    started: float = field(default_factory=clock.now)
+    on_progress: Callable[[Progress], None] | None = None
+    interrupt: Event = field(default_factory=Event)  # set by Ctrl-C
+    trace: list[Progress] = field(default_factory=list)
+
+    def elapsed(self) -> float:
+        return clock.now() - self.started
+
+    def remaining(self) -> float:
+        return max(0.0, self.time_limit - self.elapsed())
+
+    def must_stop(self) -> StoppedBy | None:
+        """Why the solver must return now, if it must. Solvers ask several times a second."""
+        if self.interrupt.is_set():
+            return "interrupt"
+        return None if self.remaining() else "time_limit"
+
+    def report(self, objective: float | None, bound: float | None = None) -> None:
+        """Record a new best objective value or bound."""
+        self.trace.append(Progress(self.elapsed(), objective, bound))
+        if self.on_progress:
+            self.on_progress(self.trace[-1])

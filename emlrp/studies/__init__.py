@@ -1,0 +1,1 @@
+"""Whatever solves a model many times."""
