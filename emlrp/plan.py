@@ -9,6 +9,7 @@ class Stop:
     site: str
     delivered: Mapping[str, float]  # by item; a stop delivers something
     arrival: float | None = None  # the start of service
+    path: tuple[str, ...] = ()  # the road nodes of the leg that ends here
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Route:
     vehicle: str  # as Vehicles.name gives it
     depot: str
     stops: tuple[Stop, ...]
+    departure: float | None = None  # after loading
+    back: float | None = None
+    distance: float | None = None
+    path_back: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,156 @@
+"""Every rule that a plan must keep, one function for each family."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
+from emlrp.constraint import Constraint, Decision
+from emlrp.instance import Instance
+from emlrp.instance.instance import ROUNDING
+from emlrp.wording import exact, listed
+
+Violations = Iterator[Violation]
+
+
+def broken_rules(ledger: Ledger, constraints: Iterable[Constraint]) -> Violations:
+    yield from ledger.unreadable
+    yield from _opening(ledger)
+    yield from _depot_supplies(ledger)
+    yield from _fleet(ledger)
+    for trip in ledger.trips:
+        yield from _cargo(ledger.instance, trip)
+        yield from _legs(ledger.instance, trip)
+        yield from _stops(ledger.instance, trip)
+    yield from _needs(ledger)
+    yield from _own_constraints(ledger, constraints)
+
+
+def _over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
+    if exceeds(amount, limit):
+        yield Violation(rule, f"{subject} {exact(amount)}, over {limit_name} of {exact(limit)}")
+
+
+def _opening(ledger: Ledger) -> Violations:
+    depots, settings = ledger.instance.depots, ledger.instance.settings
+    for depot in np.flatnonzero(depots.locked_open & ~ledger.open):
+        message = f"depot {depots.ids[depot]} is locked open, but the plan leaves it closed"
+        yield Violation("locked_open", message)
+    for depot in np.flatnonzero(depots.locked_closed & ledger.open):
+        message = f"depot {depots.ids[depot]} is locked closed, but the plan opens it"
+        yield Violation("locked_closed", message)
+    count = int(ledger.open.sum())
+    yield from _over("max_depots", "open depots number", count, "max_depots", settings.max_depots)
+    yield from _over("budget", "opening costs", ledger.opening_cost, "the budget", settings.budget)
+    for depot in sorted({trip.depot for trip in ledger.trips if not ledger.open[trip.depot]}):
+        yield Violation("depot_not_open", f"trips leave {depots.ids[depot]}, which is not open")
+
+
+def _depot_supplies(ledger: Ledger) -> Violations:
+    depots, items = ledger.instance.depots, ledger.instance.items
+    for name, weight, capacity in zip(depots.ids, ledger.shipped @ items.weight, depots.capacity):
+        yield from _over("depot_capacity", f"depot {name} ships", weight, "its capacity", capacity)
+    for depot, item in np.argwhere(exceeds(ledger.shipped, depots.stock)):
+        subject = f"{items.ids[item]} from depot {depots.ids[depot]} totals"
+        shipped, stock = ledger.shipped[depot, item], depots.stock[depot, item]
+        yield from _over("stock", subject, shipped, "its stock", stock)
+
+
+def _fleet(ledger: Ledger) -> Violations:
+    fleet, depot_ids = ledger.instance.vehicles, ledger.instance.depots.ids
+    for name, used, count in zip(fleet.ids, ledger.fleet_used, fleet.count):
+        yield from _over("count", f"vehicles of type {name} number", used, "the count", count)
+    for name, trips in ledger.vehicles.items():
+        row, bases = trips[0].row, sorted({trip.depot for trip in trips})
+        based_at = listed(depot_ids[depot] for depot in bases)
+        if len(bases) > 1:
+            yield Violation("one_depot", f"{name} loads at {based_at}, but a vehicle has one depot")
+        if fleet.depot[row] >= 0 and bases != [fleet.depot[row]]:
+            message = f"{name} loads at {based_at}, but belongs to {depot_ids[fleet.depot[row]]}"
+            yield Violation("home_depot", message)
+        yield from _over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
+        if math.isfinite(back := trips[-1].back):
+            yield from _over(
+                "shift", f"{name} is back at minute", back, "a shift", fleet.shift[row]
+            )
+
+
+def _cargo(instance: Instance, trip: Trip) -> Violations:
+    fleet, items, row = instance.vehicles, instance.items, trip.row
+    weight, volume = trip.load @ items.weight, trip.load @ items.volume
+    subject = f"{trip.label}: the load"
+    yield from _over("capacity", f"{subject} weighs", weight, "a capacity", fleet.capacity[row])
+    yield from _over("volume", f"{subject} takes up", volume, "a volume", fleet.volume[row])
+    for item in np.flatnonzero((trip.load > 0) & ~fleet.carries[row]):
+        yield Violation("items", f"{trip.label}: {fleet.ids[row]} may not carry {items.ids[item]}")
+    for stop, item in np.argwhere(items.whole & (trip.delivered != np.round(trip.delivered))):
+        quantity, site = trip.delivered[stop, item], instance.sites.ids[trip.sites[stop]]
+        if abs(quantity - round(quantity)) > ROUNDING * quantity:
+            message = f"{exact(quantity)} of {items.ids[item]} for {site} is not a whole number"
+            yield Violation("whole", f"{trip.label}: {message}")
+
+
+def _legs(instance: Instance, trip: Trip) -> Violations:
+    if not trip.sites:
+        yield Violation("empty_trip", f"{trip.label}: there is no stop")
+    if not math.isfinite(trip.distance):
+        depot = instance.depots.ids[trip.depot]
+        names = [depot, *(instance.sites.ids[site] for site in trip.sites), depot]
+        for origin, destination, length in zip(names, names[1:], trip.legs):
+            if not math.isfinite(length):
+                message = f"{trip.label}: no open way leads from {origin} to {destination}"
+                yield Violation("no_road", message)
+
+
+def _stops(instance: Instance, trip: Trip) -> Violations:
+    sites, kind = instance.sites, instance.vehicles.ids[trip.row]
+    for site, arrival, delivers in zip(trip.sites, trip.arrivals, trip.delivered.any(axis=1)):
+        name, deadline = sites.ids[site], sites.latest[site]
+        if not delivers:
+            yield Violation("empty_stop", f"{trip.label}: the stop at {name} delivers nothing")
+        if not sites.admits[site, trip.row]:
+            yield Violation("access", f"{trip.label}: {kind} may not call at {name}")
+        if math.isfinite(arrival) and exceeds(arrival, deadline):
+            message = f"reaches {name} at minute {exact(arrival)}, after its deadline"
+            yield Violation("deadline", f"{trip.label}: {message} of {exact(deadline)}")
+
+
+def _needs(ledger: Ledger) -> Violations:
+    sites, items, settings = ledger.instance.sites, ledger.instance.items, ledger.instance.settings
+
+    def receipt(site: int, item: int) -> str:
+        gets, needs = exact(ledger.received[site, item]), exact(sites.demand[site, item])
+        return f"{sites.ids[site]} gets {gets} of {items.ids[item]} and needs {needs}"
+
+    for site, item in np.argwhere(exceeds(ledger.received, sites.demand)):
+        yield Violation("surplus", receipt(site, item))
+    if not settings.shortfall:
+        for site, item in np.argwhere(ledger.unmet):
+            yield Violation("shortfall", f"{receipt(site, item)}, and shortfall is off")
+    if not settings.split_deliveries:
+        for site, stops in Counter(site for trip in ledger.trips for site in trip.sites).items():
+            if stops > 1:
+                message = f"{sites.ids[site]} gets {stops} stops, and split_deliveries is off"
+                yield Violation("split_deliveries", message)
+
+
+def _own_constraints(ledger: Ledger, constraints: Iterable[Constraint]) -> Violations:
+    taken = _decisions(ledger) if constraints else set()
+    for constraint in constraints:
+        terms = [c for decision, c in constraint.terms.items() if decision in taken]
+        total, slack = math.fsum(terms), ROUNDING * math.fsum(map(abs, terms))
+        if not constraint.lower - slack <= total <= constraint.upper + slack:
+            message = f"constraint {constraint.name} is broken: its decisions sum to {exact(total)}"
+            yield Violation("constraint", message)
+
+
+def _decisions(ledger: Ledger) -> set[Decision]:
+    taken = {Decision("open", (int(depot),)) for depot in np.flatnonzero(ledger.open)}
+    for trip in ledger.trips:
+        for site in trip.sites:
+            taken.add(Decision("departs", (trip.row, trip.depot)))
+            taken.add(Decision("serves", (trip.row, site)))
+            taken.add(Decision("assign", (site, trip.depot)))
+    return taken

@@ -1,0 +1,161 @@
+"""What a plan costs and what it breaks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from emlrp.checker.ledger import Ledger, Trip, Violation, drive
+from emlrp.checker.rules import broken_rules
+from emlrp.checker.shortage import Shortage
+from emlrp.constraint import Constraint
+from emlrp.errors import InputError
+from emlrp.instance import Instance
+from emlrp.instance.parts import Bools
+from emlrp.objective import Objective
+from emlrp.plan import Plan, Route, Stop, Unmet
+from emlrp.wording import counted, number
+
+
+class ModelLike(Protocol):
+    @property
+    def instance(self) -> Instance: ...
+    @property
+    def objective(self) -> Objective: ...
+    @property
+    def constraints(self) -> Sequence[Constraint]: ...
+
+
+def check(case: Instance | ModelLike, plan: Plan) -> "Verdict":
+    """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
+
+    Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
+    instance, goal = (case, None) if isinstance(case, Instance) else (case.instance, case)
+    constraints = tuple(goal.constraints) if goal else ()
+    ledger = drive(instance, plan)
+    violations = tuple(broken_rules(ledger, constraints))
+    return Verdict(ledger, goal.objective if goal else Objective(cost=1), constraints, violations)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """True when the plan breaks no rule. Each figure is worked out when first asked for."""
+
+    ledger: Ledger
+    goal: Objective
+    constraints: tuple[Constraint, ...]
+    violations: tuple[Violation, ...]
+
+    @property
+    def ok(self) -> bool:
+        return not self.violations
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def instance(self) -> Instance:
+        return self.ledger.instance
+
+    @cached_property
+    def priced(self) -> Bools:
+        """The items whose shortage is a cost, rather than something to avoid first."""
+        return ~np.isnan(self.instance.items.shortage_cost) & (not self.goal.timed)
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        """The parts of `cost`."""
+        ledger, fleet = self.ledger, self.instance.vehicles
+        rated = [(float(fleet.cost_per_km[trip.row]), trip.distance) for trip in ledger.trips]
+        prices = self.instance.items.shortage_cost[self.priced]
+        return {
+            "opening": ledger.opening_cost,
+            "vehicles": float(ledger.fleet_used @ fleet.fixed_cost),
+            "travel": math.fsum(rate * distance for rate, distance in rated if rate),
+            "shortage": float(ledger.unmet.sum(axis=0)[self.priced] @ prices),
+        }
+
+    @property
+    def cost(self) -> float:
+        return math.fsum(self.costs.values())
+
+    @cached_property
+    def total_arrival(self) -> float:
+        priority = self.instance.sites.priority
+        return math.fsum(priority[priority > 0] * self.ledger.last_delivery[priority > 0])
+
+    @property
+    def latest(self) -> float:
+        return float(self.ledger.last_delivery.max(initial=0))
+
+    @property
+    def objective(self) -> float:
+        totals = self.cost, self.total_arrival, self.latest
+        return self.goal.value(*totals) if math.isfinite(sum(totals)) else math.inf
+
+    @cached_property
+    def unmet_weight(self) -> float:
+        """Unpriced shortage, by weight, times priority."""
+        weight = np.where(self.priced, 0, self.instance.items.weight)
+        return float(self.instance.sites.priority @ self.ledger.unmet @ weight)
+
+    @cached_property
+    def fair_share(self) -> float:
+        """The least fill rate of reachable sites, summed over unpriced items and priorities."""
+        sites, unmet = self.instance.sites, self.ledger.unmet
+        counts = (sites.demand > 0) & ~self.priced & self.instance.reachable
+        site, item = np.nonzero(counts)
+        level = np.unique(sites.priority, return_inverse=True)[1]
+        smallest = np.full(sites.demand.shape, np.inf)
+        np.minimum.at(smallest, (level[site], item), 1 - unmet[counts] / sites.demand[counts])
+        return float(smallest[np.isfinite(smallest)].sum())
+
+    @cached_property
+    def shortage(self) -> Shortage:
+        return Shortage(self.ledger, self.priced, bool(self.constraints))
+
+    @property
+    def unmet(self) -> tuple[Unmet, ...]:
+        return self.shortage.lines
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The plan with its times, distances, road paths and unmet lines filled in."""
+        ids = self.instance.depots.ids
+        opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
+        routes = tuple(_route(self.instance, trip) for trip in self.ledger.trips)
+        return Plan(opened, routes, self.unmet)
+
+    def __repr__(self) -> str:
+        state = "ok" if self.ok else counted(len(self.violations), "violation")
+        lines = "".join(f"\n  {violation}" for violation in self.violations[:20])
+        return f"<Verdict: {state}, {self.goal} {number(self.objective)}{lines}>"
+
+
+def _route(instance: Instance, trip: Trip) -> Route:
+    network = instance.networks[instance.vehicles.network[trip.row]]
+    paths = [
+        network.path(origin, destination) if math.isfinite(length) else ()
+        for origin, destination, length in zip(trip.places, trip.places[1:], trip.legs)
+    ]
+    stops = tuple(
+        Stop(instance.sites.ids[site], _by_item(instance, quantities), arrival, path)
+        for site, quantities, arrival, path in zip(
+            trip.sites, trip.delivered.tolist(), trip.arrivals, paths
+        )
+    )
+    depot = instance.depots.ids[trip.depot]
+    return Route(trip.vehicle, depot, stops, trip.departure, trip.back, trip.distance, paths[-1])
+
+
+def _by_item(instance: Instance, quantities: list[float]) -> dict[str, float]:
+    pairs = zip(instance.items.ids, quantities)
+    return {
+        item: int(amount) if amount.is_integer() else amount for item, amount in pairs if amount
+    }

@@ -1,0 +1,75 @@
+"""Methods by name. A method's module is imported when it is first asked for."""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any
+
+from emlrp.errors import InputError, Refused
+from emlrp.solvers.parameters import typed_parameters
+from emlrp.solvers.protocol import Solver
+from emlrp.wording import suggestion
+
+BUILT_IN = {
+    "auto": "emlrp.solvers.auto:Auto",
+    "exhaustive": "emlrp.solvers.exhaustive:Exhaustive",
+    "implicit": "emlrp.solvers.implicit:Implicit",
+    "transform": "emlrp.solvers.transform:Transform",
+    "cbc": "emlrp.solvers.milp:Cbc",
+    "highs": "emlrp.solvers.milp:Highs",
+    "scip": "emlrp.solvers.milp:Scip",
+    "cpsat": "emlrp.solvers.milp:CpSat",
+    "ga": "emlrp.solvers.ga:Genetic",
+    "ga-binary": "emlrp.solvers.ga_binary:BinaryGenetic",
+}
+ENTRY_POINTS = "emlrp.solvers"
+
+_registered: dict[str, type] = {}
+
+
+def register(name: str, solver_class: type) -> None:
+    """Add a method for this process. Packages use the `emlrp.solvers` entry point instead."""
+    if name in BUILT_IN:
+        raise InputError(f"solver {name!r} is built in: choose another name")
+    _registered[name] = solver_class
+
+
+def names() -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *_registered, *_plug_ins()]))
+
+
+def load(name: str) -> type:
+    """The class of a method."""
+    if name in _registered:
+        return _registered[name]
+    target = BUILT_IN.get(name) or _plug_ins().get(name)
+    if target is None:
+        known = names()
+        hint = suggestion(name, known)
+        raise InputError(f"there is no solver {name!r}{hint}. Choose from {', '.join(known)}")
+    try:
+        return resolve_name(target)
+    except (ImportError, AttributeError) as error:
+        raise Refused(f"solver {name} cannot be loaded: {error}") from error
+
+
+def create(name: str, /, **parameters: Any) -> Solver:
+    """A method with its parameters, which may be given as text."""
+    solver_class = load(name)
+    return solver_class(**typed_parameters(name, solver_class, parameters))
+
+
+def name_of(solver: object) -> str:
+    """The name by which a solver object's class is known."""
+    kind = type(solver)
+    for name, target in BUILT_IN.items():
+        module, _, class_name = target.partition(":")
+        if kind.__name__ == class_name and kind.__module__.startswith(module):
+            return name
+    return next((name for name, known in _registered.items() if known is kind), kind.__name__)
+
+
+@cache
+def _plug_ins() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}

@@ -1,0 +1,164 @@
+"""The one door to every method: options in, a checked result out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from emlrp import clock
+from emlrp.checker import Verdict, check
+from emlrp.errors import InputError, Refused
+from emlrp.instance import Instance
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.result import Result
+from emlrp.solvers import presets, registry, vetting
+from emlrp.solvers.limits import interruptible, valid_limits
+from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Outcome, ProgramSolver, Solver
+from emlrp.solvers.refusals import refuse_unsupported
+from emlrp.solvers.run import Progress, Run
+from emlrp.solvers.totals import shortfall_proof
+
+if TYPE_CHECKING:
+    from emlrp.program import Program
+
+_CHECKING_SECONDS_PER_SITE = 4e-5
+
+
+def solve(
+    problem: "Model | Instance | Program",
+    solver: str | Path | Solver = "auto",
+    *,
+    time_limit: float | None = None,
+    iterations: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    start: Any = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    started: float | None = None,
+    reserve: float = 0.0,
+    interrupt: Event | None = None,
+    **parameters: Any,
+) -> Result:
+    """Solve a model or a bare program, and check the answer.
+
+    `solver` is a method's name, a preset's name or `.toml` file, or a solver object; further
+    keywords are its parameters. `time_limit` is in seconds, counted from `started` (a reading of
+    `emlrp.clock.now()`; by default, now), and `reserve` seconds of it are left for the caller.
+    `start` is a plan, a result or a program's values to begin from. Ctrl-C, or setting
+    `interrupt`, returns the best answer so far.
+    """
+    started = clock.now() if started is None else started
+    problem = Model(problem) if isinstance(problem, Instance) else problem
+    preset, method = _method(solver, parameters)
+    given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
+    limits = valid_limits(preset.limits | {k: v for k, v in given.items() if v is not None})
+    if start is not None and not method.supports.warm_start:
+        raise Refused(f"{preset.name} takes no warm start. Leave out start, or use highs or ga.")
+    if isinstance(problem, Model):
+        reserve += _CHECKING_SECONDS_PER_SITE * len(problem.instance.sites)
+    limit = limits["time_limit"] or math.inf
+    run = Run(
+        **(limits | {"time_limit": max(limit - reserve, limit / 2)}),
+        started=started,
+        on_progress=on_progress,
+        interrupt=interrupt or Event(),
+    )
+    with interruptible(run.interrupt):
+        if isinstance(problem, Model):
+            result = _solve_model(preset.name, method, problem, run, start)
+        else:
+            result = _solve_program(preset.name, method, problem, run, start)
+    options = result.options | limits | {"parameters": preset.parameters | parameters}
+    return replace(result, options=options)
+
+
+def _method(
+    solver: str | Path | Solver, parameters: dict[str, Any]
+) -> tuple[presets.Preset, Solver]:
+    if isinstance(solver, (str, Path)):
+        preset = presets.resolve(solver)
+        return preset, registry.create(preset.solver, **(preset.parameters | parameters))
+    if isinstance(solver, type) or not isinstance(solver, (ModelSolver, ProgramSolver)):
+        raise InputError(f"solver must be a name, a preset file or a solver object, not {solver!r}")
+    if parameters:
+        raise InputError(f"a solver object has its own parameters: drop {', '.join(parameters)}")
+    name = registry.name_of(solver)
+    return presets.Preset(name, name), solver
+
+
+def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) -> Result:
+    first, notes = _checked_start(model, start)
+    outcome = _model_outcome(method, model, run, first.plan if first else None)
+    verdict = None if outcome.plan is None else check(model, outcome.plan)
+    if verdict is not None:
+        vetting.require_valid(name, [str(violation) for violation in verdict.violations])
+    if first and (verdict is None or vetting.ranks_before(first, verdict)):
+        verdict, notes = first, (*notes, "The solver found nothing better than the start.")
+        if outcome.status == "optimal":
+            outcome = replace(outcome, status="feasible", bound=None)
+    outcome = vetting.settled(outcome, verdict.objective if verdict else None)
+    options: dict[str, Any] = {"objective": str(model.objective)}
+    if model.constraints:
+        options["constraints"] = [constraint.name for constraint in model.constraints]
+    outcome = replace(outcome, notes=(*outcome.notes, *notes, *model.instance.notes))
+    return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
+
+
+def _checked_start(model: Model, start: Any) -> tuple[Verdict | None, tuple[str, ...]]:
+    plan = start.plan if isinstance(start, Result) else start
+    if plan is None:
+        return None, ()
+    if not isinstance(plan, Plan):
+        raise InputError(f"start must be a Plan or a Result, not {type(plan).__name__}")
+    verdict = check(model, plan)
+    if verdict.ok:
+        return verdict, ()
+    return None, (f"The start was not used, because it breaks a rule: {verdict.violations[0]}.",)
+
+
+def _model_outcome(method: Solver, model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    if proof := shortfall_proof(model):
+        return ModelOutcome(status="infeasible", notes=(proof,))
+    if isinstance(method, ModelSolver):
+        return method.solve_model(model, run, start)
+    from emlrp.solvers.through_program import solve_model
+
+    return solve_model(method, model, run, start)
+
+
+def _solve_program(name: str, method: Solver, program: "Program", run: Run, start: Any) -> Result:
+    from emlrp.program import Program
+
+    if not isinstance(program, Program):
+        raise InputError(f"solve takes a Model or a Program, not {type(program).__name__}")
+    refuse_unsupported(method, program)
+    assert isinstance(method, ProgramSolver)
+    first = start.values if isinstance(start, Result) else start
+    if first is not None:
+        first = vetting.rounded(program, first)
+        if problems := vetting.broken_rows(program, first):
+            raise InputError(f"start is no solution of the program: {problems[0]}")
+    outcome = method.solve_program(program, run, first)
+    values = first if outcome.values is None else vetting.rounded(program, outcome.values)
+    if values is not None:
+        vetting.require_valid(name, vetting.broken_rows(program, values))
+    objective = None if values is None else float(program.cost @ values + program.offset)
+    return _result(name, vetting.settled(outcome, objective), run, program=program, values=values)
+
+
+def _result(name: str, outcome: Outcome, run: Run, **answer: Any) -> Result:
+    return Result(
+        solver=name,
+        status=outcome.status,
+        stopped_by=outcome.stopped_by,
+        seconds=run.elapsed(),
+        objective=outcome.objective,
+        bound=outcome.bound,
+        stats=outcome.stats,
+        notes=outcome.notes,
+        trace=tuple(run.trace),
+        **answer,
+    )

@@ -1,0 +1,91 @@
+"""No claim of a solver reaches the user unchecked."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.errors import FailedCheck
+from emlrp.instance.parts import Floats
+from emlrp.solvers.protocol import Outcome
+from emlrp.wording import counted, exact
+
+if TYPE_CHECKING:
+    from emlrp.program import Program
+
+PROOF_TOLERANCE = 1e-6
+ROW_TOLERANCE = 1e-6
+AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+
+
+def require_valid(solver: str, problems: list[str]) -> None:
+    if problems:
+        lines = "".join(f"\n  {problem}" for problem in problems[:10])
+        raise FailedCheck(
+            f"{solver} gave an answer that fails the check, so it is withheld. Try another solver. "
+            f"{counted(len(problems), 'violation')}:{lines}"
+        )
+
+
+def settled(outcome: AnyOutcome, objective: float | None) -> AnyOutcome:
+    """The outcome with the checked objective, and only the claims that agree with it."""
+    bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
+    if objective is None:
+        if outcome.status == "infeasible":
+            return replace(outcome, objective=None, bound=None)
+        return replace(outcome, status="unknown", objective=None, bound=bound)
+    if doubt := _doubt(outcome, objective, bound):
+        notes = (*outcome.notes, f"{doubt}, so nothing is reported as proved.")
+        return replace(outcome, status="feasible", objective=objective, bound=None, notes=notes)
+    if outcome.status == "optimal":
+        return replace(outcome, objective=objective, bound=objective)
+    bound = None if bound is None else min(float(bound), objective)
+    return replace(outcome, status="feasible", objective=objective, bound=bound)
+
+
+def _doubt(outcome: Outcome, objective: float, bound: float | None) -> str | None:
+    def differs(figure: float) -> bool:
+        return not math.isclose(figure, objective, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9)
+
+    checked, proved = f"the checked objective is {exact(objective)}", outcome.status == "optimal"
+    if outcome.status == "infeasible":
+        return "The solver found no solution, but there is one that passes the check"
+    if proved and outcome.objective is not None and differs(outcome.objective):
+        return f"The solver's own objective is {exact(outcome.objective)}, but {checked}"
+    if bound is not None and differs(bound) and (proved or bound > objective):
+        return f"The solver's bound is {exact(bound)}, but {checked}"
+    return None
+
+
+def ranks_before(one: Verdict, other: Verdict) -> bool:
+    """Clearly better: by unmet weight, then fair shares, then the objective, then cost."""
+    for figure, sign in (("unmet_weight", 1), ("fair_share", -1), ("objective", 1), ("cost", 1)):
+        mine, theirs = getattr(one, figure), getattr(other, figure)
+        if not math.isclose(mine, theirs, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9):
+            return bool(sign * mine < sign * theirs)
+    return False
+
+
+def rounded(program: "Program", values: Floats) -> Floats:
+    """Whole variables that are nearly whole become so."""
+    values = np.array(values, float)
+    if values.shape != program.cost.shape:
+        return values
+    near = program.whole & (abs(values - values.round()) <= 10 * ROW_TOLERANCE)
+    return np.where(near, values.round() + 0, values)
+
+
+def broken_rows(program: "Program", values: Floats) -> list[str]:
+    if values.shape != program.cost.shape or not np.isfinite(values).all():
+        return [f"there must be a finite value for each of {len(program.cost)} variables"]
+    activity = program.matrix @ values
+    room = ROW_TOLERANCE * np.maximum(1, abs(activity))
+    rows = (activity < program.row_lower - room) | (activity > program.row_upper + room)
+    outside = (values < program.lower - ROW_TOLERANCE) | (values > program.upper + ROW_TOLERANCE)
+    broken = program.whole & (values != values.round())
+    return [
+        *(f"row {i + 1} comes to {exact(activity[i])}" for i in np.flatnonzero(rows)),
+        *(f"variable {j + 1} is {exact(values[j])}" for j in np.flatnonzero(outside | broken)),
+    ]
