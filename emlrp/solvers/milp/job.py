@@ -1,0 +1,84 @@
+"""What passes between a solve and its worker: plain arrays, so that the worker starts quickly."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+RELATIVE_GAP = 1e-9  # in place of the libraries' own, which are as wide as 1e-4
+CAREFUL_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A program with its matrix in sorted compressed rows, and how to solve it."""
+
+    library: str  # highs, scip, cpsat, or PuLP's name for a solver
+    cost: Floats
+    row_starts: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    coefficients: Floats
+    row_lower: Floats
+    row_upper: Floats
+    lower: Floats
+    upper: Floats
+    whole: NDArray[np.bool_]
+    start: Floats | None = None
+    deadline: float = math.inf  # by time.time(), which processes share
+    nodes: int | None = None
+    seed: int = 0
+    threads: int = 1
+    careful: bool = False  # tolerances are tightened, since the usual ones let a row be broken
+
+    def seconds_left(self) -> float | None:
+        return None if self.deadline == math.inf else max(self.deadline - time.time(), 0.01)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """What a library claims, on the way or at the end. Nothing here has been verified."""
+
+    claim: Literal["optimal", "infeasible", "no_optimum", "stopped"] = "stopped"
+    values: Floats | None = None
+    objective: float | None = None  # for progress alone, where the values are not to be had yet
+    bound: float = -math.inf
+    nodes: int | None = None
+
+
+def printed_bound(text: str, digits: int) -> float:
+    """A bound that a log rounded to so many significant digits, lowered to be valid again."""
+    value = float(text)
+    return value - abs(value) * 10.0 ** (1 - digits) if abs(value) < 1e30 else -math.inf
+
+
+@contextmanager
+def following(path: Path, on_line: Callable[[str], None]) -> Iterator[None]:
+    """Pass on each whole line that a library writes to a file, while it works."""
+    path.write_bytes(b"")
+    finished = threading.Event()
+
+    def follow() -> None:
+        with path.open(errors="replace") as file:
+            rest, last = "", False
+            while not last:
+                last = finished.wait(0.03)
+                *lines, rest = (rest + file.read()).split("\n")
+                for line in lines:
+                    on_line(line)
+
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()

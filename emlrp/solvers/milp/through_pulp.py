@@ -1,0 +1,132 @@
+"""CBC, and any other solver that PuLP finds. This runs in the worker."""
+
+import inspect
+import math
+import re
+import time
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pulp
+
+from emlrp.errors import Refused
+from emlrp.isolation import scratch, tell
+from emlrp.solvers.milp.job import (
+    CAREFUL_TOLERANCE,
+    RELATIVE_GAP,
+    Answer,
+    Job,
+    following,
+    printed_bound,
+)
+
+_CBC = ("PULP_CBC_CMD", "COIN_CMD")
+_EXACT_BY_DEFAULT = ("GLPK_CMD",)  # PuLP cannot set its gap, which is 0
+
+
+def solve(job: Job) -> Answer:
+    name = _known_name(job.library)
+    problem, variables = _problem(job)
+    log = _CbcLog()
+    # PuLP splits its command line at spaces, so its files must have short relative names.
+    with chdir(scratch()), following(Path("cbc.log").resolve(), log):
+        options = _options(name, job)
+        solver = pulp.getSolver(name, **options)
+        solver.tmpDir = ""
+        problem.solve(solver)
+    values = np.array([variable.varValue or 0.0 for variable in variables])
+    answer = Answer(values=values, bound=log.bound, nodes=log.nodes)
+    # At a limit, PuLP says "Optimal" of any incumbent, and CBC "Infeasible" of a cut-off presolve.
+    if time.time() > job.deadline - 0.05 or log.stopped:
+        return answer
+    if problem.status in (pulp.LpStatusInfeasible, pulp.LpStatusUnbounded):
+        return Answer(claim="no_optimum")  # a presolve cannot always tell which
+    exact = "gapRel" in options or name in _EXACT_BY_DEFAULT
+    if exact and problem.sol_status == pulp.LpSolutionOptimal:
+        return replace(answer, claim="optimal", bound=float(job.cost @ values))
+    return answer
+
+
+def _known_name(wanted: str) -> str:
+    for name in pulp.listSolvers():
+        if name.lower() == wanted.lower() and pulp.getSolver(name, msg=False).available():
+            return name
+    found = ", ".join(f"pulp:{name}" for name in pulp.listSolvers(onlyAvailable=True))
+    raise Refused(f"PuLP finds no solver called {wanted!r} here. It finds {found}.")
+
+
+def _options(name: str, job: Job) -> dict[str, Any]:
+    seconds = job.seconds_left()
+    wanted = {
+        "msg": False,
+        "timeLimit": seconds,
+        "gapRel": RELATIVE_GAP,
+        "gapAbs": 0.0,
+        "warmStart": job.start is not None,
+        "maxNodes": job.nodes,
+    }
+    if name in _CBC:
+        # The default increment would pass over solutions that are better by less than 1e-5.
+        settings = ["increment 1e-9", f"randomCbcSeed {job.seed % (2**31 - 2) + 1}"]
+        if job.careful:
+            settings += [f"{kind}Tolerance {CAREFUL_TOLERANCE}" for kind in ("primal", "integer")]
+        wanted |= {"logPath": "cbc.log", "options": settings}
+    else:
+        wanted |= {"threads": job.threads, "timeLimit": seconds and math.ceil(seconds)}
+    accepted = inspect.signature(type(pulp.getSolver(name, msg=False))).parameters
+    return {key: value for key, value in wanted.items() if key in accepted and value is not None}
+
+
+def _problem(job: Job) -> tuple[Any, list[Any]]:
+    problem = pulp.LpProblem("program")
+    variables = [
+        problem.add_variable(
+            f"x{column}",
+            lower if lower > -math.inf else None,
+            upper if upper < math.inf else None,
+            pulp.LpInteger if whole else pulp.LpContinuous,
+        )
+        for column, (lower, upper, whole) in enumerate(
+            zip(job.lower.tolist(), job.upper.tolist(), job.whole.tolist())
+        )
+    ]
+    if job.start is not None:
+        for variable, value in zip(variables, job.start.tolist()):
+            variable.setInitialValue(value, check=False)
+    problem.setObjective(pulp.LpAffineExpression(zip(variables, job.cost.tolist())))
+    terms = list(zip([variables[column] for column in job.columns], job.coefficients.tolist()))
+    for row, (lower, upper) in enumerate(zip(job.row_lower.tolist(), job.row_upper.tolist())):
+        sides = {pulp.LpConstraintGE: lower, pulp.LpConstraintLE: upper}
+        for sense, side in ({pulp.LpConstraintEQ: lower} if lower == upper else sides).items():
+            if math.isfinite(side):
+                total = pulp.LpAffineExpression(
+                    terms[job.row_starts[row] : job.row_starts[row + 1]]
+                )
+                problem.addConstraint(pulp.LpConstraint(total, sense, rhs=side))
+    return problem, variables
+
+
+class _CbcLog:
+    """The bound, progress and node count, which PuLP does not pass on."""
+
+    def __init__(self) -> None:
+        self.bound = -math.inf
+        self.nodes: int | None = None
+        self.stopped = False
+
+    def __call__(self, line: str) -> None:
+        number = r"(-?\d[\d.]*(?:e[-+]?\d+)?)"
+        if match := re.match(rf"Cbc00(?:04|12)I Integer solution of {number}", line):
+            tell(Answer(objective=float(match[1])))
+        elif match := re.match(
+            rf"(?:Continuous objective value is|Cbc00(?:05|10)I .*best possible) {number}", line
+        ):
+            self.bound = max(self.bound, printed_bound(match[1], digits=6))
+            tell(Answer(bound=self.bound))
+        elif match := re.match(r"Enumerated nodes:\s+(\d+)", line):
+            self.nodes = int(match[1])
+        elif line.startswith(("Result - Stopped", "Result - User", "Cbc0027I")):
+            self.stopped = True
