@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+
+from emlrp.errors import InputError
 
 Floats = NDArray[np.float64]
 
@@ -19,9 +22,9 @@ class Block:
     label: Callable[[int], str] | None = None  # names a member, by its position in the block
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """Minimise cost @ x + offset, with row_lower <= matrix @ x <= row_upper, lower <= x <= upper."""
+    """Minimise cost @ x + offset, within bounds on each variable and on each row of matrix @ x."""
 
     cost: Floats
     matrix: sparse.csr_array
@@ -34,7 +37,91 @@ class Program:
     rows: Mapping[str, Block]
     offset: float = 0.0
     name: str = "program"
+    maximise: bool = False  # its author maximises, so `cost` and `offset` are held negated
+
+    @staticmethod
+    def read(path: str | Path) -> "Program":
+        """Read an MPS or LP file, which may be gzipped."""
+        from emlrp.program.reading import read_program
+
+        return read_program(Path(path))
+
+    def save(self, path: str | Path) -> None:
+        """Write an MPS or LP file, as the name's ending says."""
+        from emlrp.program.writing import write_program
+
+        write_program(self, Path(path))
 
     @property
     def binary(self) -> NDArray[np.bool_]:
         return self.whole & (self.lower >= 0) & (self.upper <= 1)
+
+    def variable_names(self) -> list[str]:
+        return _names(self.variables, len(self.cost), "x")
+
+    def row_names(self) -> list[str]:
+        return _names(self.rows, len(self.row_lower), "row")
+
+    def value(self, x: ArrayLike) -> float:
+        """The minimised objective at `x`. Solvers report this figure."""
+        return float(self.cost @ self._point(x) + self.offset)
+
+    def as_written(self, value: float) -> float:
+        """A minimised value or bound, with the sign that the program's author means."""
+        return 0.0 - value if self.maximise else value
+
+    def violations(self, x: ArrayLike, tolerance: float = 1e-6) -> list[str]:
+        """A sentence for each bound, row or demand for a whole number that `x` breaks."""
+        point = self._point(x)
+        found = _outside(point, self.lower, self.upper, tolerance, self.variable_names)
+        broken = np.flatnonzero(self.whole & (np.abs(point - np.round(point)) > tolerance))
+        names = self.variable_names() if len(broken) else []
+        found += [f"{names[j]} is {point[j]:.10g}, not a whole number" for j in broken]
+        totals = self.matrix @ point
+        return found + _outside(totals, self.row_lower, self.row_upper, tolerance, self.row_names)
+
+    def summary(self) -> str:
+        """The program's size, block by block."""
+        lines = [repr(self).strip("<>")]
+        for title, blocks in (("variables", self.variables), ("rows", self.rows)):
+            lines += [
+                f"  {block.stop - block.start:>9,} {title:<9} {name}".rstrip()
+                for name, block in blocks.items()
+            ]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        binary, whole = int(self.binary.sum()), int(self.whole.sum())
+        return (
+            f"<Program {self.name}: {'maximise' if self.maximise else 'minimise'} over "
+            f"{binary:,} 0-1, {whole - binary:,} other whole and {len(self.cost) - whole:,} "
+            f"continuous variables; {len(self.row_lower):,} rows, {self.matrix.nnz:,} nonzeros>"
+        )
+
+    def _point(self, x: ArrayLike) -> Floats:
+        point = np.asarray(x, dtype=float)
+        if point.shape != self.cost.shape:
+            raise InputError(f"{self.name} has {len(self.cost)} variables, not {point.size}")
+        return point
+
+
+def _names(blocks: Mapping[str, Block], count: int, stem: str) -> list[str]:
+    """`block[label]` for each member. Members of the block named "" go by their labels alone."""
+    names = [f"{stem}[{position}]" for position in range(count)]
+    for name, block in blocks.items():
+        labels = map(block.label or str, range(block.stop - block.start))
+        names[block.start : block.stop] = [f"{name}[{text}]" if name else text for text in labels]
+    return names
+
+
+def _outside(
+    values: Floats, lower: Floats, upper: Floats, tolerance: float, name: Callable[[], list[str]]
+) -> list[str]:
+    finite = np.isfinite(values)
+    slack = tolerance * np.maximum(1.0, np.abs(np.where(finite, values, 0.0)))
+    broken = np.flatnonzero(~finite | (values < lower - slack) | (values > upper + slack))
+    names = name() if len(broken) else []
+    return [
+        f"{names[k]} is {values[k]:.10g}, outside {lower[k]:.10g} to {upper[k]:.10g}"
+        for k in broken
+    ]

@@ -1,0 +1,28 @@
+"""A program as a HiGHS model."""
+
+import highspy
+import numpy as np
+
+from emlrp.program.program import Program
+
+
+def relaxation(program: Program) -> highspy.HighsLp:
+    """The program with no variable required to be whole."""
+    columns = program.matrix.tocsc()
+    columns.sum_duplicates()
+    lp = highspy.HighsLp()
+    lp.num_row_, lp.num_col_ = columns.shape
+    lp.col_cost_, lp.offset_ = program.cost, program.offset
+    lp.col_lower_, lp.col_upper_ = program.lower, program.upper
+    lp.row_lower_, lp.row_upper_ = program.row_lower, program.row_upper
+    lp.a_matrix_.start_ = columns.indptr.astype(np.int32)
+    lp.a_matrix_.index_ = columns.indices.astype(np.int32)
+    lp.a_matrix_.value_ = columns.data.astype(float)
+    return lp
+
+
+def quiet_highs() -> highspy.Highs:
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("small_matrix_value", 1e-12)  # smaller coefficients are dropped
+    return highs
