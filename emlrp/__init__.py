@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
     from emlrp.instance import Instance as Instance
+    from emlrp.instance.generate import generate as generate
     from emlrp.io import read as read
     from emlrp.model import Model as Model
     from emlrp.objective import Objective as Objective
@@ -34,6 +35,7 @@ _HOMES = {
     "Route": "plan",
     "Stop": "plan",
     "check": "checker",
+    "generate": "instance.generate",
     "read": "io",
 }
 __all__ = list(_HOMES)

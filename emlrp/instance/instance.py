@@ -1,5 +1,6 @@
 """The validated case."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from emlrp.instance.network import Network
 from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
+from emlrp.instance.problems import Problems
+from emlrp.instance.rows import Rows
 
 # Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
 ROUNDING = 1e-10
@@ -27,6 +30,26 @@ class Instance:
     coordinates: Floats | None = None  # place x (x, y) or (lon, lat); NaN where unknown
     geographic: bool = False
     notes: tuple[str, ...] = ()  # assumptions that every output repeats
+    tables: Mapping[str, Rows] = field(default_factory=dict)  # what it was built from
+
+    @staticmethod
+    def from_tables(name: str = "case", **tables: Any) -> "Instance":
+        """Build a case from tables, each a list of records, a data frame or a dict of columns.
+
+        `settings` is a dict, and `roads` may be a networkx graph. An `InputError` lists every
+        problem.
+        """
+        from emlrp.instance.build import build
+
+        return build(name, tables, Problems())
+
+    def with_limits(
+        self, vehicles: int | Mapping[str, int] | None = None, max_depots: int | None = None
+    ) -> "Instance":
+        """The case with another number of vehicles (by id, for a mixed fleet) or open depots."""
+        from emlrp.instance.derive import with_limits
+
+        return with_limits(self, vehicles, max_depots)
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
         """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""
@@ -45,7 +68,9 @@ class Instance:
         fleet = self.vehicles
         home = fleet.depot[:, None]
         allowed = (home < 0) | (home == np.arange(len(self.depots)))
-        return allowed & ~self.depots.locked_closed & ((fleet.count > 0) & (fleet.trips > 0))[:, None]
+        return (
+            allowed & ~self.depots.locked_closed & ((fleet.count > 0) & (fleet.trips > 0))[:, None]
+        )
 
     def in_time(self, vehicle: int) -> Bools:
         """Depot x site: a vehicle of this row may call there, and a direct trip is in time."""

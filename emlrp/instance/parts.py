@@ -1,6 +1,7 @@
 """The tables of a case as read-only columns. A limit that is not set is infinity."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,14 +12,25 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
+def index_of(ids: Iterable[str]) -> dict[str, int]:
+    return {name: row for row, name in enumerate(ids)}
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     ids: tuple[str, ...]
+    names: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # for display
 
     def __post_init__(self) -> None:
+        if len(self.names) != len(self.ids):
+            object.__setattr__(self, "names", self.ids)
         for column in vars(self).values():
             if isinstance(column, np.ndarray):
                 column.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # compiled code tells read-only arrays from others
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -26,7 +38,7 @@ class Table:
     @cached_property
     def index(self) -> dict[str, int]:
         """The row of each id."""
-        return {name: row for row, name in enumerate(self.ids)}
+        return index_of(self.ids)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +106,5 @@ class Settings:
     max_depots: float = np.inf
     budget: float = np.inf
     detour: float = 1.3
+    snap_limit: float = 5.0
+    distance_rule: str = "exact"

@@ -1,0 +1,147 @@
+"""Joins validated tables into an Instance, checking whatever spans rows or tables."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance import needs
+from emlrp.instance.assumed import assumed_defaults
+from emlrp.instance.gather import gather
+from emlrp.instance.instance import Instance
+from emlrp.instance.parts import Bools, Depots, Floats, Ints, Settings, Sites, Vehicles, index_of
+from emlrp.instance.problems import Problems
+from emlrp.instance.rows import Rows, any_case, unknown
+from emlrp.instance.schema import MOST_PLACES
+from emlrp.instance.travel import build_travel
+
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|合计|合計|总计|總計|小计|小計", re.IGNORECASE)
+
+
+def build(name: str, given: Mapping[str, Any], problems: Problems) -> Instance:
+    tables = gather(name, given, problems)
+    depots, sites, vehicles = tables["depots"], tables["sites"], tables["vehicles"]
+    if len(depots) + len(sites) > MOST_PLACES:
+        count = f"{len(depots) + len(sites):,} depots and sites"
+        raise InputError(f"{sites.origin.source}: {count}; the limit is {MOST_PLACES:,}")
+    needs.refuse_size(vehicles.origin.source, "sites x vehicle types", len(sites), len(vehicles))
+    for rows in (depots, sites, vehicles, tables["items"]):
+        _refuse_totals(rows, problems)
+    settings = _settings(tables["settings"])
+    item_rows = needs.item_rows(tables, problems)
+    demand = needs.build_demand(tables, item_rows, problems)
+    items = needs.build_items(item_rows, tables["settings"]["shortage_cost"][0])
+    stock = needs.build_stock(tables["stock"], depots, items, problems)
+    travel = build_travel(tables, settings, problems)
+    instance = Instance(
+        name=name,
+        depots=_depots(depots, stock),
+        sites=_sites(sites, demand, index_of(vehicles["id"]), problems),
+        vehicles=_vehicles(vehicles, index_of(depots["id"]), items.index, travel.network, problems),
+        items=needs.for_demand(items, demand[0]),
+        networks=travel.networks,
+        settings=settings,
+        coordinates=travel.coordinates,
+        geographic=travel.geographic,
+        tables=tables,
+    )
+    problems.raise_any()
+    return replace(instance, notes=tuple(dict.fromkeys(problems.notes + assumed_defaults(tables))))
+
+
+def _refuse_totals(rows: Rows, problems: Problems) -> None:
+    labels = [column for column in ("id", "name") if column in rows.columns]
+    for column in labels:
+        totals = np.array([bool(_TOTAL.fullmatch(text)) for text in rows.columns[column]])
+        totals &= ~(rows.given("x") | rows.given("lat"))
+        problems.cells(rows.origin, column, totals, "this looks like a totals row; remove it")
+        for other in ("id", *rows.columns):
+            problems.excuse(rows.origin, other, np.flatnonzero(totals))
+
+
+def _settings(rows: Rows) -> Settings:
+    return Settings(**{name: rows[name].tolist()[0] for name in Settings.__dataclass_fields__})
+
+
+def _depots(rows: Rows, stock: Floats) -> Depots:
+    return Depots(
+        ids=tuple(rows["id"]),
+        names=_names(rows),
+        locked_open=rows["status"] == "open",
+        locked_closed=rows["status"] == "closed",
+        stock=stock,
+        **{column: rows[column] for column in ("open_cost", "capacity", "load_time", "risk")},
+    )
+
+
+def _sites(rows: Rows, demand: Floats, vehicles: Mapping[str, int], problems: Problems) -> Sites:
+    earliest, latest = rows["earliest"], rows["latest"]
+    problems.cells(
+        rows.origin,
+        "latest",
+        latest < earliest,
+        lambda row: f"{latest[row]:g} is before earliest, {earliest[row]:g}",
+    )
+    return Sites(
+        ids=tuple(rows["id"]),
+        names=_names(rows),
+        demand=demand[0],
+        demand_low=demand[1],
+        demand_high=demand[2],
+        admits=_members(rows, "vehicles", vehicles, problems),
+        **{column: rows[column] for column in ("priority", "service_time", "earliest", "latest")},
+    )
+
+
+def _vehicles(
+    rows: Rows,
+    depots: Mapping[str, int],
+    items: Mapping[str, int],
+    network: Ints,
+    problems: Problems,
+) -> Vehicles:
+    limits = ("capacity", "volume", "count", "fixed_cost", "cost_per_km", "speed", "trips", "shift")
+    return Vehicles(
+        ids=tuple(rows["id"]),
+        depot=rows.lookup("depot", depots, "depots", problems),
+        network=network,
+        carries=_members(rows, "items", items, problems),
+        **{column: rows[column] for column in limits},
+    )
+
+
+def _names(rows: Rows) -> tuple[str, ...]:
+    return tuple(np.where(rows.given("name"), rows["name"], rows["id"]))
+
+
+def _members(rows: Rows, table: str, index: Mapping[str, int], problems: Problems) -> Bools:
+    """Row x id, for a column that lists ids of another table. Blank means all."""
+    members = np.ones((len(rows), len(index)), bool)
+    folded, cells, faults = any_case(index), rows[table], {}
+    for row in np.flatnonzero(rows.given(table)).tolist():
+        text = cells[row]
+        if text.casefold() in ("all", "any", "none") and text.casefold() not in folded:
+            members[row] = text.casefold() != "none"
+            continue
+        members[row] = False
+        for name in _split(text, folded):
+            found = index.get(name, folded.get(name.casefold(), -1))
+            if not 0 <= found < len(index):
+                faults[row] = unknown(name, table, index)
+            else:
+                members[row, found] = True
+    faulty = np.isin(np.arange(len(rows)), list(faults))
+    problems.cells(rows.origin, table, faulty, faults.__getitem__)
+    return members
+
+
+def _split(text: str, known: Mapping[str, int]) -> list[str]:
+    """The ids in a list. An id may itself hold a comma or a space."""
+    readings = [
+        [name.strip() for name in re.split(between, text) if name.strip()]
+        for between in ("$", ";", r"[;,|/\n、，；]", r"[;,|/\s、，；]")
+    ]
+    return next((r for r in readings if all(n.casefold() in known for n in r)), readings[2])

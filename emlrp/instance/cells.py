@@ -1,0 +1,158 @@
+"""Reads cells as ids, flags, choices and numbers, however people spell them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emlrp.instance.parts import Floats
+from emlrp.instance.problems import quoted
+
+ERROR_CELL = re.compile(r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)|Err:\d+")
+_FLAGS = {
+    **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
+    **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
+    "": math.nan,
+}
+_CHOICES = {
+    "open": ["opened", "passable", "开放", "開放", "开", "開", "通行"],
+    "closed": ["close", "blocked", "impassable", "关闭", "關閉", "中断", "中斷"],
+    "slowed": ["slow", "缓行", "緩行"],
+    "candidate": ["候选", "候選", "备选", "備選"],
+    "point": ["."],
+    "comma": [","],
+}
+_UNLIMITED = {"unlimited", "inf", "infinity", "∞", "no limit", "不限", "无限", "無限"}
+_GROUPED = r"[1-9]\d{0,2}(?:G\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3}"  # the second is the Indian way
+_WRITTEN = {
+    mark: re.compile(
+        rf"[+-]?(?=[.,]?\d)(?:\d*|{_GROUPED.replace('G', group)})(?:[{mark}]\d*)?(?:e[+-]?\d+)?"
+    )
+    for mark, group in ((".", "[, ']"), (",", "[. ']"))
+}
+_PLAIN = re.compile(r"[0-9.\-]*")
+
+
+def text_of(cell: Any) -> str:
+    """A cell as text. Blank is "", and the 12.0 of a spreadsheet is the id 12."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        return text if text.isascii() else unicodedata.normalize("NFC", text).strip("\u200b\ufeff ")
+    if isinstance(cell, float | np.floating):
+        return "" if math.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, list | tuple | set | np.ndarray):
+        return ";".join(map(text_of, cell)) or "none"
+    return "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") else str(cell)
+
+
+def texts(cells: Any) -> NDArray[Any]:
+    listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    return np.array([text_of(cell) for cell in listed], object)
+
+
+def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
+    words = texts(cells)
+    values = np.array([_FLAGS.get(word.casefold(), -1) for word in words], float)
+    faults = {int(r): f"{quoted(words[r])} is not yes or no" for r in np.flatnonzero(values < 0)}
+    return np.where(values < 0, np.nan, values), faults
+
+
+def choices(cells: Any, allowed: tuple[str, ...]) -> tuple[NDArray[Any], dict[int, str]]:
+    meanings = {word: c for c in ("", *allowed) for word in (c, *_CHOICES.get(c, ()))}
+    words = texts(cells)
+    faults = {
+        row: f"{quoted(word)} is not one of {', '.join(allowed)}"
+        for row, word in enumerate(words)
+        if word.casefold() not in meanings
+    }
+    return np.array([meanings.get(word.casefold(), "") for word in words], object), faults
+
+
+def decimal_marks(cells: Iterable[Any]) -> set[str]:
+    """The decimal marks that some cell proves, as 1,5 and 1.234,5 do and 1,250 does not."""
+    marks: set[str] = set()
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
+        return marks
+    for text in {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)}:
+        if "." in marks and "," not in text and text.count(".") == 1:
+            continue
+        readings = _readings(_tidy(text).removesuffix("%").strip())
+        if len(readings) == 1:
+            marks.update(readings)
+    return marks
+
+
+def numbers(cells: Any, mark: str, percent: bool = False) -> tuple[Floats, dict[int, str]]:
+    """Values, NaN where blank or faulty, and the faults by row.
+
+    `mark` settles 1,250 and 1.250: "." or ",", "" if unknown, "?" if unknown but not a grouping
+    point, "whole" if such a mark can only group, or "any" if it can only be decimal.
+    """
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu" and cells.ndim == 1:
+        return cells.astype(float), {}
+    values, faults = np.full(len(cells), np.nan), {}
+    plain_point = mark in (".", "?", "any")
+    for row, cell in enumerate(cells):
+        try:
+            quick = type(cell) is str and cell and plain_point and _PLAIN.fullmatch(cell)
+            quick = (quick and cell.count(".") < 2) or type(cell) in (int, float)
+            values[row] = float(cell) if quick else _number(cell, mark, percent)
+        except _Unclear as fault:
+            faults[row] = f"{quoted(cell)} {fault}"
+        except (ValueError, TypeError, OverflowError):
+            faults[row] = f"{quoted(cell)} is not a number"
+    return values, faults
+
+
+class _Unclear(ValueError):
+    """Says why a cell has no one value."""
+
+
+def _number(cell: Any, mark: str, percent: bool) -> float:
+    if isinstance(cell, Number) and not isinstance(cell, bool):
+        return float(cell)  # type: ignore[arg-type]
+    if isinstance(cell, list | tuple | np.ndarray):
+        raise TypeError
+    text = _tidy(text_of(cell))
+    if not text or text in _UNLIMITED:
+        return math.inf if text else math.nan
+    if ERROR_CELL.fullmatch(text.upper()):
+        raise _Unclear("is a spreadsheet error, not a number")
+    if re.search(r"\d:\d\d", text):
+        raise _Unclear("is a date or clock time; give a plain number (times are in minutes)")
+    if percent and text.endswith("%"):
+        return _number(text[:-1], "any", False) / 100
+    readings = _readings(text)
+    values = sorted(set(readings.values()), key=abs)
+    if not values:
+        raise ValueError
+    if len(values) == 1 or mark == "any":
+        return values[0]
+    if mark == "whole":
+        return values[0] if values[0].is_integer() and "." in text else values[1]
+    if mark in readings or (mark == "?" and "." in text):
+        return readings.get(mark, readings["."])
+    raise _Unclear(
+        f"could be {values[0]:g} or {values[1]:g}; write it without a thousands separator,"
+        " or set decimal_mark to point or comma in settings"
+    )
+
+
+def _tidy(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    return text.strip().casefold().removesuffix("°")
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The value under each decimal mark that the text allows."""
+    return {
+        mark: float(re.sub(rf"[^\d{mark}e+-]", "", text).replace(",", "."))
+        for mark, pattern in _WRITTEN.items()
+        if pattern.fullmatch(text)
+    }

@@ -1,0 +1,76 @@
+"""Takes tables in whatever form they are given, and returns every table as validated rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from emlrp.errors import InputError
+from emlrp.instance.cells import texts
+from emlrp.instance.headers import column_named, table_named
+from emlrp.instance.parse import parse
+from emlrp.instance.problems import Origin, Problems, listing, quoted, suggestion
+from emlrp.instance.rows import Rows
+from emlrp.instance.schema import REQUIRED, TABLES
+from emlrp.instance.sheet import Sheet
+
+
+def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
+    named = _by_table(source, given, problems)
+    sheets, unread = {}, set()
+    for table, content in named.items():
+        try:
+            if isinstance(content, InputError):  # a file that its reader could not open
+                raise content
+            if not isinstance(content, Rows):
+                sheet = Sheet.of(table, content)
+                sheets[table] = _one_row(sheet) if table == "settings" else sheet
+        except InputError as error:
+            problems.errors += error.problems
+            unread.add(table)
+    tables = {table: Rows.none(table) for table in TABLES}
+    tables |= {table: rows for table, rows in named.items() if isinstance(rows, Rows)}
+    tables |= parse(sheets, problems)
+    if not len(tables["settings"]):
+        tables["settings"] = Rows("settings", Origin("settings"), 1, {})
+    for table in REQUIRED:
+        if table not in named:
+            problems.add(f"{source}: has no {table} table")
+        elif table not in unread and not len(tables[table]):
+            problems.add(f"{tables[table].origin.source}: has no rows")
+    if unread or not all(
+        "id" in tables[table].columns and len(tables[table]) for table in REQUIRED
+    ):
+        problems.raise_any()
+    return tables
+
+
+def _by_table(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, content in given.items():
+        table = table_named(name)
+        if table is None:
+            hint = suggestion(name, TABLES) or f" ({listing(TABLES, 20)})"
+            problems.add(f"{source}: {quoted(name)} is not a table{hint}")
+        elif table in named:
+            problems.add(f"{source}: the {table} table is given twice")
+        elif content is not None:
+            named[table] = content
+    return named
+
+
+def _one_row(sheet: Sheet) -> Sheet:
+    """Settings may run across, as one row, or down, as names beside values."""
+    if not sheet.columns or (len(sheet) == 1 and not _runs_down(sheet)):
+        return sheet
+    if not len(sheet) and not column_named("settings", sheet.columns[0][0]):
+        return Sheet(sheet.source, [], ())
+    if len(sheet.columns) < 2:
+        raise InputError(f"{sheet.source}: needs two columns, the setting and its value")
+    (first, names), (second, values) = sheet.columns[:2]
+    pairs = [(name, [value]) for name, value in zip(texts(names), values)]
+    if column_named("settings", first):  # there is no header
+        pairs.insert(0, (first, [second]))
+    return Sheet(sheet.source, pairs, [1], sheet.comma_locale)
+
+
+def _runs_down(sheet: Sheet) -> bool:
+    return bool(column_named("settings", texts(sheet.columns[0][1])[0]))

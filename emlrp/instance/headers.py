@@ -1,0 +1,136 @@
+"""The names that people give to tables and columns, and the units that they add."""
+
+import re
+import unicodedata
+from difflib import get_close_matches
+from functools import cache
+
+from emlrp.instance.schema import TABLES
+
+# Spellings are compared without case, spaces or punctuation.
+_TABLES = {
+    "depots": "depot warehouses hubs 仓库 倉庫 配送中心 储备库 儲備庫",
+    "sites": "site villages customers demandpoints 受灾点 受災點 需求点 需求點 灾点 災點",
+    "vehicles": "vehicle fleet trucks 车辆 車輛 车队 車隊",
+    "items": "item commodities 物资 物資",
+    "demand": "demands needs 需求",
+    "stock": "stocks inventory 库存 庫存",
+    "roads": "road 道路 路网 路網",
+    "nodes": "junctions 节点 節點",
+    "travel": "matrix travelmatrix distancematrix 距离矩阵 距離矩陣",
+    "scenarios": "scenario 情景 情境",
+    "settings": "setting 设置 設定 参数 參數",
+}
+_COLUMNS = {
+    "id": "code pcode 编号 編號 序号 序號 代码 代碼 编码 編碼",
+    "name": "名称 名稱 地名",
+    "lat": "latitude gpslatitude geolat 纬度 緯度",
+    "lon": "longitude lng long gpslongitude geolon 经度 經度",
+    "x": "xcoord xcoordinate x坐标 x座標 横坐标",
+    "y": "ycoord ycoordinate y坐标 y座標 纵坐标",
+    "open_cost": "openingcost setupcost fixedcost cost 建设成本 建設成本 开设成本 固定成本",
+    "capacity": "payload 容量 载重 載重 载重量 載重量",
+    "status": "状态 狀態",
+    "load_time": "loadingtime 装货时间 裝貨時間 装载时间",
+    "risk": "风险 風險",
+    "demand": "need needs quantity qty 需求 需求量",
+    "people": "population persons individuals affected 人数 人數 人口 受灾人数 受災人數",
+    "demand_low": "low mindemand demandmin 需求下限",
+    "demand_high": "high maxdemand demandmax 需求上限",
+    "priority": "优先级 優先級 优先度",
+    "service_time": "service unloadingtime unloadtime 服务时间 服務時間",
+    "earliest": "readytime 最早时间 最早時間",
+    "latest": "deadline duetime 最晚时间 最晚時間 截止时间 截止時間",
+    "vehicles": "vehicle 车辆 車輛",
+    "volume": "体积 體積 容积 容積",
+    "count": "number available quantity qty 数量 數量 车辆数 車輛數",
+    "depot": "depotid homedepot warehouse 仓库 倉庫",
+    "fixed_cost": "固定成本",
+    "cost_per_km": "costkm 每公里成本",
+    "speed": "速度 车速 車速",
+    "trips": "maxtrips 趟数 趟數",
+    "shift": "shiftlength 工作时间 工作時間",
+    "mode": "modes 运输方式 運輸方式",
+    "items": "item 物资 物資",
+    "item": "itemid commodity 物资 物資",
+    "site": "siteid village 受灾点 受災點 需求点 需求點",
+    "weight": "unitweight 重量",
+    "per_person": "percapita 人均 人均需求",
+    "shortage_cost": "缺货成本 缺貨成本",
+    "quantity": "qty amount demand stock 数量 數量 需求量 库存量 庫存量",
+    "low": "demandlow min 下限",
+    "high": "demandhigh max 上限",
+    "from": "origin source start u 起点 起點",
+    "to": "destination target end v 终点 終點",
+    "distance": "length dist km 距离 距離 长度 長度 里程",
+    "time": "traveltime duration minutes 时间 時間",
+    "oneway": "单行 單行 单向 單向",
+    "scenario": "scenarioid 情景 情境",
+    "probability": "prob 概率 機率",
+    "geometry": "wkt",
+}
+_UNITS: dict[str, dict[str, float]] = {
+    "km": {
+        "km kms kilometres kilometers 公里 千米": 1,
+        "m metres meters 米 公尺": 1e-3,
+        "mi miles": 1.609344,
+        "ft feet": 0.0003048,
+    },
+    "minutes": {
+        "min mins minutes 分钟 分鐘 分": 1,
+        "h hr hrs hours 小时 小時": 60,
+        "s sec seconds 秒": 1 / 60,
+        "days 天": 1440,
+    },
+    "km/h": {"kmh kph kmph 公里小时 公里小時": 1, "mph": 1.609344, "knots kn": 1.852},
+    "weight": {"kg kgs 公斤 千克": 1, "t mt tons tonnes 吨 噸": 1000, "lb lbs": 0.45359237},
+    "volume": {"m3 cbm 立方米": 1, "l litres liters 升": 1e-3},
+}
+
+
+def squeeze(text: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def table_named(name: str) -> str | None:
+    word = squeeze(name)
+    return next((t for t in TABLES if word in (squeeze(t), *_TABLES.get(t, "").split())), None)
+
+
+def column_named(table: str, header: str) -> tuple[str, str] | None:
+    """The column that a header means, and its unit if it states one, as `Time (h)` does."""
+    names = _spellings(table)
+    if squeeze(header) in names:
+        return names[squeeze(header)], ""
+    text = unicodedata.normalize("NFKC", header).strip()
+    bracketed = re.fullmatch(r"([^(\[,]+)[(\[,](.*)", text, re.DOTALL)
+    if bracketed and squeeze(bracketed[1]) in names:
+        return names[squeeze(bracketed[1])], bracketed[2].strip(" )]")
+    for gap in re.finditer(r"[\s_]", text):
+        column, unit = names.get(squeeze(text[: gap.start()])), text[gap.end() :]
+        if column and unit_size(TABLES[table][column].unit, unit):
+            return column, unit
+    return None
+
+
+def misspelling(table: str, header: str) -> str | None:
+    """The column that an unknown header nearly spells."""
+    names = {word: column for word, column in _spellings(table).items() if len(word) > 3}
+    close = get_close_matches(squeeze(header)[:80], names, 1, 0.8)
+    return names[close[0]] if close else None
+
+
+def unit_size(dimension: str, unit: str) -> float | None:
+    sizes = _UNITS.get(dimension, {})
+    return next((size for words, size in sizes.items() if squeeze(unit) in words.split()), None)
+
+
+@cache
+def _spellings(table: str) -> dict[str, str]:
+    columns = TABLES[table]
+    names = {word: column for column in columns for word in _COLUMNS.get(column, "").split()}
+    if "id" in columns:
+        row = table.removesuffix("s")
+        names |= dict.fromkeys([row, f"{row}id", f"{row}code"], "id")
+        names[f"{row}name"] = "name" if "name" in columns else "id"
+    return names | {squeeze(column): column for column in columns}

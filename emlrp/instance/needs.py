@@ -1,0 +1,152 @@
+"""Items, and how much of each the sites need and the depots hold."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance.parts import Floats, Ints, Items, index_of
+from emlrp.instance.problems import Origin, Problems, listing
+from emlrp.instance.rows import Rows
+from emlrp.instance.schema import MOST_CELLS
+
+_RANGE = ("quantity", "low", "high")
+_OWN_RANGE = ("demand", "demand_low", "demand_high")
+
+
+def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
+    """The items table, or the one that the demand tables imply."""
+    if len(tables["items"]):
+        return tables["items"]
+    named = [name for t in ("demand", "scenario_demand") for name in tables[t]["item"] if name]
+    ids = list(dict.fromkeys(named)) or [n for n in tables["stock"]["item"][:1] if n] or ["goods"]
+    rows = Rows("items", Origin("items"), len(ids), {"id": np.array(ids, object)})
+    if len(ids) > 1:
+        problems.note(f"With no items table, one unit of each item weighs 1: {listing(ids)}.")
+    sites = tables["sites"]
+    if not len(tables["demand"]) and (sites.given("people") & ~sites.given("demand")).any():
+        problems.note("With no items table, each person needs one unit, which weighs 1.")
+        return rows.with_column("per_person", 1)
+    return rows
+
+
+def build_items(rows: Rows, shortage_cost: float) -> Items:
+    own = rows["shortage_cost"]
+    return Items(
+        ids=tuple(rows["id"]),
+        weight=rows["weight"],
+        volume=rows["volume"],
+        shortage_cost=np.where(np.isnan(own), shortage_cost, own),
+        holding_cost=rows["holding_cost"],
+        whole=np.ones(len(rows), bool),
+    )
+
+
+def for_demand(items: Items, demand: Floats) -> Items:
+    return replace(items, whole=(demand == np.floor(demand)).all(axis=0))
+
+
+def refuse_size(source: str, what: str, *lengths: int) -> None:
+    if np.prod(lengths, dtype=float) > MOST_CELLS:
+        sizes = " x ".join(f"{length:,}" for length in lengths)
+        raise InputError(f"{source}: {what} is {sizes}; the limit is {MOST_CELLS:,} in all")
+
+
+def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) -> Floats:
+    """Nominal, low and high demand, each site x item. The demand table has the last word."""
+    sites, listed = tables["sites"], tables["demand"]
+    refuse_size(sites.origin.source, "sites x items", len(sites), len(items))
+    need = np.zeros((3, len(sites), len(items)))
+    by_people = np.nan_to_num(np.outer(sites["people"], items["per_person"]))
+    need[:] = np.ceil(by_people * (1 - 1e-14))  # 100 x 0.07 is 7, not a hair above it
+    counted = sites.given("people") & items.given("per_person").any()
+    own = np.any([sites.given(column) for column in _OWN_RANGE], axis=0)
+    if len(items) > 1:
+        cause = "does not say which item; with several items use people or the demand table"
+        for column in _OWN_RANGE:
+            problems.cells(sites.origin, column, sites.given(column), cause)
+    elif own.any():
+        nominal = np.where(counted, need[0, :, 0], np.nan)
+        need[:, own, 0] = ranges(sites, _OWN_RANGE, problems, nominal)[:, own]
+    site = listed.lookup("site", index_of(sites["id"]), "sites", problems)
+    item = item_column(listed, index_of(items["id"]), problems)
+    known = pairs_once(listed, "site", problems, site, item)
+    need[:, site[known], item[known]] = listed_ranges(listed, problems)[:, known]
+    _report_unstated(tables, items, own | counted | np.isin(np.arange(len(sites)), site), problems)
+    return np.nan_to_num(need)
+
+
+def _report_unstated(
+    tables: Mapping[str, Rows], items: Rows, stated: np.ndarray, problems: Problems
+) -> None:
+    sites = tables["sites"]
+    elsewhere = len(tables["demand"]) or len(tables["scenario_demand"])
+    if "people" in sites.columns and not items.given("per_person").any() and not elsewhere:
+        if (sites.given("people") & ~stated).any():
+            problems.add(f"{items.origin.source}: sites give people, but no item has a per_person")
+        stated = stated | sites.given("people")
+    column = next((c for c in ("demand", "people", *_OWN_RANGE) if c in sites.columns), None)
+    if elsewhere:
+        if len(tables["demand"]) and not stated.all():
+            problems.note(f"No demand is listed for {listing(sites['id'][~stated])}.")
+    elif column:
+        problems.cells(sites.origin, column, ~stated, "is missing; write 0 if nothing is needed")
+    else:
+        problems.add(f"{sites.origin.source}: has no column 'demand' or 'people'")
+
+
+def listed_ranges(rows: Rows, problems: Problems) -> Floats:
+    need = ranges(rows, _RANGE, problems, np.full(len(rows), np.nan))
+    problems.cells(rows.origin, "quantity", np.isnan(need[0]), "is missing")
+    return np.nan_to_num(need)
+
+
+def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: Floats) -> Floats:
+    """Each row's nominal, low and high value. An interval alone is planned at its middle."""
+    nominal, low, high = (rows[column] for column in columns)
+    nominal = np.where(np.isnan(nominal), fallback, nominal)
+    problems.cells(
+        rows.origin, columns[1], low > high, lambda r: f"{low[r]:g} is above high, {high[r]:g}"
+    )
+    middle = (low + high) / 2
+    middle = np.where((low % 1 == 0) & (high % 1 == 0), np.ceil(middle), middle)
+    if (unstated := np.isnan(nominal) & (low <= high)).any():
+        problems.note(f"{rows.origin.source}: a blank {columns[0]} is midway from low to high.")
+        nominal = np.where(unstated, middle, nominal)
+    lone = np.isnan(nominal) & (np.isnan(low) != np.isnan(high))
+    problems.cells(rows.origin, columns[0], lone, "is missing")
+    for column, bound, wrong, side in (
+        (columns[1], low, low > nominal, "above"),
+        (columns[2], high, (high < nominal) & ~(low > high), "below"),
+    ):
+        causes = {
+            r: f"{bound[r]:g} is {side} the demand, {nominal[r]:g}" for r in wrong.nonzero()[0]
+        }
+        problems.cells(rows.origin, column, wrong, causes.__getitem__)
+    return np.array([nominal, np.fmin(low, nominal), np.fmax(high, nominal)])
+
+
+def build_stock(rows: Rows, depots: Rows, items: Items, problems: Problems) -> Floats:
+    stock = np.full((len(depots), len(items)), 0.0 if len(rows) else np.inf)
+    depot = rows.lookup("depot", index_of(depots["id"]), "depots", problems)
+    item = item_column(rows, items.index, problems)
+    known = pairs_once(rows, "depot", problems, depot, item)
+    stock[depot[known], item[known]] = rows["quantity"][known]
+    return stock
+
+
+def item_column(rows: Rows, items: Mapping[str, int], problems: Problems) -> Ints:
+    item = rows.lookup("item", items, "items", problems)
+    if len(items) == 1:
+        return np.where(rows.given("item"), item, 0)
+    problems.cells(rows.origin, "item", ~rows.given("item"), "is missing")
+    return item
+
+
+def pairs_once(rows: Rows, column: str, problems: Problems, *keys: Ints) -> np.ndarray:
+    """Report rows with the same keys, and return which rows have all of theirs."""
+    known = np.all([key >= 0 for key in keys], axis=0)
+    joined = [key if ok else None for ok, key in zip(known, zip(*(k.tolist() for k in keys)))]
+    rows.refuse_repeats(column, joined, "this item for", problems)
+    return known

@@ -1,0 +1,85 @@
+"""Where depots, sites and junctions are, and the slips that coordinates invite."""
+
+import numpy as np
+
+from emlrp.instance.geometry import apart
+from emlrp.instance.parts import Floats
+from emlrp.instance.problems import Problems, listing
+from emlrp.instance.rows import Rows
+
+FLAT, GLOBE = ("x", "y"), ("lon", "lat")
+
+
+def is_geographic(tables: list[Rows], problems: Problems) -> bool:
+    """Whether places are given as lat, lon. One case cannot mix those with x, y."""
+    flat, globe = (
+        [rows for rows in tables if any(rows.given(axis).any() for axis in axes)]
+        for axes in (FLAT, GLOBE)
+    )
+    only_flat = [rows for rows in flat if rows not in globe]
+    if only_flat and any(rows not in flat for rows in globe):
+        first, second = only_flat[0].origin.source, globe[0].origin.source
+        problems.add(f"{first}: gives x, y but {second} gives lat, lon; use one kind throughout")
+        problems.raise_any()
+    geographic = bool(globe) and not only_flat
+    if flat and globe:
+        problems.note(f"Places have both x, y and lat, lon; {_named(geographic)} are used.")
+    return geographic
+
+
+def points_of(rows: Rows, geographic: bool, problems: Problems) -> Floats:
+    axes = GLOBE if geographic else FLAT
+    for axis, other in (axes, axes[::-1]):
+        if rows.given(other).any() and axis not in rows.columns:
+            problems.add(f"{rows.origin.source}: has a column {other!r} but none for {axis!r}")
+            problems.excuse(rows.origin, axes[1], range(len(rows)))
+        else:
+            problems.cells(rows.origin, axis, rows.given(other) & ~rows.given(axis), "is missing")
+        problems.excuse(rows.origin, other, np.flatnonzero(rows.given(other) & ~rows.given(axis)))
+    points = np.column_stack([rows[axis] for axis in axes])
+    points[np.isnan(points).any(axis=1)] = np.nan
+    return points
+
+
+def report_unplaced(
+    tables: list[Rows], unplaced: np.ndarray, geographic: bool, cause: str, problems: Problems
+) -> None:
+    """Blame places, counted over depots and then sites, that have no usable position."""
+    axis = "lat" if geographic else "y"
+    for rows, mask in zip(tables, np.split(unplaced, [len(tables[0])])):
+        causes = {r: f"{n!r} has no place: {cause}" for r, n in enumerate(rows["id"]) if mask[r]}
+        problems.cells(
+            rows.origin, axis if axis in rows.columns else "id", mask, causes.__getitem__
+        )
+
+
+def check_outliers(tables: list[Rows], points: Floats, problems: Problems) -> None:
+    """Refuse degrees that are evidently swapped or blank, and name other far-flung places."""
+    known = ~np.isnan(points[:, 0])
+    if known.sum() < 3:
+        return
+    middle = np.sort(points[known], axis=0)[known.sum() // 2]
+    away = apart(points, middle, True)
+    near = max(50.0, 3 * float(np.quantile(away[known], 0.5)))
+    far = away > 4 * near
+    swapped = far & (apart(points[:, ::-1], middle, True) < near)
+    null = far & (points == 0).all(axis=1)
+    split = [len(tables[0])]
+    for rows, turned, zero, stray, km in zip(
+        tables, *(np.split(each, split) for each in (swapped, null, far & ~swapped & ~null, away))
+    ):
+        problems.cells(rows.origin, "lat", turned, "latitude and longitude look swapped")
+        problems.cells(
+            rows.origin, "lat", zero, "0, 0 is in the Atlantic; is the position missing?"
+        )
+        if stray.any():
+            ids, numbers = rows["id"], rows.origin.numbers
+            named = [f"{ids[r]} (row {numbers[r]}, {km[r]:,.0f} km)" for r in stray.nonzero()[0]]
+            problems.note(
+                f"{rows.origin.source}: check these outlying coordinates, far from most places:"
+                f" {listing(named, 30)}."
+            )
+
+
+def _named(geographic: bool) -> str:
+    return "lat, lon" if geographic else "x, y"

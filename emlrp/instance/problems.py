@@ -1,0 +1,76 @@
+"""Collects what is wrong with a case, and what was assumed, so that all is told at once."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from emlrp.errors import InputError
+
+_MOST_ALIKE = 200  # rows reported one by one for the same cause
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a table came from, in the terms that its author sees."""
+
+    source: str
+    numbers: Sequence[int] = ()  # each row's number there; empty where rows are not worth naming
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def at(self, row: int, column: str = "") -> str:
+        place = f"{self.source}, row {self.numbers[row]}" if len(self.numbers) else self.source
+        return f"{place}, column {self.headers.get(column, column)}" if column else place
+
+
+class Problems:
+    def __init__(self) -> None:
+        self.errors: list[str] = []
+        self.notes: list[str] = []
+        self._faulty: set[tuple[Origin, int, str]] = set()
+
+    def add(self, message: str) -> None:
+        self.errors.append(message)
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+    def cells(
+        self, origin: Origin, column: str, mask: Any, cause: str | Callable[[int], str]
+    ) -> None:
+        """Report the rows of a mask. A cell is blamed once, so one slip gives one message."""
+        rows = [r for r in np.flatnonzero(mask).tolist() if (origin, r, column) not in self._faulty]
+        self._faulty.update((origin, row, column) for row in rows)
+        for row in rows[:_MOST_ALIKE]:
+            self.add(f"{origin.at(row, column)}: {cause if isinstance(cause, str) else cause(row)}")
+        if len(rows) > _MOST_ALIKE:
+            more = len(rows) - _MOST_ALIKE
+            self.add(f"{origin.at(rows[_MOST_ALIKE], column)}: likewise, in {more:,} more rows")
+
+    def excuse(self, origin: Origin, column: str, rows: Iterable[int]) -> None:
+        """Say no more about cells whose fault is already told."""
+        self._faulty.update((origin, row, column) for row in rows)
+
+    def raise_any(self) -> None:
+        if self.errors:
+            raise InputError(*dict.fromkeys(self.errors))
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    """A clause that offers the likeliest intended word, or nothing."""
+    lowered = {name.casefold(): name for name in known} if len(known) <= 2000 else {}
+    close = get_close_matches(word[:80].casefold(), lowered, 1, 0.7)
+    return f"; did you mean {lowered[close[0]]!r}?" if close else ""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def quoted(cell: object) -> str:
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

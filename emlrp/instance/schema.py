@@ -1,0 +1,153 @@
+"""The tables and columns of a case. Readers, checks and the template all follow this."""
+
+from dataclasses import dataclass
+from math import inf, nan
+from typing import Literal
+
+MOST_PLACES = 25_000  # their travel matrix takes 5 GB
+MOST_ROWS = 5_000_000
+MOST_CELLS = 50_000_000  # in any array of sites by items, vehicle types or scenarios
+LARGEST = 1e15  # beyond it, floating point no longer holds every whole number
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Literal["text", "number", "whole", "flag"]
+    meaning: str
+    default: float | str = nan  # a limit that is not set is infinity
+    required: bool = False
+    least: float = 0
+    most: float = LARGEST
+    positive: bool = False
+    unit: str = ""
+    choices: tuple[str, ...] = ()
+
+
+def _text(meaning: str, required: bool = False) -> Column:
+    return Column("text", meaning, "", required)
+
+
+def _choice(meaning: str, *choices: str) -> Column:
+    return Column("text", meaning, choices[0], choices=choices)
+
+
+_PLACE = {
+    "x": Column("number", "Position east on a flat map", least=-LARGEST, unit="km"),
+    "y": Column("number", "Position north on a flat map", least=-LARGEST, unit="km"),
+    "lat": Column("number", "Latitude in decimal degrees", least=-90, most=90),
+    "lon": Column("number", "Longitude in decimal degrees", least=-180, most=180),
+}
+_NAMED_PLACE = {
+    "id": _text("A name or code that no other row has", required=True),
+    "name": _text("What maps and sheets call it"),
+    **_PLACE,
+    "node": _text("Its node in roads or travel, if that is not its id"),
+}
+_NEED = {
+    "site": _text("An id from sites", required=True),
+    "item": _text("An id from items; not needed with one item"),
+    "quantity": Column("number", "Units needed"),
+    "low": Column("number", "The least that may be needed"),
+    "high": Column("number", "The most that may be needed"),
+}
+_LEG = {
+    "from": _text("A depot, site or junction", required=True),
+    "to": _text("A depot, site or junction", required=True),
+    "distance": Column("number", "Length", unit="km"),
+    "time": Column("number", "Travel time, which overrides a vehicle's speed", unit="minutes"),
+    "mode": _text("The modes that may use it; road if blank"),
+}
+_SCENARIO = _text("An id from scenarios", required=True)
+_SLOWDOWN = Column("number", "A factor on travel time", 1, positive=True)
+
+TABLES: dict[str, dict[str, Column]] = {
+    "depots": {
+        **_NAMED_PLACE,
+        "open_cost": Column("number", "The cost of opening it", 0),
+        "capacity": Column("number", "The total weight that it can ship", inf, unit="weight"),
+        "status": _choice("Whether the choice is already made", "candidate", "open", "closed"),
+        "load_time": Column("number", "Loading before each trip", 0, unit="minutes"),
+        "risk": Column("number", "The chance that it fails", 0, most=1),
+    },
+    "sites": {
+        **_NAMED_PLACE,
+        "demand": Column("number", "Units needed, if there is one item"),
+        "people": Column("number", "People, who need each item's per_person"),
+        "demand_low": _NEED["low"],
+        "demand_high": _NEED["high"],
+        "priority": Column("number", "Weight on its shortage and its wait", 1, positive=True),
+        "service_time": Column("number", "Time spent at each stop", 0, unit="minutes"),
+        "earliest": Column("number", "No service starts before this", 0, unit="minutes"),
+        "latest": Column("number", "No service starts after this", inf, unit="minutes"),
+        "vehicles": _text("The vehicle ids that may call, with ; between; all if blank"),
+    },
+    "vehicles": {
+        "id": _text("The name of a type of vehicle", required=True),
+        "capacity": Column("number", "Weight per trip", inf, True, positive=True, unit="weight"),
+        "volume": Column("number", "Volume per trip", inf, positive=True, unit="volume"),
+        "count": Column("whole", "How many there are, over all depots", inf),
+        "depot": _text("Their home depot; any if blank"),
+        "fixed_cost": Column("number", "Paid once for each vehicle used", 0),
+        "cost_per_km": Column("number", "Running cost", 1),
+        "speed": Column("number", "Mean speed", 60, positive=True, unit="km/h"),
+        "trips": Column("whole", "The most trips that each makes", inf),
+        "shift": Column("number", "Each is back for good by this time", inf, unit="minutes"),
+        "mode": _text("The network that it travels, such as air or boat; road if blank"),
+        "items": _text("The item ids that it may carry, with ; between; all if blank"),
+    },
+    "items": {
+        "id": _text("The name of a relief item", required=True),
+        "weight": Column("number", "Weight of one unit", 1, unit="weight"),
+        "volume": Column("number", "Volume of one unit", 0, unit="volume"),
+        "per_person": Column("number", "Units that one person needs"),
+        "shortage_cost": Column("number", "The price of each unit that is not delivered"),
+        "holding_cost": Column("number", "The price of placing one unit in a depot", 0),
+    },
+    "demand": _NEED,
+    "stock": {
+        "depot": _text("An id from depots", required=True),
+        "item": _NEED["item"],
+        "quantity": Column("number", "Units held; what is not listed is not held", inf, True),
+    },
+    "roads": {
+        **_LEG,
+        "oneway": Column("flag", "Passable in the given direction only", 0),
+        "status": _choice("Its state now", "open", "closed", "slowed"),
+        "slowdown": _SLOWDOWN,
+        "risk": Column("number", "The chance that it is interrupted", 0, most=1),
+        "geometry": _text("Its course on maps, as a WKT LINESTRING"),
+    },
+    "nodes": {
+        "id": _text("A junction in roads", required=True),
+        **_PLACE,
+        "through": Column("flag", "Paths may pass through it", 1),
+    },
+    "travel": _LEG,
+    "scenarios": {
+        "id": _text("The name of one possible outcome", required=True),
+        "probability": Column("number", "Its chance; all are equal if blank", most=1),
+    },
+    "scenario_demand": {"scenario": _SCENARIO, **_NEED},
+    "scenario_outages": {
+        "scenario": _SCENARIO,
+        "depot": _text("A depot that fails"),
+        "from": _text("One end of a road that closes or slows"),
+        "to": _text("Its other end"),
+        "mode": _text("The mode that is hit, where several link the two ends"),
+        "slowdown": _SLOWDOWN,
+    },
+    "settings": {
+        "split_deliveries": Column("flag", "A site may get several deliveries", 1),
+        "shortfall": Column("flag", "Demand may go unmet", 1),
+        "max_depots": Column("whole", "The most depots that may be open", inf),
+        "budget": Column("number", "The most that opening depots may cost", inf),
+        "shortage_cost": Column("number", "The price of a unit not delivered, for every item"),
+        "detour": Column("number", "Ground distance over great-circle distance", 1.3, least=1),
+        "snap_limit": Column("number", "The farthest a place may be from a road", 5, unit="km"),
+        "distance_rule": _choice(
+            "How x, y distances are rounded", "exact", "nearest", "up", "tenths", "hundredfold"
+        ),
+        "decimal_mark": _choice("How to read 1,250 and 1.250", "auto", "point", "comma"),
+    },
+}
+REQUIRED = ("depots", "sites", "vehicles")

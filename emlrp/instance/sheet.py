@@ -1,0 +1,76 @@
+"""A table as it was written: its own headers, and cells that are not yet understood."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance.schema import MOST_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    source: str  # the file, and the sheet or table within it
+    columns: Sequence[tuple[str, Any]]  # each header with its cells; a header may repeat
+    numbers: Sequence[int]  # each row's number in the source
+    comma_locale: bool = False  # saved as where 1.250 may mean 1250
+    labels: Mapping[str, str] = field(default_factory=dict)  # headers before any renaming
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def of(cls, source: str, table: Any) -> "Sheet":
+        """From records, one record, a data frame, a structured array or a dict of columns."""
+        if isinstance(table, Sheet):
+            return table
+        if hasattr(table, "columns"):
+            columns = _frame_columns(table)
+        elif isinstance(table, np.ndarray) and table.dtype.names:
+            columns = [(name, table[name]) for name in table.dtype.names]
+        elif isinstance(table, Mapping):
+            columns = _dict_columns(source, table)
+        elif isinstance(table, Iterable) and not isinstance(table, str | bytes):
+            columns = _record_columns(source, list(table))
+        else:
+            raise InputError(f"{source}: must be a list of records, not {type(table).__name__}")
+        length = len(columns[0][1]) if columns else 0
+        if length > MOST_ROWS:
+            raise InputError(f"{source}: has {length:,} rows; the limit is {MOST_ROWS:,}")
+        return cls(source, columns, range(1, length + 1))
+
+
+def _frame_columns(frame: Any) -> list[tuple[str, Any]]:
+    index = getattr(frame, "index", None)
+    if index is not None and any(index.names) and not set(index.names) & set(frame.columns):
+        frame = frame.reset_index()
+    series = frame.items() if index is not None else ((c, frame[c]) for c in frame.columns)
+    return [(str(header), np.asarray(cells)) for header, cells in series]
+
+
+def _dict_columns(source: str, table: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    """A lone value stands for a whole column."""
+    listed = {
+        header: cells if isinstance(cells, np.ndarray) else list(cells)
+        for header, cells in table.items()
+        if isinstance(cells, Iterable) and not isinstance(cells, str | Mapping)
+    }
+    lengths = {len(cells) for cells in listed.values()} or {1}
+    if len(lengths) > 1:
+        sizes = ", ".join(f"{header} has {len(cells)}" for header, cells in listed.items())
+        raise InputError(f"{source}: its columns differ in length: {sizes}")
+    length = lengths.pop()
+    return [(str(h), listed[h] if h in listed else [cell] * length) for h, cell in table.items()]
+
+
+def _record_columns(source: str, records: list[Any]) -> list[tuple[str, Any]]:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict | Mapping):
+            raise InputError(f'{source}, row {number}: must be a record, such as {{"id": "A"}}')
+    headers = dict.fromkeys(header for record in records for header in record)
+    if len(headers) > 1000:
+        raise InputError(f"{source}: has {len(headers):,} columns; the limit is 1,000")
+    return [(str(header), [record.get(header) for record in records]) for header in headers]

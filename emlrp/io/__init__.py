@@ -1,0 +1,5 @@
+"""Reads and writes cases."""
+
+from emlrp.io.reading import read
+
+__all__ = ["read"]

@@ -1,0 +1,69 @@
+"""Files as text and as JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from emlrp.errors import InputError
+
+MOST_BYTES = 500_000_000
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5"]
+
+
+def check_size(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(
+            f"{path}: {'is not a file' if path.exists() else 'no such file or folder'}"
+        )
+    size = path.stat().st_size
+    if size > MOST_BYTES:
+        raise InputError(f"{path}: is too large, at {size // 10**6:,} MB; the limit is 500 MB")
+    if size == 0:
+        raise InputError(f"{path}: the file is empty")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    check_size(path)
+    try:
+        raw = path.read_bytes()
+        text = raw.decode(encoding or _encoding(raw)).removeprefix("\ufeff")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{path}: is not text in a known encoding; save it as UTF-8") from error
+    if "\0" in text:
+        raise InputError(f"{path}: is not a text file")
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    return text
+
+
+def _encoding(raw: bytes) -> str:
+    if raw.isascii() and b"\0" not in raw:
+        return "ascii"
+    import chardet
+
+    return chardet.detect(raw, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def parse_json(path: Path, text: str) -> Any:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            keys = [key for key, _ in pairs]
+            repeated = next(key for key in record if keys.count(key) > 1)
+            raise InputError(f"{path}: the key {repeated!r} is given twice in one object")
+        return record
+
+    try:
+        return json.loads(text, object_pairs_hook=once_each)
+    except json.JSONDecodeError as error:
+        cut = "; is the file cut off?" if not text.rstrip().endswith(("}", "]")) else ""
+        where = f"{path}, line {error.lineno}, column {error.colno}"
+        raise InputError(f"{where}: is not valid JSON: {error.msg}{cut}") from error
+    except InputError:
+        raise
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"{path}: is nested too deeply, or has a number too long to read"
+        ) from error
