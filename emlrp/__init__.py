@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from emlrp.plan import Route as Route
     from emlrp.plan import Stop as Stop
     from emlrp.program import Program as Program
+    from emlrp.report.saved import read_plan as read_plan
     from emlrp.result import Result as Result
 
 __version__ = "0.1.0"
@@ -37,6 +38,7 @@ _HOMES = {
     "check": "checker",
     "generate": "instance.generate",
     "read": "io",
+    "read_plan": "report.saved",
 }
 __all__ = list(_HOMES)
 

@@ -1,12 +1,18 @@
 """What a solve returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emlrp.checker import Verdict
+from emlrp.constraint import Constraint
+from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
+from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Unmet
+from emlrp.wording import number, plain
 
 if TYPE_CHECKING:
     from emlrp.program import Program
@@ -30,6 +36,28 @@ class Result:
     stats: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     trace: tuple[tuple[float, float | None, float | None], ...] = ()  # seconds, objective, bound
+
+    @staticmethod
+    def of(verdict: Verdict) -> "Result":
+        """A plan that passes the check, whoever made it, ready to be saved or drawn."""
+        if not verdict.ok:
+            raise InputError(*map(str, verdict.violations))
+        return Result(
+            solver="given",
+            status="feasible",
+            stopped_by="checked",
+            seconds=0.0,
+            objective=verdict.objective,
+            instance=verdict.instance,
+            verdict=verdict,
+            options=case_options(verdict.instance, verdict.goal, verdict.constraints.all),
+            notes=verdict.instance.notes,
+        )
+
+    @property
+    def name(self) -> str:
+        problem = self.instance or self.program
+        return problem.name if problem else ""
 
     @property
     def plan(self) -> Plan | None:
@@ -61,9 +89,50 @@ class Result:
 
     @property
     def gap(self) -> float | None:
-        """At most this share above the optimum, where a bound says so."""
+        """The objective's distance from the bound, as a share of the bound."""
         if self.objective is None or self.bound is None:
             return None
         if self.objective == self.bound:
             return 0.0
         return abs(self.objective - self.bound) / abs(self.bound) if self.bound else None
+
+    @property
+    def named_values(self) -> dict[str, float] | None:
+        """A bare program's variables that are not zero."""
+        if self.program is None or self.values is None:
+            return None
+        pairs = zip(self.program.variable_names(), self.values)
+        return {name: plain(value) for name, value in pairs if value}
+
+    def save(self, path: str | Path, **options: Any) -> None:
+        """Write .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf: whole, or not at all."""
+        from emlrp.report.formats import save
+
+        save(self, path, **options)
+
+    def to_dict(self) -> dict[str, Any]:
+        from emlrp.report.record import result_record
+
+        return result_record(self)
+
+    def to_json(self) -> str:
+        from emlrp.report.record import dumps
+
+        return dumps(self.to_dict())
+
+    def __str__(self) -> str:
+        from emlrp.report.summary import result_summary
+
+        return result_summary(self)
+
+    def __repr__(self) -> str:
+        figure = "" if self.objective is None else f", objective {number(self.objective)}"
+        return f"<Result of {self.solver} on {self.name}: {self.status}{figure}>"
+
+
+def case_options(
+    instance: Instance, objective: Objective, constraints: Sequence[Constraint]
+) -> dict[str, Any]:
+    """What a saved plan needs beside its case to be priced in the same way again."""
+    names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
+    return {"objective": str(objective), **getattr(instance, "limits", {}), **names}

@@ -45,3 +45,15 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """` (did you mean 'highs'?)`, or nothing."""
     close = get_close_matches(word, list(choices), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def plain(value: float) -> float:
+    """A Python int where the value is whole, so that it is written without `.0`."""
+    return int(value) if float(value).is_integer() else float(value)
+
+
+def share(fraction: float) -> str:
+    """A percentage that reads as none or all only when it is."""
+    if 0 < fraction < 0.01:
+        return "under 1%"
+    return "over 99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"

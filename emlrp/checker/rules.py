@@ -2,12 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
-from emlrp.constraint import Constraint, Decision
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
 from emlrp.wording import exact, listed
@@ -15,7 +14,7 @@ from emlrp.wording import exact, listed
 Violations = Iterator[Violation]
 
 
-def broken_rules(ledger: Ledger, constraints: Iterable[Constraint]) -> Violations:
+def broken_rules(ledger: Ledger) -> Violations:
     yield from ledger.unreadable
     yield from _opening(ledger)
     yield from _depot_supplies(ledger)
@@ -25,7 +24,6 @@ def broken_rules(ledger: Ledger, constraints: Iterable[Constraint]) -> Violation
         yield from _legs(ledger.instance, trip)
         yield from _stops(ledger.instance, trip)
     yield from _needs(ledger)
-    yield from _own_constraints(ledger, constraints)
 
 
 def _over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
@@ -134,23 +132,3 @@ def _needs(ledger: Ledger) -> Violations:
             if stops > 1:
                 message = f"{sites.ids[site]} gets {stops} stops, and split_deliveries is off"
                 yield Violation("split_deliveries", message)
-
-
-def _own_constraints(ledger: Ledger, constraints: Iterable[Constraint]) -> Violations:
-    taken = _decisions(ledger) if constraints else set()
-    for constraint in constraints:
-        terms = [c for decision, c in constraint.terms.items() if decision in taken]
-        total, slack = math.fsum(terms), ROUNDING * math.fsum(map(abs, terms))
-        if not constraint.lower - slack <= total <= constraint.upper + slack:
-            message = f"constraint {constraint.name} is broken: its decisions sum to {exact(total)}"
-            yield Violation("constraint", message)
-
-
-def _decisions(ledger: Ledger) -> set[Decision]:
-    taken = {Decision("open", (int(depot),)) for depot in np.flatnonzero(ledger.open)}
-    for trip in ledger.trips:
-        for site in trip.sites:
-            taken.add(Decision("departs", (trip.row, trip.depot)))
-            taken.add(Decision("serves", (trip.row, site)))
-            taken.add(Decision("assign", (site, trip.depot)))
-    return taken

@@ -1,25 +1,173 @@
-"""Why each unmet need is unmet."""
+"""Why each unmet need is unmet, and what would help most."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from emlrp.checker.ledger import Ledger
-from emlrp.instance.parts import Bools
+from emlrp.checker.obstacles import Attempt, Obstacle
+from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.plan import Unmet
+from emlrp.wording import listed, number, plain
+
+# Each obstacle's reason, as "cause: detail", and its remedy.
+_WORDS = {
+    Obstacle.NO_CARRIER: (
+        "no vehicle: none is available that can carry it",
+        "A vehicle that can carry {items}",
+    ),
+    Obstacle.NO_ACCESS: (
+        "no access: no vehicle that can carry it may call there",
+        "A vehicle that may call at {sites} and can carry {items}",
+    ),
+    Obstacle.CUT_OFF: (
+        "cut off: no open road reaches it and leads back",
+        "Reopening a road to {sites}, or a vehicle that needs none",
+    ),
+    Obstacle.DEADLINE: (
+        "deadline: even a direct trip arrives too late",
+        "A nearer depot, a faster vehicle or a later deadline for {sites}",
+    ),
+    Obstacle.SHIFT: (
+        "no vehicle time: even a direct trip is longer than the shift",
+        "Longer shifts, or a depot nearer to {sites}",
+    ),
+    Obstacle.STOCK: (
+        "no stock: none is left at any depot that can serve it",
+        "More stock: {amounts}",
+    ),
+    Obstacle.DEPOT_CAPACITY: (
+        "depot capacity: every depot that could supply it ships all that it can",
+        "More depot capacity, for {amounts}",
+    ),
+    Obstacle.MAX_DEPOTS: (
+        "depot limit: only a further depot could supply it, and max_depots is reached",
+        "Allowing one more depot, such as {depot}",
+    ),
+    Obstacle.BUDGET: (
+        "budget: only a further depot could supply it, and the budget cannot open one",
+        "A larger budget, to open a depot such as {depot}",
+    ),
+    Obstacle.ONE_STOP: (
+        "one stop only: split deliveries are off, and no single load can bring more",
+        "Allowing split deliveries to {sites}",
+    ),
+    Obstacle.FLEET: (
+        "no vehicle time: no vehicle is free for another trip from a depot that has it",
+        "One more {vehicle} at {depot}",
+    ),
+    Obstacle.BUSY: (
+        "deadline: the vehicles that could bring it are busy until too late",
+        "One more {vehicle} at {depot}",
+    ),
+    Obstacle.CONSTRAINT: (
+        "constraint: one more delivery would break a constraint of the model",
+        "Easing the constraints that keep {sites} short",
+    ),
+    Obstacle.PRICE: (
+        "cheaper to leave short: a trip for it would cost more than its shortage",
+        "A higher shortage cost, if {sites} should be served whatever the trip costs",
+    ),
+    Obstacle.NOTHING: (
+        "not planned: there is stock and vehicle time for more",
+        "Planning deliveries to {sites}, by hand or with a longer solve",
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Shortage:
     ledger: Ledger
     priced: Bools
-    constrained: bool
+    constraints: OwnConstraints
 
     @cached_property
     def lines(self) -> tuple[Unmet, ...]:
         instance, unmet = self.ledger.instance, self.ledger.unmet
         return tuple(
-            Unmet(instance.sites.ids[s], instance.items.ids[i], float(unmet[s, i]), "not delivered")
-            for s, i in np.argwhere(unmet)
+            Unmet(
+                instance.sites.ids[site],
+                instance.items.ids[item],
+                plain(unmet[site, item]),
+                _WORDS[Obstacle(self._obstacles[site, item])][0],
+            )
+            for site, item in np.argwhere(unmet)
         )
+
+    @cached_property
+    def remedies(self) -> tuple[tuple[str, float], ...]:
+        """What would help, with the share of the shortage that each addresses, largest first."""
+        shares: Counter[str] = Counter()
+        for obstacle in map(Obstacle, np.unique(self._obstacles[self.ledger.unmet > 0])):
+            blocked = (self._obstacles == obstacle) & (self.ledger.unmet > 0)
+            shares[self._remedy(obstacle, blocked)] += self._gravity[blocked].sum()
+        return tuple((words, float(x / self._gravity.sum())) for words, x in shares.most_common())
+
+    @cached_property
+    def _gravity(self) -> Floats:
+        """Site x item: unmet weight times priority, or the quantity where that is all zero."""
+        instance, unmet = self.ledger.instance, self.ledger.unmet
+        weighted = unmet * instance.items.weight * instance.sites.priority[:, None]
+        return weighted if weighted.any() else unmet
+
+    @cached_property
+    def _obstacles(self) -> Ints:
+        furthest = np.zeros(self.ledger.unmet.shape, np.int64)
+        for attempt in self._attempts(self.ledger.unmet > 0):
+            cell = attempt.sites, attempt.item
+            furthest[cell] = np.maximum(furthest[cell], self._stopped_at(attempt).max(axis=0))
+        return furthest
+
+    def _attempts(self, needs: Bools) -> Iterator[Attempt]:
+        for item in np.flatnonzero(needs.any(axis=0)):
+            for row in range(len(self.ledger.instance.vehicles)):
+                yield Attempt(self.ledger, row, int(item), np.flatnonzero(needs[:, item]))
+
+    def _stopped_at(self, attempt: Attempt) -> Ints:
+        stopped = attempt.stopped_at()
+        if self.constraints.all:
+            for depot, column in np.argwhere(stopped == Obstacle.NOTHING).tolist():
+                if self.constraints.forbid(attempt.row, depot, int(attempt.sites[column])):
+                    stopped[depot, column] = Obstacle.CONSTRAINT
+        if self.priced[attempt.item] and (stopped == Obstacle.NOTHING).any():
+            stopped[(stopped == Obstacle.NOTHING) & ~attempt.pays()] = Obstacle.PRICE
+        return stopped
+
+    def _remedy(self, obstacle: Obstacle, blocked: Bools) -> str:
+        instance, words = self.ledger.instance, _WORDS[obstacle][1]
+        gravity = np.where(blocked, self._gravity, 0).sum(axis=1)
+        sites = sorted(np.flatnonzero(blocked.any(axis=1)), key=lambda site: -gravity[site])
+        amounts = np.where(blocked, self.ledger.unmet, 0).sum(axis=0)
+        lacking = {item: amount for item, amount in zip(instance.items.ids, amounts) if amount}
+        row, depot = self._best_base(obstacle, blocked) if "{depot}" in words else (0, 0)
+        return words.format(
+            sites=listed((instance.sites.names[site] for site in sites), most=4),
+            items=listed(lacking),
+            amounts=listed(f"{number(amount)} {item}" for item, amount in lacking.items()),
+            vehicle=instance.vehicles.ids[row],
+            depot=instance.depots.names[depot],
+        )
+
+    def _best_base(self, obstacle: Obstacle, blocked: Bools) -> tuple[int, int]:
+        """The vehicle type and depot that could bring most, by a rough count of direct trips."""
+        instance, ledger, fleet = self.ledger.instance, self.ledger, self.ledger.instance.vehicles
+        weight, minutes, needs = np.zeros((3, len(fleet), len(instance.depots)))
+        for attempt in self._attempts(blocked):
+            held_up = attempt.stopped_at() == obstacle
+            quantity = np.minimum(
+                held_up @ ledger.unmet[attempt.sites, attempt.item], attempt.stock_left
+            )
+            weight[attempt.row] += quantity * instance.items.weight[attempt.item]
+            minutes[attempt.row] += np.nan_to_num(attempt.round_trip, posinf=0).sum(
+                1, where=held_up
+            )
+            needs[attempt.row] += held_up.sum(axis=1)
+        round_trip = np.maximum(minutes / np.maximum(needs, 1), 1e-9)
+        trips = np.clip(fleet.shift[:, None] / round_trip, 1, np.maximum(fleet.trips, 1)[:, None])
+        brought = np.minimum(weight, np.minimum(trips, 1e9) * fleet.capacity[:, None])
+        keys = -round_trip, brought, np.broadcast_to(ledger.open, needs.shape), needs > 0
+        return divmod(int(np.lexsort([key.ravel() for key in keys])[-1]), len(instance.depots))

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Trip, Violation, drive
+from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.rules import broken_rules
 from emlrp.checker.shortage import Shortage
 from emlrp.constraint import Constraint
@@ -17,7 +18,7 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Stop, Unmet
-from emlrp.wording import counted, number
+from emlrp.wording import counted, number, plain
 
 
 class ModelLike(Protocol):
@@ -37,9 +38,9 @@ def check(case: Instance | ModelLike, plan: Plan) -> "Verdict":
     if not isinstance(plan, Plan):
         raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
     instance, goal = (case, None) if isinstance(case, Instance) else (case.instance, case)
-    constraints = tuple(goal.constraints) if goal else ()
     ledger = drive(instance, plan)
-    violations = tuple(broken_rules(ledger, constraints))
+    constraints = OwnConstraints(ledger, tuple(goal.constraints) if goal else ())
+    violations = (*broken_rules(ledger), *constraints.violations())
     return Verdict(ledger, goal.objective if goal else Objective(cost=1), constraints, violations)
 
 
@@ -49,7 +50,7 @@ class Verdict:
 
     ledger: Ledger
     goal: Objective
-    constraints: tuple[Constraint, ...]
+    constraints: OwnConstraints
     violations: tuple[Violation, ...]
 
     @property
@@ -118,7 +119,7 @@ class Verdict:
 
     @cached_property
     def shortage(self) -> Shortage:
-        return Shortage(self.ledger, self.priced, bool(self.constraints))
+        return Shortage(self.ledger, self.priced, self.constraints)
 
     @property
     def unmet(self) -> tuple[Unmet, ...]:
@@ -155,7 +156,4 @@ def _route(instance: Instance, trip: Trip) -> Route:
 
 
 def _by_item(instance: Instance, quantities: list[float]) -> dict[str, float]:
-    pairs = zip(instance.items.ids, quantities)
-    return {
-        item: int(amount) if amount.is_integer() else amount for item, amount in pairs if amount
-    }
+    return {item: plain(amount) for item, amount in zip(instance.items.ids, quantities) if amount}

@@ -21,6 +21,7 @@ BUILT_IN = {
     "ga": "emlrp.solvers.ga:Genetic",
     "ga-binary": "emlrp.solvers.ga_binary:BinaryGenetic",
 }
+PULP_PREFIX, PULP = "pulp:", "emlrp.solvers.milp:Pulp"
 ENTRY_POINTS = "emlrp.solvers"
 
 _registered: dict[str, type] = {}
@@ -41,7 +42,7 @@ def load(name: str) -> type:
     """The class of a method."""
     if name in _registered:
         return _registered[name]
-    target = BUILT_IN.get(name) or _plug_ins().get(name)
+    target = PULP if name.startswith(PULP_PREFIX) else BUILT_IN.get(name) or _plug_ins().get(name)
     if target is None:
         known = names()
         hint = suggestion(name, known)
@@ -55,12 +56,16 @@ def load(name: str) -> type:
 def create(name: str, /, **parameters: Any) -> Solver:
     """A method with its parameters, which may be given as text."""
     solver_class = load(name)
+    if name.startswith(PULP_PREFIX):
+        parameters["solver"] = name.removeprefix(PULP_PREFIX)
     return solver_class(**typed_parameters(name, solver_class, parameters))
 
 
 def name_of(solver: object) -> str:
     """The name by which a solver object's class is known."""
     kind = type(solver)
+    if kind.__name__ == PULP.partition(":")[2]:
+        return PULP_PREFIX + vars(solver)["solver"]
     for name, target in BUILT_IN.items():
         module, _, class_name = target.partition(":")
         if kind.__name__ == class_name and kind.__module__.startswith(module):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from emlrp.program import Program
 
 PROOF_TOLERANCE = 1e-6
-ROW_TOLERANCE = 1e-6
+WHOLE_TOLERANCE = 1e-5
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
 
 
@@ -71,21 +71,6 @@ def ranks_before(one: Verdict, other: Verdict) -> bool:
 def rounded(program: "Program", values: Floats) -> Floats:
     """Whole variables that are nearly whole become so."""
     values = np.array(values, float)
-    if values.shape != program.cost.shape:
-        return values
-    near = program.whole & (abs(values - values.round()) <= 10 * ROW_TOLERANCE)
+    program.value(values)  # refuses values of the wrong length
+    near = program.whole & (abs(values - values.round()) <= WHOLE_TOLERANCE)
     return np.where(near, values.round() + 0, values)
-
-
-def broken_rows(program: "Program", values: Floats) -> list[str]:
-    if values.shape != program.cost.shape or not np.isfinite(values).all():
-        return [f"there must be a finite value for each of {len(program.cost)} variables"]
-    activity = program.matrix @ values
-    room = ROW_TOLERANCE * np.maximum(1, abs(activity))
-    rows = (activity < program.row_lower - room) | (activity > program.row_upper + room)
-    outside = (values < program.lower - ROW_TOLERANCE) | (values > program.upper + ROW_TOLERANCE)
-    broken = program.whole & (values != values.round())
-    return [
-        *(f"row {i + 1} comes to {exact(activity[i])}" for i in np.flatnonzero(rows)),
-        *(f"variable {j + 1} is {exact(values[j])}" for j in np.flatnonzero(outside | broken)),
-    ]

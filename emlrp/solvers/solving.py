@@ -13,7 +13,7 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.model import Model
 from emlrp.plan import Plan
-from emlrp.result import Result
+from emlrp.result import Result, case_options
 from emlrp.solvers import presets, registry, vetting
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Outcome, ProgramSolver, Solver
@@ -100,9 +100,7 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
     outcome = vetting.settled(outcome, verdict.objective if verdict else None)
-    options: dict[str, Any] = {"objective": str(model.objective)}
-    if model.constraints:
-        options["constraints"] = [constraint.name for constraint in model.constraints]
+    options = case_options(model.instance, model.objective, model.constraints)
     outcome = replace(outcome, notes=(*outcome.notes, *notes, *model.instance.notes))
     return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
 
@@ -139,14 +137,24 @@ def _solve_program(name: str, method: Solver, program: "Program", run: Run, star
     first = start.values if isinstance(start, Result) else start
     if first is not None:
         first = vetting.rounded(program, first)
-        if problems := vetting.broken_rows(program, first):
+        if problems := program.violations(first):
             raise InputError(f"start is no solution of the program: {problems[0]}")
+    if listen := run.on_progress:
+        run = replace(run, on_progress=lambda step: listen(_as_written(program, step)))
     outcome = method.solve_program(program, run, first)
     values = first if outcome.values is None else vetting.rounded(program, outcome.values)
     if values is not None:
-        vetting.require_valid(name, vetting.broken_rows(program, values))
-    objective = None if values is None else float(program.cost @ values + program.offset)
-    return _result(name, vetting.settled(outcome, objective), run, program=program, values=values)
+        vetting.require_valid(name, program.violations(values))
+    objective = None if values is None else program.value(values)
+    result = _result(name, vetting.settled(outcome, objective), run, program=program, values=values)
+    steps = (Progress(0, result.objective, result.bound), *run.trace)
+    final, *trace = (_as_written(program, step) for step in steps)
+    return replace(result, objective=final.objective, bound=final.bound, trace=tuple(trace))
+
+
+def _as_written(program: "Program", step: Progress) -> Progress:
+    objective, bound = (None if value is None else program.as_written(value) for value in step[1:])
+    return Progress(step.seconds, objective, bound)
 
 
 def _result(name: str, outcome: Outcome, run: Run, **answer: Any) -> Result:

@@ -1,0 +1,60 @@
+"""The command line. Each command is the function `command` in a module of this package.
+
+Command modules import only typer and this package at the top, which keeps `--help` quick.
+"""
+
+from importlib import import_module
+from typing import Annotated
+
+from emlrp.cli import terminal  # first, since it notes when the process began
+
+# isort: split
+import typer
+
+from emlrp import __version__
+
+COMMANDS = (
+    "solve",
+    "check",
+    "solvers",
+    "cases",
+    "generate",
+    "export",
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"emlrp {__version__}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Choose relief depots and plan the vehicles' routes.
+
+    Try `emlrp solve earthquake`. The exit status is 0 with a plan, 1 with none or a failed check,
+    and 2 for bad input or a request that the solver cannot take.
+    """
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in COMMANDS:
+        app.command(name)(terminal.guarded(import_module(f"emlrp.cli.{name}").command))
+    return app
+
+
+def main() -> None:
+    terminal.own_streams()
+    application()(prog_name="emlrp")

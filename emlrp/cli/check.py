@@ -1,0 +1,82 @@
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emlrp.cli import options, terminal
+from emlrp.cli.outputs import check_outputs, write_outputs
+from emlrp.wording import exact, listed
+
+if TYPE_CHECKING:
+    from emlrp.checker import Verdict
+    from emlrp.report.saved import Saved
+
+PlanFile = Annotated[
+    Path, typer.Argument(metavar="PLAN", help="A saved result, plan workbook or table of stops.")
+]
+Against = Annotated[
+    Path | None,
+    typer.Option(metavar="PLAN", help="Compare with this plan.  [default: a workbook's original]"),
+]
+
+
+def command(
+    case: options.Case,
+    plan: PlanFile,
+    against: Against = None,
+    objective: options.Objective = None,
+    uncertainty: options.Uncertainty = None,
+    vehicles: options.Vehicles = None,
+    max_depots: options.MaxDepots = None,
+    out: options.Outputs = None,
+    as_json: options.Json = False,
+) -> None:
+    """Price any plan and list the rules that it breaks.
+
+    The objective and limits saved with the plan apply unless given here. --out writes a plan that
+    passes, with its times worked out anew.
+    """
+    from emlrp.checker import check
+    from emlrp.report import differences, record, summary
+    from emlrp.report.saved import read_saved
+    from emlrp.result import Result
+
+    saved, rival = read_saved(plan), read_saved(against) if against else None
+    given = dict(
+        objective=objective, uncertainty=uncertainty, vehicles=vehicles, max_depots=max_depots
+    )
+    chosen = {key: value for key, value in given.items() if value is not None}
+    model = options.read_model(case, **((rival.options if rival else {}) | saved.options | chosen))
+    check_outputs(out or [], [case, plan, against or plan], model.instance)
+    verdict = check(model, saved.plan)
+    reference = rival.plan if rival else saved.original
+    other = check(model, reference) if reference else None
+    notes = (
+        *_notes(saved, None if chosen or other is not None else verdict),
+        *model.instance.notes,
+    )
+    if as_json:
+        extra = {"against": differences.record(verdict, other)} if other is not None else {}
+        print(record.dumps(record.verdict_record(verdict) | extra | {"notes": notes}, True))
+    else:
+        name = against.name if against else "The solver's"
+        comparison = differences.blocks(verdict, other, name) if other is not None else []
+        blocks = [[summary.verdict_summary(verdict)], *comparison, [f"Note: {x}" for x in notes]]
+        print(summary.joined(blocks))
+    if not verdict.ok:
+        for path in out or []:
+            terminal.tell(f"Did not write {path}: the plan fails the check.")
+        raise typer.Exit(terminal.NO_PLAN)
+    write_outputs(Result.of(verdict), out or [])
+
+
+def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:
+    notes = list(saved.notes)
+    stated, now = saved.objective, None if verdict is None else verdict.objective
+    if stated is not None and now is not None and not math.isclose(stated, now, rel_tol=1e-6):
+        notes.append(f"The file states an objective of {exact(stated)}, but it is {exact(now)}.")
+    if saved.constraints:
+        names = listed(saved.constraints)
+        notes.append(f"Not checked here, since only a Model in Python holds them: {names}.")
+    return notes

@@ -1,0 +1,67 @@
+"""Saving a result in the format that a file name asks for."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from emlrp.errors import InputError
+from emlrp.files import whole_file
+from emlrp.instance import Instance
+from emlrp.result import Result
+from emlrp.wording import listed
+
+# Each writer takes a result and a path.
+WRITERS = {
+    ".json": "emlrp.report.record:write",
+}
+NEED_NO_PLAN = (".json", ".html")
+NEED_PLACES = (".geojson", ".png", ".svg", ".pdf")
+
+
+def save(result: Result, path: str | Path, **options: Any) -> None:
+    path = Path(path)
+    check_target(path, WRITERS, getattr(result.instance, "sources", ()) if result.instance else ())
+    suffix = path.suffix.lower()
+    if result.program is not None and suffix != ".json":
+        raise InputError(f"{path}: a program's solution is saved as .json")
+    if result.verdict is None and suffix not in NEED_NO_PLAN:
+        raise InputError(f"{path}: there is no plan to write: the status is {result.status}")
+    if result.instance:
+        check_suits(path, result.instance)
+    with whole_file(path) as draft:
+        resolve_name(WRITERS[suffix])(result, draft, **options)
+
+
+def seconds_to_write(paths: Iterable[Path], sites: int) -> float:
+    """Roughly, so that a time limit can leave room."""
+    heavy = {path.suffix.lower() for path in paths} - {".json", ".csv", ".geojson"}
+    return (
+        sum(0.15 + 1e-4 * sites if x in (".html", ".xlsx") else 0.8 for x in heavy) + 2e-5 * sites
+    )
+
+
+def check_suits(path: Path, instance: Instance) -> None:
+    suffix = path.suffix.lower()
+    if suffix in NEED_PLACES and instance.coordinates is None:
+        raise InputError(f"{path}: a map needs places, and {instance.name} has no coordinates")
+
+
+def check_target(path: Path, suffixes: Collection[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse a file that could not be written, or must not be, before any work is done."""
+    folder = path.resolve().parent
+    try:
+        if path.exists() and any(Path(x).exists() and path.samefile(x) for x in inputs):
+            raise InputError(f"{path}: is an input, and is never overwritten. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is a folder or a device, not a file")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+    if path.suffix.lower() not in suffixes:
+        endings = listed(suffixes, most=20).replace(" and ", " or ")
+        raise InputError(f"{path}: the name must end in {endings}")
+    if not folder.is_dir():
+        raise InputError(f"{path}: there is no folder {path.parent}")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"{path}: cannot be written: permission denied")

@@ -1,0 +1,92 @@
+"""A result as JSON."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.plan import Route
+from emlrp.result import Result
+
+FORMAT = 1
+
+
+def write(result: Result, path: Path) -> None:
+    path.write_text(dumps(result_record(result)) + "\n", encoding="utf-8")
+
+
+def result_record(result: Result) -> dict[str, Any]:
+    head = {
+        "format": FORMAT,
+        "solver": result.solver,
+        "status": result.status,
+        "stopped_by": result.stopped_by,
+        "seconds": round(result.seconds, 3),
+        "objective": result.objective,
+        "bound": result.bound,
+    }
+    if result.program is not None:
+        answer = {"program": result.program.name, "values": result.named_values}
+    else:
+        answer = {"case": result.instance and result.instance.name, **plan_record(result.verdict)}
+    tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
+    return _jsonable(head) | answer | _jsonable(tail)
+
+
+def verdict_record(verdict: Verdict) -> dict[str, Any]:
+    violations = [violation._asdict() for violation in verdict.violations]
+    head = {"format": FORMAT, "ok": verdict.ok, "violations": violations}
+    return _jsonable(head | {"objective": verdict.objective} | plan_record(verdict))
+
+
+def plan_record(verdict: Verdict | None) -> dict[str, Any]:
+    totals = ("cost", "total_arrival", "latest", "costs", "unmet_weight")
+    if verdict is None:
+        return dict.fromkeys(totals) | {"open": [], "routes": [], "unmet": [], "would_help": []}
+    return {key: getattr(verdict, key) for key in totals} | {
+        "open": list(verdict.plan.open),
+        "routes": [_route_record(route) for route in verdict.plan.routes],
+        "unmet": [dict(vars(line)) for line in verdict.unmet],
+        "would_help": [{"remedy": words, "share": x} for words, x in verdict.shortage.remedies],
+    }
+
+
+def _route_record(route: Route) -> dict[str, Any]:
+    stops = [
+        {"site": stop.site, "arrival": stop.arrival, "delivered": dict(stop.delivered)}
+        | ({"path": list(stop.path)} if stop.path else {})
+        for stop in route.stops
+    ]
+    record = {"vehicle": route.vehicle, "depot": route.depot, "stops": stops}
+    times = {"departure": route.departure, "back": route.back, "distance": route.distance}
+    return record | times | ({"path_back": list(route.path_back)} if route.path_back else {})
+
+
+def dumps(record: Mapping[str, Any], ascii_only: bool = False) -> str:
+    """One line for each key, and for each record in a list, so that plans read and diff well."""
+    encode = json.JSONEncoder(ensure_ascii=ascii_only, allow_nan=False).encode
+
+    def spell(value: Any) -> str:
+        if value and isinstance(value, list) and isinstance(value[0], dict):
+            return "[\n  " + ",\n  ".join(map(encode, value)) + "\n ]"
+        return encode(value)
+
+    lines = (f" {encode(key)}: {spell(value)}" for key, value in record.items())
+    return "{\n" + ",\n".join(lines) + "\n}"
+
+
+def _jsonable(value: Any) -> Any:
+    """JSON has no infinity, NaN or NumPy types."""
+    if isinstance(value, (np.generic, np.ndarray)):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _jsonable(member) for key, member in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_jsonable(member) for member in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, (str, int)) else str(value)

@@ -1,0 +1,120 @@
+"""Reading a plan back: a saved result, an edited workbook or a typed table."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from emlrp.errors import InputError
+from emlrp.plan import Plan, Route, Stop
+from emlrp.report.record import FORMAT
+from emlrp.wording import suggestion
+
+LARGEST_FILE = 500e6
+_KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
+_OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int}
+
+
+@dataclass(frozen=True)
+class Saved:
+    plan: Plan
+    options: dict[str, Any] = field(default_factory=dict)  # those that the plan was priced under
+    objective: float | None = None  # as the file states it
+    constraints: tuple[str, ...] = ()  # only their names are saved
+    original: Plan | None = None  # the solver's, where a workbook has been edited
+    notes: tuple[str, ...] = ()
+
+
+def read_plan(path: str | Path) -> Plan:
+    """The decisions in a result's JSON, a plan workbook or a table of stops."""
+    return read_saved(path).plan
+
+
+def read_saved(path: str | Path) -> Saved:
+    path = Path(path)
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path}: larger than {LARGEST_FILE / 1e6:g} MB, the limit for a plan")
+        return from_json(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def from_json(text: str | bytes, source: str) -> Saved:
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"not valid JSON, or cut off: {error}" if text.strip() else "the file is empty"
+        raise InputError(f"{source}: {cause}") from error
+    if not isinstance(record, dict) or "routes" not in record:
+        raise InputError(f'{source}: not a plan: it has no "routes". The case comes first.')
+    if record.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
+    if record.get("status") in ("infeasible", "unknown") and not record["routes"]:
+        raise InputError(f"{source}: holds no plan: its status is {record['status']}")
+    reader = _Reader(source)
+    saved = reader.saved(record)
+    if reader.problems:
+        raise InputError(*reader.problems)
+    return saved
+
+
+@dataclass
+class _Reader:
+    source: str
+    problems: list[str] = field(default_factory=list)
+
+    def saved(self, record: dict[str, Any]) -> Saved:
+        listed = enumerate(self.member(record, "routes", list, "the plan"), 1)
+        routes = tuple(self.route(route, f"route {number}") for number, route in listed)
+        record = {"open": list(dict.fromkeys(r.depot for r in routes)), "options": {}} | record
+        opened = tuple(map(str, self.member(record, "open", list, "the plan")))
+        given = {"constraints": []} | self.member(record, "options", dict, "the plan")
+        options = {
+            key: self.member(given, key, dict if _by_vehicle(given, key) else kind, "options")
+            for key, kind in _OPTIONS.items()
+            if given.get(key) is not None
+        }
+        constraints = tuple(map(str, self.member(given, "constraints", list, "options")))
+        stated = record.get("objective")
+        return Saved(
+            Plan(opened, routes), options, stated if _finite(stated) else None, constraints
+        )
+
+    def route(self, record: Any, where: str) -> Route:
+        vehicle, depot = (self.member(record, key, str, where) for key in ("vehicle", "depot"))
+        listed = enumerate(self.member(record, "stops", list, where), 1)
+        return Route(vehicle, depot, tuple(self.stop(s, f"{where}, stop {n}") for n, s in listed))
+
+    def stop(self, record: Any, where: str) -> Stop:
+        delivered = self.member(record, "delivered", dict, where)
+        for item, quantity in delivered.items():
+            if not _finite(quantity):
+                self.note(where, f"the quantity of {item} must be a number, not {quantity!r:.40}")
+        return Stop(self.member(record, "site", str, where), delivered)
+
+    def member(self, record: Any, key: str, kind: type, where: str) -> Any:
+        if not isinstance(record, dict):
+            self.note(where, "must be an object")
+        elif key not in record:
+            hint = suggestion(key, record).replace("did you mean", "misspelt as")
+            self.note(where, f'has no "{key}"{hint}')
+        elif isinstance(record[key], kind) or (kind is str and type(record[key]) is int):
+            return kind(record[key])
+        else:
+            self.note(where, f'"{key}" must be {_KINDS[kind]}, not {record[key]!r:.40}')
+        return kind()
+
+    def note(self, where: str, cause: str) -> None:
+        problem = f"{self.source}: {where}: {cause}"
+        if problem not in self.problems[-1:]:
+            self.problems.append(problem)
+
+
+def _by_vehicle(options: dict[str, Any], key: str) -> bool:
+    return key == "vehicles" and isinstance(options[key], dict)
+
+
+def _finite(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e300 and not math.isnan(value)

@@ -1,0 +1,121 @@
+"""Results and verdicts as plain text. Its length does not grow with the case."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import zip_longest
+
+import numpy as np
+from rich.cells import cell_len
+
+from emlrp.checker import Verdict
+from emlrp.report import headline
+from emlrp.result import Result
+from emlrp.wording import counted, duration, listed, number, share
+
+MOST_ROWS = 16
+MOST_VIOLATIONS = 100
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def result_summary(result: Result) -> str:
+    blocks = [[f"{result.name}: {headline.status_line(result)}"]]
+    if result.verdict is not None:
+        blocks += _plan_blocks(result.verdict)
+    elif result.named_values is not None and result.objective is not None:
+        values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
+        blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
+    blocks.append([f"Note: {note}" for note in result.notes])
+    blocks.append(_effort(result))
+    return joined(blocks)
+
+
+def verdict_summary(verdict: Verdict) -> str:
+    broken = [f"  {violation}" for violation in verdict.violations]
+    state = f"fails the check, with {counted(len(broken), 'violation')}" if broken else "is valid"
+    first = [f"{verdict.instance.name}: the plan {state}", *_cut(broken, MOST_VIOLATIONS)]
+    return joined([first, *_plan_blocks(verdict)])
+
+
+def joined(blocks: Iterable[list[str]]) -> str:
+    """Paragraphs, with nothing in them that a terminal would act on."""
+    return _CONTROL.sub(" ", "\n\n".join("\n".join(block) for block in blocks if block))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], most: int = MOST_ROWS) -> list[str]:
+    return _cut(aligned([header, *rows[: most + 1]]), most + 1, len(rows) + 1) if rows else []
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+    return [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _cut(lines: list[str], most: int, total: int | None = None) -> list[str]:
+    hidden = (total or len(lines)) - most
+    return lines if hidden <= 1 else [*lines[:most], f"... and {hidden:,} more"]
+
+
+def _plan_blocks(verdict: Verdict) -> list[list[str]]:
+    facts = headline.facts(verdict)
+    if str(verdict.goal) != "cost":
+        facts.insert(0, headline.Fact("Objective", number(verdict.objective), str(verdict.goal)))
+    few_trips = len(verdict.ledger.trips) <= MOST_ROWS
+    return [aligned(facts), _trips(verdict) if few_trips else _depots(verdict), *_shortage(verdict)]
+
+
+def _trips(verdict: Verdict) -> list[str]:
+    instance, rows = verdict.instance, []
+    for trip in verdict.ledger.trips:
+        stops = [instance.sites.names[site] for site in trip.sites]
+        if len(stops) > 8:
+            stops[6:-1] = [f"({len(stops) - 7} more)"]
+        load, depot = number(trip.load @ instance.items.weight), instance.depots.names[trip.depot]
+        times = duration(trip.departure), duration(trip.back)
+        rows.append((trip.vehicle, depot, load, *times, " > ".join(stops)))
+    return table(("Vehicle", "From", "Load", "Leaves", "Back", "Stops"), rows)
+
+
+def _depots(verdict: Verdict) -> list[str]:
+    instance, ledger, rows = verdict.instance, verdict.ledger, []
+    shipped = ledger.shipped @ instance.items.weight
+    for depot in sorted(np.flatnonzero(ledger.open), key=lambda depot: -shipped[depot]):
+        trips = [trip for trip in ledger.trips if trip.depot == depot]
+        capacity = instance.depots.capacity[depot]
+        used = f" ({share(shipped[depot] / capacity)} of capacity)" if 0 < capacity < np.inf else ""
+        counts = {t.vehicle for t in trips}, trips, {site for t in trips for site in t.sites}
+        sizes = (f"{len(things):,}" for things in counts)
+        rows.append((instance.depots.names[depot], *sizes, number(shipped[depot]) + used))
+    return table(("Depot", "Vehicles", "Trips", "Sites", "Weight shipped"), rows)
+
+
+def _shortage(verdict: Verdict) -> list[list[str]]:
+    if not verdict.unmet:
+        return []
+    lines = ["Who goes short, and why"]
+    for reason, sites in headline.shortage_by_reason(verdict).items():
+        names = listed((headline.lacking(verdict, unmet) for unmet in sites.values()), most=5)
+        lines += [f"  {counted(len(sites), 'site')}, {reason}", f"    {names}"]
+    return [lines, ["What would help most", *(f"  {x}" for x in headline.remedies(verdict)[:3])]]
+
+
+def _effort(result: Result) -> list[str]:
+    figures = [
+        f"{name.replace('_', ' ')} {_figure(value)}"
+        for name, value in result.stats.items()
+        if isinstance(value, (int, float, str)) and len(str(value)) < 400 and "\n" not in str(value)
+    ]
+    return [f"Method: {', '.join(figures)}"] if figures else []
+
+
+def _figure(value: float | str) -> str:
+    if isinstance(value, (str, bool)):
+        return str(value)
+    if isinstance(value, int):
+        return f"{value:,}" if value < 1e15 else f"{Decimal(value):.3g}"
+    return f"{value:,.8g}"
