@@ -41,6 +41,8 @@ class Attempt:
         job = replace(self.job, start=self.values, deadline=deadline, careful=careful)
         workers.work(job, self.run.interrupt, self._hear)
         self._settle()
+        if self.bound > self.objective + self._slack:  # a solution in hand refutes the library
+            self.bound = self._cheapest_corner()
 
     def offer(self, values: Floats) -> bool:
         """Keep a solution if it is feasible and no worse than the best."""
@@ -56,8 +58,11 @@ class Attempt:
 
     @property
     def proved(self) -> bool:
-        slack = max(1e-6 * abs(self.objective), 1e-9 / self.scale)
-        return self.values is not None and self.objective - self.bound <= slack
+        return self.values is not None and self.objective - self.bound <= self._slack
+
+    @property
+    def _slack(self) -> float:
+        return max(1e-6 * abs(self.objective), 1e-9 / self.scale)
 
     def _hear(self, answer: Answer) -> None:
         self.last = answer

@@ -1,12 +1,8 @@
 """What passes between a solve and its worker: plain arrays, so that the worker starts quickly."""
 
 import math
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -58,27 +54,3 @@ def printed_bound(text: str, digits: int) -> float:
     """A bound that a log rounded to so many significant digits, lowered to be valid again."""
     value = float(text)
     return value - abs(value) * 10.0 ** (1 - digits) if abs(value) < 1e30 else -math.inf
-
-
-@contextmanager
-def following(path: Path, on_line: Callable[[str], None]) -> Iterator[None]:
-    """Pass on each whole line that a library writes to a file, while it works."""
-    path.write_bytes(b"")
-    finished = threading.Event()
-
-    def follow() -> None:
-        with path.open(errors="replace") as file:
-            rest, last = "", False
-            while not last:
-                last = finished.wait(0.03)
-                *lines, rest = (rest + file.read()).split("\n")
-                for line in lines:
-                    on_line(line)
-
-    follower = threading.Thread(target=follow, daemon=True)
-    follower.start()
-    try:
-        yield
-    finally:
-        finished.set()
-        follower.join()

@@ -31,8 +31,11 @@ class _Milp:
         if start is not None or not len(program.cost):
             attempt.offer(np.zeros(0) if start is None else start)
         notes = self._search(attempt)
-        if attempt.values is None and attempt.last.claim in ("infeasible", "no_optimum"):
-            return self._without_optimum(attempt)
+        claim = attempt.last.claim
+        if claim == "no_optimum" and not math.isfinite(attempt.bound):
+            return self._unbounded_or_infeasible(attempt)
+        if claim in ("infeasible", "no_optimum") and attempt.values is None:
+            return ProgramOutcome(status="infeasible")
         bound = min(attempt.bound, attempt.objective)
         found = attempt.values is not None
         return ProgramOutcome(
@@ -62,10 +65,8 @@ class _Milp:
             notes = (f"{self.library} ended with a claim ({claim}) that could not be verified.",)
         return () if attempt.proved else notes
 
-    def _without_optimum(self, attempt: Attempt) -> ProgramOutcome:
+    def _unbounded_or_infeasible(self, attempt: Attempt) -> ProgramOutcome:
         program = attempt.program
-        if attempt.last.claim == "infeasible" or math.isfinite(attempt.bound):
-            return ProgramOutcome(status="infeasible")
         quiet = replace(attempt.run, on_progress=None, trace=[])
         any_solution = self.solve_program(replace(program, cost=program.cost * 0), quiet)
         if any_solution.values is None:

@@ -20,13 +20,13 @@ from ortools.math_opt import (
 from ortools.math_opt.core.python import solver as mathopt
 
 from emlrp.isolation import scratch, tell
+from emlrp.solvers.milp.incumbents import telling_incumbents
 from emlrp.solvers.milp.job import (
     CAREFUL_TOLERANCE,
     RELATIVE_GAP,
     Answer,
     Floats,
     Job,
-    following,
     printed_bound,
 )
 
@@ -38,7 +38,7 @@ _CLAIMS: dict[int, Any] = {
 }
 _NUMBER = r"-?\d[\d.]*(?:e[-+]?\d+)?"
 # A row of each log's progress table, and how many digits its bound has at the least.
-_HIGHS_ROW = re.compile(rf"\d\.\d\d%\s+({_NUMBER})\s"), 7
+_HIGHS_ROW = re.compile(rf"^[^%]*\d\.\d\d%\s+({_NUMBER})\s"), 7
 _SCIP_ROW = re.compile(r"\|\s*(-?\d\.\d{6}e[-+]\d+)[ *]*\|[^|]*\|[^|]*\|[^|]*$"), 7
 
 
@@ -62,7 +62,7 @@ def _highs(job: Job, parameters: Any) -> Answer:
     options.string_options["mip_improving_solution_file"] = str(incumbents)
     options.bool_options["mip_improving_solution_report_sparse"] = True
     options.double_options["mip_min_logging_interval"] = 1
-    with following(incumbents, _IncumbentReader(len(job.cost))):
+    with telling_incumbents(incumbents, len(job.cost)):
         return _run(job, parameters_pb2.SOLVER_TYPE_HIGHS, parameters, _bounds_from(*_HIGHS_ROW))
 
 
@@ -158,24 +158,3 @@ def _bounds_from(row: re.Pattern[str], digits: int) -> Callable[[list[str]], Non
                 tell(Answer(bound=bound))
 
     return read
-
-
-class _IncumbentReader:
-    """Reads `# Columns -N`, then N lines that end with a value and its column."""
-
-    def __init__(self, size: int) -> None:
-        self.values = np.zeros(size)
-        self.expected = 0
-
-    def __call__(self, line: str) -> None:
-        if line.startswith("# Columns"):
-            self.values[:] = 0
-            self.expected = abs(int(line.split()[-1]))
-        elif self.expected:
-            *_, value, column = line.split()
-            self.values[int(column)] = float(value)
-            self.expected -= 1
-        else:
-            return
-        if not self.expected:
-            tell(Answer(values=self.values))

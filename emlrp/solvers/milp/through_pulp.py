@@ -2,11 +2,13 @@
 
 import inspect
 import math
+import os
 import re
+import threading
 import time
-from contextlib import chdir
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,6 @@ from emlrp.solvers.milp.job import (
     RELATIVE_GAP,
     Answer,
     Job,
-    following,
     printed_bound,
 )
 
@@ -30,13 +31,16 @@ _EXACT_BY_DEFAULT = ("GLPK_CMD",)  # PuLP cannot set its gap, which is 0
 def solve(job: Job) -> Answer:
     name = _known_name(job.library)
     problem, variables = _problem(job)
-    log = _CbcLog()
-    # PuLP splits its command line at spaces, so its files must have short relative names.
-    with chdir(scratch()), following(Path("cbc.log").resolve(), log):
-        options = _options(name, job)
-        solver = pulp.getSolver(name, **options)
-        solver.tmpDir = ""
-        problem.solve(solver)
+    options, log = _options(name, job), _CbcLog()
+    solver = pulp.getSolver(name, **options)
+    solver.tmpDir = ""  # PuLP splits its command line at spaces, so files get relative names
+    try:
+        with chdir(scratch()), _listening(solver, log) if name in _CBC else nullcontext():
+            problem.solve(solver)
+    except pulp.PulpSolverError:
+        if log.infeasible:  # CBC crashes after saying so, where bounds alone show it
+            return Answer(claim="infeasible")
+        raise
     values = np.array([variable.varValue or 0.0 for variable in variables])
     answer = Answer(values=values, bound=log.bound, nodes=log.nodes)
     # At a limit, PuLP says "Optimal" of any incumbent, and CBC "Infeasible" of a cut-off presolve.
@@ -69,11 +73,11 @@ def _options(name: str, job: Job) -> dict[str, Any]:
         "maxNodes": job.nodes,
     }
     if name in _CBC:
-        # The default increment would pass over solutions that are better by less than 1e-5.
-        settings = ["increment 1e-9", f"randomCbcSeed {job.seed % (2**31 - 2) + 1}"]
+        # CBC 2.10's preprocessing and probing each cut off the optimum of some small programs.
+        settings = ["preprocess off", "probing off", f"randomCbcSeed {job.seed % (2**31 - 2) + 1}"]
         if job.careful:
             settings += [f"{kind}Tolerance {CAREFUL_TOLERANCE}" for kind in ("primal", "integer")]
-        wanted |= {"logPath": "cbc.log", "options": settings}
+        wanted["options"] = settings
     else:
         wanted |= {"threads": job.threads, "timeLimit": seconds and math.ceil(seconds)}
     accepted = inspect.signature(type(pulp.getSolver(name, msg=False))).parameters
@@ -109,13 +113,33 @@ def _problem(job: Job) -> tuple[Any, list[Any]]:
     return problem, variables
 
 
+@contextmanager
+def _listening(solver: Any, on_line: Callable[[str], None]) -> Iterator[None]:
+    """Pass on what CBC prints. It holds its lines back unless it writes to a terminal."""
+    reading, writing = getattr(os, "openpty", os.pipe)()
+
+    def listen() -> None:
+        with os.fdopen(reading, errors="replace") as lines, suppress(OSError):
+            for line in lines:
+                on_line(line)
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    try:
+        with os.fdopen(writing, "w") as output:
+            solver.get_pipe = lambda: output
+            yield
+    finally:
+        listener.join()
+
+
 class _CbcLog:
     """The bound, progress and node count, which PuLP does not pass on."""
 
     def __init__(self) -> None:
         self.bound = -math.inf
         self.nodes: int | None = None
-        self.stopped = False
+        self.stopped = self.infeasible = False
 
     def __call__(self, line: str) -> None:
         number = r"(-?\d[\d.]*(?:e[-+]?\d+)?)"
@@ -130,3 +154,5 @@ class _CbcLog:
             self.nodes = int(match[1])
         elif line.startswith(("Result - Stopped", "Result - User", "Cbc0027I")):
             self.stopped = True
+        elif line.startswith("Problem is infeasible"):
+            self.infeasible = True

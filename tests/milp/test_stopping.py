@@ -1,0 +1,108 @@
+"""Limits, Ctrl-C and clean-up."""
+
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from milp_programs import knapsacks
+from processes import wait_until_gone
+
+from emlrp.solvers import solve
+from emlrp.solvers.milp import workers
+
+every_solver = pytest.mark.parametrize("solver", ["highs", "scip", "cpsat", "cbc"])
+HARD = knapsacks(250, 30)
+
+SCRIPT = """
+import sys
+from milp_programs import knapsacks
+from emlrp.solvers import solve
+
+def announce(progress):
+    if progress.objective:
+        print("found", file=sys.stderr, flush=True)
+
+result = solve(knapsacks(250, 30), sys.argv[1], on_progress=announce)
+print(result.status, result.stopped_by, result.bound < result.objective < 0)
+"""
+
+
+def solving_script(solver):
+    """A script with no __main__ guard, once it has found a solution, and all that it started."""
+    script = subprocess.Popen(
+        [sys.executable, "-c", SCRIPT, solver],
+        cwd=Path(__file__).parents[1],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    assert script.stderr.readline() == "found\n"
+    return script, psutil.Process(script.pid).children(recursive=True)
+
+
+@every_solver
+def test_ctrl_c_returns_the_best_so_far_and_prints_nothing(solver):
+    script, started = solving_script(solver)
+    script.send_signal(signal.SIGINT)
+    printed, errors = script.communicate(timeout=60)
+    assert printed == "feasible interrupt True\n"
+    assert not errors.replace("found\n", "")
+    wait_until_gone(started)
+
+
+def test_nothing_outlives_a_killed_caller():
+    script, started = solving_script("cbc")
+    assert len(started) == 2  # the worker and CBC
+    script.kill()
+    script.communicate()
+    wait_until_gone(started)
+
+
+@every_solver
+def test_a_time_limit_is_no_proof(solver):
+    solve(knapsacks(5, 1), solver)
+    result = solve(HARD, solver, time_limit=0.5, start=[0] * 250)
+    assert (result.status, result.stopped_by) == ("feasible", "time_limit")
+    assert result.bound < -105_085  # a solution's value
+    assert all(bound is None or bound < -105_085 for _, _, bound in result.trace)
+
+
+@every_solver
+def test_a_node_limit_gives_the_same_answer_again(solver):
+    first, again = (solve(knapsacks(40, 5), solver, iterations=5, seed=2) for _ in range(2))
+    assert first.stopped_by == "iterations"
+    assert first.values.tolist() == again.values.tolist()
+
+
+def test_a_library_that_hangs_is_killed(monkeypatch):
+    monkeypatch.setattr(workers, "_solve", lambda job: time.sleep(600))
+    workers.close_idle()
+    before = set(psutil.Process().children())
+    result = solve(HARD, "scip", time_limit=0.1)
+    assert (result.status, result.stopped_by) == ("unknown", "time_limit")
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_library_that_fails_is_a_note(monkeypatch):
+    monkeypatch.setattr(workers, "_solve", lambda job: 1 / 0)
+    result = solve(HARD, "highs")
+    assert result.status == "unknown"
+    assert result.notes == ("highs failed: ZeroDivisionError: division by zero",)
+
+
+def test_threads_share_workers_which_then_end(monkeypatch):
+    workers.close_idle()
+    before = set(psutil.Process().children())
+    monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
+    cases = [knapsacks(6, 2, seed) for seed in range(12)]
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(lambda case: solve(case, "scip").objective, cases))
+    assert together == [solve(case, "scip").objective for case in cases]
+    started = set(psutil.Process().children()) - before
+    assert 1 <= len(started) <= 2
+    wait_until_gone(started)
