@@ -81,7 +81,7 @@ def test_a_node_limit_gives_the_same_answer_again(solver):
 
 def test_a_library_that_hangs_is_killed(monkeypatch):
     monkeypatch.setattr(workers, "_solve", lambda job: time.sleep(600))
-    workers.close_idle()
+    workers.spares.close()
     before = set(psutil.Process().children())
     result = solve(HARD, "scip", time_limit=0.1)
     assert (result.status, result.stopped_by) == ("unknown", "time_limit")
@@ -96,9 +96,9 @@ def test_a_library_that_fails_is_a_note(monkeypatch):
 
 
 def test_threads_share_workers_which_then_end(monkeypatch):
-    workers.close_idle()
+    workers.spares.close()
     before = set(psutil.Process().children())
-    monkeypatch.setattr(workers, "IDLE_SECONDS", 1)
+    monkeypatch.setattr("emlrp.isolation.spares.IDLE_SECONDS", 1)
     cases = [knapsacks(6, 2, seed) for seed in range(12)]
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(lambda case: solve(case, "scip").objective, cases))

@@ -1,21 +1,17 @@
 """Runs jobs in workers, which are reused between solves in quick succession and then end."""
 
-import atexit
-import os
 import threading
 import time
 from collections.abc import Callable
 from importlib import import_module
 
-from emlrp.isolation import Child
+from emlrp.isolation import Spares
 from emlrp.solvers.milp.job import Answer, Job
 
-IDLE_SECONDS = 3.0
 _OVERRUN_SECONDS = 0.2  # past the deadline, a library is interrupted
 _GRACE_SECONDS = 0.6  # after that, it is killed
 
-_idle: dict[Child, threading.Timer] = {}
-_lock = threading.Lock()
+spares = Spares()
 
 
 class _Overdue(Exception):
@@ -24,7 +20,7 @@ class _Overdue(Exception):
 
 def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None]) -> None:
     """Run a job. `listen` gets each answer on the way, and the last if there is time for one."""
-    worker = _take()
+    worker = spares.take()
     asked_at: float | None = None
 
     def watch() -> None:
@@ -47,54 +43,12 @@ def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None])
             raise
         return
     if asked_at is None:
-        _release(worker)
+        spares.put_back(worker)
     else:
         worker.close()
     listen(answer)
 
 
-@atexit.register
-def close_idle() -> None:
-    for worker in list(_idle):
-        _retire(worker)
-
-
 def _solve(job: Job) -> Answer:
     through = "ortools" if job.library in ("highs", "scip", "cpsat") else "pulp"
     return import_module(f"emlrp.solvers.milp.through_{through}").solve(job)
-
-
-def _take() -> Child:
-    with _lock:
-        while _idle:
-            worker, timer = _idle.popitem()
-            timer.cancel()
-            if worker.alive:
-                return worker
-            worker.close()
-    return Child({"OPENBLAS_NUM_THREADS": "1"})
-
-
-def _release(worker: Child) -> None:
-    timer = threading.Timer(IDLE_SECONDS, _retire, [worker])
-    timer.daemon = True
-    with _lock:
-        _idle[worker] = timer
-        timer.start()
-
-
-def _retire(worker: Child) -> None:
-    with _lock:
-        if timer := _idle.pop(worker, None):
-            timer.cancel()
-            worker.close()
-
-
-def _forget() -> None:
-    global _lock
-    _lock = threading.Lock()
-    _idle.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget)  # the workers are the parent's

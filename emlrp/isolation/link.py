@@ -1,0 +1,47 @@
+"""What parent and child share: messages over a pipe, and the ways in which a child ends."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any
+
+import cloudpickle
+
+from emlrp.errors import EmlrpError
+
+
+class Crashed(EmlrpError):
+    """The child died, or the function raised something unforeseen."""
+
+
+def write(pipe: Any, message: Any) -> None:
+    # Wrapped twice, so that the reading thread moves bytes and imports nothing.
+    pickle.dump(cloudpickle.dumps(message), pipe)
+    pipe.flush()
+
+
+def read(pipe: IO[bytes], inbox: "SimpleQueue[bytes | None]") -> None:
+    """Move messages to the inbox, then None when the other end is gone."""
+    with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(pipe))
+    inbox.put(None)
+
+
+def cause_of_death(code: int, folder: Path) -> str:
+    how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit status {code}"
+    last = (folder / "printed").read_text(errors="replace").strip().splitlines()[-1:]
+    return ": ".join([f"the process ended with {how}", *(line[:200] for line in last)])
+
+
+def kill_family(leader: int) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/f", "/t", "/pid", str(leader)], capture_output=True)
+    else:
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
