@@ -1,0 +1,121 @@
+import random
+
+import pytest
+from relief_case import FIRST, PLAN, SECOND, case, trip
+
+from emlrp import Model, Plan, check
+
+WITHOUT_R = Plan(("A",), (FIRST, SECOND))  # R lacks 8 water
+NO_VANS = {("vehicles", "van"): {"count": 0}}
+ONLY_A = {("depots", "B"): {"status": "closed"}, ("depots", "C"): {"status": "closed"}}
+A_IS_FULL = {("depots", "A"): {"capacity": 30}}
+STOCK = [
+    {"depot": "A", "item": "water", "quantity": 24},
+    {"depot": "A", "item": "tents", "quantity": 9},
+]
+ROADS = [{"from": a, "to": b, "distance": 5} for a, b in ["AP", "PQ", "CQ", "BC"]]
+CLOSED = {"from": "B", "to": "R", "distance": 5, "status": "closed"}
+
+REASONS = [
+    ("no access", "may call at R", NO_VANS | {("sites", "R"): {"vehicles": "van"}}, {}),
+    ("cut off", "Reopening a road to R", {}, {"roads": [*ROADS, CLOSED]}),
+    ("deadline: even", "later deadline for R", {("sites", "R"): {"latest": 9}}, {}),
+    (
+        "deadline: the",
+        "One more truck at A",
+        NO_VANS | ONLY_A | {("sites", "R"): {"latest": 50}},
+        {},
+    ),
+    (
+        "no vehicle time: even",
+        "Longer shifts",
+        NO_VANS | ONLY_A | {("vehicles", "truck"): {"shift": 50}},
+        {},
+    ),
+    (
+        "no vehicle time: no",
+        "One more truck at A",
+        NO_VANS | {("vehicles", "truck"): {"trips": 2}},
+        {},
+    ),
+    ("no stock", "More stock: 8 water", {}, {"stock": STOCK}),
+    ("depot capacity", "More depot capacity", ONLY_A | A_IS_FULL, {}),
+    ("depot limit", "one more depot, such as B", A_IS_FULL, {"settings": {"max_depots": 1}}),
+    ("budget", "larger budget", A_IS_FULL, {"settings": {"budget": 149}}),
+    ("cheaper to leave short", "higher shortage cost", {}, {"settings": {"shortage_cost": 1}}),
+    ("not planned", "Planning deliveries to R", {}, {"settings": {"shortage_cost": 100}}),
+    ("not planned", "Planning deliveries to R", {}, {}),
+]
+
+
+@pytest.mark.parametrize(("reason", "remedy", "changes", "more"), REASONS)
+def test_reason_and_remedy(reason, remedy, changes, more):
+    verdict = check(case(changes, **more), WITHOUT_R)
+    assert verdict.ok
+    (line,) = verdict.unmet
+    assert (line.site, line.item, line.quantity) == ("R", "water", 8)
+    assert line.reason.startswith(reason)
+    ((words, share),) = verdict.shortage.remedies
+    assert remedy in words
+    assert share == 1
+
+
+def reasons(verdict):
+    return {(line.site, line.item): line.reason.partition(":")[0] for line in verdict.unmet}
+
+
+def test_an_item_that_nothing_carries():
+    dry = {("vehicles", name): {"items": "water"} for name in ("truck", "van")}
+    assert reasons(check(case(dry), Plan((), ())))["Q", "tents"] == "no vehicle"
+
+
+def test_a_site_larger_than_its_one_load():
+    instance = case({("vehicles", "truck"): {"capacity": 15}}, settings={"split_deliveries": False})
+    plan = Plan(("A",), (trip("truck-1", "A", ("P", {"water": 15})),))
+    assert reasons(check(instance, plan))["P", "water"] == "one stop only"
+
+
+def test_a_constraint_that_keeps_a_site_short():
+    model = Model(case())
+    model.add(model.serves["truck", "R"] + model.serves["van", "R"] == 0)
+    assert reasons(check(model, WITHOUT_R)) == {("R", "water"): "constraint"}
+
+
+def one_more_unit(plan, site, item):
+    """Every plan that adds a direct trip, or a unit to a stop."""
+    for depot in "ABC":
+        for vehicle in ("truck-1", "truck-2", "van-1", "van-2", "van-3"):
+            yield Plan((*plan.open, depot), (*plan.routes, trip(vehicle, depot, (site, {item: 1}))))
+    for number, route in enumerate(plan.routes):
+        stops = [(stop.site, dict(stop.delivered)) for stop in route.stops]
+        if site in dict(stops):
+            dict(stops)[site][item] = dict(stops)[site].get(item, 0) + 1
+            fuller = trip(route.vehicle, route.depot, *stops)
+            yield Plan(plan.open, (*plan.routes[:number], fuller, *plan.routes[number + 1 :]))
+
+
+def test_an_obstacle_is_named_exactly_when_no_further_unit_can_be_added():
+    chance, seen = random.Random(1), set()
+    short = trip("truck-1", "A", ("P", {"water": 7}))
+    for _ in range(80):
+        pick = chance.choice
+        instance = case(
+            {
+                ("vehicles", "truck"): {"shift": pick([47, 70, 200]), "trips": pick([2, 3])},
+                ("vehicles", "van"): {"count": pick([0, 0, 1]), "depot": pick("ABC")},
+                ("depots", "A"): {"capacity": pick([27, 60])},
+                ("sites", "R"): {"latest": pick([9, 15, 50, 500])},
+            },
+            settings={"max_depots": pick([1, 2]), "budget": pick([100, 160, 999])},
+        )
+        plan = Plan(("A",), (FIRST, short))
+        assert check(instance, plan).ok
+        for (site, item), reason in reasons(check(instance, plan)).items():
+            possible = any(check(instance, more).ok for more in one_more_unit(plan, site, item))
+            assert possible == (reason == "not planned")
+            seen.add(reason)
+    assert len(seen) >= 5
+
+
+def test_a_full_plan_needs_no_remedy():
+    assert check(case(), PLAN).shortage.remedies == ()
