@@ -1,0 +1,1 @@
+"""The compiled tree walk and its parts, shared by both enumerations and by repair."""

@@ -1,0 +1,124 @@
+"""Laying a program out as the arrays that the kernels work on."""
+
+import numpy as np
+from scipy import sparse
+
+from emlrp.program import Program
+from emlrp.solvers.enumeration.kernels.basis import PROGRESS, Basis
+from emlrp.solvers.enumeration.kernels.domain import CHANGE, FAR, SIZES, Domain
+from emlrp.solvers.enumeration.kernels.problem import Floats, Problem, Sparse
+from emlrp.solvers.enumeration.kernels.tree import CHOICE, STATE, Tree
+
+TOLERANCE = 1e-9  # of a row, relative to its limit
+MOST_DENSE_ROWS = 1200  # above this, HiGHS's sparse simplex solves every relaxation
+
+
+def row_scales(program: Program) -> Floats:
+    """Powers of two, which round nothing, that bring each row's largest coefficient near 1."""
+    entries = program.matrix.tocoo()
+    largest = np.zeros(entries.shape[0])
+    np.maximum.at(largest, entries.row, np.abs(entries.data))
+    return np.ldexp(1.0, 1 - np.frexp(np.where(largest > 0, largest, 1.0))[1])
+
+
+def whole_bounds(program: Program) -> tuple[Floats, Floats]:
+    """The variables' bounds, rounded inwards where they must be whole."""
+    return (
+        np.where(program.whole, np.ceil(program.lower - TOLERANCE), program.lower) + 0.0,
+        np.where(program.whole, np.floor(program.upper + TOLERANCE), program.upper) + 0.0,
+    )
+
+
+def lay_out(program: Program, scales: Floats) -> tuple[Problem, Domain]:
+    height, size = program.matrix.shape
+    matrix = sparse.csr_array(program.matrix, dtype=float, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
+    lower, upper = whole_bounds(program)
+    limits = np.nan_to_num([program.row_lower, program.row_upper], posinf=0, neginf=0)
+    tolerance = TOLERANCE * np.maximum(np.abs(limits).max(axis=0) * scales, np.minimum(scales, 1))
+    problem = Problem(
+        cost=np.concatenate([program.cost, np.zeros(height)]),
+        tolerance=np.concatenate([np.full(size, TOLERANCE), np.maximum(tolerance, 1e-13)]),
+        whole=np.array(program.whole, dtype=bool),
+        binary=program.whole & (lower >= 0) & (upper <= 1),
+        rows=_lines(matrix),
+        columns=_lines(sparse.hstack([matrix, -sparse.eye_array(height)], format="csc")),
+    )
+    low, high = np.clip(lower, -FAR, FAR), np.clip(upper, -FAR, FAR)
+    rising, falling = matrix.maximum(0), matrix.minimum(0)
+    reach = np.zeros(height)
+    np.maximum.at(reach, matrix.tocoo().row, np.abs(matrix.data) * (high - low)[matrix.indices])
+    return problem, Domain(
+        lower=np.concatenate([lower, program.row_lower * scales]),
+        upper=np.concatenate([upper, program.row_upper * scales]),
+        least=rising @ low + falling @ high,
+        most=rising @ high + falling @ low,
+        reach=reach * (1 - 1e-12),
+        queue=np.arange(height, dtype=np.int64),
+        queued=np.ones(height, dtype=bool),
+        trail=np.zeros(_trail_length(problem), CHANGE),
+        sizes=np.array([(0, height)], SIZES),
+    )
+
+
+def slack_basis(problem: Problem) -> Basis:
+    size, width = len(problem.whole), len(problem.cost)
+    height = width - size
+    progress = np.zeros(1, PROGRESS)
+    largest = np.abs(problem.cost).max(initial=0.0) or 1.0
+    progress["dual_tolerance"] = 1e-10 * min(largest, 1.0) + 1e-14 * largest
+    return Basis(
+        inverse=-np.eye(height if height <= MOST_DENSE_ROWS else 0),
+        basic=np.arange(size, width, dtype=np.int64),
+        row_of=np.concatenate([np.full(size, -1), np.arange(height)], dtype=np.int64),
+        edge=np.ones(height),
+        x=np.zeros(width),
+        side=np.ones(width),
+        prices=np.zeros(height),
+        reduced=np.zeros(width),
+        movable=np.zeros(width, np.int64),
+        pivot_row=np.zeros(width),
+        pivot_column=np.zeros(height),
+        nonzero=np.zeros(height, np.int64),
+        wanted=np.zeros(height, np.int64),
+        progress=progress,
+    )
+
+
+def bare_tree(problem: Problem) -> Tree:
+    size = len(problem.whole)
+    costs = np.abs(problem.cost[:size])
+    state = np.zeros(1, STATE)
+    state["grain"] = 0.0 if costs[~problem.whole].any() else _grain(costs)
+    state["unit"] = min(costs.max(initial=0.0) or 1.0, 1.0)
+    return Tree(
+        path=np.zeros(_trail_length(problem), CHOICE),
+        state=state,
+        best=np.zeros(size),
+        trial=np.zeros(size),
+        order=np.flatnonzero(problem.binary).astype(np.int64),
+        gains=np.zeros((size + 1, 2)),
+        tries=np.zeros((size + 1, 2)),
+        candidates=np.zeros(size, np.int64),
+        totals=np.zeros(len(problem.cost) - size),
+    )
+
+
+def _trail_length(problem: Problem) -> int:
+    return 2 * int(problem.binary.sum() + 20 * (~problem.binary).sum()) + 10_000
+
+
+def _grain(costs: Floats) -> float:
+    """The largest decimal that divides every cost, or 0."""
+    for power in 10.0 ** np.arange(5):
+        scaled = costs * power
+        whole = np.rint(scaled)
+        if whole.max(initial=0.0) < 1e12 and np.allclose(scaled, whole, rtol=1e-15, atol=0):
+            return float(np.gcd.reduce(whole.astype(np.int64)) / power)
+    return 0.0
+
+
+def _lines(matrix: sparse.csr_array | sparse.csc_array) -> Sparse:
+    return Sparse(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data)

@@ -1,0 +1,154 @@
+"""The dual simplex method, warm from node to node. It only proposes; `bounds` does the proving."""
+
+import numpy as np
+
+from emlrp.compiled import inline, step
+from emlrp.solvers.enumeration.kernels.basis import Basis, exchange, express, rebuild
+from emlrp.solvers.enumeration.kernels.domain import FAR, Domain
+from emlrp.solvers.enumeration.kernels.problem import Floats, Problem
+
+UNSOLVED, SOLVED, EMPTY, CUT_OFF, FAILED = range(5)
+SMALLEST_PIVOT = 1e-9
+
+
+@inline
+def priced(problem: Problem, prices: Floats, j: int) -> float:
+    columns, total = problem.columns, 0.0
+    for k in range(columns.start[j], columns.start[j + 1]):
+        total += prices[columns.place[k]] * columns.value[k]
+    return total
+
+
+@inline
+def _finite(bound: float) -> float:
+    return bound if abs(bound) < np.inf else np.sign(bound) * FAR
+
+
+@step
+def dual_simplex(problem: Problem, domain: Domain, basis: Basis, cutoff: float, pivots: int) -> int:
+    """Leaves `x` and `prices`. When EMPTY, the prices are a ray that should show it."""
+    progress = basis.progress[0]
+    if progress.age > 200 + len(basis.basic):
+        rebuild(problem, basis)
+    _price(problem, basis)
+    _place(problem, domain, basis)
+    for _ in range(pivots):
+        if progress.objective > cutoff:
+            return CUT_OFF
+        row, excess = _leaving(problem, domain, basis)
+        if row < 0:
+            return SOLVED
+        entering = _entering(problem, basis, row, np.sign(excess))
+        if entering < 0:
+            for i in range(len(basis.prices)):
+                basis.prices[i] = np.sign(excess) * basis.inverse[row, i]
+            return EMPTY
+        _pivot(problem, basis, row, entering, excess)
+    return UNSOLVED
+
+
+@inline
+def _price(problem: Problem, basis: Basis) -> None:
+    height = len(basis.basic)
+    for i in range(height):
+        basis.prices[i] = 0.0
+    for row in range(height):
+        cost = problem.cost[basis.basic[row]]
+        if cost:
+            for i in range(height):
+                basis.prices[i] += cost * basis.inverse[row, i]
+
+
+@inline
+def _place(problem: Problem, domain: Domain, basis: Basis) -> None:
+    """Put each variable outside the basis at the bound its reduced cost asks for; solve the rest."""
+    progress, columns, height = basis.progress[0], problem.columns, len(basis.basic)
+    totals, movable, objective = basis.pivot_column, 0, 0.0
+    for row in range(height):
+        totals[row] = 0.0
+    for j in range(len(basis.x)):
+        lower, upper = domain.lower[j], domain.upper[j]
+        if lower < upper:
+            basis.movable[movable] = j
+            movable += 1
+        if basis.row_of[j] >= 0:
+            continue
+        value = lower
+        if lower < upper:
+            basis.reduced[j] = reduced = problem.cost[j] - priced(problem, basis.prices, j)
+            if abs(reduced) > 10 * progress.dual_tolerance:
+                basis.side[j] = np.sign(reduced)
+            elif lower == -np.inf or upper == np.inf or not basis.side[j]:
+                basis.side[j] = 1.0 if lower > -np.inf else -1.0 if upper < np.inf else 0.0
+            value = _finite(lower if basis.side[j] > 0 else upper) if basis.side[j] else 0.0
+        basis.x[j] = value
+        if value:
+            objective += problem.cost[j] * value
+            for k in range(columns.start[j], columns.start[j + 1]):
+                totals[columns.place[k]] -= columns.value[k] * value
+    count = 0
+    for i in range(height):
+        if totals[i]:
+            basis.nonzero[count] = i
+            count += 1
+    for row in range(height):
+        value = 0.0
+        for k in range(count):
+            at = np.uint64(basis.nonzero[k])
+            value += basis.inverse[row, at] * totals[at]
+        basis.x[basis.basic[row]] = value
+        objective += problem.cost[basis.basic[row]] * value
+    progress.objective, progress.movable = objective, movable
+    progress.work -= height * height + len(basis.x) + 10 * movable
+
+
+@inline
+def _leaving(problem: Problem, domain: Domain, basis: Basis) -> tuple[int, float]:
+    """The steepest-edge row, and by how much its variable is above (+) or below (-) its bounds."""
+    best, best_excess, steepest = -1, 0.0, 0.0
+    for row in range(len(basis.basic)):
+        j = basis.basic[row]
+        excess = basis.x[j] - min(max(basis.x[j], domain.lower[j]), domain.upper[j])
+        if abs(excess) > problem.tolerance[j] and excess * excess > steepest * basis.edge[row]:
+            best, best_excess, steepest = row, excess, excess * excess / basis.edge[row]
+    return best, best_excess
+
+
+@inline
+def _entering(problem: Problem, basis: Basis, row: int, sign: float) -> int:
+    """Harris's ratio test: the largest pivot among the variables that nearly tie."""
+    progress, line, longest = basis.progress[0], basis.inverse[row], np.inf
+    for k in range(progress.movable):
+        j = basis.movable[k]
+        basis.pivot_row[k] = pivot = priced(problem, line, j) if basis.row_of[j] < 0 else 0.0
+        side = basis.side[j]
+        if abs(pivot) > SMALLEST_PIVOT and sign * pivot * side >= 0:
+            slack = max(side * basis.reduced[j], 0.0) + progress.dual_tolerance
+            longest = min(longest, slack / abs(pivot))
+    best, largest = -1, SMALLEST_PIVOT
+    for k in range(progress.movable):
+        j, pivot = basis.movable[k], basis.pivot_row[k]
+        side = basis.side[j]
+        suits = abs(pivot) > largest and sign * pivot * side >= 0
+        if suits and side * basis.reduced[j] <= longest * abs(pivot):
+            best, largest = k, abs(pivot)
+    return best
+
+
+@inline
+def _pivot(problem: Problem, basis: Basis, row: int, position: int, excess: float) -> None:
+    progress, entering, leaving = basis.progress[0], basis.movable[position], basis.basic[row]
+    pivot, reduced = basis.pivot_row[position], basis.reduced[entering]
+    dual_step = reduced / pivot if basis.side[entering] * reduced > 0 else 0.0
+    for k in range(progress.movable):
+        basis.reduced[basis.movable[k]] -= dual_step * basis.pivot_row[k]
+    basis.reduced[leaving], basis.side[leaving] = -dual_step, -np.sign(excess)
+    express(problem, basis, entering)
+    for i in range(len(basis.basic)):
+        basis.prices[i] += dual_step * basis.inverse[row, i]
+        basis.x[basis.basic[i]] -= excess / pivot * basis.pivot_column[i]
+    basis.x[entering] += excess / pivot
+    exchange(basis, row, entering)
+    progress.objective += dual_step * excess
+    progress.pivots += 1
+    progress.work -= 15 * (progress.movable + len(basis.basic))

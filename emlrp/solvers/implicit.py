@@ -1,0 +1,53 @@
+"""Implicit enumeration, after Balas: most combinations are ruled out without being seen."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.run import Run
+
+if TYPE_CHECKING:
+    from emlrp.program.program import Floats, Program
+
+MOST_COUNTED = 2_000_000  # nonzeros; counting the combinations of more would eat the time limit
+
+
+@dataclass(frozen=True)
+class Implicit:
+    """A depth-first walk with propagation, a filter constraint, and Lagrangian bounds."""
+
+    steps: bool = field(
+        default=False,
+        metadata={"help": "take the first 200 steps by Balas's additive tests, and tabulate them"},
+    )
+
+    supports: ClassVar[Supports] = Supports(
+        "implicit enumeration with a filter constraint and bounds", proves=True, warm_start=True
+    )
+
+    def solve_program(
+        self, program: "Program", run: Run, start: "Floats | None" = None
+    ) -> ProgramOutcome:
+        from emlrp.solvers.enumeration.groups import Groups
+        from emlrp.solvers.enumeration.kernels.tree import ADDITIVE, BOUNDED
+        from emlrp.solvers.enumeration.steps import as_text, tabulate_steps
+        from emlrp.solvers.enumeration.walk import Walk
+
+        count = Groups.of(program).count() if program.matrix.nnz <= MOST_COUNTED else None
+        walk = Walk(program, run, ADDITIVE)
+        walk.offer(start)
+        steps = tabulate_steps(walk) if self.steps else []
+        walk.state["mode"] = BOUNDED
+        stopped_by = walk.complete()
+        stats: dict[str, Any] = {"nodes": walk.nodes}
+        if count and count.number:
+            stats |= count.stats()
+            if walk.finished:  # a node looks at one combination at most
+                stats["ruled_out"] = 1 - min(walk.nodes, count.number) / count.number
+        notes = []
+        if steps:
+            stats["steps"] = steps
+            notes.append(as_text(steps))
+            if walk.nodes > len(steps):
+                notes.append(f"The table ends at step {len(steps)}; LP bounds took over there.")
+        return walk.outcome(stopped_by, stats, *notes)
