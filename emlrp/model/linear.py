@@ -8,7 +8,6 @@ from emlrp.errors import InputError
 from emlrp.instance.parts import Table
 
 
-
 @dataclass(frozen=True, eq=False)
 class Expression:
     terms: dict[Decision, float]

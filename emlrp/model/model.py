@@ -12,6 +12,8 @@ from emlrp.model.linear import Decisions
 from emlrp.objective import Objective
 
 if TYPE_CHECKING:
+    from emlrp.model.formulation import Formulation
+    from emlrp.program import Program
     from emlrp.result import Result
 
 
@@ -23,11 +25,13 @@ class Model:
         instance: Instance,
         objective: str | Mapping[str, float] | Objective = "cost",
         uncertainty: str | None = None,
+        formulation: str | None = None,
     ) -> None:
         if uncertainty:
             raise Refused(f"uncertainty {uncertainty!r} is not supported")
         self.instance = instance
         self.objective = Objective.parse(objective)
+        self.formulation = formulation  # routes or arcs; None chooses by size
         self.constraints: list[Constraint] = []
         depots, sites, vehicles = instance.depots, instance.sites, instance.vehicles
         self.open = Decisions("open", depot=depots)
@@ -44,6 +48,16 @@ class Model:
         if not all(map(math.isfinite, terms.values())) or not constraint.lower <= constraint.upper:
             raise InputError(f"constraint {name}: its numbers must be finite")
         self.constraints.append(replace(constraint, terms=terms, name=name))
+
+    def formulate(self, formulation: str | None = None) -> "Formulation":
+        """The program that solvers try first, with its goals and the way back to a plan."""
+        from emlrp.model.formulation import first_formulation
+
+        return first_formulation(self, formulation)
+
+    def program(self, formulation: str | None = None) -> "Program":
+        """The 0-1 program, by `routes`, by `arcs` or as its size suggests."""
+        return self.formulate(formulation).program
 
     def solve(self, solver: str = "auto", **options: Any) -> "Result":
         """Solve by a method or preset. `emlrp.solvers.solve` describes the options."""

@@ -1,0 +1,129 @@
+"""The graph of the arc-flow formulation. A node is one possible stop at a site."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.model.base import SLACK, Base
+from emlrp.model.fleet import fewest_trips
+from emlrp.model.routing import Duty
+from emlrp.model.scope import Scope, TooLarge
+
+DEPOT = -1
+_MOST_ARCS = 450_000
+_MOST_PROVEN_NODES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Arcs:
+    scope: Scope
+    site: Ints  # by node; the nodes of a site are neighbours
+    caveat: str | None
+    base: Ints  # by arc, as are the rest
+    tail: Ints
+    head: Ints
+    reloads: Bools  # it goes from one stop to the next by way of the depot
+    cost: Floats
+    time: Floats
+
+    @classmethod
+    def of(cls, scope: Scope) -> "Arcs":
+        stops, caveat = _stops_per_site(scope)
+        ways = [
+            stops[base.sites].sum() ** 2 * (1 + (base.mode == "chained")) for base in scope.bases
+        ]
+        if sum(ways) > _MOST_ARCS:
+            raise TooLarge
+        site = np.repeat(np.arange(len(stops)), stops.astype(int))
+        parts = [_arcs(base, position, site) for position, base in enumerate(scope.bases)]
+        empty = tuple(np.zeros(0, kind) for kind in (int, int, int, bool, float, float))
+        return cls(scope, site, caveat, *map(np.concatenate, zip(empty, *parts)))
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    @cached_property
+    def starts_trip(self) -> Bools:
+        return self.reloads | (self.tail == DEPOT)
+
+    def name(self, arc: int) -> str:
+        ends = (self.node_name(n) if n != DEPOT else "" for n in (self.tail[arc], self.head[arc]))
+        return f"{self.scope.bases[self.base[arc]].name},{('+' if self.reloads[arc] else '>').join(ends)}"
+
+    def node_name(self, node: int) -> str:
+        rank = node - np.searchsorted(self.site, self.site[node])
+        return self.scope.instance.sites.ids[self.site[node]] + (f"#{rank + 1}" if rank else "")
+
+    def follow(self, driven: Ints) -> list[Duty]:
+        """The duties that these arcs make up, with nodes in place of sites."""
+        onward = {self.tail[arc]: arc for arc in driven}
+        duties = []
+        for arc in driven[self.tail[driven] == DEPOT]:
+            duties.append(Duty(int(self.base[arc]), []))
+            while self.head[arc] != DEPOT:
+                if self.starts_trip[arc]:
+                    duties[-1].trips.append([])
+                duties[-1].trips[-1].append(int(self.head[arc]))
+                arc = onward[self.head[arc]]
+        return duties
+
+    def encode(self, duties: list[Duty]) -> Floats | None:
+        free = {s: np.flatnonzero(self.site == s).tolist() for s in np.unique(self.site).tolist()}
+        wanted = []
+        for duty in duties:
+            tail = DEPOT
+            for trip in duty.trips:
+                for position, site in enumerate(trip):
+                    if not free.get(site):
+                        return None
+                    head = free[site].pop(0)
+                    wanted.append((duty.base, tail, head, position == 0 and tail != DEPOT))
+                    tail = head
+            wanted.append((duty.base, tail, DEPOT, False))
+        shape = (len(self.scope.bases), len(self.site) + 1, len(self.site) + 1, 2)
+        own = np.ravel_multi_index((self.base, self.tail, self.head, self.reloads), shape, "wrap")
+        ends = tuple(np.array(wanted, int).reshape(-1, 4).T)
+        driven = np.isin(own, np.ravel_multi_index(ends, shape, "wrap"))
+        return driven.astype(float) if driven.sum() == len(wanted) else None
+
+
+def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
+    """As many as some optimal plan has, if that is few, and otherwise a guess."""
+    proven, served = np.zeros((2, len(scope.need)))
+    for base in scope.bases:
+        proven[base.sites] += base.most_stops
+        need = scope.need[base.sites]
+        served[base.sites] += (need[:, ~base.carries] == 0).all(axis=1) & base.holds(need)
+    if scope.once:
+        return np.minimum(proven, 1), None
+    if proven.sum() <= max(_MOST_PROVEN_NODES, len(scope.sites)):
+        return proven, None
+    further_loads = np.where(served, 0, (scope.need > 0).sum(axis=1))
+    guess = fewest_trips(scope, scope.need) + further_loads + (len(scope.sites) <= 12)
+    return np.minimum(guess, proven), "the program caps the number of stops at each site"
+
+
+def _arcs(base: Base, position: int, site: Ints) -> tuple[np.ndarray, ...]:
+    scope, sites = base.scope, base.scope.instance.sites
+    nodes = np.flatnonzero(np.isin(site, base.sites))
+    place = np.append(np.searchsorted(base.sites, site[nodes]), -1)
+    cost, time = (legs[np.ix_(place, place)] for legs in base.legs)
+    earliest = np.append(sites.earliest[site[nodes]], 0)[:, None]
+    latest = np.minimum(np.append(sites.latest[site[nodes]], np.inf), min(base.shift, 1e300))
+    direct = (place[:, None] != place) & (earliest + time <= latest * SLACK)
+    if scope.whole:
+        for size, room in zip((scope.need[site[nodes]] @ base.unit).T, base.room):
+            direct[:-1, :-1] &= size[:, None] + size <= room * SLACK
+    ways = [(direct, False, cost, time)]
+    if base.mode == "chained":
+        cost, time = cost[:-1, -1:] + cost[-1, :-1], time[:-1, -1:] + time[-1, :-1]
+        in_time = earliest[:-1] + time <= latest[:-1] * SLACK
+        ways.append((in_time & (nodes[:, None] != nodes), True, cost, time))
+    nodes, parts = np.append(nodes, DEPOT), []
+    for allowed, reloads, cost, time in ways:
+        tail, head = np.nonzero(allowed)
+        owner, flag = np.full(len(tail), position), np.full(len(tail), reloads)
+        parts.append((owner, nodes[tail], nodes[head], flag, cost[allowed], time[allowed]))
+    return tuple(map(np.concatenate, zip(*parts)))

@@ -1,0 +1,165 @@
+"""The vehicles of one row at one depot, and how many trips they can usefully make."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from emlrp.instance.instance import ROUNDING
+from emlrp.instance.parts import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from emlrp.model.scope import Scope
+
+SLACK = 1 + ROUNDING
+
+
+class Legs(NamedTuple):
+    """Between a base's sites, in their order. The last row and column are the depot's."""
+
+    cost: Floats
+    time: Floats  # from the start of service, or of loading, to arrival at the next place
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    scope: "Scope"
+    row: int
+    depot: int
+
+    @cached_property
+    def room(self) -> Floats:
+        """The weight and the volume that one trip takes."""
+        fleet = self.scope.instance.vehicles
+        return np.array([fleet.capacity[self.row], fleet.volume[self.row]])
+
+    @cached_property
+    def unit(self) -> Floats:
+        """Item x (weight, volume)."""
+        items = self.scope.instance.items
+        return np.column_stack([items.weight, items.volume])
+
+    @cached_property
+    def per_trip(self) -> Floats:
+        """By item: the most that one trip can bring."""
+        instance = self.scope.instance
+        endless = np.full(self.unit.shape, np.inf)
+        most = np.divide(self.room, self.unit, out=endless, where=self.unit > 0).min(axis=1)
+        most = np.minimum(most, instance.depots.stock[self.depot])
+        most = np.where(instance.items.whole, np.floor(most * SLACK), most)
+        return np.where(instance.vehicles.carries[self.row], most, 0.0)
+
+    @property
+    def carries(self) -> Bools:
+        return self.per_trip > 0
+
+    def takes(self, load: Floats) -> Any:
+        """Whether one trip can bring each load, given by item."""
+        fits = (load @ self.unit <= self.room * SLACK).all(axis=-1)
+        return fits & (load[..., ~self.carries] == 0).all(axis=-1)
+
+    def holds(self, load: Floats) -> Any:
+        """Whether the depot can ship each load."""
+        depots = self.scope.instance.depots
+        stocked = (load <= depots.stock[self.depot] * SLACK).all(axis=-1)
+        return stocked & (load @ self.unit[:, 0] <= depots.capacity[self.depot] * SLACK)
+
+    @cached_property
+    def sites(self) -> Ints:
+        """The sites at which these vehicles may have a stop."""
+        scope = self.scope
+        need = scope.need[scope.sites]
+        useful = self.takes(need) & self.holds(need) if scope.whole else need @ self.carries > 0
+        return scope.sites[useful & scope.instance.sites.admits[scope.sites, self.row]]
+
+    @cached_property
+    def legs(self) -> Legs:
+        instance = self.scope.instance
+        places = np.append(self.sites + len(instance.depots), self.depot)
+        pairs = np.ix_(places, places)
+        stay = np.append(instance.sites.service_time[self.sites], self.load_time)
+        distance, time = instance.distance(self.row, *pairs), instance.time(self.row, *pairs)
+        way = np.isfinite(distance) & np.isfinite(time)
+        cost = np.where(way, distance, 0) * instance.vehicles.cost_per_km[self.row]
+        return Legs(cost, np.where(way, stay[:, None] + time, np.inf))
+
+    @property
+    def load_time(self) -> float:
+        return float(self.scope.instance.depots.load_time[self.depot])
+
+    @property
+    def shift(self) -> float:
+        return float(self.scope.instance.vehicles.shift[self.row])
+
+    @property
+    def trips_each(self) -> float:
+        return float(self.scope.instance.vehicles.trips[self.row])
+
+    def full_trips(self, need: Floats) -> Any:
+        """For each need, by item: how many trips can be too full to take a unit from a later one.
+
+        Some optimal plan has, of any two trips from one base that share a site, the earlier one
+        full: otherwise move units forward until it is, or until the later stop can be dropped.
+        So the trips that are not full share no site.
+        """
+        instance = self.scope.instance
+        items = self.carries & self.scope.need.any(axis=0)
+        need = np.minimum(need, instance.depots.stock[self.depot])[..., items]
+        unit = self.unit[items]
+        if items.sum() == 1:
+            return np.maximum(np.ceil(need[..., 0] / self.per_trip[items][0] / SLACK) - 1, 0)
+        lumps = unit * instance.items.whole[items, None]
+        lightest = np.where(unit > 0, lumps, np.inf).min(axis=0)
+        full = np.maximum(self.room - lumps.max(axis=0), lightest)
+        total = need @ unit
+        trips = np.ceil(total / np.maximum(full, 1e-6 * self.room) / SLACK) - 1
+        return np.where(total > self.room * SLACK, trips, 0).sum(axis=-1)
+
+    @cached_property
+    def most_stops(self) -> int:
+        """Stops from this base at any one site, in some optimal plan."""
+        if self.scope.once:
+            return 1
+        return 1 + int(self.full_trips(self.scope.need[self.sites].sum(axis=0)))
+
+    @cached_property
+    def most_trips(self) -> int:
+        """Trips from this base, in some optimal plan."""
+        allowed = self.scope.instance.vehicles.count[self.row] * self.trips_each
+        return int(min(len(self.sites) + self.most_stops - 1, allowed))
+
+    @cached_property
+    def on_the_clock(self) -> bool:
+        """The hour of a stop matters."""
+        deadlines = self.scope.instance.sites.latest[self.sites]
+        return bool(self.scope.model.objective.timed or min(self.shift, *deadlines) < np.inf)
+
+    @cached_property
+    def mode(self) -> Literal["single", "pooled", "chained"]:
+        """How trips share vehicles.
+
+        single: each trip has its own. pooled: any trips may share one, as time does not matter.
+        chained: a vehicle's trips are scheduled one after another.
+        """
+        scope = self.scope
+        fleet, sites = scope.instance.vehicles, scope.instance.sites
+        trips = sum(base.most_trips for base in scope.bases if base.row == self.row)
+        ample = fleet.count[self.row] >= (min(trips, len(scope.sites)) if scope.once else trips)
+        if self.trips_each == 1 or (ample and fleet.fixed_cost[self.row] == 0):
+            return "single"
+        if self.takes(scope.need[self.sites].sum(axis=0) * self.carries) and scope.metric:
+            return "single"  # a return to the depot can be cut short
+        objective = scope.model.objective
+        hasty = objective.arrival and not (objective.cost or scope.front)
+        second_trip_is_later = (
+            not sites.earliest.any() and sites.priority.all() and self.legs.time[-1, :-1].all()
+        )
+        if ample and hasty and scope.once and second_trip_is_later:
+            return "single"
+        return "chained" if self.on_the_clock else "pooled"
+
+    @property
+    def name(self) -> str:
+        instance = self.scope.instance
+        return f"{instance.vehicles.ids[self.row]},{instance.depots.ids[self.depot]}"

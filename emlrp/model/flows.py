@@ -1,0 +1,144 @@
+"""Arc flow: a variable for each leg from each base. Compact, with weaker bounds."""
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.model.arcs import DEPOT, Arcs
+from emlrp.model.base import SLACK
+from emlrp.model.routing import Cargo, Duty, Routing
+from emlrp.model.scope import Scope
+from emlrp.model.supply import quantities
+from emlrp.model.timetable import timetable, trips_per_vehicle
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+
+def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
+    """drive[base, tail, head] is 1 if a vehicle of that base drives that leg."""
+    arcs = Arcs.of(scope)
+    nodes, bases, sites = len(arcs.site), len(scope.bases), len(scope.instance.sites)
+    drive = builder.variables("drive", len(arcs), label=arcs.name)
+    visit = _vehicles_move_on(builder, arcs, drive)
+    base, node = np.divmod(np.arange(len(visit)), max(nodes, 1))
+    cargo = None if scope.whole else _cargo(builder, arcs, visit, base, node)
+    visited = visit.group(node, nodes)
+    if not scope.once:
+        _stops_in_order(builder, arcs, visited)
+    _loads_fit(builder, arcs, drive, visited, cargo)
+    trips_per_vehicle(builder, arcs, drive)
+    arrival, latest = timetable(builder, arcs, drive)
+
+    def decode(values: Floats) -> list[Duty]:
+        loads = cargo.table(values, nodes, scope.need.shape[1]) if cargo else None
+        return [
+            Duty(
+                duty.base,
+                [arcs.site[trip].tolist() for trip in duty.trips],
+                None if loads is None else [loads[trip] for trip in duty.trips],
+            )
+            for duty in arcs.follow(np.flatnonzero(drive.value(values) > 0.5))
+        ]
+
+    return Routing(
+        choices=drive,
+        calls=visit.group(base * sites + arcs.site[node], bases * sites),
+        duties=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
+        trips=drive.sum(arcs.starts_trip),
+        travel=drive.sum(arcs.cost),
+        arrival=arrival,
+        latest=latest,
+        cargo=cargo,
+        decode=decode,
+        encode=arcs.encode,
+        caveat=arcs.caveat,
+    )
+
+
+def _vehicles_move_on(builder: Builder, arcs: Arcs, drive: Linear) -> Linear:
+    """For each base and node, the arcs in = the arcs out. Returns that number."""
+    nodes = len(arcs.site)
+    enter, leave = (
+        drive.group(
+            np.where(end == DEPOT, -1, arcs.base * nodes + end), len(arcs.scope.bases) * nodes
+        )
+        for end in (arcs.head, arcs.tail)
+    )
+    builder.equal("move_on", enter, leave)
+    return enter
+
+
+def _cargo(builder: Builder, arcs: Arcs, visit: Linear, base: Ints, node: Ints) -> Cargo:
+    """Quantities by base and node. The cargo's stops are nodes."""
+    possible = np.flatnonzero(np.diff(visit.matrix.indptr))
+    base, node, scope = base[possible], node[possible], arcs.scope
+
+    def label(stop: int) -> str:
+        return f"{scope.bases[base[stop]].name},{arcs.node_name(node[stop])}"
+
+    cargo = quantities(builder, scope, visit[possible], base, arcs.site[node], label)
+    return cargo._replace(stop=node[cargo.stop])
+
+
+def _stops_in_order(builder: Builder, arcs: Arcs, visited: Linear) -> None:
+    """Each node is visited at most once, and only if the site's node before it is."""
+    later = np.diff(arcs.site, prepend=-1) == 0
+    before = visited[np.arange(len(later)) - later] * later + ~later
+    builder.at_most("stop_order", visited, before)
+
+
+def _loads_fit(
+    builder: Builder, arcs: Arcs, drive: Linear, visited: Linear, cargo: Cargo | None
+) -> None:
+    """A flow of weight and one of volume keep trips within capacity and tied to a depot.
+
+    Where a stop might weigh nothing, or vehicles reload, a flow of stops rules out subtours.
+    """
+    scope, nodes = arcs.scope, len(arcs.site)
+    if not scope.bases:
+        return
+    tied = False
+    rooms = scope.by_base("room", float).T
+    for name, unit, room in zip(("weight", "volume"), scope.bases[0].unit.T, rooms):
+        size, total = scope.need[arcs.site] @ unit, scope.need.sum(axis=0) @ unit
+        least = size * scope.whole
+        ties = least.min() > 1e-4 * total and not arcs.reloads.any()
+        if room.min() * SLACK < total or (ties and not tied):
+            left = visited * size
+            if cargo:
+                left = (cargo.quantity * unit[cargo.item]).group(cargo.stop, nodes)
+            most = np.minimum(room, total)[arcs.base]
+            _flow(builder, name, arcs, drive, arcs.starts_trip, left, least, most)
+            tied |= ties
+    if not tied:
+        most = np.full(len(arcs), float(nodes))
+        _flow(builder, "stops", arcs, drive, arcs.tail == DEPOT, visited, np.ones(nodes), most)
+
+
+def _flow(
+    builder: Builder,
+    name: str,
+    arcs: Arcs,
+    drive: Linear,
+    fills: Bools,
+    left: Linear,
+    least: Floats,
+    most: Floats,
+) -> None:
+    """aboard[tail, head] is carried on that leg, by whichever base (Gavish and Graves).
+
+    aboard in - aboard out = left[node];
+    least[head] * drive <= aboard <= (most - least[tail]) * drive.
+    """
+    nodes, laden = len(arcs.site), arcs.head != DEPOT
+    tail = np.where(fills, DEPOT, arcs.tail)[laden]
+    links, link = np.unique((tail + 1) * nodes + arcs.head[laden], return_inverse=True)
+    origin, destination = links // nodes - 1, links % nodes
+    aboard = builder.variables(f"{name}_aboard", len(links), 0, most.max(initial=0), whole=False)
+    balance = aboard.group(destination, nodes) - aboard.group(origin, nodes)
+    builder.equal(f"{name}_left", balance, left, arcs.node_name)
+    driven, room = drive[laden], most[laden] - np.append(least, 0)[tail]
+    builder.at_most(f"{name}_fits", aboard, (driven * room).group(link, len(links)))
+    if least.any():
+        builder.at_least(
+            f"{name}_is_due", aboard, driven.group(link, len(links)) * least[destination]
+        )

@@ -1,0 +1,145 @@
+"""A model's program, with its goals in order and the way back to a plan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emlrp.errors import InputError, Refused
+from emlrp.instance.parts import Floats
+from emlrp.model import fleet, opening, own_rules, supply
+from emlrp.model.flows import flow_along_arcs
+from emlrp.model.model import Model
+from emlrp.model.plans import to_duties, to_plan
+from emlrp.model.routes import select_routes
+from emlrp.model.routing import Routing
+from emlrp.model.scope import Scope, TooLarge
+from emlrp.plan import Plan
+from emlrp.program import Program
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+Formulate = Callable[[Builder, Scope], Routing]
+FORMULATIONS: dict[str, Formulate] = {"routes": select_routes, "arcs": flow_along_arcs}
+
+
+@dataclass(frozen=True)
+class Operations:
+    """All that is decided once the depots are: one copy of this for each scenario."""
+
+    routing: Routing
+    shortage: dict[str, Linear]  # goals that come before the objective
+    cost: Linear
+
+
+@dataclass(frozen=True)
+class Formulation:
+    name: str
+    scope: Scope
+    program: Program  # it minimises the first goal
+    goals: dict[str, Linear]  # in order of precedence; none is ever negative
+    is_open: Linear
+    operations: Operations
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the program's optimum may not be the case's. None where it is, if there is one."""
+        scope, settings = self.scope, self.scope.instance.settings
+        if settings.split_deliveries and not scope.metric and len(scope.sites) > 1:
+            return "some legs are shorter by way of another place, so passing stops may pay"
+        if scope.whole and not (scope.roomy and (scope.droppable or not settings.split_deliveries)):
+            if settings.split_deliveries:
+                return "the program brings each site its whole need in one stop"
+            if scope.need[:, scope.priced].any():
+                return "the program brings each site all of its need or none"
+        return self.operations.routing.caveat
+
+    def decode(self, values: Floats) -> Plan:
+        """The plan of a solution. Depots with no trips stay open only where a row needs them."""
+        duties = self.operations.routing.decode(values)
+        busy = {self.scope.bases[duty.base].depot for duty in duties}
+        for depot in sorted({*np.flatnonzero(self.is_open.value(values) > 0.5)} - busy):
+            closed = values.copy()
+            closed[self.is_open.columns[depot]] = 0
+            values = values if self.program.violations(closed, 1e-9) else closed
+        return to_plan(self.scope, self.is_open.value(values) > 0.5, duties)
+
+    def pinned_to(self, plan: Plan) -> Program | None:
+        """The program with its depots and routes fixed as the plan's, if it has such routes."""
+        routing, duties = self.operations.routing, to_duties(self.scope, plan)
+        choices = None if duties is None else routing.encode(duties)
+        if choices is None or (choices > self.program.upper[routing.choices.columns]).any():
+            return None
+        lower, upper = self.program.lower.copy(), self.program.upper.copy()
+        for bound in (lower, upper):
+            bound[routing.choices.columns] = choices
+            bound[self.is_open.columns] = np.isin(self.scope.instance.depots.ids, plan.open)
+        return replace(self.program, lower=lower, upper=upper)
+
+
+def first_formulation(model: Model, name: str | None) -> Formulation:
+    whole = Scope(model, whole=True)
+    try:
+        return formulate(whole if whole.may_suffice else Scope(model), name)
+    except TooLarge:
+        raise too_large(model, name) from None
+
+
+def too_large(model: Model, name: str | None = None) -> Refused:
+    name, instance = name or model.formulation, model.instance
+    what, instead = ("a 0-1 program", "ga") if name != "routes" else ("routes", "arcs or ga")
+    return Refused(
+        f"{instance.name}, with {len(instance.sites):,} sites and {len(instance.depots):,} depots, "
+        f"is too large to formulate as {what}. Use {instead}."
+    )
+
+
+def formulate(scope: Scope, name: str | None = None) -> Formulation:
+    """The named formulation or else the first, from tightest to most compact, that fits."""
+    name = name or scope.model.formulation
+    if name is not None and name not in FORMULATIONS:
+        raise InputError(f"formulation {name!r}: use {' or '.join(FORMULATIONS)}")
+    for choice in [name] if name else FORMULATIONS:
+        try:
+            return _build(scope, choice)
+        except TooLarge:
+            continue
+    raise TooLarge
+
+
+def _build(scope: Scope, name: str) -> Formulation:
+    builder = Builder()
+    is_open = opening.open_depots(builder, scope.instance)
+    operations = add_operations(builder, scope, FORMULATIONS[name], is_open)
+    routing = operations.routing
+    cost = is_open.sum(scope.instance.depots.open_cost) + operations.cost
+    goals = {**operations.shortage, "objective": scope.value(cost, routing.arrival, routing.latest)}
+    if scope.model.objective.timed:
+        goals["cost"] = cost
+    program = builder.build(next(iter(goals.values())), scope.instance.name)
+    return Formulation(name, scope, program, goals, is_open, operations)
+
+
+def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Linear) -> Operations:
+    """Add routes, vehicles, supplies and the user's constraints around given `open` variables."""
+    routing = route(builder, scope)
+    cargo = routing.cargo
+    if scope.once:
+        whole_deliveries = supply.assignment(builder, scope, routing, is_open)
+        cargo = cargo or whole_deliveries
+    else:
+        supply.calls_from_open_depots(builder, scope, routing, is_open)
+    assert cargo is not None
+    supply.depot_supplies(builder, scope, cargo, is_open)
+    received = supply.demand_met(builder, scope, cargo, is_open)
+    cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
+    opening.enough_depots(builder, scope, is_open)
+    fleet.enough_trips(builder, scope, routing)
+    named, decisions = own_rules.own_constraints(builder, scope.model, is_open)
+    if named:
+        own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
+    shortage = {}
+    if (scope.required < scope.need)[:, ~scope.priced].any():
+        shortage["unmet weight"] = supply.unmet_weight(scope, received)
+        shortage["fair shares"] = supply.unfairness(builder, scope, received)
+    return Operations(routing, shortage, cost + supply.shortage_cost(scope, received))

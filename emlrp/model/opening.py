@@ -1,0 +1,32 @@
+"""The first-stage decision: which depots are open."""
+
+import numpy as np
+
+from emlrp.instance import Instance
+from emlrp.model.base import SLACK
+from emlrp.model.scope import Scope
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+
+def open_depots(builder: Builder, instance: Instance) -> Linear:
+    """locked_open <= open <= 1 - locked_closed; sum(open) <= max_depots; cost @ open <= budget."""
+    depots, settings = instance.depots, instance.settings
+    lower, upper = depots.locked_open, ~depots.locked_closed
+    is_open = builder.variables("open", len(depots), lower, upper, label=depots.ids.__getitem__)
+    builder.at_most("max_depots", is_open.sum(), settings.max_depots)
+    builder.at_most("budget", is_open.sum(depots.open_cost), settings.budget)
+    return is_open
+
+
+def enough_depots(builder: Builder, scope: Scope, is_open: Linear) -> None:
+    """Cuts: capacity @ open >= the required weight, and as many are open as that takes at least."""
+    weight = scope.required.sum(axis=0) @ scope.instance.items.weight
+    if not weight:
+        return
+    usable = np.isin(np.arange(len(is_open)), scope.by_base("depot"))
+    capacity = np.minimum(scope.instance.depots.capacity, weight) * usable
+    fewest = 1 + (np.cumsum(np.sort(capacity)[::-1]) * SLACK < weight).sum()
+    builder.at_least("enough_depots", is_open.sum(usable), fewest)
+    if fewest > 1 or (capacity[usable] < weight).any():
+        builder.at_least("enough_capacity", is_open.sum(capacity), weight)

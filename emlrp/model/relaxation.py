@@ -1,0 +1,47 @@
+"""Easier models, whose optima bound that of a case with split deliveries."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from emlrp.constraint import Constraint
+from emlrp.instance import Instance
+from emlrp.model.model import Model
+from emlrp.model.scope import Scope, survives_fewer_stops
+from emlrp.model.triangle import made_metric
+
+
+def without_capacities(scope: Scope) -> Model:
+    """No capacity, stock or choice of items binds, and legs are as short as any detour.
+
+    Any plan then stays as good with all but one stop at each site dropped, so splits are off.
+    Constraints that dropping a stop could break are left out. It bounds the plans that meet
+    `scope.need`, apart from priced shortage.
+    """
+    instance = made_metric(scope.instance)
+    depots, fleet = instance.depots, instance.vehicles
+    endless = np.full(len(fleet), np.inf)
+    easier = replace(
+        instance,
+        depots=replace(
+            depots, capacity=np.full(len(depots), np.inf), stock=np.full(depots.stock.shape, np.inf)
+        ),
+        sites=replace(instance.sites, demand=scope.need.copy()),
+        vehicles=replace(
+            fleet, capacity=endless, volume=endless, carries=np.ones_like(fleet.carries)
+        ),
+        settings=replace(instance.settings, split_deliveries=False),
+    )
+    return _like(scope.model, easier, filter(survives_fewer_stops, scope.model.constraints))
+
+
+def with_short_cuts(model: Model) -> Model:
+    """Each leg is as short as any detour, so the proofs that assume metric travel apply."""
+    return _like(model, made_metric(model.instance), model.constraints)
+
+
+def _like(model: Model, instance: Instance, constraints: Iterable[Constraint]) -> Model:
+    easier = Model(instance, model.objective, formulation=model.formulation)
+    easier.constraints = list(constraints)
+    return easier

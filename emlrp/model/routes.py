@@ -1,0 +1,130 @@
+"""Route selection: a variable for each enumerated route. Tight, and for small cases only."""
+
+import numpy as np
+
+from emlrp.instance.parts import Floats, Ints
+from emlrp.model.base import Base
+from emlrp.model.columns import Columns
+from emlrp.model.days import useful_days
+from emlrp.model.loads import Loads
+from emlrp.model.routing import Duty, Routing, latest_of
+from emlrp.model.scope import Scope
+from emlrp.model.tours import best_tours
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+_MOST_STEPS = 16e6  # of the dynamic programme, over all bases
+_MOST_DAY_STEPS = 6e5
+_MOST_ROUTES = 250_000
+_MOST_ROUTES_WITH_LOADS = 17_000
+
+
+def select_routes(builder: Builder, scope: Scope) -> Routing:
+    """route[r] counts the times that route r is driven; it is 0-1 unless deliveries are split.
+
+    Each route is a real tour within its windows and shift, so no row has to rule out subtours.
+    """
+    columns = Columns.join([_columns(base, k) for k, base in enumerate(scope.bases)])
+    loads = None if scope.whole else Loads(scope, columns)
+    most = loads.most_repeats if loads else np.ones(len(columns))
+    route = builder.variables(
+        "route", len(columns), 0, most, label=lambda r: _name(scope, columns, r)
+    )
+    sites, bases = len(scope.instance.sites), len(scope.bases)
+    cargo = loads.add(builder, route) if loads else None
+    timing = _times_of_single_stops if scope.once else _times_of_last_stops
+    arrival, latest = timing(builder, scope, columns, route, most)
+
+    def decode(values: Floats) -> list[Duty]:
+        chosen = np.repeat(np.arange(len(columns)), route.value(values).round().astype(int))
+        duties = [Duty(int(columns.base[r]), columns.trips(r)) for r in chosen]
+        return loads.fill(duties, cargo, values) if loads and cargo else duties
+
+    call = columns.base[columns.owner] * sites + columns.site
+    return Routing(
+        choices=route,
+        calls=route.mix(columns.stops_by(call, bases * sites)),
+        duties=route.group(columns.base, bases),
+        trips=route.sum(np.bincount(columns.owner, columns.fresh, len(columns))),
+        travel=route.sum(columns.cost),
+        arrival=arrival,
+        latest=latest,
+        cargo=cargo,
+        decode=decode,
+        encode=lambda duties: _encode(scope, columns, duties),
+    )
+
+
+def _columns(base: Base, position: int) -> Columns:
+    scope = base.scope
+    share = 1 / len(scope.bases)
+    order_is_free = scope.once or not scope.model.objective.arrival
+    if scope.whole or (base.mode != "chained" and order_is_free):
+        most = _MOST_ROUTES if scope.whole else _MOST_ROUTES_WITH_LOADS
+        return best_tours(base, position, _MOST_STEPS * share, most * share)
+    days = useful_days(base, position, _MOST_DAY_STEPS * share)
+    scope.spend(len(days), _MOST_ROUTES_WITH_LOADS * share)
+    return days
+
+
+def _times_of_single_stops(
+    builder: Builder, scope: Scope, columns: Columns, route: Linear, _: Floats
+) -> tuple[Linear, Linear]:
+    """Arrival adds up over routes. For each site, latest >= that of the route through it."""
+    latest = Linear.of(0)
+    if scope.model.objective.latest and len(columns):
+        through = columns.stops_by(columns.site, len(scope.instance.sites))[scope.sites]
+        ends = (route * columns.latest).mix(through)
+        latest = latest_of(builder, scope, ends, columns.latest.max())
+    return route.sum(columns.arrival), latest
+
+
+def _times_of_last_stops(
+    builder: Builder, scope: Scope, columns: Columns, route: Linear, most: Floats
+) -> tuple[Linear, Linear]:
+    """last[site] >= time[route, site] * used[route], and latest >= each last[site].
+
+    A base has at most k routes through a site, so also k * last >= the sum of time * route.
+    """
+    objective, sites = scope.model.objective, scope.instance.sites
+    if not (objective.timed and len(columns)):
+        return Linear.of(0), Linear.of(0)
+    repeated = np.flatnonzero(most > 1)
+    flag = builder.variables("used", len(repeated))
+    builder.between("used", 0, flag * most[repeated] - route[repeated], most[repeated] - 1)
+    used = route * (most <= 1) + flag.group(repeated, len(route))
+    key = columns.owner * len(sites) + columns.site
+    stop = len(key) - 1 - np.unique(key[::-1], return_index=True)[1]
+    column, site, time = columns.owner[stop], columns.site[stop], columns.time[stop]
+    soonest = np.full(len(sites), time.max())
+    np.minimum.at(soonest, site, time)
+    soonest *= scope.required.any(axis=1)
+    last = builder.variables("last", len(sites), soonest, time.max(), False, sites.ids.__getitem__)
+    base, count = columns.base[column], scope.instance.vehicles.count[scope.by_base("row")]
+    limited = np.array([each.mode != "pooled" for each in scope.bases])
+    at_once = np.minimum(scope.by_base("most_stops"), np.where(limited, count, np.inf))
+    calls, call = np.unique(base * len(sites) + site, return_inverse=True)
+    delay = used[column] * (time - soonest[site])
+    mean = (delay * (1 / at_once[base])).group(call, len(calls))
+    builder.at_most("mean_stop", mean, (last - soonest)[calls % len(sites)])
+    several = at_once[base] > 1
+    builder.at_most("last_stop", delay[several], (last - soonest)[site[several]])
+    return last.sum(sites.priority), latest_of(builder, scope, last, time.max())
+
+
+def _encode(scope: Scope, columns: Columns, duties: list[Duty]) -> Floats | None:
+    """Each duty becomes its own route or, if that is dominated, the best with the same stops."""
+    counts = np.zeros(len(columns))
+    value = scope.value(columns.cost, columns.arrival, columns.latest)
+    for duty in duties:
+        alike: Ints = columns.like(duty.base, (site for trip in duty.trips for site in trip))
+        if not len(alike):
+            return None
+        counts[min(alike, key=lambda r: (columns.trips(r) != duty.trips, value[r]))] += 1
+    return counts
+
+
+def _name(scope: Scope, columns: Columns, route: int) -> str:
+    ids = scope.instance.sites.ids
+    trips = "+".join(">".join(ids[site] for site in trip) for trip in columns.trips(route))
+    return f"{scope.bases[columns.base[route]].name},{trips}"

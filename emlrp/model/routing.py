@@ -1,0 +1,60 @@
+"""What a formulation of the routes hands to the constraint families that all of them share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.instance.parts import Floats, Ints
+from emlrp.model.scope import Scope
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+
+class Duty(NamedTuple):
+    """One trip or, for a chained base, all the trips of one vehicle."""
+
+    base: int  # a position in Scope.bases
+    trips: list[list[int]]  # sites
+    loads: list[Floats] | None = None  # by trip: stop x item
+
+
+class Cargo(NamedTuple):
+    """Quantities, and where each one goes."""
+
+    quantity: Linear
+    stop: Ints  # as the formulation numbers its stops
+    depot: Ints
+    site: Ints
+    item: Ints
+
+    def table(self, values: Floats, stops: int, items: int) -> Floats:
+        """Stop x item."""
+        loads = np.zeros((stops, items))
+        np.add.at(loads, (self.stop, self.item), self.quantity.value(values))
+        return loads
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routing:
+    choices: Linear  # the variables that settle the routes
+    calls: Linear  # base x site, flattened: the number of stops
+    duties: Linear  # by base
+    trips: Linear  # in all
+    travel: Linear
+    arrival: Linear  # zero where the objective has no use for it, as is the next
+    latest: Linear
+    cargo: Cargo | None  # None where each stop brings its site's whole need
+    decode: Callable[[Floats], list[Duty]]
+    encode: Callable[[list[Duty]], Floats | None]  # values for `choices`
+    caveat: str | None = None  # why its optimum may not be that of the scope
+
+
+def latest_of(builder: Builder, scope: Scope, times: Linear, horizon: float) -> Linear:
+    """latest >= each of the times."""
+    if not scope.model.objective.latest:
+        return Linear.of(0)
+    latest = builder.variables("latest", 1, 0, horizon, whole=False)
+    builder.at_most("latest", times, latest[np.zeros(len(times), int)])
+    return latest

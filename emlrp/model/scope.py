@@ -1,0 +1,135 @@
+"""What a formulation must cover, and the facts about a case that let it cover less."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from emlrp.constraint import Constraint
+from emlrp.instance import Instance
+from emlrp.instance.instance import ROUNDING
+from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.model.base import Base
+from emlrp.model.triangle import is_metric
+
+if TYPE_CHECKING:
+    from emlrp.model.model import Model
+
+
+class TooLarge(Exception):
+    """A formulation would not fit its limit on size, or the run ended while it was built."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    model: "Model"
+    whole: bool = False  # only plans that bring a site all its need in one stop, or nothing
+    full: bool = False  # only plans that leave no unpriced need unmet
+    front: bool = False  # keep every trade-off between cost and arrival time
+    must_stop: Callable[[], object] = lambda: None
+
+    @property
+    def instance(self) -> Instance:
+        return self.model.instance
+
+    @property
+    def once(self) -> bool:
+        """No site has two stops."""
+        return self.whole or not self.instance.settings.split_deliveries
+
+    @cached_property
+    def metric(self) -> bool:
+        """Leaving out a stop makes no trip longer or slower."""
+        return is_metric(self.instance)
+
+    @cached_property
+    def droppable(self) -> bool:
+        """Leaving out a stop is harmless: travel is metric and no constraint calls for stops."""
+        return all(map(survives_fewer_stops, self.model.constraints)) and self.metric
+
+    @cached_property
+    def need(self) -> Floats:
+        """Site x item: demand, less what is out of reach and may go unmet."""
+        instance = self.instance
+        demand = instance.sites.demand
+        if not instance.settings.shortfall or instance.reachable[demand > 0].all():
+            return demand
+        return demand * instance.reachable if self.metric else demand
+
+    @cached_property
+    def sites(self) -> Ints:
+        return np.flatnonzero(self.need.any(axis=1))
+
+    @cached_property
+    def priced(self) -> Bools:
+        """By item: its shortage is part of the cost."""
+        priced = ~np.isnan(self.instance.items.shortage_cost) & self.instance.settings.shortfall
+        return priced & (not self.model.objective.timed)
+
+    @cached_property
+    def required(self) -> Floats:
+        """Site x item: what every plan in scope delivers."""
+        if self.whole:
+            return self.need * self.need[:, ~self.priced].any(axis=1, keepdims=True)
+        return self.need * (~self.priced & (self.full or not self.instance.settings.shortfall))
+
+    @cached_property
+    def bases(self) -> list[Base]:
+        pairs = np.argwhere(self.instance.bases).tolist()
+        return [base for pair in pairs if len((base := Base(self, *pair)).sites)]
+
+    def by_base(self, name: str, dtype: Any = np.int64) -> Any:
+        """One attribute of every base, as an array."""
+        return np.array([getattr(base, name) for base in self.bases], dtype)
+
+    @cached_property
+    def roomy(self) -> bool:
+        """No capacity or stock can bind, and every vehicle carries every item."""
+        total = self.need.sum(axis=0)
+        return all(base.takes(total) and base.holds(total) for base in self.bases) and all(
+            (self.need[:, base.carries].any(axis=1) <= base.takes(self.need)).all()
+            for base in self.bases
+        )
+
+    @cached_property
+    def may_suffice(self) -> bool:
+        """False where sites or totals plainly rule out meeting all that is required."""
+        instance, total = self.instance, self.required.sum(axis=0)
+        depots, fleet = instance.depots, instance.vehicles
+        covered = ~self.required.any(axis=1)
+        for base in self.bases:
+            covered[base.sites] = True
+        used, rows = np.unique(self.by_base("depot")), np.unique(self.by_base("row"))
+        carried = (fleet.count[rows] * fleet.trips[rows] * fleet.capacity[rows]).sum()
+        most = min(depots.capacity[used].sum(), carried)
+        return bool(
+            covered.all()
+            and not total @ instance.items.weight > most * (1 + ROUNDING)
+            and (total <= depots.stock[used].sum(axis=0) * (1 + ROUNDING)).all()
+        )
+
+    def value(self, cost: Any, arrival: Any, latest: Any = 0.0) -> Any:
+        """The objective, of numbers, arrays or expressions."""
+        return self.model.objective.value(cost, arrival, latest)
+
+    def spend(self, work: float, limit: float) -> None:
+        if work > limit or self.must_stop():
+            raise TooLarge
+
+
+def survives_fewer_stops(constraint: Constraint) -> bool:
+    """Whether the constraint still holds when a decision other than `open` falls from 1 to 0."""
+    return all(
+        np.isinf(constraint.lower if coefficient > 0 else constraint.upper)
+        or _never_binds(constraint, coefficient > 0)
+        for decision, coefficient in constraint.terms.items()
+        if decision.family != "open"
+    )
+
+
+def _never_binds(constraint: Constraint, lower: bool) -> bool:
+    if lower:
+        return sum(min(c, 0) for c in constraint.terms.values()) >= constraint.lower
+    return sum(max(c, 0) for c in constraint.terms.values()) <= constraint.upper

@@ -1,0 +1,148 @@
+"""Who supplies each site, how much, and what is left unmet."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from emlrp.instance.parts import Floats, Ints
+from emlrp.model.routing import Cargo, Routing
+from emlrp.model.scope import Scope
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+
+# The least share of a need that counts as a delivery, for items that need not be whole.
+_TOKEN = 1e-4
+
+
+def assignment(builder: Builder, scope: Scope, routing: Routing, is_open: Linear) -> Cargo:
+    """Where no site has two stops. Returns the cargo of whole deliveries, need * assign.
+
+    cover: the calls at a site + skip = 1;  one_depot: the sum over depots of assign + skip = 1;
+    assign[site, depot] = the calls from that depot <= open[depot].
+    """
+    sites, depots = scope.instance.sites, scope.instance.depots
+    pair = (scope.by_base("depot")[:, None] + np.arange(len(sites)) * len(depots)).ravel()
+    calls = routing.calls.group(pair, len(sites) * len(depots))
+    possible = np.flatnonzero(np.diff(calls.matrix.indptr))
+    site, depot = np.divmod(possible, len(depots))
+
+    def label(k: int) -> str:
+        return f"{sites.ids[site[k]]},{depots.ids[depot[k]]}"
+
+    assign = builder.variables("assign", len(site), label=label)
+    optional = np.setdiff1d(scope.sites, np.flatnonzero(scope.required.any(axis=1)))
+    skip = builder.variables("skip", len(optional), label=lambda k: sites.ids[optional[k]])
+    wanted = scope.need.any(axis=1) - skip.group(optional, len(sites))
+    builder.equal("cover", calls[possible].group(site, len(sites)), wanted, sites.ids.__getitem__)
+    builder.equal("one_depot", assign.group(site, len(sites)), wanted, sites.ids.__getitem__)
+    builder.equal("assignment", calls[possible], assign, label)
+    builder.at_most("depot_is_open", assign, is_open[depot], label)
+    stop, item = np.nonzero(scope.need[site])
+    return Cargo(assign[stop] * scope.need[site[stop], item], stop, depot[stop], site[stop], item)
+
+
+def calls_from_open_depots(
+    builder: Builder, scope: Scope, routing: Routing, is_open: Linear
+) -> None:
+    """calls[base, site] <= most_stops[base] * open[depot]."""
+    sites = len(scope.instance.sites)
+    allowed = is_open[scope.by_base("depot")] * scope.by_base("most_stops")
+    possible = np.flatnonzero(np.diff(routing.calls.matrix.indptr))
+    builder.at_most("depot_is_open", routing.calls[possible], allowed[possible // sites])
+
+
+def quantities(
+    builder: Builder,
+    scope: Scope,
+    made: Linear,
+    base: Ints,
+    site: Ints,
+    label: Callable[[int], str],
+) -> Cargo:
+    """quantity[stop, item] <= min(need, per_trip) * made[stop], and a stop delivers something.
+
+    Where a stop can be dropped without harm, empty ones are allowed here and dropped later.
+    """
+    items = scope.instance.items
+    per_trip = scope.by_base("per_trip", float).reshape(-1, len(items))[base]
+    stop, item = np.nonzero(scope.need[site] * (per_trip > 0))
+    need, whole = scope.need[site[stop], item], items.whole[item]
+    quantity = builder.variables(
+        "quantity", len(stop), 0, need, whole, lambda k: f"{label(stop[k])},{items.ids[item[k]]}"
+    )
+    most = np.minimum(need, per_trip[stop, item])
+    builder.at_most("stop_is_made", quantity, made[stop] * most)
+    if not scope.droppable:
+        tokens = quantity * np.where(whole, 1, 1 / (_TOKEN * most))
+        builder.at_least("stop_delivers", tokens.group(stop, len(made)), made)
+    return Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)
+
+
+def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:
+    """The weight that a depot ships <= capacity * open, and of each item <= stock * open."""
+    depots, items = scope.instance.depots, scope.instance.items
+    total = scope.need.sum(axis=0)
+    weight = (cargo.quantity * items.weight[cargo.item]).group(cargo.depot, len(depots))
+    tight = np.flatnonzero(depots.capacity < total @ items.weight)
+    allowed = is_open[tight] * depots.capacity[tight]
+    builder.at_most("depot_capacity", weight[tight], allowed, lambda k: depots.ids[tight[k]])
+    shipped = cargo.quantity.group(cargo.depot * len(items) + cargo.item, depots.stock.size)
+    depot, item = np.nonzero((depots.stock < total) & (depots.stock > 0))
+    builder.at_most(
+        "stock",
+        shipped[depot * len(items) + item],
+        is_open[depot] * depots.stock[depot, item],
+        lambda k: f"{depots.ids[depot[k]]},{items.ids[item[k]]}",
+    )
+
+
+def demand_met(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> Linear:
+    """required <= received <= need, and no more than need * open from a depot. Returns received."""
+    instance, need = scope.instance, scope.need.ravel()
+    line = cargo.site * len(instance.items) + cargo.item
+    received = cargo.quantity.group(line, need.size)
+
+    def label(k: int) -> str:
+        site, item = divmod(k, len(instance.items))
+        return f"{instance.sites.ids[site]},{instance.items.ids[item]}"
+
+    if not scope.whole:
+        builder.between("demand", scope.required.ravel(), received, need, label)
+    if not scope.once:
+        pairs, pair = np.unique(cargo.depot * need.size + line, return_inverse=True)
+        allowed = is_open[pairs // need.size] * need[pairs % need.size]
+        builder.at_most("supplier_is_open", cargo.quantity.group(pair, len(pairs)), allowed)
+    return received
+
+
+def shortage_cost(scope: Scope, received: Linear) -> Linear:
+    """The sum over priced items of shortage_cost * (demand - received)."""
+    demand = scope.instance.sites.demand
+    price = np.where(scope.priced, scope.instance.items.shortage_cost, 0)
+    return (demand.ravel() - received).sum(np.tile(price, len(demand)))
+
+
+def unmet_weight(scope: Scope, received: Linear) -> Linear:
+    """The sum over unpriced items of priority * weight * (need - received)."""
+    weight = scope.instance.items.weight * ~scope.priced
+    gravity = np.outer(scope.instance.sites.priority, weight)
+    return (scope.need.ravel() - received).sum(gravity.ravel())
+
+
+def unfairness(builder: Builder, scope: Scope, received: Linear) -> Linear:
+    """share[item, priority] <= received / demand at reachable sites. Returns sum(1 - share)."""
+    instance = scope.instance
+    site, item = np.nonzero(scope.need * instance.reachable * ~scope.priced)
+    keys: Floats = np.column_stack([item, instance.sites.priority[site]])
+    groups, group, members = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    got, need = received[site * len(instance.items) + item], scope.need[site, item]
+    shared, alone = np.flatnonzero(members > 1), members[group] == 1
+    share = builder.variables(
+        "share",
+        len(shared),
+        whole=False,
+        label=lambda k: f"{instance.items.ids[int(groups[shared[k], 0])]},{groups[shared[k], 1]:g}",
+    )
+    least = share[np.searchsorted(shared, group[~alone])] * need[~alone]
+    builder.at_most("fair_share", least, got[~alone])
+    return len(groups) - share.sum() - got.sum(alone / need)

@@ -1,0 +1,133 @@
+"""The best ways to visit each set of sites once, by dynamic programming over sets."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.instance.parts import Floats, Ints
+from emlrp.model.base import SLACK, Base
+from emlrp.model.columns import Columns
+from emlrp.model.dominance import undominated
+
+_MOST_SITES = 62  # a set is the bits of one integer
+
+
+class _Labels(NamedTuple):
+    """Partial routes with the same number of stops, sorted by their sets."""
+
+    members: Ints
+    last: Ints
+    time: Floats  # the start of service at the last stop
+    cost: Floats
+    arrival: Floats
+    unserved: Floats  # the priorities of the other sites
+    weight: Floats  # on the current trip, as is the volume
+    volume: Floats
+    trips: Floats
+    parent: Ints
+
+    def __call__(self, chosen: Ints) -> "_Labels":
+        return _Labels(*(part[chosen] for part in self))
+
+
+def best_tours(base: Base, position: int, most_steps: float, most_columns: float) -> Columns:
+    """Every undominated route from a base. A chained base's routes may return to reload."""
+    count, scope = len(base.sites), base.scope
+    scope.spend(count, _MOST_SITES)
+    zero, start = np.zeros(1), np.zeros(1, np.int64)
+    priorities = zero + scope.instance.sites.priority[base.sites].sum()
+    layers = [_Labels(start, start - 1, zero, zero, zero, priorities, zero, zero, zero + 1, start)]
+    found: list[Columns] = []
+    steps = 0
+    while len(layers[-1].last) and len(layers) <= count:
+        source, site, reloads = _moves(base, layers[-1], len(layers) > 1)
+        steps += len(source)
+        scope.spend(steps, most_steps)
+        layers.append(_prune(base, _extend(base, layers[-1](source), source, site, reloads)))
+        found.append(_close(base, position, layers))
+        scope.spend(sum(map(len, found)), most_columns)
+    return Columns.join(found)
+
+
+def _sizes(base: Base) -> Floats:
+    """(weight, volume) x site: what a stop is sure to bring."""
+    return (base.scope.need[base.sites] @ base.unit).T * base.scope.whole
+
+
+def _moves(base: Base, labels: _Labels, under_way: bool) -> tuple[Ints, Ints, Ints]:
+    """Each label's possible next stops, sorted by that stop and then by set."""
+    weight, volume = base.room[:, None] * SLACK - _sizes(base)
+    new = np.array([labels.members & (1 << site) == 0 for site in range(len(base.sites))])
+    ways = [new & (labels.weight <= weight[:, None]) & (labels.volume <= volume[:, None])]
+    if base.mode == "chained" and under_way:
+        ways.append(new & (labels.trips < base.trips_each))
+    site, source, reloads = np.nonzero(np.stack(ways, axis=-1))
+    return source, site, reloads
+
+
+def _extend(base: Base, old: _Labels, source: Ints, site: Ints, reloads: Ints) -> _Labels:
+    sites, (weight, volume) = base.scope.instance.sites, _sizes(base)
+    cost, time = (
+        np.stack([legs, legs[:, -1:] + legs[-1]])[reloads, old.last, site] for legs in base.legs
+    )
+    time = np.maximum(old.time + time, sites.earliest[base.sites][site])
+    in_time = time <= np.minimum(sites.latest[base.sites], min(base.shift, 1e300))[site] * SLACK
+    priority = sites.priority[base.sites][site]
+    labels = _Labels(
+        members=old.members | (1 << site),
+        last=site,
+        time=time,
+        cost=old.cost + cost,
+        arrival=old.arrival + priority * np.where(in_time, time, 0),
+        unserved=np.maximum(old.unserved - priority, 0),
+        weight=old.weight * (1 - reloads) + weight[site],
+        volume=old.volume * (1 - reloads) + volume[site],
+        trips=old.trips + reloads,
+        parent=source,
+    )
+    return labels if in_time.all() else labels(np.flatnonzero(in_time))
+
+
+def _prune(base: Base, labels: _Labels) -> _Labels:
+    scope = base.scope
+    objective, sites = scope.model.objective, scope.instance.sites
+    values = [scope.value(labels.cost, labels.arrival)]
+    resources = [labels.cost] if scope.front else []
+    limited = min(base.shift, sites.latest.min()) < np.inf
+    if limited or objective.latest or (objective.arrival and sites.earliest.any()):
+        resources.append(labels.time)
+    elif objective.arrival:  # being later costs at most the delay to all the other sites
+        values.append(values[0] + objective.arrival * labels.unserved * labels.time)
+    if base.mode == "chained":
+        limits = (*base.room, base.trips_each)
+        used = (labels.weight, labels.volume, labels.trips)
+        resources += [part for part, limit in zip(used, limits) if limit < np.inf]
+    changes = np.diff(labels.members, prepend=0) | np.diff(labels.last, prepend=0)
+    kept = undominated(np.cumsum(changes != 0), values, labels.cost, resources)
+    return labels(kept[np.argsort(labels.members[kept], kind="stable")])
+
+
+def _close(base: Base, position: int, layers: list[_Labels]) -> Columns:
+    """Drive the newest labels home, keep the best of each set, and trace their stops."""
+    labels, objective = layers[-1], base.scope.model.objective
+    back = labels.time + base.legs.time[labels.last, -1]
+    chosen = np.flatnonzero(back <= min(base.shift, 1e300) * SLACK)
+    ends = labels(chosen)
+    cost = ends.cost + base.legs.cost[ends.last, -1]
+    resources = [cost] * base.scope.front + [ends.time] * bool(objective.latest)
+    kept = undominated(ends.members, [base.scope.value(cost, ends.arrival)], cost, resources)
+    chosen, stops = chosen[kept], []
+    for layer in layers[:0:-1]:
+        stops.append((layer.last[chosen], layer.trips[chosen], layer.time[chosen]))
+        chosen = layer.parent[chosen]
+    site, trip, time = (np.column_stack(part) for part in zip(*stops[::-1]))
+    return Columns(
+        base=np.full(len(kept), position),
+        cost=cost[kept],
+        arrival=ends.arrival[kept],
+        latest=ends.time[kept],
+        length=np.full(len(kept), len(stops)),
+        site=base.sites[site.ravel()],
+        fresh=(np.diff(trip, prepend=0) > 0).ravel(),
+        time=time.ravel(),
+    )

@@ -1,0 +1,48 @@
+"""The triangle inequality, on which every proof that drops a stop rests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emlrp.instance import Instance, Network
+from emlrp.instance.parts import Floats
+
+_MOST_PLACES = 150  # the test is cubic, and no proof is within reach beyond this
+
+
+def is_metric(instance: Instance) -> bool:
+    """No leg is shortened, in distance or time, by going through a third place."""
+    depots = len(instance.depots)
+    if depots + len(instance.sites) > _MOST_PLACES:
+        return False
+    return all(
+        np.allclose(_shortest(legs, depots), legs, rtol=1e-9, atol=0)
+        for network in instance.networks
+        for legs in (network.distance, network.time)
+        if legs is not None
+    )
+
+
+def made_metric(instance: Instance) -> Instance:
+    """The same case with each leg as short, and as quick, as any way through other places."""
+    depots = len(instance.depots)
+    networks = tuple(
+        Network(
+            _shortest(network.distance, depots),
+            None if network.time is None else _shortest(network.time, depots),
+        )
+        for network in instance.networks
+    )
+    return replace(instance, networks=networks)
+
+
+def _shortest(legs: Floats, depots: int) -> Floats:
+    """Floyd-Warshall over the legs that a vehicle can drive: none joins two depots."""
+    best = legs.copy()
+    between_sites = best[depots:, depots:]
+    for via in range(depots):
+        np.minimum(between_sites, best[depots:, via, None] + best[via, depots:], out=between_sites)
+    for via in range(depots, len(best)):
+        np.minimum(best, best[:, via, None] + best[via], out=best)
+    best[:depots, :depots] = legs[:depots, :depots]
+    return best

@@ -1,0 +1,73 @@
+"""Which of the user's constraints and limits leave no plan."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emlrp.errors import Refused
+from emlrp.model import Model
+from emlrp.model.opening import open_depots
+from emlrp.model.own_rules import own_constraints
+from emlrp.program import Program
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+from emlrp.solvers.protocol import ProgramSolver
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+from emlrp.wording import listed
+
+_MOST_SECONDS = 20.0
+
+
+def in_outline(solver: ProgramSolver, model: Model, run: Run) -> str | None:
+    """A conflict among the depots' limits and the user's constraints alone, at any size."""
+    builder = Builder()
+    own_constraints(builder, model, open_depots(builder, model.instance))
+    program = builder.build(Linear.of(0), model.instance.name)
+    return explain(solver, program, run) if is_infeasible(solver, program, run) else None
+
+
+def is_infeasible(solver: ProgramSolver, program: Program, run: Run) -> bool:
+    anything = replace(program, cost=np.zeros_like(program.cost), offset=0.0)
+    quiet = replace(run, trace=[], on_progress=None)
+    try:
+        return not run.must_stop() and solver.solve_program(anything, quiet).status == "infeasible"
+    except Refused:
+        return False
+
+
+def explain(solver: ProgramSolver, program: Program, run: Run) -> str:
+    """Lift each named row of an infeasible program in turn, and keep those that it needs."""
+    run, needed = share_of(run, 1, _MOST_SECONDS), []
+    for row, name in _suspects(program):
+        lower, upper = program.row_lower.copy(), program.row_upper.copy()
+        lower[row], upper[row] = -np.inf, np.inf
+        lifted = replace(program, row_lower=lower, row_upper=upper)
+        if is_infeasible(solver, lifted, run):
+            program = lifted
+        else:
+            needed.append(name)
+    names = listed(needed, most=len(needed))
+    if len(needed) > 1:
+        return f"These cannot all hold in this case: {names}."
+    if needed:
+        return f"No plan for this case can keep {names}."
+    return (
+        "No plan meets all demand within the capacities, stock, roads and time limits. "
+        "Turn shortfall on for the best partial plan."
+    )
+
+
+def _suspects(program: Program) -> list[tuple[int, str]]:
+    wording = {
+        "count": "the count of vehicle {}",
+        "max_depots": "max_depots",
+        "budget": "the budget",
+        "constraint": "constraint '{}'",
+    }
+    return [
+        (row, words.format(block.label(row - block.start) if block.label else ""))
+        for name, words in wording.items()
+        if (block := program.rows.get(name))
+        for row in range(block.start, block.stop)
+    ]

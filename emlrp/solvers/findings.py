@@ -1,0 +1,101 @@
+"""The best plan so far, and what is proved about the case, across several programs."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from emlrp.checker import Verdict, check
+from emlrp.model import Model
+from emlrp.model.formulation import Formulation
+from emlrp.model.scope import Scope
+from emlrp.plan import Plan
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Progress, Run, StoppedBy
+from emlrp.solvers.stages import Stages
+from emlrp.solvers.vetting import PROOF_TOLERANCE, ranks_before
+
+
+@dataclass
+class Findings:
+    model: Model
+    run: Run
+    plan: Plan | None = None
+    verdict: Verdict | None = None
+    bound: float | None = None
+    least_cost: float | None = None  # among optimal plans, where cost breaks ties
+    conflict: str | None = None  # why there is no plan, once that is proved
+    doubt: str | None = None  # why the plan may not be optimal
+    stopped_by: StoppedBy = "finished"
+    stats: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def offer(self, plan: Plan) -> Verdict:
+        verdict = check(self.model, plan)
+        if not verdict.ok:
+            self.notes.append(
+                f"A solution was dropped, as it fails the check: {verdict.violations[0]}."
+            )
+        elif self.verdict is None or not ranks_before(self.verdict, verdict):
+            self.plan, self.verdict = plan, verdict
+        return verdict
+
+    def take(self, formulation: Formulation, stages: Stages) -> None:
+        """Keep a program's plan, and its proof if that holds for the case."""
+        verdict = None if stages.values is None else self.offer(formulation.decode(stages.values))
+        self.stopped_by, self.doubt = stages.stopped_by, formulation.caveat
+        self.stats = {"formulation": formulation.name, **(stages.stats or self.stats)}
+        self.notes += stages.notes
+        scope = formulation.scope
+        in_scope = self.meets_need or not (scope.whole and scope.instance.settings.shortfall)
+        if formulation.caveat is None and in_scope:
+            self.raise_bound(stages.bound)
+            if verdict and "cost" in stages.proved:
+                self.least_cost = verdict.cost
+
+    def raise_bound(self, bound: float | None) -> None:
+        if bound is not None:
+            self.bound = max(bound, self.bound or 0.0)
+
+    def hear(self, progress: Progress, bounds_hold: bool) -> None:
+        self.run.report(progress.objective, progress.bound if bounds_hold else self.bound)
+
+    @property
+    def meets_need(self) -> bool:
+        """The plan leaves unmet only what is priced or out of reach."""
+        scope = Scope(self.model)
+        unmet = None if self.verdict is None else self.verdict.ledger.unmet
+        return unmet is not None and not (unmet * scope.need)[:, ~scope.priced].any()
+
+    @property
+    def optimal(self) -> bool:
+        return self.verdict is not None and _meets(self.verdict.objective, self.bound)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing is left to prove, ties included."""
+        if self.verdict is None or not self.optimal:
+            return self.conflict is not None
+        return not self.model.objective.timed or _meets(self.verdict.cost, self.least_cost)
+
+    def outcome(self) -> ModelOutcome:
+        notes = list(dict.fromkeys(self.notes))
+        if self.verdict is None and self.conflict:
+            return ModelOutcome(status="infeasible", stats=self.stats, notes=(self.conflict,))
+        if self.doubt and not self.optimal:
+            claim = "proved optimal" if self.verdict else "found, nor proved impossible"
+            notes.append(f"No plan is {claim}: {self.doubt}.")
+        if self.optimal and not self.settled:
+            notes.append("The objective is proved optimal, but a cheaper plan may tie with it.")
+        return ModelOutcome(
+            status="optimal" if self.optimal else "feasible" if self.verdict else "unknown",
+            stopped_by="finished" if self.settled else self.stopped_by,
+            objective=self.verdict.objective if self.verdict else None,
+            bound=self.bound,
+            plan=self.plan,
+            stats=self.stats,
+            notes=tuple(notes),
+        )
+
+
+def _meets(value: float, bound: float | None) -> bool:
+    return bound is not None and math.isclose(value, bound, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9)

@@ -1,0 +1,114 @@
+"""Minimising a formulation's goals one after another, with any program solver."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from emlrp.errors import Refused
+from emlrp.model.formulation import Formulation
+from emlrp.plan import Plan
+from emlrp.program.builder import capped, minimising
+from emlrp.program.expression import Linear
+from emlrp.program.program import Floats, Program
+from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
+from emlrp.solvers.refusals import refuse_unsupported
+from emlrp.solvers.run import Progress, Run, StoppedBy
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.sifting import solve_sifted
+from emlrp.solvers.vetting import rounded
+
+Listener = Callable[[Progress], None]
+_TIE = 1e-9  # values that differ by no more than this share are equal
+
+
+@dataclass
+class Stages:
+    """What the stages found, for the program alone."""
+
+    values: Floats | None = None
+    infeasible: bool = False
+    proved: list[str] = field(default_factory=list)  # goals, as far as all are proved
+    bound: float | None = None  # on the objective, once the goals before it are proved
+    stopped_by: StoppedBy = "finished"
+    stats: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def minimise_in_turn(
+    solver: ProgramSolver,
+    program: Program,
+    goals: Mapping[str, Linear],
+    run: Run,
+    start: Floats | None = None,
+    listen: Listener | None = None,
+) -> Stages:
+    """Minimise each goal, then hold it at that value. `listen` hears the objective's progress."""
+    refuse_unsupported(solver, program)
+    found = Stages(start)
+    for position, (name, goal) in enumerate(goals.items()):
+        share = {"objective": 0.8, "fair shares": 0.3}.get(name, 0.5)
+        part = share_of(run, 1 if position == len(goals) - 1 else share)
+        part = replace(part, trace=[], on_progress=listen if name == "objective" else None)
+        try:
+            outcome = _minimise(solver, minimising(program, goal), part, found.values)
+        except Refused:
+            if name != "cost" or found.values is None:
+                raise
+            break  # the method cannot hold the objective while it breaks ties
+        if outcome.status == "optimal" and outcome.values is not None:
+            outcome = replace(outcome, bound=float(goal.value(outcome.values)[0]))
+        _record(found, name, outcome, in_turn=len(found.proved) == position)
+        if found.values is None:
+            break
+        found.values = rounded(program, found.values)
+        if position < len(goals) - 1:
+            program = held(program, name, goal, float(goal.value(found.values)[0]))
+    return found
+
+
+def held(program: Program, name: str, goal: Linear, value: float) -> Program:
+    # Slack would be spent by continuous quantities, and show as crumbs of unmet demand.
+    spendable = name != "objective" and not program.whole[goal.columns].all()
+    return capped(program, name, goal, value + abs(value) * (0 if spendable else _TIE) + 1e-13)
+
+
+def _minimise(
+    solver: ProgramSolver, program: Program, run: Run, known: Floats | None
+) -> ProgramOutcome:
+    if known is not None and program.value(known) <= 1e-12:  # no goal is ever negative
+        return ProgramOutcome(status="optimal", bound=0.0, values=known)
+    if reason := run.must_stop():
+        return ProgramOutcome(status="unknown", stopped_by=reason)
+    outcome = solve_sifted(solver, program, run, known if solver.supports.warm_start else None)
+    if known is None or outcome.status == "optimal":
+        return outcome
+    if outcome.status == "infeasible":  # a solution in hand refutes the solver
+        return replace(outcome, status="feasible", bound=None, values=known)
+    if outcome.values is None or program.value(known) < program.value(outcome.values):
+        return replace(outcome, status="feasible", values=known)
+    return outcome
+
+
+def _record(found: Stages, name: str, outcome: ProgramOutcome, in_turn: bool) -> None:
+    found.infeasible = outcome.status == "infeasible"
+    found.values = found.values if outcome.values is None else outcome.values
+    found.notes += tuple(note for note in outcome.notes if note not in found.notes)
+    if outcome.stopped_by != "finished":
+        found.stopped_by = outcome.stopped_by
+    if name == "objective" or not found.stats:
+        found.stats = outcome.stats
+    if name == "objective" and in_turn:
+        found.bound = outcome.bound
+    if outcome.status == "optimal" and in_turn:
+        found.proved.append(name)
+
+
+def start_from(
+    solver: ProgramSolver, formulation: Formulation, plan: Plan | None, run: Run
+) -> Floats | None:
+    """A solution with the plan's depots and routes. The solver itself works out the rest."""
+    pinned = formulation.pinned_to(plan) if plan and solver.supports.warm_start else None
+    if pinned is None:
+        return None
+    goals = {name: goal for name, goal in formulation.goals.items() if name != "cost"}
+    return minimise_in_turn(solver, pinned, goals, share_of(run, 0.3)).values

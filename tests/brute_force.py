@@ -1,0 +1,200 @@
+"""The best plan of a tiny case, by trying every stop and every whole quantity.
+
+It shares no logic with the model or the checker, and assumes no triangle inequality, no cap on
+trips and no limit on stops. Only results that are no better in any respect are merged.
+"""
+
+import math
+from collections import defaultdict
+from itertools import product
+from operator import add, le
+from typing import NamedTuple
+
+import numpy as np
+
+EPS = 1e-9
+
+
+class Best(NamedTuple):
+    unmet_weight: float
+    fair_share: float
+    objective: float
+    cost: float
+
+
+def size(model):
+    """The number of ways to fill the demands, which is what the work grows with."""
+    return int(np.prod(model.instance.sites.demand + 1))
+
+
+def best(model):
+    """None if the case has no plan."""
+    goal = model.objective
+    ranked = [
+        (unmet, -fair, goal.cost * cost + goal.arrival * arrival + goal.latest * latest, cost)
+        for unmet, fair, cost, arrival, latest in outcomes(model)
+    ]
+    if not ranked:
+        return None
+    unmet, unfair, objective, cost = min(ranked, key=lambda r: [round(x, 7) for x in r])
+    return Best(unmet, -unfair, objective, cost)
+
+
+def outcomes(model):
+    """Unmet weight, fair share, cost, total arrival and latest, of plans that include the best."""
+    case = model.instance
+    sites, items, settings = case.sites, case.items, case.settings
+    timed = model.objective.arrival or model.objective.latest
+    priced = ~np.isnan(items.shortage_cost) & (not timed)
+    counted = _reachable(case) & (sites.demand > 0) & ~priced
+    for (got, _, _, depots, made), options in _fleets(model, timed).items():
+        short = sites.demand - np.reshape(got, sites.demand.shape)
+        opening = min(_openings(model, depots, made), default=None)
+        if opening is None or (short.any() and not settings.shortfall):
+            continue
+        fills = defaultdict(lambda: 1.0)
+        for s, i in np.argwhere(counted):
+            group = i, sites.priority[s]
+            fills[group] = min(fills[group], 1 - short[s, i] / sites.demand[s, i])
+        unmet = sites.priority @ short @ (items.weight * ~priced)
+        fixed = opening + short.sum(axis=0)[priced] @ items.shortage_cost[priced]
+        for cost, *last in options:
+            yield unmet, sum(fills.values()), fixed + cost, sites.priority @ last, max(last)
+
+
+def _openings(model, busy, made):
+    depots, settings = model.instance.depots, model.instance.settings
+    for bits in product((False, True), repeat=len(depots)):
+        is_open = np.array(bits)
+        true = made | {("open", (d,)) for d in np.flatnonzero(is_open)}
+        totals = [sum(c for d, c in rule.terms.items() if d in true) for rule in model.constraints]
+        if (
+            all(is_open[d] for d in busy)
+            and (is_open >= depots.locked_open).all()
+            and not (is_open & depots.locked_closed).any()
+            and is_open.sum() <= settings.max_depots
+            and depots.open_cost @ is_open <= settings.budget + EPS
+            and all(r.lower - EPS <= t <= r.upper + EPS for r, t in zip(model.constraints, totals))
+        ):
+            yield depots.open_cost @ is_open
+
+
+def _bases(case):
+    fleet = case.vehicles
+    return [
+        (row, depot)
+        for depot, row in product(range(len(case.depots)), range(len(fleet)))
+        if fleet.depot[row] in (-1, depot) and not case.depots.locked_closed[depot]
+        if fleet.count[row] and fleet.trips[row]
+    ]
+
+
+def _reachable(case):
+    reached = np.zeros(case.sites.demand.shape, bool)
+    for (row, depot), site in product(_bases(case), range(len(case.sites))):
+        place = len(case.depots) + site
+        there = case.depots.load_time[depot] + case.time(row, depot, place)
+        there = max(there, case.sites.earliest[site])
+        back = there + case.sites.service_time[site] + case.time(row, place, depot)
+        in_time = there <= case.sites.latest[site] + EPS and back <= case.vehicles.shift[row] + EPS
+        if in_time and back < math.inf and case.sites.admits[site, row]:
+            reached[site] |= case.vehicles.carries[row]
+    return reached
+
+
+def _keep(table, key, merits):
+    rivals = table[key]
+    if any(all(map(le, rival, merits)) for rival in rivals):
+        return False
+    rivals[:] = [rival for rival in rivals if not all(map(le, merits, rival))] + [merits]
+    return True
+
+
+def _fleets(model, timed):
+    """Add one vehicle's day after another. A state is (received, shipped, used, depots, made)."""
+    case = model.instance
+    count, (n, k) = case.vehicles.count, case.sites.demand.shape
+    demand, named = (
+        case.sites.demand.ravel().tolist(),
+        {d for c in model.constraints for d in c.terms},
+    )
+    nothing = (0,) * (n * k)
+    table = defaultdict(list)
+    table[nothing, (), (0,) * len(count), frozenset(), frozenset()] = [(0.0,) * (n + 1)]
+    for row, depot in _bases(case):
+        days = _days(case, row, depot, timed)
+        waiting = [(key, merits) for key, options in table.items() for merits in options]
+        while waiting:
+            (got, shipped, used, depots, made), merits = waiting.pop()
+            if used[row] >= count[row]:
+                continue
+            used = tuple(u + (r == row and count[r] < math.inf) for r, u in enumerate(used))
+            before = shipped if depot in depots else (0,) * k
+            for brought, options in days.items():
+                total = tuple(map(add, got, brought))
+                if not all(map(le, total, demand)):
+                    continue
+                stops = [s for s in range(n) if any(brought[s * k : s * k + k])]
+                again = any(any(got[s * k : s * k + k]) for s in stops)
+                out = tuple(before[i] + sum(brought[i::k]) for i in range(k))
+                if (again and not case.settings.split_deliveries) or not _holds(case, depot, out):
+                    continue
+                does = {("departs", (row, depot))}
+                does |= {d for s in stops for d in (("serves", (row, s)), ("assign", (s, depot)))}
+                key = total, out, used, depots | {depot}, made | (does & named)
+                for cost, *last in options:
+                    both = (merits[0] + cost, *map(max, merits[1:], last))
+                    if _keep(table, key, both):
+                        waiting.append((key, both))
+    return table
+
+
+def _holds(case, depot, shipped):
+    light = case.items.weight @ shipped <= case.depots.capacity[depot] + EPS
+    return light and all(map(le, shipped, case.depots.stock[depot]))
+
+
+def _days(case, row, depot, timed):
+    """What one vehicle can deliver -> its cost and the time of its last stop at each site."""
+    sites, fleet, (n, k) = case.sites, case.vehicles, case.sites.demand.shape
+    days, seen = defaultdict(list), defaultdict(list)
+
+    def leg(origin, destination):
+        km = float(case.distance(row, origin, destination))
+        return km * fleet.cost_per_km[row], float(case.time(row, origin, destination))
+
+    def go_on(here, got, load, trips, cost, now, last):
+        if not _keep(seen, (here, got, load, trips), (cost, now, *last)):
+            return
+        if here != depot:
+            price, minutes = leg(here, depot)
+            if now + minutes <= fleet.shift[row] + EPS and minutes < math.inf:
+                _keep(days, got, (cost + price, *last))
+                if trips > 1:
+                    ready = now + minutes + case.depots.load_time[depot]
+                    go_on(depot, got, (0,) * k, trips - 1, cost + price, ready, last)
+        for site in range(n):
+            place, had = len(case.depots) + site, got[site * k : site * k + k]
+            price, minutes = leg(here, place)
+            arrival = max(now + minutes, sites.earliest[site])
+            barred = not sites.admits[site, row] or (
+                any(had) and not case.settings.split_deliveries
+            )
+            if place == here or barred or minutes == math.inf or arrival > sites.latest[site] + EPS:
+                continue
+            wanted = (sites.demand[site] - had) * fleet.carries[row]
+            for drop in product(*(range(int(most) + 1) for most in wanted)):
+                aboard = tuple(map(add, load, drop))
+                if (
+                    any(drop)
+                    and case.items.weight @ aboard <= fleet.capacity[row] + EPS
+                    and case.items.volume @ aboard <= fleet.volume[row] + EPS
+                ):
+                    more = got[: site * k] + tuple(map(add, had, drop)) + got[site * k + k :]
+                    times = (*last[:site], arrival if timed else 0.0, *last[site + 1 :])
+                    leaves = arrival + sites.service_time[site]
+                    go_on(place, more, aboard, trips, cost + price, leaves, times)
+
+    ready, fixed = case.depots.load_time[depot], fleet.fixed_cost[row]
+    go_on(depot, (0,) * (n * k), (0,) * k, fleet.trips[row], fixed, ready, (0.0,) * n)
+    return days

@@ -1,0 +1,129 @@
+"""Seeded random cases, invented for tests, that mix every rule and are small enough to prove."""
+
+import random
+
+import emlrp
+
+OBJECTIVES = ("cost", "arrival", "latest", "cost + 0.5*arrival", "2*latest + cost")
+
+
+def classic_tables(seed, sites=5, depots=2):
+    """One item, one visit for each site, no shortfall."""
+    draw = random.Random(seed)
+    demands = [draw.randint(1, 9) for _ in range(sites)]
+    total = sum(demands)
+    return {
+        "depots": [
+            _place(draw, f"D{k + 1}")
+            | {
+                "open_cost": draw.randint(0, 40),
+                "capacity": draw.randint(total * 2 // 3, 2 * total),
+            }
+            for k in range(depots)
+        ],
+        "sites": [_place(draw, f"S{k + 1}") | {"demand": q} for k, q in enumerate(demands)],
+        "vehicles": [
+            {"id": "truck", "capacity": draw.randint(10, 25), "trips": 1}
+            | {"count": draw.randint(2, sites + 1), "fixed_cost": draw.randint(0, 15)}
+        ],
+        "settings": {"split_deliveries": False, "shortfall": False},
+    }
+
+
+def mixed_tables(seed, sites=3, most=3, split=None, whole=True):
+    """Each rule is present or not by chance. A site needs up to `most` units of an item."""
+    draw = random.Random(seed)
+
+    def some(chance=0.25, **columns):
+        return {name: value for name, value in columns.items() if draw.random() < chance}
+
+    items = ["water", "tents"][: draw.choice((1, 1, 2))]
+    depots = ["A", "B"][: draw.choice((1, 2, 2))]
+    fleet = ["truck", "van"][: draw.choice((1, 1, 2))]
+    names = [f"S{k + 1}" for k in range(sites)]
+    unit = 1 if whole else 0.7
+    tables = {
+        "items": [
+            {"id": item} | some(weight=draw.randint(1, 2), volume=draw.randint(1, 2))
+            | some(0.15, shortage_cost=draw.randint(5, 40))
+            for item in items
+        ],
+        "depots": [
+            _place(draw, depot) | some(0.6, open_cost=draw.randint(1, 30))
+            | some(capacity=draw.randint(2, sites * most), load_time=draw.randint(1, 9))
+            | some(0.12, status=draw.choice(("open", "closed") if k else ("open",)))
+            for k, depot in enumerate(depots)
+        ],
+        "sites": [
+            _place(draw, name) | some(priority=2, service_time=draw.randint(1, 9))
+            | some(0.12, earliest=draw.randint(5, 25), latest=draw.randint(25, 70))
+            | some(0.1, vehicles=draw.choice(fleet))
+            for name in names
+        ],
+        "vehicles": [
+            {"id": kind, "capacity": draw.randint(most, 3 * most)}
+            | some(0.55, count=draw.randint(1, 2), fixed_cost=draw.randint(1, 20))
+            | some(trips=draw.randint(1, 2), shift=draw.randint(40, 130), speed=40, cost_per_km=2)
+            | some(0.15, volume=draw.randint(2, 2 * most), depot=draw.choice(depots))
+            | some(0.15, items=draw.choice(items))
+            for kind in fleet
+        ],
+        "demand": [
+            {"site": name, "item": item, "quantity": round(unit * draw.randint(1, most), 1)}
+            for name in names
+            for item in ([draw.choice(items)] if draw.random() < 0.7 else items)
+        ],
+        "settings": {
+            "split_deliveries": draw.random() < 0.5 if split is None else split,
+            "shortfall": draw.random() < 0.7,
+        }
+        | some(0.1, max_depots=1, budget=draw.randint(10, 40)),
+    }  # fmt: skip
+    if draw.random() < 0.25:
+        tables["stock"] = [
+            {"depot": depot, "item": item, "quantity": draw.randint(0, 2 * most)}
+            for depot in depots
+            for item in items
+        ]
+    return tables
+
+
+def with_constraints(model, seed, most=2):
+    """Add random constraints that forbid, force or link decisions."""
+    draw, case = random.Random(seed), model.instance
+
+    def decision():
+        depot, site, vehicle = (
+            draw.choice(t.ids) for t in (case.depots, case.sites, case.vehicles)
+        )
+        return draw.choice(
+            (
+                model.open[depot],
+                model.serves[vehicle, site],
+                model.departs[vehicle, depot],
+                model.assign[site, depot],
+            )
+        )
+
+    for _ in range(draw.randint(0, most)):
+        one, other = decision(), decision()
+        model.add(
+            draw.choice((one == 0, one == 1, one + other <= 1, one + other >= 1, one <= other))
+        )
+    return model
+
+
+def classic_model(seed, objective="cost", **sizes):
+    case = emlrp.Instance.from_tables(f"classic-{seed}", **classic_tables(seed, **sizes))
+    return emlrp.Model(case, objective)
+
+
+def mixed_model(seed, objective=None, constraints=2, **sizes):
+    """A mixed case with a random objective and up to `constraints` random constraints."""
+    case = emlrp.Instance.from_tables(f"mixed-{seed}", **mixed_tables(seed, **sizes))
+    objective = objective or random.Random(-seed).choice(("cost", *OBJECTIVES))
+    return with_constraints(emlrp.Model(case, objective), seed + 10**6, constraints)
+
+
+def _place(draw, name):
+    return {"id": name, "x": draw.randint(0, 25), "y": draw.randint(0, 25)}
