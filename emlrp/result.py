@@ -15,6 +15,9 @@ from emlrp.plan import Plan, Route, Unmet
 from emlrp.wording import number, plain
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
     from emlrp.program import Program
 
 
@@ -58,6 +61,13 @@ class Result:
     def name(self) -> str:
         problem = self.instance or self.program
         return problem.name if problem else ""
+
+    @property
+    def checked(self) -> Verdict:
+        """The verdict, for what cannot be done without a plan."""
+        if self.verdict is None:
+            raise InputError(f"this result holds no plan: its status is {self.status}")
+        return self.verdict
 
     @property
     def plan(self) -> Plan | None:
@@ -120,6 +130,23 @@ class Result:
 
         return dumps(self.to_dict())
 
+    def frames(self) -> dict[str, "DataFrame"]:
+        """`stops`, `trips`, `depots` and `shortages`."""
+        from emlrp.report.tables import frames
+
+        return frames(self.checked)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the plan's map with Matplotlib."""
+        from emlrp.report.maps.figure import plot
+
+        return plot(self.checked, ax)
+
+    def _repr_html_(self) -> str:
+        from emlrp.report.brief import notebook_view
+
+        return str(notebook_view(self))
+
     def __str__(self) -> str:
         from emlrp.report.summary import result_summary
 
@@ -135,4 +162,4 @@ def case_options(
 ) -> dict[str, Any]:
     """What a saved plan needs beside its case to be priced in the same way again."""
     names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
-    return {"objective": str(objective), **getattr(instance, "limits", {}), **names}
+    return {"objective": str(objective), **instance.limits, **names}

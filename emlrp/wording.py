@@ -11,7 +11,9 @@ def number(value: float) -> str:
         return "no way" if value == math.inf else str(value)
     if 0 < abs(value) < 1:
         return f"{value:.3g}"
-    return f"{value + 0:,.2f}".rstrip("0").rstrip(".")
+    return (
+        f"{value + 0:,.2f}".removesuffix(".00") if abs(value) >= 100 else f"{round(value, 2) + 0:g}"
+    )
 
 
 def exact(value: float) -> str:

@@ -21,6 +21,7 @@ class Obstacle(IntEnum):
     NO_CARRIER = 0
     NO_ACCESS = auto()
     CUT_OFF = auto()
+    NO_DIRECT_LEG = auto()
     DEADLINE = auto()
     SHIFT = auto()
     STOCK = auto()
@@ -66,7 +67,9 @@ class Attempt:
         )
         yield Obstacle.NO_ACCESS, instance.sites.admits[self.sites, self.row]
         arrival, back = self._direct_trip(0.0)
-        yield Obstacle.CUT_OFF, np.isfinite(back) | self._calls
+        direct = np.isfinite(back) | self._calls
+        yield Obstacle.CUT_OFF, direct | self._linked_by_other_sites()
+        yield Obstacle.NO_DIRECT_LEG, direct
         yield Obstacle.DEADLINE, ~exceeds(arrival, instance.sites.latest[self.sites]) | self._calls
         yield Obstacle.SHIFT, ~exceeds(back, fleet.shift[self.row]) | self._calls
         shipped = ledger.shipped + self._bit
@@ -143,6 +146,17 @@ class Attempt:
         fleet, items = self.ledger.instance.vehicles, self.ledger.instance.items
         too_heavy = exceeds(load @ items.weight, fleet.capacity[self.row])
         return ~too_heavy & ~exceeds(load @ items.volume, fleet.volume[self.row])
+
+    def _linked_by_other_sites(self) -> Any:
+        """A travel table may leave out a direct leg and still give a way round."""
+        instance, depots = self.ledger.instance, len(self.ledger.open)
+        if instance.legs is None:
+            return False
+        from scipy.sparse.csgraph import connected_components
+
+        legs = np.isfinite(instance.distance(self.row, slice(None), slice(None)))
+        part = connected_components(legs, connection="strong")[1]
+        return part[:depots, None] == part[depots + self.sites]
 
     def _one_stop_could_grow(self) -> Bools:
         ledger, instance = self.ledger, self.ledger.instance

@@ -28,6 +28,10 @@ _WORDS = {
         "cut off: no open road reaches it and leads back",
         "Reopening a road to {sites}, or a vehicle that needs none",
     ),
+    Obstacle.NO_DIRECT_LEG: (
+        "no direct leg: the travel table leads there only by way of other sites",
+        "Travel times between the depots and {sites}",
+    ),
     Obstacle.DEADLINE: (
         "deadline: even a direct trip arrives too late",
         "A nearer depot, a faster vehicle or a later deadline for {sites}",

@@ -62,7 +62,7 @@ def command(
     else:
         name = against.name if against else "The solver's"
         comparison = differences.blocks(verdict, other, name) if other is not None else []
-        blocks = [[summary.verdict_summary(verdict)], *comparison, [f"Note: {x}" for x in notes]]
+        blocks = [[summary.verdict_summary(verdict)], *comparison, summary.note_lines(notes)]
         print(summary.joined(blocks))
     if not verdict.ok:
         for path in out or []:

@@ -17,7 +17,7 @@ def check_outputs(
 ) -> None:
     from emlrp.report import formats
 
-    protected = [*inputs, *(getattr(instance, "sources", ()) if instance else ())]
+    protected = [*inputs, *(instance.sources if instance else ())]
     for path in paths:
         formats.check_target(path, formats.WRITERS if instance else [".json"], protected)
         if instance:

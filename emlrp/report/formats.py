@@ -15,14 +15,18 @@ from emlrp.wording import listed
 # Each writer takes a result and a path.
 WRITERS = {
     ".json": "emlrp.report.record:write",
+    ".html": "emlrp.report.brief:write",
+    ".xlsx": "emlrp.report.workbook:write",
+    ".csv": "emlrp.report.tables:write_csv",
+    ".geojson": "emlrp.report.geojson:write",
+    **dict.fromkeys((".png", ".svg", ".pdf"), "emlrp.report.maps.figure:write"),
 }
 NEED_NO_PLAN = (".json", ".html")
-NEED_PLACES = (".geojson", ".png", ".svg", ".pdf")
 
 
 def save(result: Result, path: str | Path, **options: Any) -> None:
     path = Path(path)
-    check_target(path, WRITERS, getattr(result.instance, "sources", ()) if result.instance else ())
+    check_target(path, WRITERS, result.instance.sources if result.instance else ())
     suffix = path.suffix.lower()
     if result.program is not None and suffix != ".json":
         raise InputError(f"{path}: a program's solution is saved as .json")
@@ -44,7 +48,11 @@ def seconds_to_write(paths: Iterable[Path], sites: int) -> float:
 
 def check_suits(path: Path, instance: Instance) -> None:
     suffix = path.suffix.lower()
-    if suffix in NEED_PLACES and instance.coordinates is None:
+    if suffix not in (".geojson", ".png", ".svg", ".pdf"):
+        return
+    from emlrp.report.maps.ground import ground_of, has_coordinates
+
+    if not (has_coordinates(instance) if suffix == ".geojson" else ground_of(instance)):
         raise InputError(f"{path}: a map needs places, and {instance.name} has no coordinates")
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import zip_longest
+from textwrap import indent
 
 import numpy as np
 from rich.cells import cell_len
@@ -11,9 +12,10 @@ from rich.cells import cell_len
 from emlrp.checker import Verdict
 from emlrp.report import headline
 from emlrp.result import Result
-from emlrp.wording import counted, duration, listed, number, share
+from emlrp.wording import counted, duration, number, share
 
 MOST_ROWS = 16
+MOST_SHORT = 6
 MOST_VIOLATIONS = 100
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -25,7 +27,7 @@ def result_summary(result: Result) -> str:
     elif result.named_values is not None and result.objective is not None:
         values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
         blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
-    blocks.append([f"Note: {note}" for note in result.notes])
+    blocks.append(note_lines(result.notes))
     blocks.append(_effort(result))
     return joined(blocks)
 
@@ -35,6 +37,10 @@ def verdict_summary(verdict: Verdict) -> str:
     state = f"fails the check, with {counted(len(broken), 'violation')}" if broken else "is valid"
     first = [f"{verdict.instance.name}: the plan {state}", *_cut(broken, MOST_VIOLATIONS)]
     return joined([first, *_plan_blocks(verdict)])
+
+
+def note_lines(notes: Sequence[str]) -> list[str]:
+    return ["Notes", *(indent(note, "  ") for note in notes)] if notes else []
 
 
 def joined(blocks: Iterable[list[str]]) -> str:
@@ -99,8 +105,8 @@ def _shortage(verdict: Verdict) -> list[list[str]]:
         return []
     lines = ["Who goes short, and why"]
     for reason, sites in headline.shortage_by_reason(verdict).items():
-        names = listed((headline.lacking(verdict, unmet) for unmet in sites.values()), most=5)
-        lines += [f"  {counted(len(sites), 'site')}, {reason}", f"    {names}"]
+        names = _cut([headline.lacking(verdict, unmet) for unmet in sites.values()], MOST_SHORT)
+        lines += [f"  {counted(len(sites), 'site')}, {reason}", *(f"    {x}" for x in names)]
     return [lines, ["What would help most", *(f"  {x}" for x in headline.remedies(verdict)[:3])]]
 
 

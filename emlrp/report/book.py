@@ -1,0 +1,97 @@
+"""Tables as sheets that read and print well."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from rich.cells import cell_len
+
+from emlrp.report.tables import Table
+
+HEADER_ROW = 3
+_TIMES = ("arrival", "departure", "back")
+
+
+class Total(list[Any]):
+    """A row that sums those above it."""
+
+
+class Book:
+    """Every cell is written as text or as a number, so nothing becomes a formula or a link."""
+
+    def __init__(self, workbook: Any, items: list[str], reserved: Sequence[str]) -> None:
+        self.workbook, self.items = workbook, items
+        self.taken = {name.casefold() for name in (*reserved, "History")}  # Excel keeps the last
+        self._styles: dict[tuple[tuple[str, Any], ...], Any] = {}
+
+    def style(self, **look: Any) -> Any:
+        key = tuple(look.items())
+        if key not in self._styles:
+            self._styles[key] = self.workbook.add_format(look)
+        return self._styles[key]
+
+    def free_name(self, wish: str) -> str:
+        stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wish)
+        stem = stem if len(stem) <= 25 else f"{stem[:18]}~{stem[-6:]}"
+        names = (f"{stem} ({n})" if n > 1 else stem for n in count(1))
+        name = next(name for name in names if name.casefold() not in self.taken)
+        self.taken.add(name.casefold())
+        return name
+
+    def summary(self, rows: list[Sequence[str]]) -> None:
+        sheet = self._start("Summary", rows[0][0])
+        sheet.set_column(0, 0, 16)
+        sheet.set_column(1, 1, 100)
+        for row, (label, text) in enumerate(rows[1:], 2):
+            sheet.write_string(row, 0, label, self.style(bold=True, valign="top"))
+            sheet.write_string(row, 1, text, self.style(text_wrap=True, valign="top"))
+
+    def sheet(self, name: str, title: str, remark: str, table: Table, group: int = 0) -> Any:
+        """A rule is drawn wherever one of the first `group` columns changes."""
+        sheet = self._start(name, title)
+        sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
+        sheet.freeze_panes(HEADER_ROW + 1, 0)
+        sheet.repeat_rows(HEADER_ROW)
+        timed = [header in _TIMES for header in table.header]
+        for column, header in enumerate(table.header):
+            self._head(sheet, column, header, [row[column] for row in table.rows[:500]])
+        for row, (above, cells) in enumerate(zip([[], *table.rows], table.rows), HEADER_ROW + 1):
+            starts = above[:group] != cells[:group]
+            look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total)}
+            for column, cell in enumerate(cells):
+                self._cell(sheet, row, column, cell, timed[column], look)
+        return sheet
+
+    def _start(self, name: str, title: str) -> Any:
+        sheet = self.workbook.add_worksheet(name)
+        sheet.write_string(0, 0, title, self.style(bold=True, font_size=15))
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+        sheet.set_footer("&L&A&RPage &P of &N")
+        return sheet
+
+    def _head(self, sheet: Any, column: int, header: str, cells: list[Any]) -> None:
+        unit = " (h:mm)" if header in _TIMES else " (km)" if header == "distance" else ""
+        label = header if header in self.items else header.replace("_", " ").capitalize() + unit
+        words = [cell for cell in cells if isinstance(cell, str)]
+        look = {"bold": True, "font_color": "white", "bg_color": "#17414D"}
+        align = "left" if words or header == "open" else "right"
+        sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align))
+        width = max(map(cell_len, [label, *words, "0" * (20 if header == "received_by" else 8)]))
+        sheet.set_column(column, column, min(width + 2, 80))
+
+    def _cell(
+        self, sheet: Any, row: int, column: int, cell: Any, timed: bool, look: dict[str, Any]
+    ) -> None:
+        if cell is None:
+            sheet.write_blank(row, column, None, self.style(**look))
+        elif isinstance(cell, (str, bool)):
+            text = cell if isinstance(cell, str) else "yes" if cell else "no"
+            sheet.write_string(row, column, text, self.style(**look, num_format="@"))
+        elif timed:
+            days = round(cell) / 1440
+            sheet.write_number(row, column, days, self.style(**look, num_format="[h]:mm"))
+        else:
+            shown = "General" if isinstance(cell, int) else "0.0####"
+            sheet.write_number(row, column, cell, self.style(**look, num_format=shown))

@@ -1,0 +1,72 @@
+"""The brief: a headline, then its sections."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from markupsafe import Markup
+
+from emlrp import __version__
+from emlrp.checker import Verdict
+from emlrp.report import headline
+from emlrp.report.brief.sections import SECTIONS, Section, notes
+from emlrp.report.maps import map_assets, plan_map
+from emlrp.report.pages import render
+from emlrp.result import Result
+from emlrp.wording import counted, duration, listed, number
+
+_WITHOUT_PLAN = {"infeasible": "No plan can keep every rule.", "unknown": "No plan was found."}
+
+
+def write(result: Result, path: Path, sections: Iterable[Section] = ()) -> None:
+    path.write_text(page(result, sections), encoding="utf-8")
+
+
+def page(result: Result, sections: Iterable[Section] = ()) -> str:
+    """`sections` follow the plan's own, ahead of the notes."""
+    verdict = result.verdict
+    own = [make(result) for make in SECTIONS] if verdict is not None else []
+    return render(
+        "brief.html",
+        name=result.name,
+        headline=_WITHOUT_PLAN[result.status] if verdict is None else _headline(verdict),
+        status=headline.status_line(result),
+        objective="" if verdict is None else f"{verdict.goal}, at {number(verdict.objective)}",
+        facts=[] if verdict is None else headline.facts(verdict),
+        sections=[section for section in (*own, *sections, notes(result)) if section],
+        map_assets=map_assets(),
+        version=__version__,
+    )
+
+
+def notebook_view(result: Result) -> str:
+    """Without scripts, which notebooks strip."""
+    if result.verdict is None:
+        return Markup("<pre>{}</pre>").format(str(result))
+    return render(
+        "notebook.html",
+        name=result.name,
+        status=headline.status_line(result),
+        facts=headline.facts(result.verdict),
+        map=plan_map(result.verdict),
+        summary=str(result),
+    )
+
+
+def _headline(verdict: Verdict) -> str:
+    ledger, depots = verdict.ledger, verdict.instance.depots
+    short = int(ledger.unmet.any(axis=1).sum())
+    outcome = (
+        f"{counted(short, 'site')} go{'es' * (short == 1)} short" if short else "every need is met"
+    )
+    if not ledger.trips:
+        return f"No vehicle goes out, and {outcome}."
+    names = [name for name, is_open in zip(depots.names, ledger.open) if is_open]
+    opened = (
+        listed(names)
+        if len(listed(names, most=99)) < 45 and len(names) < 5
+        else counted(len(names), "depot")
+    )
+    return (
+        f"Send {counted(len(ledger.vehicles), 'vehicle')} from {opened}. "
+        f"The last delivery arrives after {duration(verdict.latest)}, and {outcome}."
+    )

@@ -1,0 +1,130 @@
+"""The brief's sections. To add one, write a function like these and name it in SECTIONS."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
+from emlrp.report import headline, tables
+from emlrp.report.maps import plan_map
+from emlrp.report.maps.scene import amounts, depot_colours
+from emlrp.report.pages import render
+from emlrp.result import Result
+from emlrp.wording import listed
+
+_VEHICLES_SHOWN = 24
+_TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
+
+
+class Section(NamedTuple):
+    title: str
+    html: str  # escaped, unless it is a markupsafe.Markup
+
+
+def shortage(result: Result) -> Section | None:
+    verdict = result.checked
+    reasons = [
+        {
+            "cause": reason.partition(": ")[0],
+            "detail": reason.partition(": ")[2],
+            "count": len(sites),
+            "sites": listed((headline.lacking(verdict, lines) for lines in sites.values()), most=6),
+        }
+        for reason, sites in headline.shortage_by_reason(verdict).items()
+    ]
+    html = render("shortage.html", reasons=reasons, remedies=verdict.shortage.remedies)
+    return Section("Who goes short, and why", html) if reasons else None
+
+
+def routes(result: Result) -> Section | None:
+    drawing = plan_map(result.checked)
+    return Section("Map", drawing) if drawing else None
+
+
+def timelines(result: Result) -> Section | None:
+    verdict = result.checked
+    if not verdict.ledger.trips:
+        return None
+    colours = depot_colours(verdict)
+    days = [
+        {
+            "vehicle": trips[0].vehicle,
+            "depot": verdict.instance.depots.names[trips[0].depot],
+            "colour": colours[trips[0].depot],
+            "trips": [_trip(verdict, trip) for trip in trips],
+        }
+        for trips in sorted(verdict.ledger.vehicles.values(), key=lambda trips: trips[0].depot)
+    ]
+    last = max(1.0, *(trip.back for trip in verdict.ledger.trips))
+    step = next((s for s in _TICK_MINUTES if last <= 10 * s), 1440 * math.ceil(last / 14400))
+    marks = range(0, math.ceil(last / step) * step + 1, step)
+    size, unit = (1440, "d") if step >= 1440 else (60, "h") if step >= 30 else (1, "min")
+    ticks = [(minutes, f"{minutes / size:g} {unit}") for minutes in marks]
+    values = {"days": days, "ticks": ticks, "step": step, "end": marks[-1]}
+    return Section("Vehicles", render("timelines.html", **values, shown=_VEHICLES_SHOWN))
+
+
+def _trip(verdict: Verdict, trip: Trip) -> dict[str, Any]:
+    names = verdict.instance.sites.names
+    stops = [
+        {"name": names[site], "arrival": arrival, "delivers": amounts(verdict, delivered)}
+        for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered)
+    ]
+    loading = trip.departure - verdict.instance.depots.load_time[trip.depot]
+    return vars(trip) | {"loading": loading, "distance": trip.distance, "stops": stops}
+
+
+def depot_use(result: Result) -> Section | None:
+    verdict = result.checked
+    cards = [_depot(verdict, depot, colour) for depot, colour in depot_colours(verdict).items()]
+    names = zip(verdict.instance.depots.names, verdict.ledger.open)
+    unused = listed((name for name, is_open in names if not is_open), most=20)
+    return Section("Depots", render("depots.html", depots=cards, unused=unused)) if cards else None
+
+
+def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
+    depots, items = verdict.instance.depots, verdict.instance.items
+    trips = [trip for trip in verdict.ledger.trips if trip.depot == depot]
+    shipped = verdict.ledger.shipped[depot]
+    uses = [
+        (label, amount, held if math.isfinite(held) else 0)
+        for label, amount, held in [
+            ("Weight", shipped @ items.weight, depots.capacity[depot]),
+            *zip(items.ids, shipped, depots.stock[depot]),
+        ]
+        if amount or 0 < held < math.inf
+    ]
+    repeats_weight = len(items) == 1 and items.weight[0] == 1 and np.isinf(depots.stock[depot, 0])
+    return {
+        "id": depots.ids[depot],
+        "name": depots.names[depot],
+        "colour": colour,
+        "open_cost": depots.open_cost[depot],
+        "vehicles": len({trip.vehicle for trip in trips}),
+        "trips": len(trips),
+        "sites": len({site for trip in trips for site in trip.sites}),
+        "uses": uses[:1] if repeats_weight else uses,
+    }
+
+
+def needs(result: Result) -> Section | None:
+    verdict, instance = result.checked, result.checked.instance
+    items = zip(instance.items.ids, instance.sites.demand.sum(0), verdict.ledger.unmet.sum(0))
+    return Section("Needs", render("needs.html", items=items, lines=tables.shortages(verdict).rows))
+
+
+def notes(result: Result) -> Section | None:
+    title = "Why" if result.verdict is None else "Assumptions and notes"
+    return Section(title, render("notes.html", notes=result.notes)) if result.notes else None
+
+
+SECTIONS: list[Callable[[Result], Section | None]] = [
+    shortage,
+    routes,
+    timelines,
+    depot_use,
+    needs,
+]

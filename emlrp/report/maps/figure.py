@@ -1,0 +1,119 @@
+"""A scene as a Matplotlib figure."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from emlrp.checker import Verdict
+from emlrp.errors import InputError
+from emlrp.report.maps.scene import MARKS, Scene, scene_of
+from emlrp.result import Result
+from emlrp.wording import duration, number
+
+_SIZE = (9, 7)
+_MOST_LABELS = 40
+_INK, _ALERT, _PAPER = "#14232B", "#B3261E", "#F4F3EC"
+_CHINESE_FONTS = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC",
+                  "Noto Sans CJK JP", "WenQuanYi Zen Hei", "SimHei")  # fmt: skip
+# marker, area, fill (None for the depot's colour), edge
+_LOOKS = {
+    "unused": ("s", 36, "white", "#77828A"),
+    "idle": ("o", 10, "#9AA3A9", "white"),
+    "served": ("o", 36, None, "white"),
+    "short": ("^", 52, "#FFD9A8", _ALERT),
+    "unserved": ("X", 90, _ALERT, "white"),
+    "depot": ("s", 110, None, _INK),
+}
+_ROADS = {
+    "open": {"color": "#CDCABB", "linewidth": 0.8},
+    "slowed": {"color": "#ECD27C", "linewidth": 4},
+    "closed": {"color": _ALERT, "linewidth": 1.8, "linestyle": (0, (1.5, 1.5))},
+}
+
+
+def write(result: Result, path: Path) -> None:
+    figure = Figure(figsize=_SIZE, layout="constrained")
+    plot(result.checked, figure.add_subplot())
+    figure.savefig(path, dpi=160, bbox_inches="tight")
+
+
+def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
+    scene = scene_of(verdict)
+    if scene is None:
+        raise InputError(f"a map needs places, and {verdict.instance.name} has no coordinates")
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=_SIZE, layout="constrained").add_subplot()
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    family = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
+    size = float(np.clip((120 / len(scene.marks)) ** 0.3, 0.35, 1))
+    keys = [*_marks(ax, scene, size, family), *_lines(ax, scene, size)]
+    margin = 0.06 * ((scene.high - scene.low).max() or 1)
+    ax.update_datalim([scene.low - margin, scene.high + margin])
+    ax.margins(0)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_facecolor(_PAPER)
+    ax.spines[:].set_color("#DCDFDC")
+    ax.tick_params(colors="#55636C", labelsize=8, length=0)
+    ax.set(**{"xlabel": "km"} if scene.to_scale else {"xticks": [], "yticks": []})
+    title = f"cost {number(verdict.cost)}, last arrival {duration(verdict.latest)}"
+    ax.set_title(f"{verdict.instance.name}: {title}", loc="left", family=family, parse_math=False)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07), "ncols": 5, "frameon": False}
+    legend = ax.legend(keys, ["key"] * len(keys), prop={"family": family, "size": 9}, **place)
+    for text, key in zip(legend.get_texts(), keys):
+        text.set(text=key.get_label(), parse_math=False)
+    return ax
+
+
+def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
+    keys = []
+    for name, dash in scene.dashes.items():
+        keys.append(Line2D([], [], color=_INK, linestyle=_dashed(dash), label=name))
+    for state, look in _ROADS.items():
+        if lines := scene.road_lines(state):
+            ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)  # type: ignore[arg-type]
+            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look))  # type: ignore[arg-type]
+    if scene.courses:
+        courses = LineCollection(
+            [course.points for course in scene.courses],
+            colors=[course.colour for course in scene.courses],
+            linestyles=[_dashed(course.dash) for course in scene.courses],
+            linewidths=1.5 * size,
+            zorder=2,
+        )
+        ax.add_collection(courses)
+    return keys
+
+
+def _dashed(dash: tuple[float, ...]) -> Any:
+    return (0, tuple(length / 2 for length in dash)) if dash else "solid"
+
+
+def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2D]:
+    keys = []
+    for kind, (marker, area, fill, edge) in _LOOKS.items():
+        marks = [mark for mark in scene.marks if mark.kind == kind]
+        if not marks:
+            continue
+        x, y = np.transpose([mark.point for mark in marks])
+        fills = fill or [mark.colour for mark in marks]
+        ax.scatter(x, y, area * size**2, fills, marker=marker, edgecolors=edge, lw=size, zorder=3)
+        key = Line2D([], [], ls="", marker=marker, ms=area**0.5, mfc=fill or "#55636C", mec=edge)
+        key.set_label(MARKS[kind])
+        keys.insert(0, key)
+        if len(marks if kind in ("depot", "unserved") else scene.marks) <= _MOST_LABELS:
+            for mark in marks:
+                ax.annotate(
+                    mark.name, tuple(mark.point), (7, 4), textcoords="offset points", fontsize=8,
+                    weight="bold" if kind == "depot" else "normal", family=family, parse_math=False,
+                    path_effects=[withStroke(linewidth=2.5, foreground=_PAPER)], zorder=4,
+                )  # fmt: skip
+    return keys

@@ -1,0 +1,166 @@
+"""What a plan's map shows, whatever draws it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
+from emlrp.instance.parts import Bools, Floats
+from emlrp.report.maps.ground import Sketched, Surveyed, ground_of
+from emlrp.wording import counted, duration, listed, number
+
+# Told apart under common colour blindness. Red is kept for shortage and closed roads.
+COLOURS = ("#0B6FA4", "#0A8A68", "#C77700", "#8250B5", "#3D9BD1", "#7A5C3A", "#C2609B", "#56652A")
+DASHES: tuple[tuple[float, ...], ...] = ((), (7, 4), (1.5, 4), (10, 3, 2, 3), (3, 2))
+MARKS = {
+    "unused": "Depot not used",
+    "idle": "Needs nothing",
+    "served": "Served in full",
+    "short": "Partly served",
+    "unserved": "Gets nothing",
+    "depot": "Open depot",
+}
+
+
+class Mark(NamedTuple):
+    kind: str  # a key of MARKS; later kinds are drawn on top
+    point: Floats
+    name: str
+    facts: list[str]
+    colour: str
+
+
+class Course(NamedTuple):
+    trip: Trip
+    points: Floats
+    facts: list[str]
+    colour: str
+    dash: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    marks: list[Mark]
+    courses: list[Course]
+    road_points: Floats
+    road_of_point: np.ndarray
+    road_states: dict[str, Bools]  # open, slowed and closed, by road
+    dashes: dict[str, tuple[float, ...]]  # by type of vehicle in use
+    low: Floats
+    high: Floats
+    to_scale: bool
+    unplaced: list[str]
+
+    def road_lines(self, state: str) -> list[Floats]:
+        kept = self.road_states[state][self.road_of_point] & np.isfinite(self.road_points).all(1)
+        starts = np.flatnonzero(np.diff(self.road_of_point[kept])) + 1
+        return [line for line in np.split(self.road_points[kept], starts) if len(line) > 1]
+
+
+def scene_of(verdict: Verdict) -> Scene | None:
+    """None where the case gives nothing to place things by."""
+    instance, ground = verdict.instance, ground_of(verdict.instance)
+    if ground is None:
+        return None
+    colours = depot_colours(verdict)
+    rows = sorted(
+        {trip.row for trip in verdict.ledger.trips}, key=lambda row: -verdict.ledger.fleet_used[row]
+    )
+    dashes = {row: DASHES[rank % len(DASHES)] for rank, row in enumerate(rows)}
+    courses = [
+        Course(
+            trip,
+            ground.line(trip),
+            _trip_facts(verdict, trip),
+            colours[trip.depot],
+            dashes[trip.row],
+        )
+        for trip in verdict.ledger.trips
+    ]
+    marks = [*_depot_marks(verdict, ground, colours), *_site_marks(verdict, ground, colours)]
+    placed = [mark for mark in marks if np.isfinite(mark.point).all()]
+    points, starts = ground.roads()
+    shown = np.vstack([ground.places, *(course.points for course in courses)])
+    shown = shown if ground.to_scale else np.vstack([shown, points])
+    return Scene(
+        marks=sorted(placed, key=lambda mark: list(MARKS).index(mark.kind)),
+        courses=[course for course in courses if len(course.points) > 1],
+        road_points=points,
+        road_of_point=np.repeat(np.arange(len(starts) - 1), np.diff(starts)),
+        road_states=_road_states(verdict),
+        dashes={instance.vehicles.ids[row]: dash for row, dash in dashes.items()},
+        low=np.nanmin(shown, axis=0),
+        high=np.nanmax(shown, axis=0),
+        to_scale=ground.to_scale,
+        unplaced=[mark.name for mark in marks if not np.isfinite(mark.point).all()],
+    )
+
+
+def depot_colours(verdict: Verdict) -> dict[int, str]:
+    ledger = verdict.ledger
+    used = sorted({*np.flatnonzero(ledger.open).tolist(), *(trip.depot for trip in ledger.trips)})
+    return {depot: COLOURS[rank % len(COLOURS)] for rank, depot in enumerate(used)}
+
+
+def amounts(verdict: Verdict, quantities: Floats) -> str:
+    pairs = zip(verdict.instance.items.ids, quantities.tolist())
+    return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity)
+
+
+def _road_states(verdict: Verdict) -> dict[str, Bools]:
+    roads = verdict.instance.roads
+    closed = roads.closed if roads else np.zeros(0, bool)
+    slowed = ~closed & (roads.slowdown > 1 if roads else closed)
+    return {"open": ~closed & ~slowed, "slowed": slowed, "closed": closed}
+
+
+def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
+    return [
+        trip.label,
+        f"From {verdict.instance.depots.names[trip.depot]}: "
+        f"{counted(len(trip.sites), 'stop')}, {number(trip.distance)} km",
+        f"Leaves at {duration(trip.departure)}, back at {duration(trip.back)}",
+        f"Carries {amounts(verdict, trip.load)}",
+    ]
+
+
+def _depot_marks(
+    verdict: Verdict, ground: Surveyed | Sketched, colours: dict[int, str]
+) -> list[Mark]:
+    depots, ledger, marks = verdict.instance.depots, verdict.ledger, []
+    for depot, name in enumerate(depots.names):
+        kind = "depot" if ledger.open[depot] else "unused"
+        facts = [f"{MARKS[kind]}; opening costs {number(depots.open_cost[depot])}"]
+        if ledger.open[depot]:
+            facts.append(f"Ships {amounts(verdict, ledger.shipped[depot]) or 'nothing'}")
+        marks.append(Mark(kind, ground.places[depot], name, facts, colours.get(depot, "")))
+    return marks
+
+
+def _site_marks(
+    verdict: Verdict, ground: Surveyed | Sketched, colours: dict[int, str]
+) -> list[Mark]:
+    sites, ledger, marks = verdict.instance.sites, verdict.ledger, []
+    facts: list[list[str]] = [[] for _ in sites.ids]
+    colour = [""] * len(sites)
+    for trip in ledger.trips:
+        for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered):
+            facts[site].append(
+                f"{duration(arrival)}, {trip.vehicle}: {amounts(verdict, delivered)}"
+            )
+            colour[site] = colours[trip.depot]
+    facts = [
+        lines if len(lines) < 8 else [*lines[:6], f"and {len(lines) - 6} more"] for lines in facts
+    ]
+    for line in verdict.unmet:
+        cause = line.reason.partition(":")[0]
+        facts[sites.index[line.site]].append(f"Lacks {number(line.quantity)} {line.item} ({cause})")
+    for site, (gets, lacks) in enumerate(zip(ledger.received.any(1), ledger.unmet.any(1))):
+        kind = ("short" if gets else "unserved") if lacks else "served" if gets else "idle"
+        point = ground.places[len(ledger.open) + site]
+        marks.append(
+            Mark(kind, point, sites.names[site], facts[site] or [MARKS[kind]], colour[site])
+        )
+    return marks

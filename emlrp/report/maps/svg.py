@@ -1,0 +1,124 @@
+"""A scene as inline SVG, which reads without scripts and gains zoom and hover with them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from emlrp.checker import Verdict
+from emlrp.instance.parts import Floats
+from emlrp.report.maps.scene import MARKS, Scene, scene_of
+from emlrp.report.pages import asset, render
+from emlrp.wording import listed
+
+WIDTH = 20_000  # of the view, in whole units: fine enough to zoom in, and short to write
+MOST_ROAD_STEPS = 90_000
+MOST_COURSE_POINTS = 200_000
+MOST_ARROWS = 400
+
+
+def map_assets() -> Markup:
+    """The style and script that maps need. A page holds them once, after its last map."""
+    return Markup("<style>{}</style><script>{}</script>").format(asset("map.css"), asset("map.js"))
+
+
+def plan_map(verdict: Verdict, legend: bool = True, roads: bool = True) -> Markup:
+    """A figure as wide as its parent, or nothing if the case cannot be mapped."""
+    scene = scene_of(verdict)
+    if scene is None:
+        return Markup()
+    view = _View.around(scene)
+    closed = [view.units(line) for line in scene.road_lines("closed")]
+    slowed = [view.units(line) for line in scene.road_lines("slowed")]
+    kinds = {mark.kind for mark in scene.marks}
+    return render(
+        "map.html",
+        width=WIDTH,
+        height=view.height,
+        km_per_unit=1 / view.scale if scene.to_scale else 0,
+        size=float(np.clip((120 / len(scene.marks)) ** 0.3, 0.42, 1.15)),
+        open_roads=_road_mesh(scene, view) if roads else "",
+        slowed="".join(map(_path, slowed)),
+        closed="".join(map(_path, closed)),
+        barriers=[_halfway(line)[0] for line in closed[:MOST_ARROWS]],
+        courses=_courses(scene, view),
+        marks=zip(scene.marks, view.units(np.array([mark.point for mark in scene.marks])).tolist()),
+        legend=legend and {kind: label for kind, label in reversed(MARKS.items()) if kind in kinds},
+        dashes=scene.dashes,
+        remark=_remark(scene),
+    )
+
+
+@dataclass(frozen=True)
+class _View:
+    centre: Floats
+    scale: float
+    height: int
+
+    @classmethod
+    def around(cls, scene: Scene) -> "_View":
+        span = scene.high - scene.low
+        across, down = span + 0.14 * (span.max() or 1)
+        shape = float(np.clip(down / across, 0.45, 0.85))
+        scale = WIDTH * min(1 / across, shape / down)
+        return cls((scene.low + scene.high) / 2, scale, round(WIDTH * shape))
+
+    def units(self, points: Floats) -> Any:
+        shifted = (points - self.centre) * [self.scale, -self.scale] + [WIDTH / 2, self.height / 2]
+        return np.nan_to_num(shifted, nan=-1e9).round().astype(np.int64)
+
+
+def _path(points: Any) -> str:
+    steps = np.diff(points, axis=0)
+    steps = steps[steps.any(axis=1)].ravel().tolist() or [0, 0]
+    return f"M{points[0, 0]} {points[0, 1]}l{' '.join(map(str, steps))}".replace(" -", "-")
+
+
+def _halfway(points: Any) -> tuple[list[int], int]:
+    """The middle of a line, and its heading there in degrees."""
+    steps = np.diff(points, axis=0)
+    along = np.concatenate([[0], np.hypot(*steps.T).cumsum()])
+    middle = [round(np.interp(along[-1] / 2, along, axis)) for axis in points.T]
+    east, south = steps[min(np.searchsorted(along, along[-1] / 2, "right"), len(steps)) - 1]
+    return middle, round(np.degrees(np.arctan2(south, east)))
+
+
+def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
+    stride = 1 + sum(len(course.points) for course in scene.courses) // MOST_COURSE_POINTS
+    drawn = []
+    for course in scene.courses:
+        points = view.units(course.points)
+        outward = points[: max(2, len(points) // 3)]
+        arrow = _halfway(outward) if len(scene.courses) <= MOST_ARROWS else None
+        if len(points) > 4 * len(course.trip.places):
+            points = np.vstack([points[::stride], points[-1:]])
+        drawn.append(course._asdict() | {"path": _path(points), "arrow": arrow})
+    return drawn
+
+
+def _road_mesh(scene: Scene, view: _View) -> str:
+    """Open roads in and near the view, on the finest grid at which the page stays small."""
+    points, road = view.units(scene.road_points), scene.road_of_point
+    near = (abs(points - [WIDTH / 2, view.height / 2]) < 0.75 * WIDTH).all(axis=1)
+    known = np.isfinite(scene.road_points).all(axis=1) & scene.road_states["open"][road]
+    drawn = (road[1:] == road[:-1]) & known[1:] & known[:-1] & (near[1:] | near[:-1])
+    steps, grid = np.hstack([points[:-1], points[1:]])[drawn], 1
+    coarse = steps
+    while len(coarse) > MOST_ROAD_STEPS:
+        grid = max(16, 2 * grid)
+        coarse = (steps + grid // 2) // grid * grid
+        coarse = np.unique(coarse[(coarse[:, :2] != coarse[:, 2:]).any(axis=1)], axis=0)
+    parts, end = [], None
+    for x, y, to_x, to_y in coarse.tolist():
+        parts.append(f"{' ' if end == (x, y) else f'M{x} {y}l'}{to_x - x} {to_y - y}")
+        end = to_x, to_y
+    return "".join(parts).replace(" -", "-")
+
+
+def _remark(scene: Scene) -> str:
+    sketch = "" if scene.to_scale else "A diagram, not to scale: the case has no coordinates. "
+    missing = (
+        f"Not drawn, for want of a position: {listed(scene.unplaced)}." if scene.unplaced else ""
+    )
+    return sketch + missing

@@ -1,0 +1,34 @@
+"""The headers of a table of stops, as emlrp writes them and as people type them."""
+
+import re
+
+from emlrp.instance import Instance
+from emlrp.instance.headers import squeeze
+
+IGNORED = ""
+_SPELLINGS = {
+    "vehicle": "vehicle vehicleid truck driver 车辆 車輛",
+    "depot": "depot depotid from warehouse 仓库 倉庫",
+    "trip": "trip tripno tripnumber 趟次 车次 車次",
+    "stop": "stop stopno stopnumber order sequence seq 顺序 順序",
+    "site": "site siteid to village 受灾点 受災點 需求点 需求點",
+    "item": "item itemid 物资 物資",
+    "quantity": "quantity qty amount delivered 数量 數量",
+    # What the checker works out, the other tables' columns, and room for remarks.
+    IGNORED: "name sitename arrival departure back lat lon x y weight volume stops distance open "
+    "opencost capacity receivedby note notes comment comments remarks 名称 名稱 备注 備註",
+}
+_MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
+
+
+def item_headers(instance: Instance) -> list[str]:
+    """An item's column is headed by its id, unless another column could be."""
+    return [
+        item if fixed_meaning(item) is None else f"quantity of {item}"
+        for item in instance.items.ids
+    ]
+
+
+def fixed_meaning(header: str) -> str | None:
+    """A unit in brackets is passed over."""
+    return _MEANINGS.get(squeeze(re.split(r"[(（]", header)[0]))

@@ -1,0 +1,133 @@
+"""A checked plan as flat tables, for data frames, CSV files and the workbook."""
+
+import csv
+import math
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
+from emlrp.errors import InputError
+from emlrp.instance import Instance
+from emlrp.report.stop_columns import item_headers
+from emlrp.result import Result
+from emlrp.wording import plain
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[Any]]
+
+
+def stops(verdict: Verdict, trips: Iterable[Trip] | None = None) -> Table:
+    """A row for each stop, in driving order, and a column for each item. It can be read back."""
+    instance = verdict.instance
+    sites, rows = instance.sites, []
+    for trip in verdict.ledger.trips if trips is None else trips:
+        start = [trip.vehicle, instance.depots.ids[trip.depot], trip.number]
+        for site, arrival, quantities in zip(trip.sites, trip.arrivals, trip.delivered.tolist()):
+            place = _place(instance, len(instance.depots) + site)
+            stop = [sites.ids[site], sites.names[site], arrival, *map(plain, quantities), *place]
+            rows.append(start + stop)
+    header = ["vehicle", "depot", "trip", "site", "name", "arrival", *item_headers(instance)]
+    return Table(header + _place_header(instance), rows)
+
+
+def trips(verdict: Verdict) -> Table:
+    """What to load for each trip, by depot and time of departure."""
+    instance, items = verdict.instance, verdict.instance.items
+    rows = [
+        [
+            *(instance.depots.ids[trip.depot], trip.vehicle, trip.number, trip.departure),
+            *map(plain, (*trip.load, trip.load @ items.weight, trip.load @ items.volume)),
+            *(len(trip.sites), trip.distance, trip.back),
+        ]
+        for trip in sorted(verdict.ledger.trips, key=lambda trip: (trip.depot, trip.departure))
+    ]
+    header = ["depot", "vehicle", "trip", "departure", *item_headers(instance), "weight", "volume"]
+    return Table([*header, "stops", "distance", "back"], rows)
+
+
+def depots(verdict: Verdict) -> Table:
+    instance, ledger, table = verdict.instance, verdict.ledger, verdict.instance.depots
+    rows = [
+        [
+            *(table.ids[depot], table.names[depot], bool(ledger.open[depot])),
+            *map(plain, (table.open_cost[depot], *shipped, shipped @ instance.items.weight)),
+            plain(table.capacity[depot]) if math.isfinite(table.capacity[depot]) else None,
+        ]
+        for depot, shipped in enumerate(ledger.shipped)
+    ]
+    header = ["depot", "name", "open", "open_cost", *item_headers(instance), "weight", "capacity"]
+    return Table(header, rows)
+
+
+def shortages(verdict: Verdict) -> Table:
+    sites, items, rows = verdict.instance.sites, verdict.instance.items, []
+    for line in verdict.unmet:
+        site, item = sites.index[line.site], items.index[line.item]
+        figures = (
+            sites.priority[site],
+            sites.demand[site, item],
+            verdict.ledger.received[site, item],
+        )
+        rows.append(
+            [
+                line.site,
+                sites.names[site],
+                line.item,
+                *map(plain, figures),
+                line.quantity,
+                line.reason,
+            ]
+        )
+    header = ["site", "name", "item", "priority", "demand", "delivered", "unmet", "reason"]
+    return Table(header, rows)
+
+
+TABLES: dict[str, Callable[[Verdict], Table]] = {
+    "stops": stops,
+    "trips": trips,
+    "depots": depots,
+    "shortages": shortages,
+}
+
+
+def frames(verdict: Verdict) -> dict[str, "DataFrame"]:
+    from pandas import DataFrame
+
+    made = {name: make(verdict) for name, make in TABLES.items()}
+    return {name: DataFrame(table.rows, columns=table.header) for name, table in made.items()}
+
+
+def write_csv(result: Result, path: Path, table: str = "stops") -> None:
+    if table not in TABLES:
+        raise InputError(f"there is no table {table!r}. Choose from {', '.join(TABLES)}")
+    header, rows = TABLES[table](result.checked)
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
+        csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if runs else cell
+
+
+def _place_header(instance: Instance) -> list[str]:
+    if instance.coordinates is None:
+        return []
+    return ["lat", "lon"] if instance.geographic else ["x", "y"]
+
+
+def _place(instance: Instance, place: int) -> list[float | None]:
+    if instance.coordinates is None:
+        return []
+    pair = [None if np.isnan(value) else float(value) for value in instance.coordinates[place]]
+    return pair[::-1] if instance.geographic else pair

@@ -1,0 +1,108 @@
+"""The plan workbook: stops to edit, loading lists, shortages, and a sheet for each driver."""
+
+import json
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import xlsxwriter
+
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
+from emlrp.report import headline, tables
+from emlrp.report.book import HEADER_ROW, Book, Total
+from emlrp.report.record import FORMAT
+from emlrp.report.stop_columns import item_headers
+from emlrp.report.tables import Table
+from emlrp.result import Result
+from emlrp.wording import counted, duration, number
+
+STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"
+_RESERVED = ("Summary", STOPS, "Loading", "Shortages", DEPOTS, ORIGINAL, RECORD)
+_EDITING = (
+    "To change the plan, edit, move, add or delete rows of Stops or of a driver's sheet, or the "
+    "Open column of Depots. Then run: emlrp check CASE THIS_FILE. Times are worked out anew."
+)
+
+
+def write(result: Result, path: Path) -> None:
+    verdict = result.checked
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
+        book = Book(workbook, item_headers(verdict.instance), _RESERVED)
+        book.summary(_summary_rows(result))
+        stops = tables.stops(verdict)
+        book.sheet(STOPS, "Stops, in driving order", _EDITING, stops, group=3)
+        _loading(book, verdict)
+        short = "" if verdict.unmet else "Every need is met."
+        book.sheet("Shortages", "Who goes short, and why", short, tables.shortages(verdict))
+        book.sheet(DEPOTS, "Depots, and what each ships", "", tables.depots(verdict))
+        drivers = {
+            _driver_sheet(book, verdict, trips): vehicle
+            for vehicle, trips in verdict.ledger.vehicles.items()
+        }
+        # What the solver planned, so that an edited workbook can be compared with it.
+        book.sheet(ORIGINAL, "The plan as it was saved", "", stops).hide()
+        record = Table(["key", "value"], _record_rows(result, drivers))
+        book.sheet(RECORD, "How the plan was made", "", record).hide()
+
+
+def _summary_rows(result: Result) -> list[Sequence[str]]:
+    verdict = result.checked
+    return [
+        [result.name],
+        ["Status", headline.status_line(result)],
+        ["Objective", f"{number(verdict.objective)} ({verdict.goal})"],
+        *(
+            [label, f"{value} ({more})" if more else value]
+            for label, value, more in headline.facts(verdict)
+        ),
+        *(["Would help", remedy] for remedy in headline.remedies(verdict)),
+        *(["Note", note] for note in result.notes),
+        ["Times", "Hours and minutes from the start of the operation."],
+        ["Editing", _EDITING],
+    ]
+
+
+def _record_rows(result: Result, drivers: dict[str, str]) -> list[list[str]]:
+    options = {key: value for key, value in result.options.items() if key != "constraints"}
+    entries = [
+        ("format", FORMAT),
+        ("options", options),
+        *(("constraint", name) for name in result.options.get("constraints", ())),
+        *(("open", depot) for depot in result.open),
+        *(("driver", pair) for pair in drivers.items()),
+    ]
+    return [[key, json.dumps([value], default=str)] for key, value in entries]
+
+
+def _loading(book: Book, verdict: Verdict) -> None:
+    header, trips = tables.trips(verdict)
+    rows, breaks = [], []
+    for depot, group in groupby(trips, key=lambda row: row[0]):
+        loads = list(group)
+        totals = [sum(column) for column in list(zip(*loads))[4:-1]]
+        rows += [*loads, Total([depot, "Total", None, None, *totals, None])]
+        breaks.append(HEADER_ROW + 1 + len(rows))
+    sheet = book.sheet("Loading", "Loading lists, by depot", "", Table(header, rows), group=1)
+    sheet.set_h_pagebreaks(breaks[:-1])
+
+
+def _driver_sheet(book: Book, verdict: Verdict, trips: list[Trip]) -> str:
+    header, rows = tables.stops(verdict, trips)
+    times = [
+        [trip.departure if stop == 0 else None, trip.back if stop == len(trip.sites) - 1 else None]
+        for trip in trips
+        for stop in range(len(trip.sites))
+    ]
+    table = Table(
+        [*header[:3], "departure", *header[3:], "back", "received_by"],
+        [[*row[:3], leaves, *row[3:], back, None] for row, (leaves, back) in zip(rows, times)],
+    )
+    vehicle, depot = trips[0].vehicle, verdict.instance.depots.names[trips[0].depot]
+    day = (
+        f"{counted(len(trips), 'trip')}, {counted(len(rows), 'stop')}, "
+        f"{number(sum(trip.distance for trip in trips))} km, back after {duration(trips[-1].back)}"
+    )
+    name = book.free_name(vehicle)
+    book.sheet(name, f"{vehicle}, from {depot}", day, table, group=3)
+    return name
