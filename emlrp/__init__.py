@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from emlrp.errors import Refused as Refused
     from emlrp.instance import Instance as Instance
     from emlrp.instance.generate import generate as generate
+    from emlrp.io import bundled_cases as bundled_cases
+    from emlrp.io import copy_case as copy_case
     from emlrp.io import read as read
     from emlrp.model import Model as Model
     from emlrp.objective import Objective as Objective
@@ -35,6 +37,8 @@ _HOMES = {
     "Result": "result",
     "Route": "plan",
     "Stop": "plan",
+    "bundled_cases": "io",
+    "copy_case": "io",
     "check": "checker",
     "generate": "instance.generate",
     "read": "io",

@@ -8,9 +8,10 @@ class EmlrpError(Exception):
 class InputError(EmlrpError, ValueError):
     """Bad input. Each problem names its file, row and cause."""
 
-    def __init__(self, *problems: str) -> None:
+    def __init__(self, *problems: str, notes: tuple[str, ...] = ()) -> None:
         super().__init__(*problems)
         self.problems = problems
+        self.notes = notes  # doubts and assumptions that were met on the way
 
     def __str__(self) -> str:
         return "\n".join(self.problems)

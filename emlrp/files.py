@@ -1,5 +1,6 @@
 """Where bundled files live, and how files are written."""
 
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,5 +28,7 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
-        if draft.exists():
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        elif draft.exists():
             draft.unlink()

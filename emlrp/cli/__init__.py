@@ -17,6 +17,8 @@ COMMANDS = (
     "solve",
     "check",
     "solvers",
+    "init",
+    "validate",
     "cases",
     "generate",
     "export",

@@ -3,5 +3,17 @@
 from emlrp.instance.instance import Instance
 from emlrp.instance.network import Network
 from emlrp.instance.parts import Depots, Items, Settings, Sites, Vehicles
+from emlrp.instance.roads import Roads
+from emlrp.instance.scenarios import Scenarios
 
-__all__ = ["Depots", "Instance", "Items", "Network", "Settings", "Sites", "Vehicles"]
+__all__ = [
+    "Depots",
+    "Instance",
+    "Items",
+    "Network",
+    "Roads",
+    "Scenarios",
+    "Settings",
+    "Sites",
+    "Vehicles",
+]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from emlrp.instance.problems import listing
 from emlrp.instance.rows import Rows
+from emlrp.wording import listed
 
 _DEFAULTS = {
     "depots": {
@@ -26,6 +26,16 @@ _SETTINGS = {
     "split_deliveries": "a site may get several deliveries",
     "shortfall": "demand may go unmet",
 }
+_ROUNDING = {
+    "nearest": "Each distance is rounded to the nearest whole number.",
+    "up": "Each distance is rounded up to a whole number.",
+    "tenths": "Each distance is cut to one decimal.",
+    "hundredfold": "A leg costs 100 times its length, rounded up. Its time is its plain length.",
+}
+
+
+def rounding_note(rule: str) -> tuple[str, ...]:
+    return (_ROUNDING[rule],) if rule in _ROUNDING else ()
 
 
 def assumed_defaults(tables: Mapping[str, Rows]) -> list[str]:
@@ -47,4 +57,4 @@ def assumed_defaults(tables: Mapping[str, Rows]) -> list[str]:
 
 def _blanks(rows: Rows, column: str) -> str:
     given = rows.given(column)
-    return f" ({listing(rows['id'][~given], 3)})" if given.any() else ""
+    return f" ({listed(rows['id'][~given], 3)})" if given.any() else ""

@@ -1,7 +1,7 @@
 """Joins validated tables into an Instance, checking whatever spans rows or tables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,19 +9,24 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance import needs
-from emlrp.instance.assumed import assumed_defaults
+from emlrp.instance.assumed import assumed_defaults, rounding_note
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
+from emlrp.instance.network import Network
 from emlrp.instance.parts import Bools, Depots, Floats, Ints, Settings, Sites, Vehicles, index_of
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case, unknown
+from emlrp.instance.scenarios import build_scenarios
 from emlrp.instance.schema import MOST_PLACES
-from emlrp.instance.travel import build_travel
+from emlrp.instance.travel import Travel, shared
 
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|合计|合計|总计|總計|小计|小計", re.IGNORECASE)
 
 
-def build(name: str, given: Mapping[str, Any], problems: Problems) -> Instance:
+def build(
+    name: str, given: Mapping[str, Any], problems: Problems, earlier: Iterable[Network] = ()
+) -> Instance:
+    """`earlier` networks are reused where they come out the same."""
     tables = gather(name, given, problems)
     depots, sites, vehicles = tables["depots"], tables["sites"], tables["vehicles"]
     if len(depots) + len(sites) > MOST_PLACES:
@@ -35,21 +40,31 @@ def build(name: str, given: Mapping[str, Any], problems: Problems) -> Instance:
     demand = needs.build_demand(tables, item_rows, problems)
     items = needs.build_items(item_rows, tables["settings"]["shortage_cost"][0])
     stock = needs.build_stock(tables["stock"], depots, items, problems)
-    travel = build_travel(tables, settings, problems)
+    travel = Travel(tables, settings, problems)
+    networks, network = shared(travel.by_vehicle, earlier)
     instance = Instance(
         name=name,
         depots=_depots(depots, stock),
         sites=_sites(sites, demand, index_of(vehicles["id"]), problems),
-        vehicles=_vehicles(vehicles, index_of(depots["id"]), items.index, travel.network, problems),
+        vehicles=_vehicles(vehicles, index_of(depots["id"]), items.index, network, problems),
         items=needs.for_demand(items, demand[0]),
-        networks=travel.networks,
+        networks=networks,
         settings=settings,
-        coordinates=travel.coordinates,
+        coordinates=None if np.isnan(travel.points).all() else travel.points,
         geographic=travel.geographic,
+        roads=travel.roads,
+        legs=travel.legs,
+        scenarios=build_scenarios(tables, items.index, (travel.roads, travel.legs), problems),
         tables=tables,
     )
     problems.raise_any()
-    return replace(instance, notes=tuple(dict.fromkeys(problems.notes + assumed_defaults(tables))))
+    notes = [
+        *filter(None, tables["settings"]["note"]),
+        *problems.notes,
+        *rounding_note(settings.distance_rule),
+        *assumed_defaults(tables),
+    ]
+    return replace(instance, notes=tuple(dict.fromkeys(notes)))
 
 
 def _refuse_totals(rows: Rows, problems: Problems) -> None:

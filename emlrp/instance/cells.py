@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import quoted
 
-ERROR_CELL = re.compile(r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)|Err:\d+")
+ERROR_CELL = re.compile(
+    r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NOT-CALCULATED!|ERROR!)|Err:\d+"
+)
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
@@ -90,8 +92,8 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
 def numbers(cells: Any, mark: str, percent: bool = False) -> tuple[Floats, dict[int, str]]:
     """Values, NaN where blank or faulty, and the faults by row.
 
-    `mark` settles 1,250 and 1.250: "." or ",", "" if unknown, "?" if unknown but not a grouping
-    point, "whole" if such a mark can only group, or "any" if it can only be decimal.
+    `mark` settles 1,250 and 1.250. It is "." or ","; "" if unknown; "?" if unknown, though a point
+    is decimal; or "any" if both are. After "whole", the cells count things, so 1.25 is unlikely.
     """
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu" and cells.ndim == 1:
         return cells.astype(float), {}
@@ -133,8 +135,12 @@ def _number(cell: Any, mark: str, percent: bool) -> float:
         raise ValueError
     if len(values) == 1 or mark == "any":
         return values[0]
-    if mark == "whole":
-        return values[0] if values[0].is_integer() and "." in text else values[1]
+    if mark.startswith("whole"):
+        mark = mark.removeprefix("whole").replace("?", ".")
+        if not values[0].is_integer():
+            if not mark or mark not in text:
+                return values[1]
+            mark = ""
     if mark in readings or (mark == "?" and "." in text):
         return readings.get(mark, readings["."])
     raise _Unclear(

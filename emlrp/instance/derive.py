@@ -2,49 +2,104 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
+from typing import Any
 
-from emlrp.errors import InputError
+import numpy as np
+
+from emlrp.errors import InputError, Refused
 from emlrp.instance.assumed import assumed_defaults
+from emlrp.instance.build import build
 from emlrp.instance.instance import Instance
-from emlrp.instance.problems import listing
-from emlrp.instance.rows import unknown
+from emlrp.instance.linked import LegNetwork, LinkedNetwork, RoadNetwork
+from emlrp.instance.needs import for_demand
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.problems import Problems
+from emlrp.instance.roads import Roads
+from emlrp.instance.rows import Rows, unknown
+from emlrp.instance.scenarios import NO_SCENARIOS, Outages
+from emlrp.instance.travel import shared
 
 
-def with_limits(
-    instance: Instance, vehicles: int | Mapping[str, int] | None, max_depots: int | None
+def with_tables(instance: Instance, changes: Mapping[str, Any]) -> Instance:
+    before = _rebuilt(instance)
+    unchanged = {table: rows for table, rows in instance.tables.items() if len(rows)}
+    if isinstance(changes.get("settings"), Mapping):
+        changes = {**changes, "settings": unchanged["settings"].records()[0] | changes["settings"]}
+    if hasattr(changes.get("roads"), "edges"):
+        unchanged.pop("nodes", None)
+    changed = build(instance.name, {**unchanged, **changes}, Problems(), instance.networks)
+    # What the readers said still holds, and a benchmark's defaults are not assumptions.
+    notes = [note for note in instance.notes if note not in before.notes or note in changed.notes]
+    quiet = not set(assumed_defaults(instance.tables)) <= set(instance.notes)
+    unsaid = {*before.notes, *(assumed_defaults(changed.tables) if quiet else ())}
+    notes += [note for note in changed.notes if note not in unsaid and note not in notes]
+    return replace(changed, notes=tuple(notes), sources=instance.sources, limits=instance.limits)
+
+
+def tables_of(instance: Instance) -> Mapping[str, Rows]:
+    """The instance's tables, provided that they still describe it."""
+    return _rebuilt(instance).tables
+
+
+def _rebuilt(instance: Instance) -> Instance:
+    given = {table: rows for table, rows in instance.tables.items() if len(rows)}
+    rebuilt = build(instance.name, given, Problems()) if given else None
+    if rebuilt is None or rebuilt.fingerprint != instance.fingerprint:
+        raise Refused(f"{instance.name} was changed after it was built, so it has no tables")
+    return rebuilt
+
+
+def in_scenario(instance: Instance, scenario: int | str) -> Instance:
+    scenarios, sites = instance.scenarios, instance.sites
+    number = scenarios.index.get(scenario, -1) if isinstance(scenario, str) else scenario
+    if not 0 <= number < len(scenarios):
+        raise InputError(unknown(str(scenario), "scenarios", scenarios.index))
+    need = np.array([sites.demand, sites.demand_low, sites.demand_high])
+    changes, own = scenarios.demand, scenarios.demand.scenario == number
+    need[:, changes.site[own], changes.item[own]] = changes.need[:, own]
+    changed = replace(
+        instance,
+        sites=replace(sites, demand=need[0], demand_low=need[1], demand_high=need[2]),
+        items=for_demand(instance.items, need[0]),
+        scenarios=NO_SCENARIOS,
+    )
+    return disrupted(
+        changed,
+        scenarios.failed[number],
+        _factors(instance.roads, scenarios.roads, number),
+        _factors(instance.legs, scenarios.legs, number),
+    )
+
+
+def _factors(roads: Roads | None, outages: Outages, scenario: int) -> Floats | None:
+    own = outages.scenario == scenario
+    if roads is None or not own.any():
+        return None
+    worst = np.zeros(len(roads))
+    np.maximum.at(worst, outages.road[own], outages.factor[own])
+    return np.where(worst > 0, worst, 1)
+
+
+def disrupted(
+    instance: Instance, failed: Bools | None, roads: Floats | None, legs: Floats | None
 ) -> Instance:
-    if vehicles is None and max_depots is None:
-        return instance
-    fleet, settings = instance.vehicles, instance.settings
-    if vehicles is not None:
-        if not isinstance(vehicles, Mapping):
-            if len(fleet) > 1:
-                raise InputError(
-                    f"{instance.name}: one number of vehicles does not fit a case with several"
-                    f" types ({listing(fleet.ids, 6)}); set each one's count in the vehicles table"
-                )
-            vehicles = {fleet.ids[0]: vehicles}
-        count = fleet.count.copy()
-        for name, number in vehicles.items():
-            if name not in fleet.index:
-                raise InputError(unknown(name, "vehicles", fleet.index))
-            count[fleet.index[name]] = _whole("vehicles", number)
-        fleet = replace(fleet, count=count)
-    if max_depots is not None:
-        settings = replace(settings, max_depots=_whole("max_depots", max_depots))
-    tables, notes = dict(instance.tables), instance.notes
-    if tables:
-        if vehicles is not None:
-            tables["vehicles"] = tables["vehicles"].with_column("count", fleet.count)
-        tables["settings"] = tables["settings"].with_column("max_depots", settings.max_depots)
-        before = assumed_defaults(instance.tables)
-        if set(before) <= set(notes):
-            notes = (*(note for note in notes if note not in before), *assumed_defaults(tables))
-    return replace(instance, vehicles=fleet, settings=settings, tables=tables, notes=notes)
-
-
-def _whole(what: str, number: object) -> float:
-    if not isinstance(number, Real) or not float(number).is_integer() or number < 0:
-        raise InputError(f"{what} must be a whole number, 0 or more, not {number!r}")
-    return float(number)
+    changes: dict[str, Any] = {"tables": {}}
+    if failed is not None and failed.any():
+        capacity = np.where(failed, 0, instance.depots.capacity)
+        stock = np.where(failed[:, None], 0, instance.depots.stock)
+        changes["depots"] = replace(instance.depots, capacity=capacity, stock=stock)
+    links: dict[type, Roads] = {}
+    for field, kind, factors in (("roads", RoadNetwork, roads), ("legs", LegNetwork, legs)):
+        if factors is not None:
+            changes[field] = links[kind] = getattr(instance, field).slowed(factors)
+    if links:
+        fleet = instance.vehicles
+        by_vehicle = [
+            network.on(links[type(network)], speed)
+            if isinstance(network, LinkedNetwork) and type(network) in links
+            else network
+            for network, speed in zip((instance.networks[n] for n in fleet.network), fleet.speed)
+        ]
+        changes["networks"], network = shared(by_vehicle, instance.networks)
+        changes["vehicles"] = replace(fleet, network=network)
+    return replace(instance, **changes)

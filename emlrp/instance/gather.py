@@ -5,12 +5,14 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import texts
+from emlrp.instance.graphs import as_legs, graph_sheets
 from emlrp.instance.headers import column_named, table_named
 from emlrp.instance.parse import parse
-from emlrp.instance.problems import Origin, Problems, listing, quoted, suggestion
+from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import REQUIRED, TABLES
 from emlrp.instance.sheet import Sheet
+from emlrp.wording import listed
 
 
 def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
@@ -21,8 +23,8 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
             if isinstance(content, InputError):  # a file that its reader could not open
                 raise content
             if not isinstance(content, Rows):
-                sheet = Sheet.of(table, content)
-                sheets[table] = _one_row(sheet) if table == "settings" else sheet
+                made = _sheets(table, content)
+                sheets |= {t: sheet for t, sheet in made.items() if t == table or t not in named}
         except InputError as error:
             problems.errors += error.problems
             unread.add(table)
@@ -48,13 +50,22 @@ def _by_table(source: str, given: Mapping[str, Any], problems: Problems) -> dict
     for name, content in given.items():
         table = table_named(name)
         if table is None:
-            hint = suggestion(name, TABLES) or f" ({listing(TABLES, 20)})"
+            hint = suggestion(name, TABLES) or f" ({listed(TABLES, 20)})"
             problems.add(f"{source}: {quoted(name)} is not a table{hint}")
         elif table in named:
             problems.add(f"{source}: the {table} table is given twice")
         elif content is not None:
             named[table] = content
     return named
+
+
+def _sheets(table: str, content: Any) -> dict[str, Sheet]:
+    if table == "roads" and hasattr(content, "is_directed"):
+        return graph_sheets(table, content)
+    if table == "travel":
+        return {table: as_legs(table, content)}
+    sheet = Sheet.of(table, content)
+    return {table: _one_row(sheet) if table == "settings" else sheet}
 
 
 def _one_row(sheet: Sheet) -> Sheet:

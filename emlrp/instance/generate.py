@@ -35,8 +35,10 @@ def generate(sites: int, depots: int, seed: int = 0, kind: str = "plain") -> Ins
     tables = (_plain if kind == "plain" else _relief)(random, sites, depots)
     tables["depots"] |= _places("D", random.uniform(0.05 * side, 0.95 * side, (depots, 2)))
     tables["sites"] |= _places("S", _settlements(random, sites, side))
+    note = f"An invented case, generated from seed {seed}."
+    tables["settings"] = {**tables.get("settings", {}), "note": note}
     instance = Instance.from_tables(f"{kind}-{sites}-{depots}-{seed}", **tables)
-    return replace(instance, notes=(f"An invented case, generated from seed {seed}.",))
+    return replace(instance, notes=(note,))
 
 
 def _places(prefix: str, points: Floats) -> dict[str, Any]:

@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from emlrp.instance.digest import digest
 from emlrp.instance.network import Network
 from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
-from emlrp.instance.problems import Problems
+from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
+from emlrp.instance.scenarios import NO_SCENARIOS, Scenarios
 
 # Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
 ROUNDING = 1e-10
@@ -30,26 +33,75 @@ class Instance:
     coordinates: Floats | None = None  # place x (x, y) or (lon, lat); NaN where unknown
     geographic: bool = False
     notes: tuple[str, ...] = ()  # assumptions that every output repeats
+    roads: Roads | None = None
+    legs: Roads | None = None  # the travel table
+    scenarios: Scenarios = NO_SCENARIOS
+    sources: tuple[Path, ...] = ()  # every file that was read, which no output may overwrite
+    limits: Mapping[str, Any] = field(default_factory=dict)  # what `with_limits` was given
     tables: Mapping[str, Rows] = field(default_factory=dict)  # what it was built from
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
         """Build a case from tables, each a list of records, a data frame or a dict of columns.
 
-        `settings` is a dict, and `roads` may be a networkx graph. An `InputError` lists every
-        problem.
+        `settings` is a dict, `roads` may be a networkx graph, and any table may be a file's path.
+        An `InputError` lists every problem.
         """
-        from emlrp.instance.build import build
+        from emlrp.io.reading import from_entries
 
-        return build(name, tables, Problems())
+        return from_entries(name, tables)
 
     def with_limits(
-        self, vehicles: int | Mapping[str, int] | None = None, max_depots: int | None = None
+        self,
+        vehicles: int | Mapping[str, int] | None = None,
+        max_depots: int | None = None,
+        rules: str | None = None,
     ) -> "Instance":
-        """The case with another number of vehicles (by id, for a mixed fleet) or open depots."""
-        from emlrp.instance.derive import with_limits
+        """The case with another number of vehicles (by id, for a mixed fleet) or open depots.
 
-        return with_limits(self, vehicles, max_depots)
+        `rules="latency"` gives the conventions of the latency benchmarks: no depot capacities,
+        opening costs or fixed costs, and unrounded distances. Any other value is a `distance_rule`.
+        """
+        from emlrp.instance.limits import with_limits
+
+        return with_limits(self, vehicles, max_depots, rules)
+
+    def with_tables(self, **tables: Any) -> "Instance":
+        """The case with some tables replaced, or removed by None. Settings are merged.
+
+        `instance.tables["roads"].records()` gives a table to edit. Networks that come out the
+        same are not computed again.
+        """
+        from emlrp.instance.derive import with_tables
+
+        return with_tables(self, tables)
+
+    def in_scenario(self, scenario: int | str) -> "Instance":
+        """The case as it is in one scenario, given by position or id. It has no scenarios."""
+        from emlrp.instance.derive import in_scenario
+
+        return in_scenario(self, scenario)
+
+    def disrupted(self, failed: Bools | None = None, slowdown: Floats | None = None) -> "Instance":
+        """The case with failed depots, and a factor on each road's time; infinity closes it.
+
+        A failed depot ships nothing, but can still be opened and paid for.
+        """
+        from emlrp.instance.derive import disrupted
+
+        return disrupted(self, failed, slowdown, None)
+
+    def save(self, path: str | Path) -> None:
+        """Write the case as a .json file, an .xlsx workbook, or a folder of CSV files."""
+        from emlrp.io.saving import save
+
+        save(self, Path(path))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that bears on a plan. Names, notes and the file's form play no part."""
+        parts = self.depots, self.sites, self.vehicles, self.items, self.settings, self.scenarios
+        return digest(parts, [network.fingerprint for network in self.networks])
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
         """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""

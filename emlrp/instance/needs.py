@@ -7,9 +7,10 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.parts import Floats, Ints, Items, index_of
-from emlrp.instance.problems import Origin, Problems, listing
+from emlrp.instance.problems import Origin, Problems
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import MOST_CELLS
+from emlrp.wording import listed
 
 _RANGE = ("quantity", "low", "high")
 _OWN_RANGE = ("demand", "demand_low", "demand_high")
@@ -23,7 +24,7 @@ def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
     ids = list(dict.fromkeys(named)) or [n for n in tables["stock"]["item"][:1] if n] or ["goods"]
     rows = Rows("items", Origin("items"), len(ids), {"id": np.array(ids, object)})
     if len(ids) > 1:
-        problems.note(f"With no items table, one unit of each item weighs 1: {listing(ids)}.")
+        problems.note(f"With no items table, one unit of each item weighs 1: {listed(ids)}.")
     sites = tables["sites"]
     if not len(tables["demand"]) and (sites.given("people") & ~sites.given("demand")).any():
         problems.note("With no items table, each person needs one unit, which weighs 1.")
@@ -55,7 +56,7 @@ def refuse_size(source: str, what: str, *lengths: int) -> None:
 
 def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) -> Floats:
     """Nominal, low and high demand, each site x item. The demand table has the last word."""
-    sites, listed = tables["sites"], tables["demand"]
+    sites, lines = tables["sites"], tables["demand"]
     refuse_size(sites.origin.source, "sites x items", len(sites), len(items))
     need = np.zeros((3, len(sites), len(items)))
     by_people = np.nan_to_num(np.outer(sites["people"], items["per_person"]))
@@ -69,10 +70,10 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) ->
     elif own.any():
         nominal = np.where(counted, need[0, :, 0], np.nan)
         need[:, own, 0] = ranges(sites, _OWN_RANGE, problems, nominal)[:, own]
-    site = listed.lookup("site", index_of(sites["id"]), "sites", problems)
-    item = item_column(listed, index_of(items["id"]), problems)
-    known = pairs_once(listed, "site", problems, site, item)
-    need[:, site[known], item[known]] = listed_ranges(listed, problems)[:, known]
+    site = lines.lookup("site", index_of(sites["id"]), "sites", problems)
+    item = item_column(lines, index_of(items["id"]), problems)
+    known = pairs_once(lines, "site", problems, site, item)
+    need[:, site[known], item[known]] = listed_ranges(lines, problems)[:, known]
     _report_unstated(tables, items, own | counted | np.isin(np.arange(len(sites)), site), problems)
     return np.nan_to_num(need)
 
@@ -89,7 +90,7 @@ def _report_unstated(
     column = next((c for c in ("demand", "people", *_OWN_RANGE) if c in sites.columns), None)
     if elsewhere:
         if len(tables["demand"]) and not stated.all():
-            problems.note(f"No demand is listed for {listing(sites['id'][~stated])}.")
+            problems.note(f"No demand is listed for {listed(sites['id'][~stated])}.")
     elif column:
         problems.cells(sites.origin, column, ~stated, "is missing; write 0 if nothing is needed")
     else:

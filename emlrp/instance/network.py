@@ -7,7 +7,7 @@ import numpy as np
 
 from emlrp.instance.digest import digest
 from emlrp.instance.geometry import all_apart
-from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.instance.parts import Floats, Ints
 
 Matrices = tuple[Floats, Floats | None]
 
@@ -46,10 +46,6 @@ class Network:
     def line(self, origin: int, destination: int) -> Floats:
         """The points, (x, y) or (lon, lat), of a leg's roads; none where it is drawn straight."""
         return np.zeros((0, 2))
-
-    def disrupted(self, closed: Bools, slowdown: Floats) -> "Network":
-        """This network with some rows of `Instance.roads` closed or slowed; itself if unaffected."""
-        return self
 
     @cached_property
     def fingerprint(self) -> str:

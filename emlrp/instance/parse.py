@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from emlrp.instance import cells as read
 from emlrp.instance.headers import column_named, misspelling, squeeze, unit_size
-from emlrp.instance.problems import Origin, Problems, listing, quoted, suggestion
+from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import TABLES, Column
 from emlrp.instance.sheet import Sheet
+from emlrp.wording import listed
 
 _ID_PREFIXES = {"depots": "D", "sites": "S"}
 
@@ -37,7 +38,7 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
     choice = read.choices(stated.cells, ("point", "comma"))[0][0] if stated else ""
     tables = {}
     for table, sheet in sheets.items():
-        problems.notes += sheet.notes
+        problems.notes += sheet.notes.values()
         headers = {column: match.header for column, match in found[table].items()}
         origin = Origin(sheet.source, () if table == "settings" else sheet.numbers, headers)
         columns = {}
@@ -81,16 +82,16 @@ def _report_others(
     for header in others:
         meant = misspelling(table, header)
         if table == "settings":
-            hint = suggestion(header, TABLES[table]) or f" ({listing(TABLES[table])})"
+            hint = suggestion(header, TABLES[table]) or f" ({listed(TABLES[table])})"
             problems.add(f"{sheet.source}: {quoted(header)} is not a setting{hint}")
         elif meant and (meant not in found or _fills_gaps(sheet, header, found[meant])):
             problems.add(
-                f"{sheet.source}: unknown column {quoted(header)}; did you mean {meant!r}?"
+                f"{sheet.source}: unknown column {quoted(header)} (did you mean {meant!r}?)"
             )
         else:
             unused.append(quoted(header))
     if unused:
-        problems.note(f"{sheet.source}: columns not used: {listing(unused)}.")
+        problems.note(f"{sheet.source}: columns not used: {listed(unused)}.")
 
 
 def _fills_gaps(sheet: Sheet, header: str, column: _Found) -> bool:
@@ -121,16 +122,13 @@ def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sh
     if spec.most <= 180:
         return "any"
     own = marks.get((table, column), set())
-    if not own and (spec.kind == "whole" or column == "people"):
-        return "whole"
     in_table = set().union(*(proved for key, proved in marks.items() if key[0] == table))
     proved = own or in_table
     if not proved:  # another file may come from another machine, so its word must fit this one
         proved = set().union(*marks.values())
         proved = proved if proved == ({","} if sheet.comma_locale else {"."}) else set()
-    if len(proved) == 1:
-        return next(iter(proved))
-    return "" if sheet.comma_locale or proved else "?"
+    mark = next(iter(proved)) if len(proved) == 1 else "" if proved else sheet.unproved_mark
+    return "whole" + mark if not own and (spec.kind == "whole" or column == "people") else mark
 
 
 def _column(

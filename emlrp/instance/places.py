@@ -3,14 +3,15 @@
 import numpy as np
 
 from emlrp.instance.geometry import apart
-from emlrp.instance.parts import Floats
-from emlrp.instance.problems import Problems, listing
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.problems import Problems, quoted
 from emlrp.instance.rows import Rows
+from emlrp.wording import listed
 
 FLAT, GLOBE = ("x", "y"), ("lon", "lat")
 
 
-def is_geographic(tables: list[Rows], problems: Problems) -> bool:
+def is_geographic(tables: list[Rows], roads: Rows, problems: Problems) -> bool:
     """Whether places are given as lat, lon. One case cannot mix those with x, y."""
     flat, globe = (
         [rows for rows in tables if any(rows.given(axis).any() for axis in axes)]
@@ -21,7 +22,7 @@ def is_geographic(tables: list[Rows], problems: Problems) -> bool:
         first, second = only_flat[0].origin.source, globe[0].origin.source
         problems.add(f"{first}: gives x, y but {second} gives lat, lon; use one kind throughout")
         problems.raise_any()
-    geographic = bool(globe) and not only_flat
+    geographic = bool(globe or roads.given("geometry").any()) and not only_flat
     if flat and globe:
         problems.note(f"Places have both x, y and lat, lon; {_named(geographic)} are used.")
     return geographic
@@ -41,16 +42,12 @@ def points_of(rows: Rows, geographic: bool, problems: Problems) -> Floats:
     return points
 
 
-def report_unplaced(
-    tables: list[Rows], unplaced: np.ndarray, geographic: bool, cause: str, problems: Problems
-) -> None:
-    """Blame places, counted over depots and then sites, that have no usable position."""
-    axis = "lat" if geographic else "y"
-    for rows, mask in zip(tables, np.split(unplaced, [len(tables[0])])):
-        causes = {r: f"{n!r} has no place: {cause}" for r, n in enumerate(rows["id"]) if mask[r]}
-        problems.cells(
-            rows.origin, axis if axis in rows.columns else "id", mask, causes.__getitem__
-        )
+def blame(tables: list[Rows], mask: Bools, column: str, cause: str, problems: Problems) -> None:
+    """Report places, which the mask counts over depots and then sites."""
+    for rows, own in zip(tables, np.split(mask, [len(tables[0])])):
+        causes = {row: f"{quoted(name)} {cause}" for row, name in enumerate(rows["id"]) if own[row]}
+        at = column if column in rows.columns else "id"
+        problems.cells(rows.origin, at, own, causes.__getitem__)
 
 
 def check_outliers(tables: list[Rows], points: Floats, problems: Problems) -> None:
@@ -77,7 +74,7 @@ def check_outliers(tables: list[Rows], points: Floats, problems: Problems) -> No
             named = [f"{ids[r]} (row {numbers[r]}, {km[r]:,.0f} km)" for r in stray.nonzero()[0]]
             problems.note(
                 f"{rows.origin.source}: check these outlying coordinates, far from most places:"
-                f" {listing(named, 30)}."
+                f" {listed(named, 30)}."
             )
 
 

@@ -55,20 +55,14 @@ class Problems:
 
     def raise_any(self) -> None:
         if self.errors:
-            raise InputError(*dict.fromkeys(self.errors))
+            raise InputError(*dict.fromkeys(self.errors), notes=tuple(dict.fromkeys(self.notes)))
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
-    """A clause that offers the likeliest intended word, or nothing."""
+    """Stricter than `wording.suggestion`, since a near miss can decide that input is wrong."""
     lowered = {name.casefold(): name for name in known} if len(known) <= 2000 else {}
     close = get_close_matches(word[:80].casefold(), lowered, 1, 0.7)
-    return f"; did you mean {lowered[close[0]]!r}?" if close else ""
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    words = [str(name) for name in names]
-    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    return f" (did you mean {lowered[close[0]]!r}?)" if close else ""
 
 
 def quoted(cell: object) -> str:

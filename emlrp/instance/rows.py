@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emlrp.instance.parts import Bools, Ints
-from emlrp.instance.problems import Origin, Problems, listing, quoted, suggestion
+from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.schema import TABLES
+from emlrp.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ def any_case(index: Mapping[str, int]) -> dict[str, int]:
 
 
 def unknown(name: str, table: str, index: Mapping[str, int]) -> str:
-    hint = suggestion(name, index) or (f" ({listing(index, 6)})" if index else "")
+    hint = suggestion(name, index) or (f" ({listed(index, 6)})" if index else "")
     return f"{quoted(name)} is not an id in {table}{hint}"
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import inf, nan
 from typing import Literal
 
+FORMAT = 1
+MOST_COLUMNS = 1000
 MOST_PLACES = 25_000  # their travel matrix takes 5 GB
 MOST_ROWS = 5_000_000
 MOST_CELLS = 50_000_000  # in any array of sites by items, vehicle types or scenarios
@@ -51,8 +53,8 @@ _NEED = {
     "high": Column("number", "The most that may be needed"),
 }
 _LEG = {
-    "from": _text("A depot, site or junction", required=True),
-    "to": _text("A depot, site or junction", required=True),
+    "from": _text("A depot, site or junction"),
+    "to": _text("A depot, site or junction"),
     "distance": Column("number", "Length", unit="km"),
     "time": Column("number", "Travel time, which overrides a vehicle's speed", unit="minutes"),
     "mode": _text("The modes that may use it; road if blank"),
@@ -148,6 +150,8 @@ TABLES: dict[str, dict[str, Column]] = {
             "How x, y distances are rounded", "exact", "nearest", "up", "tenths", "hundredfold"
         ),
         "decimal_mark": _choice("How to read 1,250 and 1.250", "auto", "point", "comma"),
+        "note": _text("A remark that every plan repeats"),
+        "format": Column("whole", "The version of this layout", FORMAT, least=1, most=FORMAT),
     },
 }
 REQUIRED = ("depots", "sites", "vehicles")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.schema import MOST_ROWS
+from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,13 @@ class Sheet:
     numbers: Sequence[int]  # each row's number in the source
     comma_locale: bool = False  # saved as where 1.250 may mean 1250
     labels: Mapping[str, str] = field(default_factory=dict)  # headers before any renaming
-    notes: tuple[str, ...] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)  # by the column or rule they concern
+    spare: Mapping[str, Any] = field(default_factory=dict)  # used only if a case file names them
+
+    @property
+    def unproved_mark(self) -> str:
+        """How `cells.numbers` treats 1.250 when no other cell shows what it means."""
+        return "" if self.comma_locale else "?"
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -71,6 +77,6 @@ def _record_columns(source: str, records: list[Any]) -> list[tuple[str, Any]]:
         if not isinstance(record, dict | Mapping):
             raise InputError(f'{source}, row {number}: must be a record, such as {{"id": "A"}}')
     headers = dict.fromkeys(header for record in records for header in record)
-    if len(headers) > 1000:
-        raise InputError(f"{source}: has {len(headers):,} columns; the limit is 1,000")
+    if len(headers) > MOST_COLUMNS:
+        raise InputError(f"{source}: has {len(headers):,} columns; the limit is {MOST_COLUMNS:,}")
     return [(str(header), [record.get(header) for record in records]) for header in headers]

@@ -1,39 +1,222 @@
 """Gives each type of vehicle the network that it travels."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from emlrp.errors import Refused
-from emlrp.instance import places
+from emlrp.instance import modes, places
+from emlrp.instance.geometry import apart
+from emlrp.instance.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network import Network, StraightNetwork
-from emlrp.instance.parts import Floats, Ints, Settings
-from emlrp.instance.problems import Problems
+from emlrp.instance.parts import Bools, Ints, Settings
+from emlrp.instance.problems import Problems, quoted, suggestion
+from emlrp.instance.road_table import build_roads
+from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
+from emlrp.instance.snapping import snap
+from emlrp.wording import listed
+
+_WORTH_NAMING = 1.0  # km from a place to its road
 
 
-@dataclass(frozen=True)
+def shared(
+    by_vehicle: Sequence[Network], earlier: Iterable[Network] = ()
+) -> tuple[tuple[Network, ...], Ints]:
+    """The distinct networks, and each vehicle's position among them. Earlier ones are reused."""
+    known = {network.fingerprint: network for network in (*by_vehicle[::-1], *earlier)}
+    order = {key: n for n, key in enumerate(dict.fromkeys(net.fingerprint for net in by_vehicle))}
+    positions = np.array([order[network.fingerprint] for network in by_vehicle])
+    return tuple(known[key] for key in order), positions
+
+
 class Travel:
-    networks: tuple[Network, ...]
-    network: Ints
-    coordinates: Floats | None
-    geographic: bool
+    """Reads the places and links of a case, and makes each vehicle row's network."""
 
+    def __init__(self, tables: Mapping[str, Rows], settings: Settings, problems: Problems) -> None:
+        self.tables, self.settings, self.problems = tables, settings, problems
+        self.placed = [tables["depots"], tables["sites"]]
+        self.ids = np.concatenate([rows["id"] for rows in self.placed])
+        self.stated = np.concatenate([rows.given("node") for rows in self.placed])
+        self.names = np.where(
+            self.stated, np.concatenate([r["node"] for r in self.placed]), self.ids
+        )
+        self.geographic = places.is_geographic(
+            [*self.placed, tables["nodes"]], tables["roads"], problems
+        )
+        self.detour = settings.detour if self.geographic else 1.0
+        self.points = np.vstack(
+            [places.points_of(r, self.geographic, problems) for r in self.placed]
+        )
+        if self.geographic:
+            places.check_outliers(self.placed, self.points, problems)
+        self.roads = self._links(tables["roads"], tables["nodes"])
+        self.legs = self._links(tables["travel"], Rows.none("nodes"))
+        self.nodes = self._own_nodes()
+        self.by_vehicle = self._networks()
 
-def build_travel(tables: Mapping[str, Rows], settings: Settings, problems: Problems) -> Travel:
-    for table in ("roads", "travel", "scenarios"):
-        if len(tables[table]):
-            raise Refused(f"the {table} table is not supported")
-    placed = [tables["depots"], tables["sites"]]
-    geographic = places.is_geographic(placed, problems)
-    points = np.vstack([places.points_of(rows, geographic, problems) for rows in placed])
-    places.report_unplaced(
-        placed, np.isnan(points[:, 0]), geographic, "give x, y or lat, lon", problems
-    )
-    if geographic:
-        problems.note(f"With no roads, distance is the great circle times {settings.detour:g}.")
-    network = StraightNetwork(
-        points, geographic, settings.detour if geographic else 1, settings.distance_rule
-    )
-    return Travel((network,), np.zeros(len(tables["vehicles"]), np.int64), points, geographic)
+    def _links(self, rows: Rows, nodes: Rows) -> Roads | None:
+        if not len(rows):
+            return None
+        at = dict(zip(self.names, self.points))
+        at |= {name: point for name, point in zip(self.names, self.points) if point[0] == point[0]}
+        return build_roads(rows, nodes, at, self.geographic, self.detour, self.problems)
+
+    def _own_nodes(self) -> Ints:
+        """Each place's own node in the roads, or -1. Places without coordinates take its."""
+        roads = self.roads
+        if roads is None:
+            return np.full(len(self.ids), -1)
+        node = np.array([roads.index.get(name, -1) for name in self.names])
+        self._blame(
+            self.stated & (node < 0) & (self.legs is None), "node", "has a node that is on no road"
+        )
+        # An id may match an unrelated node by chance, as row numbers and node numbers do.
+        elsewhere = apart(self.points, roads.points[node], self.geographic) > _WORTH_NAMING
+        node[elsewhere & roads.surveyed[node] & ~self.stated] = -1
+        borrowing = np.isnan(self.points[:, 0]) & (node >= 0)
+        self.points[borrowing] = roads.points[node[borrowing]]
+        return node
+
+    def _networks(self) -> list[Network]:
+        fleet = self.tables["vehicles"]
+        wanted = [mode.casefold() or modes.PLAIN for mode in fleet["mode"]]
+        offered = modes.modes_of(self.roads) | modes.modes_of(self.legs)
+        served = {mode: modes.served_by(mode, offered) for mode in wanted}
+        self._check_modes(wanted, served, offered)
+        made = {mode: self._network(mode, served[mode]) for mode in served}
+        by_speed: dict[tuple[str, float], Network] = {}
+        for mode, speed in dict.fromkeys(zip(wanted, fleet["speed"])):
+            network = made[mode]
+            if isinstance(network, LinkedNetwork):  # later modes may have added junctions
+                links = self.roads if isinstance(network, RoadNetwork) else self.legs
+                network = network.on(network.roads if links is None else links, speed)
+            by_speed[mode, speed] = network
+        return [by_speed[key] for key in zip(wanted, fleet["speed"])]
+
+    def _check_modes(
+        self, wanted: list[str], served: Mapping[str, set[str]], offered: set[str]
+    ) -> None:
+        """A slip in a mode must not send a truck straight across a closed road."""
+        unknown = [bool(offered and not served[m] and m not in modes.FAMILY) for m in wanted]
+        self.problems.cells(
+            self.tables["vehicles"].origin,
+            "mode",
+            unknown,
+            lambda row: (
+                f"no road has the mode {quoted(wanted[row])}"
+                + (
+                    suggestion(wanted[row], {*offered, *modes.FAMILY})
+                    or f"; use {listed(sorted(offered))}, or air, boat or straight to go straight"
+                )
+            ),
+        )
+        unserved = [mode for mode, used in served.items() if not used]
+        for mode in sorted(offered.difference(*served.values())):
+            rows = self.tables["roads" if mode in modes.modes_of(self.roads) else "travel"]
+            hint = suggestion(mode, {*wanted, *modes.FAMILY})
+            if mode not in modes.FAMILY and not any(unknown) and (hint or unserved):
+                marked = [mode in modes.modes_in(cell) for cell in rows["mode"]]
+                cause = f"no vehicle has the mode {quoted(mode)}{hint}"
+                self.problems.cells(rows.origin, "mode", marked, cause)
+            else:
+                self.problems.note(f"{rows.origin.source}: no vehicle uses the mode {mode}.")
+
+    def _network(self, mode: str, served: set[str]) -> Network:
+        by_road, by_leg = (served & modes.modes_of(links) for links in (self.roads, self.legs))
+        if by_road and by_leg:
+            source = self.tables["travel"].origin.source
+            self.problems.add(f"{source}: the mode {mode} has roads too; give roads or travel")
+        if self.roads is not None and by_road:
+            return self._by_road(mode, self.roads, modes.usable(self.roads, served))
+        if self.legs is not None and by_leg:
+            return self._by_leg(mode, self.legs, modes.usable(self.legs, served))
+        return self._straight(mode)
+
+    def _straight(self, mode: str) -> Network:
+        linked = self.roads is not None or self.legs is not None
+        detour = 1.0 if linked and modes.FAMILY.get(mode) == "air" else self.detour
+        line = f"the great circle times {detour:g}" if self.geographic else "the straight line"
+        cause = "give x and y, or lat and lon"
+        if linked:
+            self.problems.note(f"The mode {mode} has no roads, so its distance is {line}.")
+            cause = f"the mode {mode} goes straight, so {cause}"
+        elif self.geographic:
+            self.problems.note(f"With no roads, distance is {line}.")
+        if not linked or mode in modes.FAMILY:
+            self._unplaced(np.isnan(self.points[:, 0]), cause)
+        return StraightNetwork(self.points, self.geographic, detour, self.settings.distance_rule)
+
+    def _by_road(self, mode: str, roads: Roads, usable: Bools) -> Network:
+        pieces, on_mode = roads.pieces, np.zeros(len(roads.nodes), bool)
+        for end in (pieces.tail, pieces.head):
+            on_mode[end[usable[pieces.road]]] = True
+        node = np.where(on_mode[self.nodes], self.nodes, -1)
+        unknown = np.isnan(self.points[:, 0])
+        self._unplaced(
+            unknown & (self.nodes < 0) & (self.legs is None),
+            "it is on no road, and has no coordinates",
+        )
+        loose = (node < 0) & ~unknown & ~((self.nodes >= 0) & roads.surveyed[self.nodes])
+        away = np.where(node < 0, np.inf, 0)
+        if loose.any() and roads.surveyed.any():
+            roads, node[loose], away[loose] = snap(
+                roads, usable, self.points[loose], self.settings.snap_limit
+            )
+            self.roads = roads
+        self._name_far_places(mode, node, away)
+        access = Access(node, np.where(node < 0, 0, away) * self.detour, self.points)
+        return RoadNetwork(roads, usable, access, 60)
+
+    def _name_far_places(self, mode: str, node: Ints, away: Any) -> None:
+        limit = self.settings.snap_limit
+        for mask, what in (
+            ((node < 0) & np.isinf(away), "not on its roads, so out of its reach"),
+            (
+                (node < 0) & (away < np.inf),
+                f"far from any road (over {limit:g} km), so out of its reach",
+            ),
+            (
+                (node >= 0) & (away > _WORTH_NAMING),
+                "far from a road, and joined to it by a straight line",
+            ),
+        ):
+            named = [
+                name + (f" ({km:,.1f} km)" if km < np.inf else "")
+                for name, km in zip(self.ids[mask], away[mask])
+            ]
+            if named:
+                self.problems.note(f"For the mode {mode}, these are {what}: {listed(named, 100)}.")
+
+    def _by_leg(self, mode: str, legs: Roads, usable: Bools) -> Network:
+        rows = self.tables["travel"]
+        if "to" in rows.columns:
+            pairs = zip(legs.tail.tolist(), legs.head.tolist(), legs.mode)
+            keys = [pair if used else None for pair, used in zip(pairs, usable)]
+            rows.refuse_repeats("to", keys, "this leg to", self.problems)
+        node = np.array([legs.index.get(name, -1) for name in self.names])
+        if self.roads is None and len(set(legs.mode)) == 1 == len(
+            set(self.tables["vehicles"]["mode"])
+        ):
+            self._unplaced(node < 0, "it is not in the travel table")
+        self._unplaced(
+            (node < 0) & (self.nodes < 0) & np.isnan(self.points[:, 0]),
+            "it is not in the travel table",
+        )
+        ends = np.sort([legs.tail[usable], legs.head[usable]], axis=0)
+        ends = ends[:, np.isin(ends, node).all(axis=0) & (ends[0] != ends[1])]
+        count = len(set(self.names))
+        if missing := count * (count - 1) // 2 - len(
+            np.unique(ends[0] * len(legs.nodes) + ends[1])
+        ):
+            self.problems.note(
+                f"{rows.origin.source}: {missing:,} pairs of places are not listed for the mode"
+                f" {mode}, so it cannot go straight from one to the other."
+            )
+        return LegNetwork(legs, usable, Access(node, np.zeros(len(node)), self.points), 60)
+
+    def _unplaced(self, mask: Bools, cause: str) -> None:
+        self._blame(mask, "lat" if self.geographic else "y", f"has no place: {cause}")
+
+    def _blame(self, mask: Bools, column: str, cause: str) -> None:
+        places.blame(self.placed, mask, column, cause, self.problems)

@@ -1,0 +1,69 @@
+import json
+from typing import TYPE_CHECKING
+
+import typer
+
+from emlrp.cli import options, terminal
+from emlrp.errors import InputError
+from emlrp.wording import counted, listed, number
+
+if TYPE_CHECKING:
+    from emlrp.instance import Instance
+
+
+def command(case: options.Case, as_json: options.Json = False) -> None:
+    """List every problem in a case by file, row and column, and every default that it assumes."""
+    from emlrp.io import read
+
+    try:
+        instance = read(case)
+    except InputError as error:
+        if as_json:
+            print(json.dumps({"ok": False, "problems": error.problems, "notes": error.notes}))
+        else:
+            terminal.tell("\n".join(error.problems))
+            terminal.tell(f"\n{case} has {counted(len(error.problems), 'problem')}.")
+            terminal.tell("".join(f"Note: {note}\n" for note in error.notes).rstrip())
+        raise typer.Exit(terminal.BAD_REQUEST) from error
+    notes = [*_out_of_reach(instance), *instance.notes]
+    if as_json:
+        print(json.dumps({"ok": True, "problems": [], "notes": notes, **_sizes(instance)}))
+        return
+    sizes = [
+        counted(count, noun[:-1].replace("_", " "))
+        for noun, count in _sizes(instance).items()
+        if count
+    ]
+    print(f"{case} is valid: {listed(sizes)}.")
+    need, held = (
+        instance.sites.demand.sum(axis=0),
+        instance.depots.stock[~instance.depots.locked_closed],
+    )
+    for item, needed, stock in zip(instance.items.ids[:30], need, held.sum(axis=0)):
+        print(
+            f"  {item}: {number(needed)} needed"
+            + f", {number(stock)} held" * bool(stock < float("inf"))
+        )
+    for note in notes:
+        print(f"Note: {note}")
+
+
+def _sizes(instance: "Instance") -> dict[str, int]:
+    return {
+        "depots": len(instance.depots),
+        "sites": len(instance.sites),
+        "vehicle_types": len(instance.vehicles),
+        "items": len(instance.items),
+        "roads": len(instance.roads or ()),
+        "scenarios": len(instance.scenarios),
+    }
+
+
+def _out_of_reach(instance: "Instance") -> list[str]:
+    """Left to the solver where it needs a travel matrix that is slow to compute."""
+    places = len(instance.depots) + len(instance.sites)
+    if places * (places + 20 * len(instance.roads or ())) > 10**7:
+        return []
+    lost = ((instance.sites.demand > 0) & ~instance.reachable).any(axis=1)
+    names = [name for name, out in zip(instance.sites.ids, lost) if out]
+    return [f"No vehicle can bring all their items in time to: {listed(names, 100)}."] * bool(names)

@@ -1,0 +1,136 @@
+"""The outcomes that a case foresees, each as its differences from the case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.instance import modes, needs
+from emlrp.instance.parts import Bools, Floats, Ints, Table, index_of
+from emlrp.instance.problems import Problems, quoted
+from emlrp.instance.roads import Roads
+from emlrp.instance.rows import Rows
+
+
+class DemandChanges(NamedTuple):
+    scenario: Ints
+    site: Ints
+    item: Ints
+    need: Floats  # (nominal, low, high) x change
+
+
+class Outages(NamedTuple):
+    scenario: Ints
+    road: Ints
+    factor: Floats  # on time; infinity closes the road
+
+
+@dataclass(frozen=True, eq=False)
+class Scenarios(Table):
+    """`Instance.in_scenario` applies one. A case without scenarios has a table of length 0."""
+
+    probability: Floats  # sums to 1
+    failed: Bools  # scenario x depot
+    demand: DemandChanges
+    roads: Outages
+    legs: Outages  # as `roads`, for the travel table
+
+
+def _outages(entries: list[tuple[int, int, float]]) -> Outages:
+    scenario, road, factor = np.reshape(entries, (-1, 3)).T
+    return Outages(scenario.astype(np.int64), road.astype(np.int64), factor)
+
+
+_NONE = np.zeros(0, np.int64)
+NO_SCENARIOS = Scenarios(
+    (),
+    np.zeros(0),
+    np.zeros((0, 0), bool),
+    DemandChanges(_NONE, _NONE, _NONE, np.zeros((3, 0))),
+    _outages([]),
+    _outages([]),
+)
+
+
+def build_scenarios(
+    tables: Mapping[str, Rows],
+    items: Mapping[str, int],
+    links: tuple[Roads | None, Roads | None],
+    problems: Problems,
+) -> Scenarios:
+    rows, changes, outages = (
+        tables[t] for t in ("scenarios", "scenario_demand", "scenario_outages")
+    )
+    named = [name for table in (changes, outages) for name in table["scenario"] if name]
+    ids = tuple(rows["id"]) if len(rows) else tuple(dict.fromkeys(named))
+    if not ids:
+        return NO_SCENARIOS
+    depots, index = tables["depots"], index_of(ids)
+    needs.refuse_size(rows.origin.source, "scenarios x depots", len(ids), len(depots))
+    scenario = changes.lookup("scenario", index, "scenarios", problems)
+    site = changes.lookup("site", index_of(tables["sites"]["id"]), "sites", problems)
+    item = needs.item_column(changes, items, problems)
+    needs.pairs_once(changes, "site", problems, scenario, site, item)
+    when = outages.lookup("scenario", index, "scenarios", problems)
+    depot = outages.lookup("depot", index_of(depots["id"]), "depots", problems)
+    failed = np.zeros((len(ids), len(depots)), bool)
+    failed[when[depot >= 0], depot[depot >= 0]] = True
+    return Scenarios(
+        ids,
+        _probabilities(rows, len(ids), problems),
+        failed,
+        DemandChanges(scenario, site, item, needs.listed_ranges(changes, problems)),
+        *_road_outages(outages, when, links, problems),
+    )
+
+
+def _probabilities(rows: Rows, count: int, problems: Problems) -> Floats:
+    given, stated = rows.given("probability"), rows["probability"]
+    if not given.any():
+        problems.note(f"The {count} scenarios are taken as equally likely.")
+        return np.full(count, 1 / count)
+    problems.cells(rows.origin, "probability", ~given, "is missing; give all or none")
+    decimals = next((d for d in range(2, 7) if np.allclose(stated, stated.round(d), 0, 1e-12)), 6)
+    if abs(stated.sum() - 1) >= min(count * 0.5 * 10.0**-decimals, 0.025) - 1e-12:
+        problems.add(f"{rows.origin.source}: probabilities sum to {stated.sum():.6g}, not 1")
+        return stated
+    return stated / stated.sum()
+
+
+def _road_outages(
+    rows: Rows, when: Ints, links: tuple[Roads | None, Roads | None], problems: Problems
+) -> list[Outages]:
+    on_road = rows.given("from") | rows.given("to")
+    problems.cells(
+        rows.origin, "depot", ~on_road & ~rows.given("depot"), "give depot, or from and to"
+    )
+    stray = ~on_road & rows.given("slowdown")
+    problems.cells(rows.origin, "slowdown", stray, "applies to a road, not to a depot")
+    for column in ("from", "to"):
+        problems.cells(rows.origin, column, on_road & ~rows.given(column), "is missing")
+    first, second, mode = rows["from"], rows["to"], rows["mode"]
+    factor = np.where(rows.given("slowdown"), rows["slowdown"], np.inf)
+    entries: list[list[tuple[int, int, float]]] = [[], []]
+    unmatched = rows.given("from") & rows.given("to")
+    for row in np.flatnonzero(unmatched):
+        found = [
+            (kind, road, modes.modes_in(roads.mode[road]))
+            for kind, roads in enumerate(links)
+            if roads is not None
+            for road in roads.between(first[row], second[row])
+        ]
+        hit = [link for link in found if link[2] & modes.modes_in(mode[row])]
+        for kind, road, _ in hit if hit or mode[row] else found:
+            entries[kind].append((when[row], road, factor[row]))
+            unmatched[row] = False
+    problems.cells(
+        rows.origin,
+        "to",
+        unmatched,
+        lambda row: (
+            f"no {mode[row] + ' link' if mode[row] else 'road'} joins"
+            f" {quoted(first[row])} and {quoted(second[row])}"
+        ),
+    )
+    return [_outages(each) for each in entries]

@@ -1,0 +1,38 @@
+"""The invented cases that ship with emlrp."""
+
+import shutil
+from pathlib import Path
+
+from emlrp.errors import InputError
+from emlrp.files import bundled, whole_file
+from emlrp.wording import suggestion
+
+
+def bundled_cases() -> dict[str, Path]:
+    """Each case's name and path. `emlrp.read` takes either."""
+    paths = sorted(bundled("instances").iterdir())
+    return {path.stem: path for path in paths if path.name[0] != "." and path.suffix != ".md"}
+
+
+def copy_case(name: str, target: str | Path | None = None) -> Path:
+    """Copy a bundled case to a new file or folder, as a template."""
+    cases = bundled_cases()
+    if name not in cases:
+        hint = suggestion(name, cases)
+        raise InputError(f"there is no bundled case {name!r}{hint}. There are: {', '.join(cases)}")
+    source = cases[name]
+    target = Path(target or source.name)
+    refuse_existing(target)
+    with whole_file(target) as draft:
+        if source.is_dir():
+            draft.mkdir()
+            for file in filter(Path.is_file, source.iterdir()):
+                shutil.copyfile(file, draft / file.name)
+        else:
+            shutil.copyfile(source, draft)
+    return target
+
+
+def refuse_existing(target: Path) -> None:
+    if target.exists():
+        raise InputError(f"{target}: exists already, and is left as it is. Choose another name.")

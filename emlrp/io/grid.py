@@ -1,0 +1,125 @@
+"""Finds the table in a grid of cells: under any title, and without empty or tag rows."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import Any
+
+from emlrp.errors import InputError
+from emlrp.instance.cells import text_of
+from emlrp.instance.headers import column_named, squeeze
+from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
+from emlrp.instance.sheet import Sheet
+
+HEADER_WITHIN = 40  # rows from the top
+_HXL_TAG = re.compile(r"#[a-z]\w*(\s*\+\s*\w+)*", re.IGNORECASE)
+_HXL_MEANINGS = {
+    "lat": r"#geo.*\+lat\b.*",
+    "lon": r"#geo.*\+lon\b.*",
+    "people": r"#(affected|inneed|population)(\+(displaced|idps|ind|total|all))*",
+    "id": r"#loc\+code",
+    "name": r"#loc(\+name)?",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    source: str
+    rows: Sequence[Sequence[Any]]  # from row 1, empty ones included
+    comma_locale: bool = False
+    ragged: bool = False  # a row ends at its last cell, as in CSV
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is known of a table before it is read."""
+
+    table: str
+    headers: Collection[str] = ()  # those that a case file names
+    header_row: int | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+
+    def score(self, row: Sequence[Any]) -> tuple[int, int]:
+        """How like the header a row is: the columns that it names, then the cells that it fills."""
+        texts = {text for cell in row[:MOST_COLUMNS] if (text := text_of(cell))}
+        named = {squeeze(header) for header in self.headers}
+        known = [
+            text
+            for text in texts
+            if len(text) < 300 and (squeeze(text) in named or column_named(self.table, text))
+        ]
+        if self.table == "settings":
+            known += [text for text in texts if squeeze(text) == "value"]
+            return min(len(known), 1), min(len(texts), 2)
+        return len(known) if len(texts) > 1 or len(row) == 1 else 0, len(texts)
+
+
+def as_sheet(grid: Grid, layout: Layout) -> Sheet:
+    if len(grid.rows) > MOST_ROWS:
+        raise InputError(f"{grid.source}: has {len(grid.rows):,} rows; the limit is {MOST_ROWS:,}")
+    filled = {n: row for n, row in enumerate(grid.rows, 1) if any(map(text_of, row))}
+    if not filled:
+        return Sheet(grid.source, [], ())
+    top = layout.header_row or _header_row(filled, layout)
+    if top not in filled:
+        raise InputError(f"{grid.source}: row {top}, the header_row, is empty")
+    headers = [text_of(cell) for cell in filled[top]]
+    body = {n: row for n, row in filled.items() if n > top and row != filled[top]}
+    tags: list[str] = []
+    if body and _is_tags(next(iter(body.values()))):
+        tags = [text_of(cell) for cell in body.pop(next(iter(body)))]
+    elif _is_tags(headers):
+        tags = headers
+    if grid.ragged:
+        _refuse_spills(grid.source, headers, body)
+    cells = list(zip_longest(headers, *body.values(), fillvalue=""))
+    columns = [
+        (header or f"(no header, {position})", column[1:])
+        for position, (header, column) in enumerate(zip_longest(headers, cells, fillvalue=""), 1)
+        if header or any(map(text_of, column))
+    ]
+    tagged = {tag: column[1:] for tag, column in zip(tags, cells) if tag}
+    columns += _by_tag(layout.table, [header for header, _ in columns], tags, tagged)
+    return Sheet(grid.source, columns, list(body), grid.comma_locale, spare=tagged)
+
+
+def _header_row(filled: dict[int, Sequence[Any]], layout: Layout) -> int:
+    scores = {n: layout.score(row) for n, row in islice(filled.items(), HEADER_WITHIN)}
+    best = max(scores, key=lambda n: (scores[n][0], scores[n][1] > 1))
+    above = [n for n in scores if n < best]
+    return above[-1] if above and _is_tags(filled[best]) and scores[above[-1]][1] > 1 else best
+
+
+def _is_tags(row: Sequence[Any]) -> bool:
+    texts = [text for cell in row if (text := text_of(cell))]
+    return len(texts) > 1 and all(map(_HXL_TAG.fullmatch, texts))
+
+
+def _by_tag(
+    table: str, headers: list[str], tags: list[str], tagged: dict[str, Any]
+) -> list[tuple[str, Any]]:
+    """Columns that no header names but exactly one HXL tag does."""
+    named = {match[0] for header in headers if (match := column_named(table, header))}
+    found = []
+    for column, pattern in _HXL_MEANINGS.items():
+        fitting = [
+            tag for tag in tags if re.fullmatch(pattern, tag.replace(" ", ""), re.IGNORECASE)
+        ]
+        if len(fitting) == 1 and column not in named and column_named(table, column):
+            found.append((column, tagged[fitting[0]]))
+    return found
+
+
+def _refuse_spills(source: str, headers: list[str], body: dict[int, Sequence[Any]]) -> None:
+    """An unquoted separator pushes a row's later cells under the wrong headers."""
+    spills = [
+        f"{source}, row {number}: has {len(row)} cells under {len(headers)} headers;"
+        " put quotes around a name or number that holds the separator"
+        for number, row in body.items()
+        if len(row) > len(headers) and any(map(text_of, row[len(headers) :]))
+    ]
+    if spills:
+        raise InputError(*spills[:200])

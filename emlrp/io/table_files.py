@@ -1,0 +1,46 @@
+"""One table from one file, whatever its format."""
+
+from pathlib import Path
+
+from emlrp.errors import InputError
+from emlrp.instance.headers import squeeze, table_named
+from emlrp.instance.sheet import Sheet
+from emlrp.io import road_files, workbook
+from emlrp.io.delimited import read_csv
+from emlrp.io.geojson import geojson_sheet
+from emlrp.io.grid import Layout, as_sheet
+from emlrp.io.text import parse_json, read_text
+from emlrp.wording import listed
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".geojson", ".graphml", ".tntp", *workbook.SUFFIXES)
+
+
+def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
+    """The table, and the nodes that a road file brings with it."""
+    suffix, table = path.suffix.lower(), layout.table
+    if suffix == ".tntp" and table == "nodes":
+        return {table: road_files.read_tntp_nodes(path)}
+    if suffix in (".graphml", ".tntp"):
+        if table != "roads":
+            raise InputError(f"{path}: holds roads, not {table}")
+        return (road_files.read_tntp_links if suffix == ".tntp" else road_files.read_graphml)(path)
+    if suffix in (".json", ".geojson"):
+        data = parse_json(path, read_text(path, layout.encoding))
+        spatial = isinstance(data, dict) and "type" in data
+        return {table: geojson_sheet(path, data, table) if spatial else Sheet.of(str(path), data)}
+    if suffix in workbook.SUFFIXES:
+        book = workbook.Workbook(path)
+        return {table: as_sheet(book.grid(_sheet_name(book, layout)), layout)}
+    return {table: as_sheet(read_csv(path, layout), layout)}
+
+
+def _sheet_name(book: workbook.Workbook, layout: Layout) -> str:
+    if layout.sheet is not None:
+        names = [name for name in book.sheets if squeeze(name) == squeeze(layout.sheet)]
+    else:
+        names = [name for name in book.sheets if table_named(name) == layout.table]
+        names = names or [name for name in book.sheets if book.grid(name).rows]
+    if len(names) != 1:
+        wanted = f"for {layout.table}" if layout.sheet is None else repr(layout.sheet)
+        raise InputError(f"{book.path}: has no one sheet {wanted}; it has {listed(book.sheets)}")
+    return names[0]
