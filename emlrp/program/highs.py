@@ -8,8 +8,7 @@ from emlrp.program.program import Program
 
 def relaxation(program: Program) -> highspy.HighsLp:
     """The program with no variable required to be whole."""
-    columns = program.matrix.tocsc()
-    columns.sum_duplicates()
+    columns = program.tidy_matrix().tocsc()
     lp = highspy.HighsLp()
     lp.num_row_, lp.num_col_ = columns.shape
     lp.col_cost_, lp.offset_ = program.cost, program.offset

@@ -56,6 +56,13 @@ class Program:
     def binary(self) -> NDArray[np.bool_]:
         return self.whole & (self.lower >= 0) & (self.upper <= 1)
 
+    def tidy_matrix(self) -> sparse.csr_array:
+        """A copy of the matrix with each entry stored once, in order, and no zero stored."""
+        matrix = sparse.csr_array(self.matrix, dtype=float, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
+
     def variable_names(self) -> list[str]:
         return _names(self.variables, len(self.cost), "x")
 

@@ -34,6 +34,13 @@ class Exhaustive:
     def solve_program(
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
+        from emlrp.program.sums import without_sums
+
+        choices = without_sums(program)
+        outcome = self._visit(choices.program, run, choices.reduce(start))
+        return replace(outcome, values=choices.expand(outcome.values))
+
+    def _visit(self, program: "Program", run: Run, start: "Floats | None") -> ProgramOutcome:
         from emlrp.solvers.enumeration.groups import Groups
         from emlrp.solvers.enumeration.odometer import visit_all
 

@@ -28,12 +28,14 @@ class Implicit:
     def solve_program(
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
+        from emlrp.program.sums import without_sums
         from emlrp.solvers.enumeration.groups import Groups
         from emlrp.solvers.enumeration.kernels.tree import ADDITIVE, BOUNDED
         from emlrp.solvers.enumeration.steps import as_text, tabulate_steps
         from emlrp.solvers.enumeration.walk import Walk
 
-        count = Groups.of(program).count() if program.matrix.nnz <= MOST_COUNTED else None
+        countable = program.matrix.nnz <= MOST_COUNTED
+        count = Groups.of(without_sums(program).program).count() if countable else None
         walk = Walk(program, run, ADDITIVE)
         walk.offer(start)
         steps = tabulate_steps(walk) if self.steps else []

@@ -20,6 +20,7 @@ BUILT_IN = {
     "cpsat": "emlrp.solvers.milp:CpSat",
     "ga": "emlrp.solvers.ga:Genetic",
     "ga-binary": "emlrp.solvers.ga_binary:BinaryGenetic",
+    "pso": "emlrp.solvers.pso:ParticleSwarm",
 }
 PULP_PREFIX, PULP = "pulp:", "emlrp.solvers.milp:Pulp"
 ENTRY_POINTS = "emlrp.solvers"

@@ -31,9 +31,7 @@ def whole_bounds(program: Program) -> tuple[Floats, Floats]:
 
 def lay_out(program: Program, scales: Floats) -> tuple[Problem, Domain]:
     height, size = program.matrix.shape
-    matrix = sparse.csr_array(program.matrix, dtype=float, copy=True)
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
+    matrix = program.tidy_matrix()
     matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
     lower, upper = whole_bounds(program)
     limits = np.nan_to_num([program.row_lower, program.row_upper], posinf=0, neginf=0)

@@ -48,9 +48,7 @@ class Groups:
     def of(program: Program) -> "Groups":
         lower, upper = whole_bounds(program)
         binary = program.whole & (lower >= 0) & (upper <= 1)
-        entries = sparse.coo_array(program.matrix, copy=True)
-        entries.sum_duplicates()
-        entries.eliminate_zeros()
+        entries = program.tidy_matrix().tocoo()
         one = program.row_upper
         plain = binary[entries.col] & (lower[entries.col] == 0) & (entries.data == one[entries.row])
         is_group = (program.row_lower == one) & (one != 0)

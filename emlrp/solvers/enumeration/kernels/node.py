@@ -12,7 +12,6 @@ from emlrp.solvers.enumeration.kernels.simplex import (
     CUT_OFF,
     EMPTY,
     FAILED,
-    SOLVED,
     UNSOLVED,
     dual_simplex,
 )

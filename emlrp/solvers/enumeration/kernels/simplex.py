@@ -61,7 +61,7 @@ def _price(problem: Problem, basis: Basis) -> None:
 
 @inline
 def _place(problem: Problem, domain: Domain, basis: Basis) -> None:
-    """Put each variable outside the basis at the bound its reduced cost asks for; solve the rest."""
+    """Put each nonbasic variable at the bound that its reduced cost asks for; solve the rest."""
     progress, columns, height = basis.progress[0], problem.columns, len(basis.basic)
     totals, movable, objective = basis.pivot_column, 0, 0.0
     for row in range(height):
