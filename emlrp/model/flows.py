@@ -1,10 +1,13 @@
 """Arc flow: a variable for each leg from each base. Compact, with weaker bounds."""
 
+from functools import partial
+
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import DEPOT, Arcs
 from emlrp.model.base import SLACK
+from emlrp.model.cuts import capacity_cuts
 from emlrp.model.routing import Cargo, Duty, Routing
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
@@ -50,6 +53,7 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
         cargo=cargo,
         decode=decode,
         encode=arcs.encode,
+        cuts=partial(capacity_cuts, arcs, drive),
         caveat=arcs.caveat,
     )
 

@@ -5,6 +5,7 @@ import numpy as np
 from emlrp.instance.parts import Floats, Ints
 from emlrp.model.base import Base
 from emlrp.model.columns import Columns
+from emlrp.model.cuts import three_site_cuts
 from emlrp.model.days import useful_days
 from emlrp.model.loads import Loads
 from emlrp.model.routing import Duty, Routing, latest_of
@@ -40,6 +41,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         duties = [Duty(int(columns.base[r]), columns.trips(r)) for r in chosen]
         return loads.fill(duties, cargo, values) if loads and cargo else duties
 
+    through = columns.stops_by(columns.site, sites)
     call = columns.base[columns.owner] * sites + columns.site
     return Routing(
         choices=route,
@@ -52,6 +54,9 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         cargo=cargo,
         decode=decode,
         encode=lambda duties: _encode(scope, columns, duties),
+        cuts=lambda values: (
+            three_site_cuts(through, route, values) if scope.once else Linear.of([])
+        ),
     )
 
 

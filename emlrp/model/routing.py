@@ -48,6 +48,7 @@ class Routing:
     cargo: Cargo | None  # None where each stop brings its site's whole need
     decode: Callable[[Floats], list[Duty]]
     encode: Callable[[list[Duty]], Floats | None]  # values for `choices`
+    cuts: Callable[[Floats], Linear]  # negative at these values, but never in a plan
     caveat: str | None = None  # why its optimum may not be that of the scope
 
 

@@ -88,10 +88,7 @@ class Scope:
     def roomy(self) -> bool:
         """No capacity or stock can bind, and every vehicle carries every item."""
         total = self.need.sum(axis=0)
-        return all(base.takes(total) and base.holds(total) for base in self.bases) and all(
-            (self.need[:, base.carries].any(axis=1) <= base.takes(self.need)).all()
-            for base in self.bases
-        )
+        return all(base.takes(total) and base.holds(total) for base in Scope(self.model).bases)
 
     @cached_property
     def may_suffice(self) -> bool:

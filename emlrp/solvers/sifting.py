@@ -1,2 +1,185 @@
-def solve_sifted(solver, program, run, start):
-    return solver.solve_program(program, run, start)
+"""Hands a MILP solver only the parts of a program that can hold a better solution.
+
+Linear relaxations bound each choice of depots, which rules out most choices. For the others,
+reduced costs rule out most routes or arcs. The solver takes a small core of each first, so that
+there is a good solution to compare with, and then all that is left.
+"""
+
+import heapq
+import math
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from emlrp.instance.parts import Bools, Ints
+from emlrp.model.formulation import Formulation
+from emlrp.program.builder import capped
+from emlrp.program.expression import Linear
+from emlrp.program.program import Floats, Program
+from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
+from emlrp.solvers.relaxed import Priced, Relaxed
+from emlrp.solvers.run import Run, StoppedBy
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.vetting import rounded
+
+_SIZES = {"routes": range(400, 300_000), "arcs": range(400, 15_000)}
+_MOST_DEPOTS = 12
+_CORE = 250  # routes or arcs
+_CORE_NODES = 50
+_GAP = 1e-8
+
+
+def sifted(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
+    """MILP libraries get sifted programs. Other methods get the whole, and count over it."""
+    choices = formulation.operations.routing.choices
+    pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= _MOST_DEPOTS
+    return Sifted(solver, formulation) if pays and hasattr(solver, "library") else solver
+
+
+@dataclass(frozen=True)
+class Sifted:
+    solver: ProgramSolver
+    formulation: Formulation
+    supports: ClassVar = Supports("a MILP solver, on sifted programs", True, warm_start=True)
+
+    def solve_program(
+        self, program: Program, run: Run, start: Floats | None = None
+    ) -> ProgramOutcome:
+        routing = self.formulation.operations.routing
+        search = _Search(
+            self.solver, program, run, self.formulation.is_open.columns, routing.choices.columns
+        )
+        search.offer(start)
+        return search.explore(Relaxed(program, routing.cuts, run))
+
+
+@dataclass
+class _Search:
+    solver: ProgramSolver
+    program: Program
+    run: Run
+    depots: Ints
+    choices: Ints
+    values: Floats | None = None
+    objective: float = math.inf
+    nodes: int = 0
+    stopped_by: StoppedBy = "finished"
+    notes: tuple[str, ...] = ()
+    leaves: list[Priced] = field(default_factory=list)
+
+    @property
+    def cutoff(self) -> float:
+        return self.objective * (1 - _GAP) - 1e-12
+
+    def offer(self, values: Floats | None) -> None:
+        if values is not None and self.program.value(values) < self.objective:
+            self.values, self.objective = values, self.program.value(values)
+            self.run.report(self.objective)
+
+    def explore(self, relaxed: Relaxed) -> ProgramOutcome:
+        bounds = self._choose_depots(relaxed)
+        self.leaves.sort(key=lambda leaf: leaf.bound)
+        for position, leaf in enumerate(self.leaves):
+            rivals = sum(other.bound < self.cutoff for other in self.leaves[position:])
+            if rivals and not self.run.must_stop():
+                part = share_of(self.run, 1 if rivals == 1 else 0.7)
+                bounds.append(self._solve(leaf, self.objective - leaf.bound, part))
+            else:
+                bounds.append(leaf.bound)
+        bound = min([self.objective, *bounds])
+        status: Any = ("unknown", "infeasible")[bound == math.inf]
+        if self.values is not None:
+            status = "optimal" if bound >= self.objective * (1 - 1e-6) - 1e-9 else "feasible"
+        proved = status in ("optimal", "infeasible")
+        return ProgramOutcome(
+            status=status,
+            stopped_by="finished" if proved else self.run.must_stop() or self.stopped_by,
+            objective=None if self.values is None else self.objective,
+            bound=bound if math.isfinite(bound) else None,
+            values=self.values,
+            stats={"nodes": self.nodes},
+            notes=self.notes,
+        )
+
+    def _choose_depots(self, relaxed: Relaxed) -> list[float]:
+        """Branch on depots, best bound first. Returns the bounds of what time left unexplored."""
+        order = count(1)
+        waiting: list[tuple[float, int, Any]] = [(0.0, 0, (self.program.lower, self.program.upper))]
+        while waiting and waiting[0][0] < self.cutoff and not self.run.must_stop():
+            inherited, _, node = heapq.heappop(waiting)
+            if isinstance(node, Priced):
+                self._try_core(node)
+                continue
+            lower, upper = node
+            priced = relaxed.solve(lower, upper, self.cutoff)
+            self.nodes += 1
+            if priced is not None and _solves(self.program, priced.values):
+                self.offer(rounded(self.program, priced.values))
+            if priced is None or priced.bound >= self.cutoff:
+                continue
+            bound, depot = max(priced.bound, inherited), self._undecided(priced)
+            children: list[Any] = [priced]
+            if depot is not None:
+                upper = np.where(self._beyond(priced, self.objective - priced.bound), 0, upper)
+                here = np.arange(len(lower)) == depot
+                children = [(np.where(here, 1, lower), upper), (lower, np.where(here, 0, upper))]
+            for child in children:
+                heapq.heappush(waiting, (bound, next(order), child))
+        return [node[0] for node in waiting]
+
+    def _undecided(self, priced: Priced) -> int | None:
+        """The depot that is most in doubt or, failing that, one that costs something."""
+        program, level = priced.program, priced.values[self.depots]
+        doubt = np.minimum(level, 1 - level) + 1e-3 * (program.cost[self.depots] > 0) * (1 + level)
+        doubt *= (program.lower < program.upper)[self.depots]
+        return int(self.depots[doubt.argmax()]) if doubt.max() > 1e-6 else None
+
+    def _try_core(self, leaf: Priced) -> None:
+        reduced = np.sort(leaf.reduced[self.choices][self._usable(leaf)])
+        margin = max(reduced[: _CORE + 1].max(initial=0), 0)
+        if len(reduced) > _CORE and margin < self.objective - leaf.bound:
+            part = replace(share_of(self.run, 0.2), iterations=_CORE_NODES)
+            self._solve(leaf, margin, part)
+            self.stopped_by = "finished"
+        self.leaves.append(leaf)
+
+    def _usable(self, leaf: Priced) -> Bools:
+        return leaf.program.upper[self.choices] > 0
+
+    def _beyond(self, priced: Priced, margin: float) -> Bools:
+        """The whole variables that no solution within a margin of the bound can use."""
+        program = priced.program
+        return program.whole & (program.lower == 0) & (priced.reduced > margin + 1e-9)
+
+    def _solve(self, leaf: Priced, margin: float, run: Run) -> float:
+        """Solve a leaf without the variables beyond a margin. Returns a bound on the rest."""
+        whole = leaf.program
+        kept = (whole.upper > 0) & ~self._beyond(leaf, margin)
+        part = replace(
+            whole,
+            matrix=whole.matrix[:, kept],
+            variables={},
+            **{name: getattr(whole, name)[kept] for name in ("cost", "lower", "upper", "whole")},
+        )
+        start = None if self.values is None else self.values[kept]
+        if start is not None and (self.values[~kept].any() or not _solves(part, start)):
+            total = Linear(sparse.csr_array(part.cost[None]), np.array([part.offset]))
+            start, part = None, capped(part, "cutoff", total, self.cutoff)
+        outcome = self.solver.solve_program(part, replace(run, trace=[], on_progress=None), start)
+        self.nodes += outcome.stats.get("nodes", 0)
+        self.notes += outcome.notes
+        if outcome.stopped_by != "finished":
+            self.stopped_by = outcome.stopped_by
+        if outcome.values is not None:
+            values = np.zeros(len(kept))
+            values[kept] = outcome.values
+            self.offer(values)
+        return math.inf if outcome.status == "infeasible" else max(leaf.bound, outcome.bound or 0)
+
+
+def _solves(program: Program, values: Floats) -> bool:
+    is_whole = np.allclose(values[program.whole], values[program.whole].round(), 0, 1e-10)
+    return is_whole and not program.violations(values, 1e-9)

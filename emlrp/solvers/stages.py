@@ -11,10 +11,8 @@ from emlrp.program.builder import capped, minimising
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
-from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run, StoppedBy
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.sifting import solve_sifted
 from emlrp.solvers.vetting import rounded
 
 Listener = Callable[[Progress], None]
@@ -43,7 +41,6 @@ def minimise_in_turn(
     listen: Listener | None = None,
 ) -> Stages:
     """Minimise each goal, then hold it at that value. `listen` hears the objective's progress."""
-    refuse_unsupported(solver, program)
     found = Stages(start)
     for position, (name, goal) in enumerate(goals.items()):
         share = {"objective": 0.8, "fair shares": 0.3}.get(name, 0.5)
@@ -79,7 +76,7 @@ def _minimise(
         return ProgramOutcome(status="optimal", bound=0.0, values=known)
     if reason := run.must_stop():
         return ProgramOutcome(status="unknown", stopped_by=reason)
-    outcome = solve_sifted(solver, program, run, known if solver.supports.warm_start else None)
+    outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
     if known is None or outcome.status == "optimal":
         return outcome
     if outcome.status == "infeasible":  # a solution in hand refutes the solver

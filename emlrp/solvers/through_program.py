@@ -19,8 +19,10 @@ from emlrp.plan import Plan
 from emlrp.solvers import conflicts
 from emlrp.solvers.findings import Findings
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
+from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
+from emlrp.solvers.sifting import sifted
 from emlrp.solvers.stages import minimise_in_turn, start_from
 
 # With a plan in hand and no limit given, this long is spent on ruling out better split plans.
@@ -116,10 +118,8 @@ def _try_with_short_cuts(solver: ProgramSolver, found: Findings, run: Run) -> No
             mine, ideal = found.verdict, check(model, easier.plan)
             shortage = (mine.unmet_weight - ideal.unmet_weight, mine.fair_share - ideal.fair_share)
             same_reach = (model.instance.reachable == easier.model.instance.reachable).all()
-            if (
-                (found.meets_need
-                and easier.meets_need)
-                or (same_reach and max(map(abs, shortage)) < 1e-9)
+            if (found.meets_need and easier.meets_need) or (
+                same_reach and max(map(abs, shortage)) < 1e-9
             ):
                 found.raise_bound(easier.bound)
                 found.least_cost = easier.least_cost if found.optimal else None
@@ -133,8 +133,11 @@ def _attempt(solver: ProgramSolver, found: Findings, formulation: Formulation, r
     scope, exact = formulation.scope, formulation.caveat is None
     covers_case = exact and not (scope.whole and scope.instance.settings.shortfall)
     listen = partial(found.hear, bounds_hold=exact and (covers_case or found.meets_need))
+    refuse_unsupported(solver, formulation.program)
     start = start_from(solver, formulation, found.plan, run)
-    stages = minimise_in_turn(solver, formulation.program, formulation.goals, run, start, listen)
+    stages = minimise_in_turn(
+        sifted(solver, formulation), formulation.program, formulation.goals, run, start, listen
+    )
     found.take(formulation, stages)
     if stages.infeasible and covers_case and not found.plan:
         found.conflict = conflicts.explain(solver, formulation.program, run)

@@ -1,0 +1,81 @@
+"""Cuts: rows that every plan keeps, found where a solution of the relaxation breaks them."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.model.arcs import DEPOT, Arcs
+from emlrp.model.fleet import fewest_trips
+from emlrp.program.expression import Linear
+
+_MOST = 40  # cuts of one kind at a time
+_BROKEN = 0.02
+
+
+def three_site_cuts(through: sparse.csr_array, route: Linear, values: Floats) -> Linear:
+    """Of the routes with two or more of any three sites, at most one is driven (Jepsen et al.).
+
+    `through` is site x route, and no site has two stops.
+    """
+    level = route.value(values)
+    partial = np.flatnonzero((level > 1e-6) & (level < 1 - 1e-6))
+    members = through[:, partial].toarray()
+    trios = np.array(list(combinations(np.flatnonzero(members.any(axis=1)), 3)), int).reshape(-1, 3)
+    trios = trios[_worst((members[trios].sum(axis=1) >= 2) @ level[partial] - 1)[: _MOST // 2]]
+    chosen = np.zeros((len(trios), through.shape[0]))
+    np.put_along_axis(chosen, trios, 1, axis=1)
+    return 1 - route.mix((sparse.csr_array(chosen) @ through) >= 2)
+
+
+def capacity_cuts(arcs: Arcs, drive: Linear, values: Floats) -> Linear:
+    """The trips that enter a set of stops >= the fewest that carry its load.
+
+    Also, for each base, its trips that enter the set >= its visits to any one stop there.
+    """
+    scope, level = arcs.scope, drive.value(values)
+    if not scope.once:
+        return Linear.of([])
+    tail = np.where(arcs.starts_trip, DEPOT, arcs.tail)
+
+    def entering(sets: Bools) -> Bools:
+        return sets[:, arcs.head] & ~sets[:, tail]
+
+    sets, inflow, _ = _close_knit(arcs, tail, level)
+    fewest = fewest_trips(scope, sets[:, :-1] @ scope.required[arcs.site])
+    chosen = _worst(fewest - inflow)
+    cuts = [drive.mix(entering(sets[chosen])) - fewest[chosen]]
+    for base in np.unique(arcs.base[level > _BROKEN]):
+        own = arcs.base == base
+        sets, inflow, visits = _close_knit(arcs, tail, level * own)
+        busiest = (sets * visits).argmax(axis=1)
+        chosen = _worst((sets * visits).max(axis=1) - inflow)[: _MOST // 4]
+        arriving = arcs.head == busiest[chosen, None]
+        cuts.append(drive.mix((entering(sets[chosen]) * 1.0 - arriving) * own))
+    return Linear.join(cuts)
+
+
+def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Floats]:
+    """Sets grown from each node by adding the node that raises the flow into the set least.
+
+    Returns set x node, the flow into each set, and the flow into each node. The depot is last.
+    """
+    nodes = len(arcs.site)
+    flow = np.zeros((nodes + 1, nodes + 1))
+    np.add.at(flow, (tail, arcs.head), level)
+    flow[:, DEPOT] = 0
+    visits = flow.sum(axis=0)
+    grown = [np.eye(nodes, nodes + 1, dtype=bool)]
+    for _ in range(nodes - 1):
+        sets = grown[-1].copy()
+        rise = np.where(sets, np.inf, visits - sets @ (flow + flow.T))[:, :-1]
+        sets[np.arange(nodes), rise.argmin(axis=1)] = True
+        grown.append(sets)
+    sets = np.unique(np.concatenate(grown), axis=0)
+    return sets, ((~sets @ flow) * sets).sum(axis=1), visits
+
+
+def _worst(excess: Floats) -> np.ndarray:
+    order = np.argsort(-excess, kind="stable")[:_MOST]
+    return order[excess[order] > _BROKEN]
