@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from emlrp.plan import Route as Route
     from emlrp.plan import Stop as Stop
     from emlrp.program import Program as Program
-    from emlrp.report.saved import read_plan as read_plan
+    from emlrp.report.reading import read_plan as read_plan
     from emlrp.result import Result as Result
+    from emlrp.studies.compare import compare as compare
 
 __version__ = "0.1.0"
 
@@ -40,9 +41,10 @@ _HOMES = {
     "bundled_cases": "io",
     "copy_case": "io",
     "check": "checker",
+    "compare": "studies.compare",
     "generate": "instance.generate",
     "read": "io",
-    "read_plan": "report.saved",
+    "read_plan": "report.reading",
 }
 __all__ = list(_HOMES)
 

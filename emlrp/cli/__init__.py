@@ -16,6 +16,7 @@ from emlrp import __version__
 COMMANDS = (
     "solve",
     "check",
+    "compare",
     "solvers",
     "init",
     "validate",

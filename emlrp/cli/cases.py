@@ -1,13 +1,9 @@
-import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from emlrp.cli.options import bundled_cases
-from emlrp.errors import InputError
-from emlrp.files import whole_file
-from emlrp.wording import counted, suggestion
+from emlrp.wording import counted
 
 Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The case to copy.")]
 Target = Annotated[
@@ -17,25 +13,13 @@ Target = Annotated[
 
 def command(name: Name = None, target: Target = None) -> None:
     """List the bundled cases, or copy one as a template."""
-    cases = bundled_cases()
+    from emlrp.io.bundled import bundled_cases, copy_case
+
     if name is None:
-        _list(cases)
-        return
-    if name not in cases:
-        hint = suggestion(name, cases)
-        raise InputError(f"there is no bundled case {name!r}{hint}. There are: {', '.join(cases)}")
-    source = cases[name]
-    target = target or Path(source.name)
-    if target.exists():
-        raise InputError(f"{target}: exists already, and is left as it is. Choose another name.")
-    with whole_file(target) as draft:
-        if source.is_dir():
-            draft.mkdir()
-            for file in filter(Path.is_file, source.iterdir()):
-                shutil.copyfile(file, draft / file.name)
-        else:
-            shutil.copyfile(source, draft)
-    print(f"Copied {name} to {target}. Edit it, then run: emlrp solve {target}")
+        _list(bundled_cases())
+    else:
+        target = copy_case(name, target)
+        print(f"Copied {name} to {target}. Edit it, then run: emlrp solve {target}")
 
 
 def _list(cases: dict[str, Path]) -> None:

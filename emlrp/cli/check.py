@@ -10,7 +10,7 @@ from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:
     from emlrp.checker import Verdict
-    from emlrp.report.saved import Saved
+    from emlrp.report.reading import Saved
 
 PlanFile = Annotated[
     Path, typer.Argument(metavar="PLAN", help="A saved result, plan workbook or table of stops.")
@@ -29,6 +29,7 @@ def command(
     uncertainty: options.Uncertainty = None,
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
+    rules: options.Rules = None,
     out: options.Outputs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -38,16 +39,19 @@ def command(
     passes, with its times worked out anew.
     """
     from emlrp.checker import check
+    from emlrp.io import read
     from emlrp.report import differences, record, summary
-    from emlrp.report.saved import read_saved
+    from emlrp.report.reading import read_saved
     from emlrp.result import Result
 
-    saved, rival = read_saved(plan), read_saved(against) if against else None
-    given = dict(
-        objective=objective, uncertainty=uncertainty, vehicles=vehicles, max_depots=max_depots
-    )
+    instance = read(case)
+    saved, rival = read_saved(plan, instance), read_saved(against, instance) if against else None
+    given = {"objective": objective, "uncertainty": uncertainty, "vehicles": vehicles}
+    given |= {"max_depots": max_depots, "rules": rules}
     chosen = {key: value for key, value in given.items() if value is not None}
-    model = options.read_model(case, **((rival.options if rival else {}) | saved.options | chosen))
+    model = options.model_of(
+        instance, **((rival.options if rival else {}) | saved.options | chosen)
+    )
     check_outputs(out or [], [case, plan, against or plan], model.instance)
     verdict = check(model, saved.plan)
     reference = rival.plan if rival else saved.original
@@ -60,7 +64,7 @@ def command(
         extra = {"against": differences.record(verdict, other)} if other is not None else {}
         print(record.dumps(record.verdict_record(verdict) | extra | {"notes": notes}, True))
     else:
-        name = against.name if against else "The solver's"
+        name = against.name if against else "The original"
         comparison = differences.blocks(verdict, other, name) if other is not None else []
         blocks = [[summary.verdict_summary(verdict)], *comparison, summary.note_lines(notes)]
         print(summary.joined(blocks))

@@ -3,8 +3,6 @@ from typing import Annotated
 
 import typer
 
-from emlrp.errors import InputError
-
 Sites = Annotated[int, typer.Option(metavar="N", help="The number of sites.")]
 Depots = Annotated[int, typer.Option(metavar="N", help="The number of candidate depots.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same case.")]
@@ -32,10 +30,10 @@ def command(
 ) -> None:
     """Write an invented case of any size."""
     from emlrp import generate
+    from emlrp.io.bundled import refuse_existing
 
     instance = generate(sites, depots, seed=seed, kind=kind)
     out = out or Path(f"{instance.name}.json")
-    if out.exists():
-        raise InputError(f"{out}: exists already, and is left as it is. Choose another name.")
+    refuse_existing(out)
     instance.save(out)
     print(f"Wrote {out}. Solve it with: emlrp solve {out}")

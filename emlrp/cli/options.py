@@ -1,14 +1,14 @@
 """Options that several commands share, and the model that they describe."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from emlrp.errors import InputError
-from emlrp.files import bundled
 
 if TYPE_CHECKING:
+    from emlrp.instance import Instance
     from emlrp.model import Model
 
 Case = Annotated[
@@ -24,6 +24,10 @@ Uncertainty = Annotated[
 ]
 Vehicles = Annotated[int | None, Option(metavar="N", help="The number of vehicles.")]
 MaxDepots = Annotated[int | None, Option(metavar="N", help="The most depots that may be open.")]
+Rules = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Other conventions for a benchmark: latency, or a distance_rule."),
+]
 TimeLimit = Annotated[
     float | None, Option(metavar="SECONDS", help="Counts reading and set-up, but not compiling.")
 ]
@@ -48,30 +52,23 @@ Parameters = Annotated[
 ]
 
 
-def bundled_cases() -> dict[str, Path]:
-    paths = sorted(bundled("instances").iterdir())
-    return {path.stem: path for path in paths if path.name[0] != "." and path.suffix != ".md"}
+def read_model(case: Path, **choices: Any) -> "Model":
+    from emlrp.io import read
+
+    return model_of(read(case), **choices)
 
 
-def case_path(case: Path) -> Path:
-    """A bundled case's name stands for it, unless a file or folder has that name."""
-    return case if case.exists() else bundled_cases().get(str(case), case)
-
-
-def read_model(
-    case: Path,
+def model_of(
+    instance: "Instance",
     objective: str | None = None,
     uncertainty: str | None = None,
-    vehicles: int | None = None,
-    max_depots: int | None = None,
+    **limits: Any,
 ) -> "Model":
-    from emlrp.io import read
     from emlrp.model import Model
 
-    instance = read(case_path(case))
-    if vehicles is not None or max_depots is not None:
-        instance = instance.with_limits(vehicles=vehicles, max_depots=max_depots)
-    return Model(instance, "cost" if objective is None else objective, uncertainty)
+    return Model(
+        instance.with_limits(**limits), "cost" if objective is None else objective, uncertainty
+    )
 
 
 def parameter_values(pairs: list[str] | None) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import emlrp
 from emlrp.cli import options, terminal
 from emlrp.cli.outputs import check_outputs, write_outputs
 from emlrp.cli.progress import progress_display
@@ -36,6 +37,7 @@ def command(
     threads: options.Threads = None,
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
+    rules: options.Rules = None,
     parameters: options.Parameters = None,
     start: Start = None,
     out: options.Outputs = None,
@@ -48,20 +50,19 @@ def command(
     """
     started = terminal.began()
     from emlrp.model import Model
-    from emlrp.report import formats, record, saved
+    from emlrp.report import formats, record
     from emlrp.solvers import presets, registry, solve
     from emlrp.solvers.limits import interruptible
 
     preset, values = presets.resolve(solver), options.parameter_values(parameters)
     registry.create(preset.solver, **(preset.parameters | values))  # fail before a long read
-    problem = _read(
-        case, objective=objective, uncertainty=uncertainty, vehicles=vehicles, max_depots=max_depots
-    )
+    limits = {"vehicles": vehicles, "max_depots": max_depots, "rules": rules}
+    problem = _read(case, objective=objective, uncertainty=uncertainty, **limits)
     instance, out = problem.instance if isinstance(problem, Model) else None, out or []
     check_outputs(out, [case, Path(solver), *([start] if start else [])], instance)
     if start and not instance:
         raise InputError(f"--start takes a plan for a case, and {case} is a bare program")
-    first = saved.read_plan(start) if start else None
+    first = emlrp.read_plan(start, instance) if start else None
     writing = formats.seconds_to_write(out, len(instance.sites)) if instance else 0
     limit = time_limit or preset.limits.get("time_limit")
     interrupt = Event()

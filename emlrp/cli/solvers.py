@@ -69,7 +69,7 @@ def _describe(name: str) -> dict[str, Any]:
             "type": parameters.describe(kind),
             "help": text,
         }
-        for key, (kind, text) in parameters.parameters_of(type(solver)).items()
+        for key, (kind, _, text) in parameters.parameters_of(type(solver)).items()
     ]
     about = preset.summary or solver.supports.summary
     return {"name": preset.name, "summary": about, "limits": preset.limits, "parameters": fields}

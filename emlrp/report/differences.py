@@ -67,7 +67,7 @@ def blocks(verdict: Verdict, other: Verdict, name: str) -> list[list[str]]:
         f"{key.capitalize()}: {listed(x)}" for key, x in changes(verdict, other).items() if x
     ]
     if not changed:
-        return [[f"{name} plan is the same." if name.endswith("'s") else f"{name} is the same."]]
+        return [[f"{name} is the same plan."]]
     mine, theirs, rows = figures(verdict), figures(other), [("", "This plan", name, "Change")]
     for key, label in _LABELS.items():
         step = round(mine[key] - theirs[key], 9)

@@ -9,6 +9,7 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.files import whole_file
 from emlrp.instance import Instance
+from emlrp.instance.headers import table_named
 from emlrp.result import Result
 from emlrp.wording import listed
 
@@ -22,6 +23,12 @@ WRITERS = {
     **dict.fromkeys((".png", ".svg", ".pdf"), "emlrp.report.maps.figure:write"),
 }
 NEED_NO_PLAN = (".json", ".html")
+_SECONDS = {  # to load a writer, and for each site
+    **dict.fromkeys((".json", ".csv", ".geojson"), (0.0, 3e-5)),
+    ".html": (0.1, 1e-4),
+    ".xlsx": (0.1, 5e-4),
+    ".png": (0.8, 1e-4),
+}
 
 
 def save(result: Result, path: str | Path, **options: Any) -> None:
@@ -40,14 +47,19 @@ def save(result: Result, path: str | Path, **options: Any) -> None:
 
 def seconds_to_write(paths: Iterable[Path], sites: int) -> float:
     """Roughly, so that a time limit can leave room."""
-    heavy = {path.suffix.lower() for path in paths} - {".json", ".csv", ".geojson"}
-    return (
-        sum(0.15 + 1e-4 * sites if x in (".html", ".xlsx") else 0.8 for x in heavy) + 2e-5 * sites
-    )
+    costs = (_SECONDS.get(path.suffix.lower(), _SECONDS[".png"]) for path in paths)
+    return sum(fixed + each * sites for fixed, each in (_SECONDS[".json"], *costs))
 
 
 def check_suits(path: Path, instance: Instance) -> None:
     suffix = path.suffix.lower()
+    beside_tables = any(path.resolve().parent == source.parent for source in instance.sources)
+    if (
+        beside_tables
+        and table_named(path.stem)
+        and any(table_named(x.stem) for x in instance.sources)
+    ):
+        raise InputError(f"{path}: would be read as one of the case's tables. Choose another name.")
     if suffix not in (".geojson", ".png", ".svg", ".pdf"):
         return
     from emlrp.report.maps.ground import ground_of, has_coordinates

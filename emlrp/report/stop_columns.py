@@ -12,13 +12,17 @@ _SPELLINGS = {
     "trip": "trip tripno tripnumber 趟次 车次 車次",
     "stop": "stop stopno stopnumber order sequence seq 顺序 順序",
     "site": "site siteid to village 受灾点 受災點 需求点 需求點",
+    "name": "name sitename 名称 名稱",
     "item": "item itemid 物资 物資",
     "quantity": "quantity qty amount delivered 数量 數量",
     # What the checker works out, the other tables' columns, and room for remarks.
-    IGNORED: "name sitename arrival departure back lat lon x y weight volume stops distance open "
-    "opencost capacity receivedby note notes comment comments remarks 名称 名稱 备注 備註",
+    IGNORED: "arrival departure back lat lon x y weight volume stops distance open "
+    "opencost capacity receivedby note notes comment comments remarks 备注 備註",
 }
-_MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
+MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
+
+
+STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"  # a workbook's sheets
 
 
 def item_headers(instance: Instance) -> list[str]:
@@ -31,4 +35,4 @@ def item_headers(instance: Instance) -> list[str]:
 
 def fixed_meaning(header: str) -> str | None:
     """A unit in brackets is passed over."""
-    return _MEANINGS.get(squeeze(re.split(r"[(（]", header)[0]))
+    return MEANINGS.get(squeeze(re.split(r"[(（]", header)[0]))

@@ -111,10 +111,10 @@ def write_csv(result: Result, path: Path, table: str = "stops") -> None:
         raise InputError(f"there is no table {table!r}. Choose from {', '.join(TABLES)}")
     header, rows = TABLES[table](result.checked)
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
-        csv.writer(file).writerows([_inert(cell) for cell in row] for row in [header, *rows])
+        csv.writer(file).writerows([inert(cell) for cell in row] for row in [header, *rows])
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if runs else cell

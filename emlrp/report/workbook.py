@@ -12,12 +12,11 @@ from emlrp.checker.ledger import Trip
 from emlrp.report import headline, tables
 from emlrp.report.book import HEADER_ROW, Book, Total
 from emlrp.report.record import FORMAT
-from emlrp.report.stop_columns import item_headers
+from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
 from emlrp.report.tables import Table
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number
 
-STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"
 _RESERVED = ("Summary", STOPS, "Loading", "Shortages", DEPOTS, ORIGINAL, RECORD)
 _EDITING = (
     "To change the plan, edit, move, add or delete rows of Stops or of a driver's sheet, or the "

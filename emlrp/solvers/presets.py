@@ -28,7 +28,7 @@ def resolve(name: str | Path) -> Preset:
     name = str(name)
     if name.lower().endswith(".toml"):
         path = Path(name)
-        return _preset(path, _read(path))
+        return _preset(path, read_toml(path))
     if name.lower() in registry.BUILT_IN:
         return Preset(name.lower(), name.lower())
     return bundled_presets().get(name) or Preset(name, name)
@@ -36,11 +36,11 @@ def resolve(name: str | Path) -> Preset:
 
 def bundled_presets() -> dict[str, Preset]:
     """The folder also holds comparison recipes, which name no single solver."""
-    files = {path: _read(path) for path in sorted(bundled("solvers").glob("*.toml"))}
+    files = {path: read_toml(path) for path in sorted(bundled("solvers").glob("*.toml"))}
     return {path.stem: _preset(path, table) for path, table in files.items() if "solver" in table}
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

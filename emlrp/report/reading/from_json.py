@@ -1,54 +1,22 @@
-"""Reading a plan back: a saved result, an edited workbook or a typed table."""
+"""The decisions and options in a saved result."""
 
-import json
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.plan import Plan, Route, Stop
+from emlrp.report.reading.saved import Saved
 from emlrp.report.record import FORMAT
 from emlrp.wording import suggestion
 
-LARGEST_FILE = 500e6
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
-_OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int}
+_OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int, "rules": str}
 
 
-@dataclass(frozen=True)
-class Saved:
-    plan: Plan
-    options: dict[str, Any] = field(default_factory=dict)  # those that the plan was priced under
-    objective: float | None = None  # as the file states it
-    constraints: tuple[str, ...] = ()  # only their names are saved
-    original: Plan | None = None  # the solver's, where a workbook has been edited
-    notes: tuple[str, ...] = ()
-
-
-def read_plan(path: str | Path) -> Plan:
-    """The decisions in a result's JSON, a plan workbook or a table of stops."""
-    return read_saved(path).plan
-
-
-def read_saved(path: str | Path) -> Saved:
-    path = Path(path)
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path}: larger than {LARGEST_FILE / 1e6:g} MB, the limit for a plan")
-        return from_json(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-
-
-def from_json(text: str | bytes, source: str) -> Saved:
-    try:
-        record = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        cause = f"not valid JSON, or cut off: {error}" if text.strip() else "the file is empty"
-        raise InputError(f"{source}: {cause}") from error
+def from_record(record: Any, source: str) -> Saved:
     if not isinstance(record, dict) or "routes" not in record:
-        raise InputError(f'{source}: not a plan: it has no "routes". The case comes first.')
+        raise InputError(f'{source}: not a plan: it has no "routes"')
     if record.get("format", FORMAT) != FORMAT:
         raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown") and not record["routes"]:

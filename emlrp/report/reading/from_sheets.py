@@ -1,0 +1,138 @@
+"""A plan from a table of stops: typed by hand, or a plan workbook that may have been edited."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from emlrp.errors import InputError
+from emlrp.instance import Instance, cells
+from emlrp.instance.headers import squeeze
+from emlrp.instance.problems import Origin, Problems
+from emlrp.io.delimited import read_csv
+from emlrp.io.grid import Grid, Layout, as_sheet
+from emlrp.io.workbook import Workbook
+from emlrp.plan import Plan, Route
+from emlrp.report.reading.from_json import from_record
+from emlrp.report.reading.names import Names
+from emlrp.report.reading.saved import Saved
+from emlrp.report.reading.stop_table import has_stops, read_routes, stop_layout
+from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS
+from emlrp.wording import listed
+
+Days = dict[str, list[Route]]  # by vehicle
+
+
+def from_csv(path: Path, instance: Instance) -> Saved:
+    return _typed([read_csv(path, stop_layout(instance))], instance)
+
+
+def from_workbook(path: Path, instance: Instance) -> Saved:
+    book = Workbook(path)
+    if {RECORD, ORIGINAL} <= set(book.sheets):
+        return _edited(book, instance)
+    named = [name for name in book.sheets if squeeze(name) == squeeze(STOPS)]
+    grids = [book.grid(name) for name in named or book.sheets]
+    return _typed([grid for grid in grids if has_stops(grid, instance)] or grids[:1], instance)
+
+
+def _typed(grids: list[Grid], instance: Instance) -> Saved:
+    """The open depots are those that trips leave from, and those locked open."""
+    names, problems = Names(instance), Problems()
+    routes = tuple(route for grid in grids for route in read_routes(grid, names, problems))
+    problems.raise_any()
+    locked = (name for name, lock in zip(instance.depots.ids, instance.depots.locked_open) if lock)
+    opened = tuple(dict.fromkeys([*locked, *(route.depot for route in routes)]))
+    return Saved(Plan(opened, routes), notes=tuple(problems.notes))
+
+
+def _edited(book: Workbook, instance: Instance) -> Saved:
+    names, problems = Names(instance), Problems()
+    saved, drivers = _record(book)
+    days = _days(read_routes(book.grid(STOPS), names, problems)) if STOPS in book.sheets else None
+    sheets = [name for name in book.sheets if name not in (STOPS, ORIGINAL, RECORD)]
+    grids = [book.grid(name) for name in sheets]
+    grids = [g for name, g in zip(sheets, grids) if name in drivers or has_stops(g, instance)]
+    own = _days(route for grid in grids for route in read_routes(grid, names, problems))
+    own = {vehicle: [] for name, vehicle in drivers.items() if name in sheets} | own
+    flags = _open_column(book, names, problems)
+    problems.raise_any()
+    first = read_routes(book.grid(ORIGINAL), names, Problems())
+    merged = own if days is None else _merged(days, own, _days(first), str(book.path))
+    routes = tuple(route for trips in merged.values() for route in trips)
+    return replace(
+        saved,
+        plan=Plan(_opened(saved.plan.open, flags, routes, problems), routes),
+        original=Plan(saved.plan.open, tuple(first)) if first else None,
+        notes=tuple(problems.notes),
+    )
+
+
+def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
+    """The saved options and open depots, and the vehicle of each driver's sheet."""
+    entries: dict[str, list[Any]] = {}
+    try:
+        for key, text, *_ in book.grid(RECORD).rows:
+            if str(text).startswith("["):
+                entries.setdefault(key, []).extend(json.loads(text))
+        options = entries["options"][0] | {"constraints": entries.get("constraint", [])}
+        record = {"format": entries["format"][0], "open": entries.get("open", []), "routes": []}
+        drivers = dict(entries.get("driver", []))
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{book.path}: the hidden sheet {RECORD} is damaged; delete it") from error
+    return from_record(record | {"options": options}, str(book.path)), drivers
+
+
+def _days(routes: Iterable[Route]) -> Days:
+    days: Days = {}
+    for route in routes:
+        days.setdefault(route.vehicle, []).append(route)
+    return days
+
+
+def _merged(stops: Days, drivers: Days, original: Days, source: str) -> Days:
+    """A vehicle's trips appear twice in a workbook, and whichever copy was edited counts."""
+    edited = {name: trips for name, trips in drivers.items() if trips != original.get(name, [])}
+    clashes = [
+        f"{source}: {name} is changed in one way in {STOPS} and in another on its own sheet. "
+        "Make them agree, or delete its own sheet."
+        for name, trips in edited.items()
+        if stops.get(name, []) not in (trips, original.get(name, []))
+    ]
+    if clashes:
+        raise InputError(*clashes)
+    return stops | edited
+
+
+def _open_column(book: Workbook, names: Names, problems: Problems) -> dict[str, bool]:
+    if DEPOTS not in book.sheets:
+        return {}
+    sheet = as_sheet(book.grid(DEPOTS), Layout("depots", ["depot", "open"]))
+    columns = {squeeze(header): column for header, column in sheet.columns}
+    if not {"depot", "open"} <= columns.keys():
+        problems.add(f"{sheet.source}: needs the columns Depot and Open")
+        return {}
+    origin, flags = Origin(sheet.source, sheet.numbers), {}
+    values, faults = cells.flags(columns["open"])
+    for row, text in enumerate(cells.texts(columns["depot"])):
+        if row in faults:
+            problems.add(f"{origin.at(row, 'Open')}: {faults[row]}")
+        try:
+            flags[names.depot(text)] = bool(values[row] == 1)
+        except LookupError as error:
+            problems.add(f"{origin.at(row, 'Depot')}: {error}")
+    return flags
+
+
+def _opened(
+    before: tuple[str, ...], flags: dict[str, bool], routes: tuple[Route, ...], problems: Problems
+) -> tuple[str, ...]:
+    """A depot that gains trips opens. One that was closed by hand stays so, and its trips fail."""
+    marked = [name for name, is_open in (dict.fromkeys(before, True) | flags).items() if is_open]
+    used = dict.fromkeys(route.depot for route in routes)
+    if gained := [name for name in used if name not in marked and name not in before]:
+        problems.note(f"Counted as open, since trips now leave from there: {listed(gained)}.")
+    if idle := [name for name in marked if name not in used]:
+        problems.note(f"Marked open in {DEPOTS}, and paid for, but without trips: {listed(idle)}.")
+    return (*marked, *gained)

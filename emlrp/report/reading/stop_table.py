@@ -1,0 +1,208 @@
+"""Routes from a table with a row for each stop."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from emlrp.instance import Instance, cells
+from emlrp.instance.headers import squeeze
+from emlrp.instance.parts import Floats
+from emlrp.instance.problems import Origin, Problems, quoted
+from emlrp.instance.sheet import Sheet
+from emlrp.io.grid import Grid, Layout, as_sheet
+from emlrp.plan import Route, Stop
+from emlrp.report.reading.names import Names
+from emlrp.report.stop_columns import MEANINGS, fixed_meaning, item_headers
+from emlrp.wording import listed, suggestion
+
+
+def stop_layout(instance: Instance) -> Layout:
+    return Layout("demand", [*MEANINGS, *item_headers(instance)])
+
+
+def read_routes(grid: Grid, names: Names, problems: Problems) -> list[Route]:
+    """Faults are added to `problems`, and then the routes mean nothing."""
+    sheet = as_sheet(grid, stop_layout(names.instance))
+    table = _StopTable(sheet, names, problems)
+    return table.routes() if table.find_columns() else []
+
+
+def has_stops(grid: Grid, instance: Instance) -> bool:
+    headers = (header for header, _ in as_sheet(grid, stop_layout(instance)).columns)
+    return {"vehicle", "site"} <= set(map(fixed_meaning, headers))
+
+
+@dataclass
+class _StopTable:
+    sheet: Sheet
+    names: Names
+    problems: Problems
+    columns: dict[str | int, tuple[str, Any]] = field(
+        default_factory=dict
+    )  # by meaning, or item row
+
+    def find_columns(self) -> bool:
+        source, faults = self.sheet.source, len(self.problems.errors)
+        items = item_headers(self.names.instance)
+        for header, column in self.sheet.columns:
+            meaning = self._meaning(header, items)
+            if meaning in self.columns:
+                twins = f"{quoted(self.columns[meaning][0])} and {quoted(header)}"
+                self.problems.add(f"{source}: the columns {twins} mean the same")
+            elif meaning is None and not np.isnan(cells.numbers(column, "any")[0]).all():
+                hint = suggestion(header, [*items, "quantity", "trip"])
+                self.problems.add(f"{source}: column {quoted(header)} is not an item{hint}")
+            elif meaning is None:
+                self.problems.note(f"{source}: column {quoted(header)} is not used.")
+            elif meaning != "":
+                self.columns[meaning] = header, column
+        if "site" not in self.columns and "name" in self.columns:
+            self.columns["site"] = self.columns.pop("name")
+        for needed in self._needed_columns():
+            self.problems.add(f"{source}: a table of stops needs a column {needed}")
+        return len(self.problems.errors) == faults
+
+    @staticmethod
+    def _meaning(header: str, items: list[str]) -> str | int | None:
+        if header in items:
+            return items.index(header)
+        alike = [row for row, item in enumerate(items) if squeeze(item) == squeeze(header)]
+        return alike[0] if len(alike) == 1 else fixed_meaning(header)
+
+    def _needed_columns(self) -> list[str]:
+        needed = ["vehicle", "site"]
+        if "quantity" in self.columns and len(self.names.instance.items) > 1:
+            needed.append("item")
+        if "item" in self.columns:
+            needed.append("quantity")
+        return [column for column in needed if column not in self.columns]
+
+    def routes(self) -> list[Route]:
+        faults = len(self.problems.errors)
+        vehicles = self._looked_up("vehicle", self.names.vehicle, repeat=[""] * len(self.sheet))
+        depots = self._looked_up("depot", self.names.depot, repeat=vehicles)
+        sites = self._looked_up("site", self.names.site)
+        for meaning, found in (("vehicle", vehicles), ("site", sites)):
+            for row in np.flatnonzero([name == "" for name in found]):
+                self._fault(row, meaning, "is missing")
+        trips, order = self._trip_numbers(vehicles), self._stop_order()
+        if len(self.problems.errors) > faults:
+            self._numeric_columns()  # so that every fault is told at once
+            return []
+        self._compare_names(sites)
+        loads, first = (
+            self._loads(sites),
+            {name: n for n, name in enumerate(dict.fromkeys(vehicles))},
+        )
+        rows = sorted(range(len(sites)), key=lambda r: (first[vehicles[r]], trips[r], order[r]))
+        return [
+            self._route(vehicle, list(members), depots, sites, loads)
+            for (vehicle, _), members in groupby(rows, key=lambda r: (vehicles[r], trips[r]))
+        ]
+
+    def _route(
+        self, vehicle: str, rows: list[int], depots: list[str], sites: list[str], loads: Floats
+    ) -> Route:
+        named = list(dict.fromkeys(depots[row] for row in rows if depots[row]))
+        named = named or self.names.only_base(vehicle)
+        if len(named) != 1:
+            cause = f"one trip cannot leave from {listed(named)}" if named else "is missing"
+            self._fault(rows[-1], "depot", cause)
+        stops = []
+        # With a row for each item, neighbouring rows make one stop.
+        for _, group in groupby(rows, key=sites.__getitem__ if "item" in self.columns else None):
+            members = list(group)
+            load = zip(self.names.instance.items.ids, loads[members].sum(axis=0).tolist())
+            stops.append(Stop(sites[members[0]], {item: amount for item, amount in load if amount}))
+        return Route(vehicle, "".join(named[:1]), tuple(stops))
+
+    def _looked_up(self, meaning: str, find: Any, repeat: list[str] | None = None) -> list[str]:
+        """Ids as the case spells them. While `repeat` stays the same, a blank is the cell above."""
+        found: list[str] = []
+        for row, text in enumerate(self._texts(meaning)):
+            if not text:
+                found.append(found[-1] if row and repeat and repeat[row] == repeat[row - 1] else "")
+                continue
+            try:
+                found.append(find(text))
+            except LookupError as error:
+                self._fault(row, meaning, str(error))
+                found.append(text)
+        return found
+
+    def _trip_numbers(self, vehicles: list[str]) -> list[float]:
+        numbers = self._numbers("trip").tolist()
+        for row in np.flatnonzero(np.isnan(numbers)):
+            numbers[row] = numbers[row - 1] if row and vehicles[row] == vehicles[row - 1] else 1
+        return numbers
+
+    def _stop_order(self) -> Floats:
+        order = self._numbers("stop")
+        for row in np.flatnonzero(np.isnan(order) & ~np.isnan(order).all()):
+            self._fault(row, "stop", "is missing; number every stop, or none")
+        return np.nan_to_num(order)
+
+    def _loads(self, sites: list[str]) -> Floats:
+        """Row x item."""
+        instance, given = self.names.instance, self._numeric_columns()
+        if not given:
+            visits = Counter(sites)
+            for row in np.flatnonzero([visits[site] > 1 for site in sites]):
+                self._fault(row, "site", "has several stops, so the table needs quantities")
+            self.problems.note(
+                "The plan gives no quantities, so each stop brings all that is needed."
+            )
+            return instance.sites.demand[[instance.sites.index[site] for site in sites]]
+        loads = np.zeros((len(sites), len(instance.items)))
+        if "quantity" in given:
+            items = self._looked_up("item", self.names.item)
+            for row, (item, amount) in enumerate(zip(items, given.pop("quantity"))):
+                if not item and len(instance.items) > 1:
+                    self._fault(row, "item", "is missing")
+                loads[row, instance.items.index.get(item, 0)] = amount
+        for column, amounts in given.items():
+            loads[:, int(column)] += amounts
+        return loads
+
+    def _numeric_columns(self) -> dict[str | int, Floats]:
+        kept = (key for key in self.columns if key == "quantity" or isinstance(key, int))
+        return {key: np.nan_to_num(self._numbers(key)) for key in kept}
+
+    def _numbers(self, meaning: str | int) -> Floats:
+        if meaning not in self.columns:
+            return np.full(len(self.sheet), np.nan)
+        column, items = self.columns[meaning][1], self.names.instance.items
+        marks = cells.decimal_marks(column)
+        whole = items.whole[meaning] if isinstance(meaning, int) else items.whole.all()
+        mark = marks.pop() if len(marks) == 1 else "whole" if whole else self.sheet.unproved_mark
+        values, faults = cells.numbers(column, mark)
+        for row in np.flatnonzero((values < 0) | np.isinf(values)).tolist():
+            faults[row] = f"{quoted(column[row])} must be a finite number, and not negative"
+        for row, cause in faults.items():
+            self._fault(row, meaning, cause)
+        return values
+
+    def _compare_names(self, sites: list[str]) -> None:
+        table = self.names.instance.sites
+        pairs = zip(self.sheet.numbers, sites, self._texts("name"))
+        if rows := [
+            str(n) for n, site, name in pairs if name and name != table.names[table.index[site]]
+        ]:
+            where = f"{self.sheet.source}, row {listed(rows)}"
+            self.problems.note(f"{where}: the name is not the site's. The site column counts.")
+
+    def _texts(self, meaning: str) -> Any:
+        return (
+            cells.texts(self.columns[meaning][1])
+            if meaning in self.columns
+            else [""] * len(self.sheet)
+        )
+
+    def _fault(self, row: Any, meaning: str | int, cause: str) -> None:
+        header = self.columns[meaning][0] if meaning in self.columns else str(meaning)
+        self.problems.add(
+            f"{Origin(self.sheet.source, self.sheet.numbers).at(row, header)}: {cause}"
+        )
