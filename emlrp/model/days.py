@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, permutations
-from operator import le
+from operator import le, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from emlrp.model.base import SLACK, Base
 from emlrp.model.columns import Columns
 
-_MOST_SITES = 7
+_MOST_SITES = 8
 
 Sites = frozenset[int]
 
@@ -84,6 +84,12 @@ class _Driver:
         self.shift = min(base.shift, 1e300) * SLACK
         self.objective = base.scope.model.objective
         self.steps = 0
+        scope, own = base.scope, base.sites
+        self.priority, self.soonest = sites.priority[own].tolist(), scope.soonest[own].tolist()
+        elsewhere = sites.priority @ scope.soonest - sites.priority[own] @ scope.soonest[own]
+        fixed = scope.instance.depots.open_cost[base.depot]
+        fixed += scope.instance.vehicles.fixed_cost[base.row]
+        self.ceiling = float(scope.ceiling * (1 + 1e-8) + 1e-9 - scope.value(fixed, elsewhere))
 
     def extend(self, days: list[_Day], trip: Sites) -> Iterator[_Day]:
         for order in permutations(sorted(trip)):
@@ -99,7 +105,10 @@ class _Driver:
             stops.append((site, here < 0, time))
             cost, here = cost + self.cost[here][site], site
         end, cost = time + self.time[here][-1], cost + self.cost[here][-1]
-        return _Day(end, cost, tuple(last), tuple(stops)) if end <= self.shift else None
+        arrival = sum(map(mul, self.priority, map(max, last, self.soonest)))
+        if end > self.shift or self.objective.value(cost, arrival, time) > self.ceiling:
+            return None
+        return _Day(end, cost, tuple(last), tuple(stops))
 
     def keep(self, rivals: list[_Day], day: _Day, ongoing: bool) -> None:
         def merits(day: _Day) -> tuple[float, ...]:

@@ -44,6 +44,7 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
 
     return Routing(
         choices=drive,
+        direct=arcs.starts_trip | (arcs.head == DEPOT),
         calls=visit.group(base * sites + arcs.site[node], bases * sites),
         duties=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
         trips=drive.sum(arcs.starts_trip),

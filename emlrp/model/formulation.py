@@ -64,6 +64,11 @@ class Formulation:
             values = values if self.program.violations(closed, 1e-9) else closed
         return to_plan(self.scope, self.is_open.value(values) > 0.5, duties)
 
+    def direct_trips_only(self) -> Program:
+        routing, upper = self.operations.routing, self.program.upper.copy()
+        upper[routing.choices.columns[~routing.direct]] = 0
+        return replace(self.program, upper=upper)
+
     def pinned_to(self, plan: Plan) -> Program | None:
         """The program with its depots and routes fixed as the plan's, if it has such routes."""
         routing, duties = self.operations.routing, to_duties(self.scope, plan)
@@ -127,19 +132,17 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if scope.once:
         whole_deliveries = supply.assignment(builder, scope, routing, is_open)
         cargo = cargo or whole_deliveries
-    else:
-        supply.calls_from_open_depots(builder, scope, routing, is_open)
     assert cargo is not None
+    if not scope.once:
+        supply.calls_from_open_depots(builder, scope, routing, is_open)
+        supply.suppliers_are_open(builder, scope, cargo, is_open)
     supply.depot_supplies(builder, scope, cargo, is_open)
-    received = supply.demand_met(builder, scope, cargo, is_open)
+    received = supply.demand_met(builder, scope, cargo)
     cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
     opening.enough_depots(builder, scope, is_open)
     fleet.enough_trips(builder, scope, routing)
     named, decisions = own_rules.own_constraints(builder, scope.model, is_open)
     if named:
         own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
-    shortage = {}
-    if (scope.required < scope.need)[:, ~scope.priced].any():
-        shortage["unmet weight"] = supply.unmet_weight(scope, received)
-        shortage["fair shares"] = supply.unfairness(builder, scope, received)
+    shortage = supply.shortage_goals(builder, scope, received)
     return Operations(routing, shortage, cost + supply.shortage_cost(scope, received))

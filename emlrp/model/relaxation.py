@@ -41,6 +41,18 @@ def with_short_cuts(model: Model) -> Model:
     return _like(model, made_metric(model.instance), model.constraints)
 
 
+def without_time_limits(model: Model) -> Model:
+    """No shift or deadline, so that under `cost` any trips may share a vehicle."""
+    instance = model.instance
+    sites, fleet = instance.sites, instance.vehicles
+    easier = replace(
+        instance,
+        sites=replace(sites, latest=np.full(len(sites), np.inf)),
+        vehicles=replace(fleet, shift=np.full(len(fleet), np.inf)),
+    )
+    return _like(model, easier, model.constraints)
+
+
 def _like(model: Model, instance: Instance, constraints: Iterable[Constraint]) -> Model:
     easier = Model(instance, model.objective, formulation=model.formulation)
     easier.constraints = list(constraints)

@@ -42,12 +42,14 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         return loads.fill(duties, cargo, values) if loads and cargo else duties
 
     through = columns.stops_by(columns.site, sites)
+    trips = np.bincount(columns.owner, columns.fresh, len(columns))
     call = columns.base[columns.owner] * sites + columns.site
     return Routing(
         choices=route,
+        direct=trips == columns.length,
         calls=route.mix(columns.stops_by(call, bases * sites)),
         duties=route.group(columns.base, bases),
-        trips=route.sum(np.bincount(columns.owner, columns.fresh, len(columns))),
+        trips=route.sum(trips),
         travel=route.sum(columns.cost),
         arrival=arrival,
         latest=latest,
@@ -101,9 +103,7 @@ def _times_of_last_stops(
     key = columns.owner * len(sites) + columns.site
     stop = len(key) - 1 - np.unique(key[::-1], return_index=True)[1]
     column, site, time = columns.owner[stop], columns.site[stop], columns.time[stop]
-    soonest = np.full(len(sites), time.max())
-    np.minimum.at(soonest, site, time)
-    soonest *= scope.required.any(axis=1)
+    soonest = np.minimum(scope.soonest, time.max())
     last = builder.variables("last", len(sites), soonest, time.max(), False, sites.ids.__getitem__)
     base, count = columns.base[column], scope.instance.vehicles.count[scope.by_base("row")]
     limited = np.array([each.mode != "pooled" for each in scope.bases])
@@ -114,7 +114,23 @@ def _times_of_last_stops(
     builder.at_most("mean_stop", mean, (last - soonest)[calls % len(sites)])
     several = at_once[base] > 1
     builder.at_most("last_stop", delay[several], (last - soonest)[site[several]])
+    if several.any():
+        _some_stop_is_last(builder, scope, last, used[column], site, time)
     return last.sum(sites.priority), latest_of(builder, scope, last, time.max())
+
+
+def _some_stop_is_last(
+    builder: Builder, scope: Scope, last: Linear, made: Linear, site: Ints, time: Floats
+) -> None:
+    """A tightening: at a required site, weights that sum to 1 pick among the stops made there."""
+    required = scope.required.any(axis=1)
+    moments, moment = np.unique(np.column_stack([site, time.round(9)]), axis=0, return_inverse=True)
+    site = np.where(required, np.arange(len(last)), -1)[moments[:, 0].astype(int)]
+    if required.any():
+        pick = builder.variables("pick", len(moments), whole=False)
+        builder.at_most("picked_stop_is_made", pick, made.group(moment, len(moments)))
+        builder.equal("pick_one", pick.group(site, len(last)), required)
+        builder.at_most("picked_stop", (pick * (moments[:, 1] - 1e-9)).group(site, len(last)), last)
 
 
 def _encode(scope: Scope, columns: Columns, duties: list[Duty]) -> Floats | None:

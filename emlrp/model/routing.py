@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.instance.parts import Floats, Ints
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
@@ -39,6 +39,7 @@ class Cargo(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Routing:
     choices: Linear  # the variables that settle the routes
+    direct: Bools  # by choice: it makes no trip with two stops
     calls: Linear  # base x site, flattened: the number of stops
     duties: Linear  # by base
     trips: Linear  # in all

@@ -28,6 +28,7 @@ class Scope:
     whole: bool = False  # only plans that bring a site all its need in one stop, or nothing
     full: bool = False  # only plans that leave no unpriced need unmet
     front: bool = False  # keep every trade-off between cost and arrival time
+    ceiling: float = np.inf  # only plans whose objective is at most this
     must_stop: Callable[[], object] = lambda: None
 
     @property
@@ -106,6 +107,15 @@ class Scope:
             and not total @ instance.items.weight > most * (1 + ROUNDING)
             and (total <= depots.stock[used].sum(axis=0) * (1 + ROUNDING)).all()
         )
+
+    @cached_property
+    def soonest(self) -> Floats:
+        """By site: no plan in scope makes its last stop there earlier."""
+        soonest = np.full(len(self.need), np.inf)
+        for base in self.bases:
+            soonest[base.sites] = np.minimum(soonest[base.sites], base.legs.time[-1, :-1])
+        soonest = np.where(np.isfinite(soonest) & self.metric, soonest, 0)
+        return np.maximum(soonest, self.instance.sites.earliest) * self.required.any(axis=1)
 
     def value(self, cost: Any, arrival: Any, latest: Any = 0.0) -> Any:
         """The objective, of numbers, arrays or expressions."""

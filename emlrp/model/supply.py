@@ -96,8 +96,18 @@ def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear
     )
 
 
-def demand_met(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> Linear:
-    """required <= received <= need, and no more than need * open from a depot. Returns received."""
+def suppliers_are_open(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:
+    """What a depot sends to a site <= need * open."""
+    shape = (len(is_open), *scope.need.shape)
+    lines = np.ravel_multi_index((cargo.depot, cargo.site, cargo.item), shape)
+    lines, line = np.unique(lines, return_inverse=True)
+    depot, site, item = np.unravel_index(lines, shape)
+    sent = cargo.quantity.group(line, len(lines))
+    builder.at_most("supplier_is_open", sent, is_open[depot] * scope.need[site, item])
+
+
+def demand_met(builder: Builder, scope: Scope, cargo: Cargo) -> Linear:
+    """required <= received <= need. Returns received."""
     instance, need = scope.instance, scope.need.ravel()
     line = cargo.site * len(instance.items) + cargo.item
     received = cargo.quantity.group(line, need.size)
@@ -108,10 +118,6 @@ def demand_met(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) ->
 
     if not scope.whole:
         builder.between("demand", scope.required.ravel(), received, need, label)
-    if not scope.once:
-        pairs, pair = np.unique(cargo.depot * need.size + line, return_inverse=True)
-        allowed = is_open[pairs // need.size] * need[pairs % need.size]
-        builder.at_most("supplier_is_open", cargo.quantity.group(pair, len(pairs)), allowed)
     return received
 
 
@@ -122,14 +128,24 @@ def shortage_cost(scope: Scope, received: Linear) -> Linear:
     return (demand.ravel() - received).sum(np.tile(price, len(demand)))
 
 
-def unmet_weight(scope: Scope, received: Linear) -> Linear:
+def shortage_goals(builder: Builder, scope: Scope, received: Linear) -> dict[str, Linear]:
+    """The goals that come before the objective, if unpriced need may go unmet."""
+    if not (scope.required < scope.need)[:, ~scope.priced].any():
+        return {}
+    return {
+        "unmet weight": _unmet_weight(scope, received),
+        "fair shares": _unfairness(builder, scope, received),
+    }
+
+
+def _unmet_weight(scope: Scope, received: Linear) -> Linear:
     """The sum over unpriced items of priority * weight * (need - received)."""
     weight = scope.instance.items.weight * ~scope.priced
     gravity = np.outer(scope.instance.sites.priority, weight)
     return (scope.need.ravel() - received).sum(gravity.ravel())
 
 
-def unfairness(builder: Builder, scope: Scope, received: Linear) -> Linear:
+def _unfairness(builder: Builder, scope: Scope, received: Linear) -> Linear:
     """share[item, priority] <= received / demand at reachable sites. Returns sum(1 - share)."""
     instance = scope.instance
     site, item = np.nonzero(scope.need * instance.reachable * ~scope.priced)

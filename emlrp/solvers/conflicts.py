@@ -6,11 +6,8 @@ import numpy as np
 
 from emlrp.errors import Refused
 from emlrp.model import Model
-from emlrp.model.opening import open_depots
-from emlrp.model.own_rules import own_constraints
+from emlrp.model.outline import rules_alone
 from emlrp.program import Program
-from emlrp.program.builder import Builder
-from emlrp.program.expression import Linear
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
@@ -21,9 +18,7 @@ _MOST_SECONDS = 20.0
 
 def in_outline(solver: ProgramSolver, model: Model, run: Run) -> str | None:
     """A conflict among the depots' limits and the user's constraints alone, at any size."""
-    builder = Builder()
-    own_constraints(builder, model, open_depots(builder, model.instance))
-    program = builder.build(Linear.of(0), model.instance.name)
+    program = rules_alone(model)
     return explain(solver, program, run) if is_infeasible(solver, program, run) else None
 
 

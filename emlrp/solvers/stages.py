@@ -1,12 +1,10 @@
 """Minimising a formulation's goals one after another, with any program solver."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from emlrp.errors import Refused
-from emlrp.model.formulation import Formulation
-from emlrp.plan import Plan
 from emlrp.program.builder import capped, minimising
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
@@ -16,6 +14,7 @@ from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded
 
 Listener = Callable[[Progress], None]
+_SHARES = {"objective": 0.8, "fair shares": 0.3}  # of the time left
 _TIE = 1e-9  # values that differ by no more than this share are equal
 
 
@@ -39,27 +38,32 @@ def minimise_in_turn(
     run: Run,
     start: Floats | None = None,
     listen: Listener | None = None,
+    floors: Sequence[float] = (),
 ) -> Stages:
-    """Minimise each goal, then hold it at that value. `listen` hears the objective's progress."""
+    """Minimise each goal, then hold it at that value. `listen` hears the objective's progress.
+
+    `floors` are the first goals' values in a relaxation. Each holds if those before it are met.
+    """
     found = Stages(start)
     for position, (name, goal) in enumerate(goals.items()):
-        share = {"objective": 0.8, "fair shares": 0.3}.get(name, 0.5)
-        part = share_of(run, 1 if position == len(goals) - 1 else share)
-        part = replace(part, trace=[], on_progress=listen if name == "objective" else None)
+        is_last = position == len(goals) - 1
+        share = 1 if is_last or found.values is None else _SHARES.get(name, 0.5)
+        part = replace(share_of(run, share), trace=[], on_progress=None)
+        part = replace(part, on_progress=listen) if name == "objective" else part
+        floor = floors[position] if position < len(floors) else 0.0
         try:
-            outcome = _minimise(solver, minimising(program, goal), part, found.values)
+            outcome = _minimise(solver, program, goal, floor, part, found.values)
         except Refused:
             if name != "cost" or found.values is None:
                 raise
             break  # the method cannot hold the objective while it breaks ties
-        if outcome.status == "optimal" and outcome.values is not None:
-            outcome = replace(outcome, bound=float(goal.value(outcome.values)[0]))
         _record(found, name, outcome, in_turn=len(found.proved) == position)
         if found.values is None:
             break
         found.values = rounded(program, found.values)
-        if position < len(goals) - 1:
-            program = held(program, name, goal, float(goal.value(found.values)[0]))
+        value = float(goal.value(found.values)[0])
+        floors = floors if _reaches(value, floor) else ()
+        program = program if is_last else held(program, name, goal, value)
     return found
 
 
@@ -69,15 +73,29 @@ def held(program: Program, name: str, goal: Linear, value: float) -> Program:
     return capped(program, name, goal, value + abs(value) * (0 if spendable else _TIE) + 1e-13)
 
 
+def _reaches(value: float, floor: float) -> bool:
+    return value <= floor * (1 + _TIE) + 1e-12
+
+
 def _minimise(
-    solver: ProgramSolver, program: Program, run: Run, known: Floats | None
+    solver: ProgramSolver,
+    program: Program,
+    goal: Linear,
+    floor: float,
+    run: Run,
+    known: Floats | None,
 ) -> ProgramOutcome:
-    if known is not None and program.value(known) <= 1e-12:  # no goal is ever negative
-        return ProgramOutcome(status="optimal", bound=0.0, values=known)
+    program = minimising(program, goal)
+    if known is not None and _reaches(program.value(known), floor):
+        return ProgramOutcome(status="optimal", bound=program.value(known), values=known)
     if reason := run.must_stop():
         return ProgramOutcome(status="unknown", stopped_by=reason)
+    if floor:
+        program = capped(program, "floor", goal * -1, -floor)
     outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
-    if known is None or outcome.status == "optimal":
+    if outcome.status == "optimal" and outcome.values is not None:
+        return replace(outcome, bound=program.value(outcome.values))
+    if known is None:
         return outcome
     if outcome.status == "infeasible":  # a solution in hand refutes the solver
         return replace(outcome, status="feasible", bound=None, values=known)
@@ -98,14 +116,3 @@ def _record(found: Stages, name: str, outcome: ProgramOutcome, in_turn: bool) ->
         found.bound = outcome.bound
     if outcome.status == "optimal" and in_turn:
         found.proved.append(name)
-
-
-def start_from(
-    solver: ProgramSolver, formulation: Formulation, plan: Plan | None, run: Run
-) -> Floats | None:
-    """A solution with the plan's depots and routes. The solver itself works out the rest."""
-    pinned = formulation.pinned_to(plan) if plan and solver.supports.warm_start else None
-    if pinned is None:
-        return None
-    goals = {name: goal for name, goal in formulation.goals.items() if name != "cost"}
-    return minimise_in_turn(solver, pinned, goals, share_of(run, 0.3)).values
