@@ -26,9 +26,8 @@ def shell(*arguments):
 def main(sites=2000):
     for arguments in (["--help"], ["solve", "tiny"], ["solve", "tiny", "--solver", "ga"]):
         shell(*arguments)  # fills the caches
-        print(
-            f"emlrp {' '.join(arguments):<28}{min(timed(shell, *arguments) for _ in range(3)):6.2f} s"
-        )
+        seconds = min(timed(shell, *arguments) for _ in range(3))
+        print(f"emlrp {' '.join(arguments):<28}{seconds:6.2f} s")
     for kind in ("plain", "relief"):
         instance = emlrp.generate(sites, 30, kind=kind)
         result = emlrp.Model(instance).solve("ga", time_limit=10)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 def number(value: float) -> str:
@@ -49,7 +50,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
-def plain(value: float) -> float:
+def plain(value: Any) -> float:
     """A Python int where the value is whole, so that it is written without `.0`."""
     return int(value) if float(value).is_integer() else float(value)
 

@@ -50,7 +50,7 @@ class Attempt:
 
     def stopped_at(self) -> Ints:
         """The first physical obstacle of each depot and site, or NOTHING."""
-        stopped = np.full((len(self.ledger.open), len(self.sites)), Obstacle.NOTHING, np.int8)
+        stopped = np.full((len(self.ledger.open), len(self.sites)), Obstacle.NOTHING, np.int64)
         for obstacle, passes in self._tests():
             stopped[(stopped == Obstacle.NOTHING) & ~passes] = obstacle
             if not (stopped == Obstacle.NOTHING).any():

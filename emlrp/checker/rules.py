@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
-from emlrp.wording import exact, listed
+from emlrp.wording import exact, listed, number
 
 Violations = Iterator[Violation]
 
@@ -28,12 +28,19 @@ def broken_rules(ledger: Ledger) -> Violations:
 
 def _over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
     if exceeds(amount, limit):
-        yield Violation(rule, f"{subject} {exact(amount)}, over {limit_name} of {exact(limit)}")
+        yield Violation(
+            rule, f"{subject} {_past(amount, limit)}, over {limit_name} of {exact(limit)}"
+        )
+
+
+def _past(amount: float, limit: float) -> str:
+    """Rounded, unless that would hide the excess."""
+    return number(amount) if amount > limit + 0.01 else exact(amount)
 
 
 def _opening(ledger: Ledger) -> Violations:
     depots, settings = ledger.instance.depots, ledger.instance.settings
-    for depot in np.flatnonzero(depots.locked_open & ~ledger.open):
+    for depot in np.flatnonzero(depots.locked_open & ~ledger.open).tolist():
         message = f"depot {depots.ids[depot]} is locked open, but the plan leaves it closed"
         yield Violation("locked_open", message)
     for depot in np.flatnonzero(depots.locked_closed & ledger.open):
@@ -77,7 +84,7 @@ def _fleet(ledger: Ledger) -> Violations:
 
 def _cargo(instance: Instance, trip: Trip) -> Violations:
     fleet, items, row = instance.vehicles, instance.items, trip.row
-    weight, volume = trip.load @ items.weight, trip.load @ items.volume
+    weight, volume = float(trip.load @ items.weight), float(trip.load @ items.volume)
     subject = f"{trip.label}: the load"
     yield from _over("capacity", f"{subject} weighs", weight, "a capacity", fleet.capacity[row])
     yield from _over("volume", f"{subject} takes up", volume, "a volume", fleet.volume[row])
@@ -104,14 +111,14 @@ def _legs(instance: Instance, trip: Trip) -> Violations:
 
 def _stops(instance: Instance, trip: Trip) -> Violations:
     sites, kind = instance.sites, instance.vehicles.ids[trip.row]
-    for site, arrival, delivers in zip(trip.sites, trip.arrivals, trip.delivered.any(axis=1)):
+    for site, arrival, delivers in zip(trip.sites, trip.arrivals, np.any(trip.delivered, axis=1)):
         name, deadline = sites.ids[site], sites.latest[site]
         if not delivers:
             yield Violation("empty_stop", f"{trip.label}: the stop at {name} delivers nothing")
         if not sites.admits[site, trip.row]:
             yield Violation("access", f"{trip.label}: {kind} may not call at {name}")
         if math.isfinite(arrival) and exceeds(arrival, deadline):
-            message = f"reaches {name} at minute {exact(arrival)}, after its deadline"
+            message = f"reaches {name} at minute {_past(arrival, deadline)}, after its deadline"
             yield Violation("deadline", f"{trip.label}: {message} of {exact(deadline)}")
 
 

@@ -13,7 +13,7 @@ from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.rules import broken_rules
 from emlrp.checker.shortage import Shortage
 from emlrp.constraint import Constraint
-from emlrp.errors import InputError
+from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.objective import Objective
@@ -38,6 +38,11 @@ def check(case: Instance | ModelLike, plan: Plan) -> "Verdict":
     if not isinstance(plan, Plan):
         raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
     instance, goal = (case, None) if isinstance(case, Instance) else (case.instance, case)
+    if len(instance.scenarios):
+        raise Refused(
+            f"{instance.name} has scenarios, and this plan is for one state of the world. "
+            "Check it against instance.in_scenario(id)."
+        )
     ledger = drive(instance, plan)
     constraints = OwnConstraints(ledger, tuple(goal.constraints) if goal else ())
     violations = (*broken_rules(ledger), *constraints.violations())

@@ -1,6 +1,6 @@
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -46,7 +46,11 @@ def command(
 
     instance = read(case)
     saved, rival = read_saved(plan, instance), read_saved(against, instance) if against else None
-    given = {"objective": objective, "uncertainty": uncertainty, "vehicles": vehicles}
+    given: dict[str, Any] = {
+        "objective": objective,
+        "uncertainty": uncertainty,
+        "vehicles": vehicles,
+    }
     given |= {"max_depots": max_depots, "rules": rules}
     chosen = {key: value for key, value in given.items() if value is not None}
     model = options.model_of(

@@ -87,6 +87,10 @@ def command(
 
 
 def _read(case: Path, **choices: Any) -> "Model | Program":
+    if case.suffix == ".dat" and choices["objective"] == "arrival" and not choices["rules"]:
+        terminal.tell(
+            "Depot capacities apply. Published latency values ignore them: --rules latency."
+        )
     if not case.name.lower().endswith(_PROGRAM_SUFFIXES):
         return options.read_model(case, **choices)
     if given := [name.replace("_", "-") for name, value in choices.items() if value is not None]:

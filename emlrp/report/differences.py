@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from emlrp.checker import Verdict
 from emlrp.report.summary import aligned
 from emlrp.wording import listed, number
@@ -45,8 +47,8 @@ def changes(verdict: Verdict, other: Verdict) -> dict[str, list[str]]:
         "opened": [d for d, flag in zip(depots, mine.open & ~theirs.open) if flag],
         "closed": [d for d, flag in zip(depots, ~mine.open & theirs.open) if flag],
         "changed vehicles": [v for v in work | other_work if work.get(v) != other_work.get(v)],
-        "sites that get more": [s for s, flag in zip(sites, (extra > noise).any(1)) if flag],
-        "sites that get less": [s for s, flag in zip(sites, (extra < -noise).any(1)) if flag],
+        "sites that get more": [s for s, flag in zip(sites, np.any(extra > noise, 1)) if flag],
+        "sites that get less": [s for s, flag in zip(sites, np.any(extra < -noise, 1)) if flag],
     }
 
 

@@ -29,10 +29,11 @@ def result_record(result: Result) -> dict[str, Any]:
         "objective": result.objective,
         "bound": result.bound,
     }
+    answer: dict[str, Any]
     if result.program is not None:
         answer = {"program": result.program.name, "values": result.named_values}
     else:
-        answer = {"case": result.instance and result.instance.name, **plan_record(result.verdict)}
+        answer = {"case": result.name, **plan_record(result.verdict)}
     tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
     return _jsonable(head) | answer | _jsonable(tail)
 

@@ -81,9 +81,9 @@ def _trips(verdict: Verdict) -> list[str]:
         stops = [instance.sites.names[site] for site in trip.sites]
         if len(stops) > 8:
             stops[6:-1] = [f"({len(stops) - 7} more)"]
-        load, depot = number(trip.load @ instance.items.weight), instance.depots.names[trip.depot]
+        load, depot = float(trip.load @ instance.items.weight), instance.depots.names[trip.depot]
         times = duration(trip.departure), duration(trip.back)
-        rows.append((trip.vehicle, depot, load, *times, " > ".join(stops)))
+        rows.append((trip.vehicle, depot, number(load), *times, " > ".join(stops)))
     return table(("Vehicle", "From", "Load", "Leaves", "Back", "Stops"), rows)
 
 

@@ -61,7 +61,10 @@ def solve(
         reserve += _CHECKING_SECONDS_PER_SITE * len(problem.instance.sites)
     limit = limits["time_limit"] or math.inf
     run = Run(
-        **(limits | {"time_limit": max(limit - reserve, limit / 2)}),
+        time_limit=max(limit - reserve, limit / 2),
+        iterations=limits["iterations"],
+        seed=limits["seed"],
+        threads=limits["threads"],
         started=started,
         on_progress=on_progress,
         interrupt=interrupt or Event(),

@@ -31,7 +31,7 @@ _LOOKS = {
     "unserved": ("X", 90, _ALERT, "white"),
     "depot": ("s", 110, None, _INK),
 }
-_ROADS = {
+_ROADS: dict[str, dict[str, Any]] = {
     "open": {"color": "#CDCABB", "linewidth": 0.8},
     "slowed": {"color": "#ECD27C", "linewidth": 4},
     "closed": {"color": _ALERT, "linewidth": 1.8, "linestyle": (0, (1.5, 1.5))},
@@ -63,10 +63,18 @@ def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
     ax.set_facecolor(_PAPER)
     ax.spines[:].set_color("#DCDFDC")
     ax.tick_params(colors="#55636C", labelsize=8, length=0)
-    ax.set(**{"xlabel": "km"} if scene.to_scale else {"xticks": [], "yticks": []})
+    if scene.to_scale:
+        ax.set_xlabel("km")
+    else:
+        ax.set(xticks=[], yticks=[])
     title = f"cost {number(verdict.cost)}, last arrival {duration(verdict.latest)}"
     ax.set_title(f"{verdict.instance.name}: {title}", loc="left", family=family, parse_math=False)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.07), "ncols": 5, "frameon": False}
+    place: dict[str, Any] = {
+        "loc": "upper center",
+        "bbox_to_anchor": (0.5, -0.07),
+        "ncols": 5,
+        "frameon": False,
+    }
     legend = ax.legend(keys, ["key"] * len(keys), prop={"family": family, "size": 9}, **place)
     for text, key in zip(legend.get_texts(), keys):
         text.set(text=key.get_label(), parse_math=False)
@@ -74,13 +82,12 @@ def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
 
 
 def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
-    keys = []
-    for name, dash in scene.dashes.items():
-        keys.append(Line2D([], [], color=_INK, linestyle=_dashed(dash), label=name))
+    kinds = scene.dashes.items()
+    keys = [Line2D([], [], color=_INK, linestyle=_dashed(dash), label=name) for name, dash in kinds]
     for state, look in _ROADS.items():
         if lines := scene.road_lines(state):
-            ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)  # type: ignore[arg-type]
-            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look))  # type: ignore[arg-type]
+            ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)
+            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look))
     if scene.courses:
         courses = LineCollection(
             [course.points for course in scene.courses],
@@ -98,7 +105,7 @@ def _dashed(dash: tuple[float, ...]) -> Any:
 
 
 def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2D]:
-    keys = []
+    keys: list[Line2D] = []
     for kind, (marker, area, fill, edge) in _LOOKS.items():
         marks = [mark for mark in scene.marks if mark.kind == kind]
         if not marks:

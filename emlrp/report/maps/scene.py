@@ -157,7 +157,7 @@ def _site_marks(
     for line in verdict.unmet:
         cause = line.reason.partition(":")[0]
         facts[sites.index[line.site]].append(f"Lacks {number(line.quantity)} {line.item} ({cause})")
-    for site, (gets, lacks) in enumerate(zip(ledger.received.any(1), ledger.unmet.any(1))):
+    for site, (gets, lacks) in enumerate(zip(np.any(ledger.received, 1), np.any(ledger.unmet, 1))):
         kind = ("short" if gets else "unserved") if lacks else "served" if gets else "idle"
         point = ground.places[len(ledger.open) + site]
         marks.append(

@@ -150,7 +150,7 @@ class _StopTable:
         instance, given = self.names.instance, self._numeric_columns()
         if not given:
             visits = Counter(sites)
-            for row in np.flatnonzero([visits[site] > 1 for site in sites]):
+            for row in np.flatnonzero([visits[site] > 1 for site in sites]).tolist():
                 self._fault(row, "site", "has several stops, so the table needs quantities")
             self.problems.note(
                 "The plan gives no quantities, so each stop brings all that is needed."
