@@ -1,0 +1,144 @@
+"""Which figures a comparison has, and their rendering."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from emlrp.errors import InputError
+from emlrp.report.comparison import charts, maps
+from emlrp.report.comparison.spelling import yardstick
+from emlrp.studies.compare import Comparison
+from emlrp.studies.compare.cases import Case
+from emlrp.wording import listed
+
+_WIDTH = 11  # inches
+_MOST_CURVES, _MOST_MAPS = 6, 3
+_LOOK: dict[Any, Any] = {
+    "text.parse_math": False,  # names are text, whatever they hold
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "emlrp",
+    "pdf.fonttype": 42,
+    "font.size": 9.5,
+    "axes.titlesize": 10.5,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.edgecolor": "#8c96a3",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e9edf1",
+    "xtick.minor.size": 0,
+    "ytick.minor.size": 0,
+}
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    height: float  # inches
+    draw: Callable[[Any, Comparison], None]
+    legend: bool = True
+
+
+class Inline(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+
+
+def inline_figures(study: Comparison) -> dict[str, Inline]:
+    figures = {}
+    for name, chart in _charts(study).items():
+        drawing = io.StringIO()
+        with _drawn(study, [chart]) as figure:
+            figure.savefig(drawing, format="svg")
+        svg = re.sub(r"^.*?(?=<svg)|<metadata>.*?</metadata>", "", drawing.getvalue(), flags=re.S)
+        figures[name] = Inline(chart.title, chart.caption, svg)
+    return figures
+
+
+def write(study: Comparison, path: Path, name: str | None) -> None:
+    """One figure, or all of them down a sheet."""
+    available = _charts(study)
+    if not available or (name and name not in available):
+        has = f"It has {listed(available)}" if available else "No run gave a plan"
+        raise InputError(f"this study has no figure{f' of {name}' if name else 's'}. {has}.")
+    with _drawn(study, [available[name]] if name else list(available.values())) as figure:
+        figure.savefig(path, dpi=150)
+
+
+def _charts(study: Comparison) -> dict[str, Chart]:
+    planned = {score.row.case for score in study.scores if score.counts}
+    cases = [case for case in study.cases if case.name in planned]
+    if not cases:
+        return {}
+    found = {}
+    if len({case.size for case in study.cases if case.size}) > 1:
+        caption = (
+            "Means at each size. A method has a point only where every one of its runs gave a "
+            f"proof or, for the gap, a plan. Gaps are to {yardstick(study)}."
+        )
+        found["growth"] = Chart("Growth with size", caption, 3.9, charts.growth)
+    caption = (
+        "Higher and further left is better. Left: the share of runs that reached the reference "
+        "within a multiple of the quickest method's time on the same case and seed (Dolan and "
+        "Moré's profile). Right: the share that ended within a gap. Failed runs never count."
+    )
+    found["profiles"] = Chart("Performance profiles", caption, 3.7, charts.profiles)
+    shown = charts.spread(cases, _MOST_CURVES)
+    columns = 2 if len(shown) == 4 else min(3, len(shown))
+    caption = "The best plan so far, as the median over seeds. A marker shows the last improvement."
+    found["convergence"] = Chart(
+        "Convergence",
+        caption + _selection(shown, cases),
+        0.7 + 2.7 * math.ceil(len(shown) / columns),
+        partial(charts.convergence, cases=shown, columns=columns),
+    )
+    if placed := [case for case in cases if maps.has_places(case)]:
+        shown = charts.spread(placed, _MOST_MAPS)
+        found["maps"] = Chart(
+            "Plans side by side",
+            maps.CAPTION + _selection(shown, placed),
+            maps.height(study, shown, _WIDTH),
+            partial(maps.draw, cases=shown),
+            legend=False,
+        )
+    return found
+
+
+def _selection(shown: list[Case], cases: list[Case]) -> str:
+    if len(shown) == len(cases):
+        return ""
+    return f" These are {len(shown)} of {len(cases):,} cases, taken evenly by size."
+
+
+@contextmanager
+def _drawn(study: Comparison, chosen: list[Chart]) -> Iterator[Figure]:
+    with matplotlib.rc_context(_LOOK), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a viewer's own fonts draw SVG text
+        heights = [chart.height for chart in chosen]
+        figure = Figure(figsize=(_WIDTH, sum(heights)), layout="constrained")
+        parts = figure.subfigures(len(chosen), height_ratios=heights, squeeze=False)
+        for part, chart in zip(parts.flat, chosen):
+            chart.draw(part, study)
+            if chart.legend:
+                _legend(part, [method.name for method in study.methods])
+        yield figure
+
+
+def _legend(figure: Any, names: list[str]) -> None:
+    lines = [Line2D([], [], **charts.style(position)) for position in range(len(names))]
+    columns = max(1, min(len(names), 130 // (max(map(len, names)) + 7)))
+    look = {"ncols": columns, "frameon": False, "handlelength": 3, "columnspacing": 1.4}
+    figure.legend(lines, [f" {name}" for name in names], loc="outside lower center", **look)

@@ -1,0 +1,210 @@
+"""A comparison's tables, as text that each format lays out in its own way."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from emlrp.report.comparison.spelling import STATUS, percent, seconds, size_unit, whole, yardstick
+from emlrp.studies.compare import Comparison
+from emlrp.studies.compare.scores import Tally, mean
+from emlrp.studies.compare.significance import LEVEL, paired_by
+from emlrp.wording import listed, number
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    header: list[str]  # a leading ">" aligns a column to the right
+    rows: list[list[str]]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name.removeprefix(">") for name in self.header]
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [name.startswith(">") for name in self.header]
+
+
+def tables(study: Comparison) -> dict[str, Table]:
+    """Those that have any rows."""
+    makers = methods, cases, tests, failures, setup, sources
+    return {make.__name__: table for make in makers if (table := make(study)).rows}
+
+
+def methods(study: Comparison) -> Table:
+    rows = []
+    for name, tally in study.by_method.items():
+        gaps = [
+            [s.gap for s in study.by_case[c.name, name].scores if s.gap is not None]
+            for c in study.cases
+        ]
+        reached = sum(score.reached for score in tally.scores)
+        rows.append(
+            [
+                name,
+                *(f"{count:,}/{tally.runs:,}" for count in (tally.plans, reached, tally.proofs)),
+                _partial(tally, percent(tally.gap)),
+                _partial(tally, percent(mean(map(min, filter(None, gaps))))),
+                _partial(tally, percent(max(map(max, filter(None, gaps)), default=None))),
+                *_effort(tally),
+            ]
+        )
+    note = (
+        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there. Best seed is the "
+        "mean gap of each case's best run. Times are means, and memory is the peak, over the runs "
+        f"that returned.{_partial_note(study)}"
+    )
+    header = ["Method", ">Plans", ">Reached", ">Proved", ">Mean gap", ">Best seed", ">Worst"]
+    return _without_blanks(
+        Table("By method", note, [*header, *_EFFORT], rows), study, ["Best seed"]
+    )
+
+
+def cases(study: Comparison) -> Table:
+    rows = []
+    for case in study.cases:
+        found = study.references[case.name]
+        lead = [case.name, whole(case.size), _value(found.value), found.kind]
+        for method in study.methods:
+            tally = study.by_case[case.name, method.name]
+            best = _value(next(iter(tally.objectives), None))
+            rows.append(
+                [
+                    *lead,
+                    method.name,
+                    _outcomes(tally),
+                    best + " (record)" * any(score.record for score in tally.scores),
+                    _partial(tally, _value(mean(tally.objectives))),
+                    _partial(tally, percent(tally.gap)),
+                    _partial(tally, percent(mean(score.bound_gap for score in tally.scores))),
+                    whole(tally.mean_of("nodes")),
+                    *_effort(tally),
+                ]
+            )
+            lead = [""] * len(lead)
+    note = (
+        "Gap is the mean gap to the reference. To bound is the mean gap to the best bound that any "
+        f"run proved on the case, so no plan is better by more.{_partial_note(study)}"
+    )
+    header = [
+        "Case",
+        f">{size_unit(study).capitalize()}",
+        ">Reference",
+        "Kind",
+        "Method",
+        "Outcome",
+    ]
+    header += [">Best", ">Mean", ">Gap", ">To bound", ">Nodes", *_EFFORT]
+    return _without_blanks(Table("By case", note, header, rows), study, ["Mean"])
+
+
+def tests(study: Comparison) -> Table:
+    rows = [
+        [
+            *(duel.better, duel.worse, *map(whole, (duel.wins, duel.ties, duel.losses))),
+            f"{duel.p:.2g}",
+            "significant" if duel.p < LEVEL else "could be chance" if duel.wins else "all tied",
+        ]
+        for duel in study.duels
+    ]
+    pairs = "each case's mean gap"
+    if paired_by(len(study.cases), len(study.seeds)) == "run":
+        pairs = "the gaps of runs with the same case and seed, so it speaks for these cases alone"
+    note = (
+        f"Wilcoxon's two-sided signed-rank test of {pairs}. A run without a plan loses to any with "
+        f"one. p is adjusted for the number of pairs by Holm's method, and the level is {LEVEL}."
+    )
+    header = ["Ahead", "Behind", ">Wins", ">Ties", ">Losses", ">p", "Difference"]
+    return Table("Paired tests", note, header, rows)
+
+
+def failures(study: Comparison) -> Table:
+    seeds = defaultdict(list)
+    for score in study.scores:
+        row = score.row
+        if score.short:
+            reason = (
+                f"Unmet weight {number(row.unmet_weight)}, fair share {number(row.fair_share)}."
+            )
+            seeds[row.case, row.method, "served less", reason].append(str(row.seed))
+        elif not score.counts:
+            reason = row.reason or f"None found (stopped by: {row.stopped_by.replace('_', ' ')})."
+            seeds[row.case, row.method, STATUS[row.status], reason].append(str(row.seed))
+    rows = [[*key[:2], listed(numbers, most=6), *key[2:]] for key, numbers in seeds.items()]
+    return Table("Runs without a plan", "", ["Case", "Method", "Seeds", "Outcome", "Reason"], rows)
+
+
+def setup(study: Comparison) -> Table:
+    return Table(
+        "How it was run", "", ["Part", "Detail"], list(map(list, dict.fromkeys(_setup(study))))
+    )
+
+
+def sources(study: Comparison) -> Table:
+    named = defaultdict(list)
+    for case, known in study.best_known.items():
+        named[known.source].append(case)
+    rows = [[source, ", ".join(names)] for source, names in named.items()]
+    return Table("Sources of the best known values", "", ["Source", "Cases"], rows)
+
+
+def _setup(study: Comparison) -> Iterator[tuple[str, str]]:
+    yield "Repeat with", study.command
+    yield "Seeds", ", ".join(map(str, study.seeds))
+    reused = f" ({study.reused:,} of the runs had been saved earlier)" if study.reused else ""
+    yield "Run on", study.ran_on + reused
+    yield (
+        "Timing",
+        (
+            "Each run had its own process. Its clock covers building the model, solving and "
+            "checking, but not reading the case, loading libraries or compiling."
+        ),
+    )
+    yield from (part for row in study.rows for part in row.machine.items())
+    yield from ((f"Method {m.name}", m.summary or m.refusal) for m in study.methods)
+    goals = (getattr(case.problem, "objective", None) for case in study.cases)
+    if named := listed(dict.fromkeys(map(str, filter(None, goals)))):
+        yield "Objective", named
+    instances = (getattr(case.problem, "instance", None) for case in study.cases)
+    yield from (("Note", note) for instance in filter(None, instances) for note in instance.notes)
+
+
+_EFFORT = [">Time", ">To best", ">Memory"]
+
+
+def _effort(tally: Tally) -> list[str]:
+    peak = max((score.row.memory_mb or 0 for score in tally.scores), default=0)
+    times = (seconds(tally.mean_of(field)) for field in ("seconds", "time_to_best"))
+    return [*times, f"{peak:,.0f} MB" if peak else ""]
+
+
+def _outcomes(tally: Tally) -> str:
+    words = ["served less" if score.short else STATUS[score.row.status] for score in tally.scores]
+    kinds = dict.fromkeys(words)
+    return words[0] if len(kinds) == 1 else ", ".join(f"{words.count(k)} {k}" for k in kinds)
+
+
+def _value(value: float | None) -> str:
+    return "" if value is None else number(value)
+
+
+def _partial(tally: Tally, figure: str) -> str:
+    return figure + "*" * (bool(figure) and tally.plans < tally.runs)
+
+
+def _partial_note(study: Comparison) -> str:
+    if all(score.counts for score in study.scores):
+        return ""
+    return " A figure marked * covers only the runs that gave a plan, and so flatters the method."
+
+
+def _without_blanks(table: Table, study: Comparison, need_seeds: list[str]) -> Table:
+    """Without the columns that are empty, or that say nothing new when there is one seed."""
+    kept = [
+        i
+        for i, name in enumerate(table.columns)
+        if any(row[i] for row in table.rows) and (len(study.seeds) > 1 or name not in need_seeds)
+    ]
+    header, *rows = ([row[i] for i in kept] for row in [table.header, *table.rows])
+    return table._replace(header=header, rows=rows)

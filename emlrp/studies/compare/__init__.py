@@ -1,0 +1,6 @@
+"""Cases x methods x seeds, at equal time and threads."""
+
+from emlrp.studies.compare.comparison import Comparison
+from emlrp.studies.compare.study import compare
+
+__all__ = ["Comparison", "compare"]

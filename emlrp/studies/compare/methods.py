@@ -1,0 +1,96 @@
+"""The methods that a study compares: names, presets and solver objects."""
+
+import inspect
+import sys
+import sysconfig
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from emlrp.errors import InputError, Refused
+from emlrp.instance.digest import digest
+from emlrp.solvers import presets, registry
+from emlrp.solvers.protocol import ModelSolver, ProgramSolver
+from emlrp.studies.compare.names import distinct
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str = ""
+    fingerprint: str = ""
+    pickled: bytes = field(default=b"", repr=False)
+    refusal: str = ""  # why it cannot be loaded
+
+
+def gather_methods(given: Any) -> list[Method]:
+    """From "a,b", a list, or a dict by the names to show."""
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",") if name.strip()]
+    if isinstance(given, Mapping):
+        labelled = list(given.items())
+    else:
+        labelled = [
+            (None, spec) for spec in (given if isinstance(given, list | tuple) else [given])
+        ]
+    methods, problems = [], []
+    for label, spec in labelled:
+        try:
+            method = _method(spec)
+            methods.append(method if label is None else replace(method, name=str(label)))
+        except InputError as error:
+            problems += error.problems
+    if problems or not methods:
+        raise InputError(*problems or ["name at least one solver, as in highs,ga"])
+    methods = list(dict.fromkeys(methods))
+    names = distinct([method.name for method in methods])
+    return [replace(method, name=name) for method, name in zip(methods, names)]
+
+
+def _method(spec: Any) -> Method:
+    if isinstance(spec, str | Path):
+        preset = presets.resolve(spec)
+        try:
+            return _of(preset.name, registry.create(preset.solver, **preset.parameters), preset)
+        except Refused as error:
+            return Method(preset.name, refusal=str(error))
+    if isinstance(spec, type) or not isinstance(spec, ModelSolver | ProgramSolver):
+        raise InputError(f"a solver is a name, a preset file or a solver object, not {spec!r}")
+    return _of(registry.name_of(spec), spec)
+
+
+def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
+    kind = type(solver)
+    try:
+        pickled = _portable(solver)
+    except Exception as error:
+        raise InputError(f"solver {name} cannot be sent to another process: {error}") from error
+    source = pickled  # a class that was typed into a notebook has no file
+    with suppress(OSError, TypeError):
+        source = Path(inspect.getfile(kind)).read_bytes()
+    settings = getattr(solver, "__dict__", {})
+    summary = solver.supports.summary
+    if preset and preset.name != preset.solver:
+        summary = f"{preset.solver}: {summary}"
+    if settings:
+        summary += f" ({', '.join(f'{key} = {value}' for key, value in settings.items())})"
+    return Method(name, summary, digest(kind.__qualname__, repr(settings), source), pickled)
+
+
+def _portable(solver: Any) -> bytes:
+    """A solver from the user's own file travels with its code, which workers may not have."""
+    module = sys.modules.get(type(solver).__module__)
+    file = Path(getattr(module, "__file__", None) or "")
+    installed = file.is_relative_to(sysconfig.get_path("purelib"))
+    if module and not installed and not module.__name__.startswith("emlrp."):
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            with suppress(TypeError):  # its module holds a lock or the like, so it goes by name
+                return cloudpickle.dumps(solver)
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    return cloudpickle.dumps(solver)

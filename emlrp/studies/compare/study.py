@@ -1,0 +1,164 @@
+"""Runs a comparison, saving each run as it ends."""
+
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from emlrp.errors import InputError
+from emlrp.instance.digest import digest
+from emlrp.model import Model
+from emlrp.solvers.limits import usable_cores
+from emlrp.studies import executors
+from emlrp.studies.compare import recipe as recipes
+from emlrp.studies.compare.best_known import best_known_values
+from emlrp.studies.compare.cases import MODEL_OPTIONS, gather_cases
+from emlrp.studies.compare.comparison import Comparison
+from emlrp.studies.compare.machine import code_version
+from emlrp.studies.compare.methods import gather_methods
+from emlrp.studies.compare.progress import progress_bar
+from emlrp.studies.compare.row import Row
+from emlrp.studies.compare.store import Store
+from emlrp.studies.compare.task import Task, abandoned, perform, spares
+from emlrp.wording import counted
+
+
+def compare(
+    cases: Any = None,
+    solvers: Any = None,
+    *,
+    recipe: str | Path | None = None,
+    time_limit: float | None = None,
+    iterations: int | None = None,
+    seeds: int | Iterable[int] | None = None,
+    threads: int | None = None,
+    objective: Any = None,
+    uncertainty: str | None = None,
+    vehicles: int | None = None,
+    max_depots: int | None = None,
+    rules: str | None = None,
+    best_known: str | Path | Mapping[str, float] | None = None,
+    store: str | Path | None = None,
+    executor: Any = None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+    on_row: Callable[[Row], None] | None = None,
+) -> Comparison:
+    """Run every solver on every case with every seed. docs/compare.md describes the options.
+
+    Runs are kept in the folder `store`, and reused while nothing that they depend on changes.
+    Without one they are kept only until the study is complete. Ctrl-C returns the runs so far.
+    """
+    given = {name: value for name, value in locals().items() if value is not None}
+    if recipe is None and recipes.is_recipe(cases):
+        recipe = given.pop("cases")
+    settings = (recipes.read_recipe(recipe) if recipe else {}) | given
+    study = _planned(settings)
+    study = replace(study, command=recipes.command(given, recipe, [m.name for m in study.methods]))
+    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
+        raise InputError(f"jobs must be a whole number above 0, not {jobs!r}")
+    jobs = jobs or max(1, usable_cores() // study.limits["threads"])
+    tasks = _tasks(study)
+    saved = Store(Path(store) if store else _passing_folder(tasks))
+    saved.create()
+    rows = {task: row for task in tasks if (row := _refusal(task) or saved.load(task))}
+    reused = sum(bool(row.machine) for row in rows.values())
+    waiting = [task for task in tasks if task not in rows]
+    where = "saved runs"
+    if waiting:
+        with ExitStack() as stack:
+            stack.callback(spares.close)
+            pool = stack.enter_context(executors.pool(executor, scheduler, jobs))
+            advance = stack.enter_context(progress_bar(len(tasks), len(rows), progress))
+            where = pool.description
+            _run(pool, waiting, saved, rows, [advance, *filter(None, [on_row])])
+    if not store and len(rows) == len(tasks):
+        shutil.rmtree(saved.folder, ignore_errors=True)
+    not_run = {"status": "not_run", "reason": "The study was interrupted."}
+    every = tuple(rows.get(task) or task.row(**not_run) for task in tasks)
+    return replace(study, rows=every, ran_on=where, reused=reused)
+
+
+def _planned(settings: Mapping[str, Any]) -> Comparison:
+    """The study before any run, or an error that lists every problem with it."""
+    problems: list[str] = []
+
+    def attempt(step: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return step(*arguments)
+        except InputError as error:
+            problems.extend(error.problems)
+            return []
+
+    options = {key: settings[key] for key in MODEL_OPTIONS if key in settings}
+    limits = attempt(recipes.study_limits, settings)
+    seeds = attempt(recipes.study_seeds, settings.get("seeds", 1))
+    methods = attempt(gather_methods, settings.get("solvers", []))
+    cases = attempt(gather_cases, settings.get("cases", []), options)
+    known = attempt(best_known_values, cases, settings.get("best_known"))
+    if (runs := len(cases) * len(methods) * len(seeds)) > recipes.MOST_RUNS:
+        problems.append(f"that is {counted(runs, 'run')}; the limit is {recipes.MOST_RUNS:,}")
+    if problems:
+        raise InputError(*problems)
+    instances = (case.problem.instance for case in cases if isinstance(case.problem, Model))
+    inputs = [path for instance in instances for path in instance.sources]
+    own = settings.get("best_known")
+    return Comparison(
+        inputs=[*inputs, Path(own)] if isinstance(own, str | Path) else inputs,
+        cases=cases,
+        methods=methods,
+        seeds=seeds,
+        limits=limits,
+        best_known=known,
+        title=str(settings.get("summary", "")),
+    )
+
+
+def _tasks(study: Comparison) -> list[Task]:
+    token, cases = uuid.uuid4().hex, [replace(case, problem=None) for case in study.cases]
+    return [
+        Task(token, case, method, study.limits | {"seed": seed}, code_version())
+        for case, method, seed in product(cases, study.methods, study.seeds)
+    ]
+
+
+def _passing_folder(tasks: list[Task]) -> Path:
+    return platformdirs.user_cache_path("emlrp") / "studies" / digest([t.key for t in tasks])
+
+
+def _refusal(task: Task) -> Row | None:
+    reason = task.case.refusal or task.method.refusal
+    return task.row(status="refused", reason=reason) if reason else None
+
+
+def _run(
+    pool: executors.Pool,
+    tasks: list[Task],
+    store: Store,
+    rows: dict[Task, Row],
+    listeners: list[Callable[[Row], None]],
+) -> None:
+    # Seed by seed, so that an interrupted study is even; large cases first, so that it ends evenly.
+    order = sorted(tasks, key=lambda task: (task.limits["seed"], -task.case.size))
+    try:
+        with closing(pool.completed(perform, order)) as ended:
+            for task, future in ended:
+                try:
+                    row = future.result()
+                except Exception as error:  # a cluster lost the task, or could not load it
+                    row = task.row(status="crashed", reason=f"{type(error).__name__}: {error}")
+                store.save(task, row)
+                rows[task] = row
+                for listener in listeners:
+                    listener(row)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        abandoned.add(tasks[0].study)
