@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from emlrp.report.reading import read_plan as read_plan
     from emlrp.result import Result as Result
     from emlrp.studies.compare import compare as compare
+    from emlrp.studies.pareto import pareto as pareto
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ _HOMES = {
     "copy_case": "io",
     "check": "checker",
     "compare": "studies.compare",
+    "pareto": "studies.pareto",
     "generate": "instance.generate",
     "read": "io",
     "read_plan": "report.reading",

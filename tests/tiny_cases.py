@@ -7,10 +7,10 @@ import emlrp
 OBJECTIVES = ("cost", "arrival", "latest", "cost + 0.5*arrival", "2*latest + cost")
 
 
-def classic_tables(seed, sites=5, depots=2):
+def classic_tables(seed, sites=5, depots=2, most=9):
     """One item, one visit for each site, no shortfall."""
     draw = random.Random(seed)
-    demands = [draw.randint(1, 9) for _ in range(sites)]
+    demands = [draw.randint(1, most) for _ in range(sites)]
     total = sum(demands)
     return {
         "depots": [
@@ -23,7 +23,7 @@ def classic_tables(seed, sites=5, depots=2):
         ],
         "sites": [_place(draw, f"S{k + 1}") | {"demand": q} for k, q in enumerate(demands)],
         "vehicles": [
-            {"id": "truck", "capacity": draw.randint(10, 25), "trips": 1}
+            {"id": "truck", "capacity": draw.randint(most + 1, 3 * most - 2), "trips": 1}
             | {"count": draw.randint(2, sites + 1), "fixed_cost": draw.randint(0, 15)}
         ],
         "settings": {"split_deliveries": False, "shortfall": False},

@@ -17,6 +17,7 @@ COMMANDS = (
     "solve",
     "check",
     "compare",
+    "pareto",
     "solvers",
     "init",
     "validate",

@@ -29,6 +29,11 @@ class Model:
     ) -> None:
         if uncertainty:
             raise Refused(f"uncertainty {uncertainty!r} is not supported")
+        if len(instance.scenarios):
+            raise Refused(
+                f"{instance.name} has scenarios, which are not supported. "
+                "instance.in_scenario(id) gives one of them as a case."
+            )
         self.instance = instance
         self.objective = Objective.parse(objective)
         self.formulation = formulation  # routes or arcs; None chooses by size
@@ -48,6 +53,14 @@ class Model:
         if not all(map(math.isfinite, terms.values())) or not constraint.lower <= constraint.upper:
             raise InputError(f"constraint {name}: its numbers must be finite")
         self.constraints.append(replace(constraint, terms=terms, name=name))
+
+    def like(self, instance: Instance | None = None, objective: str | None = None) -> "Model":
+        """A copy, with another objective or with an instance whose tables have the same rows."""
+        model = Model(
+            instance or self.instance, objective or self.objective, formulation=self.formulation
+        )
+        model.constraints = list(self.constraints)
+        return model
 
     def formulate(self, formulation: str | None = None) -> "Formulation":
         """The program that solvers try first, with its goals and the way back to a plan."""

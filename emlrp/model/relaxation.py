@@ -1,12 +1,9 @@
 """Easier models, whose optima bound that of a case with split deliveries."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from emlrp.constraint import Constraint
-from emlrp.instance import Instance
 from emlrp.model.model import Model
 from emlrp.model.scope import Scope, survives_fewer_stops
 from emlrp.model.triangle import made_metric
@@ -33,12 +30,14 @@ def without_capacities(scope: Scope) -> Model:
         ),
         settings=replace(instance.settings, split_deliveries=False),
     )
-    return _like(scope.model, easier, filter(survives_fewer_stops, scope.model.constraints))
+    model = scope.model.like(easier)
+    model.constraints = list(filter(survives_fewer_stops, model.constraints))
+    return model
 
 
 def with_short_cuts(model: Model) -> Model:
     """Each leg is as short as any detour, so the proofs that assume metric travel apply."""
-    return _like(model, made_metric(model.instance), model.constraints)
+    return model.like(made_metric(model.instance))
 
 
 def without_time_limits(model: Model) -> Model:
@@ -50,10 +49,4 @@ def without_time_limits(model: Model) -> Model:
         sites=replace(sites, latest=np.full(len(sites), np.inf)),
         vehicles=replace(fleet, shift=np.full(len(fleet), np.inf)),
     )
-    return _like(model, easier, model.constraints)
-
-
-def _like(model: Model, instance: Instance, constraints: Iterable[Constraint]) -> Model:
-    easier = Model(instance, model.objective, formulation=model.formulation)
-    easier.constraints = list(constraints)
-    return easier
+    return model.like(easier)

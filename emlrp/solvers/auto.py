@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 _TINY = 12  # sites: a proof is tried before any search
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
-_PROOF_SECONDS = 10.0  # when no limit is given
+_FIRST_SECONDS = 5.0  # for a proof with no help from the search
+_PROOF_SECONDS = 20.0  # when no limit is given
 _PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the answer
 
 
@@ -45,16 +46,16 @@ class Auto:
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
         instance = model.instance
         sites = int(instance.sites.demand.any(axis=1).sum())
+        why = "few enough to try for a proof"
         if sites <= _TINY:
             outcome, chose = _prove_then_search(model, run, start)
         elif sites <= _SMALL and not instance.settings.split_deliveries:
             outcome, chose = _search_then_prove(model, run, start)
         else:
-            outcome, chose = _search(model, run, start), "ga"
+            outcome, chose, why = _search(model, run, start), "ga", "too many for a proof"
         if outcome.status == "unknown" and chose == "ga" and not run.must_stop():
-            outcome, chose = _last_resort(model, run, outcome), "ga, then highs"
-        why = "too many for a proof" if chose == "ga" else "few enough to try for a proof"
-        why = why if sites <= _SMALL or chose == "ga" else "and the search found no plan"
+            outcome, chose = _last_resort(model, run, outcome), "ga and highs"
+            why = "and the search found no plan"
         notes = (
             *outcome.notes,
             f"auto chose {chose}: the case has {counted(sites, 'site')}, {why}.",
@@ -63,36 +64,45 @@ class Auto:
 
 
 def _prove_then_search(model: "Model", run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
-    proof = _prove(model, run, 0.75, start)
-    if proof.status in ("optimal", "infeasible") or run.must_stop():
+    proof = _prove(model, _part(run, 0.5, _FIRST_SECONDS), start)
+    if _is_final(proof, run):
         return proof, "highs"
-    return _combined(model, proof, _search(model, run, proof.plan)), "highs, then ga"
+    if run.iterations is not None or proof.stopped_by == "finished":  # more time would not help
+        return _combined(model, proof, _search(model, run, proof.plan)), "highs and ga"
+    return _combined(model, proof, _search_then_prove(model, run, proof.plan)[0]), "highs and ga"
 
 
 def _search_then_prove(model: "Model", run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
-    found = _search(model, run if run.time_limit == math.inf else _part(run, 0.3, 3), start)
-    if run.must_stop():
-        return found, "ga"
-    return _combined(model, _prove(model, run, 1, found.plan), found), "ga, then highs"
+    """A good plan shortens a proof. The search gets back what time a failed proof leaves."""
+    limited = run.time_limit < math.inf and run.iterations is None
+    found = _search(model, share_of(run, 0.3, 2) if limited else run, start)
+    if not run.must_stop():
+        part = _part(run, 0.8, math.inf if limited else _PROOF_SECONDS)
+        found = _combined(model, _prove(model, part, found.plan), found)
+    if limited and not _is_final(found, run):
+        found = _combined(model, found, _search(model, run, found.plan))
+    return found, "ga and highs"
 
 
 def _last_resort(model: "Model", run: Run, search: ModelOutcome) -> ModelOutcome:
-    return _combined(model, _prove(model, run, 1, None), search)
+    """Where the search finds no plan, a program may find one or name a conflict."""
+    part = _part(run, 1, _PROOF_SECONDS if run.time_limit == math.inf else math.inf)
+    return _combined(model, _prove(model, part, None), search)
 
 
-def _prove(model: "Model", run: Run, share: float, start: Plan | None) -> ModelOutcome:
+def _is_final(outcome: ModelOutcome, run: Run) -> bool:
+    return outcome.status in ("optimal", "infeasible") or bool(run.must_stop())
+
+
+def _prove(model: "Model", run: Run, start: Plan | None) -> ModelOutcome:
     from emlrp.solvers.through_program import solve_model
 
-    part = _part(run, share, _PROOF_SECONDS if run.time_limit == math.inf else math.inf)
     if run.iterations is not None:
-        part = replace(part, iterations=_PROOF_NODES)
+        run = replace(run, iterations=_PROOF_NODES)
     try:
-        outcome = solve_model(_prover(), model, part, start)
+        return solve_model(_prover(), model, run, start)
     except Refused:
         return ModelOutcome(status="feasible" if start else "unknown", plan=start)
-    if outcome.stopped_by == "time_limit" and run.time_limit == math.inf:
-        return replace(outcome, stopped_by="no_improvement")
-    return outcome
 
 
 def _part(run: Run, share: float, most: float) -> Run:
@@ -115,9 +125,12 @@ def _combined(model: "Model", proof: ModelOutcome, search: ModelOutcome) -> Mode
     """The better plan, with the bound."""
     from emlrp.solvers.findings import Findings
 
-    if proof.status in ("optimal", "infeasible"):
-        return proof
-    found = Findings(model, Run(), bound=proof.bound, stats=proof.stats | search.stats)
+    for outcome in (proof, search):
+        if outcome.status in ("optimal", "infeasible"):
+            return outcome
+    found = Findings(model, Run(), stats=proof.stats | search.stats)
+    found.raise_bound(proof.bound)
+    found.raise_bound(search.bound)
     for plan in filter(None, (search.plan, proof.plan)):
         found.offer(plan)
     found.notes += [*proof.notes, *search.notes]

@@ -1,0 +1,77 @@
+"""On seeded tiny cases, every exact method agrees with a search that assumes nothing."""
+
+import random
+
+import brute_force
+import pytest
+from tiny_cases import OBJECTIVES, classic_model, mixed_model, mixed_tables, with_constraints
+
+import emlrp
+
+EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
+SMALL = [s for s in range(130) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
+
+
+def assert_agrees(result, best, proved=True):
+    if best is None:
+        assert result.plan is None
+        assert result.status == "infeasible" or not proved
+        return
+    assert result.status == "optimal" or not proved
+    assert result.bound is None or result.bound <= best.objective + 1e-6
+    if result.status == "optimal":
+        found = [getattr(result.verdict, figure) for figure in best._fields]
+        assert found == pytest.approx(list(best), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_classic_cases(seed):
+    objective = OBJECTIVES[seed % len(OBJECTIVES)]
+    model = with_constraints(classic_model(seed, objective, sites=4, most=2), seed)
+    best = brute_force.best(model)
+    for name in EXACT[: -1 if "latest" in objective else None]:
+        assert_agrees(model.solve(name, threads=1), best)
+
+
+@pytest.mark.parametrize("seed", SMALL)
+def test_mixed_rules(seed):
+    model = mixed_model(seed, sites=2 + seed % 2, most=2)
+    best = brute_force.best(model)
+    for name in ("highs", EXACT[1 + seed % 3]):
+        assert_agrees(model.solve(name, threads=1), best)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_arc_flow(seed):
+    model = mixed_model(seed, sites=2 + seed % 2, most=2, split=seed % 2 == 0)
+    model.formulation = "arcs"
+    assert_agrees(model.solve("highs"), brute_force.best(model))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_false_proof_where_a_detour_is_shorter(seed):
+    tables, draw = mixed_tables(seed, most=2), random.Random(seed)
+    places = [row["id"] for row in tables["depots"] + tables["sites"]]
+    tables["travel"] = [
+        {"from": a, "to": b, "distance": draw.randint(1, 20), "time": draw.randint(1, 20)}
+        for a in places
+        for b in places
+        if a != b
+    ]
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables), OBJECTIVES[seed % 3])
+    result, split = model.solve("highs"), tables["settings"]["split_deliveries"]
+    assert_agrees(result, brute_force.best(model), proved=not split)
+    assert result.status != "infeasible" or brute_force.best(model) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_both_formulations_agree_on_quantities_that_are_not_whole(seed):
+    results = []
+    for formulation in ("routes", "arcs"):
+        model = mixed_model(seed, sites=2, whole=False)
+        model.formulation = formulation
+        results.append(model.solve("highs"))
+    routes, arcs = results
+    assert routes.status == arcs.status
+    assert routes.objective == pytest.approx(arcs.objective)
+    assert all(line.quantity > 1e-5 for result in results for line in result.unmet)

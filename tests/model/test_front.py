@@ -1,0 +1,66 @@
+import csv
+import json
+
+import brute_force
+import pytest
+from tiny_cases import classic_model, classic_tables, mixed_model
+from typer.testing import CliRunner
+
+import emlrp
+from emlrp.cli import application
+
+
+def true_front(model):
+    outcomes = [[round(x, 7) for x in row] for row in brute_force.outcomes(model)]
+    least = min(((unmet, -fair) for unmet, fair, *_ in outcomes), default=None)
+    front = []
+    for cost, arrival in sorted(row[2:4] for row in outcomes if (row[0], -row[1]) == least):
+        if not front or arrival < front[-1][1]:
+            front.append((cost, arrival))
+    return [pytest.approx(point) for point in front]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_classic_front_is_that_of_brute_force(seed):
+    model = classic_model(seed, "arrival", sites=4, most=2)
+    front = emlrp.pareto(model)
+    assert front.exact
+    assert front.points == true_front(model)
+    assert all(emlrp.check(model, result.plan).ok for result in front)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_front_keeps_every_rule(seed):
+    model = mixed_model(seed, "arrival", sites=2, most=2)
+    front = emlrp.pareto(model, "highs")
+    assert front.exact
+    assert front.points == true_front(model)
+
+
+def test_a_search_gives_no_repeated_or_dominated_point():
+    front = emlrp.pareto(emlrp.generate(15, 3), iterations=20, threads=1)
+    costs, arrivals = zip(*front.points)
+    assert not front.exact and len(front) > 1
+    assert list(costs) == sorted(set(costs))
+    assert list(arrivals) == sorted(set(arrivals), reverse=True)
+
+
+def test_a_heuristic_program_solver_is_refused():
+    with pytest.raises(emlrp.Refused, match="cannot trace a front"):
+        emlrp.pareto(classic_model(0), "ga-binary")
+
+
+def test_the_command_prints_and_saves(tmp_path):
+    case = tmp_path / "case.json"
+    case.write_text(json.dumps(classic_tables(1, sites=4)))
+    outputs = [f"--out={tmp_path}/front.{kind}" for kind in ("json", "csv", "svg")]
+    run = CliRunner().invoke(application(), ["pareto", str(case), "--json", *outputs])
+    printed = json.loads(run.stdout)
+    assert run.exit_code == 0 and printed["exact"]
+    assert printed == json.loads((tmp_path / "front.json").read_text())
+    rows = csv.DictReader((tmp_path / "front.csv").read_text().splitlines())
+    assert [float(row["cost"]) for row in rows] == pytest.approx(
+        [p["cost"] for p in printed["points"]]
+    )
+    assert "<svg" in (tmp_path / "front.svg").read_text()
+    assert CliRunner().invoke(application(), ["pareto", str(case), "-o", str(case)]).exit_code == 2
