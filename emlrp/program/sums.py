@@ -28,7 +28,7 @@ class WithoutSums:
 def without_sums(program: Program) -> WithoutSums:
     """Each defining row stays, to hold the bounds of the variable that it defined."""
     matrix, size = program.tidy_matrix(), len(program.cost)
-    rows, named, signs = _definitions(program, matrix)
+    rows, named, signs = definitions(program, matrix)
     kept = np.delete(np.arange(size), named)
     if not len(rows):
         return WithoutSums(program, kept, sparse.eye_array(size, format="csr"))
@@ -53,17 +53,17 @@ def without_sums(program: Program) -> WithoutSums:
     return WithoutSums(reduced, kept, expansion)
 
 
-def _definitions(
+def definitions(
     program: Program, matrix: sparse.csr_array
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
     """Rows that say `named = a sum of whole variables`, none of which is itself named."""
     rows, named, signs = [], [], []
     is_named, is_summed = np.zeros((2, len(program.cost)), bool)
-    for row in np.flatnonzero((program.row_lower == 0) & (program.row_upper == 0)):
+    odd = np.append(0, np.cumsum((np.abs(matrix.data) != 1) | ~program.whole[matrix.indices]))
+    plain = np.diff(odd[matrix.indptr]) == 0
+    for row in np.flatnonzero((program.row_lower == 0) & (program.row_upper == 0) & plain):
         span = slice(matrix.indptr[row], matrix.indptr[row + 1])
         columns, weights = matrix.indices[span], matrix.data[span]
-        if (np.abs(weights) != 1).any() or not program.whole[columns].all():
-            continue
         sign = 1.0 if (weights < 0).sum() == 1 else -1.0
         alone = columns[weights * sign < 0]
         if len(alone) == 1 and not is_summed[alone[0]] and not is_named[columns].any():

@@ -34,7 +34,7 @@ def find_switches(program: Program) -> NDArray[np.bool_]:
 
 
 def settings_of(program: Program, switch: NDArray[np.bool_]) -> Floats | None:
-    """Each setting that the rows among switches allow, cheapest first. None if there are too many."""
+    """Each setting that the rows among switches allow, cheapest first; None if too many."""
     columns, matrix = np.flatnonzero(switch), program.tidy_matrix()
     if len(columns) > MOST_SWITCHES:
         return None

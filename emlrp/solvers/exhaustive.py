@@ -59,7 +59,7 @@ class Exhaustive:
         from emlrp.solvers.enumeration.kernels.tree import BLIND
         from emlrp.solvers.enumeration.walk import Walk
 
-        small = count.exact and count.number * _node_cost(program) <= self.limit
+        small = count.exact and count.number <= self.limit / _node_cost(program)
         if not small and len(groups.loose) + len(groups.members) > MOST_PROBED:
             raise self._hopeless(count)
         walk = Walk(program, run, BLIND)

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.program import Program
+from emlrp.program.sums import definitions
+from emlrp.program.switches import find_switches
 from emlrp.solvers.enumeration.kernels.basis import PROGRESS, Basis
 from emlrp.solvers.enumeration.kernels.domain import CHANGE, FAR, SIZES, Domain
 from emlrp.solvers.enumeration.kernels.problem import Floats, Problem, Sparse
@@ -11,6 +13,7 @@ from emlrp.solvers.enumeration.kernels.tree import CHOICE, STATE, Tree
 
 TOLERANCE = 1e-9  # of a row, relative to its limit
 MOST_DENSE_ROWS = 1200  # above this, HiGHS's sparse simplex solves every relaxation
+SHELF_DEPTH, SHELF_ROOM = 100, 16_000_000  # bases kept, and numbers in all of them
 
 
 def row_scales(program: Program) -> Floats:
@@ -67,8 +70,9 @@ def slack_basis(problem: Problem) -> Basis:
     progress = np.zeros(1, PROGRESS)
     largest = np.abs(problem.cost).max(initial=0.0) or 1.0
     progress["dual_tolerance"] = 1e-10 * min(largest, 1.0) + 1e-14 * largest
+    dense, copy = height <= MOST_DENSE_ROWS, 1 + height * (height + 2)
     return Basis(
-        inverse=-np.eye(height if height <= MOST_DENSE_ROWS else 0),
+        inverse=-np.eye(height if dense else 0),
         basic=np.arange(size, width, dtype=np.int64),
         row_of=np.concatenate([np.full(size, -1), np.arange(height)], dtype=np.int64),
         edge=np.ones(height),
@@ -82,21 +86,26 @@ def slack_basis(problem: Problem) -> Basis:
         nonzero=np.zeros(height, np.int64),
         wanted=np.zeros(height, np.int64),
         progress=progress,
+        shelf=np.zeros((min(SHELF_DEPTH, SHELF_ROOM // copy) if dense else 0, copy)),
     )
 
 
-def bare_tree(problem: Problem) -> Tree:
+def bare_tree(program: Program, problem: Problem) -> Tree:
     size = len(problem.whole)
     costs = np.abs(problem.cost[:size])
     state = np.zeros(1, STATE)
     state["grain"] = 0.0 if costs[~problem.whole].any() else _grain(costs)
     state["unit"] = min(costs.max(initial=0.0) or 1.0, 1.0)
+    # Fixing a switch or a sum, such as `open` or `assign`, decides many other variables too.
+    rank = find_switches(program).astype(np.int64)
+    rank[definitions(program, program.tidy_matrix())[1]] = 1
     return Tree(
         path=np.zeros(_trail_length(problem), CHOICE),
         state=state,
         best=np.zeros(size),
         trial=np.zeros(size),
         order=np.flatnonzero(problem.binary).astype(np.int64),
+        rank=rank,
         gains=np.zeros((size + 1, 2)),
         tries=np.zeros((size + 1, 2)),
         candidates=np.zeros(size, np.int64),

@@ -27,7 +27,7 @@ class Walk:
         self._scales = arrays.row_scales(program)
         self.problem, self.domain = arrays.lay_out(program, self._scales)
         self.basis = arrays.slack_basis(self.problem)
-        self.tree = arrays.bare_tree(self.problem)
+        self.tree = arrays.bare_tree(program, self.problem)
         self.state = self.tree.state[0]
         self.state["mode"] = mode
         self.restart()

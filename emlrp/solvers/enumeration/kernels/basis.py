@@ -35,6 +35,35 @@ class Basis(NamedTuple):
     nonzero: Ints
     wanted: Ints
     progress: NDArray[Any]  # one PROGRESS
+    shelf: Floats  # a basis for each of the first depths; see `shelve`
+
+
+@step
+def shelve(basis: Basis, depth: int) -> None:
+    """Keep a node's basis: its second child starts far better from that than from a cousin's."""
+    if depth < len(basis.shelf):
+        copy, height = basis.shelf[depth], len(basis.basic)
+        copy[0] = 1 + basis.progress[0].age  # 0 marks an empty place
+        for row in range(height):
+            line = copy[1 + row * (height + 2) :]
+            line[height], line[height + 1] = basis.basic[row], basis.edge[row]
+            for i in range(height):
+                line[i] = basis.inverse[row, i]
+
+
+@step
+def unshelve(basis: Basis, depth: int) -> None:
+    if depth < len(basis.shelf) and basis.shelf[depth, 0]:
+        copy, height = basis.shelf[depth], len(basis.basic)
+        basis.progress[0].age = int(copy[0]) - 1
+        for row in range(height):
+            basis.row_of[basis.basic[row]] = -1
+        for row in range(height):
+            line = copy[1 + row * (height + 2) :]
+            basis.basic[row], basis.edge[row] = int(line[height]), line[height + 1]
+            basis.row_of[basis.basic[row]] = row
+            for i in range(height):
+                basis.inverse[row, i] = line[i]
 
 
 @step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.solvers.enumeration.kernels.basis import Basis
+from emlrp.solvers.enumeration.kernels.basis import Basis, shelve, unshelve
 from emlrp.solvers.enumeration.kernels.domain import Domain
 from emlrp.solvers.enumeration.kernels.problem import NEAR_WHOLE, Problem
 from emlrp.solvers.enumeration.kernels.simplex import EMPTY, dual_simplex
@@ -68,11 +68,15 @@ def expected_rise(tree: Tree, j: int, split: float, up: int) -> float:
 @inline
 def pseudo_cost_choice(problem: Problem, domain: Domain, basis: Basis, tree: Tree) -> int:
     """The fractional variable in `trial` that promises to raise both children's bounds most."""
-    count = 0
+    count, rank = 0, 0
     for j in range(len(problem.whole)):
         if problem.whole[j] and abs(tree.trial[j] - np.rint(tree.trial[j])) > NEAR_WHOLE:
+            if tree.rank[j] > rank:
+                count, rank = 0, tree.rank[j]
             tree.candidates[count] = j
-            count += 1
+            count += tree.rank[j] == rank
+    if count:
+        shelve(basis, tree.state[0].depth)
     may_try = count > 1 and len(basis.inverse) and tree.state[0].depth < TRIAL_DEPTH
     best, highest, trials = -1, -1.0, TRIALS if may_try else 0
     for j in tree.candidates[:count]:
@@ -98,4 +102,5 @@ def _try_out(problem: Problem, domain: Domain, basis: Basis, tree: Tree, j: int)
         outcome = dual_simplex(problem, domain, basis, state.cutoff, np.int64(TRIAL_PIVOTS))
         reached = state.cutoff if outcome == EMPTY else basis.progress[0].objective
         learn(tree, j, split, up, max(min(reached, state.cutoff) - state.bound, 0.0))
+        unshelve(basis, state.depth)
     domain.lower[j], domain.upper[j] = lower, upper

@@ -16,12 +16,14 @@ from emlrp.solvers.enumeration.kernels.simplex import (
     dual_simplex,
 )
 
+UNDECIDED = -1  # the next test is to be tried
 PROOF_GAP = 1e-8
 ROUND_OF_PIVOTS = 100
 
 
 @inline
-def examine(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
+def screen(problem: Problem, domain: Domain, tree: t.Tree) -> int:
+    """The tests that need no LP."""
     state = tree.state[0]
     if state.verdict == t.FRESH:
         if not propagate(problem, domain):
@@ -36,10 +38,8 @@ def examine(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int
         if state.bound > state.cutoff:
             return t.FILTERED
         if state.mode == t.ADDITIVE:
-            verdict = _additive(problem, domain, tree)
-            if verdict != t.UNFINISHED:
-                return verdict
-    return _relaxed(problem, domain, basis, tree)
+            return _additive(problem, domain, tree)
+    return UNDECIDED
 
 
 @inline
@@ -53,15 +53,14 @@ def _additive(problem: Problem, domain: Domain, tree: t.Tree) -> int:
     if finite and keeps_rows(problem, domain.lower, domain.upper, tree.trial, 1.0):
         return accept(problem, tree)
     j = branching.balas_choice(problem, domain, tree)
-    return _branch(domain, tree, j, 0.5, not tree.trial[j]) if j >= 0 else t.UNFINISHED
+    return _branch(domain, tree, j, 0.5, not tree.trial[j]) if j >= 0 else UNDECIDED
 
 
 @inline
-def _relaxed(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
+def relax(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
     """Bound by LP. What the compiled simplex cannot show is asked of an outside solver."""
     state = tree.state[0]
     outcome, outside = state.answer, state.answer != UNSOLVED
-    state.answer = UNSOLVED
     if not outside:
         state.attempts += 1
         if not len(basis.inverse) or state.attempts > 10 + len(basis.basic) // 10:
@@ -87,13 +86,14 @@ def _relaxed(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> in
         bounds.fix_by_reduced_cost(problem, domain, basis, max(state.cutoff - bound, 0.0))
         if not propagate(problem, domain):
             return t.FILTERED
-    return _follow(problem, domain, basis, tree, outside)
+    return UNDECIDED
 
 
 @inline
-def _follow(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree, outside: bool) -> int:
+def follow(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
     """Branch on the LP's solution, or accept it."""
     state, moved, cost = tree.state[0], False, 0.0
+    outside = state.answer != UNSOLVED
     for j in range(len(tree.trial)):
         tree.trial[j] = min(max(basis.x[j], domain.lower[j]), domain.upper[j])
         moved |= abs(tree.trial[j] - basis.x[j]) > 10 * NEAR_WHOLE

@@ -4,10 +4,11 @@ import numpy as np
 
 from emlrp.compiled import inline, kernel
 from emlrp.solvers.enumeration.kernels import tree as t
-from emlrp.solvers.enumeration.kernels.basis import Basis
+from emlrp.solvers.enumeration.kernels.basis import Basis, unshelve
 from emlrp.solvers.enumeration.kernels.domain import Domain, narrow, propagate, undo
-from emlrp.solvers.enumeration.kernels.node import accept, examine
+from emlrp.solvers.enumeration.kernels.node import UNDECIDED, accept, follow, relax, screen
 from emlrp.solvers.enumeration.kernels.problem import Problem, keeps_rows
+from emlrp.solvers.enumeration.kernels.simplex import UNSOLVED
 
 
 @kernel
@@ -19,11 +20,16 @@ def search(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> None
             if not _advance(tree):
                 state.verdict = t.EXHAUSTED
                 return
-            _enter(problem, domain, tree)
+            _enter(problem, domain, basis, tree)
         if state.nodes >= state.node_limit:
             return
         progress.work -= 5 * len(basis.x) + len(problem.rows.value) + 200
-        state.verdict = examine(problem, domain, basis, tree)
+        verdict = screen(problem, domain, tree)
+        if verdict == UNDECIDED:
+            verdict = relax(problem, domain, basis, tree)
+        if verdict == UNDECIDED:
+            verdict = follow(problem, domain, basis, tree)
+        state.verdict, state.answer = verdict, UNSOLVED
         state.nodes += state.verdict >= t.BRANCHED
         if state.verdict == t.ABANDONED:
             state.abandoned = min(state.abandoned, state.bound)
@@ -48,10 +54,12 @@ def _advance(tree: t.Tree) -> bool:
 
 
 @inline
-def _enter(problem: Problem, domain: Domain, tree: t.Tree) -> None:
+def _enter(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> None:
     state = tree.state[0]
     choice = tree.path[state.depth - 1]
     undo(problem, domain, choice.mark)
+    if not choice.pending and (state.mode == t.BOUNDED or not problem.binary[choice.variable]):
+        unshelve(basis, state.depth - 1)
     j, floor = choice.variable, np.floor(choice.split)
     lower, upper = (floor + 1, domain.upper[j]) if choice.up else (domain.lower[j], floor)
     narrow(problem, domain, j, lower, upper)

@@ -49,6 +49,7 @@ class Tree(NamedTuple):
     best: Floats
     trial: Floats
     order: Ints  # of the 0-1 variables in a blind walk
+    rank: Ints  # a fractional variable of a higher rank is branched on first
     gains: Floats  # [variable, up]: the bound's rise per unit moved, summed; last, over all
     tries: Floats
     candidates: Ints
