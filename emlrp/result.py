@@ -104,7 +104,8 @@ class Result:
             return None
         if self.objective == self.bound:
             return 0.0
-        return abs(self.objective - self.bound) / abs(self.bound) if self.bound else None
+        alike = self.objective * self.bound > 0
+        return abs(self.objective - self.bound) / abs(self.bound) if alike else None
 
     @property
     def named_values(self) -> dict[str, float] | None:

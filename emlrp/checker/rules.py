@@ -43,7 +43,7 @@ def _opening(ledger: Ledger) -> Violations:
     for depot in np.flatnonzero(depots.locked_open & ~ledger.open).tolist():
         message = f"depot {depots.ids[depot]} is locked open, but the plan leaves it closed"
         yield Violation("locked_open", message)
-    for depot in np.flatnonzero(depots.locked_closed & ledger.open):
+    for depot in np.flatnonzero(depots.locked_closed & ledger.open).tolist():
         message = f"depot {depots.ids[depot]} is locked closed, but the plan opens it"
         yield Violation("locked_closed", message)
     count = int(ledger.open.sum())

@@ -13,7 +13,7 @@ from emlrp.wording import counted, duration, listed, number, share
 _STATUS = {
     "optimal": "optimal, proved by",
     "feasible": "feasible, found by",
-    "infeasible": "infeasible, so there is no plan; run with",
+    "infeasible": "infeasible (no plan exists), proved by",
     "unknown": "unknown: nothing was found by",
 }
 _STOPS = {

@@ -27,7 +27,11 @@ def result_summary(result: Result) -> str:
     elif result.named_values is not None and result.objective is not None:
         values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
         blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
-    blocks.append(note_lines(result.notes))
+    notes, assumed = result.notes, result.instance.notes if result.instance else ()
+    if result.objective is None:  # the reason is the main news
+        blocks.append([note for note in notes if note not in assumed])
+        notes = assumed
+    blocks.append(note_lines(notes))
     blocks.append(_effort(result))
     return joined(blocks)
 

@@ -24,8 +24,6 @@ from emlrp.solvers.totals import shortfall_proof
 if TYPE_CHECKING:
     from emlrp.program import Program
 
-_CHECKING_SECONDS_PER_SITE = 4e-5
-
 
 def solve(
     problem: "Model | Instance | Program",
@@ -58,7 +56,7 @@ def solve(
     if start is not None and not method.supports.warm_start:
         raise Refused(f"{preset.name} takes no warm start. Leave out start, or use highs or ga.")
     if isinstance(problem, Model):
-        reserve += _CHECKING_SECONDS_PER_SITE * len(problem.instance.sites)
+        reserve += _seconds_to_check(problem.instance)
     limit = limits["time_limit"] or math.inf
     run = Run(
         time_limit=max(limit - reserve, limit / 2),
@@ -76,6 +74,12 @@ def solve(
             result = _solve_program(preset.name, method, problem, run, start)
     options = result.options | limits | {"parameters": preset.parameters | parameters}
     return replace(result, options=options)
+
+
+def _seconds_to_check(instance: Instance) -> float:
+    """Roughly. On roads, each leg's path is traced too."""
+    nodes = len(instance.roads.nodes) if instance.roads else 0
+    return len(instance.sites) * (4e-5 * len(instance.items) + 1.5e-8 * nodes)
 
 
 def _method(

@@ -119,3 +119,9 @@ def test_an_obstacle_is_named_exactly_when_no_further_unit_can_be_added():
 
 def test_a_full_plan_needs_no_remedy():
     assert check(case(), PLAN).shortage.remedies == ()
+
+
+def test_a_site_that_a_travel_table_links_through_another_is_not_cut_off():
+    legs = {"from": ["A", "B", "C", "P", "R"], "to": ["P", "P", "P", "Q", "R"], "distance": 5}
+    found = reasons(check(case(travel=legs), Plan((), ())))
+    assert (found["Q", "water"], found["R", "water"]) == ("no direct leg", "cut off")

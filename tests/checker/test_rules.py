@@ -143,3 +143,8 @@ def test_a_quantity_that_is_no_number_is_caught(quantity):
     assert "quantity" in rules(
         check(case(), plan_of(trip("van-1", "B", ("R", {"water": quantity}))))
     )
+
+
+def test_scenarios_are_refused_rather_than_ignored():
+    with pytest.raises(emlrp.Refused, match="has scenarios"):
+        check(case(scenario_outages=[{"scenario": "flood", "depot": "A"}]), PLAN)
