@@ -24,7 +24,6 @@ TimeLimit = Annotated[
     float | None,
     Option(metavar="SECONDS", help="For each run.  [default: 10, without --iterations]"),
 ]
-Rules = Annotated[str | None, Option(metavar="NAME", help="latency, or a rounding of distances.")]
 Seeds = Annotated[int | None, Option(metavar="N", help="Run with the seeds 1 to N.  [default: 1]")]
 Threads = Annotated[int | None, Option(metavar="N", help="For each run.  [default: 1]")]
 Jobs = Annotated[
@@ -67,7 +66,7 @@ def command(
     uncertainty: options.Uncertainty = None,
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
-    rules: Rules = None,
+    rules: options.Rules = None,
     best_known: BestKnown = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,

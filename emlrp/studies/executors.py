@@ -29,8 +29,8 @@ class Pool:
         self, function: Callable[[T], R], tasks: Iterable[T]
     ) -> Generator[tuple[T, "Future[R]"], None, None]:
         """Each task with its future, as it ends. Closing the iterator cancels the rest."""
-        waiting, submitted = iter(tasks), {}
-        staffed_at = time.monotonic()
+        submitted: dict[Future[R], T] = {}
+        waiting, staffed_at = iter(tasks), time.monotonic()
         try:
             while True:
                 for task in islice(waiting, _MOST_SUBMITTED - len(submitted)):

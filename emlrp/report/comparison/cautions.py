@@ -48,6 +48,8 @@ def cautions(study: Comparison) -> Iterator[str]:
         if late := [row.method for row in rows if (row.seconds or 0) > allowed]:
             names = listed(dict.fromkeys(late))
             yield f"{counted(len(late), 'run')} of {names} took well over the time limit."
+    if study.crowded:
+        yield "More threads ran at once than there are cores, so every run was slowed."
     for part, what in ("Hardware", "kinds of machine"), ("emlrp", "builds of emlrp"):
         if (kinds := len({row.machine[part] for row in rows if row.machine})) > 1:
             yield f"The runs were made on {kinds} {what}, so they may not be comparable."

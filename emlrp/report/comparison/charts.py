@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from emlrp.report.comparison.spelling import size_unit
 from emlrp.studies.compare import Comparison
@@ -101,7 +101,7 @@ def convergence(figure: Any, study: Comparison, cases: Sequence[Case], columns: 
             gaps[np.isinf(gaps)] = np.nan
             last = [] if np.isnan(gaps[-1]) else [int(np.argmax(gaps == gaps[-1]))]
             axes.step(moments, gaps, where="post", markevery=last, **style(position))
-        axes.set(title=case.name, xlabel="Seconds", xlim=(moments[0] / 1.3, end))
+        axes.set(title=case.name, xlabel="Seconds", xlim=(min(moments[0] / 1.3, end / 10), end))
         _log_scale(axes, "x")
         _gap_scale(axes, "y")
     for axes in grid[:, 0]:
@@ -156,6 +156,9 @@ def _gap_scale(axes: Any, direction: str) -> None:
     """Logarithmic above 0.1%, so that near misses and far ones both show."""
     getattr(axes, f"set_{direction}scale")("symlog", linthresh=0.1, linscale=0.6)
     axis = getattr(axes, f"{direction}axis")
+    axis.set_major_locator(
+        FixedLocator([-100, -10, -1, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30, 100, 1000])
+    )
     axis.set_major_formatter(_PLAIN)
     if direction == "y":
         low, high = np.nan_to_num(axis.get_data_interval(), posinf=0, neginf=0)

@@ -18,11 +18,10 @@ from emlrp.errors import InputError
 from emlrp.report.comparison import charts, maps
 from emlrp.report.comparison.spelling import yardstick
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.cases import Case
 from emlrp.wording import listed
 
 _WIDTH = 11  # inches
-_MOST_CURVES, _MOST_MAPS = 6, 3
+_MOST_CURVES = 6
 _LOOK: dict[Any, Any] = {
     "text.parse_math": False,  # names are text, whatever they hold
     "text.usetex": False,
@@ -101,26 +100,23 @@ def _charts(study: Comparison) -> dict[str, Chart]:
     caption = "The best plan so far, as the median over seeds. A marker shows the last improvement."
     found["convergence"] = Chart(
         "Convergence",
-        caption + _selection(shown, cases),
+        caption + _selection(len(shown), len(study.cases)),
         0.7 + 2.7 * math.ceil(len(shown) / columns),
         partial(charts.convergence, cases=shown, columns=columns),
     )
-    if placed := [case for case in cases if maps.has_places(case)]:
-        shown = charts.spread(placed, _MOST_MAPS)
+    if chosen := maps.panels(study, cases):
         found["maps"] = Chart(
             "Plans side by side",
-            maps.CAPTION + _selection(shown, placed),
-            maps.height(study, shown, _WIDTH),
-            partial(maps.draw, cases=shown),
+            maps.CAPTION + _selection(len({case for case, _ in chosen}), len(study.cases)),
+            maps.height(chosen),
+            partial(maps.draw, chosen=chosen),
             legend=False,
         )
     return found
 
 
-def _selection(shown: list[Case], cases: list[Case]) -> str:
-    if len(shown) == len(cases):
-        return ""
-    return f" These are {len(shown)} of {len(cases):,} cases, taken evenly by size."
+def _selection(shown: int, cases: int) -> str:
+    return f" It shows {shown} of the {cases:,} cases." * (shown < cases)
 
 
 @contextmanager

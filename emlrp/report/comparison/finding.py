@@ -8,11 +8,11 @@ from emlrp.report.comparison.spelling import percent, seconds, size_unit, yardst
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.scores import Tally
 from emlrp.studies.compare.significance import LEVEL
-from emlrp.wording import listed
+from emlrp.wording import counted, listed
 
 # Smaller differences than these decide nothing.
 _SAME_GAP = 1e-4
-_SAME_TIME_RATIO, _SAME_SECONDS = 1.3, 0.02
+_SAME_TIME_RATIO, _SAME_SECONDS = 1.3, 0.1
 
 
 class Finding(NamedTuple):
@@ -53,10 +53,10 @@ def reaches(study: Comparison) -> Iterator[str]:
         parts = [f"up to {size:,} {unit} by {listed(ends[size])}" for size in sorted(ends)]
         yield f"Every case was proved {'; '.join(parts)}."
     if study.duels:
-        clear = sum(duel.p < LEVEL for duel in study.duels)
+        clear = sum(duel.p < LEVEL for duel in study.duels) or "none"
         yield (
             f"A paired test finds a significant difference in plan quality for {clear} of "
-            f"{len(study.duels)} pairs of methods."
+            f"{counted(len(study.duels), 'pair')} of methods."
         )
     elif len(study.methods) > 1 and study.complete:
         yield "There are too few runs to test the differences: that needs six cases or six seeds."
@@ -95,10 +95,12 @@ def _finding(study: Comparison, band: _Band) -> Finding:
         return Finding(f"{where}, no method gave a plan.", "The reasons are listed with the runs.")
     tallies = _tallies(study, band.sizes)
     leaders = sorted(band.leaders, key=lambda name: _time(tallies[name]))
-    best, measure = tallies.pop(leaders[0]), yardstick(study, band.sizes)
-    choice = listed(leaders).replace(" and ", " or ")
-    advice = f"{where}, use {choice}." if tallies else f"{where}, {choice} alone was run."
+    best, measure = tallies[leaders[0]], yardstick(study, band.sizes)
+    advice = f"{where}, use {leaders[0]}." if len(tallies) > 1 else f"{where}:"
     evidence = [_record(leaders[0], best, measure)]
+    if leaders[1:]:
+        evidence.append(f"{listed(leaders[1:])} did about as well.")
+    tallies = {name: tally for name, tally in tallies.items() if name not in leaders}
     if rivals := _leaders(tallies) if tallies else []:
         rival = min(rivals, key=lambda name: _time(tallies[name]))
         evidence.append(f"Next, {_record(rival, tallies[rival], measure)}")

@@ -50,10 +50,10 @@ def methods(study: Comparison) -> Table:
                 *_effort(tally),
             ]
         )
+    seeds = " Best seed is the mean gap of each case's best run." * (len(study.seeds) > 1)
     note = (
-        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there. Best seed is the "
-        "mean gap of each case's best run. Times are means, and memory is the peak, over the runs "
-        f"that returned.{_partial_note(study)}"
+        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there.{seeds} Times are "
+        f"means, and memory is the peak, over the runs that returned.{_partial_note(study)}"
     )
     header = ["Method", ">Plans", ">Reached", ">Proved", ">Mean gap", ">Best seed", ">Worst"]
     return _without_blanks(

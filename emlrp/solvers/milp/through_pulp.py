@@ -64,7 +64,7 @@ def _known_name(wanted: str) -> str:
 
 def _options(name: str, job: Job) -> dict[str, Any]:
     seconds = job.seconds_left()
-    wanted = {
+    wanted: dict[str, Any] = {
         "msg": False,
         "timeLimit": seconds,
         "gapRel": RELATIVE_GAP,

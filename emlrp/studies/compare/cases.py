@@ -48,7 +48,8 @@ class Case:
 def gather_cases(given: Any, options: Mapping[str, Any]) -> list[Case]:
     """Smallest first. `options` are those of `MODEL_OPTIONS` that apply to every case."""
     single = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
-    cases, problems = [], []
+    cases: list[Case] = []
+    problems: list[str] = []
     for entry in [given] if single else given:
         try:
             sources = list(_sources(entry, options))

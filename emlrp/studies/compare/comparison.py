@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from emlrp.studies.compare.cases import Case
@@ -35,6 +34,7 @@ class Comparison:
     title: str = ""
     command: str = ""
     ran_on: str = ""
+    crowded: bool = False  # more threads ran at once than there were cores
     reused: int = 0  # runs that were saved by an earlier study
 
     @property
@@ -82,21 +82,21 @@ class Comparison:
 
         Any plan that beats a best known value is saved beside it. Returns the files written.
         """
-        return _report("save")(self, Path(path), figure)
+        return _report().save(self, Path(path), figure)
 
     def save_records(self, folder: str | Path) -> list[Path]:
         """Write the plans that beat a best known value."""
-        return _report("save_records")(self, Path(folder))
+        return _report().save_records(self, Path(folder))
 
     def to_frame(self) -> "DataFrame":
         """A row for each run, as in the CSV file."""
-        return _report("frame")(self)
+        return _report().frame(self)
 
     def __str__(self) -> str:
-        return _report("text")(self)
+        return _report().text(self)
 
     def _repr_html_(self) -> str:
-        return _report("fragment")(self)
+        return _report().fragment(self)
 
     def __repr__(self) -> str:
         shape = f"{len(self.cases)} cases x {len(self.methods)} methods x {len(self.seeds)} seeds"
@@ -109,5 +109,7 @@ class Comparison:
         return {name: Tally(scores) for name, scores in groups.items()}
 
 
-def _report(name: str) -> Any:
-    return resolve_name(f"emlrp.report.comparison:{name}")
+def _report() -> Any:
+    import emlrp.report.comparison as report
+
+    return report

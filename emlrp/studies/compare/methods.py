@@ -37,7 +37,8 @@ def gather_methods(given: Any) -> list[Method]:
         labelled = [
             (None, spec) for spec in (given if isinstance(given, list | tuple) else [given])
         ]
-    methods, problems = [], []
+    methods: list[Method] = []
+    problems: list[str] = []
     for label, spec in labelled:
         try:
             method = _method(spec)

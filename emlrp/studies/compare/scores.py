@@ -19,7 +19,8 @@ class Reference:
     value: float | None
     kind: str  # best known, optimum, best found, or nothing
     rounding: float
-    bound: float | None  # the best of any run
+    best: float | None  # of any run, as is the bound
+    bound: float | None
     shortage: tuple[float, float]  # the least unmet weight, and then the fairest shares
     sign: int
     contradiction: bool  # a plan refutes a bound or a claim of infeasibility
@@ -65,7 +66,11 @@ class Score:
 
     @property
     def proved(self) -> bool:
-        return self.row.status in ("optimal", "infeasible") and not self.short
+        """It claims a proof, and no other run's plan refutes that."""
+        row, best = self.row, self.reference.best
+        if row.status == "optimal" and row.objective is not None and best is not None:
+            return self.counts and _same(row.objective, best)
+        return row.status == "infeasible" and best is None
 
     @property
     def reached(self) -> bool:
@@ -137,7 +142,7 @@ def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference
     refuted = best is not None and (
         (bound is not None and bound > best + slack)
         or any(row.status == "infeasible" for row in rows)
-        or any(row.status == "optimal" and row not in serving for row in planned)
+        or any(row.status == "optimal" and not _serves(row, (least, fairest)) for row in planned)
     )
     if known:
         value, kind, slack = known.value, "best known", max(known.rounding, slack)
@@ -147,7 +152,8 @@ def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference
         proved = bound is not None and bound >= best - slack and not refuted
         value, kind = sign * best, "optimum" if proved else "best found"
     valid_bound = None if bound is None or refuted else sign * bound
-    return Reference(value, kind, slack, valid_bound, (least, fairest), sign, refuted)
+    found = None if best is None else sign * best
+    return Reference(value, kind, slack, found, valid_bound, (least, fairest), sign, refuted)
 
 
 def _serves(row: Row, shortage: tuple[float, float]) -> bool:

@@ -10,7 +10,7 @@ from emlrp.studies.compare.scores import TOLERANCE, Tally
 
 LEVEL = 0.05
 FEWEST_PAIRS = 6  # with fewer, no outcome is significant
-_NO_PLAN = 1e9  # the test uses ranks, so this only has to exceed every gap
+_NO_PLAN = 1e5  # the test uses ranks, so this only has to exceed every gap
 
 
 class Duel(NamedTuple):
@@ -44,7 +44,7 @@ def duels(tallies: Mapping[str, Tally], seeds: int) -> list[Duel]:
     for one, other in combinations(gaps, 2):
         lead = gaps[other] - gaps[one]
         found.append(_duel(one, other, lead.mean(axis=1) if unit == "case" else lead.ravel()))
-    found.sort(key=lambda duel: duel.p)
+    found.sort(key=lambda duel: (duel.p, -duel.wins))
     adjusted = np.maximum.accumulate([(len(found) - i) * duel.p for i, duel in enumerate(found)])
     return [duel._replace(p=min(1.0, float(p))) for duel, p in zip(found, adjusted)]
 

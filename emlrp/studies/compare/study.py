@@ -9,10 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from emlrp.errors import InputError
-from emlrp.instance.digest import digest
 from emlrp.model import Model
 from emlrp.solvers.limits import usable_cores
 from emlrp.studies import executors
@@ -64,26 +61,27 @@ def compare(
     study = replace(study, command=recipes.command(given, recipe, [m.name for m in study.methods]))
     if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
         raise InputError(f"jobs must be a whole number above 0, not {jobs!r}")
-    jobs = jobs or max(1, usable_cores() // study.limits["threads"])
+    threads = int(study.limits["threads"])
+    jobs = jobs or max(1, usable_cores() // threads)
     tasks = _tasks(study)
-    saved = Store(Path(store) if store else _passing_folder(tasks))
-    saved.create()
+    saved = Store.at(store) if store else Store.passing(tasks)
     rows = {task: row for task in tasks if (row := _refusal(task) or saved.load(task))}
     reused = sum(bool(row.machine) for row in rows.values())
     waiting = [task for task in tasks if task not in rows]
-    where = "saved runs"
+    where, crowded = "the hardware below", False
     if waiting:
         with ExitStack() as stack:
             stack.callback(spares.close)
             pool = stack.enter_context(executors.pool(executor, scheduler, jobs))
             advance = stack.enter_context(progress_bar(len(tasks), len(rows), progress))
             where = pool.description
+            crowded = executor is None and not scheduler and jobs * threads > usable_cores()
             _run(pool, waiting, saved, rows, [advance, *filter(None, [on_row])])
     if not store and len(rows) == len(tasks):
         shutil.rmtree(saved.folder, ignore_errors=True)
     not_run = {"status": "not_run", "reason": "The study was interrupted."}
     every = tuple(rows.get(task) or task.row(**not_run) for task in tasks)
-    return replace(study, rows=every, ran_on=where, reused=reused)
+    return replace(study, rows=every, ran_on=where, crowded=crowded, reused=reused)
 
 
 def _planned(settings: Mapping[str, Any]) -> Comparison:
@@ -127,10 +125,6 @@ def _tasks(study: Comparison) -> list[Task]:
         Task(token, case, method, study.limits | {"seed": seed}, code_version())
         for case, method, seed in product(cases, study.methods, study.seeds)
     ]
-
-
-def _passing_folder(tasks: list[Task]) -> Path:
-    return platformdirs.user_cache_path("emlrp") / "studies" / digest([t.key for t in tasks])
 
 
 def _refusal(task: Task) -> Row | None:

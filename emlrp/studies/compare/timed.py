@@ -46,6 +46,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
     result = solve(problem, solver, **limits)
     pulse.allow(SETUP_SECONDS)
     spares.close()  # a worker's memory is counted once it has ended
+    compiled = time.perf_counter() - clock.now() > 0.1
     trace = _improvements(result)
     stats = result.stats
     counts = {
@@ -61,7 +62,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
         "seconds": result.seconds,
         "time_to_best": trace[-1][0] if trace else None,
         **{name: int(n) for name, n in counts.items() if isinstance(n, int | float)},
-        "memory_mb": peak_memory_mb(),
+        "memory_mb": None if compiled else peak_memory_mb(),  # the compiler would be most of it
         "trace": trace[:-1][:: len(trace) // _MOST_POINTS + 1] + trace[-1:],
         "packed": pack(result.to_dict() | {"trace": []}),
     }

@@ -1,0 +1,92 @@
+"""Gaps, means, tests and the finding."""
+
+import pytest
+from made_up_study import REFUSAL, made_up, plan, proof
+
+from emlrp.report.comparison.cautions import cautions
+from emlrp.report.comparison.finding import findings, reaches
+from emlrp.report.comparison.tables import tables
+from emlrp.studies.compare.known import Known
+
+
+def test_the_finding_names_a_method_for_each_range_of_sizes():
+    study = made_up(
+        [4, 6, 10, 20, 40],
+        {
+            "count": lambda size, _: proof(100, size**3 / 1e3) if size < 10 else REFUSAL,
+            "milp": lambda size, _: proof(100, 0.5) if size <= 10 else plan(105, 10),
+            "search": lambda size, _: plan(100, 0.01),
+        },
+    )
+    assert [finding.advice for finding in findings(study)] == [
+        "From 4 to 6 sites, use count.",
+        "At 10 sites, use milp.",
+        "From 20 to 40 sites, use search.",
+    ]
+    assert "milp averaged 5.00% worse than the best plan found" in findings(study)[2].evidence
+    assert (
+        next(reaches(study))
+        == "Every case was proved up to 6 sites by count; up to 10 sites by milp."
+    )
+
+
+def test_a_failed_run_is_not_dropped_from_a_mean_unseen():
+    methods = {
+        "lucky": lambda _, seed: REFUSAL if seed else plan(100),
+        "steady": lambda *_: plan(110),
+    }
+    study = made_up([5], methods, seeds=2)
+    lucky, steady = (
+        dict(zip(tables(study)["methods"].columns, row)) for row in tables(study)["methods"].rows
+    )
+    assert (lucky["Plans"], lucky["Mean gap"]) == ("1/2", "0.00%*")
+    assert (steady["Plans"], steady["Mean gap"]) == ("2/2", "10.00%")
+    assert tables(study)["failures"].rows[0][1:] == ["lucky", "1", "refused", "Too large."]
+    assert findings(study)[0].advice == "At 5 sites, use steady."
+
+
+@pytest.mark.parametrize("shortage", [{"unmet_weight": 3}, {"fair_share": -0.5}])
+def test_a_plan_that_serves_less_does_not_win_by_being_cheap(shortage):
+    study = made_up([5], {"stingy": lambda *_: plan(10, **shortage), "full": lambda *_: plan(90)})
+    assert [score.gap for score in study.scores] == [None, 0]
+    assert findings(study)[0].advice == "At 5 sites, use full."
+    assert "1 plan delivered less" in next(cautions(study))
+
+
+def test_the_gap_to_the_best_bound_of_any_run():
+    study = made_up(
+        [5], {"a": lambda *_: plan(110), "b": lambda *_: {"status": "unknown", "bound": 100}}
+    )
+    assert (study.scores[0].gap, study.scores[0].bound_gap) == (0, pytest.approx(0.1))
+
+
+@pytest.mark.parametrize("claim", [proof(100), {"status": "infeasible"}])
+def test_a_refuted_proof_is_flagged_and_not_counted(claim):
+    study = made_up([5], {"wrong": lambda *_: claim, "right": lambda *_: plan(90)})
+    assert "a solver is wrong" in next(cautions(study))
+    assert study.by_method["wrong"].proofs == 0
+    assert findings(study)[0].advice == "At 5 sites, use right."
+
+
+@pytest.mark.parametrize(
+    ("known", "found", "record"),
+    [
+        (424.9, 424.899, False),
+        (1467.68, 1467.672, False),
+        (1467.68, 1467.6, True),
+        (54793, 54792, True),
+    ],
+)
+def test_rounding_makes_no_record(known, found, record):
+    study = made_up([5], {"a": lambda *_: plan(found)}, best_known=Known(known, "a table"))
+    assert (bool(study.records), study.scores[0].reached) == (record, True)
+
+
+def test_the_paired_test_and_its_adjustment():
+    methods = {"b": lambda size, _: plan(100 + size), "a": lambda *_: plan(100)}
+    (duel,) = made_up(range(3, 11), methods).duels
+    assert duel == ("a", "b", 8, 0, 0, pytest.approx(2 / 2**8))
+    three = made_up(range(3, 11), methods | {"twin": methods["a"]}).duels
+    assert [duel.p for duel in three] == pytest.approx([6 / 2**8, 6 / 2**8, 1])
+    assert made_up(range(3, 8), methods, seeds=5).duels == []
+    assert made_up([5], methods | {"b": lambda *_: REFUSAL}, seeds=6).duels[0][:3] == ("a", "b", 6)
