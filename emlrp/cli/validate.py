@@ -64,6 +64,8 @@ def _out_of_reach(instance: "Instance") -> list[str]:
     places = len(instance.depots) + len(instance.sites)
     if places * (places + 20 * len(instance.roads or ())) > 10**7:
         return []
-    lost = ((instance.sites.demand > 0) & ~instance.reachable).any(axis=1)
-    names = [name for name, out in zip(instance.sites.ids, lost) if out]
-    return [f"No vehicle can bring all their items in time to: {listed(names, 100)}."] * bool(names)
+    lost = (instance.sites.demand > 0) & ~instance.reachable
+    names = list(dict.fromkeys(instance.sites.ids[site] for site in lost.nonzero()[0]))
+    return [f"Cut off, or too far to reach in time with some item: {listed(names, 100)}."] * bool(
+        names
+    )

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.errors import InputError
 from emlrp.instance import needs
 from emlrp.instance.assumed import assumed_defaults, rounding_note
 from emlrp.instance.gather import gather
@@ -17,10 +16,7 @@ from emlrp.instance.parts import Bools, Depots, Floats, Ints, Settings, Sites, V
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case, unknown
 from emlrp.instance.scenarios import build_scenarios
-from emlrp.instance.schema import MOST_PLACES
 from emlrp.instance.travel import Travel, shared
-
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?|合计|合計|总计|總計|小计|小計", re.IGNORECASE)
 
 
 def build(
@@ -29,12 +25,7 @@ def build(
     """`earlier` networks are reused where they come out the same."""
     tables = gather(name, given, problems)
     depots, sites, vehicles = tables["depots"], tables["sites"], tables["vehicles"]
-    if len(depots) + len(sites) > MOST_PLACES:
-        count = f"{len(depots) + len(sites):,} depots and sites"
-        raise InputError(f"{sites.origin.source}: {count}; the limit is {MOST_PLACES:,}")
     needs.refuse_size(vehicles.origin.source, "sites x vehicle types", len(sites), len(vehicles))
-    for rows in (depots, sites, vehicles, tables["items"]):
-        _refuse_totals(rows, problems)
     settings = _settings(tables["settings"])
     item_rows = needs.item_rows(tables, problems)
     demand = needs.build_demand(tables, item_rows, problems)
@@ -65,16 +56,6 @@ def build(
         *assumed_defaults(tables),
     ]
     return replace(instance, notes=tuple(dict.fromkeys(notes)))
-
-
-def _refuse_totals(rows: Rows, problems: Problems) -> None:
-    labels = [column for column in ("id", "name") if column in rows.columns]
-    for column in labels:
-        totals = np.array([bool(_TOTAL.fullmatch(text)) for text in rows.columns[column]])
-        totals &= ~(rows.given("x") | rows.given("lat"))
-        problems.cells(rows.origin, column, totals, "this looks like a totals row; remove it")
-        for other in ("id", *rows.columns):
-            problems.excuse(rows.origin, other, np.flatnonzero(totals))
 
 
 def _settings(rows: Rows) -> Settings:
@@ -121,6 +102,7 @@ def _vehicles(
     limits = ("capacity", "volume", "count", "fixed_cost", "cost_per_km", "speed", "trips", "shift")
     return Vehicles(
         ids=tuple(rows["id"]),
+        names=_names(rows),
         depot=rows.lookup("depot", depots, "depots", problems),
         network=network,
         carries=_members(rows, "items", items, problems),
@@ -129,7 +111,7 @@ def _vehicles(
 
 
 def _names(rows: Rows) -> tuple[str, ...]:
-    return tuple(np.where(rows.given("name"), rows["name"], rows["id"]))
+    return tuple(name or own for name, own in zip(rows.columns.get("name", rows["id"]), rows["id"]))
 
 
 def _members(rows: Rows, table: str, index: Mapping[str, int], problems: Problems) -> Bools:

@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import quoted
 
-ERROR_CELL = re.compile(
-    r"#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!|NOT-CALCULATED!|ERROR!)|Err:\d+"
-)
+ERROR_CELL = re.compile(r"#N/A|#NAME\?|#[A-Z][A-Z/0_-]+!|E(rr|RR):\d+")
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
@@ -37,7 +35,7 @@ _WRITTEN = {
     )
     for mark, group in ((".", "[, ']"), (",", "[. ']"))
 }
-_PLAIN = re.compile(r"[0-9.\-]*")
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 
 
 def text_of(cell: Any) -> str:
@@ -53,13 +51,17 @@ def text_of(cell: Any) -> str:
 
 
 def texts(cells: Any) -> NDArray[Any]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and cells.ndim == 1:
+        return np.array(list(map(str, cells.tolist())), object)
     listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
     return np.array([text_of(cell) for cell in listed], object)
 
 
 def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "bif" and np.isin(cells, (0, 1)).all():
+        return cells.astype(float), {}
     words = texts(cells)
-    values = np.array([_FLAGS.get(word.casefold(), -1) for word in words], float)
+    values = np.array([_FLAGS.get(_tidy(word), -1) for word in words], float)
     faults = {int(r): f"{quoted(words[r])} is not yes or no" for r in np.flatnonzero(values < 0)}
     return np.where(values < 0, np.nan, values), faults
 
@@ -67,12 +69,13 @@ def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
 def choices(cells: Any, allowed: tuple[str, ...]) -> tuple[NDArray[Any], dict[int, str]]:
     meanings = {word: c for c in ("", *allowed) for word in (c, *_CHOICES.get(c, ()))}
     words = texts(cells)
+    meant = {word: meanings.get(_tidy(word)) for word in set(words)}
     faults = {
         row: f"{quoted(word)} is not one of {', '.join(allowed)}"
         for row, word in enumerate(words)
-        if word.casefold() not in meanings
+        if meant[word] is None
     }
-    return np.array([meanings.get(word.casefold(), "") for word in words], object), faults
+    return np.array([meant[word] or "" for word in words], object), faults
 
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
@@ -101,9 +104,10 @@ def numbers(cells: Any, mark: str, percent: bool = False) -> tuple[Floats, dict[
     plain_point = mark in (".", "?", "any")
     for row, cell in enumerate(cells):
         try:
-            quick = type(cell) is str and cell and plain_point and _PLAIN.fullmatch(cell)
-            quick = (quick and cell.count(".") < 2) or type(cell) in (int, float)
-            values[row] = float(cell) if quick else _number(cell, mark, percent)
+            if type(cell) is str and plain_point and _PLAIN.fullmatch(cell):
+                values[row] = float(cell)
+            else:
+                values[row] = cell if type(cell) in (int, float) else _number(cell, mark, percent)
         except _Unclear as fault:
             faults[row] = f"{quoted(cell)} {fault}"
         except (ValueError, TypeError, OverflowError):

@@ -6,18 +6,19 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance.cells import texts
 from emlrp.instance.graphs import as_legs, graph_sheets
-from emlrp.instance.headers import column_named, table_named
+from emlrp.instance.headers import column_named, squeeze, table_named
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
-from emlrp.instance.schema import REQUIRED, TABLES
+from emlrp.instance.schema import MOST_PLACES, REQUIRED, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.wording import listed
 
 
 def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
     named = _by_table(source, given, problems)
-    sheets, unread = {}, set()
+    sheets: dict[str, Sheet] = {}
+    unread = set()
     for table, content in named.items():
         try:
             if isinstance(content, InputError):  # a file that its reader could not open
@@ -28,6 +29,10 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
         except InputError as error:
             problems.errors += error.problems
             unread.add(table)
+    placed = [sheets.get(table, named.get(table)) for table in ("depots", "sites")]
+    count = sum(len(table) for table in placed if isinstance(table, Sheet | Rows))
+    if count > MOST_PLACES:
+        raise InputError(f"{source}: has {count:,} depots and sites; the limit is {MOST_PLACES:,}")
     tables = {table: Rows.none(table) for table in TABLES}
     tables |= {table: rows for table, rows in named.items() if isinstance(rows, Rows)}
     tables |= parse(sheets, problems)
@@ -76,12 +81,20 @@ def _one_row(sheet: Sheet) -> Sheet:
         return Sheet(sheet.source, [], ())
     if len(sheet.columns) < 2:
         raise InputError(f"{sheet.source}: needs two columns, the setting and its value")
-    (first, names), (second, values) = sheet.columns[:2]
+    columns = sorted(sheet.columns, key=lambda column: -_settings_in(column[1]))
+    first, names = columns.pop(0)
+    second, values = next((pair for pair in columns if squeeze(pair[0]) == "value"), columns[0])
     pairs = [(name, [value]) for name, value in zip(texts(names), values)]
     if column_named("settings", first):  # there is no header
         pairs.insert(0, (first, [second]))
     return Sheet(sheet.source, pairs, [1], sheet.comma_locale)
 
 
+def _settings_in(cells: Any) -> int:
+    return sum(bool(column_named("settings", text)) for text in texts(cells)[:100])
+
+
 def _runs_down(sheet: Sheet) -> bool:
-    return bool(column_named("settings", texts(sheet.columns[0][1])[0]))
+    headers = [column_named("settings", header) for header, _ in sheet.columns]
+    named = any(_settings_in(cells) for _, cells in sheet.columns)
+    return len(headers) > 1 and not headers[1] and named

@@ -34,11 +34,9 @@ def apart(first: Floats, second: Floats, geographic: bool) -> Floats:
 def all_apart(points: Floats, geographic: bool) -> Floats:
     """Kilometres between all points, in blocks small enough to stay in the processor's cache."""
     axes = np.ascontiguousarray(in_space(points, geographic).T)
-    matrix = np.zeros((len(points), len(points)))
-    step = max(1, 30_000 // len(points))
+    matrix = np.empty((len(points), len(points)))
+    step = max(1, 12_000 // len(points))
     for start in range(0, len(points), step):
-        block = matrix[start : start + step]
-        for axis in axes:
-            block += (axis[start : start + step, None] - axis) ** 2
-        block[:] = on_ground(np.sqrt(block), geographic)
+        squares = sum(np.square(axis[start : start + step, None] - axis) for axis in axes)
+        matrix[start : start + step] = on_ground(np.sqrt(squares), geographic)
     return matrix

@@ -27,7 +27,9 @@ def graph_sheets(source: str, graph: Any) -> dict[str, Sheet]:
     headers = {k: _OSMNX_EDGES[k] for k in keys if k in _OSMNX_EDGES} if osmnx else _headers(keys)
     if projected:
         headers.pop("geometry", None)
-    columns = [(header, [facts.get(key) for *_, facts in edges]) for key, header in headers.items()]
+    columns: list[tuple[str, Any]] = [
+        (header, [facts.get(key) for *_, facts in edges]) for key, header in headers.items()
+    ]
     ends = [(_name(tail), _name(head)) for tail, head, _ in edges]
     oneway = flags([facts.get("oneway") for *_, facts in edges])[0] == 1
     if not graph.is_directed():
@@ -72,7 +74,9 @@ def _nodes(source: str, graph: Any, osmnx: bool, projected: bool) -> Sheet:
         headers = {"lon": "lon", "lat": "lat"}
     elif osmnx:
         headers = {"x": "x (m)", "y": "y (m)"} if projected else {"x": "lon", "y": "lat"}
-    columns = [(header, [facts.get(key) for facts in nodes]) for key, header in headers.items()]
+    columns: list[tuple[str, Any]] = [
+        (header, [facts.get(key) for facts in nodes]) for key, header in headers.items()
+    ]
     if "pos" in keys and not headers.keys() & {"x", "lon"}:
         columns += zip("xy", zip(*(facts.get("pos", (None, None)) for facts in nodes)))
     return Sheet(source, [("id", [*map(_name, graph)]), *columns], range(1, len(nodes) + 1))

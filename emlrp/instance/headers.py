@@ -23,7 +23,7 @@ _TABLES = {
 }
 _COLUMNS = {
     "id": "code pcode 编号 編號 序号 序號 代码 代碼 编码 編碼",
-    "name": "名称 名稱 地名",
+    "name": "village town camp location place label 名称 名稱 地名",
     "lat": "latitude gpslatitude geolat 纬度 緯度",
     "lon": "longitude lng long gpslongitude geolon 经度 經度",
     "x": "xcoord xcoordinate x坐标 x座標 横坐标",
@@ -69,6 +69,7 @@ _COLUMNS = {
     "probability": "prob 概率 機率",
     "geometry": "wkt",
 }
+_REAL_WORDS = ("model", "country", "county", "account", "state")
 _UNITS: dict[str, dict[str, float]] = {
     "km": {
         "km kms kilometres kilometers 公里 千米": 1,
@@ -115,9 +116,11 @@ def column_named(table: str, header: str) -> tuple[str, str] | None:
 
 def misspelling(table: str, header: str) -> str | None:
     """The column that an unknown header nearly spells."""
+    if squeeze(header) in _REAL_WORDS:
+        return None
     names = {word: column for word, column in _spellings(table).items() if len(word) > 3}
     close = get_close_matches(squeeze(header)[:80], names, 1, 0.8)
-    return names[close[0]] if close else None
+    return names[close[0]] if close and names[close[0]] != "name" else None
 
 
 def unit_size(dimension: str, unit: str) -> float | None:

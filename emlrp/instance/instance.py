@@ -143,7 +143,7 @@ class Instance:
         """Site x item: a vehicle that carries it could arrive in time. Fair shares count these."""
         reached = np.zeros(self.sites.demand.shape, bool)
         for vehicle, carries in enumerate(self.vehicles.carries):
-            reached |= self.in_time(vehicle).any(axis=0)[:, None] & carries
+            reached |= np.outer(self.in_time(vehicle).any(axis=0), carries)
         return reached
 
     def __repr__(self) -> str:

@@ -118,7 +118,7 @@ class RoadNetwork(LinkedNetwork):
         back = Pieces(ahead.road, ahead.head, ahead.tail, ahead.end, ahead.start)
         passable = self._open[ahead.road]
         both = passable & ~self.roads.oneway[ahead.road]
-        return Pieces(*(np.concatenate([a[passable], b[both]]) for a, b in zip(ahead, back)))
+        return Pieces._make(np.concatenate([a[passable], b[both]]) for a, b in zip(ahead, back))
 
     @cached_property
     def _amounts(self) -> Floats:

@@ -1,12 +1,14 @@
 """Which roads each mode of transport may use."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from emlrp.instance.parts import Bools
+from emlrp.instance.problems import Problems, quoted, suggestion
 from emlrp.instance.roads import Roads
+from emlrp.instance.rows import Rows
 
 PLAIN = "road"
 _FAMILIES = {
@@ -38,6 +40,38 @@ def served_by(mode: str, offered: Collection[str]) -> set[str]:
     family = FAMILY.get(mode)
     own = {mode, PLAIN if family == PLAIN else mode}.intersection(offered)
     return own or {other for other in offered if family and FAMILY.get(other) == family}
+
+
+def refuse_slips(
+    tables: Mapping[str, Rows],
+    wanted: list[str],
+    served: Mapping[str, set[str]],
+    problems: Problems,
+) -> None:
+    """A slip in a mode must not send a truck straight across a closed road."""
+    links = tables["roads"], tables["travel"]
+    offered = {
+        mode: rows for rows in links for cell in set(rows["mode"]) for mode in modes_in(cell)
+    }
+    unknown = [bool(offered and not served[mode] and mode not in FAMILY) for mode in wanted]
+    choices = f"; use {', '.join(sorted(offered))}, or air, boat or straight to go straight"
+    problems.cells(
+        tables["vehicles"].origin,
+        "mode",
+        unknown,
+        lambda row: (
+            f"no road has the mode {quoted(wanted[row])}"
+            + (suggestion(wanted[row], {*offered, *FAMILY}) or choices)
+        ),
+    )
+    for mode in sorted(set(offered).difference(*served.values())):
+        rows, hint = offered[mode], suggestion(mode, {*wanted, *FAMILY})
+        if mode not in FAMILY and not any(unknown) and (hint or not all(served.values())):
+            marked = [mode in modes_in(cell) for cell in rows["mode"]]
+            cause = f"no vehicle has the mode {quoted(mode)}{hint}"
+            problems.cells(rows.origin, "mode", marked, cause)
+        else:
+            problems.note(f"{rows.origin.source}: no vehicle uses the mode {mode}.")
 
 
 def usable(roads: Roads, modes: set[str]) -> Bools:

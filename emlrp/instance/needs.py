@@ -122,7 +122,8 @@ def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: F
         (columns[2], high, (high < nominal) & ~(low > high), "below"),
     ):
         causes = {
-            r: f"{bound[r]:g} is {side} the demand, {nominal[r]:g}" for r in wrong.nonzero()[0]
+            r: f"{bound[r]:g} is {side} the demand, {nominal[r]:g}"
+            for r in np.flatnonzero(wrong).tolist()
         }
         problems.cells(rows.origin, column, wrong, causes.__getitem__)
     return np.array([nominal, np.fmin(low, nominal), np.fmax(high, nominal)])

@@ -12,6 +12,13 @@ from emlrp.instance.parts import Floats, Ints
 Matrices = tuple[Floats, Floats | None]
 
 
+def _read_only(matrices: Matrices) -> Matrices:
+    for matrix in matrices:
+        if matrix is not None:
+            matrix.flags.writeable = False
+    return matrices
+
+
 class Network:
     """Each leg's length and duration, from row to column; infinity where there is no way.
 
@@ -54,11 +61,11 @@ class Network:
 
     @cached_property
     def _matrices(self) -> Matrices:
-        matrices = self._measure()
-        for matrix in matrices:
-            if matrix is not None:
-                matrix.flags.writeable = False
-        return matrices
+        return _read_only(self._measure())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _read_only(state.get("_matrices", ()))
 
     def _measure(self) -> Matrices:
         return self._ready

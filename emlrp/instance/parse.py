@@ -1,33 +1,41 @@
 """Turns sheets into validated rows: headers are matched and every cell is checked by itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from emlrp.instance import cells as read
-from emlrp.instance.headers import column_named, misspelling, squeeze, unit_size
-from emlrp.instance.problems import Origin, Problems, quoted, suggestion
+from emlrp.instance.headers import unit_size
+from emlrp.instance.matching import Found, match_columns, refuse_mixed_units
+from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import TABLES, Column
 from emlrp.instance.sheet import Sheet
-from emlrp.wording import listed
 
+_TOTALS = {
+    word + colon
+    for word in (
+        "total",
+        "totals",
+        "grand total",
+        "subtotal",
+        "sum",
+        "合计",
+        "合計",
+        "总计",
+        "總計",
+    )
+    for colon in ("", ":", "：")
+}
 _ID_PREFIXES = {"depots": "D", "sites": "S"}
 
 
-@dataclass(frozen=True)
-class _Found:
-    header: str
-    cells: Any
-    unit: str
-
-
 def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
-    found = {table: _match(table, sheet, problems) for table, sheet in sheets.items()}
-    _refuse_mixed_units(sheets, found, problems)
+    found = {table: match_columns(table, sheet, problems) for table, sheet in sheets.items()}
+    refuse_mixed_units(sheets, found, problems)
     marks = {
         (table, column): read.decimal_marks(match.cells)
         for table in found
@@ -41,6 +49,7 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         problems.notes += sheet.notes.values()
         headers = {column: match.header for column, match in found[table].items()}
         origin = Origin(sheet.source, () if table == "settings" else sheet.numbers, headers)
+        _refuse_totals(origin, found[table], problems)
         columns = {}
         for column, match in found[table].items():
             mark = {"point": ".", "comma": ","}.get(choice) or _mark(table, column, marks, sheet)
@@ -49,71 +58,15 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
     return tables
 
 
-def _match(table: str, sheet: Sheet, problems: Problems) -> dict[str, _Found]:
-    """A column's own name goes before another word for it."""
-    found: dict[str, _Found] = {}
-    others = []
-    exact = {squeeze(column) for column in TABLES[table]}
-    for header, cells in sorted(sheet.columns, key=lambda pair: squeeze(pair[0]) not in exact):
-        column, unit = column_named(table, header) or ("", "")
-        label = sheet.labels.get(header, header)
-        if column and column not in found:
-            found[column] = _Found(label, cells, unit)
-        elif not (filled := read.texts(cells) != "").any():
-            continue
-        elif not column or (
-            squeeze(header) not in exact and squeeze(found[column].header) in exact
-        ):
-            others.append(label)
-        elif (filled & (read.texts(found[column].cells) != "")).any():
-            both = f"{quoted(found[column].header)} and {quoted(label)}"
-            problems.add(f"{sheet.source}: columns {both} both give {column}; keep one")
-        else:  # records that spell one key in two ways
-            merged = [new if f else old for f, new, old in zip(filled, cells, found[column].cells)]
-            found[column] = replace(found[column], cells=merged)
-    _report_others(table, sheet, others, found, problems)
-    return found
-
-
-def _report_others(
-    table: str, sheet: Sheet, others: list[str], found: dict[str, _Found], problems: Problems
-) -> None:
-    unused = []
-    for header in others:
-        meant = misspelling(table, header)
-        if table == "settings":
-            hint = suggestion(header, TABLES[table]) or f" ({listed(TABLES[table])})"
-            problems.add(f"{sheet.source}: {quoted(header)} is not a setting{hint}")
-        elif meant and (meant not in found or _fills_gaps(sheet, header, found[meant])):
-            problems.add(
-                f"{sheet.source}: unknown column {quoted(header)} (did you mean {meant!r}?)"
-            )
-        else:
-            unused.append(quoted(header))
-    if unused:
-        problems.note(f"{sheet.source}: columns not used: {listed(unused)}.")
-
-
-def _fills_gaps(sheet: Sheet, header: str, column: _Found) -> bool:
-    """A key that is misspelt in a few records shows up where the right one is blank."""
-    filled = read.texts(dict(sheet.columns).get(header, column.cells)) != ""
-    return not (filled & (read.texts(column.cells) != "")).any()
-
-
-def _refuse_mixed_units(
-    sheets: Mapping[str, Sheet], found: Mapping[str, dict[str, _Found]], problems: Problems
-) -> None:
-    """Weights and volumes have no fixed unit, so they must all share one."""
-    for dimension in ("weight", "volume"):
-        stated = {
-            size: f"{sheets[table].source}, column {match.header}"
-            for table, columns in found.items()
-            for column, match in columns.items()
-            if TABLES[table][column].unit == dimension
-            and (size := unit_size(dimension, match.unit))
-        }
-        if len(stated) > 1:
-            problems.add(f"{' and '.join(stated.values())}: use one unit of {dimension} throughout")
+def _refuse_totals(origin: Origin, found: Mapping[str, Found], problems: Problems) -> None:
+    """Said first, since whatever else is wrong with such a row follows from it."""
+    for column in found.keys() & {"id", "name", "from", "site", "depot", "scenario"}:
+        cells = found[column].cells
+        totals = [isinstance(cell, str) and cell.strip().casefold() in _TOTALS for cell in cells]
+        if any(totals):
+            problems.cells(origin, column, totals, "this looks like a totals row; remove it")
+            for other in {name for columns in TABLES.values() for name in columns}:
+                problems.excuse(origin, other, np.flatnonzero(totals).tolist())
 
 
 def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sheet: Sheet) -> str:
@@ -132,7 +85,7 @@ def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sh
 
 
 def _column(
-    origin: Origin, column: str, spec: Column, found: _Found, mark: str, problems: Problems
+    origin: Origin, column: str, spec: Column, found: Found, mark: str, problems: Problems
 ) -> NDArray[Any]:
     if spec.choices:
         values, faults = read.choices(found.cells, spec.choices)
@@ -157,7 +110,7 @@ def _column(
     return values
 
 
-def _scale(origin: Origin, spec: Column, found: _Found, problems: Problems) -> float:
+def _scale(origin: Origin, spec: Column, found: Found, problems: Problems) -> float:
     if found.unit == "%" and spec.most == 1:
         return 1 if any("%" in text for text in read.texts(found.cells)) else 0.01
     if not found.unit or spec.unit in ("", "weight", "volume"):

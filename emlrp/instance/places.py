@@ -78,5 +78,16 @@ def check_outliers(tables: list[Rows], points: Floats, problems: Problems) -> No
             )
 
 
+def check_flat(source: str, points: Floats, problems: Problems) -> None:
+    """Map programs export longitude and latitude as X and Y."""
+    known = points[~np.isnan(points[:, 0])]
+    if len(known) > 2 and (np.abs(known) <= (180, 90)).all() and (known != known.round(2)).any():
+        span = np.ptp(known, axis=0).max()
+        if span < 5 and np.abs(known).max() > 5 * span:
+            problems.note(
+                f"{source}: x, y are taken as km. If they are degrees, name them lon, lat."
+            )
+
+
 def _named(geographic: bool) -> str:
     return "lat, lon" if geographic else "x, y"

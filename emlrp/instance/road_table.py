@@ -11,6 +11,7 @@ from emlrp.instance.places import points_of
 from emlrp.instance.problems import Problems
 from emlrp.instance.roads import Cuts, Roads
 from emlrp.instance.rows import Rows, any_case
+from emlrp.wording import listed
 
 
 def node_name(point: Floats) -> str:
@@ -91,6 +92,8 @@ def _ends(
     """
     spelt = {column: _as_spelt(rows[column], [*places, *index]) for column in ("from", "to")}
     for column in spelt:
+        if respelt := {f"{a} as {b}" for a, b in zip(rows[column], spelt[column]) if a != b}:
+            problems.note(f"{rows.origin.source}: {column} takes {listed(sorted(respelt))}.")
         unnamed = ~rows.given(column) & ~rows.given("geometry")
         if column in rows.columns or "geometry" in rows.columns:
             problems.cells(rows.origin, column, unnamed, "is missing")
@@ -124,14 +127,10 @@ def _ends(
 
 def _as_spelt(names: np.ndarray, known: list[str]) -> list[str]:
     """A known name in another letter case is that name."""
-    used = set(names)
-    folded = any_case(index_of(known))
-    spelling = {
-        name: known[row]
-        for name in used.difference(known)
-        if (row := folded.get(name.casefold(), -1)) >= 0
-    }
-    return [spelling.get(name, name) for name in names]
+    others = set(names).difference(known)
+    folded = any_case(index_of(known)) if others else {}
+    spelling = {n: known[row] for n in others if (row := folded.get(n.casefold(), -1)) >= 0}
+    return list(map(spelling.get, names, names))
 
 
 def _courses(

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from emlrp.instance.contraction import Arcs, contracted, lightest_of
 from emlrp.instance.parts import Floats, Ints
 
 _BATCH_CELLS = 6_000_000  # sources x nodes held at once
+_WORTH_CONTRACTING = 60  # sources; shrinking the graph takes about as long as searching from them
 
 
 class Digraph:
@@ -13,17 +15,24 @@ class Digraph:
     def __init__(self, size: int, tail: Ints, head: Ints, weight: Floats) -> None:
         from scipy.sparse import csr_array
 
-        keys = tail * size + head
-        order = np.lexsort((weight, keys))
-        self.size = size
-        self.keys, first = np.unique(keys[order], return_index=True)
-        self.arcs = order[first]
+        self.size, self.arcs = size, lightest_of(size, tail, head, weight)
+        self.keys = tail[self.arcs] * size + head[self.arcs]
         starts = np.searchsorted(tail[self.arcs], np.arange(size + 1)).astype(np.int32)
         parts = weight[self.arcs], head[self.arcs].astype(np.int32), starts
         self.matrix = csr_array(parts, shape=(size, size))  # built so, a weight of 0 is an arc
 
     def totals(self, sources: Ints, targets: Ints, amounts: Floats | None = None) -> Floats:
         """Amount x source x target: each row of `amounts`, or else the weight, summed on paths."""
+        if len(sources) < _WORTH_CONTRACTING:
+            return self._search(sources, targets, amounts)
+        values = np.vstack([self.matrix.data, *(() if amounts is None else amounts[:, self.arcs])])
+        whole = Arcs(self.size, self.keys // self.size, self.keys % self.size, values)
+        core, ends = contracted(whole, np.concatenate([sources, targets]))
+        graph = Digraph(core.size, core.tail, core.head, core.values[0])
+        amounts = None if amounts is None else core.values[1:]
+        return graph._search(ends[: len(sources)], ends[len(sources) :], amounts)
+
+    def _search(self, sources: Ints, targets: Ints, amounts: Floats | None) -> Floats:
         from scipy.sparse.csgraph import dijkstra
 
         totals = np.empty((1 if amounts is None else len(amounts), len(sources), len(targets)))

@@ -1,6 +1,7 @@
 """Joins places to the nearest road."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from emlrp.instance.geometry import apart, in_space, on_ground
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.road_table import node_name
 from emlrp.instance.roads import Cuts, Roads
+from emlrp.wording import listed
 
+FAR = 1.0  # km from a place to its road
 _NEAR_ENOUGH = 0.25  # km; a place this near a node looks no further
+_STUB_PENALTY = 0.5  # km by which a node with no way in or out must be nearer, to be chosen
 _STEP = 0.05  # km between the points of a road at which a place may join
 _MOST_STEPS = 2_000_000
 
@@ -19,12 +23,16 @@ def snap(roads: Roads, usable: Bools, points: Floats, limit: float) -> tuple[Roa
 
     Closed roads count: a village beside one is cut off, not moved to another road.
     """
-    sound = _sound_nodes(roads, usable) & roads.surveyed
+    reached, sound = (mask & roads.surveyed for mask in _sound_nodes(roads, usable))
     nodes = np.flatnonzero(sound)
     if not len(nodes):
         return roads, np.full(len(points), -1), np.full(len(points), np.inf)
     away, nearest = _nearest(roads.points[nodes], points, roads.courses.geographic)
     node = nodes[nearest]
+    if len(stubs := np.flatnonzero(reached & ~sound)):
+        aside, nearest = _nearest(roads.points[stubs], points, roads.courses.geographic)
+        nearer = aside < away - _STUB_PENALTY
+        node[nearer], away[nearer] = stubs[nearest[nearer]], aside[nearer]
     distant = np.flatnonzero(away > _NEAR_ENOUGH)
     drawn = np.flatnonzero(usable & sound[roads.tail] & sound[roads.head])
     road, share = _steps(roads, drawn) if len(distant) else (drawn[:0], away[:0])
@@ -40,6 +48,21 @@ def snap(roads: Roads, usable: Bools, points: Floats, limit: float) -> tuple[Roa
     return roads, np.where(away <= limit, node, -1), away
 
 
+def far_places(what: str, ids: Any, node: Ints, away: Floats, limit: float) -> list[str]:
+    """Sentences that name the places that joined the roads from afar, or not at all."""
+    groups = {
+        "not on its roads, so out of its reach": (node < 0) & np.isinf(away),
+        f"over {limit:g} km from any road, so out of its reach": (node < 0) & (away < np.inf),
+        "far from a road, and joined to it by a straight line": (node >= 0) & (away > FAR),
+    }
+    named = np.array([f"{n} ({km:,.1f} km)" if km < np.inf else n for n, km in zip(ids, away)])
+    return [
+        f"{what} are {state}: {listed(named[mask], 100)}."
+        for state, mask in groups.items()
+        if mask.any()
+    ]
+
+
 def _nearest(candidates: Floats, points: Floats, geographic: bool) -> tuple[Floats, Ints]:
     from scipy.spatial import KDTree
 
@@ -48,8 +71,8 @@ def _nearest(candidates: Floats, points: Floats, geographic: bool) -> tuple[Floa
     return on_ground(chord, geographic), nearest
 
 
-def _sound_nodes(roads: Roads, usable: Bools) -> Bools:
-    """The nodes of this mode, less the one-way stubs that the edge of a map leaves."""
+def _sound_nodes(roads: Roads, usable: Bools) -> tuple[Bools, Bools]:
+    """The nodes of this mode, and those that are not on the one-way stubs at a map's edge."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -64,7 +87,7 @@ def _sound_nodes(roads: Roads, usable: Bools) -> Bools:
     size, largest = np.bincount(core)[core], np.zeros(count, np.int64)
     np.maximum.at(largest, island, size)
     touched = np.bincount(np.concatenate([tail, head]), minlength=len(roads.nodes)) > 0
-    return touched & (size == largest[island])
+    return touched, touched & (size == largest[island])
 
 
 def _steps(roads: Roads, drawn: Ints) -> tuple[Ints, Floats]:
@@ -93,5 +116,5 @@ def _cut(roads: Roads, road: Ints, share: Floats, points: Floats) -> Roads:
         points=np.vstack([roads.points, points]),
         surveyed=np.concatenate([roads.surveyed, added]),
         through=np.concatenate([roads.through, added]),
-        cuts=Cuts(*(np.concatenate(pair) for pair in zip(roads.cuts, zip(*cuts)))),
+        cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, zip(*cuts)))),
     )

@@ -1,7 +1,6 @@
 """Gives each type of vehicle the network that it travels."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,14 +9,12 @@ from emlrp.instance.geometry import apart
 from emlrp.instance.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network import Network, StraightNetwork
 from emlrp.instance.parts import Bools, Ints, Settings
-from emlrp.instance.problems import Problems, quoted, suggestion
+from emlrp.instance.problems import Problems
 from emlrp.instance.road_table import build_roads
 from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
-from emlrp.instance.snapping import snap
-from emlrp.wording import listed
-
-_WORTH_NAMING = 1.0  # km from a place to its road
+from emlrp.instance.snapping import FAR, far_places, snap
+from emlrp.wording import counted
 
 
 def shared(
@@ -50,6 +47,8 @@ class Travel:
         )
         if self.geographic:
             places.check_outliers(self.placed, self.points, problems)
+        else:
+            places.check_flat(tables["sites"].origin.source, self.points, problems)
         self.roads = self._links(tables["roads"], tables["nodes"])
         self.legs = self._links(tables["travel"], Rows.none("nodes"))
         self.nodes = self._own_nodes()
@@ -72,8 +71,9 @@ class Travel:
             self.stated & (node < 0) & (self.legs is None), "node", "has a node that is on no road"
         )
         # An id may match an unrelated node by chance, as row numbers and node numbers do.
-        elsewhere = apart(self.points, roads.points[node], self.geographic) > _WORTH_NAMING
-        node[elsewhere & roads.surveyed[node] & ~self.stated] = -1
+        elsewhere = apart(self.points, roads.points[node], self.geographic) > FAR
+        numbered = np.array([name.isdigit() for name in self.names]) & ~self.stated
+        node[numbered & elsewhere & roads.surveyed[node]] = -1
         borrowing = np.isnan(self.points[:, 0]) & (node >= 0)
         self.points[borrowing] = roads.points[node[borrowing]]
         return node
@@ -83,7 +83,7 @@ class Travel:
         wanted = [mode.casefold() or modes.PLAIN for mode in fleet["mode"]]
         offered = modes.modes_of(self.roads) | modes.modes_of(self.legs)
         served = {mode: modes.served_by(mode, offered) for mode in wanted}
-        self._check_modes(wanted, served, offered)
+        modes.refuse_slips(self.tables, wanted, served, self.problems)
         made = {mode: self._network(mode, served[mode]) for mode in served}
         by_speed: dict[tuple[str, float], Network] = {}
         for mode, speed in dict.fromkeys(zip(wanted, fleet["speed"])):
@@ -93,34 +93,6 @@ class Travel:
                 network = network.on(network.roads if links is None else links, speed)
             by_speed[mode, speed] = network
         return [by_speed[key] for key in zip(wanted, fleet["speed"])]
-
-    def _check_modes(
-        self, wanted: list[str], served: Mapping[str, set[str]], offered: set[str]
-    ) -> None:
-        """A slip in a mode must not send a truck straight across a closed road."""
-        unknown = [bool(offered and not served[m] and m not in modes.FAMILY) for m in wanted]
-        self.problems.cells(
-            self.tables["vehicles"].origin,
-            "mode",
-            unknown,
-            lambda row: (
-                f"no road has the mode {quoted(wanted[row])}"
-                + (
-                    suggestion(wanted[row], {*offered, *modes.FAMILY})
-                    or f"; use {listed(sorted(offered))}, or air, boat or straight to go straight"
-                )
-            ),
-        )
-        unserved = [mode for mode, used in served.items() if not used]
-        for mode in sorted(offered.difference(*served.values())):
-            rows = self.tables["roads" if mode in modes.modes_of(self.roads) else "travel"]
-            hint = suggestion(mode, {*wanted, *modes.FAMILY})
-            if mode not in modes.FAMILY and not any(unknown) and (hint or unserved):
-                marked = [mode in modes.modes_in(cell) for cell in rows["mode"]]
-                cause = f"no vehicle has the mode {quoted(mode)}{hint}"
-                self.problems.cells(rows.origin, "mode", marked, cause)
-            else:
-                self.problems.note(f"{rows.origin.source}: no vehicle uses the mode {mode}.")
 
     def _network(self, mode: str, served: set[str]) -> Network:
         by_road, by_leg = (served & modes.modes_of(links) for links in (self.roads, self.legs))
@@ -136,7 +108,8 @@ class Travel:
     def _straight(self, mode: str) -> Network:
         linked = self.roads is not None or self.legs is not None
         detour = 1.0 if linked and modes.FAMILY.get(mode) == "air" else self.detour
-        line = f"the great circle times {detour:g}" if self.geographic else "the straight line"
+        line = "the great circle" if self.geographic else "the straight line"
+        line += f" times {detour:g}" if detour != 1 else ""
         cause = "give x and y, or lat and lon"
         if linked:
             self.problems.note(f"The mode {mode} has no roads, so its distance is {line}.")
@@ -164,29 +137,18 @@ class Travel:
                 roads, usable, self.points[loose], self.settings.snap_limit
             )
             self.roads = roads
-        self._name_far_places(mode, node, away)
+        if loose.any() and (node < 0).all() and np.isinf(away).all():
+            source = self.tables["roads"].origin.source
+            self.problems.add(
+                f"{source}: no depot or site is a node of the mode {mode}, and the nodes have no"
+                " coordinates to snap to; use the places' ids as nodes, or add a nodes table"
+            )
+        for rows, part in zip(self.placed, np.split(np.arange(len(node)), [len(self.placed[0])])):
+            what = f"For the mode {mode}, these {rows.table}"
+            limit = self.settings.snap_limit
+            self.problems.notes += far_places(what, self.ids[part], node[part], away[part], limit)
         access = Access(node, np.where(node < 0, 0, away) * self.detour, self.points)
         return RoadNetwork(roads, usable, access, 60)
-
-    def _name_far_places(self, mode: str, node: Ints, away: Any) -> None:
-        limit = self.settings.snap_limit
-        for mask, what in (
-            ((node < 0) & np.isinf(away), "not on its roads, so out of its reach"),
-            (
-                (node < 0) & (away < np.inf),
-                f"far from any road (over {limit:g} km), so out of its reach",
-            ),
-            (
-                (node >= 0) & (away > _WORTH_NAMING),
-                "far from a road, and joined to it by a straight line",
-            ),
-        ):
-            named = [
-                name + (f" ({km:,.1f} km)" if km < np.inf else "")
-                for name, km in zip(self.ids[mask], away[mask])
-            ]
-            if named:
-                self.problems.note(f"For the mode {mode}, these are {what}: {listed(named, 100)}.")
 
     def _by_leg(self, mode: str, legs: Roads, usable: Bools) -> Network:
         rows = self.tables["travel"]
@@ -210,8 +172,8 @@ class Travel:
             np.unique(ends[0] * len(legs.nodes) + ends[1])
         ):
             self.problems.note(
-                f"{rows.origin.source}: {missing:,} pairs of places are not listed for the mode"
-                f" {mode}, so it cannot go straight from one to the other."
+                f"{rows.origin.source}: the mode {mode} has no direct way between places that are"
+                f" not listed together ({counted(missing, 'pair')})."
             )
         return LegNetwork(legs, usable, Access(node, np.zeros(len(node)), self.points), 60)
 

@@ -11,6 +11,7 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.build import build
+from emlrp.instance.cells import text_of
 from emlrp.instance.headers import squeeze, table_named
 from emlrp.instance.problems import Problems
 from emlrp.instance.schema import FORMAT, TABLES
@@ -71,7 +72,7 @@ class Case:
         for key, entry in entries.items():
             table = table_named(key)
             if key == "format":
-                if entry != FORMAT:
+                if text_of(entry) != str(FORMAT):
                     raise InputError(f"{self.source}: format {entry!r} needs a newer emlrp")
             elif key in ("note", "notes", "description"):
                 self.problems.notes += map(str, entry if isinstance(entry, list) else [entry])

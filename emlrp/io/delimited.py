@@ -7,15 +7,20 @@ from itertools import islice
 from pathlib import Path
 
 from emlrp.errors import InputError
+from emlrp.instance.schema import MOST_ROWS
 from emlrp.io.grid import HEADER_WITHIN, Grid, Layout
 from emlrp.io.text import MOST_BYTES, read_text
 
+_MOST_PLACE_ROWS = 500_000  # before a case file's filters
 _SEPARATORS = ",;\t|"
 FORMULA_START = ("=", "+", "-", "@")
 
 
 def read_csv(path: Path, layout: Layout) -> Grid:
     text = read_text(path, layout.encoding)
+    most = _MOST_PLACE_ROWS if layout.table in ("depots", "sites") else MOST_ROWS
+    if (lines := text.count("\n")) > most:
+        raise InputError(f"{path}: has {lines:,} lines; the limit is {most:,}")
     csv.field_size_limit(MOST_BYTES)
     separator = layout.separator or max(_SEPARATORS, key=lambda each: _fit(text, each, layout))
     rows: list[list[str]] = []

@@ -11,7 +11,11 @@ from emlrp.instance.problems import quoted
 from emlrp.instance.sheet import Sheet
 from emlrp.wording import listed
 
-_TEXT_TESTS = {"is": str.__eq__, "starts": str.startswith, "contains": str.__contains__}
+_TEXT_TESTS: dict[str, Any] = {
+    "is": str.__eq__,
+    "starts": str.startswith,
+    "contains": str.__contains__,
+}
 _TESTS = (*_TEXT_TESTS, "not", "min", "max", "blank")
 
 

@@ -17,6 +17,7 @@ from emlrp.io.containers import Case
 from emlrp.io.text import parse_json, read_text
 from emlrp.wording import suggestion
 
+_MOST_BENCHMARK_CHARACTERS = 30_000_000
 _WHAT_A_CASE_IS = "a folder of tables, a workbook, a JSON or TOML case, or a benchmark file"
 
 
@@ -91,7 +92,9 @@ def _by_content(path: Path, text: str) -> Instance:
 
 
 def _benchmark_tables(path: Path, text: str) -> classic.Tables:
-    head = text[:2000]
+    if len(text) > _MOST_BENCHMARK_CHARACTERS:
+        raise InputError(f"{path}: is too large for a benchmark file; the limit is 30 MB")
+    head = "\n".join(text[:2000].splitlines())
     if re.search(r"^\s*(DIMENSION|EDGE_WEIGHT_TYPE)\s*:", head, re.MULTILINE):
         return routing_sets.read_vrplib(path, text)
     if re.search(r"^\s*VEHICLE\s+NUMBER\s+CAPACITY", head, re.MULTILINE):

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import text_of, texts
-from emlrp.instance.headers import column_named, squeeze
+from emlrp.instance.headers import column_named, squeeze, unit_size
 from emlrp.instance.problems import quoted, suggestion
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
@@ -49,7 +49,7 @@ class Recipe:
                 problems.append(f"{source}: {key} must be {name}")
             elif key in ("columns", "values", "constants"):
                 problems += _column_problems(f"{source}, {key}", table, key, entry[key])
-            elif key == "separator" and (len(entry[key]) != 1 or value in '"\r\n '):
+            elif key == "separator" and (len(entry[key]) != 1 or entry[key] in '"\r\n '):
                 problems.append(f"{source}: separator must be one character, such as ;")
         if problems:
             raise InputError(*problems)
@@ -97,6 +97,10 @@ class Recipe:
     def _meaning(self, header: str) -> str:
         return (column_named(self.table, header) or ("",))[0]
 
+    def _unit(self, header: str) -> float:
+        column, unit = column_named(self.table, header) or ("", "")
+        return unit_size(TABLES[self.table][column].unit, unit) or 1
+
     def _find(self, sheet: Sheet, wanted: list[str]) -> dict[str, Any]:
         """The cells under each header, matched exactly or else without case and punctuation."""
         found, problems = {}, []
@@ -143,6 +147,8 @@ class Recipe:
                 ]
         for name, value in self.constants.items():
             if self._meaning(name) == column:
+                if isinstance(value, int | float) and self._unit(name) != self._unit(header):
+                    value *= self._unit(name) / self._unit(header)
                 cells = [cell if text else value for text, cell in zip(texts(cells), cells)]
         return cells
 

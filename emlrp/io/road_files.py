@@ -67,7 +67,7 @@ def read_tntp_nodes(path: Path) -> Sheet:
 
 def _rows(path: Path, text: str, width: int) -> dict[int, list[str]]:
     """The first cells of each data line, by line number."""
-    rows = {}
+    rows: dict[int, list[str]] = {}
     for number, line in enumerate(text.splitlines(), 1):
         cells = line.replace(";", " ").split()
         if cells and cells[0][0] not in "<~" and (rows or cells[0][0].isdigit()):

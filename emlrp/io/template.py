@@ -26,7 +26,7 @@ _EXAMPLE: dict[str, list[dict[str, Any]]] = {
     "settings": [{}],
 }
 _GUIDE = (
-    "Fill in depots, sites and vehicles. The other sheets are optional: leave them empty if unused.",
+    "Fill in depots, sites and vehicles. Leave the other sheets empty if you do not need them.",
     "The example rows are invented. Replace them with yours.",
     "A place is lat and lon, or x and y, or its id's own node in roads or travel.",
     "Distances are in km and times in minutes from the start. Use one unit of weight throughout.",

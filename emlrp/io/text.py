@@ -7,6 +7,7 @@ from typing import Any
 from emlrp.errors import InputError
 
 MOST_BYTES = 500_000_000
+_MOST_OBJECTS = 2_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5"]
 
 
@@ -43,10 +44,15 @@ def _encoding(raw: bytes) -> str:
         return "ascii"
     import chardet
 
-    return chardet.detect(raw, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    return (
+        chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw))["encoding"] or "utf-8"
+    )
 
 
 def parse_json(path: Path, text: str) -> Any:
+    if (count := text.count("{")) > _MOST_OBJECTS:
+        raise InputError(f"{path}: has {count:,} objects; the limit is {_MOST_OBJECTS:,}")
+
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         record = dict(pairs)
         if len(record) < len(pairs):

@@ -14,7 +14,6 @@ from emlrp.io.text import MOST_BYTES, check_size
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _FILLED = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
-_ERROR = re.compile(rb"<(?:\w+:)?c\s([^>]*\bt=\"e\"[^>]*)>(.*?)</(?:\w+:)?c>", re.DOTALL)
 _FORMULA = re.compile(rb"<(?:\w+:)?c\s([^>]*)>\s*(<(?:\w+:)?f\b.*?)</(?:\w+:)?c>", re.DOTALL)
 _VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
 
@@ -30,18 +29,22 @@ class Workbook:
         self.sheets: list[str] = self._book.sheet_names
 
     def grid(self, name: str) -> Grid:
+        from python_calamine import CellError
+
         source, part = f"{self.path}, sheet {name}", self._parts.get(name, b"")
         _refuse_vast(source, part)
-        sheet = self._guarded(lambda: self._book.get_sheet_by_name(name))
-        rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        merging = self.path.suffix.lower() != ".ods"  # calamine refuses to look there
+        sheet = self._guarded(lambda: self._book.get_sheet_by_name(name, load_merged_cells=merging))
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True) if sheet.height else []
+        rows = [[c.value if isinstance(c, CellError) else c for c in row] for row in cells]
+        for (top, left), (bottom, _) in (sheet.merged_cell_ranges or ()) if merging else ():
             if bottom < len(rows) and left < len(rows[top]) and isinstance(rows[top][left], str):
-                for row in rows[top : bottom + 1]:  # a name merged down several rows is in each
-                    row[left] = rows[top][left]
-        for row, column, text in _unreadable(part):
+                for below in rows[top : bottom + 1]:  # a name merged down several rows is in each
+                    below[left] = rows[top][left]
+        for row, column in _uncalculated(part):
             rows += [[] for _ in range(row + 1 - len(rows))]
             rows[row] += [""] * (column + 1 - len(rows[row]))
-            rows[row][column] = text
+            rows[row][column] = "#NOT-CALCULATED!"
         return Grid(source, rows)
 
     def _guarded(self, action: Callable[[], Any]) -> Any:
@@ -79,17 +82,15 @@ class Workbook:
             }
 
 
-def _unreadable(part: bytes) -> list[tuple[int, int, str]]:
-    """Error cells, and formulas that were never calculated: calamine reads both as blank."""
-    cells = []
-    for tag, content in _ERROR.findall(part) if b't="e"' in part else ():
-        value = _VALUE.search(content)
-        cells.append((tag, value[1].decode() if value else "#ERROR!"))
-    for tag, content in _FORMULA.findall(part) if re.search(rb"[<:]f[ >/]", part) else ():
-        if not _VALUE.search(content) and b't="str"' not in tag:
-            cells.append((tag, "#NOT-CALCULATED!"))
-    places = [(re.search(rb'\br="([A-Z]+)(\d+)"', tag), text) for tag, text in cells]
-    return [(int(at[2]) - 1, _column(at[1]) - 1, text) for at, text in places if at]
+def _uncalculated(part: bytes) -> list[tuple[int, int]]:
+    """The cells whose formulas have no stored value, which calamine reads as blank."""
+    formulas = _FORMULA.findall(part) if re.search(rb"[<:]f[ >/]", part) else []
+    places = [
+        re.search(rb'\br="([A-Z]+)(\d+)"', tag)
+        for tag, content in formulas
+        if not _VALUE.search(content) and b't="str"' not in tag
+    ]
+    return [(int(at[2]) - 1, _column(at[1]) - 1) for at in places if at]
 
 
 def _refuse_vast(source: str, part: bytes) -> None:
