@@ -50,7 +50,8 @@ class Arcs:
 
     def name(self, arc: int) -> str:
         ends = (self.node_name(n) if n != DEPOT else "" for n in (self.tail[arc], self.head[arc]))
-        return f"{self.scope.bases[self.base[arc]].name},{('+' if self.reloads[arc] else '>').join(ends)}"
+        leg = ("+" if self.reloads[arc] else ">").join(ends)
+        return f"{self.scope.bases[self.base[arc]].name},{leg}"
 
     def node_name(self, node: int) -> str:
         rank = node - np.searchsorted(self.site, self.site[node])
@@ -93,7 +94,7 @@ def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
     """As many as some optimal plan has, if that is few, and otherwise a guess."""
     proven, served = np.zeros((2, len(scope.need)))
     for base in scope.bases:
-        proven[base.sites] += base.most_stops
+        proven[base.sites] += np.minimum(base.most_stops, base.units)
         need = scope.need[base.sites]
         served[base.sites] += (need[:, ~base.carries] == 0).all(axis=1) & base.holds(need)
     if scope.once:

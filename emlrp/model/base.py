@@ -111,7 +111,10 @@ class Base:
             return np.maximum(np.ceil(need[..., 0] / self.per_trip[items][0] / SLACK) - 1, 0)
         lumps = unit * instance.items.whole[items, None]
         lightest = np.where(unit > 0, lumps, np.inf).min(axis=0)
-        full = np.maximum(self.room - lumps.max(axis=0), lightest)
+        full = self.room - lumps.max(axis=0)
+        if instance.items.whole[items].all():  # loads made of whole sizes are whole
+            full = np.where((unit == unit.round()).all(axis=0), np.floor(full) + 1, full)
+        full = np.maximum(full, lightest)
         total = need @ unit
         trips = np.ceil(total / np.maximum(full, 1e-6 * self.room) / SLACK) - 1
         return np.where(total > self.room * SLACK, trips, 0).sum(axis=-1)
@@ -121,13 +124,27 @@ class Base:
         """Stops from this base at any one site, in some optimal plan."""
         if self.scope.once:
             return 1
-        return 1 + int(self.full_trips(self.scope.need[self.sites].sum(axis=0)))
+        full = self.full_trips(self.scope.need[self.sites].sum(axis=0))
+        return int(min(1 + full, self._possible_trips))
 
     @cached_property
     def most_trips(self) -> int:
         """Trips from this base, in some optimal plan."""
-        allowed = self.scope.instance.vehicles.count[self.row] * self.trips_each
-        return int(min(len(self.sites) + self.most_stops - 1, allowed))
+        return int(min(len(self.sites) + self.most_stops - 1, self._possible_trips))
+
+    @cached_property
+    def units(self) -> Floats:
+        """By site: how many stops from this base could each deliver something."""
+        need = self.scope.need[self.sites] * self.carries
+        return np.where(self.scope.instance.items.whole | (need == 0), need, np.inf).sum(axis=1)
+
+    @cached_property
+    def _possible_trips(self) -> float:
+        each = self.trips_each
+        if self.shift < np.inf:
+            shortest = self.legs.time[-1, :-1].min() + self.legs.time[:-1, -1].min()
+            each = min(each, max(self.shift * SLACK // shortest, 1)) if shortest else each
+        return min(self.scope.instance.vehicles.count[self.row] * each, self.units.sum())
 
     @cached_property
     def on_the_clock(self) -> bool:

@@ -138,7 +138,8 @@ def _flow(
     tail = np.where(fills, DEPOT, arcs.tail)[laden]
     links, link = np.unique((tail + 1) * nodes + arcs.head[laden], return_inverse=True)
     origin, destination = links // nodes - 1, links % nodes
-    aboard = builder.variables(f"{name}_aboard", len(links), 0, most.max(initial=0), whole=False)
+    whole = arcs.scope.discrete and _takes_whole_values(arcs.scope, left)
+    aboard = builder.variables(f"{name}_aboard", len(links), 0, most.max(initial=0), whole)
     balance = aboard.group(destination, nodes) - aboard.group(origin, nodes)
     builder.equal(f"{name}_left", balance, left, arcs.node_name)
     driven, room = drive[laden], most[laden] - np.append(least, 0)[tail]
@@ -147,3 +148,10 @@ def _flow(
         builder.at_least(
             f"{name}_is_due", aboard, driven.group(link, len(links)) * least[destination]
         )
+
+
+def _takes_whole_values(scope: Scope, left: Linear) -> bool:
+    sizes = left.matrix.data
+    return bool(
+        (sizes == sizes.round()).all() and (scope.whole or scope.instance.items.whole.all())
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from emlrp.errors import InputError, Refused
 from emlrp.instance.parts import Floats
-from emlrp.model import fleet, opening, own_rules, supply
+from emlrp.model import fleet, opening, own_rules, shortage, supply
 from emlrp.model.flows import flow_along_arcs
 from emlrp.model.model import Model
 from emlrp.model.plans import to_duties, to_plan
@@ -144,5 +144,7 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     named, decisions = own_rules.own_constraints(builder, scope.model, is_open)
     if named:
         own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
-    shortage = supply.shortage_goals(builder, scope, received)
-    return Operations(routing, shortage, cost + supply.shortage_cost(scope, received))
+    goals = {}
+    if scope.may_go_short:
+        goals = shortage.goals(scope, received, shortage.fair_shares(builder, scope, received))
+    return Operations(routing, goals, cost + shortage.shortage_cost(scope, received))

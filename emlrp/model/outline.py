@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emlrp.model import supply
+from emlrp.model import shortage, supply
 from emlrp.model.model import Model
 from emlrp.model.opening import open_depots
 from emlrp.model.own_rules import own_constraints
@@ -20,8 +20,8 @@ def rules_alone(model: Model) -> Program:
     return builder.build(Linear.of(0), model.instance.name)
 
 
-def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear]]:
-    """Goods go straight from open depots to sites. Returns the program and its shortage goals."""
+def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
+    """Goods go straight from open depots to sites. Also returns the goals and the shares."""
     builder, instance = Builder(), scope.instance
     is_open = open_depots(builder, instance)
     own_constraints(builder, scope.model, is_open)
@@ -34,5 +34,7 @@ def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear]]:
     cargo = Cargo(shipped, np.arange(len(site)), depot, site, item)
     supply.depot_supplies(builder, scope, cargo, is_open)
     supply.suppliers_are_open(builder, scope, cargo, is_open)
-    goals = supply.shortage_goals(builder, scope, supply.demand_met(builder, scope, cargo))
-    return builder.build(Linear.of(0), instance.name), goals
+    received = supply.demand_met(builder, scope, cargo)
+    shares = shortage.fair_shares(builder, scope, received)
+    program = builder.build(Linear.of(0), instance.name)
+    return program, shortage.goals(scope, received, shares), shares

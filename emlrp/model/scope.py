@@ -27,6 +27,8 @@ class Scope:
     model: "Model"
     whole: bool = False  # only plans that bring a site all its need in one stop, or nothing
     full: bool = False  # only plans that leave no unpriced need unmet
+    least: Floats | None = None  # site x item: only plans that deliver at least this
+    discrete: bool = False  # make variables whole where that loses nothing
     front: bool = False  # keep every trade-off between cost and arrival time
     ceiling: float = np.inf  # only plans whose objective is at most this
     must_stop: Callable[[], object] = lambda: None
@@ -74,7 +76,13 @@ class Scope:
         """Site x item: what every plan in scope delivers."""
         if self.whole:
             return self.need * self.need[:, ~self.priced].any(axis=1, keepdims=True)
-        return self.need * (~self.priced & (self.full or not self.instance.settings.shortfall))
+        required = self.need * (~self.priced & (self.full or not self.instance.settings.shortfall))
+        return required if self.least is None else np.maximum(required, self.least)
+
+    @property
+    def may_go_short(self) -> bool:
+        """Some unpriced need is not required."""
+        return bool((self.required < self.need)[:, ~self.priced].any())
 
     @cached_property
     def bases(self) -> list[Base]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from emlrp.instance.parts import Floats, Ints
+from emlrp.instance.parts import Ints
 from emlrp.model.routing import Cargo, Routing
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
@@ -119,46 +119,3 @@ def demand_met(builder: Builder, scope: Scope, cargo: Cargo) -> Linear:
     if not scope.whole:
         builder.between("demand", scope.required.ravel(), received, need, label)
     return received
-
-
-def shortage_cost(scope: Scope, received: Linear) -> Linear:
-    """The sum over priced items of shortage_cost * (demand - received)."""
-    demand = scope.instance.sites.demand
-    price = np.where(scope.priced, scope.instance.items.shortage_cost, 0)
-    return (demand.ravel() - received).sum(np.tile(price, len(demand)))
-
-
-def shortage_goals(builder: Builder, scope: Scope, received: Linear) -> dict[str, Linear]:
-    """The goals that come before the objective, if unpriced need may go unmet."""
-    if not (scope.required < scope.need)[:, ~scope.priced].any():
-        return {}
-    return {
-        "unmet weight": _unmet_weight(scope, received),
-        "fair shares": _unfairness(builder, scope, received),
-    }
-
-
-def _unmet_weight(scope: Scope, received: Linear) -> Linear:
-    """The sum over unpriced items of priority * weight * (need - received)."""
-    weight = scope.instance.items.weight * ~scope.priced
-    gravity = np.outer(scope.instance.sites.priority, weight)
-    return (scope.need.ravel() - received).sum(gravity.ravel())
-
-
-def _unfairness(builder: Builder, scope: Scope, received: Linear) -> Linear:
-    """share[item, priority] <= received / demand at reachable sites. Returns sum(1 - share)."""
-    instance = scope.instance
-    site, item = np.nonzero(scope.need * instance.reachable * ~scope.priced)
-    keys: Floats = np.column_stack([item, instance.sites.priority[site]])
-    groups, group, members = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    got, need = received[site * len(instance.items) + item], scope.need[site, item]
-    shared, alone = np.flatnonzero(members > 1), members[group] == 1
-    share = builder.variables(
-        "share",
-        len(shared),
-        whole=False,
-        label=lambda k: f"{instance.items.ids[int(groups[shared[k], 0])]},{groups[shared[k], 1]:g}",
-    )
-    least = share[np.searchsorted(shared, group[~alone])] * need[~alone]
-    builder.at_most("fair_share", least, got[~alone])
-    return len(groups) - share.sum() - got.sum(alone / need)

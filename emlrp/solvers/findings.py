@@ -68,7 +68,10 @@ class Findings:
 
     @property
     def optimal(self) -> bool:
-        return self.verdict is not None and _meets(self.verdict.objective, self.bound)
+        return self.attains(self.bound)
+
+    def attains(self, bound: float | None) -> bool:
+        return self.verdict is not None and _meets(self.verdict.objective, bound)
 
     @property
     def settled(self) -> bool:

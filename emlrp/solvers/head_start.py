@@ -1,30 +1,67 @@
-"""What is quickly known before a program is solved: a first solution, and floors to shortage."""
+"""What is quickly known before a program is solved: the least shortage, and a first solution."""
 
 from contextlib import suppress
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from emlrp.checker import Verdict
 from emlrp.errors import Refused
+from emlrp.model import shortage
 from emlrp.model.formulation import Formulation
 from emlrp.model.outline import shipments_alone
+from emlrp.model.scope import Scope
 from emlrp.plan import Plan
+from emlrp.program.expression import Linear
 from emlrp.program.program import Floats
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.stages import minimise_in_turn
+from emlrp.solvers.stages import held, minimise_in_turn
 
-_FEW_CHOICES = 30  # a program with no more routes or arcs than this needs no help
+_FEW_CHOICES = 30  # with no more routes or arcs than this, a first solution is easy to find
+_MANY_ARCS = 5000  # with more, it is hard even where nothing is short
 
 
-def shortage_floors(solver: ProgramSolver, formulation: Formulation, run: Run) -> list[float]:
-    """The least shortage if goods needed no vehicles. It is often the least there is."""
-    if not (_needs_help(formulation) and solver.supports.proves):
-        return []
-    program, goals = shipments_alone(formulation.scope)
-    with suppress(Refused):
-        ideal = minimise_in_turn(solver, program, goals, share_of(run, 0.15))
-        if ideal.values is not None:
-            return [float(goals[name].value(ideal.values)[0]) for name in ideal.proved]
-    return []
+@dataclass(frozen=True)
+class Ideal:
+    """The shortage if goods needed no vehicles. It is often the least there is."""
+
+    floors: list[float] = field(default_factory=list)  # the shortage goals' values
+    least: Floats | None = None  # site x item: what any plan that reaches the floors delivers
+
+    def reached_by(self, scope: Scope, verdict: Verdict | None) -> bool:
+        if verdict is None or self.least is None:
+            return False
+        unmet = shortage.unmet_weight(scope, Linear.of(verdict.ledger.received.ravel())).constant[0]
+        unfair = len(shortage.fairness_groups(scope).members) - verdict.fair_share
+        return np.allclose([unmet, unfair], self.floors, rtol=1e-9, atol=1e-9)
+
+
+def ideal_shortage(solver: ProgramSolver, scope: Scope, run: Run) -> Ideal:
+    if not (scope.may_go_short and solver.supports.proves):
+        return Ideal()
+    program, goals, shares = shipments_alone(scope)
+    run = share_of(run, 0.15)
+    try:
+        best = minimise_in_turn(solver, program, goals, run)
+    except Refused:
+        return Ideal()
+    if best.values is None:
+        return Ideal()
+    floors = [float(goals[name].value(best.values)[0]) for name in best.proved]
+    if len(floors) < len(goals):
+        return Ideal(floors)
+    for name, floor in zip(goals, floors):
+        program = held(program, name, goals[name], floor)
+    lowest = shares.value(best.values)
+    for group in range(len(shares) * (len(shares) > 1)):
+        goal = {"objective": shares[[group]]}
+        lowest[group] = minimise_in_turn(solver, program, goal, run, best.values).bound or 0
+    site, item, group_of, _ = shortage.fairness_groups(scope)
+    least = np.zeros(scope.need.shape)
+    least[site, item] = np.maximum(lowest[group_of] - 1e-6, 0) * scope.need[site, item]
+    return Ideal(floors, np.where(scope.instance.items.whole, np.ceil(least), least))
 
 
 def first_solution(
@@ -42,10 +79,13 @@ def first_solution(
         return None
     goals = {name: goal for name, goal in formulation.goals.items() if name != "cost"}
     with suppress(Refused):
-        return minimise_in_turn(solver, pinned, goals, share_of(run, 0.3), floors=floors).values
+        part = share_of(run, 0.3, 3 if run.iterations is None else np.inf)
+        return minimise_in_turn(solver, pinned, goals, part, floors=floors).values
     return None
 
 
 def _needs_help(formulation: Formulation) -> bool:
-    operations = formulation.operations
-    return bool(operations.shortage) and len(operations.routing.choices) > _FEW_CHOICES
+    choices = len(formulation.operations.routing.choices)
+    if formulation.scope.may_go_short:
+        return choices > _FEW_CHOICES
+    return formulation.name == "arcs" and choices > _MANY_ARCS

@@ -8,7 +8,7 @@ from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.program import Program
 from emlrp.program.builder import capped
-from emlrp.solvers.head_start import first_solution, shortage_floors
+from emlrp.solvers.head_start import first_solution, ideal_shortage
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
@@ -29,7 +29,9 @@ def sweep_front(solver: ProgramSolver, model: Model, run: Run) -> Sweep:
     """Whole deliveries first and then, unless that is the whole case, any deliveries."""
     plans: list[Plan] = []
     for whole in (True, False):
-        scope = Scope(model, whole, bool(plans), front=True, must_stop=share_of(run, 0.5).must_stop)
+        scope = Scope(
+            model, whole, full=bool(plans), front=True, must_stop=share_of(run, 0.5).must_stop
+        )
         if whole and not scope.may_suffice:
             continue
         try:
@@ -71,7 +73,7 @@ def _at_least_shortage(
     program, goals = formulation.program, formulation.operations.shortage
     if not goals:
         return program, True
-    floors = shortage_floors(solver, formulation, run)
+    floors = ideal_shortage(solver, formulation.scope, run).floors
     start = first_solution(solver, formulation, None, floors, run)
     stages = minimise_in_turn(solver, program, goals, run, start, floors=floors)
     if stages.values is not None:

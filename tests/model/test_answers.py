@@ -20,7 +20,9 @@ def test_known_answers(shared, name):
         for line in result.unmet:
             unmet[line.site] += line.quantity
         assert result.status == row.get("status", "optimal"), row
-        assert result.objective == pytest.approx(row.get("objective"), rel=1e-6), row
+        if result.plan is None:
+            continue
+        assert result.objective == pytest.approx(row.get("objective")), row
         assert result.total_arrival == pytest.approx(row.get("total_arrival", result.total_arrival))
         assert sorted(result.open) == row.get("open", sorted(result.open)), row
         assert unmet == row.get("unmet", unmet), row

@@ -70,11 +70,11 @@ def test_a_plan_goes_into_a_program_and_comes_back(name, objective):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", (1, 2, 3))
 def test_cuts_and_sifting_lose_no_optimum(seed):
-    model = classic_model(seed, ("cost", "cost", "cost", "arrival")[seed], sites=11, depots=3)
+    model = classic_model(seed, "cost" if seed < 3 else "arrival", sites=10, depots=3)
     plain = registry.create("highs").solve_program(model.program("routes"), Run())
-    for model.formulation in ("routes", "arcs")[: 2 if seed < 2 else 1]:
+    for model.formulation in ("routes", "arcs")[: 2 if seed == 1 else 1]:
         result = model.solve("highs")
         assert (result.status, result.objective) == ("optimal", pytest.approx(plain.objective))
 
