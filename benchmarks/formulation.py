@@ -25,7 +25,7 @@ def build(sites: int, depots: int) -> None:
 
 
 def prove(case: emlrp.Instance, solver: str, title: str) -> None:
-    result = emlrp.Model(case).solve(solver, time_limit=60, threads=1)
+    result = emlrp.Model(case).solve(solver, time_limit=30, threads=1)
     print(f"{title}, {solver}: {result.status} {result.objective:.2f} in {result.seconds:.2f} s")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +35,12 @@ class Columns:
     def __len__(self) -> int:
         return len(self.base)
 
+    def only(self, kept: Bools) -> "Columns":
+        stops = kept[self.owner]
+        by_column = (self.base, self.cost, self.arrival, self.latest, self.length)
+        parts: list[Any] = [part[kept] for part in by_column]
+        return Columns(*parts, *(part[stops] for part in (self.site, self.fresh, self.time)))
+
     @cached_property
     def owner(self) -> Ints:
         """By stop: its column."""
@@ -49,7 +56,7 @@ class Columns:
         entries = (np.ones(len(key)), key, np.append(self.first, len(key)))
         return sparse.csc_array(entries, shape=(size, len(self))).tocsr()
 
-    def trips(self, column: int) -> list[list[int]]:
+    def trips(self, column: int | np.integer) -> list[list[int]]:
         stops = slice(self.first[column], self.first[column] + self.length[column])
         cuts = np.flatnonzero(self.fresh[stops])[1:]
         return [trip.tolist() for trip in np.split(self.site[stops], cuts)]

@@ -5,9 +5,11 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import DEPOT, Arcs
+from emlrp.model.base import SLACK
 from emlrp.model.fleet import fewest_trips
+from emlrp.model.scope import Scope
 from emlrp.program.expression import Linear
 
 _MOST = 40  # cuts of one kind at a time
@@ -27,6 +29,38 @@ def three_site_cuts(through: sparse.csr_array, route: Linear, values: Floats) ->
     chosen = np.zeros((len(trios), through.shape[0]))
     np.put_along_axis(chosen, trios, 1, axis=1)
     return 1 - route.mix((sparse.csr_array(chosen) @ through) >= 2)
+
+
+def all_sets(count: int, most: int = 14) -> Ints:
+    """Set x member, in binary order from 1. Of too many members, only the sets of one."""
+    if count > most:
+        return np.eye(count, dtype=int)
+    return np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
+
+
+def trips_to_sets(
+    scope: Scope, trips: Linear, members: Ints, depot: Ints, values: Floats
+) -> Linear:
+    """The trips that touch a set of sites >= the fewest that carry what it requires.
+
+    Likewise for the trips from outside a set of depots, and the weight that those cannot ship.
+    """
+    level, depots = trips.value(values), scope.instance.depots
+    sets, made = all_sets(len(scope.sites)), level > 1e-9
+    load = sets @ scope.required[scope.sites]
+    limited = np.flatnonzero(depots.capacity < np.inf)
+    others = all_sets(len(limited), 5)
+    outside = np.ones((len(others) + 1, len(depots)), bool)
+    outside[1:, limited] = others == 0
+    weight = (load @ scope.instance.items.weight)[:, None] - others @ depots.capacity[
+        limited
+    ] * SLACK
+    largest = min(scope.by_base("room", float)[:, 0].max(), 1e300)
+    fewest = np.column_stack([fewest_trips(scope, load), np.ceil(weight / largest / SLACK**4)])
+    touching = (sets @ members[made].T > 0) * level[made] @ outside[:, depot[made]].T
+    excess = (fewest - touching) - 1e-4 * sets.sum(axis=1)[:, None]  # small sets give short rows
+    chosen, by = np.unravel_index(_worst(excess.ravel())[: _MOST // 2], excess.shape)
+    return trips.mix((sets[chosen] @ members.T > 0) & outside[by][:, depot]) - fewest[chosen, by]
 
 
 def capacity_cuts(arcs: Arcs, drive: Linear, values: Floats) -> Linear:
@@ -56,7 +90,7 @@ def capacity_cuts(arcs: Arcs, drive: Linear, values: Floats) -> Linear:
     return Linear.join(cuts)
 
 
-def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Floats]:
+def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Ints, Floats]:
     """Sets grown from each node by adding the node that raises the flow into the set least.
 
     Returns set x node, the flow into each set, and the flow into each node. The depot is last.

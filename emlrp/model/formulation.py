@@ -137,7 +137,9 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
         supply.calls_from_open_depots(builder, scope, routing, is_open)
         supply.suppliers_are_open(builder, scope, cargo, is_open)
     supply.depot_supplies(builder, scope, cargo, is_open)
-    received = supply.demand_met(builder, scope, cargo)
+    received = Linear.of(scope.need.ravel())
+    if not scope.unladen:
+        received = supply.demand_met(builder, scope, cargo)
     cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
     opening.enough_depots(builder, scope, is_open)
     fleet.enough_trips(builder, scope, routing)
@@ -145,6 +147,6 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if named:
         own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
     goals = {}
-    if scope.may_go_short:
+    if scope.may_go_short and not scope.unladen:
         goals = shortage.goals(scope, received, shortage.fair_shares(builder, scope, received))
     return Operations(routing, goals, cost + shortage.shortage_cost(scope, received))

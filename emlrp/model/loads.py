@@ -11,6 +11,7 @@ from scipy import sparse
 from emlrp.instance.parts import Floats
 from emlrp.model.base import SLACK
 from emlrp.model.columns import Columns
+from emlrp.model.cuts import all_sets, trips_to_sets
 from emlrp.model.fleet import fewest_trips
 from emlrp.model.routing import Cargo, Duty
 from emlrp.model.scope import Scope
@@ -20,7 +21,7 @@ from emlrp.program.expression import Linear
 
 _MOST_SITES = 62
 _MOST_QUANTITIES = 110_000
-_MOST_CUT_ENTRIES = 400_000
+_MOST_CUT_ENTRIES = 200_000
 
 
 class Loads:
@@ -48,6 +49,8 @@ class Loads:
         np.minimum.at(self.most_repeats, route, self.most[kind])
         self.most_repeats = np.minimum(self.most_repeats, self._most_duties()[columns.base])
         copies = np.ones_like(self.most) if self.one_item else self.most
+        if scope.unladen:
+            copies = np.zeros_like(copies)
         scope.spend(copies @ self.members.sum(axis=1) * scope.need.shape[1], _MOST_QUANTITIES)
         self.kind = np.repeat(np.arange(len(kinds)), copies)  # by slot
         self.slot, rank = np.nonzero(self.members[self.kind])  # by stop
@@ -88,7 +91,7 @@ class Loads:
         builder.equal("copies", copy.group(kind, len(trips))[shared], trips[shared])
         later = np.flatnonzero(np.diff(kind, prepend=-1) == 0)
         builder.at_most("copy_order", copy[later], copy[later - 1])
-        if not self.one_item:
+        if not (self.one_item or self.scope.unladen):
             builder.at_most("one_copy", trips[~shared], 1)
         return (trips * ~shared)[self.kind] + copy.group(copied, len(self.kind))
 
@@ -113,12 +116,10 @@ class Loads:
         scope, count = self.scope, len(self.scope.sites)
         if not len(trips):
             return
-        sets = np.eye(count, dtype=int)
-        if count <= 16:
-            sets = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
+        sets = all_sets(count)
         fewest = fewest_trips(scope, sets @ scope.required[scope.sites])
         useful = fewest > 0
-        if count <= 16:  # a set that needs no more trips than a part of it adds nothing
+        if len(sets) > count:  # a set that needs no more trips than a part of it adds nothing
             parts = np.arange(1, 2**count)[:, None] ^ (1 << np.arange(count))
             useful = fewest > (np.append(0, fewest)[parts] * sets).max(axis=1)
         chosen = np.flatnonzero(useful)
@@ -136,6 +137,10 @@ class Loads:
         key = pair + len(first) * self.base[kind] * (not self.scope.droppable)
         rows, row = np.unique(key, return_inverse=True)
         builder.at_most("shared_pair", trips[kind].group(row, len(rows)), 1)
+
+    def cuts(self, route: Linear, values: Floats) -> Linear:
+        depot = self.scope.by_base("depot")[self.base]
+        return trips_to_sets(self.scope, route.mix(self.uses), self.members, depot, values)
 
     def fill(self, duties: list[Duty], cargo: Cargo, values: Floats) -> list[Duty]:
         """Give each trip of the duties its quantities."""

@@ -57,7 +57,7 @@ def to_duties(scope: Scope, plan: Plan) -> list[Duty] | None:
         if pair not in positions:
             return None
         sites = [instance.sites.index[stop.site] for stop in route.stops]
-        days[positions[pair], route.vehicle].append(sites)  # type: ignore[index]
+        days[positions[pair], route.vehicle].append(sites)
     return [
         Duty(base, part)
         for (base, _), trips in days.items()

@@ -1,5 +1,7 @@
 """Route selection: a variable for each enumerated route. Tight, and for small cases only."""
 
+from functools import partial
+
 import numpy as np
 
 from emlrp.instance.parts import Floats, Ints
@@ -16,8 +18,9 @@ from emlrp.program.expression import Linear
 
 _MOST_STEPS = 16e6  # of the dynamic programme, over all bases
 _MOST_DAY_STEPS = 6e5
+_MOST_DAYS = 17_000
 _MOST_ROUTES = 250_000
-_MOST_ROUTES_WITH_LOADS = 17_000
+_MOST_ROUTES_WITH_LOADS = 42_000
 
 
 def select_routes(builder: Builder, scope: Scope) -> Routing:
@@ -26,6 +29,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
     Each route is a real tour within its windows and shift, so no row has to rule out subtours.
     """
     columns = Columns.join([_columns(base, k) for k, base in enumerate(scope.bases)])
+    columns = columns if scope.routes is None else columns.only(scope.routes)
     loads = None if scope.whole else Loads(scope, columns)
     most = loads.most_repeats if loads else np.ones(len(columns))
     route = builder.variables(
@@ -42,6 +46,9 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         return loads.fill(duties, cargo, values) if loads and cargo else duties
 
     through = columns.stops_by(columns.site, sites)
+    cuts = partial(three_site_cuts, through, route)
+    if loads and not scope.once:
+        cuts = partial(loads.cuts, route)
     trips = np.bincount(columns.owner, columns.fresh, len(columns))
     call = columns.base[columns.owner] * sites + columns.site
     return Routing(
@@ -56,9 +63,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         cargo=cargo,
         decode=decode,
         encode=lambda duties: _encode(scope, columns, duties),
-        cuts=lambda values: (
-            three_site_cuts(through, route, values) if scope.once else Linear.of([])
-        ),
+        cuts=cuts,
     )
 
 
@@ -70,7 +75,7 @@ def _columns(base: Base, position: int) -> Columns:
         most = _MOST_ROUTES if scope.whole else _MOST_ROUTES_WITH_LOADS
         return best_tours(base, position, _MOST_STEPS * share, most * share)
     days = useful_days(base, position, _MOST_DAY_STEPS * share)
-    scope.spend(len(days), _MOST_ROUTES_WITH_LOADS * share)
+    scope.spend(len(days), _MOST_DAYS * share)
     return days
 
 

@@ -31,6 +31,8 @@ class Scope:
     discrete: bool = False  # make variables whole where that loses nothing
     front: bool = False  # keep every trade-off between cost and arrival time
     ceiling: float = np.inf  # only plans whose objective is at most this
+    routes: Bools | None = None  # only these of the routes that are enumerated
+    unladen: bool = False  # a relaxation: splits are allowed, and cuts stand in for quantities
     must_stop: Callable[[], object] = lambda: None
 
     @property
@@ -104,7 +106,7 @@ class Scope:
         """False where sites or totals plainly rule out meeting all that is required."""
         instance, total = self.instance, self.required.sum(axis=0)
         depots, fleet = instance.depots, instance.vehicles
-        covered = ~self.required.any(axis=1)
+        covered = np.array(~self.required.any(axis=1))
         for base in self.bases:
             covered[base.sites] = True
         used, rows = np.unique(self.by_base("depot")), np.unique(self.by_base("row"))

@@ -52,7 +52,7 @@ def fair_shares(builder: Builder, scope: Scope, received: Linear) -> Linear:
     site, item, group, members = groups = fairness_groups(scope)
     got, need = received[site * len(scope.instance.items) + item], scope.need[site, item]
     shared, alone = np.flatnonzero(members > 1), members[group] == 1
-    parts = np.array([_parts(scope, groups, each) for each in shared])
+    parts = np.array([_parts(scope, groups, each) for each in shared.tolist()])
     share = builder.variables("share", len(shared), 0, parts, parts > 1) * (1 / parts)
     least = share[np.searchsorted(shared, group[~alone])] * need[~alone]
     builder.at_most("fair_share", least, got[~alone])

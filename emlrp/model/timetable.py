@@ -45,7 +45,9 @@ def trips_per_vehicle(builder: Builder, arcs: Arcs, drive: Linear) -> None:
     if (allowed[arcs.reloads] < nodes).any():
         most = np.full(nodes, allowed.max() - 1)
         reloads = builder.variables("reloads", nodes, 0, most, False, arcs.node_name)
-        _grows_along_arcs(builder, "reloads", arcs, drive, reloads, arcs.reloads * 1.0, most)
+        _grows_along_arcs(
+            builder, "reloads", arcs, drive, reloads, arcs.reloads.astype(float), most
+        )
         builder.at_most("trip_limit", reloads, (drive * (allowed - 1)).group(arcs.head, nodes))
 
 

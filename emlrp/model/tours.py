@@ -27,7 +27,7 @@ class _Labels(NamedTuple):
     parent: Ints
 
     def __call__(self, chosen: Ints) -> "_Labels":
-        return _Labels(*(part[chosen] for part in self))
+        return self._make(part[chosen] for part in self)
 
 
 def best_tours(base: Base, position: int, most_steps: float, most_columns: float) -> Columns:

@@ -8,6 +8,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from emlrp.instance.parts import Bools
 from emlrp.program.expression import Linear
 from emlrp.program.highs import quiet_highs, relaxation
 from emlrp.program.program import Floats, Program
@@ -27,6 +28,12 @@ class Priced(NamedTuple):
     values: Floats
     reduced: Floats
     program: Program  # with these bounds, and the cuts that bind
+
+    def within(self, margin: float) -> Bools:
+        """The variables that a solution within a margin of the bound can raise above 0."""
+        program = self.program
+        too_dear = program.whole & (program.lower == 0) & (self.reduced > max(margin, 0) + 1e-9)
+        return (program.upper > 0) & ~too_dear
 
 
 class Relaxed:

@@ -5,28 +5,26 @@ reduced costs rule out most routes or arcs. The solver takes a small core of eac
 there is a good solution to compare with, and then all that is left.
 """
 
-import heapq
 import math
 from dataclasses import dataclass, field, replace
-from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from emlrp.instance.parts import Bools, Ints
+from emlrp.instance.parts import Ints
 from emlrp.model.formulation import Formulation
 from emlrp.program.builder import capped
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
+from emlrp.solvers.depot_tree import MOST_DEPOTS, DepotTree
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
-from emlrp.solvers.relaxed import Priced, Relaxed
+from emlrp.solvers.relaxed import Priced
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded
 
 _SIZES = {"routes": range(400, 300_000), "arcs": range(400, 15_000)}
-_MOST_DEPOTS = 12
 _CORE = 250  # routes or arcs
 _CORE_NODES = 50
 _GAP = 1e-8
@@ -35,7 +33,7 @@ _GAP = 1e-8
 def sifted(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
     """MILP libraries get sifted programs. Other methods get the whole, and count over it."""
     choices = formulation.operations.routing.choices
-    pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= _MOST_DEPOTS
+    pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= MOST_DEPOTS
     return Sifted(solver, formulation) if pays and hasattr(solver, "library") else solver
 
 
@@ -48,12 +46,11 @@ class Sifted:
     def solve_program(
         self, program: Program, run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
-        routing = self.formulation.operations.routing
         search = _Search(
-            self.solver, program, run, self.formulation.is_open.columns, routing.choices.columns
+            self.solver, program, run, self.formulation.operations.routing.choices.columns
         )
         search.offer(start)
-        return search.explore(Relaxed(program, routing.cuts, run))
+        return search.explore(DepotTree(self.formulation, program, run))
 
 
 @dataclass
@@ -61,7 +58,6 @@ class _Search:
     solver: ProgramSolver
     program: Program
     run: Run
-    depots: Ints
     choices: Ints
     values: Floats | None = None
     objective: float = math.inf
@@ -79,8 +75,11 @@ class _Search:
             self.values, self.objective = values, self.program.value(values)
             self.run.report(self.objective)
 
-    def explore(self, relaxed: Relaxed) -> ProgramOutcome:
-        bounds = self._choose_depots(relaxed)
+    def explore(self, tree: DepotTree) -> ProgramOutcome:
+        for leaf in tree.leaves(lambda: self.cutoff, self._offer_if_whole):
+            self._try_core(leaf)
+        bounds = [tree.unexplored]
+        self.nodes += tree.nodes
         self.leaves.sort(key=lambda leaf: leaf.bound)
         for position, leaf in enumerate(self.leaves):
             rivals = sum(other.bound < self.cutoff for other in self.leaves[position:])
@@ -104,41 +103,12 @@ class _Search:
             notes=self.notes,
         )
 
-    def _choose_depots(self, relaxed: Relaxed) -> list[float]:
-        """Branch on depots, best bound first. Returns the bounds of what time left unexplored."""
-        order = count(1)
-        waiting: list[tuple[float, int, Any]] = [(0.0, 0, (self.program.lower, self.program.upper))]
-        while waiting and waiting[0][0] < self.cutoff and not self.run.must_stop():
-            inherited, _, node = heapq.heappop(waiting)
-            if isinstance(node, Priced):
-                self._try_core(node)
-                continue
-            lower, upper = node
-            priced = relaxed.solve(lower, upper, self.cutoff)
-            self.nodes += 1
-            if priced is not None and _solves(self.program, priced.values):
-                self.offer(rounded(self.program, priced.values))
-            if priced is None or priced.bound >= self.cutoff:
-                continue
-            bound, depot = max(priced.bound, inherited), self._undecided(priced)
-            children: list[Any] = [priced]
-            if depot is not None:
-                upper = np.where(self._beyond(priced, self.objective - priced.bound), 0, upper)
-                here = np.arange(len(lower)) == depot
-                children = [(np.where(here, 1, lower), upper), (lower, np.where(here, 0, upper))]
-            for child in children:
-                heapq.heappush(waiting, (bound, next(order), child))
-        return [node[0] for node in waiting]
-
-    def _undecided(self, priced: Priced) -> int | None:
-        """The depot that is most in doubt or, failing that, one that costs something."""
-        program, level = priced.program, priced.values[self.depots]
-        doubt = np.minimum(level, 1 - level) + 1e-3 * (program.cost[self.depots] > 0) * (1 + level)
-        doubt *= (program.lower < program.upper)[self.depots]
-        return int(self.depots[doubt.argmax()]) if doubt.max() > 1e-6 else None
+    def _offer_if_whole(self, values: Floats) -> None:
+        if _solves(self.program, values):
+            self.offer(rounded(self.program, values))
 
     def _try_core(self, leaf: Priced) -> None:
-        reduced = np.sort(leaf.reduced[self.choices][self._usable(leaf)])
+        reduced = np.sort(leaf.reduced[self.choices][leaf.program.upper[self.choices] > 0])
         margin = max(reduced[: _CORE + 1].max(initial=0), 0)
         if len(reduced) > _CORE and margin < self.objective - leaf.bound:
             part = replace(share_of(self.run, 0.2), iterations=_CORE_NODES)
@@ -146,18 +116,10 @@ class _Search:
             self.stopped_by = "finished"
         self.leaves.append(leaf)
 
-    def _usable(self, leaf: Priced) -> Bools:
-        return leaf.program.upper[self.choices] > 0
-
-    def _beyond(self, priced: Priced, margin: float) -> Bools:
-        """The whole variables that no solution within a margin of the bound can use."""
-        program = priced.program
-        return program.whole & (program.lower == 0) & (priced.reduced > margin + 1e-9)
-
     def _solve(self, leaf: Priced, margin: float, run: Run) -> float:
         """Solve a leaf without the variables beyond a margin. Returns a bound on the rest."""
         whole = leaf.program
-        kept = (whole.upper > 0) & ~self._beyond(leaf, margin)
+        kept = leaf.within(margin)
         part = replace(
             whole,
             matrix=whole.matrix[:, kept],
@@ -165,7 +127,9 @@ class _Search:
             **{name: getattr(whole, name)[kept] for name in ("cost", "lower", "upper", "whole")},
         )
         start = None if self.values is None else self.values[kept]
-        if start is not None and (self.values[~kept].any() or not _solves(part, start)):
+        if start is not None and not (
+            _solves(part, start) and part.value(start) <= self.objective * (1 + _GAP)
+        ):
             total = Linear(sparse.csr_array(part.cost[None]), np.array([part.offset]))
             start, part = None, capped(part, "cutoff", total, self.cutoff)
         outcome = self.solver.solve_program(part, replace(run, trace=[], on_progress=None), start)

@@ -11,11 +11,13 @@ from functools import partial
 from typing import Any
 
 from emlrp.errors import Refused
+from emlrp.instance.parts import Bools
 from emlrp.model import Model
 from emlrp.model.formulation import Formulation, formulate, too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.solvers import conflicts
+from emlrp.solvers.depot_tree import MOST_DEPOTS, promising_choices
 from emlrp.solvers.easier_models import EasierModels
 from emlrp.solvers.findings import Findings
 from emlrp.solvers.head_start import Ideal, first_solution, ideal_shortage
@@ -58,7 +60,7 @@ def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | No
         found.stopped_by = run.must_stop() or found.stopped_by
         if impatient and found.stopped_by == "time_limit" and not found.settled:
             found.notes.append(
-                f"Split deliveries were searched for {_PATIENCE:.0f} s. A time limit can allow more."
+                f"Splits were searched for {_PATIENCE:.0f} s. A time limit can allow more."
             )
     if not (found.plan or found.conflict) and model.constraints:
         found.conflict = conflicts.in_outline(solver, model, run)
@@ -116,7 +118,22 @@ def _narrowest(
         scope = replace(
             scope, least=ideal.least, ceiling=found.verdict.objective, must_stop=must_stop
         )
-    return formulate(scope)
+        scope = replace(scope, routes=_promising_routes(scope, share_of(run, 0.4)))
+    return formulate(replace(scope, must_stop=share_of(run, 0.4).must_stop))
+
+
+def _promising_routes(scope: Scope, run: Run) -> Bools | None:
+    """Reduced costs in a program with no quantities rule out most routes before they get any."""
+    model, priced = scope.model, scope.need[:, scope.priced].any()
+    if priced or scope.once or model.objective.timed or model.formulation == "arcs":
+        return None
+    if len(scope.sites) < 4 or len(scope.instance.depots) > MOST_DEPOTS:
+        return None
+    try:
+        unladen = formulate(replace(scope, unladen=True), "routes")
+    except TooLarge:
+        return None
+    return promising_choices(unladen, scope.ceiling, run)
 
 
 def _scope(solver: ProgramSolver, found: Findings, run: Run, **limits: Any) -> Scope:

@@ -55,7 +55,8 @@ def _sweep(solver: ProgramSolver, formulation: Formulation, run: Run) -> Sweep:
     program, complete = _at_least_shortage(solver, formulation, share_of(run, 0.4))
     arrival = formulation.goals["objective"]
     goals = {"objective": formulation.goals["cost"], "arrival": arrival}
-    plans, limited = [], program
+    plans: list[Plan] = []
+    limited = program
     while True:
         stages = minimise_in_turn(sifted(solver, formulation), limited, goals, run)
         if stages.values is None:

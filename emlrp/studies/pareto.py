@@ -42,8 +42,9 @@ def pareto(
     """
     given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     limits = valid_limits({name: value for name, value in given.items() if value is not None})
+    limits["time_limit"] = limits["time_limit"] or math.inf
     run = Run(
-        **(limits | {"time_limit": limits["time_limit"] or math.inf}),
+        **limits,
         started=clock.now() if started is None else started,
         interrupt=interrupt or Event(),
     )
