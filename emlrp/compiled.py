@@ -11,17 +11,9 @@ from numba import njit
 from numba.core import event
 
 from emlrp import clock
+from emlrp.linking import compile_as_part
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-# Without numba's runtime, arrays are passed with no reference counting, which would otherwise
-# dominate short functions. Such functions cannot allocate.
-_INNER = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
 
 
 def kernel(function: F) -> F:
@@ -34,12 +26,12 @@ def kernel(function: F) -> F:
 
 def step(function: F) -> F:
     """A part of a kernel. It cannot allocate arrays or be called from Python."""
-    return cast(F, njit(**_INNER)(function))
+    return cast(F, compile_as_part(function, inline=False))
 
 
 def inline(function: F) -> F:
     """A `step` that is short, or has one caller, and is compiled into its callers."""
-    return cast(F, njit(forceinline=True, **_INNER)(function))
+    return cast(F, compile_as_part(function, inline=True))
 
 
 @cache

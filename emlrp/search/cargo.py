@@ -1,0 +1,91 @@
+"""What a site wants, and how much of that a trip can take."""
+
+import numpy as np
+
+from emlrp.compiled import inline, step
+from emlrp.search.edits import carry
+from emlrp.search.layout import NONE, Search
+
+CRUMB = 1e-9  # less than this share of a demand is nothing
+
+
+@inline
+def _round_down(s: Search, item: int, quantity: float) -> float:
+    return np.floor(quantity * (1 + 1e-11)) if s.items[item].whole else quantity
+
+
+@step
+def set_want(s: Search, site: int, to_floor: bool, share: float) -> bool:
+    """Want a share of what the site lacks and the open depots still hold. False if nothing."""
+    s.wanted_bulk = 0.0
+    for item in range(len(s.items)):
+        target = s.floor[site, item] if to_floor else s.demand[site, item]
+        want = target - s.delivered[site, item]
+        if s.partial:
+            want = min(want, s.supply[item])
+        if share < 1:
+            want = _round_down(s, item, want * share)
+        s.want[item] = want if want > CRUMB * target else 0.0
+        s.wanted_bulk += s.want[item] * s.items[item].bulk
+    return s.wanted_bulk > 0
+
+
+@step
+def fit(s: Search, site: int, kind: int, depot: int, load: float, volume: float) -> float:
+    """Set `take` to what a trip with this load can add, and `gain` to what that is worth.
+
+    Returns the bulk taken.
+    """
+    room = min(s.kinds[kind].capacity - load, s.depots[depot].capacity - s.depot_state[depot].load)
+    space = s.kinds[kind].volume - volume
+    bulk = s.gain = 0.0
+    for item in s.item_order:
+        goods, want = s.items[item], s.want[item]
+        s.take[item] = 0.0
+        if want == 0:
+            continue
+        most = s.stock[depot, item] if s.carries[kind, item] else 0.0
+        if want * goods.weight > room:
+            most = min(most, room / goods.weight if goods.weight else want)
+        if want * goods.volume > space:
+            most = min(most, space / goods.volume if goods.volume else want)
+        take = want
+        if most < want * (1 - 1e-11):
+            if not s.partial:
+                return 0.0
+            take = _round_down(s, item, most)
+            if take <= CRUMB * s.demand[site, item]:
+                continue
+        s.take[item] = take
+        room -= take * goods.weight
+        space -= take * goods.volume
+        bulk += take * goods.bulk
+        needed = s.worth[site, item] > 0 or s.delivered[site, item] < s.floor[site, item]
+        s.gain += np.inf if needed or not s.thrifty else take * goods.price * s.steer[0]
+    return bulk
+
+
+@step
+def fill(s: Search, visit: int) -> bool:
+    """Add to a visit whatever is wanted and fits. False if nothing does."""
+    node = s.nodes[visit]
+    trip = s.trips[node.trip]
+    if fit(s, node.site, trip.kind, trip.depot, trip.load, trip.volume) == 0:
+        return False
+    for item in range(len(s.items)):
+        if s.take[item] > 0:
+            carry(s, visit, item, s.take[item])
+    return True
+
+
+@inline
+def free_slot(s: Search, site: int) -> int:
+    """A node for one more visit to the site, or NONE."""
+    state, first = s.site_state[site], s.sites[site].first_slot
+    if state.visits == s.sites[site].slots:
+        return NONE
+    visit = first
+    while s.nodes[visit].trip != NONE:
+        visit += 1
+    state.slots_used = max(state.slots_used, visit - first + 1)
+    return visit

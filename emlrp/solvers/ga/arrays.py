@@ -1,0 +1,145 @@
+"""An instance as the plain arrays that the search reads."""
+
+import numpy as np
+
+from emlrp.errors import Refused
+from emlrp.instance import Instance
+from emlrp.instance.instance import ROUNDING
+from emlrp.search import layout
+from emlrp.search.layout import Array
+
+NEIGHBOURS = 100
+MOST_VISITS = 500_000
+SLACK = 1 + ROUNDING / 2
+NEVER = 1e15  # in place of an endless shift, so that a leg with no way is always late
+BLOCK = 512
+
+
+def _records(kind: np.dtype, size: int, **columns: Array) -> Array:
+    records = np.zeros(size, kind)
+    for name, column in columns.items():
+        records[name] = column
+    return records
+
+
+def _frozen(array: Array) -> Array:
+    """A read-only view. numba compiles anew for writable arrays, so all cases pass this kind."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _both_ways(matrices: list[Array]) -> tuple[Array, Array]:
+    stack = matrices[0][None] if len(matrices) == 1 else np.stack(matrices)
+    back = stack.transpose(0, 2, 1)
+    corners = range(0, stack.shape[1], BLOCK)
+    tiles = (np.s_[:, i : i + BLOCK, j : j + BLOCK] for i in corners for j in corners if i <= j)
+    symmetric = all(np.array_equal(stack[tile], back[tile]) for tile in tiles)
+    return _frozen(stack), _frozen(stack if symmetric else back)
+
+
+def matrices(instance: Instance, timed: bool) -> dict[str, Array]:
+    networks = instance.networks
+    distances = times = _both_ways([network.distance for network in networks])
+    if timed and any(network.time is not None for network in networks):
+        times = _both_ways([n.distance if n.time is None else n.time for n in networks])
+    return dict(zip(("distance", "distance_to", "time", "time_to"), (*distances, *times)))
+
+
+def kinds(instance: Instance) -> Array:
+    fleet = instance.vehicles
+    given_times = np.array([instance.networks[n].time is not None for n in fleet.network])
+    return _records(
+        layout.KIND,
+        len(fleet),
+        capacity=fleet.capacity,
+        volume=fleet.volume,
+        fixed=fleet.fixed_cost,
+        rate=fleet.cost_per_km,
+        pace=np.where(given_times, 1.0, 60 / fleet.speed),
+        shift=np.minimum(fleet.shift * SLACK, NEVER),
+        trips=np.minimum(fleet.trips, MOST_VISITS),
+        network=fleet.network,
+    )
+
+
+def items(instance: Instance, price: Array) -> Array:
+    goods = instance.items
+    featherweight = 1e-3 * (goods.weight.max() or 1)
+    bulk = np.where(goods.weight > 0, goods.weight, featherweight)
+    return _records(
+        layout.ITEM, len(goods), weight=goods.weight, volume=goods.volume, whole=goods.whole,
+        bulk=bulk, price=price,
+    )  # fmt: skip
+
+
+def depots(instance: Instance) -> Array:
+    table = instance.depots
+    return _records(layout.DEPOT, len(table), capacity=table.capacity, load_time=table.load_time)
+
+
+def sites(instance: Instance, demand: Array, round_trips: Array) -> Array:
+    table, slots = instance.sites, _slots(instance, demand)
+    remoteness = round_trips.min(axis=1)
+    remoteness[np.isinf(remoteness)] = 0
+    load = min(instance.vehicles.capacity.max(), (demand @ instance.items.weight).sum()) or 1
+    return _records(
+        layout.SITE,
+        len(table),
+        priority=table.priority,
+        service=table.service_time,
+        earliest=table.earliest,
+        latest=np.minimum(table.latest * SLACK, NEVER),
+        remoteness=remoteness,
+        haul=remoteness / load,
+        first_slot=np.cumsum(slots) - slots,
+        slots=slots,
+        place=len(instance.depots) + np.arange(len(table)),
+    )
+
+
+def _slots(instance: Instance, demand: Array) -> Array:
+    """Room for more visits to each site than a good plan makes."""
+    if not instance.settings.split_deliveries:
+        return np.ones(len(demand), int)
+    fleet, goods, table = instance.vehicles, instance.items, instance.depots
+    weight, volume = demand @ goods.weight, demand @ goods.volume
+    with np.errstate(divide="ignore", invalid="ignore"):
+        loads = np.fmax(weight[:, None] / fleet.capacity, volume[:, None] / fleet.volume)
+        loads = np.nan_to_num(loads, posinf=0)
+        trips = np.fmin(np.ceil(2 * loads), fleet.count * fleet.trips).sum(axis=1)
+        stock = np.where(table.stock > 0, table.stock, np.inf).min(axis=0)
+        capacity = np.where(table.capacity > 0, table.capacity, np.inf).min()
+    sources = np.minimum(np.ceil((demand / stock).sum(axis=1) + weight / capacity), len(table))
+    slots = trips + sources + (demand > 0).sum(axis=1) + 2
+    if (slots - 3).sum() > MOST_VISITS * 2:
+        site = instance.sites.ids[slots.argmax()]
+        raise Refused(
+            f"ga plans up to {MOST_VISITS:,} deliveries, and this case may need more, most of all "
+            f"at {site}. Check that demands and capacities are in the same unit."
+        )
+    return slots.astype(int)
+
+
+def round_trips(instance: Instance) -> Array:
+    """Site x depot: the shortest way there and back on any network."""
+    count = len(instance.depots)
+    ways = [n.distance[count:, :count] + n.distance[:count, count:].T for n in instance.networks]
+    return np.min(ways, axis=0)
+
+
+def neighbours(instance: Instance, wanted: Array) -> Array:
+    """Each site, then the nearest others that want something."""
+    first, count = len(instance.depots), min(NEIGHBOURS, int(wanted.sum()))
+    found = np.empty((len(wanted), count), np.int32)
+    for start in range(0, len(wanted), BLOCK):
+        rows = np.s_[first + start : first + start + BLOCK, first:]
+        distance = np.min([network.distance[rows] for network in instance.networks], axis=0)
+        np.minimum(distance, NEVER, out=distance)
+        distance[:, ~wanted] = np.inf
+        own = np.arange(len(distance))
+        distance[own, start + own] = -1
+        nearest = np.argpartition(distance, count - 1, axis=1)[:, :count]
+        order = np.lexsort([nearest, np.take_along_axis(distance, nearest, axis=1)])
+        found[start : start + BLOCK] = np.take_along_axis(nearest, order, axis=1)
+    return found

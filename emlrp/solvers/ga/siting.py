@@ -1,0 +1,115 @@
+"""Proposes sets of depots, by the quick estimate of `search.depot_sets`."""
+
+from itertools import zip_longest
+
+import numpy as np
+
+from emlrp.objective import Objective
+from emlrp.search.depot_sets import Siting, Walk, walk_sets
+from emlrp.search.layout import Array
+from emlrp.solvers.ga.problem import Problem
+
+
+class Surveyor:
+    def __init__(self, problem: Problem, objective: Objective, stop: Array) -> None:
+        self.problem, self.stop = problem, stop
+        instance, wanted, bulk = problem.instance, problem.wanted, problem.case.items["bulk"]
+        depots, fleet = instance.depots, instance.vehicles
+        self.cost = _serve_costs(problem, objective)[wanted]
+        self.free = np.flatnonzero(~depots.locked_open & ~depots.locked_closed)
+        order = np.argsort(self.cost, axis=1, kind="stable")
+        open_cost = objective.cost * depots.open_cost
+        reach = self.cost[np.isfinite(self.cost)].max(initial=0) * len(wanted) + open_cost.sum()
+        with np.errstate(invalid="ignore"):
+            hauled = np.nan_to_num(fleet.count * fleet.trips * fleet.capacity, posinf=1e300)
+        capacity = np.minimum(depots.capacity, hauled @ instance.bases)
+        between = instance.networks[0].distance[: len(depots), self.free]
+        lower, upper = problem.rows.open_range()
+        # A vehicle has one depot, so more depots than vehicles are of no use.
+        spare = ~problem.rows.kept_open
+        self.siting = Siting(
+            order=order.astype(np.int32, "C"),
+            serve_cost=np.ascontiguousarray(np.take_along_axis(self.cost, order, axis=1)),
+            weight=problem.bulk[wanted],
+            forfeit=float(10 * (reach or 1) / problem.bulk[wanted].mean()),
+            open_cost=open_cost,
+            capacity=np.minimum(capacity, problem.stock @ bulk),
+            stock=problem.stock * bulk,
+            need=problem.demand.sum(axis=0) * bulk,
+            rows=np.vstack([problem.rows.on_open, spare]),
+            row_lower=np.append(lower, 0),
+            row_upper=np.append(upper, fleet.count.sum()),
+            free=self.free,
+            near=np.ascontiguousarray(self.free[np.argsort(between, axis=1, kind="stable")]),
+        )
+
+    def survey(self, stretch: float, steps: int, seed: int) -> list[Array]:
+        """Sets of depots, best first, with travel counted `stretch` times."""
+        count = len(self.siting.open_cost)
+        walk = Walk(
+            chosen=~self.problem.instance.depots.locked_closed,
+            price=np.zeros(count),
+            trial_price=np.zeros(count),
+            shipped=np.zeros(count),
+            found=np.empty((steps + 1, count), bool),
+            values=np.empty(steps + 1),
+            hot=0.5 / count,
+            cold=0.01 / count,
+            margin=min(1.0, 2 / count),
+            random=np.uint64(seed),
+            stop=self.stop,
+        )
+        found = walk_sets(self.siting._replace(open_cost=self.siting.open_cost / stretch), walk)
+        # A set's estimate is a lower bound, so of several the highest is the closest.
+        packed = np.packbits(walk.found[:found], axis=1)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        values = np.full(len(first), -np.inf)
+        np.maximum.at(values, which, walk.values[:found])
+        order = np.argsort(values, kind="stable")
+        sound = values[order] <= 2 * values[order[0]] + 1e-9
+        return list(walk.found[first[order[sound]][:500]])
+
+    def admissible(self, opened: Array, like: Array) -> bool:
+        """The set is no further than `like` from the rows' limits, and holds as much as it needs."""
+        siting = self.siting
+        breach, supply = [], []
+        for chosen in (opened, like):
+            value = siting.rows @ chosen
+            breach.append(
+                np.maximum(0, np.maximum(siting.row_lower - value, value - siting.row_upper)).sum()
+            )
+            stocked = np.minimum(siting.need, siting.stock[chosen].sum(axis=0)).sum()
+            supply.append(min(stocked, siting.capacity[chosen].sum()))
+        if self.problem.case.partial and (
+            self.problem.case.items["price"].any() or len(siting.weight) < 20
+        ):
+            supply[1] = 0.0
+        return bool(breach[0] <= breach[1] + 1e-9 and supply[0] >= supply[1] * (1 - 1e-10))
+
+
+def interleave(rankings: list[list[Array]]) -> list[Array]:
+    ranked = (opened for tier in zip_longest(*rankings) for opened in tier if opened is not None)
+    return list({opened.tobytes(): opened for opened in ranked}.values())
+
+
+def _serve_costs(problem: Problem, objective: Objective) -> Array:
+    """Site x depot: a site's share of a full trip there and back, on the best kind of vehicle."""
+    instance, fleet = problem.instance, problem.instance.vehicles
+    depots, sites = slice(len(instance.depots)), slice(len(instance.depots), None)
+    best = np.full(problem.round_trips.shape, np.inf)
+    for kind in range(len(fleet)):
+        usable = instance.in_time(kind).T & (problem.demand @ fleet.carries[kind] > 0)[:, None]
+        way = instance.distance(kind, depots, sites).T + instance.distance(kind, sites, depots)
+        share = problem.bulk / (min(fleet.capacity[kind], problem.bulk.sum() / 2) or 1)
+        cost = objective.cost * fleet.cost_per_km[kind] * np.where(usable, way, 0) * share[:, None]
+        if objective.timed:
+            minutes = np.where(
+                usable, instance.time(kind, depots, sites).T + instance.depots.load_time, 0
+            )
+            cost += objective.arrival * instance.sites.priority[:, None] * minutes
+            # Cubing lets the farthest sites stand in for the last arrival.
+            cost += objective.latest * minutes**3 / ((minutes**2).mean(axis=1).sum() or 1)
+        best = np.minimum(best, np.where(usable, cost, np.inf))
+    best[np.isinf(best).all(axis=1)] = 0
+    return best

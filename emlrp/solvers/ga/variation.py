@@ -1,0 +1,73 @@
+"""Crossover and mutation of depots and routes. The kernel repairs what they leave unserved."""
+
+import numpy as np
+
+from emlrp.search.layout import Array
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.siting import Surveyor
+
+REGION = 100  # the most sites that one crossover takes from the second parent
+
+
+def cross(
+    surveyor: Surveyor, rng: np.random.Generator, child: Individual, donor: Individual
+) -> None:
+    """Graft the donor's trips around a random site onto the child, with the depots that they need."""
+    problem = surveyor.problem
+    if not len(donor.visits) or not len(child.visits):
+        return
+    near = problem.case.neighbours[rng.choice(donor.visits["site"])]
+    near = near[: 1 + int(rng.random() * min(REGION, len(problem.wanted) * 0.4))]
+    # A vehicle's trips depend on each other only through time.
+    unit = "vehicle" if problem.case.timed and rng.random() < 0.5 else "trip"
+    grafted = np.isin(donor.visits[unit], donor.visits[unit][np.isin(donor.visits["site"], near)])
+    covered = np.isin(child.visits["site"], donor.visits["site"][grafted])
+    displaced = covered | (_share(child.visits[unit], covered)[child.visits[unit]] > 0.5)
+
+    opened = child.opened.copy()
+    lost = _share(child.visits["depot"], displaced, len(opened)) > 0.5
+    opened[lost & ~donor.opened] = False
+    opened[donor.visits["depot"][grafted]] = True
+    if surveyor.admissible(opened, child.opened):
+        child.opened = opened
+    child.changed = np.union1d(donor.visits["site"][grafted], child.visits["site"][displaced])
+    child.keep(~displaced)
+    child.extend(donor, grafted)
+
+
+def _share(labels: Array, marked: Array, count: int = 0) -> Array:
+    """For each label, the share of its rows that are marked."""
+    return np.bincount(labels, marked, count) / np.maximum(1, np.bincount(labels, minlength=count))
+
+
+def other_depots(
+    surveyor: Surveyor, rng: np.random.Generator, opened: Array, among: Array
+) -> Array | None:
+    """The set with one depot opened or closed, or with neighbours swapped; None if none will do."""
+    for _ in range(20 if len(among) else 0):
+        changed, depot = opened.copy(), rng.choice(among)
+        changed[depot] ^= True
+        for _ in range(rng.choice(3, p=[0.3, 0.55, 0.15])):
+            near = surveyor.siting.near[depot]
+            near = near[
+                (opened[near] != opened[depot])
+                & (changed[near] == opened[near])
+                & np.isin(near, among)
+            ]
+            if len(near):
+                changed[near[min(rng.geometric(0.4), len(near)) - 1]] ^= True
+        if surveyor.admissible(changed, opened):
+            return changed
+    return None
+
+
+def relocate(surveyor: Surveyor, child: Individual, opened: Array) -> None:
+    """Move to another set of depots, freeing the sites that lose theirs or gain a nearer one."""
+    ways, sites = surveyor.problem.round_trips, child.visits["site"]
+    new = opened & ~child.opened
+    nearer = ways[sites][:, new].min(axis=1, initial=np.inf) < ways[sites, child.visits["depot"]]
+    freed = nearer | ~opened[child.visits["depot"]]
+    near = surveyor.problem.case.neighbours[sites[freed], :10]
+    child.changed = np.unique(near)
+    child.opened = opened
+    child.keep(~freed)
