@@ -39,8 +39,9 @@ def _describe(walk: Walk, names: list[str], best: float | None) -> dict[str, str
     def written(value: float | None) -> str:
         return f"{program.as_written(value or 0.0):.10g}"
 
+    split_on = walk.tree.path["variable"][state["depth"]]
     decisions = {
-        t.BRANCHED: f"branch on {names[walk.tree.path['variable'][state['depth']]]}",
+        t.BRANCHED: f"branch on {names[split_on]}" if names else "",
         t.BROKEN: "a row cannot be kept: go back",
         t.FILTERED: "fails the filter: go back",
         t.IMPROVED: f"feasible at {written(walk.objective)}: tighten the filter, go back",

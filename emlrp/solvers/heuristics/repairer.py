@@ -8,13 +8,14 @@ from emlrp.program.program import Floats, Program
 from emlrp.program.switches import find_switches
 from emlrp.solvers.enumeration.kernels import tree
 from emlrp.solvers.enumeration.kernels.problem import Ints
-from emlrp.solvers.enumeration.kernels.repair import Wishes, repair
+from emlrp.solvers.enumeration.kernels.repair import Wishes, repair, trim
 from emlrp.solvers.enumeration.walk import Walk
 from emlrp.solvers.run import Run
 
 QUANTITY_NODES = 200  # for making quantities whole
 DIVE_NODES = 100  # for getting out of a dead end
 KEPT_SHARES = (0.6, 0.25, 0.0)  # of the wishes, in one such dive after another
+DIVE_CHANCE = 0.1  # once a solution is known, as a dive costs as much as many repairs
 ROOT_CALLS = 10
 NOISE = 0.3
 MOST_REMEMBERED = 100_000
@@ -36,6 +37,7 @@ class Repairer:
         self._gaining = self.genes[program.cost[self.genes] < 0]
         self._costing = self.genes[program.cost[self.genes] >= 0]
         self._costing = self._costing[np.argsort(-program.cost[self._costing], kind="stable")]
+        self._paid = self._costing[program.cost[self._costing] > 0]
         self._known: dict[bytes, float] = {}
         self.best: Floats | None = None
         self.value = math.inf
@@ -55,8 +57,9 @@ class Repairer:
         if point.size and 0 < point[0] < 1:  # a newcomer, whose many wishes would be mostly bad
             kinds[2] = kinds[2][: self.rng.integers(3)]
         value = self._mend(np.concatenate(kinds), values)
+        may_dive = self.best is None or self.rng.random() < DIVE_CHANCE
         for share in KEPT_SHARES:
-            if value == math.inf and not self.impossible:
+            if value == math.inf and may_dive and not self.impossible:
                 wanted = shuffled(np.concatenate(kinds[::2]))
                 value = self._dive(wanted[: int(share * len(wanted))], values)
         point[:] = self._walk.tree.best[self.genes] if value < math.inf else ones
@@ -71,6 +74,7 @@ class Repairer:
             return math.inf
         walk.tree.best[:] = walk.domain.lower[: len(values)]
         if not self._has_quantities:
+            trim(walk.problem, walk.domain, walk.tree.best, walk.tree.totals, self._paid)
             return self._take()
         key = np.packbits(walk.tree.best[self.genes] > 0).tobytes()
         if key not in self._known:

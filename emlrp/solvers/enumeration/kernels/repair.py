@@ -43,6 +43,30 @@ def repair(problem: Problem, domain: Domain, root: int, wishes: Wishes) -> bool:
     return True
 
 
+@kernel
+def trim(problem: Problem, domain: Domain, x: Floats, totals: Floats, order: Ints) -> None:
+    """Clear each 1 of `order` that no row needs."""
+    columns, size = problem.columns, len(x)
+    for row in range(len(totals)):
+        totals[row] = 0.0
+    for j in range(size):
+        if x[j]:
+            for k in range(columns.start[j], columns.start[j + 1]):
+                totals[columns.place[k]] += columns.value[k] * x[j]
+    for j in order:
+        if not x[j]:
+            continue
+        spare = True
+        for k in range(columns.start[j], columns.start[j + 1]):
+            total, left = size + columns.place[k], totals[columns.place[k]] - columns.value[k]
+            allowed = problem.tolerance[total]
+            spare &= domain.lower[total] - allowed <= left <= domain.upper[total] + allowed
+        if spare:
+            x[j] = 0.0
+            for k in range(columns.start[j], columns.start[j + 1]):
+                totals[columns.place[k]] -= columns.value[k]
+
+
 @inline
 def _prefer(problem: Problem, domain: Domain, j: int, value: float) -> bool:
     if domain.lower[j] == domain.upper[j]:
@@ -66,8 +90,8 @@ def _mender(problem: Problem, domain: Domain, price: Floats, row: int) -> int:
     best, cheapest = -1, np.inf
     if need > problem.tolerance[total]:
         for k in range(rows.start[row], rows.start[row + 1]):
-            j, gain = rows.place[k], min(sign * rows.value[k], need)
+            j, gain = rows.place[k], sign * rows.value[k]
             free = problem.binary[j] and domain.lower[j] < domain.upper[j]
-            if free and gain > 0 and price[j] / gain < cheapest:
-                best, cheapest = j, price[j] / gain
+            if free and gain > 0 and price[j] * max(gain / need, 1.0) < cheapest:
+                best, cheapest = j, price[j] * max(gain / need, 1.0)  # what overshoots is wasted
     return best
