@@ -106,6 +106,8 @@ def _vehicles(
         depot=rows.lookup("depot", depots, "depots", problems),
         network=network,
         carries=_members(rows, "items", items, problems),
+        ready=np.zeros(len(rows)),
+        start=np.full(len(rows), -1),
         **{column: rows[column] for column in limits},
     )
 

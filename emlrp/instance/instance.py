@@ -120,6 +120,7 @@ class Instance:
         fleet = self.vehicles
         home = fleet.depot[:, None]
         allowed = (home < 0) | (home == np.arange(len(self.depots)))
+        allowed[:, fleet.start[fleet.start >= 0]] = False
         return (
             allowed & ~self.depots.locked_closed & ((fleet.count > 0) & (fleet.trips > 0))[:, None]
         )
@@ -127,14 +128,16 @@ class Instance:
     def in_time(self, vehicle: int) -> Bools:
         """Depot x site: a vehicle of this row may call there, and a direct trip is in time."""
         depots, sites = slice(len(self.depots)), slice(len(self.depots), None)
-        arrival = self.depots.load_time[:, None] + self.time(vehicle, depots, sites)
+        departure = self.vehicles.ready[vehicle] + self.depots.load_time
+        arrival = departure[:, None] + self.time(vehicle, depots, sites)
+        starts = np.arange(len(self.depots)) == self.vehicles.start[vehicle]
         arrival = np.maximum(arrival, self.sites.earliest)
         back = arrival + self.sites.service_time + self.time(vehicle, sites, depots).T
         return (
             np.isfinite(back)
             & (arrival <= self.sites.latest * (1 + ROUNDING))
             & (back <= self.vehicles.shift[vehicle] * (1 + ROUNDING))
-            & self.bases[vehicle][:, None]
+            & (self.bases[vehicle] | starts)[:, None]
             & self.sites.admits[:, vehicle]
         )
 

@@ -71,6 +71,8 @@ class Sites(Table):
     earliest: Floats
     latest: Floats
     admits: Bools  # site x vehicle row
+    # Site x vehicle row: a price on each such visit that steers `ga` but is never reported.
+    switch_cost: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,10 @@ class Vehicles(Table):
     shift: Floats
     network: Ints  # a position in Instance.networks
     carries: Bools  # vehicle row x item
+    ready: Floats  # the minute at which it can first move or load
+    # A stand-in depot that is the vehicle itself, under way with its stock on board, or -1.
+    # Its first trip leaves from there and ends at home, and does not count against `trips`.
+    start: Ints
 
     def name(self, row: int, number: int) -> str:
         """What plans call one vehicle of a row, counted from 1."""
