@@ -9,7 +9,7 @@ from emlrp.report.formats import check_target
 from emlrp.report.record import dumps
 from emlrp.report.summary import table
 from emlrp.studies.front import Front
-from emlrp.wording import counted, duration, listed, number
+from emlrp.wording import counted, listed, number
 
 SUFFIXES = (".json", ".csv", ".png", ".svg", ".pdf")
 
@@ -30,7 +30,7 @@ def summary(front: Front) -> str:
             f"total arrival time, {claim}.",
             *table(["Plan", "Cost", "Total arrival", "Open"], rows, most=len(rows)),
             *([f"Each leaves {number(short)} unmet, by weight times priority."] if short else []),
-            f"Method: {front.method}, {duration(front.seconds)}.",
+            f"Method: {front.method}, {front.seconds:.1f} s.",
             *front.notes,
         ]
     )

@@ -36,8 +36,7 @@ class EasierModels:
             self._compare(found, relaxation.without_time_limits(found.model), share_of(run, 0.5))
 
     def with_short_cuts(self, found: Findings, run: Run) -> None:
-        scope = Scope(found.model)
-        if not (scope.once or scope.metric) and len(scope.sites) <= _FEW_SITES:
+        if short_cuts_may_prove(Scope(found.model)):
             self._compare(found, relaxation.with_short_cuts(found.model), run)
 
     def _compare(self, found: Findings, model: Model, run: Run) -> None:
@@ -55,6 +54,10 @@ class EasierModels:
             return self.investigate(model, quiet)
         except Refused:
             return Findings(model, quiet)
+
+
+def short_cuts_may_prove(scope: Scope) -> bool:
+    return len(scope.sites) <= _FEW_SITES and not (scope.once or scope.metric)
 
 
 def _learn(found: Findings, easier: Findings, bound: float | None) -> None:

@@ -41,9 +41,11 @@ class Findings:
 
     def take(self, formulation: Formulation, stages: Stages) -> None:
         """Keep a program's plan, and its proof if that holds for the case."""
+        before = self.verdict
         verdict = None if stages.values is None else self.offer(formulation.decode(stages.values))
         self.stopped_by, self.doubt = stages.stopped_by, formulation.caveat
-        self.stats = {"formulation": formulation.name, **(stages.stats or self.stats)}
+        if not (self.stats and before) or (verdict and ranks_before(verdict, before)):
+            self.stats = {"formulation": formulation.name, **stages.stats}  # of what found the plan
         self.notes += stages.notes
         scope = formulation.scope
         in_scope = self.meets_need or not (scope.whole and scope.instance.settings.shortfall)

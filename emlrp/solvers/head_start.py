@@ -72,7 +72,9 @@ def first_solution(
     run: Run,
 ) -> Floats | None:
     """The plan's depots and routes, or else direct trips. The solver works out the rest."""
-    pinned = formulation.pinned_to(plan) if plan and solver.supports.warm_start else None
+    if not solver.supports.warm_start:
+        return None
+    pinned = formulation.pinned_to(plan) if plan else None
     if pinned is None and _needs_help(formulation):
         pinned = formulation.direct_trips_only()
     if pinned is None:

@@ -111,7 +111,7 @@ class _Search:
         reduced = np.sort(leaf.reduced[self.choices][leaf.program.upper[self.choices] > 0])
         margin = max(reduced[: _CORE + 1].max(initial=0), 0)
         if len(reduced) > _CORE and margin < self.objective - leaf.bound:
-            part = replace(share_of(self.run, 0.2), iterations=_CORE_NODES)
+            part = replace(share_of(self.run, 0.5), iterations=_CORE_NODES)
             self._solve(leaf, margin, part)
             self.stopped_by = "finished"
         self.leaves.append(leaf)

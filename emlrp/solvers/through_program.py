@@ -18,7 +18,7 @@ from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.solvers import conflicts
 from emlrp.solvers.depot_tree import MOST_DEPOTS, promising_choices
-from emlrp.solvers.easier_models import EasierModels
+from emlrp.solvers.easier_models import EasierModels, short_cuts_may_prove
 from emlrp.solvers.findings import Findings
 from emlrp.solvers.head_start import Ideal, first_solution, ideal_shortage
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
@@ -94,7 +94,13 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
         ideal = ideal_shortage(solver, scope, run)
         formulation = _narrowest(solver, found, scope, ideal, run)
         if not (formulation.name == "arcs" and formulation.caveat and found.meets_need):
-            _attempt(solver, found, formulation, share_of(run, 1 if scope.metric else 0.6), ideal)
+            _attempt(
+                solver,
+                found,
+                formulation,
+                share_of(run, 0.6 if short_cuts_may_prove(scope) else 1),
+                ideal,
+            )
     except TooLarge:
         if not (found.plan or found.stats or run.interrupt.is_set()):
             raise too_large(found.model) from None

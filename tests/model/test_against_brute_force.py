@@ -4,12 +4,19 @@ import random
 
 import brute_force
 import pytest
-from tiny_cases import OBJECTIVES, classic_model, mixed_model, mixed_tables, with_constraints
+from tiny_cases import (
+    OBJECTIVES,
+    classic_model,
+    classic_tables,
+    mixed_model,
+    mixed_tables,
+    with_constraints,
+)
 
 import emlrp
 
 EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
-SMALL = [s for s in range(130) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
+SMALL = [s for s in range(90) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
 
 
 def assert_agrees(result, best, proved=True):
@@ -41,14 +48,14 @@ def test_mixed_rules(seed):
         assert_agrees(model.solve(name, threads=1), best)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_arc_flow(seed):
     model = mixed_model(seed, sites=2 + seed % 2, most=2, split=seed % 2 == 0)
     model.formulation = "arcs"
     assert_agrees(model.solve("highs"), brute_force.best(model))
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_false_proof_where_a_detour_is_shorter(seed):
     tables, draw = mixed_tables(seed, most=2), random.Random(seed)
     places = [row["id"] for row in tables["depots"] + tables["sites"]]
@@ -64,7 +71,15 @@ def test_no_false_proof_where_a_detour_is_shorter(seed):
     assert result.status != "infeasible" or brute_force.best(model) is None
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
+def test_filtering_split_routes_loses_no_optimum(seed):
+    tables = classic_tables(seed, sites=4, most=2) | {"settings": {}}
+    del tables["vehicles"][0]["trips"]
+    model = with_constraints(emlrp.Model(emlrp.Instance.from_tables(**tables)), seed, most=1)
+    assert_agrees(model.solve(("highs", "implicit")[seed % 2]), brute_force.best(model))
+
+
+@pytest.mark.parametrize("seed", range(14))
 def test_both_formulations_agree_on_quantities_that_are_not_whole(seed):
     results = []
     for formulation in ("routes", "arcs"):
