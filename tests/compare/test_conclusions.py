@@ -90,3 +90,9 @@ def test_the_paired_test_and_its_adjustment():
     assert [duel.p for duel in three] == pytest.approx([6 / 2**8, 6 / 2**8, 1])
     assert made_up(range(3, 8), methods, seeds=5).duels == []
     assert made_up([5], methods | {"b": lambda *_: REFUSAL}, seeds=6).duels[0][:3] == ("a", "b", 6)
+
+
+def test_an_unfinished_study_advises_nothing():
+    study = made_up([5], {"first": lambda *_: plan(100), "last": lambda *_: {"status": "not_run"}})
+    assert findings(study) == []
+    assert "1 of 2 runs are missing" in next(cautions(study))

@@ -13,7 +13,7 @@ def cautions(study: Comparison) -> Iterator[str]:
     if missing := sum(row.status == "not_run" for row in rows):
         yield (
             f"The study was interrupted: {missing:,} of {counted(len(rows), 'run')} are missing, "
-            "so this is no fair comparison yet. Repeat the command to finish it."
+            "so nothing is concluded. Repeat the command to finish it."
         )
     for score in study.records:
         row = score.row

@@ -13,7 +13,7 @@ from emlrp.studies.compare.cases import Case
 from emlrp.studies.compare.scores import Score, Tally, mean
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c8c8c")
+_COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c", "#222222")
 _MARKERS = "osD^vP*Xh"
 _DASHES = ("-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2)))
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
@@ -49,12 +49,14 @@ def growth(figure: Any, study: Comparison) -> None:
     ]
     drawn = [p for p in panels[:2] if any(map(p[1], study.by_size.values()))] + panels[2:]
     for axes, (name, measure) in zip(figure.subplots(1, len(drawn), squeeze=False)[0], drawn):
-        for position, method in enumerate(study.methods):
-            values = [measure(study.by_size[size, method.name]) for size in sizes]
-            axes.plot(sizes, np.array(values, float), **style(position))
+        lines = [[measure(study.by_size[size, m.name]) for size in sizes] for m in study.methods]
+        for position, values in enumerate(np.array(lines, float)):
+            axes.plot(sizes, values, **style(position))
+        reached = np.flatnonzero(np.isfinite(np.array(lines, float)).any(axis=0))
+        shown = sizes[: reached.max(initial=0) + 2]  # up to the first size that defeats them all
         axes.set(title=name, xlabel=size_unit(study).capitalize(), xscale="log")
-        axes.set_xlim(sizes[0] / 1.1, sizes[-1] * 1.1)
-        axes.set_xticks(ticks := _apart(sizes), [f"{size:,}" for size in ticks])
+        axes.set_xticks(ticks := _apart(shown), [f"{size:,}" for size in ticks])
+        axes.set_xlim(shown[0] / 1.1, shown[-1] * 1.1)
         axes.xaxis.set_minor_locator(NullLocator())
         if name == panels[2][0]:
             _gap_scale(axes, "y")
@@ -147,7 +149,7 @@ def _log_scale(axes: Any, direction: str) -> None:
     axes.set(**{f"{direction}scale": "log"})
     axis = getattr(axes, f"{direction}axis")
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 60 * low else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 250 * low else (1,)))
     axis.set_major_formatter(_PLAIN)
     axis.set_minor_formatter(NullFormatter())
 

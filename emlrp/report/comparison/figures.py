@@ -104,12 +104,13 @@ def _charts(study: Comparison) -> dict[str, Chart]:
         0.7 + 2.7 * math.ceil(len(shown) / columns),
         partial(charts.convergence, cases=shown, columns=columns),
     )
-    if chosen := maps.panels(study, cases):
+    if rows := maps.panels(study, cases):
         found["maps"] = Chart(
             "Plans side by side",
-            maps.CAPTION + _selection(len({case for case, _ in chosen}), len(study.cases)),
-            maps.height(chosen),
-            partial(maps.draw, chosen=chosen),
+            maps.CAPTION
+            + _selection(len({case for row in rows for case, _ in row}), len(study.cases)),
+            maps.height(rows),
+            partial(maps.draw, rows=rows),
             legend=False,
         )
     return found
@@ -135,6 +136,6 @@ def _drawn(study: Comparison, chosen: list[Chart]) -> Iterator[Figure]:
 
 def _legend(figure: Any, names: list[str]) -> None:
     lines = [Line2D([], [], **charts.style(position)) for position in range(len(names))]
-    columns = max(1, min(len(names), 130 // (max(map(len, names)) + 7)))
+    columns = math.ceil(len(names) / math.ceil(sum(len(name) + 8 for name in names) / 130))
     look = {"ncols": columns, "frameon": False, "handlelength": 3, "columnspacing": 1.4}
     figure.legend(lines, [f" {name}" for name in names], loc="outside lower center", **look)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from emlrp.report.comparison.spelling import percent, seconds, size_unit, yardstick
@@ -29,15 +30,18 @@ class _Band:
 
 
 def findings(study: Comparison) -> list[Finding]:
+    if not study.complete:
+        return []  # it would favour the methods that happened to run first
     bands: list[_Band] = []
     for size in sorted({case.size for case in study.cases if case.problem}):
         leaders = _leaders(_tallies(study, [size]))
         shared = [name for name in leaders if bands and name in bands[-1].leaders]
-        if shared or (bands and not leaders and not bands[-1].leaders):
+        if shared:
             bands[-1] = _Band([*bands[-1].sizes, size], shared)
         else:
             bands.append(_Band([size], leaders))
-    return [_finding(study, band) for band in bands]
+    ranges = groupby(bands, key=lambda band: _leaders(_tallies(study, band.sizes))[:1])
+    return [_finding(study, [size for band in same for size in band.sizes]) for _, same in ranges]
 
 
 def reaches(study: Comparison) -> Iterator[str]:
@@ -52,12 +56,11 @@ def reaches(study: Comparison) -> Iterator[str]:
     if ends:
         parts = [f"up to {size:,} {unit} by {listed(ends[size])}" for size in sorted(ends)]
         yield f"Every case was proved {'; '.join(parts)}."
-    if study.duels:
-        clear = sum(duel.p < LEVEL for duel in study.duels) or "none"
-        yield (
-            f"A paired test finds a significant difference in plan quality for {clear} of "
-            f"{counted(len(study.duels), 'pair')} of methods."
-        )
+    if clear := [f"{d.better} than from {d.worse}" for d in study.duels if d.p < LEVEL]:
+        more = f", and likewise for {counted(len(clear) - 1, 'other pair')}" * (len(clear) > 1)
+        yield f"Over all sizes, a paired test finds better plans from {clear[0]}{more}."
+    elif study.duels:
+        yield "Over all sizes, a paired test finds no significant difference in the plans."
     elif len(study.methods) > 1 and study.complete:
         yield "There are too few runs to test the differences: that needs six cases or six seeds."
 
@@ -79,33 +82,28 @@ def _leaders(tallies: dict[str, Tally]) -> list[str]:
     left = {name: t for name, t in left.items() if (t.gap or 0.0) <= closest + _SAME_GAP}
     proofs = max(tally.proofs for tally in left.values())
     left = {name: tally for name, tally in left.items() if tally.proofs == proofs}
-    soon_enough = min(map(_time, left.values())) * _SAME_TIME_RATIO + _SAME_SECONDS
-    return [name for name, tally in left.items() if _time(tally) <= soon_enough]
+    times = {name: _time(tally) for name, tally in left.items()}
+    soon_enough = min(times.values()) * _SAME_TIME_RATIO + _SAME_SECONDS
+    return sorted((name for name in times if times[name] <= soon_enough), key=times.__getitem__)
 
 
 def _time(tally: Tally) -> float:
     return tally.mean_of("seconds" if tally.proofs == tally.runs else "time_to_best") or 0.0
 
 
-def _finding(study: Comparison, band: _Band) -> Finding:
-    first, last = band.sizes[0], band.sizes[-1]
-    where = f"At {first:,}" if first == last else f"From {first:,} to {last:,}"
+def _finding(study: Comparison, sizes: list[int]) -> Finding:
+    where = f"At {sizes[0]:,}" if len(sizes) == 1 else f"From {sizes[0]:,} to {sizes[-1]:,}"
     where += f" {size_unit(study)}"
-    if not band.leaders:
+    tallies, measure = _tallies(study, sizes), yardstick(study, sizes)
+    if not (leaders := _leaders(tallies)):
         return Finding(f"{where}, no method gave a plan.", "The reasons are listed with the runs.")
-    tallies = _tallies(study, band.sizes)
-    leaders = sorted(band.leaders, key=lambda name: _time(tallies[name]))
-    best, measure = tallies[leaders[0]], yardstick(study, band.sizes)
-    advice = f"{where}, use {leaders[0]}." if len(tallies) > 1 else f"{where}:"
-    evidence = [_record(leaders[0], best, measure)]
+    evidence = [_record(leaders[0], tallies[leaders[0]], measure)]
     if leaders[1:]:
         evidence.append(f"{listed(leaders[1:])} did about as well.")
-    tallies = {name: tally for name, tally in tallies.items() if name not in leaders}
-    if rivals := _leaders(tallies) if tallies else []:
-        rival = min(rivals, key=lambda name: _time(tallies[name]))
-        evidence.append(f"Next, {_record(rival, tallies[rival], measure)}")
-    elif tallies:
-        evidence.append("No other method gave a plan.")
+    if others := {name: tally for name, tally in tallies.items() if name not in leaders}:
+        rivals = [f"Next, {_record(name, others[name], measure)}" for name in _leaders(others)]
+        evidence.append(rivals[0] if rivals else "No other method gave a plan.")
+    advice = f"{where}, use {leaders[0]}." if len(tallies) > 1 else f"{where}:"
     return Finding(advice, " ".join(evidence))
 
 

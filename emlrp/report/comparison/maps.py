@@ -1,8 +1,8 @@
 """Each method's best plan for some cases, on maps."""
 
-import math
 import textwrap
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from emlrp.checker import check
@@ -20,48 +20,55 @@ CAPTION = (
     "Each method's best plan, with its value and gap. Filled squares are open depots, hollow ones "
     "are unused, and routes have their depot's colour. Methods with the same plan share a map."
 )
-_COLUMNS, _MOST_MAPS = 3, 9
+_COLUMNS = _MOST_CASES = 3
 _ROW_HEIGHT = 3.5  # inches
 
 Panel = tuple[Case, list[Score]]
 
 
-def panels(study: Comparison, cases: Sequence[Case]) -> list[Panel]:
-    """A few cases' plans: the largest cases on which the methods differ, if there are any."""
-
-    def differs(case: Case) -> bool:
-        return len({round(_gap(score), 8) for score in _best_runs(study, case)}) > 1
-
-    chosen: list[Panel] = []
-    for case in sorted(cases, key=lambda case: (differs(case), case.size), reverse=True):
-        if isinstance(case.problem, Model) and ground_of(case.problem.instance):
-            groups: dict[frozenset[Any], list[Score]] = {}
-            for score in _best_runs(study, case):
-                groups.setdefault(_drawing(score), []).append(score)
-            if chosen and len(chosen) + len(groups) > (_MOST_MAPS if differs(case) else _COLUMNS):
-                break
-            chosen += [(case, group) for group in groups.values()]
-    return chosen
+def panels(study: Comparison, cases: Sequence[Case]) -> list[list[Panel]]:
+    """Rows of maps, for the largest cases on which the methods differ, if there are any."""
+    differing = [c for c in cases if len({round(_gap(s), 8) for s in _best_runs(study, c)}) > 1]
+    placed = (c for c in reversed(differing or cases) if _has_places(c))
+    rows = [_plans(study, case) for case in islice(placed, _MOST_CASES)]
+    if not differing and sum(map(len, rows)) <= _COLUMNS:
+        rows = [[panel for row in rows for panel in row]]
+    return [row[i : i + _COLUMNS] for row in rows for i in range(0, len(row), _COLUMNS)]
 
 
-def height(chosen: Sequence[Panel]) -> float:
-    return _ROW_HEIGHT * math.ceil(len(chosen) / _COLUMNS)
+def height(rows: Sequence[list[Panel]]) -> float:
+    return _ROW_HEIGHT * len(rows)
 
 
-def draw(figure: Any, study: Comparison, chosen: Sequence[Panel]) -> None:
-    columns = min(_COLUMNS, max(2, len(chosen)))
-    grid = figure.add_gridspec(math.ceil(len(chosen) / columns), columns)
-    for position, (case, group) in enumerate(chosen):
-        assert isinstance(case.problem, Model)
-        axes, best = figure.add_subplot(grid[position]), group[0]
-        plot(check(case.problem, from_record(best.row.result, case.name).plan), axes)
-        for clutter in (axes.get_legend(), *axes.texts):
-            clutter.remove()
-        names = ", ".join(score.row.method for score in group)
-        axes.set_title(textwrap.fill(names, 42), loc="left", size=9.5)
-        value = f"{number(best.row.objective or 0)} ({percent(best.gap)})"
-        axes.set(xticks=[], yticks=[])
-        axes.set_xlabel(textwrap.fill(f"{case.name}: {value}", 48), loc="left")
+def draw(figure: Any, study: Comparison, rows: Sequence[list[Panel]]) -> None:
+    grid = figure.add_gridspec(len(rows), max(2, *map(len, rows)))
+    for down, row in enumerate(rows):
+        for across, (case, group) in enumerate(row):
+            _draw_plan(figure.add_subplot(grid[down, across]), case, group)
+
+
+def _draw_plan(axes: Any, case: Case, group: list[Score]) -> None:
+    assert isinstance(case.problem, Model)
+    best = group[0]
+    plot(check(case.problem, from_record(best.row.result, case.name).plan), axes)
+    for clutter in (axes.get_legend(), *axes.texts):
+        clutter.remove()
+    names = ", ".join(score.row.method for score in group)
+    axes.set_title(textwrap.fill(names, 42), loc="left", size=9.5)
+    value = f"{number(best.row.objective or 0)} ({percent(best.gap)})"
+    axes.set(xticks=[], yticks=[])
+    axes.set_xlabel(textwrap.fill(f"{case.name}: {value}", 48), loc="left")
+
+
+def _has_places(case: Case) -> bool:
+    return isinstance(case.problem, Model) and ground_of(case.problem.instance) is not None
+
+
+def _plans(study: Comparison, case: Case) -> list[Panel]:
+    groups: dict[frozenset[Any], list[Score]] = {}
+    for score in _best_runs(study, case):
+        groups.setdefault(_drawing(score), []).append(score)
+    return [(case, group) for group in groups.values()]
 
 
 def _best_runs(study: Comparison, case: Case) -> list[Score]:

@@ -83,10 +83,10 @@ def cases(study: Comparison) -> Table:
                 ]
             )
             lead = [""] * len(lead)
-    note = (
-        "Gap is the mean gap to the reference. To bound is the mean gap to the best bound that any "
-        f"run proved on the case, so no plan is better by more.{_partial_note(study)}"
-    )
+    note = "Gap is the mean gap to the reference."
+    if any(found.bound is not None for found in study.references.values()):
+        note += " To bound is the mean gap to the best bound that any run proved on the case."
+    note += _partial_note(study)
     header = [
         "Case",
         f">{size_unit(study).capitalize()}",
@@ -128,7 +128,7 @@ def failures(study: Comparison) -> Table:
                 f"Unmet weight {number(row.unmet_weight)}, fair share {number(row.fair_share)}."
             )
             seeds[row.case, row.method, "served less", reason].append(str(row.seed))
-        elif not score.counts:
+        elif not score.counts and row.status != "not_run":
             reason = row.reason or f"None found (stopped by: {row.stopped_by.replace('_', ' ')})."
             seeds[row.case, row.method, STATUS[row.status], reason].append(str(row.seed))
     rows = [[*key[:2], listed(numbers, most=6), *key[2:]] for key, numbers in seeds.items()]

@@ -32,6 +32,7 @@ def solve(job: Job) -> Answer:
     name = _known_name(job.library)
     problem, variables = _problem(job)
     options, log = _options(name, job), _CbcLog()
+    cut_off = min(job.deadline, time.time() + options.get("timeLimit", math.inf)) - 0.05
     solver = pulp.getSolver(name, **options)
     solver.tmpDir = ""  # PuLP splits its command line at spaces, so files get relative names
     try:
@@ -44,7 +45,7 @@ def solve(job: Job) -> Answer:
     values = np.array([variable.varValue or 0.0 for variable in variables])
     answer = Answer(values=values, bound=log.bound, nodes=log.nodes)
     # At a limit, PuLP says "Optimal" of any incumbent, and CBC "Infeasible" of a cut-off presolve.
-    if time.time() > job.deadline - 0.05 or log.stopped:
+    if time.time() > cut_off or log.stopped:
         return answer
     if problem.status in (pulp.LpStatusInfeasible, pulp.LpStatusUnbounded):
         return Answer(claim="no_optimum")  # a presolve cannot always tell which
@@ -78,8 +79,8 @@ def _options(name: str, job: Job) -> dict[str, Any]:
         if job.careful:
             settings += [f"{kind}Tolerance {CAREFUL_TOLERANCE}" for kind in ("primal", "integer")]
         wanted["options"] = settings
-    else:
-        wanted |= {"threads": job.threads, "timeLimit": seconds and math.ceil(seconds)}
+    else:  # some take whole seconds only
+        wanted |= {"threads": job.threads, "timeLimit": seconds and max(1, int(seconds + 0.1))}
     accepted = inspect.signature(type(pulp.getSolver(name, msg=False))).parameters
     return {key: value for key, value in wanted.items() if key in accepted and value is not None}
 

@@ -60,7 +60,7 @@ def _entries(given: Any) -> Iterator[tuple[str, str, Known, str]]:
     names, texts = (
         next((columns[n] for n in kind if n in columns), None) for kind in (_NAMES, _VALUES)
     )
-    if names is None or texts is None:
+    if not names or not texts:
         raise InputError(f"{path}: needs the columns case and value, and at least one row")
     marks = cells.decimal_marks(texts)
     values, faults = cells.numbers(texts, marks.pop() if len(marks) == 1 else sheet.unproved_mark)

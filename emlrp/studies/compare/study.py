@@ -3,6 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import product
@@ -146,6 +147,8 @@ def _run(
             for task, future in ended:
                 try:
                     row = future.result()
+                except CancelledError:  # the scheduler is gone
+                    return
                 except Exception as error:  # a cluster lost the task, or could not load it
                     row = task.row(status="crashed", reason=f"{type(error).__name__}: {error}")
                 store.save(task, row)
