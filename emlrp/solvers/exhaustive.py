@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from emlrp.solvers.enumeration.groups import Count, Groups
     from emlrp.solvers.enumeration.walk import Walk
 
-PROBES = 60
+SKIPPED = "Combinations were skipped only where a row forbids them, never for their cost."
+STEPPING_REACH = 100  # times the limit
+PROBE_RATES = (0.5, 0.5, 0.2, 0.05, 0.02, 0.005) * 20  # how often a probe sets a loose variable
 MOST_PROBED = 5_000  # 0-1 variables; with more, only a plain visit can be hoped for
 VARIABLES_PER_VISIT = 8  # a node of the walk costs as much as one visit for each 8 of these
 
@@ -48,44 +50,48 @@ class Exhaustive:
         count = groups.count()
         pure = (program.binary | (program.lower == program.upper)).all()
         if pure and count.exact and count.number <= self.limit:
-            outcome = visit_all(program, groups, run)
-            return replace(outcome, stats=outcome.stats | count.stats())
-        return self._skipping_broken(program, groups, count, run, start)
+            outcome = visit_all(program, groups, run, skipping=False)
+        else:
+            # Stepping through groups is far quicker than propagating, but skips less.
+            grouped = pure and count.exact and len(groups.members) > len(groups.loose)
+            stepping = grouped and count.number <= STEPPING_REACH * self.limit
+            node_cost = 1.0 if stepping else max(sum(program.matrix.shape) / VARIABLES_PER_VISIT, 1)
+            walk = self._vetted_walk(program, groups, count, run, self.limit / node_cost)
+            if stepping:
+                outcome = visit_all(program, groups, run, skipping=True)
+            else:
+                walk.offer(start)
+                stopped_by = walk.complete()
+                outcome = walk.outcome(stopped_by, {"visited": int(walk.state["combinations"])})
+            outcome = replace(outcome, notes=(SKIPPED, *outcome.notes))
+        return replace(outcome, stats=outcome.stats | count.stats())
 
-    def _skipping_broken(
-        self, program: "Program", groups: "Groups", count: "Count", run: Run, start: "Floats | None"
-    ) -> ProgramOutcome:
-        """Visit each combination that no single row forbids, and settle its quantities by LP."""
+    def _vetted_walk(
+        self, program: "Program", groups: "Groups", count: "Count", run: Run, most_nodes: float
+    ) -> "Walk":
+        """A walk of the combinations that no row forbids, unless random probes show too many."""
+        from emlrp.solvers.enumeration.kernels.probe import probe
         from emlrp.solvers.enumeration.kernels.tree import BLIND
         from emlrp.solvers.enumeration.walk import Walk
 
-        small = count.exact and count.number <= self.limit / _node_cost(program)
-        if not small and len(groups.loose) + len(groups.members) > MOST_PROBED:
+        order = np.concatenate([groups.loose, groups.members])
+        small = count.exact and count.number <= most_nodes
+        if not small and len(order) > MOST_PROBED:
             raise self._hopeless(count)
         walk = Walk(program, run, BLIND)
-        walk.tree = walk.tree._replace(order=np.concatenate([groups.loose, groups.members]))
-        if not (small or walk.finished) and self._outgrows_limit(walk, groups):
-            raise self._hopeless(count)
-        walk.offer(start)
-        stopped_by = walk.complete()
-        stats = {"visited": int(walk.state["combinations"])} | count.stats()
-        note = "Combinations were skipped only where a row forbids them, never for their cost."
-        return walk.outcome(stopped_by, stats, note)
-
-    def _outgrows_limit(self, walk: "Walk", groups: "Groups") -> bool:
-        from emlrp.solvers.enumeration.kernels.probe import probe
-
+        walk.tree = walk.tree._replace(order=order)
         ends = np.repeat(groups.start[1:], np.diff(groups.start)) + len(groups.loose)
         ends = np.concatenate([np.zeros_like(groups.loose), ends])
         generator, nodes = np.random.default_rng(0), 0.0
-        for _ in range(PROBES):
-            coins = generator.random(len(ends))
-            nodes += probe(walk.problem, walk.domain, walk.tree.order, ends, coins) / PROBES
-            if nodes * _node_cost(walk.program) > self.limit:
-                return True
-            if walk.run.must_stop():
+        for rate in PROBE_RATES:
+            if small or walk.finished or run.must_stop():
                 break
-        return False
+            nodes += probe(
+                walk.problem, walk.domain, order, ends, generator.random(len(ends)), rate
+            )
+            if nodes > most_nodes * len(PROBE_RATES):
+                raise self._hopeless(count)
+        return walk
 
     def _hopeless(self, count: "Count") -> Refused:
         many = count if count.number else "too many"
@@ -94,7 +100,3 @@ class Exhaustive:
             "Use implicit or highs, which prove an optimum without visiting them all, or ga "
             "for a large case."
         )
-
-
-def _node_cost(program: "Program") -> float:
-    return max(sum(program.matrix.shape) / VARIABLES_PER_VISIT, 1.0)

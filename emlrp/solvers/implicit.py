@@ -9,7 +9,7 @@ from emlrp.solvers.run import Run
 if TYPE_CHECKING:
     from emlrp.program.program import Floats, Program
 
-MOST_COUNTED = 2_000_000  # nonzeros; counting the combinations of more would eat the time limit
+MOST_COUNTED = 200_000  # nonzeros; counting the combinations of more could overrun a time limit
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class Implicit:
         from emlrp.solvers.enumeration.steps import as_text, tabulate_steps
         from emlrp.solvers.enumeration.walk import Walk
 
-        countable = program.matrix.nnz <= MOST_COUNTED
-        count = Groups.of(without_sums(program).program).count() if countable else None
         walk = Walk(program, run, ADDITIVE)
         walk.offer(start)
         steps = tabulate_steps(walk) if self.steps else []
         walk.state["mode"] = BOUNDED
         stopped_by = walk.complete()
         stats: dict[str, Any] = {"nodes": walk.nodes}
+        countable = program.matrix.nnz <= MOST_COUNTED * (10 if walk.finished else 1)
+        count = Groups.of(without_sums(program).program).count() if countable else None
         if count and count.number:
             stats |= count.stats()
             if walk.finished:  # a node looks at one combination at most

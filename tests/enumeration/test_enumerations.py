@@ -94,6 +94,20 @@ def test_exhaustive_handles_more_groups_than_a_word_has_bits():
     assert (outcome.objective, outcome.stats["visited"]) == (65, 2)
 
 
+def test_skipping_what_rows_forbid_loses_no_optimum():
+    skipped = 0
+    for seed in range(80):
+        program = random_program(seed, 11)
+        every = Exhaustive().solve_program(program, Run())
+        try:
+            some = Exhaustive(every.stats["combinations"] - 1).solve_program(program, Run())
+        except Refused:
+            continue
+        assert (some.status, some.objective) == (every.status, pytest.approx(every.objective))
+        skipped += some.stats["visited"] < every.stats["visited"]
+    assert skipped > 20
+
+
 def test_counts_are_exact_or_near():
     assert Groups.of(partitions(12)).count() == (BELL[12], True)
     count = Groups.of(partitions(14)).count()

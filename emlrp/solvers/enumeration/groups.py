@@ -39,6 +39,7 @@ class Groups:
     earlier group. `covers` lists, for each member in turn, all the groups that it lies in.
     """
 
+    rows: Ints
     start: Ints
     members: Ints
     covers: sparse.csr_array
@@ -60,6 +61,7 @@ class Groups:
         first = covers.indices[covers.indptr[grouped]]
         order = np.argsort(first, kind="stable")
         return Groups(
+            rows=np.flatnonzero(is_group),
             start=np.searchsorted(first[order], np.arange(covers.shape[1] + 1)).astype(np.int64),
             members=free[grouped[order]].astype(np.int64),
             covers=covers[grouped[order]],

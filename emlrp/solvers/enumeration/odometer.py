@@ -1,6 +1,7 @@
 """Driving the compiled visit of every combination of a pure 0-1 program."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +15,15 @@ from emlrp.solvers.run import Run, StoppedBy
 WORK_PER_CALL = 30_000_000
 
 
-def visit_all(program: Program, groups: Groups, run: Run) -> ProgramOutcome:
-    """`run.iterations` counts combinations."""
+def visit_all(program: Program, groups: Groups, run: Run, skipping: bool) -> ProgramOutcome:
+    """If `skipping`, go back once a row is too high for good. `run.iterations` counts visits."""
+    others = np.delete(np.arange(len(program.row_lower)), groups.rows)  # the groups always hold
+    program = replace(
+        program,
+        matrix=program.matrix[others],
+        row_lower=program.row_lower[others],
+        row_upper=program.row_upper[others],
+    )
     scales = arrays.row_scales(program)
     problem, domain = arrays.lay_out(program, scales)
     size = len(program.cost)
@@ -24,6 +32,12 @@ def visit_all(program: Program, groups: Groups, run: Run) -> ProgramOutcome:
     odometer.totals[:] = program.matrix @ base * scales
     odometer.lower[:] = (domain.lower - problem.tolerance)[size:]
     odometer.upper[:] = (domain.upper + problem.tolerance)[size:]
+    if skipping:
+        group = np.repeat(np.arange(len(odometer.start) - 1), np.diff(odometer.start))
+        real = odometer.variable != NOTHING
+        falls = (program.matrix[:, odometer.variable[real]] < 0).tocoo()
+        odometer.last_fall[:] = -1
+        np.maximum.at(odometer.last_fall, falls.row, group[real][falls.col])
     outside = (odometer.totals < odometer.lower) | (odometer.totals > odometer.upper)
     odometer.levels["broken"][0] = outside.sum() + (base > domain.upper[:size]).sum()
     odometer.levels["cost"][0] = program.value(base)
@@ -71,6 +85,7 @@ def _odometer(program: Program, groups: Groups) -> Odometer:
         totals=np.zeros(height),
         lower=np.zeros(height),
         upper=np.zeros(height),
+        last_fall=np.full(height, count, np.int64),
         saved_rows=np.zeros(program.matrix.nnz, np.int64),
         saved_totals=np.zeros(program.matrix.nnz),
         best=np.zeros(len(program.cost), bool),

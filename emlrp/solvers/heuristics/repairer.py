@@ -16,7 +16,7 @@ QUANTITY_NODES = 200  # for making quantities whole
 DIVE_NODES = 100  # for getting out of a dead end
 KEPT_SHARES = (0.6, 0.25, 0.0)  # of the wishes, in one such dive after another
 DIVE_CHANCE = 0.1  # once a solution is known, as a dive costs as much as many repairs
-ROOT_CALLS = 10
+ROOT_CALLS, MOST_ROOT_NONZEROS = 10, 400_000
 NOISE = 0.3
 MOST_REMEMBERED = 100_000
 
@@ -115,7 +115,8 @@ class Repairer:
     def _root_bound(self) -> float | None:
         """The LP bound, if it comes quickly. The LP's own solution is not used."""
         walk = self._walk
-        for _ in range(ROOT_CALLS if len(walk.basis.inverse) else 0):
+        quick = len(walk.basis.inverse) and self.program.matrix.nnz <= MOST_ROOT_NONZEROS
+        for _ in range(ROOT_CALLS if quick else 0):
             if not (walk.finished or walk.nodes or self.run.must_stop()):
                 walk.advance(1)
         self.impossible |= bool(walk.state["verdict"] == tree.BROKEN)

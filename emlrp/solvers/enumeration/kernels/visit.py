@@ -24,6 +24,7 @@ class Odometer(NamedTuple):
     totals: Floats  # of the rows
     lower: Floats  # of the rows, with the tolerance
     upper: Floats
+    last_fall: Ints  # by row: the last group that can lower it. Past it, too high is final
     saved_rows: Ints  # totals are restored, not subtracted from, so no rounding builds up
     saved_totals: Floats
     best: Flags
@@ -52,9 +53,9 @@ def visit(problem: Problem, odometer: Odometer, work: int, most: int) -> None:
         work -= 20 + option - level.next
         level.next = option + 1
         if option < stop:
-            saved = _choose(problem, odometer, depth, option)
+            saved, doomed = _choose(problem, odometer, depth, option)
             work -= 3 * (saved - level.saved)
-            depth += 1
+            depth += not doomed
         else:
             depth -= 1
     tally.depth = depth
@@ -69,10 +70,11 @@ def _clashes(odometer: Odometer, depth: int, option: int) -> bool:
 
 
 @inline
-def _choose(problem: Problem, odometer: Odometer, depth: int, option: int) -> int:
-    """Add the option's variable and set up the next level. Returns the saved totals' count."""
+def _choose(problem: Problem, odometer: Odometer, depth: int, option: int) -> tuple[int, bool]:
+    """Set up the next level. Returns the saved totals' count, and whether a row is past mending."""
     level, below, columns = odometer.levels[depth], odometer.levels[depth + 1], problem.columns
     j, saved, broken, cost = odometer.variable[option], level.saved, level.broken, level.cost
+    doomed = False
     if j != NOTHING:
         cost += problem.cost[j]
         for k in range(columns.start[j], columns.start[j + 1]):
@@ -81,6 +83,7 @@ def _choose(problem: Problem, odometer: Odometer, depth: int, option: int) -> in
             odometer.totals[row] = new = old + columns.value[k]
             odometer.saved_rows[saved], odometer.saved_totals[saved] = row, old
             broken += ((new < lower) | (new > upper)) - ((old < lower) | (old > upper))
+            doomed |= (new > upper) & (odometer.last_fall[row] <= level.group)
             saved += 1
     covered, group = odometer.covered, level.group + 1
     for word in range(covered.shape[1]):
@@ -89,7 +92,7 @@ def _choose(problem: Problem, odometer: Odometer, depth: int, option: int) -> in
         group += 1
     below.group, below.next = group, odometer.start[group]
     below.saved, below.broken, below.cost = saved, broken, cost
-    return saved
+    return saved, doomed
 
 
 @inline
