@@ -55,7 +55,7 @@ def trips_to_sets(
     weight = (load @ scope.instance.items.weight)[:, None] - others @ depots.capacity[
         limited
     ] * SLACK
-    largest = min(scope.by_base("room", float)[:, 0].max(), 1e300)
+    largest = np.clip(scope.by_base("room", float)[:, 0].max(), 1e-100, 1e100)
     fewest = np.column_stack([fewest_trips(scope, load), np.ceil(weight / largest / SLACK**4)])
     touching = (sets @ members[made].T > 0) * level[made] @ outside[:, depot[made]].T
     excess = (fewest - touching) - 1e-4 * sets.sum(axis=1)[:, None]  # small sets give short rows
@@ -90,7 +90,7 @@ def capacity_cuts(arcs: Arcs, drive: Linear, values: Floats) -> Linear:
     return Linear.join(cuts)
 
 
-def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Ints, Floats]:
+def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Floats]:
     """Sets grown from each node by adding the node that raises the flow into the set least.
 
     Returns set x node, the flow into each set, and the flow into each node. The depot is last.

@@ -1,6 +1,6 @@
 """The best ways to visit each set of sites once, by dynamic programming over sets."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class _Labels(NamedTuple):
     parent: Ints
 
     def __call__(self, chosen: Ints) -> "_Labels":
-        return self._make(part[chosen] for part in self)
+        parts: list[Any] = [part[chosen] for part in self]
+        return _Labels(*parts)
 
 
 def best_tours(base: Base, position: int, most_steps: float, most_columns: float) -> Columns:

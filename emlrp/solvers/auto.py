@@ -27,6 +27,7 @@ _TINY = 12  # sites: a proof is tried before any search
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
 _FIRST_SECONDS = 5.0  # for a proof with no help from the search
 _PROOF_SECONDS = 20.0  # when no limit is given
+_CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 _PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the answer
 
 
@@ -51,6 +52,8 @@ class Auto:
             outcome, chose = _prove_then_search(model, run, start)
         elif sites <= _SMALL and not instance.settings.split_deliveries:
             outcome, chose = _search_then_prove(model, run, start)
+        elif conflict := _plain_conflict(model, run):
+            return ModelOutcome(status="infeasible", notes=(conflict,), stats={"chose": "highs"})
         else:
             outcome, chose, why = _search(model, run, start), "ga", "too many for a proof"
         if outcome.status == "unknown" and chose == "ga" and not run.must_stop():
@@ -82,6 +85,15 @@ def _search_then_prove(model: "Model", run: Run, start: Plan | None) -> tuple[Mo
     if limited and not _is_final(found, run):
         found = _combined(model, found, _search(model, run, found.plan))
     return found, "ga and highs"
+
+
+def _plain_conflict(model: "Model", run: Run) -> str | None:
+    """Constraints that contradict each other would waste the whole search."""
+    if not model.constraints or run.remaining() < _CONFLICT_SECONDS:
+        return None
+    from emlrp.solvers.conflicts import in_outline
+
+    return in_outline(_prover(), model, replace(share_of(run, 0.5), iterations=None))
 
 
 def _last_resort(model: "Model", run: Run, search: ModelOutcome) -> ModelOutcome:

@@ -133,7 +133,7 @@ def _promising_routes(scope: Scope, run: Run) -> Bools | None:
     model, priced = scope.model, scope.need[:, scope.priced].any()
     if priced or scope.once or model.objective.timed or model.formulation == "arcs":
         return None
-    if len(scope.sites) < 4 or len(scope.instance.depots) > MOST_DEPOTS:
+    if len(scope.sites) < 4 or not scope.bases or len(scope.instance.depots) > MOST_DEPOTS:
         return None
     try:
         unladen = formulate(replace(scope, unladen=True), "routes")

@@ -1,5 +1,6 @@
 """The exact front of a small case, by the epsilon-constraint method."""
 
+import math
 from dataclasses import dataclass, field
 
 from emlrp.model import Model
@@ -56,15 +57,16 @@ def _sweep(solver: ProgramSolver, formulation: Formulation, run: Run) -> Sweep:
     arrival = formulation.goals["objective"]
     goals = {"objective": formulation.goals["cost"], "arrival": arrival}
     plans: list[Plan] = []
-    limited = program
+    limited, soonest = program, math.inf
     while True:
         stages = minimise_in_turn(sifted(solver, formulation), limited, goals, run)
         if stages.values is None:
             return Sweep(plans, stages.infeasible and (complete or not plans))
         plans.append(formulation.decode(stages.values))
         complete &= stages.proved == list(goals)
-        soonest = float(arrival.value(stages.values)[0])
-        limited = capped(program, "epsilon", arrival, soonest - _STEP * max(soonest, 10))
+        soonest = min(soonest, float(arrival.value(stages.values)[0]))
+        soonest -= _STEP * max(soonest, 10)
+        limited = capped(program, "epsilon", arrival, soonest)
 
 
 def _at_least_shortage(

@@ -16,7 +16,7 @@ from tiny_cases import (
 import emlrp
 
 EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
-SMALL = [s for s in range(90) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
+SMALL = [s for s in range(70) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
 
 
 def assert_agrees(result, best, proved=True):

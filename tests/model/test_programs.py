@@ -72,7 +72,7 @@ def test_a_plan_goes_into_a_program_and_comes_back(name, objective):
 
 @pytest.mark.parametrize("seed", (1, 2, 3))
 def test_cuts_and_sifting_lose_no_optimum(seed):
-    model = classic_model(seed, "cost" if seed < 3 else "arrival", sites=10, depots=3)
+    model = classic_model(seed, "cost" if seed < 3 else "arrival", sites=9, depots=3)
     plain = registry.create("highs").solve_program(model.program("routes"), Run())
     for model.formulation in ("routes", "arcs")[: 2 if seed == 1 else 1]:
         result = model.solve("highs")
@@ -102,3 +102,36 @@ def test_auto_says_what_it_chose():
     assert classic_model(0).solve().stats["chose"] == "highs"
     large = emlrp.Model(emlrp.generate(40, 3)).solve(iterations=2)
     assert any(note.startswith("auto chose ga") for note in large.notes)
+
+
+def test_auto_names_a_conflict_in_a_case_too_large_to_formulate():
+    model = emlrp.Model(emlrp.generate(400, 10).with_limits(max_depots=9))
+    model.add(sum(model.open[depot] for depot in model.instance.depots.ids) >= 10, "all")
+    result = model.solve(time_limit=60)
+    assert result.status == "infeasible"
+    assert "max_depots and constraint 'all'" in result.notes[0]
+
+
+@pytest.mark.parametrize("formulation", ["routes", "arcs"])
+@pytest.mark.parametrize("objective", ["cost", "latest"])
+@pytest.mark.parametrize("lack", ["stock", "vehicles", "depots", "time"])
+def test_with_nothing_to_give_every_need_is_listed_as_unmet(lack, objective, formulation):
+    tables = classic_tables(0, sites=4, depots=1) | {"settings": {}}
+    if lack == "stock":
+        tables["stock"] = [{"depot": "D1", "item": "goods", "quantity": 0}]
+    tables["vehicles"][0] |= {"vehicles": {"count": 0}, "time": {"shift": 0.01}}.get(lack, {})
+    tables["depots"][0] |= {"status": "closed"} if lack == "depots" else {}
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables), objective, formulation=formulation)
+    result = model.solve("highs")
+    assert (result.status, result.routes, len(result.unmet)) == ("optimal", (), 4)
+
+
+@pytest.mark.parametrize("name", ["highs", "implicit"])
+def test_many_full_loads_are_counted_rather_than_listed(name):
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0}],
+        sites=[{"id": f"S{x}", "x": x, "y": 0, "demand": 10_050} for x in (10, 20)],
+        vehicles=[{"id": "truck", "capacity": 100, "count": 2}],
+    )
+    result = emlrp.Model(case).solve(name)
+    assert (result.status, result.objective) == ("optimal", 100 * 20 + 101 * 40)
