@@ -38,6 +38,7 @@ class Program:
     offset: float = 0.0
     name: str = "program"
     maximise: bool = False  # its author maximises, so `cost` and `offset` are held negated
+    first_stage: tuple[str, ...] = ()  # the blocks that are decided before a scenario is known
 
     @staticmethod
     def read(path: str | Path) -> "Program":

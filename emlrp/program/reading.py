@@ -81,7 +81,6 @@ def _plain_sense(text: str) -> str:
 
 
 def _program(highs: highspy.Highs, path: Path, name: str) -> Program:
-    highs.ensureColwise()
     lp = highs.getLp()
     rows, columns = lp.num_row_, lp.num_col_
     kinds = np.array([int(kind) for kind in lp.integrality_] or [0] * columns)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from emlrp.program.program import Floats, Program
+from emlrp.program.program import Program
 
 MOST_SETTINGS = 2**18
 MOST_SWITCHES = 200
@@ -33,7 +33,7 @@ def find_switches(program: Program) -> NDArray[np.bool_]:
     return switch | (eligible & only_beside_switches & ~limited & switch.any())
 
 
-def settings_of(program: Program, switch: NDArray[np.bool_]) -> Floats | None:
+def settings_of(program: Program, switch: NDArray[np.bool_]) -> NDArray[np.int8] | None:
     """Each setting that the rows among switches allow, cheapest first; None if too many."""
     columns, matrix = np.flatnonzero(switch), program.tidy_matrix()
     if len(columns) > MOST_SWITCHES:

@@ -21,7 +21,7 @@ class ParticleSwarm:
 
     variant: Variant = field(
         default="constriction",
-        metadata={"help": "constriction, momentum, or immune (quantum-behaved, with clones)"},
+        metadata={"help": "how particles move; immune is quantum-behaved, with clones"},
     )
     particles: int = field(default=30, metadata={"help": "the size of the swarm"})
     patience: int = field(

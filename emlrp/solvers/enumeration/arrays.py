@@ -18,9 +18,7 @@ SHELF_DEPTH, SHELF_ROOM = 100, 16_000_000  # bases kept, and numbers in all of t
 
 def row_scales(program: Program) -> Floats:
     """Powers of two, which round nothing, that bring each row's largest coefficient near 1."""
-    entries = program.matrix.tocoo()
-    largest = np.zeros(entries.shape[0])
-    np.maximum.at(largest, entries.row, np.abs(entries.data))
+    largest = _by_row(np.maximum, np.abs(program.matrix.data), program.matrix)
     return np.ldexp(1.0, 1 - np.frexp(np.where(largest > 0, largest, 1.0))[1])
 
 
@@ -39,24 +37,24 @@ def lay_out(program: Program, scales: Floats) -> tuple[Problem, Domain]:
     lower, upper = whole_bounds(program)
     limits = np.nan_to_num([program.row_lower, program.row_upper], posinf=0, neginf=0)
     tolerance = TOLERANCE * np.maximum(np.abs(limits).max(axis=0) * scales, np.minimum(scales, 1))
+    totals = -sparse.eye_array(height, format="csc")
     problem = Problem(
         cost=np.concatenate([program.cost, np.zeros(height)]),
         tolerance=np.concatenate([np.full(size, TOLERANCE), np.maximum(tolerance, 1e-13)]),
         whole=np.array(program.whole, dtype=bool),
         binary=program.whole & (lower >= 0) & (upper <= 1),
         rows=_lines(matrix),
-        columns=_lines(sparse.hstack([matrix, -sparse.eye_array(height)], format="csc")),
+        columns=_lines(sparse.hstack([matrix.tocsc(), totals], format="csc")),
     )
     low, high = np.clip(lower, -FAR, FAR), np.clip(upper, -FAR, FAR)
-    rising, falling = matrix.maximum(0), matrix.minimum(0)
-    reach = np.zeros(height)
-    np.maximum.at(reach, matrix.tocoo().row, np.abs(matrix.data) * (high - low)[matrix.indices])
+    ends = matrix.data * low[matrix.indices], matrix.data * high[matrix.indices]
+    least, most = np.minimum(*ends), np.maximum(*ends)
     return problem, Domain(
         lower=np.concatenate([lower, program.row_lower * scales]),
         upper=np.concatenate([upper, program.row_upper * scales]),
-        least=rising @ low + falling @ high,
-        most=rising @ high + falling @ low,
-        reach=reach * (1 - 1e-12),
+        least=_by_row(np.add, least, matrix),
+        most=_by_row(np.add, most, matrix),
+        reach=_by_row(np.maximum, most - least, matrix) * (1 - 1e-12),
         queue=np.arange(height, dtype=np.int64),
         queued=np.ones(height, dtype=bool),
         trail=np.zeros(_trail_length(problem), CHANGE),
@@ -125,6 +123,13 @@ def _grain(costs: Floats) -> float:
         if whole.max(initial=0.0) < 1e12 and np.allclose(scaled, whole, rtol=1e-15, atol=0):
             return float(np.gcd.reduce(whole.astype(np.int64)) / power)
     return 0.0
+
+
+def _by_row(combine: np.ufunc, entries: Floats, matrix: sparse.csr_array) -> Floats:
+    """Combine each row's entries. An empty row gives 0."""
+    combined, filled = np.zeros(matrix.shape[0]), np.diff(matrix.indptr) > 0
+    combined[filled] = combine.reduceat(entries, matrix.indptr[:-1][filled])
+    return combined
 
 
 def _lines(matrix: sparse.csr_array | sparse.csc_array) -> Sparse:

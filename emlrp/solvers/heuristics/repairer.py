@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from emlrp.program.program import Floats, Program
-from emlrp.program.switches import find_switches
 from emlrp.solvers.enumeration.kernels import tree
 from emlrp.solvers.enumeration.kernels.problem import Ints
 from emlrp.solvers.enumeration.kernels.repair import Wishes, repair, trim
@@ -31,7 +30,7 @@ class Repairer:
         size = len(program.cost)
         free = (walk.domain.lower < walk.domain.upper)[:size]
         self.genes = np.flatnonzero(walk.problem.binary & free)
-        self.is_switch = find_switches(program)[self.genes]
+        self.is_switch = walk.tree.rank[self.genes] > 0
         self._has_quantities = len(self.genes) < free.sum()
         self._price = _prices(program)
         self._gaining = self.genes[program.cost[self.genes] < 0]

@@ -81,7 +81,7 @@ class Network:
                 least[np.isinf(least)] = 0.0
                 reduced[members.indices] -= np.repeat(least, np.diff(members.indptr))
                 taken += least @ limits.upper[self.size + positions]
-        return reduced, taken + reduced @ np.where(reduced < 0, upper, lower)
+        return reduced, float(taken + reduced @ np.where(reduced < 0, upper, lower))
 
     def cheapest_flow(self, reduced: Floats, limits: Limits) -> tuple[Floats, float] | None:
         """The variables' values, and how much rounding the costs may have lost. None if no flow."""

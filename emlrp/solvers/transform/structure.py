@@ -70,7 +70,7 @@ def _sides(members: sparse.csr_array, essential: NDArray[np.bool_]) -> Ints:
         others, shared = np.unique(by_column[span].indices, return_counts=True)
         crossed = others[(shared < np.minimum(lengths[others], lengths[row])) & (side[others] >= 0)]
         parts = [np.unique(part[crossed[side[crossed] == k]]) for k in range(2)]
-        if len(np.intersect1d(*parts)):
+        if len(np.intersect1d(parts[0], parts[1])):
             side[row] = -1
             if essential[row]:
                 break

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emlrp.errors import Refused
 from emlrp.program.program import Floats, Program
@@ -78,7 +79,7 @@ class Sweep:
     def _cutoff(self) -> float:
         return self.value - PROOF_GAP * abs(self.value) if self.best is not None else math.inf
 
-    def _settle(self, setting: Floats) -> tuple[float, int]:
+    def _settle(self, setting: NDArray[np.int8]) -> tuple[float, int]:
         """A bound for this setting, and the first row that its flows broke (or -1)."""
         program, flowing, network = self.program, ~self.switch, self.network
         shift = self.switching @ setting
@@ -100,7 +101,7 @@ class Sweep:
             if (flow := network.cheapest_flow(reduced, limits)) is None:
                 return math.inf, -1
             x[flowing], rounding = flow
-            bound = max(bound, constant + cost @ x[flowing] - rounding)
+            bound = max(bound, float(constant + cost @ x[flowing]) - rounding)
             excess = self._excess(x)
             if not excess.any():
                 self._offer(x)

@@ -125,7 +125,7 @@ def rebuild(problem: Problem, basis: Basis) -> None:
     for j in basis.wanted:
         if j < size:
             express(problem, basis, j)
-            best, largest = np.int64(-1), 1e-8
+            best, largest = int(np.int64(-1)), 1e-8  # not a literal, which compiles twice
             for row in range(height):
                 if basis.row_of[basis.basic[row]] < 0 and abs(basis.pivot_column[row]) > largest:
                     best, largest = row, abs(basis.pivot_column[row])

@@ -25,7 +25,9 @@ def _finite(bound: float) -> float:
 
 
 @step
-def dual_simplex(problem: Problem, domain: Domain, basis: Basis, cutoff: float, pivots: int) -> int:
+def dual_simplex(
+    problem: Problem, domain: Domain, basis: Basis, cutoff: float, pivots: np.int64
+) -> int:
     """Leaves `x` and `prices`. When EMPTY, the prices are a ray that should show it."""
     progress = basis.progress[0]
     if progress.age > 200 + len(basis.basic):
