@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from emlrp.errors import EmlrpError as EmlrpError
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
+    from emlrp.families.coverage import Coverage as Coverage
     from emlrp.instance import Instance as Instance
     from emlrp.instance.generate import generate as generate
     from emlrp.io import bundled_cases as bundled_cases
@@ -21,13 +22,23 @@ if TYPE_CHECKING:
     from emlrp.program import Program as Program
     from emlrp.report.reading import read_plan as read_plan
     from emlrp.result import Result as Result
+    from emlrp.solvers.two_stage import TwoStage as TwoStage
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
+    from emlrp.uncertainty import Box as Box
+    from emlrp.uncertainty import Budget as Budget
+    from emlrp.uncertainty import CVaR as CVaR
+    from emlrp.uncertainty import Expected as Expected
+    from emlrp.uncertainty import Fuzzy as Fuzzy
+    from emlrp.uncertainty import Grey as Grey
+    from emlrp.uncertainty import Regret as Regret
+    from emlrp.uncertainty import Worst as Worst
 
 __version__ = "0.1.0"
 
 # Names load on first use, which keeps `emlrp --help` quick.
 _HOMES = {
+    "Coverage": "families.coverage",
     "EmlrpError": "errors",
     "InputError": "errors",
     "Instance": "instance",
@@ -39,6 +50,9 @@ _HOMES = {
     "Result": "result",
     "Route": "plan",
     "Stop": "plan",
+    "TwoStage": "solvers.two_stage",
+    **dict.fromkeys(("Box", "Budget", "Fuzzy", "Grey"), "uncertainty"),
+    **dict.fromkeys(("Expected", "CVaR", "Worst", "Regret"), "uncertainty"),
     "bundled_cases": "io",
     "copy_case": "io",
     "check": "checker",

@@ -1,7 +1,12 @@
 """A plan in the user's own ids. Solvers give the decisions; the checker fills in the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from emlrp.errors import InputError
+from emlrp.uncertainty import Uncertainty
+from emlrp.wording import listed
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,41 @@ class Unmet:
     reason: str
 
 
+class Standing(NamedTuple):
+    """The figures by which plans rank, in order of precedence. Less is better."""
+
+    unmet_weight: float
+    unfairness: float  # by how much the fair shares fall short of full
+    objective: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class Response:
+    """What is done once a scenario is known."""
+
+    id: str
+    routes: tuple[Route, ...]
+    unmet: tuple[Unmet, ...] = ()
+    optimum: Standing | None = None  # under regret: the best, had the scenario been foreseen
+    proved: bool = False  # that optimum is
+
+
 @dataclass(frozen=True)
 class Plan:
     open: tuple[str, ...]
-    routes: tuple[Route, ...]
+    routes: tuple[Route, ...]  # with scenarios, each has its own instead
     unmet: tuple[Unmet, ...] = ()
+    uncertainty: str = field(default="", compare=False)  # the attitude that it was made under
+    scenarios: tuple[Response, ...] = ()
+    # By depot and item: what is placed beforehand, which is the most that any scenario draws.
+    stock: Mapping[str, Mapping[str, float]] = field(default_factory=dict, compare=False)
+
+    def in_scenario(self, scenario: str) -> "Plan":
+        """The plan for one scenario, which suits `instance.in_scenario(scenario)`."""
+        attitude = Uncertainty(Uncertainty.parse(self.uncertainty).demand)
+        for response in self.scenarios:
+            if response.id == scenario:
+                return Plan(self.open, response.routes, response.unmet, str(attitude))
+        known = listed(response.id for response in self.scenarios) or "none"
+        raise InputError(f"the plan has no scenario {scenario!r}; it has {known}")

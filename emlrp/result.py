@@ -12,6 +12,7 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Unmet
+from emlrp.uncertainty import Uncertainty
 from emlrp.wording import number, plain
 
 if TYPE_CHECKING:
@@ -53,7 +54,9 @@ class Result:
             objective=verdict.objective,
             instance=verdict.instance,
             verdict=verdict,
-            options=case_options(verdict.instance, verdict.goal, verdict.constraints.all),
+            options=case_options(
+                verdict.instance, verdict.goal, verdict.constraints.all, verdict.uncertainty
+            ),
             notes=verdict.instance.notes,
         )
 
@@ -159,8 +162,12 @@ class Result:
 
 
 def case_options(
-    instance: Instance, objective: Objective, constraints: Sequence[Constraint]
+    instance: Instance,
+    objective: Objective,
+    constraints: Sequence[Constraint],
+    attitude: Uncertainty,
 ) -> dict[str, Any]:
     """What a saved plan needs beside its case to be priced in the same way again."""
     names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
-    return {"objective": str(objective), **instance.limits, **names}
+    uncertainty = {"uncertainty": str(attitude)} if attitude else {}
+    return {"objective": str(objective), **uncertainty, **instance.limits, **names}

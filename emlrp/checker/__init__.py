@@ -1,6 +1,8 @@
 """Checks and prices any plan. It shares no logic with any solver."""
 
+from emlrp.checker.checking import check
 from emlrp.checker.ledger import Violation
-from emlrp.checker.verdict import Verdict, check
+from emlrp.checker.scenarios import ScenarioVerdict
+from emlrp.checker.verdict import Verdict
 
-__all__ = ["Verdict", "Violation", "check"]
+__all__ = ["ScenarioVerdict", "Verdict", "Violation", "check"]

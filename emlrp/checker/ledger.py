@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emlrp.checker.reserves import reserve
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.planning import Protection
 from emlrp.plan import Plan, Route, Stop
 
 
@@ -67,6 +69,23 @@ class Ledger:
     trips: list[Trip] = field(default_factory=list)
     vehicles: dict[str, list[Trip]] = field(default_factory=dict)
     unreadable: list[Violation] = field(default_factory=list)  # parts left out of the totals
+    protection: Protection | None = None
+
+    @cached_property
+    def reserved(self) -> Floats:
+        """Depot x (weight, then each item): what a protected plan keeps beyond its shipments."""
+        weight = self.instance.items.weight
+        sizes = np.column_stack([weight, np.eye(len(weight))])
+        reserved = np.zeros((len(self.open), sizes.shape[1]))
+        for depot in {trip.depot for trip in self.trips} if self.protection else ():
+            own = [trip for trip in self.trips if trip.depot == depot]
+            reserved[depot] = reserve(self.protection, own, sizes)
+        return reserved
+
+    def spare(self, trip: Trip) -> Floats:
+        """The weight and the volume that a trip of a protected plan must keep free."""
+        items = self.instance.items
+        return reserve(self.protection, [trip], np.column_stack([items.weight, items.volume]))
 
     @cached_property
     def unmet(self) -> Floats:
@@ -85,7 +104,7 @@ class Ledger:
         return math.fsum(self.instance.depots.open_cost[self.open])
 
 
-def drive(instance: Instance, plan: Plan) -> Ledger:
+def drive(instance: Instance, plan: Plan, protection: Protection | None = None) -> Ledger:
     depots, sites = instance.depots, instance.sites
     ledger = Ledger(
         instance,
@@ -93,6 +112,7 @@ def drive(instance: Instance, plan: Plan) -> Ledger:
         received=np.zeros(sites.demand.shape),
         shipped=np.zeros(depots.stock.shape),
         last_delivery=np.zeros(len(sites)),
+        protection=protection,
     )
     for name in plan.open:
         if name in depots.index:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.checker.ledger import Ledger, exceeds
+from emlrp.checker.ledger import Ledger, Trip, exceeds
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
 
@@ -73,8 +73,11 @@ class Attempt:
         yield Obstacle.DEADLINE, ~exceeds(arrival, instance.sites.latest[self.sites]) | self._calls
         yield Obstacle.SHIFT, ~exceeds(back, fleet.shift[self.row]) | self._calls
         shipped = ledger.shipped + self._bit
-        yield Obstacle.STOCK, ~exceeds(shipped, depots.stock)[:, [self.item]]
-        weight = shipped @ instance.items.weight
+        yield (
+            Obstacle.STOCK,
+            ~exceeds(shipped + ledger.reserved[:, 1:], depots.stock)[:, [self.item]],
+        )
+        weight = shipped @ instance.items.weight + ledger.reserved[:, 0]
         yield Obstacle.DEPOT_CAPACITY, ~exceeds(weight, depots.capacity)[:, None]
         yield (
             Obstacle.MAX_DEPOTS,
@@ -125,9 +128,12 @@ class Attempt:
     def _visits(self, only_with_room: bool) -> Bools:
         visits = np.zeros((len(self.ledger.open), len(self.ledger.received)), bool)
         for trip in self.ledger.trips:
-            if trip.row == self.row and (not only_with_room or self._fits(trip.load + self._bit)):
+            if trip.row == self.row and (not only_with_room or self._has_room(trip)):
                 visits[trip.depot, trip.sites] = True
         return visits[:, self.sites]
+
+    def _has_room(self, trip: Trip) -> bool:
+        return bool(self._fits(trip.load + self._bit, *self.ledger.spare(trip)))
 
     @property
     def stock_left(self) -> Floats:
@@ -140,12 +146,14 @@ class Attempt:
         bit = np.zeros(len(instance.items))
         sliver = instance.sites.demand[:, self.item].sum() * ROUNDING * 1e4
         bit[self.item] = 1 if instance.items.whole[self.item] else sliver
+        if protection := self.ledger.protection:  # it may add to the room that is kept free
+            bit *= 1 + min(protection.gamma, 1) * protection.rate[self.sites, self.item].max()
         return bit
 
-    def _fits(self, load: Floats) -> Any:
+    def _fits(self, load: Floats, weight: float = 0.0, volume: float = 0.0) -> Any:
         fleet, items = self.ledger.instance.vehicles, self.ledger.instance.items
-        too_heavy = exceeds(load @ items.weight, fleet.capacity[self.row])
-        return ~too_heavy & ~exceeds(load @ items.volume, fleet.volume[self.row])
+        too_heavy = exceeds(load @ items.weight + weight, fleet.capacity[self.row])
+        return ~too_heavy & ~exceeds(load @ items.volume + volume, fleet.volume[self.row])
 
     def _linked_by_other_sites(self) -> Any:
         """A travel table may leave out a direct leg and still give a way round."""

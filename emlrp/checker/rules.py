@@ -24,6 +24,7 @@ def broken_rules(ledger: Ledger) -> Violations:
         yield from _legs(ledger.instance, trip)
         yield from _stops(ledger.instance, trip)
     yield from _needs(ledger)
+    yield from _worst_case(ledger)
 
 
 def _over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
@@ -139,3 +140,28 @@ def _needs(ledger: Ledger) -> Violations:
             if stops > 1:
                 message = f"{sites.ids[site]} gets {stops} stops, and split_deliveries is off"
                 yield Violation("split_deliveries", message)
+
+
+def _worst_case(ledger: Ledger) -> Violations:
+    """Under `budget:G`, trips and depots hold whichever G of their sites rise."""
+    if ledger.protection is None:
+        return
+    fleet, depots, items = ledger.instance.vehicles, ledger.instance.depots, ledger.instance.items
+    risen = f"when {exact(ledger.protection.gamma)} of its sites rise"
+
+    def held(subject: str, load: float, rise: float, name: str, limit: float) -> Violations:
+        if not exceeds(load, limit):  # which is a violation of its own
+            yield from _over("protection", subject, load + rise, name, limit)
+
+    for trip in ledger.trips:
+        (weight, volume), row = ledger.spare(trip), trip.row
+        load = f"{trip.label}: {risen}, the load"
+        weighs, takes = float(trip.load @ items.weight), float(trip.load @ items.volume)
+        yield from held(f"{load} weighs", weighs, weight, "a capacity", fleet.capacity[row])
+        yield from held(f"{load} takes up", takes, volume, "a volume", fleet.volume[row])
+    for depot in np.flatnonzero(ledger.reserved.any(axis=1)).tolist():
+        (weight, *rises), shipped = ledger.reserved[depot], ledger.shipped[depot]
+        where, capacity = f"depot {depots.ids[depot]}: {risen},", depots.capacity[depot]
+        yield from held(f"{where} it ships", shipped @ items.weight, weight, "a capacity", capacity)
+        for item, amount, rise, stock in zip(items.ids, shipped, rises, depots.stock[depot]):
+            yield from held(f"{where} {item} totals", amount, rise, "a stock", stock)

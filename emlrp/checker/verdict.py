@@ -1,52 +1,20 @@
 """What a plan costs and what it breaks."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
-from emlrp.checker.ledger import Ledger, Trip, Violation, drive
+from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
-from emlrp.checker.rules import broken_rules
 from emlrp.checker.shortage import Shortage
-from emlrp.constraint import Constraint
-from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
-from emlrp.instance.parts import Bools
+from emlrp.instance.parts import Bools, Floats
 from emlrp.objective import Objective
-from emlrp.plan import Plan, Route, Stop, Unmet
+from emlrp.plan import Plan, Route, Standing, Stop, Unmet
+from emlrp.uncertainty import Uncertainty
 from emlrp.wording import counted, number, plain
-
-
-class ModelLike(Protocol):
-    @property
-    def instance(self) -> Instance: ...
-    @property
-    def objective(self) -> Objective: ...
-    @property
-    def constraints(self) -> Sequence[Constraint]: ...
-
-
-def check(case: Instance | ModelLike, plan: Plan) -> "Verdict":
-    """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
-
-    Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
-    """
-    if not isinstance(plan, Plan):
-        raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
-    instance, goal = (case, None) if isinstance(case, Instance) else (case.instance, case)
-    if len(instance.scenarios):
-        raise Refused(
-            f"{instance.name} has scenarios, and this plan is for one state of the world. "
-            "Check it against instance.in_scenario(id)."
-        )
-    ledger = drive(instance, plan)
-    constraints = OwnConstraints(ledger, tuple(goal.constraints) if goal else ())
-    violations = (*broken_rules(ledger), *constraints.violations())
-    return Verdict(ledger, goal.objective if goal else Objective(cost=1), constraints, violations)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +25,8 @@ class Verdict:
     goal: Objective
     constraints: OwnConstraints
     violations: tuple[Violation, ...]
+    uncertainty: Uncertainty = field(default_factory=Uncertainty)
+    holding: float = 0.0  # the cost of stock that was placed before a scenario was known
 
     @property
     def ok(self) -> bool:
@@ -85,7 +55,7 @@ class Verdict:
             "vehicles": float(ledger.fleet_used @ fleet.fixed_cost),
             "travel": math.fsum(rate * distance for rate, distance in rated if rate),
             "shortage": float(ledger.unmet.sum(axis=0)[self.priced] @ prices),
-        }
+        } | ({"holding": self.holding} if self.holding else {})
 
     @property
     def cost(self) -> float:
@@ -114,13 +84,22 @@ class Verdict:
     @cached_property
     def fair_share(self) -> float:
         """The least fill rate of reachable sites, summed over unpriced items and priorities."""
+        return float(self._least_fills.sum())
+
+    @cached_property
+    def standing(self) -> Standing:
+        unfairness = float((1 - self._least_fills).sum())
+        return Standing(self.unmet_weight, unfairness, self.objective, self.cost)
+
+    @cached_property
+    def _least_fills(self) -> Floats:
         sites, unmet = self.instance.sites, self.ledger.unmet
         counts = (sites.demand > 0) & ~self.priced & self.instance.reachable
         site, item = np.nonzero(counts)
         level = np.unique(sites.priority, return_inverse=True)[1]
         smallest = np.full(sites.demand.shape, np.inf)
         np.minimum.at(smallest, (level[site], item), 1 - unmet[counts] / sites.demand[counts])
-        return float(smallest[np.isfinite(smallest)].sum())
+        return smallest[np.isfinite(smallest)]
 
     @cached_property
     def shortage(self) -> Shortage:
@@ -136,7 +115,7 @@ class Verdict:
         ids = self.instance.depots.ids
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
         routes = tuple(_route(self.instance, trip) for trip in self.ledger.trips)
-        return Plan(opened, routes, self.unmet)
+        return Plan(opened, routes, self.unmet, str(self.uncertainty))
 
     def __repr__(self) -> str:
         state = "ok" if self.ok else counted(len(self.violations), "violation")

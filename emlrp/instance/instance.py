@@ -39,6 +39,7 @@ class Instance:
     sources: tuple[Path, ...] = ()  # every file that was read, which no output may overwrite
     limits: Mapping[str, Any] = field(default_factory=dict)  # what `with_limits` was given
     tables: Mapping[str, Rows] = field(default_factory=dict)  # what it was built from
+    planned_for: str = ""  # the attitude, such as box, that has set its demand
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -82,6 +83,11 @@ class Instance:
 
         return in_scenario(self, scenario)
 
+    @cached_property
+    def in_scenarios(self) -> tuple["Instance", ...]:
+        """The case in each of its scenarios, made once."""
+        return tuple(map(self.in_scenario, range(len(self.scenarios))))
+
     def disrupted(self, failed: Bools | None = None, slowdown: Floats | None = None) -> "Instance":
         """The case with failed depots, and a factor on each road's time; infinity closes it.
 
@@ -102,6 +108,20 @@ class Instance:
         """A digest of all that bears on a plan. Names, notes and the file's form play no part."""
         parts = self.depots, self.sites, self.vehicles, self.items, self.settings, self.scenarios
         return digest(parts, [network.fingerprint for network in self.networks])
+
+    @cached_property
+    def family(self) -> str:
+        """What the case plans: routing, coverage, layout or echelons."""
+        tables = self.tables
+        if not tables:
+            return "routing"
+        if tables["settings"].given("model")[0]:
+            return str(tables["settings"]["model"][0])
+        if any("upper" in tables[table]["echelon"] for table in ("depots", "vehicles")):
+            return "echelons"
+        if any(len(tables[table]) for table in ("sizes", "levels", "scenario_groups")):
+            return "layout"
+        return "routing"
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
         """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""

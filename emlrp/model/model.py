@@ -6,10 +6,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from emlrp.constraint import Constraint
-from emlrp.errors import InputError, Refused
+from emlrp.errors import InputError
 from emlrp.instance import Instance
+from emlrp.instance.planning import planning
 from emlrp.model.linear import Decisions
 from emlrp.objective import Objective
+from emlrp.uncertainty import Spec, Uncertainty
 
 if TYPE_CHECKING:
     from emlrp.model.formulation import Formulation
@@ -24,17 +26,11 @@ class Model:
         self,
         instance: Instance,
         objective: str | Mapping[str, float] | Objective = "cost",
-        uncertainty: str | None = None,
+        uncertainty: Spec = None,
         formulation: str | None = None,
     ) -> None:
-        if uncertainty:
-            raise Refused(f"uncertainty {uncertainty!r} is not supported")
-        if len(instance.scenarios):
-            raise Refused(
-                f"{instance.name} has scenarios, which are not supported. "
-                "instance.in_scenario(id) gives one of them as a case."
-            )
-        self.instance = instance
+        self.case = instance  # as it was given; `instance` has the demand that is planned for
+        self.instance, self.uncertainty, self.protection = planning(instance, uncertainty)
         self.objective = Objective.parse(objective)
         self.formulation = formulation  # routes or arcs; None chooses by size
         self.constraints: list[Constraint] = []
@@ -56,9 +52,25 @@ class Model:
 
     def like(self, instance: Instance | None = None, objective: str | None = None) -> "Model":
         """A copy, with another objective or with an instance whose tables have the same rows."""
-        model = Model(
-            instance or self.instance, objective or self.objective, formulation=self.formulation
-        )
+        instance = instance or self.case
+        attitude = self.uncertainty
+        attitude = attitude if len(instance.scenarios) else Uncertainty(attitude.demand)
+        return self._copy(instance, objective or self.objective, attitude)
+
+    def under(self, uncertainty: Spec) -> "Model":
+        """A copy with another attitude to uncertainty."""
+        return self._copy(self.case, self.objective, uncertainty)
+
+    def in_scenario(self, scenario: int | str) -> "Model":
+        """The model as it is once a scenario, given by position or id, is known."""
+        position = self.instance.scenarios.index.get(str(scenario), -1)
+        position = scenario if isinstance(scenario, int) else position
+        if not 0 <= position < len(self.instance.scenarios):
+            raise InputError(f"{self.instance.name} has no scenario {scenario!r}")
+        return self.like(self.instance.in_scenarios[position])
+
+    def _copy(self, instance: Instance, objective: str | Objective, uncertainty: Spec) -> "Model":
+        model = Model(instance, objective, uncertainty, self.formulation)
         model.constraints = list(self.constraints)
         return model
 

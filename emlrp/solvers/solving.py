@@ -16,7 +16,7 @@ from emlrp.plan import Plan
 from emlrp.result import Result, case_options
 from emlrp.solvers import presets, registry, vetting
 from emlrp.solvers.limits import interruptible, valid_limits
-from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Outcome, ProgramSolver, Solver
+from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Outcome, ProgramSolver, SelfSolving, Solver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run
 from emlrp.solvers.totals import shortfall_proof
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def solve(
-    problem: "Model | Instance | Program",
+    problem: "Model | Instance | Program | SelfSolving",
     solver: str | Path | Solver = "auto",
     *,
     time_limit: float | None = None,
@@ -70,6 +70,8 @@ def solve(
     with interruptible(run.interrupt):
         if isinstance(problem, Model):
             result = _solve_model(preset.name, method, problem, run, start)
+        elif isinstance(problem, SelfSolving):
+            result = problem.solve_by(preset.name, method, run, start)
         else:
             result = _solve_program(preset.name, method, problem, run, start)
     options = result.options | limits | {"parameters": preset.parameters | parameters}
@@ -107,7 +109,7 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
     outcome = vetting.settled(outcome, verdict.objective if verdict else None)
-    options = case_options(model.instance, model.objective, model.constraints)
+    options = case_options(model.instance, model.objective, model.constraints, model.uncertainty)
     outcome = replace(outcome, notes=(*outcome.notes, *notes, *model.instance.notes))
     return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
 

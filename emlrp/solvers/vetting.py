@@ -1,6 +1,7 @@
 """No claim of a solver reaches the user unchecked."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -61,10 +62,14 @@ def _doubt(outcome: Outcome, objective: float, bound: float | None) -> str | Non
 
 def ranks_before(one: Verdict, other: Verdict) -> bool:
     """Clearly better: by unmet weight, then fair shares, then the objective, then cost."""
-    for figure, sign in (("unmet_weight", 1), ("fair_share", -1), ("objective", 1), ("cost", 1)):
-        mine, theirs = getattr(one, figure), getattr(other, figure)
-        if not math.isclose(mine, theirs, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9):
-            return bool(sign * mine < sign * theirs)
+    return comes_before(one.standing, other.standing)
+
+
+def comes_before(one: Iterable[float], other: Iterable[float]) -> bool:
+    """The first figures of a `Standing` are clearly less, at the first that differs."""
+    for mine, theirs, noise in zip(one, other, (1e-9, PROOF_TOLERANCE, 1e-9, 1e-9)):
+        if not math.isclose(mine, theirs, rel_tol=PROOF_TOLERANCE, abs_tol=noise):
+            return bool(mine < theirs)
     return False
 
 

@@ -1,0 +1,119 @@
+"""The door to the checker."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from emlrp.checker.ledger import Violation, drive
+from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.rules import broken_rules
+from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
+from emlrp.checker.verdict import Verdict
+from emlrp.constraint import Constraint
+from emlrp.errors import InputError, Refused
+from emlrp.instance import Instance
+from emlrp.instance.planning import holding_costs, planning
+from emlrp.objective import Objective
+from emlrp.plan import Plan, Response
+from emlrp.uncertainty import Regret, Uncertainty
+from emlrp.wording import listed
+
+
+class ModelLike(Protocol):
+    @property
+    def instance(self) -> Instance: ...
+    @property
+    def objective(self) -> Objective: ...
+    @property
+    def constraints(self) -> Sequence[Constraint]: ...
+
+
+def check(case: Instance | ModelLike, plan: Plan) -> Verdict:
+    """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
+
+    Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
+    The attitude to uncertainty is the model's or, given a bare case, the plan's own.
+    """
+    if not isinstance(plan, Plan):
+        raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
+    if isinstance(case, Instance):
+        return _check(case, Uncertainty.parse(plan.uncertainty), Objective(cost=1), (), plan)
+    uncertainty = getattr(case, "uncertainty", Uncertainty())
+    return _check(case.instance, uncertainty, case.objective, tuple(case.constraints), plan)
+
+
+def _check(
+    case: Instance, attitude: Uncertainty, goal: Objective, own: tuple[Constraint, ...], plan: Plan
+) -> Verdict:
+    if plan.scenarios and not len(case.scenarios):
+        raise InputError(
+            f"The plan has routes for each scenario, and {case.name} has no scenarios. "
+            "Check one of them: plan.in_scenario(id)."
+        )
+    instance, attitude, protection = planning(case, attitude)
+    if len(instance.scenarios):
+        return _check_scenarios(instance, attitude, goal, own, plan)
+    ledger = drive(instance, plan, protection)
+    constraints = OwnConstraints(ledger, own)
+    violations = (*broken_rules(ledger), *constraints.violations())
+    return Verdict(ledger, goal, constraints, violations, uncertainty=attitude)
+
+
+def _check_scenarios(
+    case: Instance, attitude: Uncertainty, goal: Objective, own: tuple[Constraint, ...], plan: Plan
+) -> ScenarioVerdict:
+    ids = case.scenarios.ids
+    if not plan.scenarios:
+        raise Refused(
+            f"{case.name} has scenarios, and this plan is for one state of the world. "
+            "Check it against instance.in_scenario(id)."
+        )
+    given = {response.id: response for response in plan.scenarios}
+    responses = [given.get(name, Response(name, ())) for name in ids]
+    if isinstance(attitude.scenarios, Regret) and not all(r.optimum for r in responses):
+        raise InputError(
+            "Regret is measured from each scenario's own optimum, and this plan does not record "
+            "them. Solve under regret, with this plan as the start."
+        )
+    parts = [
+        _check(world, Uncertainty(attitude.demand), goal, own, Plan(plan.open, response.routes))
+        for world, response in zip(case.in_scenarios, responses)
+    ]
+    stock = placed_stock(case, parts)
+    if holding := float(stock.sum(axis=0) @ holding_costs(case)):
+        parts = [replace(part, holding=holding) for part in parts]
+    shown = parts[case.scenarios.probability.argmax()]
+    return ScenarioVerdict(
+        shown.ledger,
+        goal,
+        shown.constraints,
+        (*_mismatches(case, plan), *_by_scenario(ids, parts)),
+        uncertainty=attitude,
+        holding=holding,
+        case=case,
+        scenarios=dict(zip(ids, parts)),
+        responses=tuple(responses),
+        stock=stock,
+    )
+
+
+def _mismatches(case: Instance, plan: Plan) -> list[Violation]:
+    named = [response.id for response in plan.scenarios]
+    faults = {
+        "the case has no scenario": [name for name in named if name not in case.scenarios.index],
+        "the plan says nothing of scenario": sorted(set(case.scenarios.ids) - set(named)),
+        "the plan repeats scenario": sorted({name for name in named if named.count(name) > 1}),
+        "routes belong to no scenario, from": sorted({route.depot for route in plan.routes}),
+    }
+    return [Violation("scenario", f"{what} {listed(ids)}") for what, ids in faults.items() if ids]
+
+
+def _by_scenario(ids: Sequence[str], parts: Sequence[Verdict]) -> list[Violation]:
+    where: dict[Violation, list[str]] = {}
+    for name, part in zip(ids, parts):
+        for violation in part.violations:
+            where.setdefault(violation, []).append(name)
+    return [
+        Violation(rule, f"in {listed(names, most=4)}: {message}")
+        for (rule, message), names in where.items()
+    ]

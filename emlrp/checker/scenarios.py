@@ -1,0 +1,116 @@
+"""A plan for every scenario, and its totals under an attitude."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from emlrp.checker.verdict import Verdict
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.instance.planning import holding_costs
+from emlrp.plan import Plan, Response, Standing, Unmet
+from emlrp.uncertainty import Regret, ScenarioAttitude
+from emlrp.wording import plain
+
+
+def placed_stock(case: Instance, parts: Sequence[Verdict]) -> Floats:
+    """Depot x item: for an item with a holding cost, the most that any scenario draws."""
+    held = holding_costs(case) > 0
+    if not held.any():
+        return np.zeros(case.depots.stock.shape)
+    drawn = np.max([part.ledger.shipped + part.ledger.reserved[:, 1:] for part in parts], axis=0)
+    return drawn * held
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ScenarioVerdict(Verdict):
+    """Totals are over the scenarios, by the attitude. `ledger` is the likeliest scenario's.
+
+    Under regret, only `objective` and `standing` are regrets: other totals are the largest.
+    """
+
+    case: Instance
+    scenarios: Mapping[str, Verdict]
+    responses: tuple[Response, ...]
+    stock: Floats
+
+    @property
+    def instance(self) -> Instance:
+        return self.case
+
+    @property
+    def attitude(self) -> ScenarioAttitude:
+        assert self.uncertainty.scenarios is not None
+        return self.uncertainty.scenarios
+
+    @cached_property
+    def table(self) -> Floats:
+        """Scenario x the figures of a `Standing`, less the scenario's own optimum under regret."""
+        figures = np.array([part.standing for part in self.scenarios.values()])
+        if isinstance(self.attitude, Regret):
+            return figures - np.array([response.optimum for response in self.responses])
+        return figures
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing(*map(self._over_scenarios, self.table.T))
+
+    @property
+    def objective(self) -> float:
+        return self.standing.objective
+
+    @property
+    def estimated(self) -> bool:
+        """The objective is a regret, and some scenario's own optimum is not proved."""
+        return isinstance(self.attitude, Regret) and not all(r.proved for r in self.responses)
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        parts = self.scenarios.values()
+        weights = self.attitude.weights(self._each("cost"), self.case.scenarios.probability)
+        counted = [(weight, part.costs) for weight, part in zip(weights, parts) if weight]
+        return {key: float(sum(w * costs[key] for w, costs in counted)) for key in counted[0][1]}
+
+    @cached_property
+    def total_arrival(self) -> float:
+        return self._over_scenarios(self._each("total_arrival"))
+
+    @property
+    def latest(self) -> float:
+        return self._over_scenarios(self._each("latest"))
+
+    @cached_property
+    def unmet_weight(self) -> float:
+        return self._over_scenarios(self._each("unmet_weight"))
+
+    @cached_property
+    def fair_share(self) -> float:
+        return -self._over_scenarios(-self._each("fair_share"))
+
+    @property
+    def unmet(self) -> tuple[Unmet, ...]:
+        """Each scenario has its own."""
+        return ()
+
+    @cached_property
+    def plan(self) -> Plan:
+        depots, items = self.case.depots.ids, self.case.items.ids
+        responses = tuple(
+            replace(response, routes=part.plan.routes, unmet=part.unmet)
+            for response, part in zip(self.responses, self.scenarios.values())
+        )
+        stock = {
+            depot: {item: plain(amount) for item, amount in zip(items, amounts) if amount}
+            for depot, amounts in zip(depots, self.stock)
+            if amounts.any()
+        }
+        opened = tuple(depots[depot] for depot in np.flatnonzero(self.ledger.open))
+        return Plan(opened, (), (), str(self.uncertainty), responses, stock)
+
+    def _each(self, figure: str) -> Floats:
+        return np.array([getattr(part, figure) for part in self.scenarios.values()])
+
+    def _over_scenarios(self, totals: Floats) -> float:
+        return self.attitude.value(totals, self.case.scenarios.probability)

@@ -1,0 +1,84 @@
+"""A case under an attitude to uncertainty: the demand to deliver, and the room to keep free."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance.instance import Instance
+from emlrp.instance.needs import for_demand
+from emlrp.instance.parts import Floats
+from emlrp.uncertainty import Budget, DemandAttitude, Expected, Spec, Uncertainty
+
+
+@dataclass(frozen=True, eq=False)
+class Protection:
+    """Every trip and depot keeps room for any `gamma` of its sites to rise."""
+
+    gamma: float
+    rise: Floats  # site x item: high demand less demand, and 0 where nothing is needed
+    demand: Floats
+
+    @cached_property
+    def rate(self) -> Floats:
+        """Site x item: the rise that each unit delivered reserves."""
+        return self.rise / np.where(self.demand > 0, self.demand, 1)
+
+
+class Planning(NamedTuple):
+    instance: Instance
+    uncertainty: Uncertainty
+    protection: Protection | None
+
+
+def planning(case: Instance, spec: Spec) -> Planning:
+    """A case with scenarios means `expected`, unless the attitude says otherwise."""
+    uncertainty = Uncertainty.parse(spec)
+    if len(case.scenarios):
+        uncertainty = replace(uncertainty, scenarios=uncertainty.scenarios or Expected())
+    elif uncertainty.scenarios:
+        raise InputError(
+            f"uncertainty {uncertainty.scenarios} needs scenarios, and {case.name} has none. "
+            "Add a scenarios table, or sample some from the risks of depots and roads."
+        )
+    attitude, sites = uncertainty.demand, case.sites
+    if not isinstance(attitude, Budget):
+        return Planning(_with_demand(case, attitude) if attitude else case, uncertainty, None)
+    rise = np.maximum(sites.demand_high - sites.demand, 0) * (sites.demand > 0)
+    protection = Protection(float(min(attitude.gamma, len(sites))), rise, sites.demand)
+    return Planning(case, uncertainty, protection if attitude.gamma and rise.any() else None)
+
+
+def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
+    if case.planned_for == str(attitude):
+        return case
+    if case.planned_for:
+        raise InputError(
+            f"{case.name} already has its demand set by {case.planned_for}. "
+            "Use the case as it was read, which is model.case."
+        )
+    sites, scenarios = case.sites, case.scenarios
+    demand = attitude.planned(sites.demand, sites.demand_low, sites.demand_high)
+    if len(scenarios):
+        stated = scenarios.demand.need
+        need = np.array([attitude.planned(*stated), *stated[1:]])
+        scenarios = replace(scenarios, demand=scenarios.demand._replace(need=need))
+    return replace(
+        case,
+        sites=replace(sites, demand=demand),
+        items=for_demand(case.items, demand),
+        scenarios=scenarios,
+        planned_for=str(attitude),
+    )
+
+
+def has_intervals(case: Instance) -> bool:
+    listed = case.scenarios.demand.need
+    return bool(np.any(case.sites.demand_low < case.sites.demand_high) or np.any(np.ptp(listed, 0)))
+
+
+def holding_costs(case: Instance) -> Floats:
+    """By item. With scenarios, an item that has one is placed in depots beforehand."""
+    return np.nan_to_num(case.items.holding_cost) * bool(len(case.scenarios))
