@@ -48,7 +48,7 @@ def _text(path: Path) -> str:
         raise InputError(f"{path}: is larger than the limit of {LARGEST_FILE // 10**6} MB")
     if "\0" in text:
         raise InputError(f"{path}: is not plain text; save it as UTF-8")
-    return text
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # HiGHS would take it as part of a name
 
 
 def _parse(text: str, kind: str) -> tuple[highspy.Highs, list[str]]:

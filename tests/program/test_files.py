@@ -37,13 +37,14 @@ def read(folder, name, text):
     ("name", "text"),
     [
         ("bag.lp", LP),
+        ("bag.lp", LP.replace(" ", "\xa0")),
         ("BAG.LP", "\ufeff" + LP.replace("\n", "\r\n").rstrip()),
         ("bag.lp.gz", gzip.compress(LP.encode(), mtime=0)),
         ("bag.mps", MPS.replace("ROWS", "OBJSENSE\n MAX\nROWS")),
         ("bag.mps", MPS.replace("ROWS", "OBJSENSE MAXIMIZE\nROWS")),
         ("bag.mps", "*SENSE:Maximize\n" + MPS),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_maximisation_with_an_offset(tmp_path, name, text):
     program = read(tmp_path, name, text)
