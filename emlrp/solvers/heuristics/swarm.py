@@ -9,7 +9,7 @@ from emlrp.program.program import Floats
 from emlrp.solvers.heuristics.quest import Member, Quest
 
 CONSTRICTION, CONSTRICTED_PULL = 0.7298, 2.05  # Clerc and Kennedy's values
-INERTIA, PULL, MOMENTUM = 0.6, 1.7, 0.3
+INERTIA, PULL, MOMENTUM = 0.6, 2.0, 0.1
 COOLING = 50  # generations in which the quantum spread falls from 1 to a half
 RESTART_AFTER = 40  # generations in which the swarm's best stood still
 
