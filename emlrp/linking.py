@@ -8,8 +8,11 @@ call needs neither step. This leans on numba's code library, hence the upper lim
 from typing import Any
 
 from numba import njit, types
+from numba.core import ir
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.typed_passes import NopythonRewrites
 
 
 class _Unoptimised(JITCodeLibrary):
@@ -46,7 +49,41 @@ class _NoMachineCode:
         return getattr(self._codegen, name)
 
 
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _NoNegativeIndices(FunctionPass):
+    """Treats every index as unsigned, which spares a test for counting from the end."""
+
+    _name = "emlrp_no_negative_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            reads = isinstance(node, ir.Expr) and node.op == "getitem"
+            if (reads or isinstance(node, ir.SetItem)) and isinstance(
+                signature.args[0], types.Array
+            ):
+                array, index, *value = signature.args
+                del state.calltypes[node]
+                state.calltypes[node] = signature.replace(args=(array, _unsigned(index), *value))
+        return True
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.BaseTuple.from_types([_unsigned(axis) for axis in index])
+    return types.uint64 if isinstance(index, types.Integer) else index
+
+
 class _PartCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        if any(getattr(kind, "forward_indices", False) for kind in self.state.args):
+            pipeline.add_pass_after(_NoNegativeIndices, NopythonRewrites)
+            pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)

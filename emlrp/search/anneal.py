@@ -36,7 +36,7 @@ def _anneal(s: Search) -> int:
     cooling = (s.cold / s.hot) ** (1 / max(1, s.iterations))
     current, focus, done = energy(s), 0, 0
     first_sound = second_sound = 0
-    while done < s.iterations and not s.stop[0]:
+    while done < s.iterations and len(s.seeds) and not s.stop[0]:
         if done % PERIOD == 0:
             if done:
                 _adapt(s, 0, first_sound / PERIOD, 0.5 if s.relief else s.tune[9])
@@ -101,7 +101,7 @@ def _set_scale(s: Search) -> None:
 @inline
 def _begin(s: Search) -> None:
     s.turn += 1
-    s.pool_size = s.journal_size = 0
+    s.pool_size = s.journal_size = s.cut_count = 0
 
 
 @inline
@@ -126,7 +126,7 @@ def _iterate(s: Search, seed: int, current: float, threshold: float) -> float:
         accepted = new < threshold
         if beats(s, s.scores[BEST]):
             save(s, BEST)
-        if s.broken == 0 and shortfall(s) < s.least_shortfall - s.crumb:
+        if s.relief and s.broken == 0 and shortfall(s) < s.least_shortfall - s.crumb:
             s.least_shortfall, accepted = shortfall(s), True
             new = energy(s)
         if accepted:

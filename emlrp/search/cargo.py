@@ -5,6 +5,7 @@ import numpy as np
 from emlrp.compiled import inline, step
 from emlrp.search.edits import carry
 from emlrp.search.layout import NONE, Search
+from emlrp.search.protection import most_protected, protected, start_margins, use_margins
 
 CRUMB = 1e-9  # less than this share of a demand is nothing
 
@@ -31,13 +32,17 @@ def set_want(s: Search, site: int, to_floor: bool, share: float) -> bool:
 
 
 @step
-def fit(s: Search, site: int, kind: int, depot: int, load: float, volume: float) -> float:
-    """Set `take` to what a trip with this load can add, and `gain` to what that is worth.
+def fit(s: Search, site: int, kind: int, depot: int, index: int, visit: int) -> float:
+    """Set `take` to what a trip can add, and `gain` to what that is worth.
 
-    Returns the bulk taken.
+    `index` is NONE for a new trip, and `visit` for a new visit. Returns the bulk taken.
     """
-    room = min(s.kinds[kind].capacity - load, s.depots[depot].capacity - s.depot_state[depot].load)
-    space = s.kinds[kind].volume - volume
+    if protected(s):
+        start_margins(s, site, kind, depot, index, visit)
+    room, space = s.kinds[kind].capacity, s.kinds[kind].volume
+    if index != NONE:
+        room, space = s.trips[index].room, s.trips[index].space
+    room = min(room, s.depot_state[depot].room)
     bulk = s.gain = 0.0
     for item in s.item_order:
         goods, want = s.items[item], s.want[item]
@@ -49,6 +54,8 @@ def fit(s: Search, site: int, kind: int, depot: int, load: float, volume: float)
             most = min(most, room / goods.weight if goods.weight else want)
         if want * goods.volume > space:
             most = min(most, space / goods.volume if goods.volume else want)
+        if protected(s):
+            most = min(most, most_protected(s, site, item))
         take = want
         if most < want * (1 - 1e-11):
             if not s.partial:
@@ -57,6 +64,8 @@ def fit(s: Search, site: int, kind: int, depot: int, load: float, volume: float)
             if take <= CRUMB * s.demand[site, item]:
                 continue
         s.take[item] = take
+        if protected(s):
+            use_margins(s, site, item, take)
         room -= take * goods.weight
         space -= take * goods.volume
         bulk += take * goods.bulk
@@ -70,7 +79,7 @@ def fill(s: Search, visit: int) -> bool:
     """Add to a visit whatever is wanted and fits. False if nothing does."""
     node = s.nodes[visit]
     trip = s.trips[node.trip]
-    if fit(s, node.site, trip.kind, trip.depot, trip.load, trip.volume) == 0:
+    if fit(s, node.site, trip.kind, trip.depot, node.trip, visit) == 0:
         return False
     for item in range(len(s.items)):
         if s.take[item] > 0:

@@ -132,7 +132,7 @@ def _estimate(s: Search, enough: float) -> tuple[float, float]:
         value = _total(s, s.rows[row])
         breach += max(0.0, s.row_lower[row] - value, value - s.row_upper[row])
     short = need - supply if supply < need * (1 - 1e-10) else 0.0
-    penalty = s.forfeit * (short + (2 * need * (1 + breach) if breach > 1e-9 else 0.0))
+    penalty = s.forfeit * (short + (2 * (need or 1.0) * (1 + breach) if breach > 1e-9 else 0.0))
     best = opening = _total(s, s.open_cost)
     share = supply / need
     for depot in range(len(s.price)):

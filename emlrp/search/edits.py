@@ -4,8 +4,10 @@ import numpy as np
 
 from emlrp.compiled import inline, step
 from emlrp.search.decisions import constrained, count_visit
+from emlrp.search.excess import excess_added
 from emlrp.search.fleet import count_trip
 from emlrp.search.layout import NONE, Record, Search
+from emlrp.search.protection import protected, shift_rise
 
 LINKED, UNLINKED, CARRIED = range(3)
 
@@ -18,7 +20,7 @@ def _note(s: Search, action: int, visit: int, other: int, quantity: float) -> No
 
 
 @inline
-def _finite(distance: float) -> float:
+def finite(distance: float) -> float:
     """A leg with no way counts as 0 km here. Its time is endless, so the visit is soon dropped."""
     return distance if distance < np.inf else 0.0
 
@@ -29,33 +31,38 @@ def _count(s: Search, node: Record, change: int) -> None:
     trip = s.trips[node.trip]
     trip.size += change
     s.visit_count += change
-    if trip.size == (change > 0):
+    if trip.size == (change > 0) and not trip.under_way:
         count_trip(s, node.trip, change)
     if s.relief:
         _count_relief(s, node, change)
         return
+    s.missing -= change
     weight = change * s.site_state[node.site].weight
     depot = s.depot_state[trip.depot]
-    s.overload += excess_added(trip.load, weight, s.kinds[0].capacity)
-    s.depot_overload += excess_added(depot.load, weight, s.depots[trip.depot].capacity)
-    trip.load += weight
-    depot.load += weight
-
-
-@inline
-def excess_added(load: float, weight: float, capacity: float) -> float:
-    return max(load + weight - capacity, 0.0) - max(load - capacity, 0.0)
+    s.overload += excess_added(trip.room, weight)
+    s.depot_overload += excess_added(depot.room, weight)
+    trip.room -= weight
+    depot.room -= weight
+    for item in range(len(s.items) * protected(s)):
+        shift_rise(s, node.site, item, change * s.demand[node.site, item])
 
 
 @inline
 def _count_relief(s: Search, node: Record, change: int) -> None:
     trip, site = s.trips[node.trip], s.site_state[node.site]
     site.visits += change
+    if len(s.switch_cost):
+        s.switching += change * s.switch_cost[node.site, trip.kind]
     if constrained(s):
         count_visit(s, node.site, trip.kind, trip.depot, change)
-    if s.timed and not s.vehicles[trip.vehicle].stale:
-        s.vehicles[trip.vehicle].stale = True
-        s.stale[s.stale_count] = trip.vehicle
+    mark_stale(s, trip.vehicle)
+
+
+@inline
+def mark_stale(s: Search, vehicle: int) -> None:
+    if s.timed and not s.vehicles[vehicle].stale:
+        s.vehicles[vehicle].stale = True
+        s.stale[s.stale_count] = vehicle
         s.stale_count += 1
 
 
@@ -67,8 +74,8 @@ def link(s: Search, visit: int, after: int) -> None:
     node.trip, node.previous, node.next = previous.trip, after, previous.next
     previous.next = following.previous = visit
     skipped = following.leg
-    node.leg = _finite(s.distance_to[trip.network, node.place, previous.place])
-    following.leg = _finite(s.distance[trip.network, node.place, following.place])
+    node.leg = finite(s.distance_to[trip.network, node.place, previous.place])
+    following.leg = finite(s.distance[trip.network, node.place, following.place])
     s.travel += trip.rate * (node.leg + following.leg - skipped)
     _count(s, node, 1)
     if s.timed:
@@ -82,7 +89,7 @@ def unlink(s: Search, visit: int) -> None:
     previous, following, trip = s.nodes[node.previous], s.nodes[node.next], s.trips[node.trip]
     previous.next, following.previous = node.next, node.previous
     detour = node.leg + following.leg
-    following.leg = _finite(s.distance[trip.network, previous.place, following.place])
+    following.leg = finite(s.distance[trip.network, previous.place, following.place])
     s.travel += trip.rate * (following.leg - detour)
     _count(s, node, -1)
     node.trip = NONE
@@ -97,16 +104,18 @@ def carry(s: Search, visit: int, item: int, quantity: float) -> None:
     node, goods = s.nodes[visit], s.items[item]
     trip = s.trips[node.trip]
     s.cargo[visit, item] += quantity
-    trip.load += quantity * goods.weight
-    trip.volume += quantity * goods.volume
-    s.depot_state[trip.depot].load += quantity * goods.weight
+    trip.room -= quantity * goods.weight
+    trip.space -= quantity * goods.volume
+    s.depot_state[trip.depot].room -= quantity * goods.weight
     s.stock[trip.depot, item] -= quantity
     s.supply[item] -= quantity
-    gap = s.floor[node.site, item] - s.delivered[node.site, item]
-    s.deficit += goods.bulk * excess_added(gap, -quantity, 0.0)
+    surplus = s.delivered[node.site, item] - s.floor[node.site, item]
+    s.deficit += goods.bulk * excess_added(surplus, -quantity)
     s.delivered[node.site, item] += quantity
     s.missing -= quantity * s.worth[node.site, item]
     s.shortage -= quantity * goods.price
+    if protected(s):
+        shift_rise(s, visit, item, quantity)
     _note(s, CARRIED, visit, item, quantity)
 
 

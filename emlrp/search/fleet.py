@@ -2,6 +2,7 @@
 
 from emlrp.compiled import inline, step
 from emlrp.search.layout import NONE, Array, Search
+from emlrp.search.protection import guard_loads, protected
 
 
 @step
@@ -13,12 +14,14 @@ def start_trip(s: Search, depot: int, kind: int, vehicle: int, after_trip: int) 
     s.trip_count += 1
     trip.depot, trip.kind, trip.vehicle = depot, kind, index
     trip.rate, trip.network = s.kinds[kind].rate, s.kinds[kind].network
-    trip.load = trip.volume = 0.0
+    trip.room, trip.space = s.kinds[kind].capacity, s.kinds[kind].volume
     head = s.nodes[trip.head]
     head.next = head.previous = trip.head
     head.trip, head.place, head.leg = index, depot, 0.0
     if s.relief:
         trip.vehicle = _start_vehicle(s, depot, kind) if vehicle == NONE else vehicle
+        if after_trip == NONE:
+            after_trip = s.begun[kind]
         if after_trip == NONE:
             trip.next_trip = s.vehicles[trip.vehicle].first_trip
             s.vehicles[trip.vehicle].first_trip = index
@@ -65,11 +68,13 @@ def _retire(order: Array, records: Array, index: int, last: int) -> None:
 @step
 def sweep(s: Search) -> None:
     """End the trips without visits, and the vehicles without trips."""
+    if protected(s):
+        guard_loads(s)
     position = s.trip_count
     while s.trip_count > s.used_trips:
         position -= 1
         index = s.trip_order[position]
-        if s.trips[index].size == 0:
+        if s.trips[index].size == 0 and not s.trips[index].under_way:
             s.trip_count -= 1
             _retire(s.trip_order, s.trips, index, s.trip_count)
             if s.relief:

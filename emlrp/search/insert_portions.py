@@ -26,9 +26,9 @@ def serve(s: Search, site: int, to_floor: bool, alone: bool, share: float) -> No
         return
     if state.visits and not alone:
         for visit in range(first, first + state.slots_used):
-            if s.nodes[visit].trip != NONE and fill(s, visit):
-                if not set_want(s, site, to_floor, 1.0):
-                    return
+            filled = s.nodes[visit].trip != NONE and fill(s, visit)
+            if filled and not set_want(s, site, to_floor, 1.0):
+                return
     for _ in range(s.sites[site].slots - state.visits):
         s.offer = np.inf
         if alone:
@@ -83,23 +83,24 @@ def _try_everywhere(s: Search, site: int) -> None:
             depots_left -= useful
             if depots_left <= 0 and s.offer < np.inf:
                 break
-    if s.wide or s.offer == np.inf or (nearby == np.inf and s.trip_count < 200):
+    if s.wide or s.under_way or s.offer == np.inf or (nearby == np.inf and s.trip_count < 200):
         for index in s.trip_order[: s.trip_count]:
-            if s.trips[index].seen != s.tick and s.trips[index].size:
+            trip = s.trips[index]
+            if trip.seen != s.tick and (trip.size or trip.under_way):
                 _try_trip(s, site, index)
 
 
 @inline
-def _surcharge(s: Search, site: int, kind: int, depot: int, load: float, volume: float) -> float:
+def _surcharge(s: Search, site: int, kind: int, depot: int, index: int) -> float:
     """What using such a trip adds beyond its detour: the rest of the want, and constraints."""
     if not s.admits[site, kind]:
         return np.inf
-    bulk = fit(s, site, kind, depot, load, volume)
+    bulk = fit(s, site, kind, depot, index, NONE)
     if bulk == 0:
         return np.inf
-    surcharge = 0.0
+    surcharge = s.objective_price * s.switch_cost[site, kind] if len(s.switch_cost) else 0.0
     if bulk < s.wanted_bulk * (1 - 1e-9):
-        surcharge = s.split_penalty + (s.wanted_bulk - bulk) * s.sites[site].haul * s.haul_factor
+        surcharge += s.split_penalty + (s.wanted_bulk - bulk) * s.sites[site].haul * s.haul_factor
     if constrained(s):
         breach = breach_by(s, site, kind, depot)
         if breach > 1e-9 and s.strict:
@@ -126,7 +127,7 @@ def _delay_cost(
 @step
 def _try_trip(s: Search, site: int, index: int) -> None:
     trip = s.trips[index]
-    surcharge = _surcharge(s, site, trip.kind, trip.depot, trip.load, trip.volume)
+    surcharge = _surcharge(s, site, trip.kind, trip.depot, index)
     if surcharge >= s.offer:
         return
     details, pace, rate = s.sites[site], s.kinds[trip.kind].pace, s.steer[0] * trip.rate
@@ -167,7 +168,7 @@ def _try_new_trips(s: Search, site: int, depot: int, kind: int) -> bool:
     travel = s.steer[0] * details.rate * way
     if travel >= s.offer and not constrained(s):
         return True
-    surcharge = _surcharge(s, site, kind, depot, 0.0, 0.0)
+    surcharge = _surcharge(s, site, kind, depot, NONE)
     if not travel + surcharge < s.offer:
         return surcharge < np.inf
     index = s.depot_state[depot].first_vehicle if details.trips > 1 else NONE
@@ -200,7 +201,7 @@ def _try_departure(
 ) -> None:
     if s.timed:
         details, target = s.kinds[kind], s.sites[site]
-        ready, due, behind, finish = 0.0, details.shift, 0.0, 0.0
+        ready, due, behind, finish = details.ready, details.shift, 0.0, 0.0
         if vehicle != NONE:
             day = s.vehicles[vehicle]
             due, behind, finish = day.due, day.behind, day.finish

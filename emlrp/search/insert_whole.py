@@ -1,72 +1,115 @@
-"""Insertion under the classic rules: one visit a site, and capacities that bend at a price."""
+"""Insertion under the classic rules: one visit a site, and capacities that bend at a price.
+
+The loops over positions have no branches: a mispredicted one costs as much as several positions.
+"""
 
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.chance import uniform
-from emlrp.search.edits import excess_added, link
+from emlrp.search.chance import below
+from emlrp.search.edits import link
+from emlrp.search.excess import excess_added
 from emlrp.search.fleet import start_trip
 from emlrp.search.layout import NONE, Search
+from emlrp.search.protection import WEIGHT, guard_loads, protected, reserve_added
 
-NEAR = 16  # the trips of this many neighbours are tried
-BLINK = 0.01  # the chance of overlooking a good position
+NEAR = 16  # positions beside this many neighbours are tried
+BLINK = 0.01  # the chance of overlooking a position
+
+
+@step
+def list_openings(s: Search) -> None:
+    """List the nodes of the trips that this iteration has cut, since they have room."""
+    s.opening_count = 0
+    for index in s.cut[: s.cut_count]:
+        at = s.trips[index].head
+        for _ in range(s.trips[index].size + (s.trips[index].size > 0)):
+            s.openings[s.opening_count] = at
+            s.opening_count += 1
+            at = s.nodes[at].next
 
 
 @inline
-def depot_penalty(s: Search, depot: int, weight: float) -> float:
-    return s.prices[1] * excess_added(s.depot_state[depot].load, weight, s.depots[depot].capacity)
+def _depot_penalty(s: Search, depot: int, weight: float, rise: float) -> float:
+    if rise > 0:
+        weight += reserve_added(s, s.depot_guards[depot, WEIGHT], rise)
+    return s.prices[1] * excess_added(s.depot_state[depot].room, weight)
 
 
 @inline
-def _try_trip(
-    s: Search, index: int, place: int, weight: float, best: float, after: int
-) -> tuple[float, int]:
+def _penalty(s: Search, index: int, weight: float, rise: float) -> float:
     trip = s.trips[index]
-    trip.seen = s.tick
-    penalty = s.prices[0] * excess_added(trip.load, weight, s.kinds[0].capacity)
-    penalty += depot_penalty(s, trip.depot, weight)
-    if penalty >= best:
-        return best, after
-    nodes, outward, inward = s.nodes, s.distance[0, place], s.distance_to[0, place]
-    at = head = trip.head
-    node = nodes[at]
-    while True:
-        following = nodes[node.next]
-        cost = penalty + trip.rate * (inward[node.place] + outward[following.place] - following.leg)
-        if cost < best and (uniform(s) > BLINK or after == NONE):
-            best, after = cost, np.int64(at)
-        at, node = node.next, following
-        if at == head:
-            return best, after
+    penalty = _depot_penalty(s, trip.depot, weight, rise)
+    if rise > 0:
+        weight += reserve_added(s, s.trip_guards[index, WEIGHT], rise)
+    return penalty + s.prices[0] * excess_added(trip.room, weight)
+
+
+@inline
+def _detour(s: Search, place: int, after: int) -> float:
+    node = s.nodes[after]
+    following = s.nodes[node.next]
+    way = s.distance_to[0, place, node.place] + s.distance[0, place, following.place]
+    return s.kinds[0].rate * (way - following.leg)
+
+
+@inline
+def _better(best: float, after: int, cost: float, node: int) -> tuple[float, int]:
+    return (cost if cost < best else best), after + (cost < best) * (node - after)
 
 
 @step
 def insert_whole(s: Search, site: int, alone: bool) -> None:
     """Put a site where it adds least or, if `alone` and a vehicle is free, on a new trip."""
-    place, weight, kind = s.sites[site].place, s.site_state[site].weight, s.kinds[0]
+    if protected(s):
+        guard_loads(s)
     spare = s.in_use[0] < s.fleet[0]
-    best, after = np.inf, NONE
-    s.tick += 1
-    if not (alone and spare):
-        neighbours = s.neighbours[site]
-        for rank in range(1, min(int(s.tune[4]), len(neighbours))):
-            index = s.nodes[neighbours[rank]].trip
-            if index != NONE and s.trips[index].seen != s.tick:
-                best, after = _try_trip(s, index, place, weight, best, after)
-        if s.wide or after == NONE:
-            for index in s.trip_order[: s.trip_count]:
-                if s.trips[index].seen != s.tick and s.trips[index].size:
-                    best, after = _try_trip(s, index, place, weight, best, after)
+    best, after = (np.inf, NONE) if alone and spare else _best_position(s, site)
+    place, weight, kind = s.sites[site].place, s.site_state[site].weight, s.kinds[0]
     base = NONE
-    if spare:
-        for depot in s.near_depots[site]:
-            cost = kind.fixed + kind.rate * (
-                s.distance[0, place, depot] + s.distance_to[0, place, depot]
-            )
-            if cost >= best:
-                break
-            if s.opened[depot]:
-                cost += depot_penalty(s, depot, weight)
-                if cost < best:
-                    best, base = cost, depot
-    link(s, site, after if base == NONE else start_trip(s, base, 0, NONE, NONE))
+    for depot in s.near_depots[site, : len(s.depots) * spare]:
+        way = s.distance[0, place, depot] + s.distance_to[0, place, depot]
+        cost = kind.fixed + kind.rate * way
+        if cost >= best:
+            break
+        if s.opened[depot]:
+            cost += _depot_penalty(s, depot, weight, s.site_state[site].rise)
+            if cost < best:
+                best, base = cost, depot
+    if base != NONE:
+        after = s.openings[s.opening_count] = start_trip(s, base, 0, NONE, NONE)
+        s.opening_count += 1
+    if after == NONE:
+        return
+    link(s, site, after)
+    s.openings[s.opening_count] = site
+    s.opening_count += 1
+
+
+@inline
+def _best_position(s: Search, site: int) -> tuple[float, int]:
+    place, weight, rise = s.sites[site].place, s.site_state[site].weight, s.site_state[site].rise
+    best, after = np.inf, NONE
+    blink = below(s, int(s.tune[16]))
+    for rank in range(s.opening_count):
+        at = s.openings[rank]
+        cost = _penalty(s, s.nodes[at].trip, weight, rise) + _detour(s, place, at)
+        best, after = _better(best, after, cost + 1e300 * (rank == blink), at)
+    for rank in range(1, min(int(s.tune[4]), s.neighbours.shape[1])):
+        at = s.neighbours[site, rank]
+        node = s.nodes[at]
+        penalty = _penalty(s, max(node.trip, 0), weight, rise) + 1e300 * (node.trip == NONE)
+        best, after = _better(best, after, penalty + _detour(s, place, at), at)
+        best, after = _better(
+            best, after, penalty + _detour(s, place, node.previous), node.previous
+        )
+    if best >= 1e300:
+        best, after = np.inf, NONE
+    if s.wide or after == NONE:
+        for index in s.trip_order[: s.trip_count]:
+            head = s.trips[index].head
+            penalty = _penalty(s, index, weight, rise) + 1e300 * (s.trips[index].size == 0)
+            last = s.nodes[head].previous
+            best, after = _better(best, after, penalty + _detour(s, place, head), head)
+            best, after = _better(best, after, penalty + _detour(s, place, last), last)
+    return best, after

@@ -26,27 +26,31 @@ def _record(floats: str = "", ints: str = "", links: str = "") -> np.dtype:
 SITE = _record("priority service earliest latest haul remoteness", "first_slot slots", "place")
 DEPOT = _record("capacity load_time")
 # `rate` is the cost per km, and `pace` turns the time matrix into minutes.
-KIND = _record("capacity volume fixed rate pace shift", "trips", "network")
+KIND = _record("capacity volume fixed rate pace ready shift", "trips home start", "network")
 # `bulk` compares amounts of different items; `price` is that of a unit short, if it is priced.
 ITEM = _record("weight volume bulk price", "whole")
 # A plan is a table of these. Neighbouring rows with the same label share a trip or a vehicle.
 VISIT = _record(ints="site trip vehicle kind depot")
-SCORE = _record("broken missing deficit fairness objective cost arrival latest energy", "visits")
+SCORE = _record(
+    "broken missing deficit fairness objective cost arrival latest switching energy", "visits"
+)
 
 NODE = _record("leg", "trip site", "next previous place spare")  # `leg`: km from the previous node
 # For a head, `arrival` is the return and `leave` the departure. `due` is the last arrival that
 # keeps the rest of the day in time, and `behind` the priority that a delay here would hold up.
 TIMES = _record("arrival leave due behind")
 TRIP = _record(
-    "load volume rate reserve",
-    "size depot kind vehicle next_trip previous_trip position seen ruined",
+    "room space rate",
+    "size depot kind vehicle next_trip previous_trip position seen ruined unguarded under_way",
     "head network",
 )
 VEHICLE = _record(
     "finish due behind", "depot kind trips first_trip last_trip next_vehicle position stale"
 )
-SITE_STATE = _record("weight last_arrival", "visits slots_used pooled")
-DEPOT_STATE = _record("load reserve", "first_vehicle")
+SITE_STATE = _record("weight rise last_arrival", "visits slots_used pooled")
+DEPOT_STATE = _record("room", "first_vehicle")
+# `inner` is the smallest rise that is wholly reserved for, and `outer` the next.
+GUARD = _record("reserve inner outer", "stale")
 CHANGE = _record("quantity", "action visit other")
 
 
@@ -58,6 +62,8 @@ class Case(NamedTuple):
     split: bool
     partial: bool  # a visit may bring less than its site lacks
     repeats: bool  # some vehicles may make several trips
+    under_way: bool  # some vehicles start elsewhere, on a trip that has already begun
+    gamma: float  # how many sites of a trip or depot may rise at once
     dust: float  # an overload below this is rounding
     crumb: float  # and so is this little missing
     distance: Array  # network x from x to
@@ -73,6 +79,8 @@ class Case(NamedTuple):
     admits: Array  # site x kind
     carries: Array  # kind x item
     bases: Array  # kind x depot
+    rise_rate: Array  # site x item: the rise for each unit of demand
+    switch_cost: Array  # site x kind: steers a visit away from a vehicle; empty if none does
     worth: Array  # site x item: what a unit short adds to `missing`
     group: Array  # site x item: the group within which shares are fair, or NONE
     # The user's constraints. Each decision that they name has a column of coefficients.
@@ -102,9 +110,11 @@ class Task(NamedTuple):
     aim: tuple[float, float, float]  # the weights of cost, arrival and latest that rank plans
     steer: tuple[float, float, float]  # the weights that the annealing follows
     heat: tuple[float, float, float]  # the weights that set the temperature
+    objective_price: float  # what a unit of the objective adds to the steered one
     km_price: float  # about what a kilometre adds to the steered objective
     price_range: Array  # fault x (lowest, highest)
     squeeze: float  # vehicles that finish within this share of the last one count against `latest`
+    regional: bool  # the demand is one region's, so the floors stand in for fairness
     goal: float  # as little as this may be missing
     random: np.uint64
     stop: Array  # another thread sets its one element to end the run
@@ -128,11 +138,21 @@ class Work(NamedTuple):
     delivered: Array  # site x item
     stock: Array  # depot x item: what is left
     supply: Array  # item: what is left in all open depots
+    trip_guards: Array
+    depot_guards: Array
+    visit_rise: Array  # visit x limit
+    depot_rise: Array  # depot x limit x site
+    unguarded: Array  # the first `unguarded_count` are trips whose reserves are out of date
+    largest: Array
+    margins: Array
+    begun: Array  # kind: its trip that is under way, or NONE
     column_count: Array  # visits that make each decision 1
     row_value: Array
     journal: Array  # this iteration's changes, for undoing them
     pool: Array  # sites to serve again
     pool_key: Array
+    cut: Array  # trips that have lost a string
+    openings: Array  # nodes after which every site in the pool is tried
     string: Array
     string_cargo: Array
     short: Array  # sites that lack something, those below their floor first
@@ -147,10 +167,13 @@ class Work(NamedTuple):
     trip_count: int = 0
     vehicle_count: int = 0
     stale_count: int = 0
+    unguarded_count: int = 0
     visit_count: int = 0
     used_trips: int = 0
     journal_size: int = 0
     pool_size: int = 0
+    cut_count: int = 0
+    opening_count: int = 0
     short_count: int = 0
     below_floor_count: int = 0
     tick: int = 0  # stamps what one insertion has seen
@@ -158,12 +181,13 @@ class Work(NamedTuple):
     travel: float = 0.0
     fixed: float = 0.0
     shortage: float = 0.0  # its price
+    switching: float = 0.0
     arrival: float = 0.0
     latest: float = 0.0
     horizon: float = np.inf
     overload: float = 0.0  # of trips and of depots, under the classic rules
     depot_overload: float = 0.0
-    missing: float = 0.0
+    missing: float = 0.0  # weight times priority or, under the classic rules, sites
     deficit: float = 0.0  # below the floors
     broken: float = 0.0  # by how much the user's constraints are
     scale: float = 0.0  # the objective per visit

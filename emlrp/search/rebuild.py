@@ -5,7 +5,7 @@ from emlrp.search.cargo import CRUMB
 from emlrp.search.chance import below, uniform
 from emlrp.search.edits import queue
 from emlrp.search.insert_portions import serve
-from emlrp.search.insert_whole import insert_whole
+from emlrp.search.insert_whole import insert_whole, list_openings
 from emlrp.search.layout import NONE, Search
 from emlrp.search.rehome import rehome
 from emlrp.search.ruin import remove_other_visits, remove_strings, remove_vehicle
@@ -103,6 +103,7 @@ def serve_whole(s: Search, give_up_at: float) -> bool:
     """Serve the pool under the classic rules. False if the energy passes `give_up_at` first."""
     s.wide = uniform(s) * s.trip_count < s.tune[7]
     alone = uniform(s) < s.tune[8]
+    list_openings(s)
     for site in s.pool[: s.pool_size]:
         if s.nodes[site].trip == NONE:
             insert_whole(s, site, alone)

@@ -27,6 +27,8 @@ WORD = ir.IntType(64)
 class Reference(types.Type):
     """Points at a block that holds every field of some named tuples, each on a word boundary."""
 
+    forward_indices = True  # functions that take one never index an array from its end
+
     def __init__(self, context: Any, parts: Any) -> None:
         self.parts, self.words = parts, 0
         self.fields: dict[str, tuple[int, Any]] = {}

@@ -23,6 +23,8 @@ def remove_strings(s: Search, seed: int) -> None:
             if index == NONE or s.trips[index].ruined == s.turn:
                 continue
             s.trips[index].ruined = s.turn
+            s.cut[s.cut_count] = index
+            s.cut_count += 1
             _remove_string(
                 s, visit, int(uniform(s) * min(s.trips[index].size, longest + s.tune[12])) + 1
             )

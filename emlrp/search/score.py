@@ -2,12 +2,15 @@
 
 from emlrp.compiled import inline, step
 from emlrp.search.layout import NONE, Record, Search
+from emlrp.search.protection import guard_loads, protected
 
 TIE = 1e-10  # totals within this share of each other are equal
 
 
 @inline
 def classic_energy(s: Search) -> float:
+    if protected(s):
+        guard_loads(s)
     return s.travel + s.fixed + s.prices[0] * s.overload + s.prices[1] * s.depot_overload
 
 
@@ -20,6 +23,7 @@ def shortfall(s: Search) -> float:
 def energy(s: Search) -> float:
     """The objective, steered, plus the price of each fault. It also brings `latest` up to date."""
     if not s.relief:
+        classic_energy(s)
         if s.overload < s.dust:
             s.overload = 0.0
         if s.depot_overload < s.dust:
@@ -28,6 +32,7 @@ def energy(s: Search) -> float:
     if s.broken < 1e-9:
         s.broken = 0.0
     value = s.steer[0] * (s.travel + s.fixed + s.shortage) + s.steer[1] * s.arrival
+    value += s.objective_price * s.switching
     if s.aim[2] > 0:
         s.latest = overtime = 0.0
         for index in s.vehicle_order[: s.vehicle_count]:
@@ -64,7 +69,7 @@ def fairness(s: Search) -> float:
 def _totals(s: Search) -> tuple[float, float, float]:
     """How far the plan is from legal, its objective, and its cost."""
     cost = s.travel + s.fixed + s.shortage
-    objective = s.aim[0] * cost + s.aim[1] * s.arrival + s.aim[2] * s.latest
+    objective = s.aim[0] * cost + s.aim[1] * s.arrival + s.aim[2] * s.latest + s.switching
     return s.broken + s.overload + s.depot_overload, objective, cost
 
 
@@ -76,16 +81,11 @@ def beats(s: Search, best: Record) -> bool:
     if order:
         return order < 0
     order = _compare(objective, best.objective, 0.0) or _compare(cost, best.cost, 0.0)
-    if (
-        len(s.least_fill) == 0
-        or (best.fairness >= len(s.least_fill) - 1e-9
-        and s.deficit <= s.crumb
-        and order >= 0)
-    ):
-        return order < 0
-    # Fairness takes a pass over all sites, so on large cases the floors must hint at a gain.
     hint = _compare(s.deficit, best.deficit, s.crumb) or order
-    if hint >= 0 and s.delivered.size > 100:
+    if s.regional or len(s.least_fill) == 0:
+        return hint < 0
+    # Fairness takes a pass over all sites, so on large cases the floors must hint at a gain.
+    if hint >= 0 and (s.delivered.size > 100 or best.fairness >= len(s.least_fill) - 1e-9):
         return False
     return (_compare(-fairness(s), -best.fairness, 1e-9) or order) < 0
 
@@ -99,4 +99,4 @@ def record(s: Search, score: Record) -> None:
         fairness(s) if s.relief else 0.0,
     )
     score.arrival, score.latest, score.visits = s.arrival, s.latest, s.visit_count
-    score.energy = energy(s)
+    score.switching, score.energy = s.switching, energy(s)

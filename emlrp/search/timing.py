@@ -1,5 +1,7 @@
 """Keeps each vehicle's times current."""
 
+import numpy as np
+
 from emlrp.compiled import inline, step
 from emlrp.search.edits import remove, update_last_arrival
 from emlrp.search.layout import NONE, Search
@@ -25,12 +27,12 @@ def _forward(s: Search, index: int) -> int:
     vehicle = s.vehicles[index]
     kind = s.kinds[vehicle.kind]
     minutes = s.time[kind.network]
-    now = vehicle.finish = 0.0
+    now, vehicle.finish = kind.ready, 0.0
     at, vehicle.last_trip = vehicle.first_trip, NONE
     while at != NONE:
         trip = s.trips[at]
         if trip.size:
-            now += s.depots[vehicle.depot].load_time
+            now += s.depots[trip.depot].load_time
         s.times[trip.head].leave = now
         place, visit = s.nodes[trip.head].place, s.nodes[trip.head].next
         while visit != trip.head:
@@ -45,7 +47,7 @@ def _forward(s: Search, index: int) -> int:
             times.leave = now
             place, visit = node.place, node.next
         now += kind.pace * minutes[place, vehicle.depot]
-        if now > kind.shift:
+        if now > kind.shift and trip.size:
             return s.nodes[trip.head].previous
         s.times[trip.head].arrival = now
         trip.previous_trip, vehicle.last_trip, at = vehicle.last_trip, at, trip.next_trip
@@ -74,5 +76,7 @@ def _backward(s: Search, index: int) -> tuple[float, float]:
             place, visit = node.place, node.previous
         if trip.size:
             due -= kind.pace * minutes[vehicle.depot, place] + s.depots[vehicle.depot].load_time
+        if trip.under_way:
+            due = -np.inf  # no trip can come before it
         at = trip.previous_trip
     return due, behind

@@ -2,8 +2,8 @@
 
 from emlrp.compiled import inline, step
 from emlrp.search.cargo import fill, free_slot, set_want
-from emlrp.search.edits import link, unlink
-from emlrp.search.fleet import start_trip, sweep
+from emlrp.search.edits import finite, link, mark_stale, unlink
+from emlrp.search.fleet import count_trip, start_trip, sweep
 from emlrp.search.layout import NONE, Search
 from emlrp.search.score import record
 from emlrp.search.timing import retime
@@ -14,6 +14,7 @@ BEST, LAST = range(2)
 @step
 def load(s: Search) -> None:
     """Build the task's plan, leaving out whatever is repeated, not allowed or does not fit."""
+    _resume_trips(s)
     after = vehicle = trip = NONE
     for row in range(len(s.visits)):
         given, earlier = s.visits[row], s.visits[max(0, row - 1)]
@@ -23,6 +24,11 @@ def load(s: Search) -> None:
             after = NONE
         visit = free_slot(s, given.site)
         allowed = s.opened[given.depot] and s.bases[given.kind, given.depot]
+        if s.begun[given.kind] != NONE:
+            begun = s.trips[s.begun[given.kind]]
+            vehicle = begun.vehicle
+            if given.depot == begun.depot:
+                allowed, after = True, s.nodes[begun.head].previous
         if visit == NONE or not allowed or not s.admits[given.site, given.kind]:
             continue
         if not set_want(s, given.site, False, 1.0):
@@ -48,6 +54,23 @@ def load(s: Search) -> None:
     if s.timed:
         retime(s)
     sweep(s)
+
+
+@inline
+def _resume_trips(s: Search) -> None:
+    """A vehicle under way loads from a stand-in depot, its own cargo, and has yet to get home."""
+    for kind in range(len(s.kinds)):
+        start = s.kinds[kind].start
+        if start == NONE:
+            continue
+        head = s.nodes[start_trip(s, s.kinds[kind].home, kind, NONE, NONE)]
+        trip = s.trips[head.trip]
+        head.place = trip.depot = start
+        head.leg = finite(s.distance[trip.network, start, start])
+        s.travel += trip.rate * head.leg
+        trip.under_way, s.begun[kind] = True, head.trip
+        count_trip(s, head.trip, 1)
+        mark_stale(s, trip.vehicle)
 
 
 @step

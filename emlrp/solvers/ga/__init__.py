@@ -40,6 +40,6 @@ class Genetic:
             raise InputError("ga: crossover and mutation must be between 0 and 1")
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
-        from emlrp.solvers.ga.evolution import evolve
+        from emlrp.solvers.ga.evolution import search
 
-        return evolve(self, model, run, start)
+        return search(self, model, run, start)

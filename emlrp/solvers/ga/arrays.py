@@ -58,7 +58,10 @@ def kinds(instance: Instance) -> Array:
         rate=fleet.cost_per_km,
         pace=np.where(given_times, 1.0, 60 / fleet.speed),
         shift=np.minimum(fleet.shift * SLACK, NEVER),
-        trips=np.minimum(fleet.trips, MOST_VISITS),
+        trips=np.minimum(fleet.trips, MOST_VISITS) + (fleet.start >= 0),
+        ready=fleet.ready,
+        home=fleet.depot,
+        start=fleet.start,
         network=fleet.network,
     )
 

@@ -43,6 +43,12 @@ class Budget:
         total = self.patience if self.run.iterations is None else self.run.iterations
         return max(0, total - self.spent)
 
+    def progress(self, share: float) -> Callable[[], float]:
+        """Tells how far a stage has come that begins now and gets this share of what is left."""
+        left = self.run.remaining if self.by_clock else self.left
+        at_start = left() or 1
+        return lambda: (1 - left() / at_start) / share
+
     def ended(self) -> StoppedBy | None:
         if self.run.iterations is not None and self.spent >= self.run.iterations:
             return "iterations"

@@ -12,7 +12,9 @@ from emlrp.search.workspace import empty_plan
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
-TUNE = np.array([10, 10, 0.5, 0.9, 16, 0.03, 0.5, 2.0, 0.02, 0.3, 0.15, 1.0, 0.0, 700, 0.2, 0.5])
+TUNE = np.array(
+    [10, 10, 0.5, 0.9, 12, 0.03, 0.5, 2.0, 0.02, 0.3, 0.15, 1.0, 0.0, 700, 0.2, 0.5, 100]
+)
 TIE_BREAK = 1e-5  # the weight of cost beside time
 
 
@@ -31,8 +33,8 @@ class Lesson:
     settle: bool = False  # under a time objective, hold the times and anneal the cost
     squeeze: float = 0.0
     pressure: float = 1.0  # multiplies the first prices of faults
-    demand: Array | None = None  # for a region: what is left to it, as are its vehicles
-    fleet: Array | None = None
+    demand: Array | None = None  # for a region: what is left to it
+    elsewhere: Array | bool = False  # the depots open in other regions
 
 
 class Teacher:
@@ -46,19 +48,18 @@ class Teacher:
         self.trip_km = self.trip_km or 1.0
         self.trip_cost = float((kinds["rate"] * self.trip_km + kinds["fixed"]).mean()) or 1.0
         self.trip_minutes = float((60 / problem.instance.vehicles.speed).mean() * self.trip_km)
-        self.site_bulk = float(problem.bulk[wanted].mean())
 
     def teach(self, lesson: Lesson) -> tuple[Individual, int]:
         """The best plan that the lesson finds, and the iterations that it took."""
         problem, pupil = self.problem, lesson.pupil
         task, prices = self._task(lesson)
-        row_value = problem.rows.on_open @ pupil.opened
+        row_value = problem.rows.on_open @ (pupil.opened | lesson.elsewhere)
         work = empty_plan(problem.case, task, problem.stock, row_value, prices)
         done = anneal(problem.case, task, work)
         best, last = (self._read(lesson, work, which) for which in (BEST, LAST))
         best.last = last
         best.promise.values = best.fitness.values
-        if not problem.case.relief and not work.broken:
+        if not problem.case.relief and not work.broken and not best.score["missing"]:
             energy = min(last.score["energy"], best.score["energy"]) * lesson.objective.cost
             best.promise.values = (0, 0, 0, energy, energy)
         return best, done
@@ -84,7 +85,7 @@ class Teacher:
             visits=pupil.visits,
             amounts=pupil.amounts,
             opened=pupil.opened,
-            fleet=problem.fleet if lesson.fleet is None else lesson.fleet,
+            fleet=problem.fleet if pupil.fleet is None else pupil.fleet,
             demand=demand,
             floor=lesson.floor,
             seeds=seeds.astype(np.int32),
@@ -94,6 +95,8 @@ class Teacher:
             aim=aim,
             steer=steer,
             heat=heat,
+            objective_price=self.trip_cost / trip / (TIE_BREAK if lesson.settle else 1),
+            regional=lesson.demand is not None,
             km_price=float(
                 problem.case.kinds["rate"].mean() * steer[0]
                 + (1 - min(steer[0], 1)) * self.trip_cost / self.trip_km
@@ -109,10 +112,10 @@ class Teacher:
 
     def _prices(self, lesson: Lesson) -> tuple[Array, Array]:
         """The first price of each fault, and the range within which it adapts."""
-        unit = self.trip_cost / self.site_bulk
+        unit = self.trip_cost / self.problem.site_bulk
         if self.problem.case.relief:
             unit /= TIE_BREAK if lesson.settle else 1
-            first = 30 * unit * np.array([1, 10 * self.site_bulk]) * lesson.pressure
+            first = 30 * unit * np.array([1, 10 * self.problem.site_bulk]) * lesson.pressure
             return first, np.outer(first / lesson.pressure, [1e-4, 1e7]) * [[1, 1], [1, 1e3]]
         first = np.full(2, 0.3 * unit) if lesson.pupil.prices is None else lesson.pupil.prices
         return first * lesson.pressure, unit * np.array([[1e-3, 1e6], [1e-3, 1e6]])

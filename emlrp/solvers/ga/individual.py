@@ -1,5 +1,6 @@
 """A plan as the genetic algorithm holds it, and its translation from and to a `Plan`."""
 
+import copy
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -25,8 +26,9 @@ class Individual:
     amounts: Array
     prices: Array | None = None  # of overloads, as the last run left them
     changed: Array | None = None  # sites around which variation has left work to do
+    fleet: Array | None = None  # a smaller fleet to try in the next lesson
     score: Record = None  # the totals, opening costs included
-    fitness: Rank = field(default_factory=Rank)
+    fitness: base.Fitness = field(default_factory=Rank)
     promise: Rank = field(default_factory=Rank)  # like fitness, but overloads only cost their price
     last: "Individual | None" = None  # where annealing ended, which may break rules
 
@@ -36,8 +38,7 @@ class Individual:
 
     def __deepcopy__(self, _: object) -> "Individual":
         """DEAP clones by deepcopy. Arrays are replaced, never changed, so clones share them."""
-        ranks = {name: Rank(getattr(self, name).values) for name in ("fitness", "promise")}
-        return replace(self, **ranks)
+        return replace(self, fitness=copy.deepcopy(self.fitness))
 
     def keep(self, rows: Array) -> None:
         self.visits, self.amounts = self.visits[rows], self.amounts[rows]

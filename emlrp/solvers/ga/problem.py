@@ -17,9 +17,12 @@ class Problem:
         priced = ~np.isnan(instance.items.shortage_cost) & settings.shortfall
         priced &= not model.objective.timed
         items = arrays.items(instance, np.where(priced, instance.items.shortage_cost, 0.0))
-        self.demand = np.array(instance.sites.demand)
+        self.demand = np.array(instance.sites.demand, order="C")
         self.bulk = self.demand @ items["bulk"]
-        self.wanted = np.flatnonzero(self.bulk > 0).astype(np.int32)
+        # Where nothing is needed only depots are left to choose, and any site will do as a seed.
+        wanted = self.bulk > 0 if self.bulk.any() else np.arange(len(self.bulk)) == 0
+        self.wanted = np.flatnonzero(wanted).astype(np.int32)
+        self.site_bulk = float(self.bulk[wanted].mean()) or 1.0
         self.stock = np.array(instance.depots.stock, order="C")
         self.fleet = np.minimum(fleet.count, arrays.MOST_VISITS).astype(np.int64)
         self.rows = Rows(instance, model.constraints)
@@ -29,6 +32,10 @@ class Problem:
         timed = self._timed()
         relief = timed or not self._classic()
         worth = self._worth(items, priced)
+        gamma, rise_rate, switch_cost = 0.0, np.zeros_like(self.demand), instance.sites.switch_cost
+        if protection := model.protection:
+            gamma = float(min(protection.gamma, len(self.wanted)))
+            np.divide(protection.rise, self.demand, out=rise_rate, where=self.demand > 0)
         kinds, depots = arrays.kinds(instance), arrays.depots(instance)
         if not relief:
             kinds["capacity"] *= arrays.SLACK
@@ -38,14 +45,20 @@ class Problem:
             timed=timed,
             split=settings.split_deliveries,
             partial=settings.split_deliveries or settings.shortfall,
-            repeats=relief and bool((fleet.trips > 1).any()),
+            repeats=relief and bool((kinds["trips"] > 1).any()),
+            under_way=bool((fleet.start >= 0).any()),
+            gamma=gamma,
+            rise_rate=rise_rate,
+            switch_cost=np.zeros((0, 0))
+            if switch_cost is None
+            else np.array(switch_cost, order="C"),
             dust=1e-11 * float(min(fleet.capacity.min(), self.bulk.sum()) or 1),
-            crumb=1e-11 * float((self.demand * worth).sum() + self.bulk.sum()),
+            crumb=1e-11 * float((self.demand * worth).sum() + self.bulk.sum() or 1),
             sites=arrays.sites(instance, self.demand, self.round_trips),
             depots=depots,
             kinds=kinds,
             items=items,
-            neighbours=arrays.neighbours(instance, self.bulk > 0),
+            neighbours=arrays.neighbours(instance, wanted),
             near_depots=np.argsort(self.round_trips, axis=1, kind="stable").astype(np.int32, "C"),
             admits=np.array(instance.sites.admits, order="C"),
             carries=np.array(fleet.carries, order="C"),
@@ -60,6 +73,7 @@ class Problem:
         instance = self.instance
         return bool(
             self.objective.timed
+            or (instance.vehicles.start >= 0).any()
             or np.isfinite(instance.sites.latest).any()
             or np.isfinite(instance.vehicles.shift).any()
             or any(np.isinf(network.distance.max()) for network in instance.networks)
@@ -75,6 +89,7 @@ class Problem:
         return bool(
             not (instance.settings.split_deliveries or instance.settings.shortfall)
             and not self.rows.columns
+            and instance.sites.switch_cost is None
             and len(fleet) == 1
             and trips_stand_alone
             and (instance.bases | instance.depots.locked_closed).all()
@@ -100,3 +115,8 @@ class Problem:
         total = np.zeros_like(self.demand)
         np.add.at(total, visits["site"], amounts)
         return total
+
+    def in_use(self, visits: Array) -> Array:
+        """Vehicles of each kind."""
+        _, firsts = np.unique(visits["vehicle"], return_index=True)
+        return np.bincount(visits["kind"][firsts], minlength=len(self.fleet))

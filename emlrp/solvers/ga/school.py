@@ -1,17 +1,24 @@
 """Educates batches of individuals within the budget, and remembers the best."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from deap import tools
 
 from emlrp.objective import Objective
+from emlrp.plan import Plan
 from emlrp.solvers.ga.aims import Aims
 from emlrp.solvers.ga.budget import Budget
 from emlrp.solvers.ga.education import Lesson, Teacher
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.siting import Surveyor, interleave
+from emlrp.solvers.ga.tuning import P
+from emlrp.solvers.heuristics.quest import seeded_random
+from emlrp.solvers.run import Run
 
 STRETCHES = (1.0, 0.6)  # the estimate overrates travel on long trips, so it is tried at less too
 
@@ -25,6 +32,10 @@ class School:
         self.surveyor = Surveyor(problem, objective, budget.stop)
         self.aims = Aims(problem, rng)
         self.hall_of_fame = tools.HallOfFame(1)
+        self.logbook = tools.Logbook()
+        self.statistics = tools.Statistics(lambda individual: individual.fitness.values[3])
+        self.statistics.register("best", min)
+        self.statistics.register("mean", fmean)
         self.improved_at = 0  # iterations
 
     @property
@@ -65,8 +76,46 @@ class School:
                 self.budget.run.report(float(self.best.score["objective"]))
         return individuals
 
+    def admit(self, plan: Individual) -> Individual:
+        """Repair and score a plan that was put together from parts."""
+        aims = self.aims.steady(self.objective, self.best)
+        return self.graduate([self.lesson(plan, 0, (1, 1), **aims)])[0]
+
+    def log(self, population: list[Individual]) -> None:
+        self.logbook.record(iterations=self.budget.spent, **self.statistics.compile(population))
+        if P["log"] and (len(self.logbook) < 7 or len(self.logbook) % P["log"] == 0):
+            print(
+                f"{self.budget.run.elapsed():.2f} {self.budget.spent}",
+                [
+                    (
+                        round(p.promise.values[3]),
+                        round(p.fitness.values[3]),
+                        *(
+                            round(float(p.score[k]), 3)
+                            for k in ("missing", "deficit", "fairness")
+                            if self.problem.case.relief
+                        ),
+                        len(set(p.visits["vehicle"])),
+                        "".join(map(lambda d: chr(97 + d), np.flatnonzero(p.opened))),
+                    )
+                    for p in population[:6]
+                ],
+                population[0].prices.round(1),
+            )
+
+    def plan_of(self, individual: Individual) -> Plan:
+        opened = self.problem.paid_for(individual.opened, individual.visits)
+        return individual.to_plan(self.problem.instance, opened)
+
     def is_legal(self, individual: Individual) -> bool:
         complete = individual.score["missing"] <= self.problem.case.crumb
         return individual.score["broken"] == 0 and (
             complete or self.problem.instance.settings.shortfall
         )
+
+
+@contextmanager
+def open_school(problem: Problem, objective: Objective, run: Run) -> Iterator[School]:
+    patience = min(6_000_000, 20_000 + 100 * len(problem.wanted) ** 2)
+    with closing(Budget(run, patience)) as budget, seeded_random(run.seed):
+        yield School(problem, objective, budget, np.random.default_rng(run.seed))

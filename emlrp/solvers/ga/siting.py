@@ -22,7 +22,9 @@ class Surveyor:
         reach = self.cost[np.isfinite(self.cost)].max(initial=0) * len(wanted) + open_cost.sum()
         with np.errstate(invalid="ignore"):
             hauled = np.nan_to_num(fleet.count * fleet.trips * fleet.capacity, posinf=1e300)
-        capacity = np.minimum(depots.capacity, hauled @ instance.bases)
+        rises = (problem.demand * problem.case.rise_rate)[wanted] @ bulk
+        reserve = min(problem.case.gamma, len(wanted) / len(depots)) * np.median(rises)
+        capacity = np.minimum(np.maximum(depots.capacity - reserve, 0), hauled @ instance.bases)
         between = instance.networks[0].distance[: len(depots), self.free]
         lower, upper = problem.rows.open_range()
         # A vehicle has one depot, so more depots than vehicles are of no use.
@@ -31,7 +33,7 @@ class Surveyor:
             order=order.astype(np.int32, "C"),
             serve_cost=np.ascontiguousarray(np.take_along_axis(self.cost, order, axis=1)),
             weight=problem.bulk[wanted],
-            forfeit=float(10 * (reach or 1) / problem.bulk[wanted].mean()),
+            forfeit=float(10 * (reach or 1) / problem.site_bulk),
             open_cost=open_cost,
             capacity=np.minimum(capacity, problem.stock @ bulk),
             stock=problem.stock * bulk,

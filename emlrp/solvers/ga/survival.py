@@ -7,11 +7,10 @@ from emlrp.search.layout import Array
 from emlrp.solvers.ga.individual import Individual
 
 
-def survivors(
-    candidates: list[Individual], count: int, apart: float, sites: int
-) -> list[Individual]:
-    """Each differs from the fitter ones in more than the share `apart` of its legs, if enough do."""
+def survivors(candidates: list[Individual], count: int, apart: float) -> list[Individual]:
+    """Each differs from the fitter ones in over the share `apart` of its legs, if enough do."""
     ranked = tools.selBest(candidates, len(candidates))
+    sites = 1 + max(individual.visits["site"].max(initial=0) for individual in ranked)
     before, after = np.array([_adjacent(individual, sites) for individual in ranked]).swapaxes(0, 1)
     chosen, nearest = [], np.ones(len(ranked))
     while len(chosen) < min(count, len(ranked)):

@@ -4,6 +4,7 @@ import numpy as np
 
 from emlrp.search.layout import Array
 from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.siting import Surveyor
 
 REGION = 100  # the most sites that one crossover takes from the second parent
@@ -12,7 +13,7 @@ REGION = 100  # the most sites that one crossover takes from the second parent
 def cross(
     surveyor: Surveyor, rng: np.random.Generator, child: Individual, donor: Individual
 ) -> None:
-    """Graft the donor's trips around a random site onto the child, with the depots that they need."""
+    """Graft the donor's trips around a random site onto the child, with their depots."""
     problem = surveyor.problem
     if not len(donor.visits) or not len(child.visits):
         return
@@ -71,3 +72,29 @@ def relocate(surveyor: Surveyor, child: Individual, opened: Array) -> None:
     child.changed = np.unique(near)
     child.opened = opened
     child.keep(~freed)
+
+
+def change_depots(surveyor: Surveyor, rng: np.random.Generator, child: Individual) -> None:
+    opened = other_depots(surveyor, rng, child.opened, surveyor.free)
+    if opened is not None:
+        relocate(surveyor, child, opened)
+
+
+def retire_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> None:
+    """Take away a lightly loaded vehicle for one lesson, if the others could carry its load.
+
+    Left alone, annealing starts another trip long before it finds a tight packing.
+    """
+    if problem.in_use(child.visits).sum() < 2:
+        return
+    _, firsts, vehicle = np.unique(child.visits["vehicle"], return_index=True, return_inverse=True)
+    load = np.bincount(vehicle, child.amounts @ problem.case.items["weight"])
+    kinds = problem.case.kinds[child.visits["kind"][firsts]]
+    chosen = int(np.argmin(load * rng.uniform(1, 1.5, len(load))))
+    others = np.delete(kinds["capacity"] * kinds["trips"], chosen)
+    if others.sum() < load.sum() and len(problem.fleet) == 1:
+        return
+    fleet, kind = problem.fleet.copy(), child.visits["kind"][firsts[chosen]]
+    child.keep(vehicle != chosen)
+    fleet[kind] = problem.in_use(child.visits)[kind]
+    child.fleet, child.changed = fleet, None
