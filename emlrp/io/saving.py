@@ -65,11 +65,11 @@ def _write_folder(tables: Records, path: Path, template: bool) -> None:
         # The byte-order mark tells spreadsheets that the text is UTF-8.
         with (path / f"{table}.csv").open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows(
-                map(_csv_cell, row) for row in _grid(table, records, template)
+                map(csv_cell, row) for row in _grid(table, records, template)
             )
 
 
-def _csv_cell(cell: Any) -> Any:
+def csv_cell(cell: Any) -> Any:
     if isinstance(cell, str) and cell.startswith(FORMULA_START):
         return f"'{cell}"
     if isinstance(cell, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", str(cell)):

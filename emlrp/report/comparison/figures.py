@@ -59,12 +59,15 @@ class Inline(NamedTuple):
 def inline_figures(study: Comparison) -> dict[str, Inline]:
     figures = {}
     for name, chart in _charts(study).items():
-        drawing = io.StringIO()
         with _drawn(study, [chart]) as figure:
-            figure.savefig(drawing, format="svg")
-        svg = re.sub(r"^.*?(?=<svg)|<metadata>.*?</metadata>", "", drawing.getvalue(), flags=re.S)
-        figures[name] = Inline(chart.title, chart.caption, svg)
+            figures[name] = Inline(chart.title, chart.caption, inline_svg(figure))
     return figures
+
+
+def inline_svg(figure: Figure) -> str:
+    drawing = io.StringIO()
+    figure.savefig(drawing, format="svg")
+    return re.sub(r"^.*?(?=<svg)|<metadata>.*?</metadata>", "", drawing.getvalue(), flags=re.S)
 
 
 def write(study: Comparison, path: Path, name: str | None) -> None:
@@ -121,11 +124,16 @@ def _selection(shown: int, cases: int) -> str:
 
 
 @contextmanager
-def _drawn(study: Comparison, chosen: list[Chart]) -> Iterator[Figure]:
+def styled_figure(height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(_LOOK), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a viewer's own fonts draw SVG text
-        heights = [chart.height for chart in chosen]
-        figure = Figure(figsize=(_WIDTH, sum(heights)), layout="constrained")
+        yield Figure(figsize=(_WIDTH, height), layout="constrained")
+
+
+@contextmanager
+def _drawn(study: Comparison, chosen: list[Chart]) -> Iterator[Figure]:
+    heights = [chart.height for chart in chosen]
+    with styled_figure(sum(heights)) as figure:
         parts = figure.subfigures(len(chosen), height_ratios=heights, squeeze=False)
         for part, chart in zip(parts.flat, chosen):
             chart.draw(part, study)

@@ -1,0 +1,76 @@
+"""What every kind of learning returns: the present rows with new columns, and the evidence."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from emlrp.learn.question import Question
+from emlrp.learn.rewriting import Columns, as_records, row_ids, with_columns
+from emlrp.learn.trial import Trial, Validation
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer:
+    question: Question
+    validation: Validation
+
+    @property
+    def added(self) -> Columns:
+        """The columns that were learned."""
+        raise NotImplementedError
+
+    @property
+    def ids(self) -> list[str]:
+        return row_ids(self.question.now)
+
+    @property
+    def learner(self) -> str:
+        return self.validation.chosen.learner
+
+    @property
+    def trials(self) -> list[Trial]:
+        return self.validation.trials
+
+    @property
+    def beats_mean(self) -> bool:
+        return self.validation.beats_mean
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.question.notes
+
+    def records(self) -> list[dict[str, Any]]:
+        """The present rows, with the learned columns: a table for `instance.with_tables`."""
+        return as_records(with_columns(self.question.rows, self.added))
+
+    def frame(self) -> "DataFrame":
+        from pandas import DataFrame
+
+        return DataFrame(self.records())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "target": self.question.target,
+            "features": [feature.name for feature in self.question.features],
+            "learner": self.learner,
+            "parameters": dict(self.validation.parameters),
+            "beats_mean": self.beats_mean,
+            "trials": [trial.to_dict() for trial in self.trials],
+            "notes": list(self.notes),
+            "rows": self.records(),
+        }
+
+    def save(self, path: str | Path) -> None:
+        """The rows as .csv, the report as .html, or both as .json."""
+        from emlrp.learn.saving import save
+
+        save(self, Path(path))
+
+    def __repr__(self) -> str:
+        from emlrp.learn.report import text
+
+        return text(self)

@@ -1,0 +1,82 @@
+"""The column to be learned, and the groups of rows that stand or fall together."""
+
+import re
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance.headers import squeeze
+from emlrp.instance.parts import Floats, Ints
+from emlrp.instance.problems import Problems, quoted
+from emlrp.learn.tables import Table, category
+from emlrp.wording import counted, listed
+
+KINDS = ("auto", "number", "class")
+MOST_CLASSES = 20
+FEWEST_GROUPS = 6
+_CLASS_WORDS = re.compile("level|class|grade|category|severity|label|target|type|等级|等級|级别")
+_EVENT_WORDS = re.compile("(event|disaster|earthquake|quake|storm|cyclone|事件)(id|name|code|no)?")
+
+
+def read_target(
+    past: Table, header: str, kind: str, problems: Problems, negative: bool = False
+) -> tuple[Floats, tuple[str, ...]]:
+    """Numbers, or positions among the classes, which come second. NaN is unknown."""
+    if kind not in KINDS:
+        raise InputError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}")
+    words = past.texts(header)
+    if blank := int((words == "").sum()):
+        problems.note(f"{past.source}: left out {counted(blank, 'row')} with no {quoted(header)}.")
+    if kind != "number" and not past.holds_numbers(header):
+        return _classes(past, header, words)
+    values = past.numbers(header, problems)
+    distinct = np.unique(values[~np.isnan(values)])
+    few = len(distinct) <= 10 and (distinct % 1 == 0).all() and (np.abs(distinct) <= 12).all()
+    if kind == "class" or (kind == "auto" and few and _CLASS_WORDS.search(squeeze(header))):
+        return _classes(past, header, ["" if np.isnan(v) else f"{v:.15g}" for v in values])
+    if kind == "auto" and few:
+        problems.note(f"{quoted(header)} is taken as a quantity. For levels, use --kind class.")
+    if not negative:
+        problems.cells(past.origin, header, values < 0, lambda r: f"{values[r]:g} is negative")
+    return values, ()
+
+
+def _classes(past: Table, header: str, words: list[str] | np.ndarray) -> tuple[Floats, tuple]:
+    spelling = {category(word): word for word in reversed(words) if word}
+    if len(spelling) > MOST_CLASSES:
+        raise InputError(
+            f"{past.source}, column {header}: has {len(spelling):,} different values, such as"
+            f" {listed(map(quoted, spelling.values()), 4)}. A target holds plain numbers, or at"
+            f" most {MOST_CLASSES} classes."
+        )
+    position = {key: float(k) for k, key in enumerate(sorted(spelling))}
+    values = np.array([position.get(category(word), np.nan) for word in words])
+    return values, tuple(spelling[key] for key in position)
+
+
+def event_column(past: Table, now: Table) -> str | None:
+    """A column that names past events, of which the present one is not one."""
+    for header in past.headers:
+        if _EVENT_WORDS.fullmatch(squeeze(header)):
+            twin = now.find(header)
+            present = set(map(category, now.texts(twin))) - {""} if twin else set()
+            if not present & set(map(category, past.texts(header))):
+                return header
+    return None
+
+
+def read_groups(past: Table, header: str, known: np.ndarray, problems: Problems) -> Ints | None:
+    words = [category(word) or f"\0{row}" for row, word in enumerate(past.texts(header))]
+    groups = np.unique(np.array(words, object), return_inverse=True)[1]
+    count = len(np.unique(groups[known]))
+    if count < FEWEST_GROUPS:
+        problems.note(
+            f"{quoted(header)} has {counted(count, 'value')}, too few to hold out whole."
+            " Rows are held out singly, so the errors of a new one may be larger than is shown."
+        )
+        return None
+    if count < known.sum():
+        problems.note(
+            f"Rows with the same {quoted(header)} are held out together ({count:,} sets)."
+        )
+    return groups

@@ -1,0 +1,95 @@
+"""Searches of a learner's parameters, each of which is a side of the unit box."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.learn.kernels import Values
+from emlrp.learn.learners import Parameter
+from emlrp.solvers.heuristics.genetic import evolve
+from emlrp.solvers.heuristics.quest import Quest
+from emlrp.solvers.heuristics.swarm import fly
+from emlrp.solvers.run import Run
+
+GRID_FACTOR = 5  # the grid has at least this many times the others' evaluations
+_EXPLORING = 2 / 3  # of the evaluations; the rest polish the best
+_MARGIN = 0.1  # beyond the box, so that its walls and corners are easy to reach
+_STEP = 0.12
+
+Evaluate = Callable[[Floats], float]
+
+
+class Tuned(NamedTuple):
+    values: Values
+    errors: list[float]  # of each evaluation in turn
+
+
+def values_at(parameters: Sequence[Parameter], point: Sequence[float] | Floats) -> Values:
+    return {p.name: p.at(float(share)) for p, share in zip(parameters, point)}
+
+
+def tune(
+    tuner: str,
+    error: Callable[[Values], float],
+    parameters: Sequence[Parameter],
+    evaluations: int,
+    seed: int,
+) -> Tuned:
+    """`evaluations` bounds the GA and the swarms. A setting that comes up again is not counted."""
+    tried: dict[tuple[float, ...], float] = {}
+    most = math.inf if tuner == "grid" else evaluations
+
+    def evaluate(point: Sequence[float] | Floats) -> float:
+        values = values_at(parameters, np.clip(point, 0, 1))
+        if (key := tuple(values.values())) not in tried and len(tried) < most:
+            tried[key] = error(values)
+        return tried.get(key, sys.float_info.max)
+
+    if tuner == "grid":
+        for point in product(*_grid(parameters, GRID_FACTOR * evaluations)):
+            evaluate(point)
+    else:
+        best = _explore(tuner, evaluate, len(parameters), evaluations, seed)
+        _polish(evaluate, best, np.array([not p.choices for p in parameters]), evaluations)
+    names = [p.name for p in parameters]
+    return Tuned(dict(zip(names, min(tried, key=tried.__getitem__))), list(tried.values()))
+
+
+def _explore(tuner: str, evaluate: Evaluate, sides: int, evaluations: int, seed: int) -> Floats:
+    ones, share = np.ones(sides), math.ceil(_EXPLORING * evaluations)
+    box = -_MARGIN * ones, ones + _MARGIN
+    quest = Quest(evaluate, *box, Run(seed=seed), most_evaluations=share, start=ones / 2)
+    size = max(4, round(math.sqrt(evaluations)))
+    if tuner == "ga":
+        evolve(quest, size)
+    else:
+        fly(quest, size, "momentum" if tuner == "pso-momentum" else "constriction")
+    return np.clip(ones / 2 if quest.best is None else quest.best, 0, 1)
+
+
+def _polish(evaluate: Evaluate, start: Floats, free: Bools, evaluations: int) -> None:
+    """Good settings lie along a narrow valley, which a simplex follows better than a population."""
+
+    def moved(shares: Floats) -> float:
+        point = start.copy()
+        point[free] = shares
+        return evaluate(point)
+
+    corner = start[free]
+    simplex = np.vstack([corner, corner + np.diag(np.where(corner > 0.5, -_STEP, _STEP))])
+    options = {"maxfev": evaluations, "initial_simplex": simplex, "xatol": 0, "fatol": 0}
+    minimize(moved, corner, method="Nelder-Mead", options=options)
+
+
+def _grid(parameters: Sequence[Parameter], points: int) -> list[Floats]:
+    """Every choice, and evenly spaced values of the rest."""
+    choices = [len(p.choices) for p in parameters]
+    each = (points / math.prod(filter(None, choices))) ** (1 / choices.count(0))
+    steps = max(2, math.ceil(each - 1e-9))
+    return [np.linspace(0, 1, count or steps) for count in choices]
