@@ -9,11 +9,15 @@ if TYPE_CHECKING:
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
     from emlrp.families.coverage import Coverage as Coverage
+    from emlrp.families.layout import Layout as Layout
     from emlrp.instance import Instance as Instance
     from emlrp.instance.generate import generate as generate
     from emlrp.io import bundled_cases as bundled_cases
     from emlrp.io import copy_case as copy_case
     from emlrp.io import read as read
+    from emlrp.learn import estimate as estimate
+    from emlrp.learn import forecast as forecast
+    from emlrp.learn import score_sites as score_sites
     from emlrp.model import Model as Model
     from emlrp.objective import Objective as Objective
     from emlrp.plan import Plan as Plan
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
     from emlrp.solvers.two_stage import TwoStage as TwoStage
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
+    from emlrp.studies.replan import replan as replan
     from emlrp.uncertainty import Box as Box
     from emlrp.uncertainty import Budget as Budget
     from emlrp.uncertainty import CVaR as CVaR
@@ -42,6 +47,7 @@ _HOMES = {
     "EmlrpError": "errors",
     "InputError": "errors",
     "Instance": "instance",
+    "Layout": "families.layout",
     "Model": "model",
     "Objective": "objective",
     "Plan": "plan",
@@ -58,7 +64,11 @@ _HOMES = {
     "check": "checker",
     "compare": "studies.compare",
     "pareto": "studies.pareto",
+    "replan": "studies.replan",
     "generate": "instance.generate",
+    "estimate": "learn",
+    "forecast": "learn",
+    "score_sites": "learn",
     "read": "io",
     "read_plan": "report.reading",
 }

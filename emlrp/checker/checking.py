@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, cast
 
+from emlrp.checker.day.following import Day, follow, situation_of
+from emlrp.checker.day.rules import broken_rules_of_day
 from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.rules import broken_rules
@@ -34,12 +36,35 @@ def check(case: Instance | ModelLike, plan: Plan) -> Verdict:
     Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
     The attitude to uncertainty is the model's or, given a bare case, the plan's own.
     """
+    if isinstance(case, Instance) and case.family != "routing":
+        from emlrp.families import family_class
+
+        return cast(Verdict, family_class(case.family).of(case).check(plan))
+    if own_check := getattr(case, "check", None):  # a model of another family
+        return own_check(plan)
     if not isinstance(plan, Plan):
         raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
+    if plan.revisions:
+        return _check_replanned(case, plan)
     if isinstance(case, Instance):
         return _check(case, Uncertainty.parse(plan.uncertainty), Objective(cost=1), (), plan)
     uncertainty = getattr(case, "uncertainty", Uncertainty())
     return _check(case.instance, uncertainty, case.objective, tuple(case.constraints), plan)
+
+
+def _check_replanned(case: Instance | ModelLike, plan: Plan) -> Verdict:
+    if isinstance(case, Instance):
+        situation = situation_of(case, Uncertainty.parse(plan.uncertainty), plan.revisions)
+        return day_verdict(follow(situation, plan), Objective(cost=1), ())
+    attitude = getattr(case, "uncertainty", Uncertainty())
+    situation = situation_of(getattr(case, "case", case.instance), attitude, plan.revisions)
+    return day_verdict(follow(situation, plan), case.objective, tuple(case.constraints))
+
+
+def day_verdict(day: Day, goal: Objective, own: tuple[Constraint, ...]) -> Verdict:
+    constraints = OwnConstraints(day, own)
+    violations = (*broken_rules_of_day(day), *constraints.violations())
+    return Verdict(day, goal, constraints, violations, uncertainty=day.situation.attitude)
 
 
 def _check(

@@ -16,8 +16,13 @@ from emlrp import __version__
 COMMANDS = (
     "solve",
     "check",
+    "replan",
     "compare",
     "pareto",
+    "estimate",
+    "score",
+    "cover",
+    "layout",
     "solvers",
     "init",
     "validate",

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from emlrp.cli import options, terminal
+from emlrp.cli.check_family import check_family
 from emlrp.cli.outputs import check_outputs, write_outputs
+from emlrp.errors import Refused
 from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:
     from emlrp.checker import Verdict
     from emlrp.report.reading import Saved
 
-PlanFile = Annotated[
-    Path, typer.Argument(metavar="PLAN", help="A saved result, plan workbook or table of stops.")
-]
 Against = Annotated[
     Path | None,
     typer.Option(metavar="PLAN", help="Compare with this plan.  [default: a workbook's original]"),
@@ -23,7 +22,7 @@ Against = Annotated[
 
 def command(
     case: options.Case,
-    plan: PlanFile,
+    plan: options.PlanFile,
     against: Against = None,
     objective: options.Objective = None,
     uncertainty: options.Uncertainty = None,
@@ -39,13 +38,13 @@ def command(
     passes, with its times worked out anew.
     """
     from emlrp.checker import check
+    from emlrp.families.base.saved import saved_family
     from emlrp.io import read
     from emlrp.report import differences, record, summary
     from emlrp.report.reading import read_saved
     from emlrp.result import Result
 
     instance = read(case)
-    saved, rival = read_saved(plan, instance), read_saved(against, instance) if against else None
     given: dict[str, Any] = {
         "objective": objective,
         "uncertainty": uncertainty,
@@ -53,6 +52,11 @@ def command(
     }
     given |= {"max_depots": max_depots, "rules": rules}
     chosen = {key: value for key, value in given.items() if value is not None}
+    if (family := saved_family(plan) or instance.family) != "routing":
+        if against:
+            raise Refused(f"--against compares routes, and this is a plan of {family}")
+        return check_family(family, instance, plan, chosen, out or [], as_json)
+    saved, rival = read_saved(plan, instance), read_saved(against, instance) if against else None
     model = options.model_of(
         instance, **((rival.options if rival else {}) | saved.options | chosen)
     )

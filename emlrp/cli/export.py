@@ -26,9 +26,11 @@ def command(
     from emlrp.report.formats import check_target
 
     limits = {"vehicles": vehicles, "max_depots": max_depots, "rules": rules}
-    model = options.read_model(case, objective=objective, uncertainty=uncertainty, **limits)
+    model = options.read_model(
+        case, families=True, objective=objective, uncertainty=uncertainty, **limits
+    )
     check_target(out, (".mps", ".lp"), model.instance.sources)
-    program = model.program(formulation)
+    program = model.program(formulation) if model.instance.family == "routing" else model.program()
     program.save(out)
     rows, variables = program.matrix.shape
     print(f"Wrote {out}: {counted(variables, 'variable')}, {counted(rows, 'row')}")

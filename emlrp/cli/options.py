@@ -5,15 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from emlrp.errors import InputError
+from emlrp.cli.terminal import tell
+from emlrp.errors import InputError, Refused
+from emlrp.wording import listed
 
 if TYPE_CHECKING:
     from emlrp.instance import Instance
     from emlrp.model import Model
+    from emlrp.plan import Plan
 
 Case = Annotated[
     Path,
     Argument(metavar="CASE", help="A case's folder or file, a benchmark file, or a bundled case."),
+]
+PlanFile = Annotated[
+    Path, Argument(metavar="PLAN", help="A saved result, plan workbook or table of stops.")
 ]
 Objective = Annotated[
     str | None,
@@ -45,6 +51,11 @@ Outputs = Annotated[
         help="Save as .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf. May be repeated.",
     ),
 ]
+Solver = Annotated[
+    str, Option(metavar="NAME", help="A method, preset or .toml file: see `emlrp solvers`.")
+]
+Start = Annotated[Path | None, Option(metavar="PLAN", help="A saved plan to start from.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Parameters = Annotated[
     list[str] | None,
@@ -58,14 +69,36 @@ def read_model(case: Path, **choices: Any) -> "Model":
     return model_of(read(case), **choices)
 
 
+def read_model_and_plan(case: Path, plan: Path, **choices: Any) -> tuple["Model", "Plan"]:
+    """The options that were saved with the plan apply, unless they are chosen anew."""
+    from emlrp.io import read
+    from emlrp.report.reading import read_saved
+
+    instance = read(case)
+    saved = read_saved(plan, instance)
+    for note in saved.notes:
+        tell(note)
+    if saved.constraints:
+        tell(f"Not kept, since only a Model in Python holds them: {listed(saved.constraints)}.")
+    chosen = {name: value for name, value in choices.items() if value is not None}
+    return model_of(instance, **(saved.options | chosen)), saved.plan
+
+
 def model_of(
     instance: "Instance",
     objective: str | None = None,
     uncertainty: str | None = None,
+    families: bool = False,
     **limits: Any,
 ) -> "Model":
+    """With `families`, a case of coverage, layout or two echelons gives its own kind of model."""
     from emlrp.model import Model
 
+    if instance.family != "routing" and not families:
+        raise Refused(
+            f"this command is for location-routing, and {instance.name} is a case of "
+            f"{instance.family}. Use emlrp solve."
+        )
     return Model(
         instance.with_limits(**limits), "cost" if objective is None else objective, uncertainty
     )

@@ -30,6 +30,7 @@ _ROUNDING = {
     "nearest": "Each distance is rounded to the nearest whole number.",
     "up": "Each distance is rounded up to a whole number.",
     "tenths": "Each distance is cut to one decimal.",
+    "tenfold": "A leg costs 10 times its length, rounded up. Its time is its plain length.",
     "hundredfold": "A leg costs 100 times its length, rounded up. Its time is its plain length.",
 }
 

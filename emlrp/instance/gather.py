@@ -14,6 +14,8 @@ from emlrp.instance.schema import MOST_PLACES, REQUIRED, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.wording import listed
 
+_ANY_VEHICLE = {"id": "truck", "capacity": 1}
+
 
 def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
     named = _by_table(source, given, problems)
@@ -38,6 +40,9 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
     tables |= parse(sheets, problems)
     if not len(tables["settings"]):
         tables["settings"] = Rows("settings", Origin("settings"), 1, {})
+    if "vehicles" not in named and tables["settings"]["model"][0] in ("coverage", "layout"):
+        named["vehicles"] = _ANY_VEHICLE  # these models use its speed and cost alone
+        tables |= parse(_sheets("vehicles", _ANY_VEHICLE), problems)
     for table in REQUIRED:
         if table not in named:
             problems.add(f"{source}: has no {table} table")

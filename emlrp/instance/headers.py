@@ -5,7 +5,7 @@ import unicodedata
 from difflib import get_close_matches
 from functools import cache
 
-from emlrp.instance.schema import TABLES
+from emlrp.instance.schema import COLUMNS, TABLES
 
 # Spellings are compared without case, spaces or punctuation.
 _TABLES = {
@@ -68,6 +68,10 @@ _COLUMNS = {
     "scenario": "scenarioid 情景 情境",
     "probability": "prob 概率 機率",
     "geometry": "wkt",
+    "group": "areagroup 分组 分組",
+    "level": "disasterlevel 灾级 災級 灾害等级 災害等級",
+    "event": "kind type eventtype 事件",
+    "vehicle": "vehicleid truck 车辆 車輛",
 }
 _REAL_WORDS = ("model", "country", "county", "account", "state")
 _UNITS: dict[str, dict[str, float]] = {
@@ -109,7 +113,7 @@ def column_named(table: str, header: str) -> tuple[str, str] | None:
         return names[squeeze(bracketed[1])], bracketed[2].strip(" )]")
     for gap in re.finditer(r"[\s_]", text):
         column, unit = names.get(squeeze(text[: gap.start()])), text[gap.end() :]
-        if column and unit_size(TABLES[table][column].unit, unit):
+        if column and unit_size(COLUMNS[table][column].unit, unit):
             return column, unit
     return None
 
@@ -130,7 +134,7 @@ def unit_size(dimension: str, unit: str) -> float | None:
 
 @cache
 def _spellings(table: str) -> dict[str, str]:
-    columns = TABLES[table]
+    columns = COLUMNS[table]
     names = {word: column for column in columns for word in _COLUMNS.get(column, "").split()}
     if "id" in columns:
         row = table.removesuffix("s")

@@ -39,6 +39,7 @@ class Instance:
     sources: tuple[Path, ...] = ()  # every file that was read, which no output may overwrite
     limits: Mapping[str, Any] = field(default_factory=dict)  # what `with_limits` was given
     tables: Mapping[str, Rows] = field(default_factory=dict)  # what it was built from
+    before_events: "Instance | None" = None  # the case as it was, if a replan has changed it
     planned_for: str = ""  # the attitude, such as box, that has set its demand
 
     @staticmethod

@@ -90,8 +90,8 @@ class StraightNetwork(Network):
         matrix = all_apart(self.points, self.geographic)
         if self.detour != 1:
             matrix *= self.detour
-        if self.rule == "hundredfold":  # a cost, while time stays the plain distance
-            cost = 100 * matrix
+        if self.rule.endswith("fold"):  # a cost, while time stays the plain distance
+            cost = (10 if self.rule == "tenfold" else 100) * matrix
             return np.ceil(cost, out=cost), matrix
         if self.rule == "nearest":
             matrix += 0.5

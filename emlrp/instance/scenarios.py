@@ -37,7 +37,7 @@ class Scenarios(Table):
     legs: Outages  # as `roads`, for the travel table
 
 
-def _outages(entries: list[tuple[int, int, float]]) -> Outages:
+def outages_of(entries: list[tuple[int, int, float]]) -> Outages:
     scenario, road, factor = np.reshape(entries, (-1, 3)).T
     return Outages(scenario.astype(np.int64), road.astype(np.int64), factor)
 
@@ -48,8 +48,8 @@ NO_SCENARIOS = Scenarios(
     np.zeros(0),
     np.zeros((0, 0), bool),
     DemandChanges(_NONE, _NONE, _NONE, np.zeros((3, 0))),
-    _outages([]),
-    _outages([]),
+    outages_of([]),
+    outages_of([]),
 )
 
 
@@ -62,7 +62,8 @@ def build_scenarios(
     rows, changes, outages = (
         tables[t] for t in ("scenarios", "scenario_demand", "scenario_outages")
     )
-    named = [name for table in (changes, outages) for name in table["scenario"] if name]
+    naming = changes, outages, tables["scenario_groups"]
+    named = [name for table in naming for name in table["scenario"] if name]
     ids = tuple(rows["id"]) if len(rows) else tuple(dict.fromkeys(named))
     if not ids:
         return NO_SCENARIOS
@@ -109,9 +110,19 @@ def _road_outages(
     problems.cells(rows.origin, "slowdown", stray, "applies to a road, not to a depot")
     for column in ("from", "to"):
         problems.cells(rows.origin, column, on_road & ~rows.given(column), "is missing")
-    first, second, mode = rows["from"], rows["to"], rows["mode"]
     factor = np.where(rows.given("slowdown"), rows["slowdown"], np.inf)
-    entries: list[list[tuple[int, int, float]]] = [[], []]
+    return [
+        outages_of([(when[row], road, factor[row]) for row, road in named])
+        for named in roads_named(rows, links, problems)
+    ]
+
+
+def roads_named(
+    rows: Rows, links: tuple[Roads | None, Roads | None], problems: Problems
+) -> list[list[tuple[int, int]]]:
+    """For the roads, then the travel table: each row with each link that its ends name."""
+    first, second, mode = rows["from"], rows["to"], rows["mode"]
+    entries: list[list[tuple[int, int]]] = [[], []]
     unmatched = rows.given("from") & rows.given("to")
     for row in np.flatnonzero(unmatched):
         found = [
@@ -122,7 +133,7 @@ def _road_outages(
         ]
         hit = [link for link in found if link[2] & modes.modes_in(mode[row])]
         for kind, road, _ in hit if hit or mode[row] else found:
-            entries[kind].append((when[row], road, factor[row]))
+            entries[kind].append((int(row), int(road)))
             unmatched[row] = False
     problems.cells(
         rows.origin,
@@ -133,4 +144,4 @@ def _road_outages(
             f" {quoted(first[row])} and {quoted(second[row])}"
         ),
     )
-    return [_outages(each) for each in entries]
+    return entries

@@ -60,6 +60,7 @@ _LEG = {
     "mode": _text("The modes that may use it; road if blank"),
 }
 _SCENARIO = _text("An id from scenarios", required=True)
+_ECHELON = _choice("Two echelons: upper for hubs and their vehicles", "local", "upper")
 _SLOWDOWN = Column("number", "A factor on travel time", 1, positive=True)
 
 TABLES: dict[str, dict[str, Column]] = {
@@ -70,6 +71,10 @@ TABLES: dict[str, dict[str, Column]] = {
         "status": _choice("Whether the choice is already made", "candidate", "open", "closed"),
         "load_time": Column("number", "Loading before each trip", 0, unit="minutes"),
         "risk": Column("number", "The chance that it fails", 0, most=1),
+        "busy": Column("number", "Coverage: the chance that it is busy elsewhere", 0, most=1),
+        "echelon": _ECHELON,
+        "transfer_time": Column("number", "Two echelons: handing goods over", 0, unit="minutes"),
+        "transfer_cost": Column("number", "Two echelons: per unit of weight handed over", 0),
     },
     "sites": {
         **_NAMED_PLACE,
@@ -82,6 +87,10 @@ TABLES: dict[str, dict[str, Column]] = {
         "earliest": Column("number", "No service starts before this", 0, unit="minutes"),
         "latest": Column("number", "No service starts after this", inf, unit="minutes"),
         "vehicles": _text("The vehicle ids that may call, with ; between; all if blank"),
+        "depots_needed": Column("whole", "Coverage: the depots that must answer", 1, least=1),
+        "call_chance": Column("number", "Coverage: the chance that it is calling", 0, most=1),
+        "group": _text("Stock layout: the group of areas that it is hit with"),
+        "level": _text("Stock layout: an id from levels"),
     },
     "vehicles": {
         "id": _text("The name of a type of vehicle", required=True),
@@ -96,6 +105,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "shift": Column("number", "Each is back for good by this time", inf, unit="minutes"),
         "mode": _text("The network that it travels, such as air or boat; road if blank"),
         "items": _text("The item ids that it may carry, with ; between; all if blank"),
+        "echelon": _ECHELON,
     },
     "items": {
         "id": _text("The name of a relief item", required=True),
@@ -104,6 +114,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "per_person": Column("number", "Units that one person needs"),
         "shortage_cost": Column("number", "The price of each unit that is not delivered"),
         "holding_cost": Column("number", "The price of placing one unit in a depot", 0),
+        "supply": Column("number", "Stock layout: the units that there are to place", inf),
     },
     "demand": _NEED,
     "stock": {
@@ -138,7 +149,27 @@ TABLES: dict[str, dict[str, Column]] = {
         "mode": _text("The mode that is hit, where several link the two ends"),
         "slowdown": _SLOWDOWN,
     },
+    "sizes": {
+        "depot": _text("Stock layout: the depot that may have this size; any if blank"),
+        "size": _text("The name of a size of depot", required=True),
+        "capacity": Column("number", "The weight that it holds", inf, True, unit="weight"),
+        "open_cost": Column("number", "Paid beside the depot's own open_cost", 0),
+    },
+    "levels": {
+        "id": _text("Stock layout: the name of a level of disaster", required=True),
+        "factor": Column("number", "Its need, as a multiple of an area's demand", 1),
+        "response_time": Column("number", "Help arrives within this", inf, unit="minutes"),
+    },
+    "scenario_groups": {
+        "scenario": _SCENARIO,
+        "group": _text("Stock layout: a group that is hit", required=True),
+        "level": _text("An id from levels; each area's own if blank"),
+    },
     "settings": {
+        "model": _choice("What is planned", "routing", "coverage", "layout", "echelons"),
+        "response_time": Column(
+            "number", "Coverage and stock layout: help arrives within this", inf, unit="minutes"
+        ),
         "split_deliveries": Column("flag", "A site may get several deliveries", 1),
         "shortfall": Column("flag", "Demand may go unmet", 1),
         "max_depots": Column("whole", "The most depots that may be open", inf),
@@ -147,11 +178,27 @@ TABLES: dict[str, dict[str, Column]] = {
         "detour": Column("number", "Ground distance over great-circle distance", 1.3, least=1),
         "snap_limit": Column("number", "The farthest a place may be from a road", 5, unit="km"),
         "distance_rule": _choice(
-            "How x, y distances are rounded", "exact", "nearest", "up", "tenths", "hundredfold"
+            "How x, y distances are rounded",
+            *("exact", "nearest", "up", "tenths", "tenfold", "hundredfold"),
         ),
         "decimal_mark": _choice("How to read 1,250 and 1.250", "auto", "point", "comma"),
         "note": _text("A remark that every plan repeats"),
         "format": Column("whole", "The version of this layout", FORMAT, least=1, most=FORMAT),
     },
 }
+_EVENTS = {
+    "event": _text("What happens, such as road_closed", required=True),
+    **{name: TABLES["scenario_outages"][name] for name in ("from", "to", "mode", "slowdown")},
+    "depot": _text("The depot that fails"),
+    "vehicle": _text("The vehicle that breaks down, as the plan calls it"),
+    "site": _text("The site that appears, or whose demand changes"),
+    **{name: _NEED[name] for name in ("item", "quantity")},
+    **{name: _NAMED_PLACE[name] for name in ("name", *_PLACE, "node")},
+    **{
+        name: TABLES["sites"][name]
+        for name in ("people", "priority", "service_time", "earliest", "latest", "vehicles")
+    },
+    "note": _text("A remark"),
+}
+COLUMNS = TABLES | {"events": _EVENTS}  # of every table that is read, in a case or beside one
 REQUIRED = ("depots", "sites", "vehicles")

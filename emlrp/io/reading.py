@@ -11,7 +11,7 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.assumed import rounding_note
-from emlrp.io import classic, routing_sets, table_files, workbook
+from emlrp.io import classic, family_sets, routing_sets, table_files, workbook
 from emlrp.io.bundled import bundled_cases
 from emlrp.io.containers import Case
 from emlrp.io.text import parse_json, read_text
@@ -115,4 +115,5 @@ def _benchmark_tables(path: Path, text: str) -> classic.Tables:
     reader = {4: routing_sets.read_cordeau, 5: classic.read_akca}.get(
         len(first), classic.read_prodhon
     )
-    return reader(path, classic.number_lines(path, text))
+    lines = classic.number_lines(path, text)
+    return (family_sets.reader_for(path, lines) or reader)(path, lines)

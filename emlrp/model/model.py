@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from emlrp.constraint import Constraint
-from emlrp.errors import InputError
+from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.planning import planning
 from emlrp.model.linear import Decisions
@@ -21,6 +21,22 @@ if TYPE_CHECKING:
 
 class Model:
     """An instance, what to minimise, and the user's own constraints."""
+
+    def __new__(
+        cls,
+        instance: Any = None,
+        objective: Any = "cost",
+        uncertainty: Spec = None,
+        *_: Any,
+        **__: Any,
+    ) -> Any:
+        """A case of coverage, stock layout or two echelons gives that family's model instead."""
+        if getattr(instance, "family", "routing") == "routing":
+            return super().__new__(cls)
+        from emlrp.families import family_class
+
+        chosen = None if objective == "cost" else objective
+        return family_class(instance.family).of(instance, chosen, uncertainty)
 
     def __init__(
         self,
@@ -78,10 +94,16 @@ class Model:
         """The program that solvers try first, with its goals and the way back to a plan."""
         from emlrp.model.formulation import first_formulation
 
+        if len(self.instance.scenarios):
+            raise Refused("with scenarios, formulate model.in_scenario(id), or use model.program()")
         return first_formulation(self, formulation)
 
     def program(self, formulation: str | None = None) -> "Program":
         """The 0-1 program, by `routes`, by `arcs` or as its size suggests."""
+        if len(self.instance.scenarios):
+            from emlrp.model.extensive import extensive_form
+
+            return extensive_form(self, formulation).program
         return self.formulate(formulation).program
 
     def solve(self, solver: str = "auto", **options: Any) -> "Result":

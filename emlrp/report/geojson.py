@@ -21,12 +21,16 @@ _FLAT = "Coordinates are the case's own x and y, not longitude and latitude."
 def write(result: Result, path: Path) -> None:
     verdict = result.checked
     features = [*_depots(verdict), *_sites(verdict), *_trips(verdict), *_closed_roads(verdict)]
-    notes = [*result.notes] if verdict.instance.geographic else [_FLAT, *result.notes]
+    write_features(result, features, path)
+
+
+def write_features(result: Result, features: list[Feature], path: Path) -> None:
+    notes = [*result.notes] if result.instance and result.instance.geographic else [_FLAT, *result.notes]
     head = {"type": "FeatureCollection", "format": FORMAT, "name": result.name, "notes": notes}
     path.write_text(dumps(head | {"features": features}) + "\n", encoding="utf-8")
 
 
-def _feature(kind: str, points: Floats, properties: dict[str, Any]) -> Feature:
+def feature(kind: str, points: Floats, properties: dict[str, Any]) -> Feature:
     """What has no position keeps its properties, with no geometry."""
     shape = "Point" if points.ndim == 1 else "LineString"
     placed = len(points) > 1 and np.isfinite(points).all()
@@ -37,7 +41,7 @@ def _feature(kind: str, points: Floats, properties: dict[str, Any]) -> Feature:
 def _depots(verdict: Verdict) -> Iterator[Feature]:
     header, rows = tables.depots(verdict)
     for row, point in zip(rows, np.asarray(verdict.instance.coordinates)):
-        yield _feature("depot", point, dict(zip(header, row)))
+        yield feature("depot", point, dict(zip(header, row)))
 
 
 def _sites(verdict: Verdict) -> Iterator[Feature]:
@@ -57,7 +61,7 @@ def _sites(verdict: Verdict) -> Iterator[Feature]:
         for label, figures in (("delivered", ledger.received), ("unmet", ledger.unmet)):
             pairs = zip(instance.items.ids, figures[site])
             properties |= {f"{label} {item}": plain(quantity) for item, quantity in pairs}
-        yield _feature("site", point, properties)
+        yield feature("site", point, properties)
 
 
 def _trips(verdict: Verdict) -> Iterator[Feature]:
@@ -72,11 +76,11 @@ def _trips(verdict: Verdict) -> Iterator[Feature]:
             "back": trip.back,
             "distance": trip.distance,
         }
-        yield _feature("trip", trip_line(instance, trip), properties)
+        yield feature("trip", trip_line(instance, trip), properties)
 
 
 def _closed_roads(verdict: Verdict) -> Iterator[Feature]:
     if roads := verdict.instance.roads:
         for road in np.flatnonzero(roads.closed).tolist():
             ends = {"from": roads.nodes[roads.tail[road]], "to": roads.nodes[roads.head[road]]}
-            yield _feature("closed road", roads.line(road), ends)
+            yield feature("closed road", roads.line(road), ends)

@@ -10,6 +10,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.plan import Route
+from emlrp.report.replanned import replan_record
 from emlrp.result import Result
 
 FORMAT = 1
@@ -35,13 +36,13 @@ def result_record(result: Result) -> dict[str, Any]:
     else:
         answer = {"case": result.name, **plan_record(result.verdict)}
     tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
-    return _jsonable(head) | answer | _jsonable(tail)
+    return jsonable(head) | answer | jsonable(tail)
 
 
 def verdict_record(verdict: Verdict) -> dict[str, Any]:
     violations = [violation._asdict() for violation in verdict.violations]
     head = {"format": FORMAT, "ok": verdict.ok, "violations": violations}
-    return _jsonable(head | {"objective": verdict.objective} | plan_record(verdict))
+    return jsonable(head | {"objective": verdict.objective} | plan_record(verdict))
 
 
 def plan_record(verdict: Verdict | None) -> dict[str, Any]:
@@ -50,13 +51,14 @@ def plan_record(verdict: Verdict | None) -> dict[str, Any]:
         return dict.fromkeys(totals) | {"open": [], "routes": [], "unmet": [], "would_help": []}
     return {key: getattr(verdict, key) for key in totals} | {
         "open": list(verdict.plan.open),
-        "routes": [_route_record(route) for route in verdict.plan.routes],
+        "routes": [route_record(route) for route in verdict.plan.routes],
         "unmet": [dict(vars(line)) for line in verdict.unmet],
         "would_help": [{"remedy": words, "share": x} for words, x in verdict.shortage.remedies],
+        **replan_record(verdict),
     }
 
 
-def _route_record(route: Route) -> dict[str, Any]:
+def route_record(route: Route) -> dict[str, Any]:
     stops = [
         {"site": stop.site, "arrival": stop.arrival, "delivered": dict(stop.delivered)}
         | ({"path": list(stop.path)} if stop.path else {})
@@ -80,14 +82,14 @@ def dumps(record: Mapping[str, Any], ascii_only: bool = False) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def _jsonable(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     """JSON has no infinity, NaN or NumPy types."""
     if isinstance(value, (np.generic, np.ndarray)):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _jsonable(member) for key, member in value.items()}
+        return {str(key): jsonable(member) for key, member in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_jsonable(member) for member in value]
+        return [jsonable(member) for member in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, (str, int)) else str(value)

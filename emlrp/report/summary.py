@@ -10,12 +10,13 @@ import numpy as np
 from rich.cells import cell_len
 
 from emlrp.checker import Verdict
-from emlrp.report import headline
+from emlrp.report import headline, replanned
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number, share
 
 MOST_ROWS = 16
 MOST_SHORT = 6
+MOST_CHANGES = 40
 MOST_VIOLATIONS = 100
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -23,7 +24,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def result_summary(result: Result) -> str:
     blocks = [[f"{result.name}: {headline.status_line(result)}"]]
     if result.verdict is not None:
-        blocks += _plan_blocks(result.verdict)
+        blocks += [*_replan_blocks(result.verdict), *_plan_blocks(result.verdict)]
     elif result.named_values is not None and result.objective is not None:
         values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
         blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
@@ -32,7 +33,7 @@ def result_summary(result: Result) -> str:
         blocks.append([note for note in notes if note not in assumed])
         notes = assumed
     blocks.append(note_lines(notes))
-    blocks.append(_effort(result))
+    blocks.append(effort(result))
     return joined(blocks)
 
 
@@ -69,6 +70,17 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def _cut(lines: list[str], most: int, total: int | None = None) -> list[str]:
     hidden = (total or len(lines)) - most
     return lines if hidden <= 1 else [*lines[:most], f"... and {hidden:,} more"]
+
+
+def _replan_blocks(verdict: Verdict) -> list[list[str]]:
+    if not verdict.ledger.revisions:
+        return []
+    changes = [f"  {name}: {text}" for _, name, text in replanned.change_rows(verdict)]
+    return [
+        _cut(replanned.event_lines(verdict), MOST_ROWS),
+        ["What changes", *_cut(changes, MOST_CHANGES)] if changes else [replanned.NO_CHANGE],
+        ["The whole day"],
+    ]
 
 
 def _plan_blocks(verdict: Verdict) -> list[list[str]]:
@@ -114,7 +126,7 @@ def _shortage(verdict: Verdict) -> list[list[str]]:
     return [lines, ["What would help most", *(f"  {x}" for x in headline.remedies(verdict)[:3])]]
 
 
-def _effort(result: Result) -> list[str]:
+def effort(result: Result) -> list[str]:
     figures = [
         f"{name.replace('_', ' ')} {_figure(value)}"
         for name, value in result.stats.items()

@@ -28,15 +28,15 @@ class Table(NamedTuple):
 def stops(verdict: Verdict, trips: Iterable[Trip] | None = None) -> Table:
     """A row for each stop, in driving order, and a column for each item. It can be read back."""
     instance = verdict.instance
-    sites, rows = instance.sites, []
+    sites, rows, replans = instance.sites, [], verdict.ledger.revisions[-1:]
     for trip in verdict.ledger.trips if trips is None else trips:
         start = [trip.vehicle, instance.depots.ids[trip.depot], trip.number]
         for site, arrival, quantities in zip(trip.sites, trip.arrivals, trip.delivered.tolist()):
             place = _place(instance, len(instance.depots) + site)
             stop = [sites.ids[site], sites.names[site], arrival, *map(plain, quantities), *place]
-            rows.append(start + stop)
+            rows.append(start + stop + [arrival <= revision.at for revision in replans])
     header = ["vehicle", "depot", "trip", "site", "name", "arrival", *item_headers(instance)]
-    return Table(header + _place_header(instance), rows)
+    return Table(header + _place_header(instance) + ["done"] * len(replans), rows)
 
 
 def trips(verdict: Verdict) -> Table:
@@ -109,7 +109,11 @@ def frames(verdict: Verdict) -> dict[str, "DataFrame"]:
 def write_csv(result: Result, path: Path, table: str = "stops") -> None:
     if table not in TABLES:
         raise InputError(f"there is no table {table!r}. Choose from {', '.join(TABLES)}")
-    header, rows = TABLES[table](result.checked)
+    write_table(TABLES[table](result.checked), path)
+
+
+def write_table(table: Table, path: Path) -> None:
+    header, rows = table
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
         csv.writer(file).writerows([inert(cell) for cell in row] for row in [header, *rows])
 

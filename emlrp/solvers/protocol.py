@@ -10,8 +10,10 @@ from emlrp.plan import Plan
 from emlrp.solvers.run import Run, StoppedBy
 
 if TYPE_CHECKING:
+    from emlrp.instance import Instance
     from emlrp.model import Model
     from emlrp.program import Program
+    from emlrp.result import Result
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 
@@ -68,3 +70,16 @@ class ProgramSolver(Protocol):
 
 
 Solver = ModelSolver | ProgramSolver
+
+
+@runtime_checkable
+class SelfSolving(Protocol):
+    """A model of another family, which applies a method to itself and checks the answer."""
+
+    instance: "Instance"
+    maximise: bool
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def solve_by(self, name: str, method: Solver, run: Run, start: Any) -> "Result": ...

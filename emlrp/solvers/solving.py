@@ -1,25 +1,34 @@
 """The one door to every method: options in, a checked result out."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from emlrp import clock
-from emlrp.checker import Verdict, check
+from emlrp.checker import ScenarioVerdict, Verdict, check
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
+from emlrp.instance.planning import has_intervals
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.result import Result, case_options
 from emlrp.solvers import presets, registry, vetting
 from emlrp.solvers.limits import interruptible, valid_limits
-from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Outcome, ProgramSolver, SelfSolving, Solver
+from emlrp.solvers.protocol import (
+    ModelOutcome,
+    ModelSolver,
+    Outcome,
+    ProgramSolver,
+    SelfSolving,
+    Solver,
+)
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run
 from emlrp.solvers.totals import shortfall_proof
+from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
 
 if TYPE_CHECKING:
     from emlrp.program import Program
@@ -38,6 +47,8 @@ def solve(
     started: float | None = None,
     reserve: float = 0.0,
     interrupt: Event | None = None,
+    executor: Any = None,
+    scheduler: str | None = None,
     **parameters: Any,
 ) -> Result:
     """Solve a model or a bare program, and check the answer.
@@ -46,7 +57,8 @@ def solve(
     keywords are its parameters. `time_limit` is in seconds, counted from `started` (a reading of
     `emlrp.clock.now()`; by default, now), and `reserve` seconds of it are left for the caller.
     `start` is a plan, a result or a program's values to begin from. Ctrl-C, or setting
-    `interrupt`, returns the best answer so far.
+    `interrupt`, returns the best answer so far. The search routes scenarios in `executor`, or on
+    the Dask cluster at `scheduler`, if either is given.
     """
     started = clock.now() if started is None else started
     problem = Model(problem) if isinstance(problem, Instance) else problem
@@ -55,6 +67,9 @@ def solve(
     limits = valid_limits(preset.limits | {k: v for k, v in given.items() if v is not None})
     if start is not None and not method.supports.warm_start:
         raise Refused(f"{preset.name} takes no warm start. Leave out start, or use highs or ga.")
+    spreads = isinstance(problem, Model) and len(problem.instance.scenarios)
+    if (executor or scheduler is not None) and not (spreads and isinstance(method, ModelSolver)):
+        raise Refused("An executor or scheduler serves only ga and auto, on a case with scenarios.")
     if isinstance(problem, Model):
         reserve += _seconds_to_check(problem.instance)
     limit = limits["time_limit"] or math.inf
@@ -66,6 +81,8 @@ def solve(
         started=started,
         on_progress=on_progress,
         interrupt=interrupt or Event(),
+        executor=executor,
+        scheduler=scheduler,
     )
     with interruptible(run.interrupt):
         if isinstance(problem, Model):
@@ -81,7 +98,8 @@ def solve(
 def _seconds_to_check(instance: Instance) -> float:
     """Roughly. On roads, each leg's path is traced too."""
     nodes = len(instance.roads.nodes) if instance.roads else 0
-    return len(instance.sites) * (4e-5 * len(instance.items) + 1.5e-8 * nodes)
+    stops = len(instance.sites) * max(1, len(instance.scenarios))
+    return stops * (4e-5 * len(instance.items) + 1.5e-8 * nodes)
 
 
 def _method(
@@ -99,8 +117,12 @@ def _method(
 
 
 def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) -> Result:
-    first, notes = _checked_start(model, start)
+    regret = isinstance(model.uncertainty.scenarios, Regret)
+    # A regret is measured from optima that the solver finds, so only it can rank the start.
+    ranked = model.under(replace(model.uncertainty, scenarios=Worst())) if regret else model
+    first, notes = _checked_start(ranked, start)
     outcome = _model_outcome(method, model, run, first.plan if first else None)
+    first = None if regret else first
     verdict = None if outcome.plan is None else check(model, outcome.plan)
     if verdict is not None:
         vetting.require_valid(name, [str(violation) for violation in verdict.violations])
@@ -110,8 +132,16 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
             outcome = replace(outcome, status="feasible", bound=None)
     outcome = vetting.settled(outcome, verdict.objective if verdict else None)
     options = case_options(model.instance, model.objective, model.constraints, model.uncertainty)
-    outcome = replace(outcome, notes=(*outcome.notes, *notes, *model.instance.notes))
+    outcome = replace(outcome, notes=(*outcome.notes, *notes, *_doubts(model, verdict)))
     return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
+
+
+def _doubts(model: Model, verdict: Verdict | None) -> Iterator[str]:
+    if isinstance(verdict, ScenarioVerdict) and verdict.estimated:
+        yield ESTIMATED_REGRET
+    if model.uncertainty.demand and not has_intervals(model.case):
+        yield f"No demand has a low or high value, so {model.uncertainty.demand} changes nothing."
+    yield from model.instance.notes
 
 
 def _checked_start(model: Model, start: Any) -> tuple[Verdict | None, tuple[str, ...]]:
@@ -120,6 +150,8 @@ def _checked_start(model: Model, start: Any) -> tuple[Verdict | None, tuple[str,
         return None, ()
     if not isinstance(plan, Plan):
         raise InputError(f"start must be a Plan or a Result, not {type(plan).__name__}")
+    if plan.revisions:
+        raise InputError("start is a replanned day, which only replan can take further")
     verdict = check(model, plan)
     if verdict.ok:
         return verdict, ()

@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from emlrp.checker import Verdict
 from emlrp.errors import InputError
-from emlrp.report.maps.scene import MARKS, Scene, scene_of
+from emlrp.report.maps.scene import Scene, scene_of
 from emlrp.result import Result
 from emlrp.wording import duration, number
 
@@ -40,14 +40,18 @@ _ROADS: dict[str, dict[str, Any]] = {
 
 def write(result: Result, path: Path) -> None:
     figure = Figure(figsize=_SIZE, layout="constrained")
-    plot(result.checked, figure.add_subplot())
+    result.plot(figure.add_subplot())
     figure.savefig(path, dpi=160, bbox_inches="tight")
 
 
 def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
-    scene = scene_of(verdict)
+    title = f"cost {number(verdict.cost)}, last arrival {duration(verdict.latest)}"
+    return draw(scene_of(verdict), verdict.instance.name, title, ax)
+
+
+def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> Axes:
     if scene is None:
-        raise InputError(f"a map needs places, and {verdict.instance.name} has no coordinates")
+        raise InputError(f"a map needs places, and {case} has no coordinates")
     if ax is None:
         from matplotlib import pyplot
 
@@ -67,8 +71,7 @@ def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
         ax.set_xlabel("km")
     else:
         ax.set(xticks=[], yticks=[])
-    title = f"cost {number(verdict.cost)}, last arrival {duration(verdict.latest)}"
-    ax.set_title(f"{verdict.instance.name}: {title}", loc="left", family=family, parse_math=False)
+    ax.set_title(f"{case}: {title}", loc="left", family=family, parse_math=False)
     place: dict[str, Any] = {
         "loc": "upper center",
         "bbox_to_anchor": (0.5, -0.07),
@@ -114,7 +117,7 @@ def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2
         fills = fill or [mark.colour for mark in marks]
         ax.scatter(x, y, area * size**2, fills, marker=marker, edgecolors=edge, lw=size, zorder=3)
         key = Line2D([], [], ls="", marker=marker, ms=area**0.5, mfc=fill or "#55636C", mec=edge)
-        key.set_label(MARKS[kind])
+        key.set_label(scene.labels[kind])
         keys.insert(0, key)
         if len(marks if kind in ("depot", "unserved") else scene.marks) <= _MOST_LABELS:
             for mark in marks:

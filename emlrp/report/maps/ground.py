@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from emlrp.checker.ledger import Trip
+from emlrp.checker.day.driven import leg_lines, leg_paths
 from emlrp.instance import Instance
 from emlrp.instance.geometry import EARTH_RADIUS
 from emlrp.instance.linked import LinkedNetwork
@@ -14,14 +15,21 @@ from emlrp.instance.parts import Floats
 MOST_SKETCHED_NODES = 300
 
 
-def trip_line(instance: Instance, trip: Trip) -> Floats:
+class Journey(Protocol):
+    """What a map needs to know of a trip."""
+
+    @property
+    def vehicle(self) -> str: ...
+    @property
+    def row(self) -> int: ...
+    @property
+    def places(self) -> list[int]: ...
+
+
+def trip_line(instance: Instance, trip: Journey) -> Floats:
     """A trip's course in the case's own coordinates: along roads, and otherwise straight."""
     assert instance.coordinates is not None
-    network = instance.networks[instance.vehicles.network[trip.row]]
-    parts = [instance.coordinates[[trip.depot]]]
-    for origin, destination in zip(trip.places, trip.places[1:]):
-        parts += [network.line(origin, destination), instance.coordinates[[destination]]]
-    line = np.vstack(parts)
+    line = np.vstack([instance.coordinates[trip.places[:1]], *leg_lines(instance, trip)])
     line = line[np.isfinite(line).all(axis=1)]
     return line[np.diff(line, axis=0, prepend=np.nan).any(axis=1)]
 
@@ -57,7 +65,7 @@ class Surveyed:
         courses = self.instance.roads.courses
         return self._flat(courses.vertices), courses.offsets
 
-    def line(self, trip: Trip) -> Floats:
+    def line(self, trip: Journey) -> Floats:
         return self._flat(trip_line(self.instance, trip))
 
     @cached_property
@@ -93,11 +101,10 @@ class Sketched:
         ends = np.column_stack([roads.tail, roads.head]).ravel()
         return self._nodes[ends], np.arange(0, len(ends) + 1, 2)
 
-    def line(self, trip: Trip) -> Floats:
-        network = self.instance.networks[self.instance.vehicles.network[trip.row]]
-        index, parts = self.network.roads.index, [self.places[trip.depot]]
-        for origin, destination in zip(trip.places, trip.places[1:]):
-            passed = [node for node in network.path(origin, destination)[1:-1] if node in index]
+    def line(self, trip: Journey) -> Floats:
+        index, parts = self.network.roads.index, [self.places[trip.places[0]]]
+        for path, destination in zip(leg_paths(self.instance, trip), trip.places[1:]):
+            passed = [node for node in path[1:-1] if node in index]
             parts += [*(self._nodes[index[node]] for node in passed), self.places[destination]]
         line = np.array(parts)
         return line[np.isfinite(line).all(axis=1)]

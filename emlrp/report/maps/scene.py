@@ -7,8 +7,9 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
+from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats
-from emlrp.report.maps.ground import Sketched, Surveyed, ground_of
+from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
 from emlrp.wording import counted, duration, listed, number
 
 # Told apart under common colour blindness. Red is kept for shortage and closed roads.
@@ -33,7 +34,7 @@ class Mark(NamedTuple):
 
 
 class Course(NamedTuple):
-    trip: Trip
+    trip: Journey
     points: Floats
     facts: list[str]
     colour: str
@@ -52,6 +53,7 @@ class Scene:
     high: Floats
     to_scale: bool
     unplaced: list[str]
+    labels: dict[str, str]  # what the legend calls each kind of mark
 
     def road_lines(self, state: str) -> list[Floats]:
         kept = self.road_states[state][self.road_of_point] & np.isfinite(self.road_points).all(1)
@@ -80,6 +82,19 @@ def scene_of(verdict: Verdict) -> Scene | None:
         for trip in verdict.ledger.trips
     ]
     marks = [*_depot_marks(verdict, ground, colours), *_site_marks(verdict, ground, colours)]
+    named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
+    return staged(instance, ground, marks, courses, named)
+
+
+def staged(
+    instance: Instance,
+    ground: Surveyed | Sketched,
+    marks: list[Mark],
+    courses: list[Course],
+    dashes: dict[str, tuple[float, ...]],
+    labels: dict[str, str] = MARKS,
+) -> Scene:
+    """Any marks and courses, over the case's roads."""
     placed = [mark for mark in marks if np.isfinite(mark.point).all()]
     points, starts = ground.roads()
     shown = np.vstack([ground.places, *(course.points for course in courses)])
@@ -89,8 +104,9 @@ def scene_of(verdict: Verdict) -> Scene | None:
         courses=[course for course in courses if len(course.points) > 1],
         road_points=points,
         road_of_point=np.repeat(np.arange(len(starts) - 1), np.diff(starts)),
-        road_states=_road_states(verdict),
-        dashes={instance.vehicles.ids[row]: dash for row, dash in dashes.items()},
+        road_states=_road_states(instance),
+        dashes=dashes,
+        labels=labels,
         low=np.nanmin(shown, axis=0),
         high=np.nanmax(shown, axis=0),
         to_scale=ground.to_scale,
@@ -109,8 +125,8 @@ def amounts(verdict: Verdict, quantities: Floats) -> str:
     return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity)
 
 
-def _road_states(verdict: Verdict) -> dict[str, Bools]:
-    roads = verdict.instance.roads
+def _road_states(instance: Instance) -> dict[str, Bools]:
+    roads = instance.roads
     closed = roads.closed if roads else np.zeros(0, bool)
     slowed = ~closed & (roads.slowdown > 1 if roads else closed)
     return {"open": ~closed & ~slowed, "slowed": slowed, "closed": closed}

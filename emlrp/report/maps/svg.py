@@ -25,7 +25,10 @@ def map_assets() -> Markup:
 
 def plan_map(verdict: Verdict, legend: bool = True, roads: bool = True) -> Markup:
     """A figure as wide as its parent, or nothing if the case cannot be mapped."""
-    scene = scene_of(verdict)
+    return scene_map(scene_of(verdict), legend, roads)
+
+
+def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> Markup:
     if scene is None:
         return Markup()
     view = _View.around(scene)
@@ -44,7 +47,7 @@ def plan_map(verdict: Verdict, legend: bool = True, roads: bool = True) -> Marku
         barriers=[_halfway(line)[0] for line in closed[:MOST_ARROWS]],
         courses=_courses(scene, view),
         marks=zip(scene.marks, view.units(np.array([mark.point for mark in scene.marks])).tolist()),
-        legend=legend and {kind: label for kind, label in reversed(MARKS.items()) if kind in kinds},
+        legend=legend and {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds},
         dashes=scene.dashes,
         remark=_remark(scene),
     )

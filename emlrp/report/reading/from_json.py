@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emlrp.errors import InputError
-from emlrp.plan import Plan, Route, Stop
+from emlrp.plan import Plan, Revision, Route, Stop
 from emlrp.report.reading.saved import Saved
 from emlrp.report.record import FORMAT
 from emlrp.wording import suggestion
@@ -21,7 +21,7 @@ def from_record(record: Any, source: str) -> Saved:
         raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown") and not record["routes"]:
         raise InputError(f"{source}: holds no plan: its status is {record['status']}")
-    reader = _Reader(source)
+    reader = Reader(source)
     saved = reader.saved(record)
     if reader.problems:
         raise InputError(*reader.problems)
@@ -29,7 +29,7 @@ def from_record(record: Any, source: str) -> Saved:
 
 
 @dataclass
-class _Reader:
+class Reader:
     source: str
     problems: list[str] = field(default_factory=list)
 
@@ -47,7 +47,27 @@ class _Reader:
         constraints = tuple(map(str, self.member(given, "constraints", list, "options")))
         stated = record.get("objective")
         return Saved(
-            Plan(opened, routes), options, stated if _finite(stated) else None, constraints
+            Plan(opened, routes, revisions=self.revisions(record)),
+            options,
+            stated if _finite(stated) else None,
+            constraints,
+        )
+
+    def revisions(self, record: dict[str, Any]) -> tuple[Revision, ...]:
+        listed = self.member({"revisions": []} | record, "revisions", list, "the plan")
+        return tuple(self.revision(r, f"revision {n}") for n, r in enumerate(listed, 1))
+
+    def revision(self, record: Any, where: str) -> Revision:
+        events, opened, routes, recalled = (
+            self.member(record, key, list, where)
+            for key in ("events", "open", "routes", "recalled")
+        )
+        at = record.get("at") if isinstance(record, dict) else None
+        if not _finite(at):
+            self.note(where, '"at" must be a number')
+        driven = (self.route(route, f"{where}, route {n}") for n, route in enumerate(routes, 1))
+        return Revision(
+            at or 0, (*events,), (*map(str, opened),), (*driven,), (*map(str, recalled),)
         )
 
     def route(self, record: Any, where: str) -> Route:

@@ -17,6 +17,7 @@ from emlrp.instance.headers import table_named
 from emlrp.model import Model
 from emlrp.model.linear import Decisions
 from emlrp.program import Program
+from emlrp.solvers.protocol import SelfSolving
 from emlrp.studies.compare.names import distinct
 
 MODEL_OPTIONS = ("objective", "uncertainty", "vehicles", "max_depots", "rules")
@@ -32,7 +33,7 @@ _GENERATOR_KEYS = ("sites", "depots", "seed", "kind")
 @dataclass(frozen=True, eq=False)
 class Case:
     name: str
-    problem: Model | Program | None = field(default=None, repr=False)
+    problem: Model | Program | SelfSolving | None = field(default=None, repr=False)
     size: int = 0  # sites, or a bare program's variables
     fingerprint: str = ""
     pickled: bytes = field(default=b"", repr=False)
@@ -42,7 +43,7 @@ class Case:
     @property
     def sign(self) -> int:
         """-1 where more is better."""
-        return -1 if isinstance(self.problem, Program) and self.problem.maximise else 1
+        return -1 if getattr(self.problem, "maximise", False) else 1
 
 
 def gather_cases(given: Any, options: Mapping[str, Any]) -> list[Case]:
@@ -127,6 +128,9 @@ def _case(source: Any, options: Mapping[str, Any]) -> Case:
         name, size, matrix = problem.name, len(problem.cost), problem.matrix
         parts = [v for v in vars(problem).values() if not isinstance(v, Mapping | type(matrix))]
         fingerprint = digest(parts, matrix.data, matrix.indices, matrix.indptr)
+    elif isinstance(problem, SelfSolving):
+        name, size = problem.instance.name, len(problem.instance.sites)
+        fingerprint = problem.fingerprint
     else:
         name, size = problem.instance.name, len(problem.instance.sites)
         choices = [v for v in vars(problem).values() if not isinstance(v, Decisions | Instance)]
@@ -134,11 +138,11 @@ def _case(source: Any, options: Mapping[str, Any]) -> Case:
     return Case(name, problem, size, fingerprint, cloudpickle.dumps(problem), path)
 
 
-def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program:
+def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program | SelfSolving:
     if isinstance(source, Instance):
         instance = source.with_limits(*map(options.get, ("vehicles", "max_depots", "rules")))
         return Model(instance, options.get("objective", "cost"), options.get("uncertainty"))
-    if not isinstance(source, Model | Program):
+    if not isinstance(source, Model | Program | SelfSolving):
         raise InputError(f"a case is a model, an instance, a program or a path, not {source!r:.80}")
     if options:
         kind = type(source).__name__

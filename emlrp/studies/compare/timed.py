@@ -47,7 +47,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
     pulse.allow(SETUP_SECONDS)
     spares.close()  # a worker's memory is counted once it has ended
     compiled = time.perf_counter() - clock.now() > 0.1
-    trace = _improvements(result)
+    trace = _improvements(result, getattr(problem, "maximise", False))
     stats = result.stats
     counts = {
         "nodes": stats.get("nodes", stats.get("visited")),
@@ -88,11 +88,11 @@ def _case_notes(result: Result) -> tuple[str, ...]:
     return result.instance.notes if result.instance else ()
 
 
-def _improvements(result: Result) -> Trace:
+def _improvements(result: Result, maximise: bool) -> Trace:
     """When each better value was found, up to the first time that the final one was."""
     if result.objective is None:
         return ()
-    sign = -1 if result.program is not None and result.program.maximise else 1
+    sign = -1 if maximise else 1
     points: list[tuple[float, float]] = []
     for seconds, value, _ in result.trace:
         if value is not None and math.isclose(value, result.objective, rel_tol=1e-7):

@@ -1,0 +1,1 @@
+"""What every family shares: solving, checking, results, files and maps."""

@@ -1,0 +1,116 @@
+"""Minimising several goals in turn, on each independent part of a program by itself."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from emlrp.families.base.family import program_solver
+from emlrp.families.base.relaxation import Relaxation
+from emlrp.instance.parts import Ints
+from emlrp.program import Program
+from emlrp.program.expression import Linear
+from emlrp.solvers import registry
+from emlrp.solvers.protocol import Solver
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.stages import Stages, minimise_in_turn
+
+_PART_SIZE = 5000  # variables: smaller parts are solved together
+_SCALE = 1e4  # of the largest cost, clear of the LP's absolute tolerances
+
+
+def minimise(
+    method: Solver, program: Program, goals: Mapping[str, Linear], run: Run, shift: float = 0.0
+) -> Stages:
+    """No goal may be negative. Progress is reported for the objective, less `shift`."""
+    solver, parts = program_solver(method, program), _parts(program)
+    linear = not (program.whole & (program.lower != program.upper)).any()
+    by_lp = linear and registry.name_of(method) in ("auto", "exact")
+
+    def solve(
+        program: Program, goals: Mapping[str, Linear], run: Run, listen: Any = None
+    ) -> Stages:
+        if by_lp and (found := _by_lp(program, goals, run)):
+            return found
+        return _polished(
+            minimise_in_turn(solver, program, goals, run, listen=listen), program, goals, run
+        )
+
+    if len(parts) < 2:
+
+        def listen(step: tuple) -> None:
+            run.report(*(None if value is None else value - shift for value in step[1:]))
+
+        return solve(program, goals, run, listen)
+    values = np.where(program.lower == program.upper, program.lower, 0.0)
+    whole, rest = (
+        Stages(values, proved=list(goals), stats={"parts": len(parts)}),
+        program.matrix @ values,
+    )
+    bound = float(goals["objective"].value(values)[0]) if "objective" in goals else None
+    for done, (rows, columns) in enumerate(parts):
+        own = {
+            name: Linear(goal.widened(len(values))[:, columns], np.zeros(1))
+            for name, goal in goals.items()
+        }
+        part = Program(
+            program.cost[columns], program.matrix[rows][:, columns],
+            (program.row_lower - rest)[rows], (program.row_upper - rest)[rows],
+            program.lower[columns], program.upper[columns], program.whole[columns], {}, {},
+        )  # fmt: skip
+        found = solve(part, own, share_of(run, min(1, 3 / (len(parts) - done))))
+        if found.values is None:
+            return found
+        values[columns] = found.values
+        bound = None if bound is None or found.bound is None else bound + found.bound
+        whole.proved = min(whole.proved, found.proved, key=len)
+        whole.stopped_by = whole.stopped_by if found.stopped_by == "finished" else found.stopped_by
+    return replace(whole, bound=bound)
+
+
+def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | None:
+    """Each LP starts from the last, and no goal gives up any slack. None if one is not solved."""
+    relaxed, found = Relaxation(program, run), Stages()
+    for name, goal in goals.items():
+        cost = goal.widened(len(program.cost)).toarray()[0]
+        relaxed.aim(cost * (_SCALE / (np.abs(cost).max() or 1)))
+        solved = relaxed.solve()
+        if solved is None or solved.value == np.inf:
+            return None
+        found.values, found.proved = solved.values, [*found.proved, name]
+        if name == "objective":
+            found.bound = float(goal.value(solved.values)[0])
+        relaxed.hold()
+    return found
+
+
+def _polished(found: Stages, program: Program, goals: Mapping[str, Linear], run: Run) -> Stages:
+    """With its quantities free of the crumbs that holding one goal for the next leaves."""
+    if found.values is None or len(goals) < 2:
+        return found
+    lower, upper = (
+        np.where(program.whole, found.values, end) for end in (program.lower, program.upper)
+    )
+    exact = _by_lp(replace(program, lower=lower, upper=upper), goals, run)
+    return found if exact is None else replace(found, values=exact.values)
+
+
+def _parts(program: Program) -> list[tuple[Ints, Ints]]:
+    """Rows and columns that share nothing with the rest, once fixed variables are set aside."""
+    free = np.flatnonzero(program.lower != program.upper)
+    if len(free) < 2 * _PART_SIZE or (program.lower > program.upper).any():
+        return []
+    links = program.matrix[:, free]
+    graph = sparse.block_array([[None, links], [links.T, None]], format="csr")
+    count, label = connected_components(graph, directed=False)
+    of_row, of_column = label[: links.shape[0]], label[links.shape[0] :]
+    sizes = np.bincount(of_column, minlength=count)
+    batch = np.where(sizes > 0, (sizes.cumsum() - sizes) // _PART_SIZE, 0)
+    return [
+        (np.flatnonzero(batch[of_row] == each), free[batch[of_column] == each])
+        for each in np.unique(batch)
+    ]

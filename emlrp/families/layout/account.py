@@ -1,0 +1,176 @@
+"""The check of a layout: what it costs and delivers in each scenario, and what it breaks."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from emlrp.checker.ledger import Violation
+from emlrp.families.base.review import opening_faults
+from emlrp.families.layout.plan import LayoutPlan, Shipment
+from emlrp.families.layout.terms import State, Terms
+from emlrp.instance.instance import ROUNDING
+from emlrp.instance.parts import Floats
+from emlrp.wording import exact
+
+NOISE = 1e-7  # quantities come from an LP, so limits on them hold to this share
+
+
+def beyond(amount: Any, limit: Any) -> Any:
+    return amount > limit * (1 + NOISE) + NOISE
+
+
+@dataclass(eq=False)
+class Outcome:
+    """One scenario."""
+
+    state: State
+    received: Floats  # site x item
+    drawn: Floats  # depot x item
+    flows: dict[tuple[int, int, int], float] = field(default_factory=lambda: defaultdict(float))
+    transport: float = 0.0
+    time: float = 0.0
+    latest: float = 0.0
+
+    @property
+    def short(self) -> Floats:
+        return np.where(beyond(self.state.need, self.received), self.state.need - self.received, 0)
+
+
+class Account:
+    def __init__(self, terms: Terms, plan: LayoutPlan) -> None:
+        self.terms, self.instance, self.plan = terms, terms.instance, plan
+        depots = self.instance.depots
+        self.faults: list[Violation] = []
+        self.opened = np.array([name in plan.open for name in depots.ids])
+        self.capacity, self.opening = depots.capacity.copy(), float(depots.open_cost @ self.opened)
+        self._choose_sizes()
+        self.faults += opening_faults(self.instance, plan.open, self.opened, self.opening)
+        self.stock = np.zeros(depots.stock.shape)
+        self._place_stock()
+        self.outcomes = [
+            Outcome(s, np.zeros(s.need.shape), np.zeros(self.stock.shape)) for s in terms.states
+        ]
+        scenarios = {state.id: number for number, state in enumerate(terms.states)}
+        for shipment in plan.shipments:
+            self._ship(shipment, scenarios)
+        for outcome in self.outcomes:
+            self.faults += self._balances(outcome)
+
+    def _fault(self, rule: str, message: str) -> None:
+        self.faults.append(Violation(rule, message))
+
+    def _rows(self, **named: tuple[str, Mapping[str, int]]) -> list[int] | None:
+        for kind, (name, index) in named.items():
+            if name not in index:
+                return self._fault("unknown_id", f"the case has no {kind} {name!r}")  # type: ignore[func-returns-value]
+        return [index[name] for name, index in named.values()]
+
+    def _is_quantity(self, quantity: Any, where: str) -> bool:
+        if not (sound := isinstance(quantity, Real) and 0 <= float(quantity) < math.inf):
+            self._fault("quantity", f"{where}: {quantity!r} is not a quantity")
+        return sound
+
+    def _choose_sizes(self) -> None:
+        sizes, ids = self.terms.sizes, self.instance.depots.ids
+        offered = {(ids[d], name): n for n, (d, name) in enumerate(zip(sizes.depot, sizes.name))}
+        for depot in np.flatnonzero(self.opened):
+            name = self.plan.sizes.get(ids[depot])
+            if (row := offered.get((ids[depot], name or ""))) is not None:
+                self.capacity[depot] = min(self.capacity[depot], sizes.capacity[row])
+                self.opening += sizes.open_cost[row]
+            elif name or depot in sizes.depot:
+                self._fault("size", f"depot {ids[depot]} cannot have the size {name!r}")
+
+    def _place_stock(self) -> None:
+        depots, items, terms = self.instance.depots, self.instance.items, self.terms
+        for depot, held in self.plan.stock.items():
+            for item, quantity in held.items():
+                rows = self._rows(depot=(depot, depots.index), item=(item, items.index))
+                if rows and self._is_quantity(quantity, f"{item} at {depot}"):
+                    self.stock[tuple(rows)] = quantity
+        for row in np.flatnonzero(self.stock.any(axis=1) & ~self.opened):
+            self._fault("depot_not_open", f"depot {depots.ids[row]} holds stock, but is not open")
+        for rule, ids, amounts, limits in (
+            ("capacity", depots.ids, self.stock @ items.weight, self.capacity),
+            ("supply", items.ids, self.stock.sum(axis=0), terms.supply),
+        ):
+            for row in np.flatnonzero(beyond(amounts, limits)):
+                held, limit = exact(amounts[row]), exact(limits[row])
+                self._fault(rule, f"{ids[row]}: the stock is {held}, over the {rule} of {limit}")
+        if terms.fixed is not None and not np.allclose(self.stock, terms.fixed, NOISE, NOISE):
+            self._fault("stock", "the stock is not today's")
+
+    def _ship(self, line: Shipment, scenarios: Mapping[str, int]) -> None:
+        known, where = (
+            self.instance,
+            f"{line.scenario} {line.item}, {line.depot} to {line.site}".strip(),
+        )
+        rows = self._rows(
+            scenario=(line.scenario, scenarios), depot=(line.depot, known.depots.index),
+            site=(line.site, known.sites.index), item=(line.item, known.items.index),
+            vehicle=(line.vehicle, known.vehicles.index),
+        )  # fmt: skip
+        if not rows or not self._is_quantity(line.quantity, where) or not line.quantity:
+            return
+        outcome, (depot, site, item, row) = self.outcomes[rows[0]], rows[1:]
+        case, place, fleet = outcome.state.case, len(known.depots) + site, known.vehicles
+        minutes = float(case.depots.load_time[depot] + case.time(row, depot, place))
+        broken = {
+            "failed": (outcome.state.failed[depot], "the depot has failed"),
+            "no_road": (math.isinf(minutes), "there is no open way"),
+            "response_time": (
+                minutes > outcome.state.response_time[site] * (1 + ROUNDING),
+                f"it arrives too late, at minute {exact(minutes)}",
+            ),
+            "access": (
+                not (
+                    case.bases[row, depot]
+                    and case.sites.admits[site, row]
+                    and fleet.carries[row, item]
+                ),
+                f"{line.vehicle} may not take it",
+            ),
+        }
+        self.faults += [
+            Violation(rule, f"{where}: {why}") for rule, (bad, why) in broken.items() if bad
+        ]
+        outcome.received[site, item] += line.quantity
+        outcome.drawn[depot, item] += line.quantity
+        if math.isfinite(minutes):
+            weight, volume = case.items.weight[item], case.items.volume[item]
+            loads = line.quantity * max(weight / fleet.capacity[row], volume / fleet.volume[row])
+            outcome.transport += loads * fleet.cost_per_km[row] * case.distance(row, depot, place)
+            outcome.time += line.quantity * self.terms.urgency[site, item] * minutes
+            outcome.latest = max(outcome.latest, minutes)
+            outcome.flows[depot, site, row] += line.quantity * weight
+
+    def _balances(self, outcome: Outcome) -> Iterator[Violation]:
+        depots, sites, items = (
+            self.instance.depots.ids,
+            self.instance.sites.ids,
+            self.instance.items.ids,
+        )
+        need, settings = outcome.state.need, self.instance.settings
+        when = f"{outcome.state.id}: " if outcome.state.id else ""
+        for depot, item in np.argwhere(beyond(outcome.drawn, self.stock)):
+            drawn, held = exact(outcome.drawn[depot, item]), exact(self.stock[depot, item])
+            yield Violation(
+                "stock", f"{when}{depots[depot]} ships {drawn} {items[item]} and holds {held}"
+            )
+        lacking = (outcome.short > 0) & (not settings.shortfall)
+        for rule, wrong in (("surplus", beyond(outcome.received, need)), ("shortfall", lacking)):
+            for site, item in np.argwhere(wrong):
+                gets, needs = exact(outcome.received[site, item]), exact(need[site, item])
+                yield Violation(
+                    rule, f"{when}{sites[site]} gets {gets} {items[item]} and needs {needs}"
+                )
+        if not settings.split_deliveries:
+            sources = np.bincount([site for _, site in {key[:2] for key in outcome.flows}] or [0])
+            for site in np.flatnonzero(sources > 1):
+                message = f"{when}{sites[site]} has several sources, and split_deliveries is off"
+                yield Violation("split_deliveries", message)

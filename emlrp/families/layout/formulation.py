@@ -1,0 +1,213 @@
+"""A stock layout as one program: a part for each scenario, joined on depots, sizes and stock."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.errors import Refused
+from emlrp.families.layout.lanes import Lanes, lanes_of
+from emlrp.families.layout.plan import LayoutPlan, Shipment
+from emlrp.families.layout.terms import TOTALS, State, Terms
+from emlrp.instance.parts import Bools, Floats
+from emlrp.program import Program
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+from emlrp.program.merging import Merged
+from emlrp.uncertainty import Expected
+from emlrp.wording import plain
+
+MOST_LANES = 3_000_000
+
+
+class _First(NamedTuple):
+    is_open: Linear
+    size: Linear
+    stock: Linear  # depot x item, flattened
+
+
+class _Part(NamedTuple):
+    program: Program
+    first: _First
+    lanes: Lanes
+    shipped: Linear
+    totals: Linear  # cost, time and unmet
+
+
+class Formulation:
+    """`goals` are minimised in turn. `optima` are each scenario's own unmet and objective."""
+
+    def __init__(self, terms: Terms, optima: Floats) -> None:
+        self.terms, self.instance = terms, terms.instance
+        needs = sum(np.count_nonzero(state.need) for state in terms.states)
+        if (count := needs * len(self.instance.depots)) > MOST_LANES:
+            raise Refused(
+                f"{self.instance.name} has {count:,} pairs of a depot and a need over its "
+                f"scenarios, and the limit is {MOST_LANES:,}. Merge sites or scenarios."
+            )
+        self.parts = [self._part(state) for state in terms.states]
+        programs = {s.id or "all": part.program for s, part in zip(terms.states, self.parts)}
+        blocks = ["open", "size", "stock"] if len(terms.sizes.depot) else ["open", "stock"]
+        self.merged = Merged.of(programs, blocks)
+        self.first = _First(*(self.merged.lifted(0, each) for each in self.parts[0].first))
+        self._first_stage_rows(self.merged.builder)
+        self.goals = self._goals(optima)
+        self.program = self.merged.builder.build(self.goals["objective"], self.instance.name)
+
+    @cached_property
+    def _surely_open(self) -> Bools:
+        """Opening a depot that costs nothing is never a loss, unless depots are counted."""
+        depots, terms = self.instance.depots, self.terms
+        if terms.fixed is not None:
+            return depots.locked_open | terms.fixed.any(axis=1)
+        free = (depots.open_cost == 0) & ~np.isin(np.arange(len(depots)), terms.sizes.depot)
+        free &= ~depots.locked_closed & (self.instance.settings.max_depots >= len(depots))
+        return depots.locked_open | free
+
+    @cached_property
+    def _most_stock(self) -> Floats:
+        terms = self.terms
+        useful = np.minimum(np.max([s.need.sum(axis=0) for s in terms.states], 0), terms.supply)
+        return (
+            np.tile(useful, (len(self.instance.depots), 1)) if terms.fixed is None else terms.fixed
+        )
+
+    def _first_stage(self, builder: Builder) -> _First:
+        depots, items, terms = self.instance.depots, self.instance.items, self.terms
+        may_open = ~depots.locked_closed & (self._surely_open | (terms.fixed is None))
+        sizes, least = terms.sizes, 0 if terms.fixed is None else terms.fixed.ravel()
+        return _First(
+            builder.variables("open", len(depots), self._surely_open, may_open, label=depots.ids.__getitem__),
+            builder.variables(
+                "size", len(sizes.depot), label=lambda n: f"{depots.ids[sizes.depot[n]]},{sizes.name[n]}"
+            ),
+            builder.variables(
+                "stock", self._most_stock.size, least, self._most_stock.ravel(), whole=False,
+                label=lambda n: f"{depots.ids[n // len(items)]},{items.ids[n % len(items)]}",
+            ),
+        )  # fmt: skip
+
+    def _opening_cost(self, first: _First) -> Linear:
+        return first.is_open.sum(self.instance.depots.open_cost) + first.size.sum(
+            self.terms.sizes.open_cost
+        )
+
+    def _first_stage_rows(self, builder: Builder) -> None:
+        """An open depot has one size, which holds its stock. Stock is within the supply."""
+        instance, sizes, (is_open, size, stock) = self.instance, self.terms.sizes, self.first
+        count, weight = len(instance.depots), instance.items.weight
+        depot, item = np.divmod(np.arange(len(stock)), len(weight))
+        builder.at_most("max_depots", is_open.sum(), instance.settings.max_depots)
+        builder.at_most("budget", self._opening_cost(self.first), instance.settings.budget)
+        sized = np.unique(sizes.depot)
+        builder.equal("one_size", size.group(sizes.depot, count)[sized], is_open[sized])
+        most = self._most_stock @ weight
+        own = np.minimum(instance.depots.capacity, most)
+        by_size = (size * np.minimum(sizes.capacity, own[sizes.depot])).group(sizes.depot, count)
+        room = by_size + is_open * np.where(np.isin(np.arange(count), sized), 0, own)
+        binding = np.union1d(sized, np.flatnonzero((own < most) | ~self._surely_open))
+        builder.at_most(
+            "capacity", (stock * weight[item]).group(depot, count)[binding], room[binding]
+        )
+        builder.at_most("supply", stock.group(item, len(weight)), self.terms.supply)
+
+    def _part(self, state: State) -> _Part:
+        """shipped + unmet = need; shipped from a depot <= its stock; shipped <= need x open."""
+        builder, terms, settings = Builder(), self.terms, self.instance.settings
+        first, lanes = self._first_stage(builder), lanes_of(terms, state)
+        (site, item), items = np.nonzero(state.need), state.need.shape[1]
+        need, wanted = state.need[site, item], state.need[lanes.site, lanes.item]
+        shipped = builder.variables("shipped", len(wanted), upper=wanted, whole=False)
+        unmet = builder.variables("unmet", len(need), upper=need * settings.shortfall, whole=False)
+        line = np.searchsorted(site * items + item, lanes.site * items + lanes.item)
+        builder.equal("need", shipped.group(line, len(need)) + unmet, need)
+        drawn, shelf = np.unique(lanes.depot * items + lanes.item, return_inverse=True)
+        builder.at_most("stock", shipped.group(shelf, len(drawn)), first.stock[drawn])
+        self._links(builder, first, lanes, shipped * (1 / wanted))
+        holding = np.tile(self.instance.items.holding_cost, len(first.is_open))
+        cost = self._opening_cost(first) + first.stock.sum(holding) + shipped.sum(lanes.cost)
+        totals = [
+            cost + unmet.sum(terms.price[item]),
+            shipped.sum(lanes.minutes * terms.urgency[lanes.site, lanes.item]),
+            unmet.sum(terms.urgency[site, item] * ~terms.priced[item]),
+        ]
+        return _Part(builder.build(totals[0]), first, lanes, shipped, Linear.join(totals))
+
+    def _links(self, builder: Builder, first: _First, lanes: Lanes, share: Linear) -> None:
+        """A depot ships only if open. Without split deliveries, a site has one source."""
+        sites = len(self.instance.sites)
+        pairs, pair = np.unique(lanes.depot * sites + lanes.site, return_inverse=True)
+        depot, site = np.divmod(pairs, sites)
+        allowed, linked = first.is_open[depot], np.flatnonzero(~self._surely_open[depot])
+        if not self.instance.settings.split_deliveries:
+            source = builder.variables("source", len(pairs))
+            builder.at_most("source_open", source, allowed)
+            builder.at_most("one_source", source.group(site, sites), 1)
+            allowed, linked = source, np.arange(len(pairs))
+        most = allowed * np.bincount(pair, minlength=len(pairs))
+        builder.at_most("link", share.group(pair, len(pairs))[linked], most[linked])
+
+    def _goals(self, optima: Floats) -> dict[str, Linear]:
+        terms, merged = self.terms, self.merged
+        every = Linear.join([merged.lifted(k, part.totals) for k, part in enumerate(self.parts)])
+        totals = {name: every[np.arange(n, len(every), 3)] for n, name in enumerate(TOTALS)}
+        weighted = Linear.join(
+            [
+                merged.lifted(k, p.totals.sum([terms.weights[n] for n in TOTALS]))
+                for k, p in enumerate(self.parts)
+            ]
+        )
+
+        def over_all(name: str, each: Linear) -> Linear:
+            return merged.aggregate(name, each, terms.attitude, terms.probability)
+
+        # Under other attitudes some scenarios carry no weight, and must still be served well.
+        slack = not isinstance(terms.attitude, Expected) or not terms.probability.all()
+        shifts, goals = optima.max(axis=0) - optima, {}  # so that no regret is below zero
+        if terms.unmet_first:
+            goals["unmet"] = over_all("unmet", totals["unmet"] + shifts[:, 0])
+            goals |= {"all unmet": totals["unmet"].sum()} if slack else {}
+        goals["objective"] = over_all("objective", weighted + shifts[:, 1])
+        for name in dict.fromkeys([*terms.at_most, "cost"]):
+            if name in terms.at_most or not terms.weights[name]:
+                goals[f"tied {name}"] = tied = over_all(f"tied_{name}", totals[name])
+                merged.builder.at_most(f"most_{name}", tied, terms.at_most.get(name, np.inf))
+        return goals | ({"all scenarios": weighted.sum()} if slack else {})
+
+    def decode(self, values: Floats) -> LayoutPlan:
+        """Stock that no scenario draws on is left out, as is a depot that then holds nothing."""
+        instance, terms, sizes = self.instance, self.terms, self.terms.sizes
+        depots, sites, items = instance.depots.ids, instance.sites.ids, instance.items.ids
+        is_open = self.first.is_open.value(values) > 0.5
+        stock, shipments = np.zeros(instance.depots.stock.shape), []
+        for state, part, columns in zip(terms.states, self.parts, self.merged.columns):
+            lanes, drawn = part.lanes, np.zeros(stock.shape)
+            quantity = _clean(
+                part.shipped.value(values[columns]), state.need[lanes.site, lanes.item]
+            )
+            quantity *= is_open[lanes.depot]
+            np.add.at(drawn, (lanes.depot, lanes.item), quantity)
+            stock = np.maximum(stock, drawn)
+            shipments += [
+                Shipment(state.id, depots[lanes.depot[n]], sites[lanes.site[n]], items[lanes.item[n]],
+                         plain(quantity[n]), instance.vehicles.ids[lanes.row[n]])
+                for n in np.flatnonzero(quantity)
+            ]  # fmt: skip
+        stock = _clean(stock, stock) if terms.fixed is None else terms.fixed
+        is_open &= stock.any(axis=1) | instance.depots.locked_open
+        chosen = np.flatnonzero((self.first.size.value(values) > 0.5) & is_open[sizes.depot])
+        return LayoutPlan(
+            tuple(depots[d] for d in np.flatnonzero(is_open)),
+            {
+                depots[d]: {k: plain(q) for k, q in zip(items, stock[d]) if q}
+                for d in np.flatnonzero(is_open)
+            },
+            tuple(shipments),
+            {depots[sizes.depot[n]]: sizes.name[n] for n in chosen},
+        )
+
+
+def _clean(quantity: Floats, scale: Floats) -> Floats:
+    """Without an LP's noise about whole numbers, zero among them."""
+    whole = quantity.round()
+    return np.maximum(np.where(abs(quantity - whole) <= 1e-9 * scale + 1e-10, whole, quantity), 0)

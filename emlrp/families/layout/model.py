@@ -1,0 +1,221 @@
+"""The stock layout model."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from emlrp.errors import InputError, Refused
+from emlrp.families.base.family import Family, Found, refuse_rules, valid_number
+from emlrp.families.base.goals import minimise
+from emlrp.families.base.saved import Reader
+from emlrp.families.layout.formulation import Formulation
+from emlrp.families.layout.plan import LayoutPlan, plan_in
+from emlrp.families.layout.review import LayoutReview
+from emlrp.families.layout.terms import TOTALS, Terms, sizes_of, states_of
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.instance.planning import planning
+from emlrp.instance.problems import Problems
+from emlrp.objective import spelt, weights_in
+from emlrp.program import Program
+from emlrp.solvers import registry
+from emlrp.solvers.protocol import Solver
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.vetting import PROOF_TOLERANCE
+from emlrp.uncertainty import Budget, Expected, Regret, Spec
+
+if TYPE_CHECKING:
+    from emlrp.families.layout.front import LayoutFront
+
+_ASSUMED = (
+    "Shipments are direct, may be fractions, and pay for their share of a full load one way. "
+    "Fleet size, fixed vehicle costs and shifts play no part."
+)
+
+
+class Layout(Family):
+    """Choose depots, their sizes and their stock now, and ship directly once a scenario is known.
+
+    `objective` is cost, time or unmet, or a weighted sum, and `at_most` limits any of the three.
+    `stock` is "best" (any amounts, within each item's `supply`), "today" (the stock table as it
+    stands) or "moved" (today's totals in the best places, compared with today's).
+    """
+
+    kind = "layout"
+    plan_type = LayoutPlan
+
+    def __init__(
+        self,
+        instance: Instance,
+        objective: str | Mapping[str, float] = "cost",
+        uncertainty: Spec = None,
+        *,
+        stock: Literal["best", "today", "moved"] = "best",
+        response_time: float | None = None,
+        at_most: Mapping[str, float | None] | None = None,
+    ) -> None:
+        weights = weights_in(objective, TOTALS)
+        super().__init__(
+            instance, objective=spelt(weights), uncertainty=uncertainty, stock=stock,
+            response_time=response_time, at_most=at_most,
+        )  # fmt: skip
+        _vet(instance, stock, response_time, at_most or {})
+        planned, attitude, _ = planning(instance, uncertainty)
+        if isinstance(attitude.demand, Budget):
+            raise Refused(
+                f"the layout model cannot take {attitude.demand}. Use box, fuzzy or grey."
+            )
+        problems, held, supply = Problems(), instance.depots.stock, _supply(instance)
+        sizes = sizes_of(instance, problems)
+        self.terms = Terms(
+            instance,
+            states_of(instance, planned, response_time, problems),
+            instance.scenarios.probability if len(instance.scenarios) else np.ones(1),
+            attitude.scenarios or Expected(),
+            sizes,
+            supply if stock == "best" else held.sum(axis=0),
+            held if stock == "today" else None,
+            weights,
+            {name: math.inf if most is None else most for name, most in (at_most or {}).items()},
+        )
+        self.notes.append(_ASSUMED)
+        if stock == "best" and np.isfinite(held).all():
+            self.notes.append("Today's stock is no limit here. --stock moved keeps its totals.")
+        self._optima: Floats | None = None
+        self._today: LayoutReview | None = None
+
+    def formulate(self) -> Formulation:
+        return Formulation(self.terms, self.optima)
+
+    def program(self) -> Program:
+        """Its objective is the model's. Shortage that comes first is held at its least."""
+        from emlrp.solvers.stages import held
+
+        formulation = self.formulate()
+        goals, program = dict(formulation.goals), formulation.program
+        before = list(goals)[: list(goals).index("objective")]
+        if before:
+            found = minimise(registry.create("auto"), program, {n: goals[n] for n in before}, Run())
+            for name in before if found.values is not None else ():
+                program = held(program, name, goals[name], goals[name].value(found.values)[0])
+        return replace(program, offset=program.offset - self.optima[:, 1].max())
+
+    def review(self, plan: LayoutPlan) -> LayoutReview:
+        return LayoutReview(self.terms, plan, self.optima, self._today)
+
+    def plan_from(self, record: Any, reader: Reader) -> LayoutPlan:
+        return plan_in(record, reader)
+
+    def front(
+        self,
+        objectives: Sequence[str] = ("cost", "time"),
+        points: int = 8,
+        solver: Any = "auto",
+        **options: Any,
+    ) -> "LayoutFront":
+        """Layouts that no other beats on two or all three of cost, time and unmet."""
+        from emlrp.families.layout.front import trace_front
+
+        return trace_front(self, objectives, points, solver, options)
+
+    def like(self, **changes: Any) -> "Layout":
+        return Layout(self.instance, **(self.options | changes))
+
+    @cached_property
+    def optima(self) -> Floats:
+        """Under regret, each scenario's own least unmet weight and objective. Otherwise zeros."""
+        self._find_optima(Run())
+        assert self._optima is not None
+        return self._optima
+
+    def _find_optima(self, run: Run) -> bool:
+        terms, optima = self.terms, np.zeros((len(self.terms.states), 2))
+        if self._optima is not None:
+            return True
+        for row, state in enumerate(terms.states if isinstance(terms.attitude, Regret) else ()):
+            alone = replace(
+                terms,
+                states=[state],
+                probability=np.ones(1),
+                attitude=Expected(),
+                at_most=dict.fromkeys(terms.at_most, math.inf),
+            )
+            found = _best(alone, optima[:1] * 0, registry.create("auto"), _quiet(run))
+            if found.status == "optimal":
+                review = LayoutReview(alone, found.plan, optima[:1] * 0)
+                optima[row] = review.unmet_weight, review.objective
+            elif found.status != "infeasible":
+                return False
+        self._optima = optima
+        return True
+
+    def search(self, method: Solver, run: Run, start: LayoutPlan | None) -> Found:
+        if not self._find_optima(run):
+            note = "Regret needs each scenario's own optimum, and there was no time to prove them."
+            return Found(status="unknown", stopped_by=run.must_stop() or "finished", notes=(note,))
+        notes: tuple[str, ...] = ()
+        if self.options["stock"] == "moved" and self._today is None:
+            fixed = replace(self.terms, fixed=self.instance.depots.stock)
+            today = _best(fixed, self.optima, registry.create("auto"), _quiet(share_of(run, 0.4)))
+            if today.status == "optimal":
+                self._today = LayoutReview(fixed, today.plan, self.optima)
+            else:
+                why = (
+                    "break a limit of the case"
+                    if today.status == "infeasible"
+                    else "could not be priced in time"
+                )
+                notes = (f"Today's positions {why}, so they are not compared.",)
+        found = _best(self.terms, self.optima, method, run)
+        return replace(found, notes=(*found.notes, *notes))
+
+
+def _best(terms: Terms, optima: Floats, method: Solver, run: Run) -> Found:
+    formulation, shift = Formulation(terms, optima), float(optima[:, 1].max())
+    stages = minimise(method, formulation.program, formulation.goals, run, shift)
+    claims: dict[str, Any] = {
+        "stopped_by": stages.stopped_by,
+        "stats": stages.stats,
+        "notes": stages.notes,
+    }
+    if stages.infeasible:
+        why = "No layout meets every need in time within the limits on depots, stock and totals."
+        return Found(status="infeasible", notes=(why,))
+    if stages.values is None:
+        return Found(status="unknown", **claims)
+    plan, bound = formulation.decode(stages.values), stages.bound
+    if "objective" in stages.proved and bound is not None:
+        value = LayoutReview(terms, plan, optima).objective + shift
+        if math.isclose(value, bound, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9):
+            return Found(status="optimal", plan=plan, **claims)
+    return Found(
+        status="feasible", plan=plan, bound=None if bound is None else bound - shift, **claims
+    )
+
+
+def _quiet(run: Run) -> Run:
+    return replace(run, trace=[], on_progress=None, iterations=None)
+
+
+def _supply(instance: Instance) -> Floats:
+    rows = instance.tables["items"]
+    return rows["supply"] if len(rows) else np.full(len(instance.items), np.inf)
+
+
+def _vet(instance: Instance, stock: str, response_time: Any, at_most: Mapping[str, Any]) -> None:
+    valid_number("response_time", response_time)
+    for name, most in at_most.items():
+        if name not in TOTALS:
+            raise InputError(f"at_most limits {', '.join(TOTALS)}, not {name!r}")
+        valid_number(f"at_most {name}", most)
+    if stock not in ("best", "today", "moved"):
+        raise InputError(f"stock must be best, today or moved, not {stock!r}")
+    if stock != "best" and not np.isfinite(instance.depots.stock).all():
+        raise InputError(f"{instance.name}: stock {stock!r} needs a stock table of finite amounts")
+    hubs = instance.tables["depots"]["echelon"] == "upper"
+    refuse_rules("layout", {"a site's earliest": instance.sites.earliest, "hubs": hubs})

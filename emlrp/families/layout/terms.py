@@ -1,0 +1,134 @@
+"""What a case and the model's options say about a stock layout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.families.base.travel import response_times
+from emlrp.instance import Instance
+from emlrp.instance.parts import Bools, Floats, Ints, index_of
+from emlrp.instance.problems import Problems
+from emlrp.uncertainty import ScenarioAttitude
+
+TOTALS = ("cost", "time", "unmet")
+
+
+class State(NamedTuple):
+    """The case in one scenario."""
+
+    id: str
+    case: Instance
+    need: Floats  # site x item
+    response_time: Floats  # by site
+    failed: Bools  # by depot
+
+
+class Sizes(NamedTuple):
+    """One row for each size that each depot may have."""
+
+    depot: Ints
+    name: list[str]
+    capacity: Floats
+    open_cost: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    instance: Instance
+    states: list[State]
+    probability: Floats
+    attitude: ScenarioAttitude
+    sizes: Sizes
+    supply: Floats  # by item
+    fixed: Floats | None  # depot x item, where the stock is given
+    weights: Mapping[str, float]  # of the totals in the objective
+    at_most: Mapping[str, float]  # other totals that count, and their limits
+
+    @cached_property
+    def counted(self) -> set[str]:
+        return {name for name, weight in self.weights.items() if weight} | set(self.at_most)
+
+    @cached_property
+    def price(self) -> Floats:
+        """Of a unit short, by item. Prices count only where cost alone does."""
+        return np.nan_to_num(self.instance.items.shortage_cost) * self.priced
+
+    @cached_property
+    def priced(self) -> Bools:
+        return ~np.isnan(self.instance.items.shortage_cost) & (self.counted == {"cost"})
+
+    @cached_property
+    def urgency(self) -> Floats:
+        """Site x item: priority times weight. What weighs nothing still counts a little."""
+        weight = self.instance.items.weight
+        weight = np.where(weight > 0, weight, 1e-3 * (weight.max() or 1))
+        return np.outer(self.instance.sites.priority, weight)
+
+    @property
+    def unmet_first(self) -> bool:
+        free = self.instance.settings.shortfall and not self.priced.all()
+        return free and "unmet" not in self.counted
+
+
+def sizes_of(instance: Instance, problems: Problems) -> Sizes:
+    """A depot with rows of its own has those sizes, and any other has those that name no depot."""
+    rows = instance.tables["sizes"]
+    owner = rows.lookup("depot", instance.depots.index, "depots", problems)
+    if len(rows):
+        rows.refuse_repeats("size", list(zip(owner, rows["size"])), "the size", problems)
+    pairs = [
+        (depot, row)
+        for depot in range(len(instance.depots) if len(rows) else 0)
+        for row in np.flatnonzero(owner == (depot if depot in owner else -1))
+    ]
+    depot, row = np.array(pairs, np.int64).reshape(-1, 2).T
+    return Sizes(depot, list(rows["size"][row]), rows["capacity"][row], rows["open_cost"][row])
+
+
+def states_of(
+    base: Instance, planned: Instance, response_time: float | None, problems: Problems
+) -> list[State]:
+    """`planned` is the case with its demands as the attitude to uncertainty takes them."""
+    levels, scenarios = base.tables["levels"], planned.scenarios
+    hit, level = _strikes(base, problems)
+    problems.raise_any()
+    factor, limit = np.append(levels["factor"], 1), np.append(levels["response_time"], np.inf)
+    usual, states = response_times(base, response_time), []
+    for number, name in enumerate(scenarios.ids or [""]):
+        case = planned.in_scenarios[number] if name else planned
+        demand, minutes = case.sites.demand, limit[level[number]]
+        need = demand * (factor[level[number]] * hit[number])[:, None]
+        need = np.where(case.items.whole, np.ceil(need * (1 - 1e-14)), need)
+        own = scenarios.demand.scenario == number  # what scenario_demand says has the last word
+        stated = scenarios.demand.site[own], scenarios.demand.item[own]
+        need[stated] = demand[stated]
+        minutes = np.where(np.isfinite(minutes), np.minimum(minutes, base.sites.latest), usual)
+        failed = scenarios.failed[number] if name else np.zeros(len(base.depots), bool)
+        states.append(State(name, case, need, minutes, failed))
+    return states
+
+
+def _strikes(instance: Instance, problems: Problems) -> tuple[Bools, Ints]:
+    """Scenario x site: whether it is hit, and its row in levels, or -1."""
+    sites, rows = instance.tables["sites"], instance.tables["scenario_groups"]
+    levels, count = index_of(instance.tables["levels"]["id"]), len(instance.scenarios) or 1
+    level = np.tile(sites.lookup("level", levels, "levels", problems), (count, 1))
+    if not len(rows):
+        return np.ones(level.shape, bool), level
+    cause = "is missing, and scenario_groups says by group who is hit"
+    problems.cells(sites.origin, "group", ~sites.given("group"), cause)
+    groups = index_of(dict.fromkeys(filter(None, sites["group"])))
+    member = sites.lookup("group", groups, "sites", problems)
+    group = rows.lookup("group", groups, "the sites' groups", problems)
+    scenario = rows.lookup("scenario", instance.scenarios.index, "scenarios", problems)
+    keys = [pair if min(pair) >= 0 else None for pair in zip(scenario, group)]
+    rows.refuse_repeats("group", keys, "in this scenario, the group", problems)
+    hit = np.zeros(level.shape, bool)
+    for when, which, how in zip(scenario, group, rows.lookup("level", levels, "levels", problems)):
+        hit[when, member == which] = True
+        if how >= 0:
+            level[when, member == which] = how
+    return hit, level
