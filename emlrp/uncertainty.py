@@ -14,6 +14,8 @@ from emlrp.wording import suggestion
 
 Floats = NDArray[np.float64]
 
+ESTIMATED_REGRET = "The regret is an estimate, since a scenario's own optimum is not proved."
+
 
 @dataclass(frozen=True)
 class Attitude:

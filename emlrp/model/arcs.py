@@ -95,14 +95,14 @@ def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
     proven, served = np.zeros((2, len(scope.need)))
     for base in scope.bases:
         proven[base.sites] += np.minimum(base.most_stops, base.units)
-        need = scope.need[base.sites]
+        need = scope.alone[base.sites]
         served[base.sites] += (need[:, ~base.carries] == 0).all(axis=1) & base.holds(need)
     if scope.once:
         return np.minimum(proven, 1), None
     if proven.sum() <= max(_MOST_PROVEN_NODES, len(scope.sites)):
         return proven, None
     further_loads = np.where(served, 0, (scope.need > 0).sum(axis=1))
-    guess = fewest_trips(scope, scope.need) + further_loads + (len(scope.sites) <= 12)
+    guess = fewest_trips(scope, scope.alone) + further_loads + (len(scope.sites) <= 12)
     return np.minimum(guess, proven), "the program caps the number of stops at each site"
 
 

@@ -69,7 +69,7 @@ class Base:
     def sites(self) -> Ints:
         """The sites at which these vehicles may have a stop."""
         scope = self.scope
-        need = scope.need[scope.sites]
+        need = scope.alone[scope.sites]
         useful = self.takes(need) & self.holds(need) if scope.whole else need @ self.carries > 0
         return scope.sites[useful & scope.instance.sites.admits[scope.sites, self.row]]
 
@@ -103,11 +103,12 @@ class Base:
         full: otherwise move units forward until it is, or until the later stop can be dropped.
         So the trips that are not full share no site.
         """
-        instance = self.scope.instance
-        items = self.carries & self.scope.need.any(axis=0)
+        scope, instance = self.scope, self.scope.instance
+        items = self.carries & scope.need.any(axis=0)
         need = np.minimum(need, instance.depots.stock[self.depot])[..., items]
-        unit = self.unit[items]
-        if items.sum() == 1:
+        swell = (scope.alone / np.where(scope.need > 0, scope.need, np.inf)).max(axis=0)
+        unit = self.unit[items] * swell[items, None]  # the most room that one more unit takes
+        if items.sum() == 1 and scope.model.protection is None:
             return np.maximum(np.ceil(need[..., 0] / self.per_trip[items][0] / SLACK) - 1, 0)
         lumps = unit * instance.items.whole[items, None]
         lightest = np.where(unit > 0, lumps, np.inf).min(axis=0)
@@ -165,7 +166,8 @@ class Base:
         ample = fleet.count[self.row] >= (min(trips, len(scope.sites)) if scope.once else trips)
         if self.trips_each == 1 or (ample and fleet.fixed_cost[self.row] == 0):
             return "single"
-        if self.takes(scope.need[self.sites].sum(axis=0) * self.carries) and scope.metric:
+        everything = (scope.need + scope.rise)[self.sites].sum(axis=0) * self.carries
+        if self.takes(everything) and scope.metric:
             return "single"  # a return to the depot can be cut short
         objective = scope.model.objective
         hasty = objective.arrival and not (objective.cost or scope.front)

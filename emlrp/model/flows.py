@@ -104,19 +104,50 @@ def _loads_fit(
     tied = False
     rooms = scope.by_base("room", float).T
     for name, unit, room in zip(("weight", "volume"), scope.bases[0].unit.T, rooms):
-        size, total = scope.need[arcs.site] @ unit, scope.need.sum(axis=0) @ unit
+        size, total = scope.need[arcs.site] @ unit, (scope.need + scope.rise).sum(axis=0) @ unit
         least = size * scope.whole
         ties = least.min() > 1e-4 * total and not arcs.reloads.any()
         if room.min() * SLACK < total or (ties and not tied):
             left = visited * size
             if cargo:
                 left = (cargo.quantity * unit[cargo.item]).group(cargo.stop, nodes)
+            if room.min() * SLACK < total and (scope.rise @ unit).any():
+                rise = visited * (scope.rise[arcs.site] @ unit)
+                if cargo and scope.model.protection:
+                    rate = scope.model.protection.rate[cargo.site, cargo.item] * unit[cargo.item]
+                    rise = (cargo.quantity * rate).group(cargo.stop, nodes)
+                left += _reserves(builder, name, arcs, drive, rise, (scope.rise @ unit).max())
             most = np.minimum(room, total)[arcs.base]
             _flow(builder, name, arcs, drive, arcs.starts_trip, left, least, most)
             tied |= ties
     if not tied:
         most = np.full(len(arcs), float(nodes))
         _flow(builder, "stops", arcs, drive, arcs.tail == DEPOT, visited, np.ones(nodes), most)
+
+
+def _reserves(
+    builder: Builder, name: str, arcs: Arcs, drive: Linear, rise: Linear, top: float
+) -> Linear:
+    """By node: its part of the room that its trip keeps free. See `emlrp.model.protection`.
+
+    level[node] never grows along a trip, and the trip's first stop is charged G * level.
+    """
+    assert arcs.scope.model.protection is not None
+    nodes = len(arcs.site)
+    level, excess, charged = (
+        builder.variables(f"{name}_{part}", nodes, 0, top, False, arcs.node_name)
+        for part in ("level", "excess", "charged")
+    )
+    builder.at_most(f"{name}_rise", rise, level + excess)
+    first = drive.group(np.where(arcs.starts_trip, arcs.head, -1), nodes)
+    builder.at_most(f"{name}_charged", level - (1 - first) * top, charged)
+    inner = ~arcs.starts_trip & (arcs.head != DEPOT)
+    links, link = np.unique((arcs.tail * nodes + arcs.head)[inner], return_inverse=True)
+    driven = drive[inner].group(link, len(links))
+    builder.at_most(
+        f"{name}_level", level[links % nodes] - level[links // nodes] + driven * top, top
+    )
+    return excess + charged * arcs.scope.model.protection.gamma
 
 
 def _flow(
@@ -152,6 +183,8 @@ def _flow(
 
 def _takes_whole_values(scope: Scope, left: Linear) -> bool:
     sizes = left.matrix.data
+    if scope.model.protection:
+        return False
     return bool(
         (sizes == sizes.round()).all() and (scope.whole or scope.instance.items.whole.all())
     )

@@ -122,6 +122,7 @@ def _build(scope: Scope, name: str) -> Formulation:
     if scope.model.objective.timed:
         goals["cost"] = cost
     program = builder.build(next(iter(goals.values())), scope.instance.name)
+    program = replace(program, first_stage=("open", "placed")[: 1 + (scope.holding is not None)])
     return Formulation(name, scope, program, goals, is_open, operations)
 
 
@@ -141,6 +142,8 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if not scope.unladen:
         received = supply.demand_met(builder, scope, cargo)
     cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
+    if scope.holding is not None:
+        cost += supply.holding_cost(builder, scope, cargo)
     opening.enough_depots(builder, scope, is_open)
     fleet.enough_trips(builder, scope, routing)
     named, decisions = own_rules.own_constraints(builder, scope.model, is_open)

@@ -13,6 +13,7 @@ from emlrp.model.base import SLACK
 from emlrp.model.columns import Columns
 from emlrp.model.cuts import all_sets, trips_to_sets
 from emlrp.model.fleet import fewest_trips
+from emlrp.model.protection import loads_with_reserve
 from emlrp.model.routing import Cargo, Duty
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
@@ -32,7 +33,7 @@ class Loads:
 
     def __init__(self, scope: Scope, columns: Columns) -> None:
         scope.spend(len(scope.sites), _MOST_SITES)
-        self.scope, self.one_item = scope, scope.need.any(axis=0).sum() == 1
+        self.scope, self.one_item = scope, scope.one_item
         starts = np.flatnonzero(columns.fresh)
         bits = 1 << np.searchsorted(scope.sites, columns.site)
         sets = np.diff(np.cumsum(np.append(0, bits))[np.append(starts, len(bits))])
@@ -98,7 +99,7 @@ class Loads:
     def _vehicle_capacity(self, builder: Builder, cargo: Cargo, made: Linear) -> None:
         """A slot's weight, and its volume, <= the vehicle's * its trips."""
         scope, base = self.scope, self.base[self.kind]
-        need = (self.members @ scope.need[scope.sites])[self.kind]
+        need = (self.members @ (scope.need + scope.rise)[scope.sites])[self.kind]
         limits = []
         if self.one_item and scope.bases:
             per_trip = scope.by_base("per_trip", float)[:, scope.need.any(axis=0).argmax()]
@@ -107,8 +108,9 @@ class Loads:
             room = scope.by_base("room", float)
             limits = list(zip(("capacity", "volume"), scope.bases[0].unit.T, room.T))
         for name, unit, room in limits:
-            load = (cargo.quantity * unit[cargo.item]).group(self.slot[cargo.stop], len(made))
-            tight = need @ unit > room[base] * SLACK
+            tight, slot = need @ unit > room[base] * SLACK, self.slot[cargo.stop]
+            slot, size = np.where(tight[slot], slot, -1), unit[cargo.item]
+            load = loads_with_reserve(builder, scope, name, cargo, size, slot, len(made))
             builder.at_most(name, load[tight], made[tight] * room[base[tight]])
 
     def _enough_trips_to_sets(self, builder: Builder, trips: Linear) -> None:

@@ -33,6 +33,7 @@ class Scope:
     ceiling: float = np.inf  # only plans whose objective is at most this
     routes: Bools | None = None  # only these of the routes that are enumerated
     unladen: bool = False  # a relaxation: splits are allowed, and cuts stand in for quantities
+    holding: tuple[Floats, Floats] | None = None  # by item: the price and most of placed stock
     must_stop: Callable[[], object] = lambda: None
 
     @property
@@ -62,6 +63,23 @@ class Scope:
         if not instance.settings.shortfall or instance.reachable[demand > 0].all():
             return demand
         return demand * instance.reachable if self.metric else demand
+
+    @cached_property
+    def rise(self) -> Floats:
+        """Site x item: by how much a need may rise, where the plan keeps room for that."""
+        protection = self.model.protection
+        return self.need * (0 if protection is None else protection.rate)
+
+    @cached_property
+    def alone(self) -> Floats:
+        """Site x item: the room that a site's whole need takes, with no other beside it."""
+        protection = self.model.protection
+        return self.need + self.rise * (0 if protection is None else min(protection.gamma, 1))
+
+    @cached_property
+    def one_item(self) -> bool:
+        """All units are alike, so trips can trade them freely."""
+        return bool(self.need.any(axis=0).sum() == 1) and self.model.protection is None
 
     @cached_property
     def sites(self) -> Ints:
@@ -98,7 +116,9 @@ class Scope:
     @cached_property
     def roomy(self) -> bool:
         """No capacity or stock can bind, and every vehicle carries every item."""
-        total = self.need.sum(axis=0)
+        total = (self.need + self.rise).sum(axis=0)
+        if self.holding is not None:
+            return False
         return all(base.takes(total) and base.holds(total) for base in Scope(self.model).bases)
 
     @cached_property

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from emlrp.instance.parts import Ints
+from emlrp.instance.parts import Bools, Ints
+from emlrp.model.protection import loads_with_reserve
 from emlrp.model.routing import Cargo, Routing
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
@@ -81,19 +82,44 @@ def quantities(
 def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:
     """The weight that a depot ships <= capacity * open, and of each item <= stock * open."""
     depots, items = scope.instance.depots, scope.instance.items
-    total = scope.need.sum(axis=0)
-    weight = (cargo.quantity * items.weight[cargo.item]).group(cargo.depot, len(depots))
+    total = (scope.need + scope.rise).sum(axis=0)
     tight = np.flatnonzero(depots.capacity < total @ items.weight)
+    source = np.where(np.isin(cargo.depot, tight), cargo.depot, -1)
+    size = items.weight[cargo.item]
+    weight = loads_with_reserve(builder, scope, "depot", cargo, size, source, len(depots))
     allowed = is_open[tight] * depots.capacity[tight]
     builder.at_most("depot_capacity", weight[tight], allowed, lambda k: depots.ids[tight[k]])
-    shipped = cargo.quantity.group(cargo.depot * len(items) + cargo.item, depots.stock.size)
-    depot, item = np.nonzero((depots.stock < total) & (depots.stock > 0))
+    scarce = (depots.stock < total) & (depots.stock > 0)
+    shipped, (depot, item) = _drawn(builder, scope, "stock", cargo, scarce), np.nonzero(scarce)
     builder.at_most(
         "stock",
         shipped[depot * len(items) + item],
         is_open[depot] * depots.stock[depot, item],
         lambda k: f"{depots.ids[depot[k]]},{items.ids[item[k]]}",
     )
+
+
+def _drawn(builder: Builder, scope: Scope, name: str, cargo: Cargo, counted: Bools) -> Linear:
+    """Depot x item, flattened: the stock that the cargo takes."""
+    line = cargo.depot * counted.shape[1] + cargo.item
+    line = np.where(counted[cargo.depot, cargo.item], line, -1)
+    return loads_with_reserve(builder, scope, name, cargo, np.ones(len(line)), line, counted.size)
+
+
+def holding_cost(builder: Builder, scope: Scope, cargo: Cargo) -> Linear:
+    """placed[depot, item] >= what the depot ships. Returns holding_cost @ placed."""
+    assert scope.holding is not None
+    price, most = scope.holding
+    depots, items = scope.instance.depots, scope.instance.items
+    held = np.broadcast_to(price > 0, depots.stock.shape)
+    depot, item = np.nonzero(held)
+
+    def label(k: int) -> str:
+        return f"{depots.ids[depot[k]]},{items.ids[item[k]]}"
+
+    placed = builder.variables("placed", len(depot), 0, most[item], False, label)
+    builder.at_most("placed", _drawn(builder, scope, "placed", cargo, held)[held.ravel()], placed)
+    return placed.sum(price[item])
 
 
 def suppliers_are_open(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:

@@ -8,6 +8,7 @@ from emlrp.instance.parts import Floats, Ints
 from emlrp.model.base import SLACK, Base
 from emlrp.model.columns import Columns
 from emlrp.model.dominance import undominated
+from emlrp.model.protection import reserve_of_sets
 
 _MOST_SITES = 62  # a set is the bits of one integer
 
@@ -23,6 +24,7 @@ class _Labels(NamedTuple):
     unserved: Floats  # the priorities of the other sites
     weight: Floats  # on the current trip, as is the volume
     volume: Floats
+    aboard: Ints  # the sites of the current trip
     trips: Floats
     parent: Ints
 
@@ -37,7 +39,9 @@ def best_tours(base: Base, position: int, most_steps: float, most_columns: float
     scope.spend(count, _MOST_SITES)
     zero, start = np.zeros(1), np.zeros(1, np.int64)
     priorities = zero + scope.instance.sites.priority[base.sites].sum()
-    layers = [_Labels(start, start - 1, zero, zero, zero, priorities, zero, zero, zero + 1, start)]
+    layers = [
+        _Labels(start, start - 1, zero, zero, zero, priorities, zero, zero, start, zero + 1, start)
+    ]
     found: list[Columns] = []
     steps = 0
     while len(layers[-1].last) and len(layers) <= count:
@@ -83,10 +87,25 @@ def _extend(base: Base, old: _Labels, source: Ints, site: Ints, reloads: Ints) -
         unserved=np.maximum(old.unserved - priority, 0),
         weight=old.weight * (1 - reloads) + weight[site],
         volume=old.volume * (1 - reloads) + volume[site],
+        aboard=old.aboard * (1 - reloads) | (1 << site),
         trips=old.trips + reloads,
         parent=source,
     )
-    return labels if in_time.all() else labels(np.flatnonzero(in_time))
+    sound = in_time
+    if protection := base.scope.model.protection:
+        for load, room in _worst_loads(base, labels, protection.gamma):
+            sound = sound & (load <= room * SLACK)
+    return labels if sound.all() else labels(np.flatnonzero(sound))
+
+
+def _worst_loads(base: Base, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
+    """The current trip's weight and volume if `gamma` of its sites rise, each with its limit."""
+    rises = (base.scope.rise[base.sites] @ base.unit).T * base.scope.whole
+    return [
+        (load + reserve_of_sets(labels.aboard, rise, gamma), room)
+        for load, rise, room in zip((labels.weight, labels.volume), rises, base.room)
+        if room < np.inf and rise.any()
+    ]
 
 
 def _prune(base: Base, labels: _Labels) -> _Labels:
@@ -103,6 +122,10 @@ def _prune(base: Base, labels: _Labels) -> _Labels:
         limits = (*base.room, base.trips_each)
         used = (labels.weight, labels.volume, labels.trips)
         resources += [part for part, limit in zip(used, limits) if limit < np.inf]
+        protection = scope.model.protection
+        # However many of the rises the later stops take, the rest must be no worse here.
+        for risen in range(int(np.ceil(protection.gamma)) if protection else 0):
+            resources += [load for load, _ in _worst_loads(base, labels, risen + 1)]
     changes = np.diff(labels.members, prepend=0) | np.diff(labels.last, prepend=0)
     kept = undominated(np.cumsum(changes != 0), values, labels.cost, resources)
     return labels(kept[np.argsort(labels.members[kept], kind="stable")])

@@ -16,7 +16,8 @@ from emlrp.solvers.protocol import (
 )
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.wording import counted
+from emlrp.uncertainty import Regret
+from emlrp.wording import counted, listed
 
 if TYPE_CHECKING:
     from emlrp.model import Model
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _TINY = 12  # sites: a proof is tried before any search
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
+_MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
 _FIRST_SECONDS = 5.0  # for a proof with no help from the search
 _PROOF_SECONDS = 20.0  # when no limit is given
 _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
@@ -46,6 +48,8 @@ class Auto:
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
         instance = model.instance
+        if len(instance.scenarios):
+            return _over_scenarios(model, run, start)
         sites = int(instance.sites.demand.any(axis=1).sum())
         why = "few enough to try for a proof"
         if sites <= _TINY:
@@ -64,6 +68,26 @@ class Auto:
             f"auto chose {chose}: the case has {counted(sites, 'site')}, {why}.",
         )
         return replace(outcome, notes=notes, stats={"chose": chose, **outcome.stats})
+
+
+def _over_scenarios(model: "Model", run: Run, start: Plan | None) -> ModelOutcome:
+    """A proof for a small case, and the search if there is none. Each starts from the other."""
+    worlds = model.instance.in_scenarios
+    sites = max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
+    outcome, chose = ModelOutcome(status="unknown", plan=start), []
+    if sites <= _TINY and len(worlds) * 2**sites <= _MOST_SCENARIO_ROUTES:
+        most = _PROOF_SECONDS if run.time_limit == math.inf else math.inf
+        outcome, chose = _prove(model, _part(run, 0.6, most), start), ["highs"]
+    if not (chose and _is_final(outcome, run)):
+        found, chose = _search(model, run, outcome.plan), [*chose, "ga"]
+        # Regrets from two methods may be measured from different optima.
+        regret = isinstance(model.uncertainty.scenarios, Regret)
+        outcome = found if regret or len(chose) == 1 else _combined(model, outcome, found)
+    if outcome.status == "unknown" and chose == ["ga"] and not run.must_stop():
+        outcome, chose = _last_resort(model, run, outcome), ["ga", "highs"]
+    size = f"{counted(sites, 'site')} and {counted(len(worlds), 'scenario')}"
+    notes = (*outcome.notes, f"auto chose {listed(chose)}: the case has {size}.")
+    return replace(outcome, notes=notes, stats={"chose": listed(chose), **outcome.stats})
 
 
 def _prove_then_search(model: "Model", run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:

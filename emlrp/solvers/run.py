@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from emlrp import clock
 
@@ -29,6 +29,8 @@ class Run:
     on_progress: Callable[[Progress], None] | None = None
     interrupt: Event = field(default_factory=Event)  # set by Ctrl-C
     trace: list[Progress] = field(default_factory=list)
+    executor: Any = None  # where scenarios are routed, if not on this process's threads
+    scheduler: str | None = None  # a Dask scheduler's address, likewise
 
     def elapsed(self) -> float:
         return clock.now() - self.started

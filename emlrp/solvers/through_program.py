@@ -35,6 +35,10 @@ _PATIENCE = 30.0
 def solve_model(
     solver: ProgramSolver, model: Model, run: Run, start: Plan | None = None
 ) -> ModelOutcome:
+    if len(model.instance.scenarios):
+        from emlrp.solvers.scenarios import exact
+
+        return exact.solve_model(solver, model, run, start)
     return _investigate(solver, model, run, start).outcome()
 
 

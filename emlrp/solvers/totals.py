@@ -20,6 +20,11 @@ def shortfall_proof(model: "Model") -> str | None:
     instance = model.instance
     if proof := next(_locks(instance), None):
         return proof
+    for name, world in zip(instance.scenarios.ids, instance.in_scenarios):
+        if proof := shortfall_proof(model.like(world)):
+            return f"No plan can serve scenario {name}. {proof}"
+    if len(instance.scenarios):
+        return None
     if instance.settings.shortfall or not instance.sites.demand.any():
         return None
     for prove in (_depots, _access, _fleet, _single_loads):

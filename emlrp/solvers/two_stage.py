@@ -17,9 +17,15 @@ from emlrp.program.merging import Merged, first_stage_columns
 from emlrp.program.program import Floats
 from emlrp.result import Result
 from emlrp.solvers.solving import solve
-from emlrp.uncertainty import Expected, Regret, ScenarioAttitude, Spec, Uncertainty, Worst
-
-ESTIMATED_REGRET = "The regret is an estimate, since a scenario's own optimum is not proved."
+from emlrp.uncertainty import (
+    ESTIMATED_REGRET,
+    Expected,
+    Regret,
+    ScenarioAttitude,
+    Spec,
+    Uncertainty,
+    Worst,
+)
 
 
 @dataclass(frozen=True, eq=False)

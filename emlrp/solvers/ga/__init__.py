@@ -40,6 +40,10 @@ class Genetic:
             raise InputError("ga: crossover and mutation must be between 0 and 1")
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
+        if len(model.instance.scenarios):
+            from emlrp.solvers.scenarios.decomposition import decompose
+
+            return decompose(self, model, run, start)
         from emlrp.solvers.ga.evolution import search
 
         return search(self, model, run, start)

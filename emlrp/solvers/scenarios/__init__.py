@@ -1,0 +1,1 @@
+"""Models with scenarios: proofs on any program solver, and a decomposition for real sizes."""

@@ -1,0 +1,115 @@
+"""Branching on the depots, with each scenario free to choose those not yet decided.
+
+A scenario's own optimum under a node's locks bounds it in every plan below (Caroe and Schultz).
+"""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.plan import Plan, Response, Standing
+from emlrp.solvers.run import Run
+from emlrp.solvers.scenarios.recourse import Answer, Recourse, unservable
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.vetting import comes_before
+from emlrp.uncertainty import Expected
+
+
+@dataclass
+class DepotBranching:
+    recourse: Recourse
+    optima: Floats  # scenario x figure; zero unless the attitude is regret
+    offer: Callable[[Plan], None]
+    incumbent: Callable[[], Standing | None]
+    exact: bool = True  # every scenario's answer so far is proved
+    conflict: str | None = None
+    nodes: int = 0
+    waiting: list[tuple[Standing, int, Bools, Bools]] = field(default_factory=list)
+
+    def explore(self, run: Run) -> None:
+        model, order = self.recourse.model, count(0, -1)  # of equals, the newest goes first
+        depots = model.instance.depots
+        root = Standing(0, -np.inf, -np.inf, -np.inf)
+        self.waiting = [(root, next(order), depots.locked_open, depots.locked_closed)]
+        while self.waiting and not (run.must_stop() or self.conflict):
+            bound, _, opened, closed = node = heapq.heappop(self.waiting)
+            answers = self._answers(opened, closed, run) if self._hopeful(bound, opened) else None
+            if run.must_stop():
+                heapq.heappush(self.waiting, node)
+            if answers is None:
+                continue
+            bound = self._aggregate(np.array([each.standing for each in answers]))
+            for child in self._children(answers, opened, closed):
+                heapq.heappush(self.waiting, (bound, next(order), *child))
+        if self.exact and not (self.waiting or self.conflict or self.incumbent()):
+            self.conflict = "Each scenario has a plan, but no one choice of depots suits them all."
+
+    def bound(self) -> float | None:
+        """On the objective, among plans with as little shortage as the best."""
+        best = self.incumbent()
+        if best is None or not self.exact:
+            return None
+        floors = [self._floor(bound, opened) for bound, _, opened, _ in self.waiting]
+        floors = [floor for floor in floors if comes_before(floor, best)]
+        if any(comes_before(floor[:2], best[:2]) for floor in floors):
+            return None
+        least = min([best.objective, *(floor.objective for floor in floors)])
+        return least if np.isfinite(least) else None
+
+    def _answers(self, opened: Bools, closed: Bools, run: Run) -> list[Answer] | None:
+        """None where some scenario has no plan."""
+        self.nodes += 1
+        answers, scenarios = [], len(self.optima)
+        for scenario in range(scenarios):
+            part = share_of(run, 0.6 / (scenarios - scenario))
+            answers.append(found := self.recourse.best(scenario, opened, closed, part))
+            self.exact &= found.proved or bool(run.must_stop())
+            if found.plan is None:
+                if found.proved and self.nodes == 1:
+                    self.conflict = unservable(self.recourse.model, scenario, found)
+                return None
+        return None if run.must_stop() else answers
+
+    def _children(
+        self, answers: list[Answer], opened: Bools, closed: Bools
+    ) -> list[tuple[Bools, Bools]]:
+        plans = [each.plan for each in answers if each.plan]
+        votes = np.mean([self.recourse.opens(plan) for plan in plans], axis=0)
+        doubt = np.where(opened | closed, -1, np.minimum(votes, 1 - votes) + 1e-6 * votes)
+        if ((votes == 0) | (votes == 1)).all():
+            ids = self.recourse.model.instance.scenarios.ids
+            responses = tuple(Response(name, plan.routes) for name, plan in zip(ids, plans))
+            self.offer(Plan(plans[0].open, (), scenarios=responses))
+        if doubt.max() < 0:
+            return []
+        here = np.arange(len(votes)) == doubt.argmax()
+        children = [(opened, closed | here), (opened | here, closed)]
+        if self.incumbent() is None and self.nodes == 1:  # all that any scenario wants, at once
+            children.append((votes > 0, votes == 0))
+        return children
+
+    def _aggregate(self, figures: Floats) -> Standing:
+        model = self.recourse.model
+        attitude, chances = model.uncertainty.scenarios, model.instance.scenarios.probability
+        assert attitude is not None
+        return Standing(*(attitude.value(each, chances) for each in (figures - self.optima).T))
+
+    def _hopeful(self, bound: Standing, opened: Bools) -> bool:
+        best = self.incumbent()
+        return best is None or comes_before(self._floor(bound, opened), best)
+
+    def _floor(self, bound: Standing, opened: Bools) -> Standing:
+        """Only a sum keeps the order of figures. Otherwise a scenario that does not bind on one
+        figure may do worse on it, and so better on the next, unless none has any to spare."""
+        model, best = self.recourse.model, self.incumbent()
+        if isinstance(model.uncertainty.scenarios, Expected) or best is None:
+            return bound
+        opening = model.instance.depots.open_cost @ opened
+        least = self._aggregate(np.array([0, 0, model.objective.cost * opening, opening]))
+        if comes_before((0, 0), best):
+            return least._replace(unmet_weight=bound.unmet_weight)
+        return bound._replace(cost=least.cost) if model.objective.timed else bound

@@ -1,0 +1,87 @@
+"""A set of depots with routes for every scenario, and how such choices rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.planning import holding_costs
+from emlrp.model import Model
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.scenarios.world import Routing, World
+
+
+@dataclass(eq=False)
+class Choice:
+    """Its lists are by distinct scenario in which something is needed."""
+
+    opened: Bools
+    worlds: Sequence[World]
+    best: dict[int, Routing] = field(default_factory=dict)
+    latest: dict[int, Routing] = field(default_factory=dict)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.best) == len(self.worlds)
+
+    @property
+    def paid(self) -> Bools:
+        return np.any([routing.paid for routing in self.best.values()], axis=0)
+
+    @property
+    def shipped(self) -> Floats:
+        """Scenario x depot x item."""
+        return np.array([self.best[k].shipped for k in range(len(self.worlds))])
+
+    def learn(self, scenario: int, plan: Individual) -> None:
+        routing = self.latest[scenario] = self.worlds[scenario].measured(plan)
+        known = self.best.get(scenario)
+        if known is None or _rounded(routing.figures) < _rounded(known.figures):
+            self.best[scenario] = routing
+
+
+def _rounded(figures: Sequence[float] | Floats) -> tuple[float, ...]:
+    """Totals that differ only by the order in which they were summed are ties."""
+    return tuple(float(f"{round(figure, 9):.10g}") for figure in figures)
+
+
+@dataclass
+class Judge:
+    model: Model
+    kind: list[int]  # by scenario: its position among a choice's worlds, or -1 if it needs nothing
+    optima: Floats  # scenario x the figures of a Standing; zero unless the attitude is regret
+
+    def rank(self, choice: Choice, hopeful: bool = False) -> tuple[float, ...]:
+        """Broken rules, then a Standing. With `hopeful`, overloads only cost their price."""
+        attitude, chances = self.model.uncertainty.scenarios, self._chances
+        assert attitude is not None
+        broken, *figures = self._table(choice, hopeful).T
+        return _rounded([broken.sum(), *(attitude.value(each, chances) for each in figures)])
+
+    def weights(self, choice: Choice) -> Floats:
+        """By world: its share of the effort. Those that bind get most, and none is left out."""
+        attitude, table = self.model.uncertainty.scenarios, self._table(choice, False)
+        assert attitude is not None
+        weights = np.full(len(table), 1 / len(table)) + (table[:, 0] > 0)
+        for figures in table.T[1:4]:
+            weights += attitude.weights(figures, self._chances) * bool(np.ptp(figures))
+        by_world = np.bincount(np.add(self.kind, 1), weights, len(choice.worlds) + 1)[1:]
+        return by_world / by_world.sum()
+
+    @property
+    def _chances(self) -> Floats:
+        return self.model.instance.scenarios.probability
+
+    def _table(self, choice: Choice, hopeful: bool) -> Floats:
+        instance, worlds = self.model.instance, range(len(choice.worlds))
+        rows = [choice.best[k].figures for k in worlds]
+        if hopeful:
+            rows = [min(rows[k], choice.latest[k].promise, key=tuple) for k in worlds]
+        table = np.array([*rows, np.zeros(5)])[self.kind]
+        first = instance.depots.open_cost @ choice.paid
+        if (price := holding_costs(instance)).any():
+            first += choice.shipped.max(axis=0).sum(axis=0) @ price
+        table[:, 3:] += first * self.model.objective.cost, first
+        table[:, 1:] -= self.optima
+        return table

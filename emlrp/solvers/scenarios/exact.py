@@ -1,0 +1,233 @@
+"""How a program solver solves a model with scenarios.
+
+The extensive form of whole deliveries comes first, as it often covers the case. Under `worst` and
+`regret` it starts with one scenario and gains the one that fares worst, until none fares worse.
+What that leaves unproved is settled by branching on the depots or, where stock is placed
+beforehand, by the extensive form of any deliveries.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from emlrp.checker import ScenarioVerdict, check
+from emlrp.errors import Refused
+from emlrp.instance.planning import holding_costs
+from emlrp.model import Model
+from emlrp.model.extensive import Extensive, formulate_all, scenario_scopes
+from emlrp.model.formulation import too_large
+from emlrp.model.scope import Scope, TooLarge
+from emlrp.plan import Plan, Response, Standing
+from emlrp.solvers import through_program
+from emlrp.solvers.findings import Findings
+from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
+from emlrp.solvers.refusals import refuse_unsupported
+from emlrp.solvers.run import Progress, Run
+from emlrp.solvers.scenarios import views
+from emlrp.solvers.scenarios.branching import DepotBranching
+from emlrp.solvers.scenarios.recourse import Answer, Recourse, answer, unservable
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.stages import Stages, minimise_in_turn
+from emlrp.solvers.vetting import comes_before
+from emlrp.uncertainty import Expected, Worst
+
+_PATIENCE = 60.0  # seconds for a proof, with a plan in hand and no limit given
+
+
+def solve_model(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    proof = _Proof(solver, model, run)
+    if proof.find_optima(start, share_of(run, 0.4)):
+        if start is not None:
+            proof.offer(start)
+        proof.prove(run)
+    outcome = proof.found.outcome()
+    if proof.found.verdict and not all(proved for _, proved in proof.optima):
+        return replace(outcome, status="feasible", bound=None)
+    return outcome
+
+
+class _Proof:
+    def __init__(self, solver: ProgramSolver, model: Model, run: Run) -> None:
+        self.solver, self.model, self.found = solver, model, Findings(model, run)
+        self.solve = partial(through_program.solve_model, solver)
+        self.recourse = Recourse(self.solve, model)
+        self.scenarios, self.attitude = model.instance.scenarios, model.uncertainty.scenarios
+        self.held = holding_costs(model.instance) > 0
+        self.optima: list[views.Optimum] = []
+        self.offsets = np.zeros((len(self.scenarios), 4))
+
+    def find_optima(self, start: Plan | None, run: Run) -> bool:
+        """Under regret. False if some scenario has no plan."""
+        depots, count = self.model.instance.depots, len(self.scenarios)
+        for k in range(count * views.is_regret(self.model)):
+            part = share_of(run, min(1, 2 / (count - k)))
+            if self.held.any():
+                own = answer(self.solve, views.foreseen(self.model, k), part)
+            else:
+                own = self.recourse.best(k, depots.locked_open, depots.locked_closed, part)
+            known = start.scenarios[k].optimum if start else None
+            if known and not own.proved and comes_before(known, own.standing):
+                own = own._replace(standing=known)
+            elif own.plan is None:
+                self.found.conflict = unservable(self.model, k, own) if own.proved else None
+                self.found.stopped_by = run.must_stop() or "finished"
+                return False
+            self.optima.append((own.standing, own.proved))
+            self.offsets[k] = own.standing
+        return True
+
+    def offer(self, plan: Plan) -> None:
+        before = self.found.verdict
+        plan = views.with_optima(plan, self.optima)
+        self.found.offer(views.without_idle_depots(self.model, plan).plan)
+        if self.found.verdict and self.found.verdict is not before:
+            self.found.run.report(self.found.verdict.objective, self.found.bound)
+
+    def incumbent(self) -> Standing | None:
+        return self.found.verdict.standing if self.found.verdict else None
+
+    def prove(self, run: Run) -> None:
+        found, branches = self.found, self.solver.supports.proves and not self.held.any()
+        scopes = self._scopes(True, run)
+        if not branches or all(scope.whole for scope in scopes):
+            self._extensive(scopes, run)
+        if found.plan and run.time_limit == math.inf and run.iterations is None:
+            run = share_of(run, 1, _PATIENCE)
+        if not (found.settled or run.must_stop()):
+            if branches:
+                self._branch(run)
+            elif any(s.whole for s in scopes) and (self.solver.supports.proves or not found.plan):
+                self._extensive(self._scopes(False, run), run)
+        found.stopped_by = run.must_stop() or found.stopped_by
+
+    def _scopes(self, whole: bool, run: Run) -> list[Scope]:
+        discrete, must_stop = not self.solver.supports.continuous, share_of(run, 0.5).must_stop
+        like = Scope(self.model, discrete=discrete, must_stop=must_stop)
+        return scenario_scopes(self.model, whole, like)
+
+    def _extensive(self, scopes: list[Scope], run: Run) -> None:
+        try:
+            parts = formulate_all(scopes)
+        except TooLarge:
+            if self.found.plan or run.interrupt.is_set():
+                return
+            raise too_large(self.model) from None
+        caveat = next((part.caveat for part in parts.values() if part.caveat), None)
+        if any(scope.whole for scope in scopes) and not self._shortage_is_ruled_out(scopes):
+            caveat = "the program leaves no need unmet in a scenario that could spare some"
+        self.found.doubt, exact = caveat, caveat is None and self.solver.supports.proves
+        relax = exact and isinstance(self.attitude, Worst) and self.attitude.relax
+        chosen = [self._heaviest(scopes)] if relax and not self.held.any() else list(parts)
+        while not (run.must_stop() or self.found.settled):
+            form = Extensive.of(self.model, {k: parts[k] for k in chosen}, self.offsets)
+            final = exact and isinstance(self.attitude, Expected)
+            stages = self._minimise(
+                form, exact, share_of(run, 1 if final else 0.7 if exact else 0.4)
+            )
+            if stages.values is None:
+                if stages.infeasible and exact and not any(scope.whole for scope in scopes):
+                    self.found.conflict = self._why_not(run)
+                return
+            proved = exact and stages.proved == list(form.goals)
+            done = proved and final and bool(self.scenarios.probability.all())
+            worst = self._complete(form.decode(stages.values), done, run)
+            if exact:
+                self._learn(form, stages)
+            if worst in chosen:
+                return
+            chosen.append(worst)
+
+    def _shortage_is_ruled_out(self, scopes: list[Scope]) -> bool:
+        """If some plan meets all unpriced need that is in reach, then so does the best."""
+        if not any(Scope(scope.model).may_go_short for scope in scopes):
+            return True
+        in_reach = all((scope.need == scope.instance.sites.demand).all() for scope in scopes)
+        each_counts = isinstance(self.attitude, Expected) or views.is_regret(self.model) or in_reach
+        possible = all(scope.whole for scope in scopes) and self.scenarios.probability.all()
+        return bool(each_counts and possible)
+
+    def _heaviest(self, scopes: list[Scope]) -> int:
+        return int(np.argmax([(s.need @ s.instance.items.weight).sum() for s in scopes]))
+
+    def _minimise(self, form: Extensive, exact: bool, run: Run) -> Stages:
+        def hear(step: Progress) -> None:
+            if len(form.parts) == len(self.scenarios) and not self.optima:
+                self.found.hear(step, exact and next(iter(form.goals)) == "objective")
+
+        try:
+            refuse_unsupported(self.solver, form.program)
+            stages = minimise_in_turn(self.solver, form.program, form.goals, run, listen=hear)
+        except Refused:
+            if self.found.plan or (self.solver.supports.proves and not self.held.any()):
+                return Stages()  # it may still take the scenarios one at a time
+            raise
+        self.found.stopped_by = stages.stopped_by
+        self.found.stats = {"scenarios_in_program": len(form.parts), **stages.stats}
+        return stages
+
+    def _complete(self, plan: Plan, done: bool, run: Run) -> int:
+        """Offer the depots with each scenario routed as well as they allow. Returns the worst."""
+        given: Mapping[str, Response] = {response.id: response for response in plan.scenarios}
+        recourse, responses = self.recourse, []
+        if len(given) == len(self.scenarios):
+            self.offer(plan)
+            if done:
+                return 0
+            verdict = check(self.model, views.with_optima(plan, self.optima))
+            if self.held.any() and isinstance(verdict, ScenarioVerdict):
+                stocked = views.with_stock(self.model, verdict.stock, self.held)
+                recourse = Recourse(self.solve, stocked)
+        opened, answers = recourse.opens(plan), list[Answer]()
+        for k, name in enumerate(self.scenarios.ids):
+            start = Plan(plan.open, given[name].routes) if name in given else None
+            part = share_of(run, 0.7 / (len(self.scenarios) - k))
+            answers.append(own := recourse.best(k, opened, ~opened, part, start))
+            if own.plan is None:
+                return k
+            responses.append(Response(name, own.plan.routes))
+        self.offer(replace(plan, scenarios=tuple(responses)))
+        figures = (np.array([own.standing for own in answers]) - self.offsets).round(9)
+        return int(np.lexsort(figures.T[::-1])[-1])
+
+    def _learn(self, form: Extensive, stages: Stages) -> None:
+        """The program's bound holds once the best plan has as little shortage."""
+        assert stages.values is not None
+        best, floor = self.incumbent(), form.standing(stages.values)
+        if best is None or stages.bound is None or comes_before(floor[:2], best[:2]):
+            return
+        if "objective" not in stages.proved:
+            floor = floor._replace(objective=stages.bound - self.offsets[list(form.parts), 2].max())
+        attained = not comes_before(floor[:3], best[:3])
+        self.found.bound = best.objective if attained else floor.objective
+        if self.found.verdict and "cost" in stages.proved and not comes_before(floor, best):
+            self.found.least_cost = self.found.verdict.cost
+
+    def _branch(self, run: Run) -> None:
+        tree, found = (
+            DepotBranching(self.recourse, self.offsets, self.offer, self.incumbent),
+            self.found,
+        )
+        try:
+            tree.explore(run)
+        except Refused:
+            if found.plan is None:
+                raise
+            return
+        found.stats = {**found.stats, "depot_nodes": tree.nodes}
+        found.conflict, found.doubt = tree.conflict, None
+        if not tree.exact:
+            found.doubt = "some scenario's own routes are not"
+        if (bound := tree.bound()) is not None:
+            found.bound = bound if found.bound is None else max(bound, found.bound)
+        if found.verdict and tree.exact and not tree.waiting:
+            found.least_cost = found.verdict.cost
+
+    def _why_not(self, run: Run) -> str:
+        for k in range(len(self.scenarios)):
+            own = answer(self.solve, self.model.in_scenario(k), share_of(run, 0.5))
+            if own.plan is None and own.proved:
+                return unservable(self.model, k, own)
+        return "No one choice of depots suits every scenario."

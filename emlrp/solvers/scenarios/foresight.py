@@ -1,0 +1,44 @@
+"""Each scenario's own optimum, had it been foreseen."""
+
+from dataclasses import replace
+
+from emlrp.model import Model
+from emlrp.plan import Plan, Response
+from emlrp.solvers.run import Run
+from emlrp.solvers.scenarios import views
+from emlrp.solvers.scenarios.recourse import Solve, answer
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.vetting import comes_before
+
+
+def own_optima(
+    solve: Solve, model: Model, run: Run, share: float, start: Plan | None = None
+) -> list[views.Optimum]:
+    """Within a share of the run. Those that the start records are kept, unless beaten."""
+    worlds, run = model.instance.in_scenarios, share_of(run, share)
+    distinct = {world.fingerprint: k for k, world in enumerate(worlds)}
+    recorded = {r.id: r.optimum for r in (start.scenarios if start else ())}
+    if run.iterations is not None:
+        run = replace(run, iterations=int(run.iterations * share / len(distinct)))
+    found: dict[str, views.Optimum] = {}
+    for key, k in distinct.items():
+        known = recorded.get(model.instance.scenarios.ids[k])
+        own = answer(
+            solve, views.foreseen(model, k), share_of(run, 1 / (len(distinct) - len(found)))
+        )
+        stands = known and comes_before(known, own.standing)
+        found[key] = (known, False) if known and stands else (own.standing, own.proved)
+    return [found[world.fingerprint] for world in worlds]
+
+
+def improved_optima(model: Model, plan: Plan, optima: list[views.Optimum]) -> list[views.Optimum]:
+    """A plan's routes for one scenario, from only the depots that they use, may beat an estimate."""
+    better = []
+    for k, (response, (own, proved)) in enumerate(zip(plan.scenarios, optima)):
+        alone = views.foreseen(model, k)
+        part = Plan(plan.open, response.routes)
+        if len(alone.instance.scenarios):
+            part = Plan(plan.open, (), scenarios=(Response(response.id, response.routes),))
+        standing = own if proved else views.without_idle_depots(alone, part).standing
+        better.append((standing if comes_before(standing, own) else own, proved))
+    return better

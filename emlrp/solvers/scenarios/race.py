@@ -1,0 +1,146 @@
+"""Races sets of depots across all scenarios, then challenges and polishes the winner.
+
+Routes are reused throughout: a scenario starts from another's routes on the same depots, and a
+challenger from the leader's routes in the same scenario.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from emlrp.instance.parts import Bools
+from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.scenarios.choice import Choice, Judge
+from emlrp.solvers.scenarios.crew import Crew
+from emlrp.solvers.scenarios.world import World
+
+_RACE, _CHALLENGE = 0.3, 0.3  # shares of the iterations that are left
+_HOT, _WARM, _MILD = (0.4, 0.04), (0.2, 0.02), (0.1, 0.02)
+_FIRST = 12  # iterations a site, for each scenario in the first round
+_LONGEST = 600  # likewise, when polishing
+_CLOSE = 0.01  # a challenger within this share of the leader gets another lesson
+
+Task = tuple[Choice, int, Lesson]
+
+
+class Race:
+    def __init__(
+        self, worlds: Sequence[World], judge: Judge, crew: Crew, rng: np.random.Generator
+    ) -> None:
+        self.worlds, self.judge, self.crew, self.rng = worlds, judge, crew, rng
+        self.budget = crew.budget
+        self.sites = max(10, *(len(world.problem.wanted) for world in worlds))
+        self.size = self.sites * len(worlds)
+        self.best: Choice | None = None
+        self.rank: tuple[float, ...] = (math.inf,)
+        self.improved_at = 0
+        self.tried: set[bytes] = set()
+
+    def first_plan(self, opened: Bools) -> None:
+        """At once, and with no rule bent."""
+        choice, each = Choice(opened, self.worlds), min(self.budget.left() // 30 // self.size, 3)
+        self.teach(
+            [
+                (choice, k, world.lesson(world.blank(opened), each * self.sites, _HOT, None, 1e4))
+                for k, world in enumerate(self.worlds)
+            ]
+        )
+
+    def run(self, sets: list[Bools]) -> list[Choice]:
+        """Successive halving: ever fewer sets get ever longer lessons. Returns the finalists."""
+        count = max(2, int(_RACE * self.budget.left() / 3 / (_FIRST * self.size)))
+        field = [Choice(opened, self.worlds) for opened in sets[:count]]
+        rounds = max(1, math.ceil(math.log(len(field) / 2, 3) - 1e-9) + 1)
+        for round_ in range(rounds):
+            share = _RACE / rounds / (1 - _RACE * round_ / rounds)
+            each = share * self.budget.left() / len(field) / len(self.worlds)
+            each = min(each, 3 ** (round_ + 1) * _FIRST * self.sites)
+            if round_:
+                self.teach([task for choice in field for task in self._again(choice, each)])
+            else:
+                self._begin(field, each)
+            field = [choice for choice in field if choice.complete]
+            field.sort(key=lambda choice: self.judge.rank(choice, hopeful=True))
+            field = field[: max(2, math.ceil(len(field) / 3))]
+            if self.budget.ended():
+                break
+        self.tried.update(choice.opened.tobytes() for choice in field)
+        return field
+
+    def _begin(self, field: list[Choice], each: float) -> None:
+        """A middling scenario is routed first, and lends its routes to the others."""
+        loads = [world.problem.bulk.sum() for world in self.worlds]
+        lead = int(np.argsort(loads)[len(loads) // 2])
+        lender, longer = self.worlds[lead], each * min(4, math.sqrt(len(loads)))
+        self.teach(
+            [(c, lead, lender.lesson(lender.blank(c.opened), longer, _HOT, None)) for c in field]
+        )
+        tasks = []
+        for choice in (choice for choice in field if lead in choice.latest):
+            lent = choice.latest[lead].plan
+            for k, world in enumerate(self.worlds):
+                if k != lead:
+                    pupil = world.borrowed(lent.last or lent, lender, choice.opened)
+                    tasks.append((choice, k, world.lesson(pupil, each, _WARM, None)))
+        self.teach(tasks)
+
+    def _again(self, choice: Choice, each: float) -> list[Task]:
+        tasks = []
+        for k, world in enumerate(self.worlds):
+            plan = choice.latest[k].plan
+            tasks.append((choice, k, world.lesson(plan.last or plan, each, _WARM, choice.best[k])))
+        return tasks
+
+    def polish(self, choice: Choice, share: float) -> None:
+        """Each scenario is annealed anew from its best routes or, now and then, another's."""
+        effort = min(max(share * self.budget.left(), 20 * self.size), _LONGEST * self.size)
+        if not self.budget.open_ended:
+            effort = min(effort, self.budget.left() + len(self.worlds))
+        tasks, longest = [], _LONGEST * self.sites
+        for k, weight in enumerate(self.judge.weights(choice)):
+            world, copies = self.worlds[k], math.ceil(weight * max(effort / longest, 2))
+            for _ in range(copies):
+                lender = k if self.rng.random() < 0.8 else int(self.rng.integers(len(self.worlds)))
+                pupil = world.borrowed(choice.best[lender].plan, self.worlds[lender], choice.opened)
+                heat = _HOT if self.rng.random() < 0.3 else _WARM
+                lesson = world.lesson(pupil, weight * effort / copies, heat, choice.best[k])
+                tasks.append((choice, k, lesson))
+        self.teach(sorted(tasks, key=lambda task: -task[2].iterations))
+
+    def challenge(self, sets: list[Bools]) -> None:
+        """Move the leader's routes to nearby sets of depots, and mend them where they changed."""
+        leader, each = self.best, 2 * _FIRST * self.sites
+        count = int(_CHALLENGE / 4 * self.budget.left() / (each * len(self.worlds)))
+        fresh = [opened for opened in sets if opened.tobytes() not in self.tried][:count]
+        if leader is None or not fresh:
+            return
+        self.tried.update(opened.tobytes() for opened in fresh)
+        field, tasks = [Choice(opened, self.worlds) for opened in fresh], []
+        for choice in field:
+            for k, world in enumerate(self.worlds):
+                pupil = world.moved(leader.best[k].plan, choice.opened)
+                tasks.append((choice, k, world.lesson(pupil, each, _MILD, None)))
+        self.teach(tasks)
+        hopes = {choice: self.judge.rank(choice, True) for choice in field if choice.complete}
+        for choice in sorted(hopes, key=hopes.__getitem__)[:2]:
+            for margin in (_CLOSE, _CLOSE / 3):
+                if self._near(self.judge.rank(choice, True), margin) and not self.budget.ended():
+                    self.polish(choice, 0.06)
+
+    def _near(self, rank: tuple[float, ...], margin: float) -> bool:
+        scale = self.rank[3] + self.judge.optima[:, 2].max()
+        return rank[:4] <= (*self.rank[:3], self.rank[3] + margin * scale)
+
+    def teach(self, tasks: list[Task]) -> None:
+        if not tasks or (self.best and self.budget.ended()):
+            return
+        jobs = [(choice.worlds[k], lesson) for choice, k, lesson in tasks]
+        for position, plan in self.crew.teach(jobs).items():
+            choice, scenario, _ = tasks[position]
+            choice.learn(scenario, plan)
+        for choice in dict.fromkeys(choice for choice, _, _ in tasks):
+            if choice.complete and (rank := self.judge.rank(choice)) < self.rank:
+                self.best, self.rank, self.improved_at = choice, rank, self.budget.spent
+                if not rank[0]:
+                    self.budget.run.report(rank[3])

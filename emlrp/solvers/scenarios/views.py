@@ -1,0 +1,78 @@
+"""The smaller models that a model with scenarios breaks into."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from emlrp.checker import Verdict, check
+from emlrp.constraint import Constraint, Decision
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.planning import holding_costs
+from emlrp.instance.scenarios import NO_SCENARIOS
+from emlrp.model import Model
+from emlrp.plan import Plan, Standing
+from emlrp.uncertainty import Regret, Uncertainty
+
+Optimum = tuple[Standing, bool]  # with whether it is proved
+
+
+def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
+    """The model with some depots decided."""
+    instance, depots = model.instance, model.instance.depots
+    locked = replace(depots, locked_open=opened | depots.locked_open)
+    case = replace(instance, depots=replace(locked, locked_closed=closed | depots.locked_closed))
+    worlds = zip((case, *case.in_scenarios), (instance, *instance.in_scenarios))
+    if all((new.reachable == old.reachable).all() for new, old in worlds):
+        return model.like(case)
+    # A lock would drop sites from the fair shares, which count those that any depot reaches.
+    decided = model.like(replace(instance, depots=locked))
+    shut = {Decision("open", (depot,)): 1.0 for depot in np.flatnonzero(closed).tolist()}
+    decided.constraints.append(Constraint(shut, -np.inf, 0.0, "the depots decided"))
+    return decided
+
+
+def with_stock(model: Model, placed: Floats, held: Bools) -> Model:
+    """The model with no more of the held items than what was placed."""
+    depots = model.instance.depots
+    stock = np.where(held, np.minimum(depots.stock, placed), depots.stock)
+    return model.like(replace(model.instance, depots=replace(depots, stock=stock)))
+
+
+def foreseen(model: Model, scenario: int) -> Model:
+    """The model had this scenario been known from the start. Placed stock is still paid for."""
+    instance, known = model.instance, model.in_scenario(scenario)
+    if not holding_costs(instance).any():
+        return known
+    certain = replace(
+        NO_SCENARIOS,
+        ids=(instance.scenarios.ids[scenario],),
+        probability=np.ones(1),
+        failed=np.zeros((1, len(instance.depots)), bool),
+    )
+    attitude = Uncertainty(model.uncertainty.demand)
+    return known.like(replace(known.instance, scenarios=certain)).under(attitude)
+
+
+def is_regret(model: Model) -> bool:
+    return isinstance(model.uncertainty.scenarios, Regret)
+
+
+def with_optima(plan: Plan, optima: Sequence[Optimum]) -> Plan:
+    if not optima:
+        return plan
+    pairs = zip(plan.scenarios, optima)
+    return replace(
+        plan, scenarios=tuple(replace(r, optimum=own, proved=sure) for r, (own, sure) in pairs)
+    )
+
+
+def without_idle_depots(model: Model, plan: Plan) -> Verdict:
+    """The checked plan, less the depots that no scenario uses and no rule asks for."""
+    verdict = check(model, plan)
+    busy = {route.depot for part in (plan, *plan.scenarios) for route in part.routes}
+    for idle in [depot for depot in plan.open if depot not in busy]:
+        fewer = replace(plan, open=tuple(depot for depot in plan.open if depot != idle))
+        if leaner := check(model, fewer):
+            plan, verdict = fewer, leaner
+    return verdict

@@ -1,0 +1,100 @@
+"""One scenario as the routing search sees it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.model import Model
+from emlrp.solvers.ga.aims import Aims
+from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.problem import Problem
+from emlrp.solvers.ga.siting import Surveyor
+from emlrp.solvers.ga.variation import relocate
+
+
+@dataclass(frozen=True, eq=False)
+class Routing:
+    """One scenario's routes from a set of depots. Its figures leave out the opening costs."""
+
+    plan: Individual
+    figures: Floats  # broken rules, then those of a Standing
+    promise: Floats  # likewise, but overloads only cost their price
+    paid: Bools  # the depots that it needs
+    shipped: Floats  # depot x item
+
+
+class World:
+    def __init__(self, model: Model, failed: Bools, stop: Any, rng: np.random.Generator) -> None:
+        self.model, self.instance, self.rng = model, model.instance, rng
+        self.demand = self.instance.sites.demand
+        self.problem = Problem(model)
+        self.teacher, self.aims = Teacher(self.problem, stop), Aims(self.problem, rng)
+        self.surveyor = Surveyor(self.problem, model.objective, stop)
+        self.usable = ~failed | self.problem.rows.on_open[:-2].any(axis=0)
+        items = self.instance.items
+        self.unpriced = np.isnan(items.shortage_cost) | model.objective.timed
+        self.gravity = np.outer(self.instance.sites.priority, items.weight * self.unpriced)
+
+    def blank(self, opened: Bools) -> Individual:
+        return Individual.empty(opened & self.usable, self.demand.shape[1])
+
+    def moved(self, plan: Individual, opened: Bools) -> Individual:
+        """This scenario's routes, as far as they suit another set of depots."""
+        pupil = Individual(plan.opened, plan.visits, plan.amounts, plan.prices)
+        relocate(self.surveyor, pupil, opened & self.usable)
+        return pupil
+
+    def borrowed(self, plan: Individual, lender: "World", opened: Bools) -> Individual:
+        """Another scenario's routes, each stop bringing the same share of this one's need."""
+        sites = plan.visits["site"]
+        amounts = plan.amounts * self.demand[sites] / np.maximum(lender.demand[sites], 1e-300)
+        amounts = np.where(self.instance.items.whole, np.ceil(amounts - 1e-9), amounts)
+        pupil = self.moved(Individual(plan.opened, plan.visits, amounts, plan.prices), opened)
+        pupil.keep(pupil.amounts.any(axis=1))
+        return replace(pupil, changed=None)
+
+    def lesson(
+        self,
+        pupil: Individual,
+        iterations: float,
+        heat: tuple[float, float],
+        known: Routing | None,
+        pressure: float | None = None,
+    ) -> Lesson:
+        """`known` is the best so far from the same depots, whose shares it tries to keep."""
+        objective = self.model.objective
+        if known is None:
+            aims = self.aims.at_first(objective, pupil.opened)
+        else:
+            aims = self.aims.varied(objective, known.plan)
+        if known is not None and known.figures[0] and self.rng.random() < 0.5:
+            pressure = 10 ** self.rng.uniform(0, 3)
+        aims |= {"pressure": pressure} if pressure else {}
+        return Lesson(pupil, int(iterations), *heat, int(self.rng.integers(2**63)), **aims)
+
+    def measured(self, plan: Individual) -> Routing:
+        problem, instance, score = self.problem, self.instance, plan.score
+        delivered = problem.delivered(plan.visits, plan.amounts)
+        unmet = np.where(delivered < self.demand * (1 - 1e-10), self.demand - delivered, 0)
+        lacking = 0.0 if instance.settings.shortfall else np.count_nonzero(unmet)
+        paid = problem.paid_for(plan.opened, plan.visits)
+        opening = instance.depots.open_cost @ paid
+        spent = self.model.objective.cost * opening
+        figures = np.array(
+            [
+                round(score["broken"], 9) + lacking,
+                (unmet * self.gravity).sum(),
+                (1 - problem.shares.levels_of(delivered)).sum(),
+                score["objective"] - spent,
+                score["cost"] - opening,
+            ]
+        )
+        promise = figures
+        if not problem.case.relief and not any(plan.promise.values[:3]):
+            promise = np.array([0, 0, 0, *[plan.promise.values[3] - spent] * 2])
+        shipped = np.zeros(instance.depots.stock.shape)
+        np.add.at(shipped, plan.visits["depot"], plan.amounts)
+        return Routing(plan, figures, promise, paid, shipped)
