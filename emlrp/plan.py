@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from emlrp.errors import InputError
 from emlrp.uncertainty import Uncertainty
@@ -59,6 +59,17 @@ class Response:
 
 
 @dataclass(frozen=True)
+class Revision:
+    """One replan: what happened at a minute, and the plan that was followed until then."""
+
+    at: float
+    events: tuple[dict[str, Any], ...]  # rows of an events table
+    open: tuple[str, ...]
+    routes: tuple[Route, ...]
+    recalled: tuple[str, ...] = ()  # vehicles that end a trip before they have made a stop
+
+
+@dataclass(frozen=True)
 class Plan:
     open: tuple[str, ...]
     routes: tuple[Route, ...]  # with scenarios, each has its own instead
@@ -67,6 +78,7 @@ class Plan:
     scenarios: tuple[Response, ...] = ()
     # By depot and item: what is placed beforehand, which is the most that any scenario draws.
     stock: Mapping[str, Mapping[str, float]] = field(default_factory=dict, compare=False)
+    revisions: tuple[Revision, ...] = ()  # `routes` still lists the whole day
 
     def in_scenario(self, scenario: str) -> "Plan":
         """The plan for one scenario, which suits `instance.in_scenario(scenario)`."""

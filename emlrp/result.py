@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emlrp.checker import Verdict
+from emlrp.checker.day.changes import Change, changes_of
 from emlrp.constraint import Constraint
 from emlrp.errors import InputError
 from emlrp.instance import Instance
@@ -99,6 +100,11 @@ class Result:
     @property
     def unmet(self) -> tuple[Unmet, ...]:
         return self.plan.unmet if self.plan else ()
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        """What the plan's last replan changed."""
+        return changes_of(self.verdict.ledger) if self.verdict is not None else ()
 
     @property
     def gap(self) -> float | None:

@@ -11,9 +11,9 @@ import numpy as np
 from emlrp.checker.reserves import reserve
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.planning import Protection
-from emlrp.plan import Plan, Route, Stop
+from emlrp.plan import Plan, Revision, Route, Stop
 
 
 class Violation(NamedTuple):
@@ -58,6 +58,11 @@ class Trip:
     def distance(self) -> float:
         return math.fsum(self.legs)
 
+    @property
+    def free(self) -> float:
+        """When its vehicle could load again."""
+        return self.back
+
 
 @dataclass(eq=False)
 class Ledger:
@@ -70,6 +75,32 @@ class Ledger:
     vehicles: dict[str, list[Trip]] = field(default_factory=dict)
     unreadable: list[Violation] = field(default_factory=list)  # parts left out of the totals
     protection: Protection | None = None
+    revisions: tuple[Revision, ...] = ()
+
+    @staticmethod
+    def empty(instance: Instance, protection: Protection | None = None) -> "Ledger":
+        depots, sites = instance.depots, instance.sites
+        return Ledger(
+            instance,
+            open=np.zeros(len(depots), bool),
+            received=np.zeros(sites.demand.shape),
+            shipped=np.zeros(depots.stock.shape),
+            last_delivery=np.zeros(len(sites)),
+            protection=protection,
+        )
+
+    def enter(self, trip: Trip) -> None:
+        self.vehicles.setdefault(trip.vehicle, []).append(trip)
+        self.trips.append(trip)
+        self.shipped[trip.depot] += trip.load
+        np.add.at(self.received, trip.sites, trip.delivered)
+        np.maximum.at(self.last_delivery, trip.sites, trip.arrivals)
+
+    @cached_property
+    def stops(self) -> Ints:
+        """How many, by site."""
+        visited = [site for trip in self.trips for site in trip.sites]
+        return np.bincount(visited, minlength=len(self.received))
 
     @cached_property
     def reserved(self) -> Floats:
@@ -105,15 +136,7 @@ class Ledger:
 
 
 def drive(instance: Instance, plan: Plan, protection: Protection | None = None) -> Ledger:
-    depots, sites = instance.depots, instance.sites
-    ledger = Ledger(
-        instance,
-        open=np.zeros(len(depots), bool),
-        received=np.zeros(sites.demand.shape),
-        shipped=np.zeros(depots.stock.shape),
-        last_delivery=np.zeros(len(sites)),
-        protection=protection,
-    )
+    depots, ledger = instance.depots, Ledger.empty(instance, protection)
     for name in plan.open:
         if name in depots.index:
             ledger.open[depots.index[name]] = True
@@ -134,23 +157,19 @@ def _drive_route(ledger: Ledger, route: Route) -> None:
     sites, delivered = _deliveries(ledger, route)
     if row is None or depot is None:
         return
-    earlier = ledger.vehicles.setdefault(route.vehicle, [])
+    earlier = ledger.vehicles.get(route.vehicle, [])
     places = [depot, *(len(instance.depots) + site for site in sites), depot]
     legs = np.array(places[:-1]), np.array(places[1:])
     departure = (earlier[-1].back if earlier else 0.0) + float(instance.depots.load_time[depot])
-    arrivals, back = _timetable(instance, sites, departure, instance.time(row, *legs).tolist())
+    arrivals, back = timetable(instance, sites, departure, instance.time(row, *legs).tolist())
     trip = Trip(
         route.vehicle, len(earlier) + 1, row, depot, sites, places, delivered,
         arrivals, departure, back, instance.distance(row, *legs).tolist(),
     )  # fmt: skip
-    earlier.append(trip)
-    ledger.trips.append(trip)
-    ledger.shipped[depot] += trip.load
-    np.add.at(ledger.received, sites, delivered)
-    np.maximum.at(ledger.last_delivery, sites, arrivals)
+    ledger.enter(trip)
 
 
-def _timetable(
+def timetable(
     instance: Instance, sites: list[int], now: float, minutes: list[float]
 ) -> tuple[list[float], float]:
     arrivals = []

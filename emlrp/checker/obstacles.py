@@ -127,7 +127,8 @@ class Attempt:
 
     def _visits(self, only_with_room: bool) -> Bools:
         visits = np.zeros((len(self.ledger.open), len(self.ledger.received)), bool)
-        for trip in self.ledger.trips:
+        ready = self.ledger.instance.vehicles.ready[self.row]
+        for trip in (trip for trip in self.ledger.trips if trip.departure >= ready):
             if trip.row == self.row and (not only_with_room or self._has_room(trip)):
                 visits[trip.depot, trip.sites] = True
         return visits[:, self.sites]
@@ -183,7 +184,7 @@ class Attempt:
         free = np.full(len(ledger.open), 0.0 if spare else np.inf)
         for *_, last in ledger.vehicles.values():
             if last.row == self.row and last.number < fleet.trips[self.row]:
-                free[last.depot] = min(free[last.depot], last.back)
+                free[last.depot] = min(free[last.depot], last.free)
         return free
 
     def _legs(self, measure: Any) -> tuple[Floats, Floats]:
@@ -194,6 +195,7 @@ class Attempt:
     def _direct_trip(self, start: Any) -> tuple[Floats, Floats]:
         instance = self.ledger.instance
         there, home = self._legs(instance.time)
+        start = np.maximum(start, instance.vehicles.ready[self.row])
         arrival = start + instance.depots.load_time[:, None] + there
         arrival = np.maximum(arrival, instance.sites.earliest[self.sites])
         return arrival, arrival + instance.sites.service_time[self.sites] + home

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from emlrp.checker.day.driven import leg_paths
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.shortage import Shortage
@@ -114,8 +115,10 @@ class Verdict:
         """The plan with its times, distances, road paths and unmet lines filled in."""
         ids = self.instance.depots.ids
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
-        routes = tuple(_route(self.instance, trip) for trip in self.ledger.trips)
-        return Plan(opened, routes, self.unmet, str(self.uncertainty))
+        revisions = self.ledger.revisions  # which account for any trip that ended before a stop
+        trips = [trip for trip in self.ledger.trips if trip.sites or not revisions]
+        routes = tuple(_route(self.instance, trip) for trip in trips)
+        return Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
 
     def __repr__(self) -> str:
         state = "ok" if self.ok else counted(len(self.violations), "violation")
@@ -124,11 +127,7 @@ class Verdict:
 
 
 def _route(instance: Instance, trip: Trip) -> Route:
-    network = instance.networks[instance.vehicles.network[trip.row]]
-    paths = [
-        network.path(origin, destination) if math.isfinite(length) else ()
-        for origin, destination, length in zip(trip.places, trip.places[1:], trip.legs)
-    ]
+    paths = leg_paths(instance, trip)
     stops = tuple(
         Stop(instance.sites.ids[site], _by_item(instance, quantities), arrival, path)
         for site, quantities, arrival, path in zip(

@@ -88,10 +88,20 @@ def disrupted(
         capacity = np.where(failed, 0, instance.depots.capacity)
         stock = np.where(failed[:, None], 0, instance.depots.stock)
         changes["depots"] = replace(instance.depots, capacity=capacity, stock=stock)
+    slowed = (
+        None if links is None or factors is None else links.slowed(factors)
+        for links, factors in ((instance.roads, roads), (instance.legs, legs))
+    )
+    return relinked(replace(instance, **changes), *slowed)
+
+
+def relinked(instance: Instance, roads: Roads | None, legs: Roads | None) -> Instance:
+    """The case with its roads, its travel table or both in another state."""
+    changes: dict[str, Any] = {"tables": {}}
     links: dict[type, Roads] = {}
-    for field, kind, factors in (("roads", RoadNetwork, roads), ("legs", LegNetwork, legs)):
-        if factors is not None:
-            changes[field] = links[kind] = getattr(instance, field).slowed(factors)
+    for field, kind, changed in (("roads", RoadNetwork, roads), ("legs", LegNetwork, legs)):
+        if changed is not None:
+            changes[field] = links[kind] = changed
     if links:
         fleet = instance.vehicles
         by_vehicle = [

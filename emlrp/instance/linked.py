@@ -44,7 +44,8 @@ class LinkedNetwork(Network):
         return bool((self._open & (~np.isnan(self.roads.time) | (self.roads.slowdown != 1))).any())
 
     @cached_property
-    def _minutes(self) -> Floats:
+    def minutes(self) -> Floats:
+        """By road."""
         roads = self.roads
         at_speed = roads.distance * (60 / self.speed)
         return np.where(np.isnan(roads.time), at_speed, roads.time) * roads.slowdown
@@ -52,11 +53,11 @@ class LinkedNetwork(Network):
     def _inputs(self) -> Any:
         roads, kept = self.roads, self._open
         columns = (roads.tail, roads.head, roads.distance, roads.oneway, roads.risk)
-        minutes = (self._minutes[kept], self._access_pace) if self._timed else None
+        minutes = (self.minutes[kept], self.access_pace) if self._timed else None
         return kept, [c[kept] for c in columns], minutes, roads.cuts, roads.through, self.access
 
     @cached_property
-    def _access_pace(self) -> float:
+    def access_pace(self) -> float:
         """Minutes per km off the road: the roads' mean where they, and not speed, set all times."""
         time, distance = self.roads.time[self.usable].sum(), self.roads.distance[self.usable].sum()
         return float(time / distance) if time > 0 and distance > 0 else 60 / self.speed
@@ -82,7 +83,7 @@ class LegNetwork(LinkedNetwork):
             np.fill_diagonal(matrix, 0)
             return matrix
 
-        return spread(roads.distance), spread(self._minutes) if self._timed else None
+        return spread(roads.distance), spread(self.minutes) if self._timed else None
 
 
 class RoadNetwork(LinkedNetwork):
@@ -97,6 +98,11 @@ class RoadNetwork(LinkedNetwork):
     def segments(self, origin: int, destination: int) -> Ints:
         roads = self._arcs.road[self._walk(origin, destination)]
         return roads[np.diff(roads, prepend=-1) != 0]
+
+    def stretches(self, origin: int, destination: int) -> Pieces:
+        """The stretches between junctions that a leg follows, each in its direction."""
+        arcs = self._walk(origin, destination)
+        return Pieces._make(column[arcs] for column in self._arcs)
 
     def risks(self, origin: int, destination: int) -> Floats:
         return self.roads.risk[self.segments(origin, destination)]
@@ -124,7 +130,7 @@ class RoadNetwork(LinkedNetwork):
     def _amounts(self) -> Floats:
         """Each arc's kilometres and minutes."""
         road, share = self._arcs.road, np.abs(self._arcs.end - self._arcs.start)
-        return np.array([self.roads.distance[road], self._minutes[road]]) * share
+        return np.array([self.roads.distance[road], self.minutes[road]]) * share
 
     @cached_property
     def _exits(self) -> Ints:
@@ -154,7 +160,7 @@ class RoadNetwork(LinkedNetwork):
             points = self.access.points
             direct = apart(points[first], points[second], self.roads.courses.geographic)
             beside = np.where(direct < 1e-6, 0, beside)
-        for matrix, scale in zip(totals, (1, self._access_pace)):
+        for matrix, scale in zip(totals, (1, self.access_pace)):
             matrix += access[:, None] * scale
             matrix += access * scale
             matrix[first, second] = beside * scale

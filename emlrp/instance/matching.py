@@ -7,7 +7,7 @@ from typing import Any
 from emlrp.instance import cells as read
 from emlrp.instance.headers import column_named, misspelling, squeeze, unit_size
 from emlrp.instance.problems import Problems, quoted, suggestion
-from emlrp.instance.schema import TABLES
+from emlrp.instance.schema import COLUMNS
 from emlrp.instance.sheet import Sheet
 from emlrp.wording import listed
 
@@ -23,7 +23,7 @@ def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, Fou
     """A column's own name goes before another word for it."""
     found: dict[str, Found] = {}
     others = []
-    exact = {squeeze(column) for column in TABLES[table]}
+    exact = {squeeze(column) for column in COLUMNS[table]}
     for header, cells in sorted(sheet.columns, key=lambda pair: squeeze(pair[0]) not in exact):
         column, unit = column_named(table, header) or ("", "")
         label = sheet.labels.get(header, header)
@@ -52,7 +52,7 @@ def _report_others(
     for header in others:
         meant = misspelling(table, header)
         if table == "settings":
-            hint = suggestion(header, TABLES[table]) or f" ({listed(TABLES[table])})"
+            hint = suggestion(header, COLUMNS[table]) or f" ({listed(COLUMNS[table])})"
             problems.add(f"{sheet.source}: {quoted(header)} is not a setting{hint}")
         elif meant and (meant not in found or _fills_gaps(sheet, header, found[meant])):
             problems.add(
@@ -79,7 +79,7 @@ def refuse_mixed_units(
             size: f"{sheets[table].source}, column {match.header}"
             for table, columns in found.items()
             for column, match in columns.items()
-            if TABLES[table][column].unit == dimension
+            if COLUMNS[table][column].unit == dimension
             and (size := unit_size(dimension, match.unit))
         }
         if len(stated) > 1:

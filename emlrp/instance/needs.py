@@ -59,8 +59,7 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) ->
     sites, lines = tables["sites"], tables["demand"]
     refuse_size(sites.origin.source, "sites x items", len(sites), len(items))
     need = np.zeros((3, len(sites), len(items)))
-    by_people = np.nan_to_num(np.outer(sites["people"], items["per_person"]))
-    need[:] = np.ceil(by_people * (1 - 1e-14))  # 100 x 0.07 is 7, not a hair above it
+    need[:] = for_people(sites["people"], items["per_person"])
     counted = sites.given("people") & items.given("per_person").any()
     own = np.any([sites.given(column) for column in _OWN_RANGE], axis=0)
     if len(items) > 1:
@@ -76,6 +75,11 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) ->
     need[:, site[known], item[known]] = listed_ranges(lines, problems)[:, known]
     _report_unstated(tables, items, own | counted | np.isin(np.arange(len(sites)), site), problems)
     return np.nan_to_num(need)
+
+
+def for_people(people: Floats, per_person: Floats) -> Floats:
+    need = np.nan_to_num(np.outer(people, per_person))
+    return np.ceil(need * (1 - 1e-14))  # 100 x 0.07 is 7, not a hair above it
 
 
 def _report_unstated(

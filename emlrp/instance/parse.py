@@ -12,7 +12,7 @@ from emlrp.instance.headers import unit_size
 from emlrp.instance.matching import Found, match_columns, refuse_mixed_units
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
-from emlrp.instance.schema import TABLES, Column
+from emlrp.instance.schema import COLUMNS, Column
 from emlrp.instance.sheet import Sheet
 
 _TOTALS = {
@@ -40,7 +40,7 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         (table, column): read.decimal_marks(match.cells)
         for table in found
         for column, match in found[table].items()
-        if TABLES[table][column].kind in ("number", "whole")
+        if COLUMNS[table][column].kind in ("number", "whole")
     }
     stated = found.get("settings", {}).get("decimal_mark")
     choice = read.choices(stated.cells, ("point", "comma"))[0][0] if stated else ""
@@ -49,29 +49,28 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         problems.notes += sheet.notes.values()
         headers = {column: match.header for column, match in found[table].items()}
         origin = Origin(sheet.source, () if table == "settings" else sheet.numbers, headers)
-        _refuse_totals(origin, found[table], problems)
+        for column in found[table].keys() & {"id", "name", "from", "site", "depot", "scenario"}:
+            refuse_totals(origin, column, found[table][column].cells, problems)
         columns = {}
         for column, match in found[table].items():
             mark = {"point": ".", "comma": ","}.get(choice) or _mark(table, column, marks, sheet)
-            columns[column] = _column(origin, column, TABLES[table][column], match, mark, problems)
+            columns[column] = _column(origin, column, COLUMNS[table][column], match, mark, problems)
         tables[table] = _complete(Rows(table, origin, len(sheet), columns), problems)
     return tables
 
 
-def _refuse_totals(origin: Origin, found: Mapping[str, Found], problems: Problems) -> None:
+def refuse_totals(origin: Origin, column: str, cells: Any, problems: Problems) -> None:
     """Said first, since whatever else is wrong with such a row follows from it."""
-    for column in found.keys() & {"id", "name", "from", "site", "depot", "scenario"}:
-        cells = found[column].cells
-        totals = [isinstance(cell, str) and cell.strip().casefold() in _TOTALS for cell in cells]
-        if any(totals):
-            problems.cells(origin, column, totals, "this looks like a totals row; remove it")
-            for other in {name for columns in TABLES.values() for name in columns}:
-                problems.excuse(origin, other, np.flatnonzero(totals).tolist())
+    totals = [isinstance(cell, str) and cell.strip().casefold() in _TOTALS for cell in cells]
+    if any(totals):
+        problems.cells(origin, column, totals, "this looks like a totals row; remove it")
+        for other in {name for columns in COLUMNS.values() for name in columns}:
+            problems.excuse(origin, other, np.flatnonzero(totals).tolist())
 
 
 def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sheet: Sheet) -> str:
     """How to read 1,250: as the column's other cells show, or the table's, or the case's."""
-    spec = TABLES[table][column]
+    spec = COLUMNS[table][column]
     if spec.most <= 180:
         return "any"
     own = marks.get((table, column), set())
@@ -139,7 +138,7 @@ def _out_of_range(values: NDArray[Any], column: str, spec: Column) -> dict[int, 
 
 def _complete(rows: Rows, problems: Problems) -> Rows:
     """Supply ids where a table has none, and report what is required but blank."""
-    specs = TABLES[rows.table]
+    specs = COLUMNS[rows.table]
     if "id" not in rows.columns and len(rows):
         if "name" in rows.columns:
             headers = {**rows.origin.headers, "id": rows.origin.headers["name"]}

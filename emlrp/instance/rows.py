@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from emlrp.instance.parts import Bools, Ints
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
-from emlrp.instance.schema import TABLES
+from emlrp.instance.schema import COLUMNS
 from emlrp.wording import listed
 
 
@@ -30,7 +30,7 @@ class Rows:
         return self.length
 
     def __getitem__(self, column: str) -> NDArray[Any]:
-        spec = TABLES[self.table][column]
+        spec = COLUMNS[self.table][column]
         filled = np.full(self.length, spec.default, object if spec.kind == "text" else float)
         if column in self.columns:
             np.copyto(filled, self.columns[column], where=self.given(column))
@@ -43,13 +43,13 @@ class Rows:
         return cells != "" if cells.dtype == object else ~np.isnan(cells)
 
     def with_column(self, column: str, cells: Any) -> "Rows":
-        kind = object if TABLES[self.table][column].kind == "text" else float
+        kind = object if COLUMNS[self.table][column].kind == "text" else float
         return replace(self, columns={**self.columns, column: np.full(self.length, cells, kind)})
 
     def records(self) -> list[dict[str, Any]]:
         """The cells that were given, as plain values that read back the same."""
         records: list[dict[str, Any]] = [{} for _ in range(self.length)]
-        for column, spec in TABLES[self.table].items():
+        for column, spec in COLUMNS[self.table].items():
             for row in np.flatnonzero(self.given(column)).tolist():
                 records[row][column] = _plain(self.columns[column][row], spec.kind)
         return records

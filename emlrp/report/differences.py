@@ -41,7 +41,8 @@ def changes(verdict: Verdict, other: Verdict) -> dict[str, list[str]]:
     depots, sites = verdict.instance.depots.ids, verdict.instance.sites.ids
     mine, theirs = verdict.ledger, other.ledger
     work, other_work = _work(verdict), _work(other)
-    extra = mine.received - theirs.received
+    extra, both = mine.received.copy(), slice(min(len(mine.received), len(theirs.received)))
+    extra[both] -= theirs.received[both]  # a replan may have added sites
     noise = 1e-9 * verdict.instance.sites.demand
     return {
         "opened": [d for d, flag in zip(depots, mine.open & ~theirs.open) if flag],

@@ -16,7 +16,7 @@ _SPELLINGS = {
     "item": "item itemid 物资 物資",
     "quantity": "quantity qty amount delivered 数量 數量",
     # What the checker works out, the other tables' columns, and room for remarks.
-    IGNORED: "arrival departure back lat lon x y weight volume stops distance open "
+    IGNORED: "arrival departure back lat lon x y weight volume stops distance open done "
     "opencost capacity receivedby note notes comment comments remarks 备注 備註",
 }
 MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}

@@ -9,7 +9,7 @@ import xlsxwriter
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
-from emlrp.report import headline, tables
+from emlrp.report import headline, replanned, tables
 from emlrp.report.book import HEADER_ROW, Book, Total
 from emlrp.report.record import FORMAT
 from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
@@ -17,7 +17,8 @@ from emlrp.report.tables import Table
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number
 
-_RESERVED = ("Summary", STOPS, "Loading", "Shortages", DEPOTS, ORIGINAL, RECORD)
+_RESERVED = ("Summary", "Changes", STOPS, "Loading", "Shortages", DEPOTS, ORIGINAL, RECORD)
+_PER_CELL = 16_000  # characters; escaped, they still fit in a cell
 _EDITING = (
     "To change the plan, edit, move, add or delete rows of Stops or of a driver's sheet, or the "
     "Open column of Depots. Then run: emlrp check CASE THIS_FILE. Times are worked out anew."
@@ -29,6 +30,9 @@ def write(result: Result, path: Path) -> None:
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         book = Book(workbook, item_headers(verdict.instance), _RESERVED)
         book.summary(_summary_rows(result))
+        if verdict.ledger.revisions:
+            changes = Table(["kind", "name", "change"], replanned.change_rows(verdict))
+            book.sheet("Changes", "What changes", " ".join(replanned.event_lines(verdict)), changes)
         stops = tables.stops(verdict)
         book.sheet(STOPS, "Stops, in driving order", _EDITING, stops, group=3)
         _loading(book, verdict)
@@ -64,7 +68,10 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
 
 def _record_rows(result: Result, drivers: dict[str, str]) -> list[list[str]]:
     options = {key: value for key, value in result.options.items() if key != "constraints"}
+    revisions = result.checked.ledger.revisions
+    history = json.dumps([*map(replanned.revision_record, revisions)]) if revisions else ""
     entries = [
+        *(("revisions", history[n : n + _PER_CELL]) for n in range(0, len(history), _PER_CELL)),
         ("format", FORMAT),
         ("options", options),
         *(("constraint", name) for name in result.options.get("constraints", ())),

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
-from emlrp.report import headline, tables
+from emlrp.report import headline, replanned, tables
 from emlrp.report.maps import plan_map
 from emlrp.report.maps.scene import amounts, depot_colours
 from emlrp.report.pages import render
@@ -22,6 +22,22 @@ _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 class Section(NamedTuple):
     title: str
     html: str  # escaped, unless it is a markupsafe.Markup
+
+
+def changes(result: Result) -> Section | None:
+    verdict = result.checked
+    if not verdict.ledger.revisions:
+        return None
+    rows = replanned.change_rows(verdict)
+    html = render(
+        "changes.html",
+        at=verdict.ledger.revisions[-1].at,
+        events=replanned.event_lines(verdict),
+        orders=[row for row in rows if row[0] != "site"],
+        sites=[row for row in rows if row[0] == "site"],
+        no_change=replanned.NO_CHANGE,
+    )
+    return Section("What changes", html)
 
 
 def shortage(result: Result) -> Section | None:
@@ -122,6 +138,7 @@ def notes(result: Result) -> Section | None:
 
 
 SECTIONS: list[Callable[[Result], Section | None]] = [
+    changes,
     shortage,
     routes,
     timelines,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from emlrp.checker.day.following import with_sites_of
 from emlrp.errors import InputError
 from emlrp.instance import Instance, cells
 from emlrp.instance.headers import squeeze
@@ -48,8 +49,10 @@ def _typed(grids: list[Grid], instance: Instance) -> Saved:
 
 
 def _edited(book: Workbook, instance: Instance) -> Saved:
-    names, problems = Names(instance), Problems()
     saved, drivers = _record(book)
+    if revisions := saved.plan.revisions:  # they may have added sites
+        instance = with_sites_of(instance, revisions)
+    names, problems = Names(instance), Problems()
     days = _days(read_routes(book.grid(STOPS), names, problems)) if STOPS in book.sheets else None
     sheets = [name for name in book.sheets if name not in (STOPS, ORIGINAL, RECORD)]
     grids = [book.grid(name) for name in sheets]
@@ -63,8 +66,10 @@ def _edited(book: Workbook, instance: Instance) -> Saved:
     routes = tuple(route for trips in merged.values() for route in trips)
     return replace(
         saved,
-        plan=Plan(_opened(saved.plan.open, flags, routes, problems), routes),
-        original=Plan(saved.plan.open, tuple(first)) if first else None,
+        plan=replace(
+            saved.plan, open=_opened(saved.plan.open, flags, routes, problems), routes=routes
+        ),
+        original=replace(saved.plan, routes=tuple(first)) if first else None,
         notes=tuple(problems.notes),
     )
 
@@ -78,6 +83,7 @@ def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
                 entries.setdefault(key, []).extend(json.loads(text))
         options = entries["options"][0] | {"constraints": entries.get("constraint", [])}
         record = {"format": entries["format"][0], "open": entries.get("open", []), "routes": []}
+        record["revisions"] = json.loads("".join(entries.get("revisions", ["[]"])))
         drivers = dict(entries.get("driver", []))
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{book.path}: the hidden sheet {RECORD} is damaged; delete it") from error

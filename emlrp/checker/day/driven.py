@@ -1,0 +1,99 @@
+"""Trips that replans may have interrupted, and the ways that any trip takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby, pairwise
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from emlrp.checker.ledger import Trip, timetable
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.instance.spots import Spot, Step, network_of, spot_of, steps_of
+
+
+@dataclass(frozen=True, eq=False)
+class Way:
+    """One leg: the steps that were made before the last replan, then the rest from `begin`."""
+
+    begin: Spot
+    leaves: float
+    ahead: Callable[[], list[Step]] = list
+    made: tuple[Step, ...] = ()
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [*self.made, *self.ahead()]
+
+
+@dataclass(frozen=True, eq=False)
+class Driven(Trip):
+    """Its last place is where it ends, which may be another depot."""
+
+    ways: list[Way]
+    loaded: Floats | None = None  # by item, if it was loaded before the last replan
+    fate: Literal["", "broken", "stranded"] = ""
+
+    @cached_property
+    def load(self) -> Floats:
+        delivered = self.delivered.sum(axis=0)
+        return delivered if self.loaded is None else np.maximum(self.loaded, delivered)
+
+    @property
+    def free(self) -> float:
+        return np.inf if self.fate else self.back
+
+
+class Run(NamedTuple):
+    arrivals: list[float]
+    back: float
+    legs: list[float]
+    ways: list[Way]
+
+
+def run_from(
+    ground: Instance,
+    row: int,
+    origin: int,
+    begin: Spot,
+    now: float,
+    sites: list[int],
+    end: int | None,
+) -> Run:
+    """Through the sites to the depot `end`. With none, the vehicle stays at the last of them."""
+    places = [origin, *(len(ground.depots) + site for site in sites)]
+    places.append(places[-1] if end is None else end)
+    pairs = np.array(places[:-1]), np.array(places[1:])
+    arrivals, back = timetable(ground, sites, now, ground.time(row, *pairs).tolist())
+    leaving = [now, *(np.array(arrivals) + ground.sites.service_time[sites]).tolist()]
+    begins = [begin, *(spot_of(ground, place) for place in places[1:-1])]
+    ways = [
+        Way(spot, at, list if a == b else partial(steps_of, ground, row, a, spot, b, at))
+        for (a, b), spot, at in zip(pairwise(places), begins, leaving)
+    ]
+    return Run(arrivals, back, ground.distance(row, *pairs).tolist(), ways)
+
+
+def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
+    """The road nodes that each leg of any trip passes."""
+    if not isinstance(trip, Driven):
+        return [network_of(instance, trip.row).path(*leg) for leg in pairwise(trip.places)]
+    passed = ((s.node for step in way.steps for s in step[:2] if s.node) for way in trip.ways)
+    return [tuple(node for node, _ in groupby(nodes)) for nodes in passed]
+
+
+def leg_lines(instance: Instance, trip: Any) -> list[Floats]:
+    """The points of each leg of any trip, up to where it ends; NaN where they are unknown."""
+    assert instance.coordinates is not None
+    if isinstance(trip, Driven):
+        return [_line(instance, step) for way in trip.ways for step in way.steps]
+    network, points = network_of(instance, trip.row), instance.coordinates
+    return [np.vstack([network.line(a, b), points[b]]) for a, b in pairwise(trip.places)]
+
+
+def _line(instance: Instance, step: Step) -> Floats:
+    if instance.roads is None or step.road < 0:
+        return np.array([step.end.point])
+    return np.vstack([instance.roads.courses.line(step.road, *x) for x in pairwise(step.shares)])

@@ -1,0 +1,140 @@
+"""The state of the day at a replan: the case as events have left it, and what is done."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from emlrp.checker.day.driven import Driven
+from emlrp.checker.day.whereabouts import Whereabouts, whereabouts
+from emlrp.checker.ledger import Ledger, exceeds
+from emlrp.instance import Instance, aftermath
+from emlrp.instance.events import broken_vehicles
+from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.instance.planning import planning
+from emlrp.instance.problems import Problems
+from emlrp.instance.rows import Rows
+from emlrp.instance.spots import with_spots
+from emlrp.uncertainty import Uncertainty
+
+if TYPE_CHECKING:
+    from emlrp.checker.day.following import Day
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    case: Instance  # as it was read, but for the sites that have appeared
+    attitude: Uncertainty
+    instance: Instance  # for the whole day
+    ground: Instance  # the same, with networks that reach every vehicle's spot
+    failed: Bools
+    stops_allowed: Ints  # by site, where deliveries may not be split
+    at: float = 0.0
+    events: tuple[dict[str, Any], ...] = ()
+    broken: frozenset[str] = frozenset()
+    vehicles: dict[str, Whereabouts] = field(default_factory=dict)  # those that have begun
+    previous: "Day | None" = None  # the day as it was to go, before these events
+
+    @cached_property
+    def done(self) -> Ledger:
+        """What has been loaded and delivered."""
+        return _so_far(self.instance, self.vehicles)
+
+
+def morning(case: Instance, attitude: Uncertainty) -> Situation:
+    instance = planning(case, attitude).instance
+    failed, once = np.zeros(len(case.depots), bool), np.ones(len(case.sites), np.int64)
+    return Situation(case, attitude, instance, instance, failed, once)
+
+
+def situation_at(day: "Day", at: float, rows: Rows, problems: Problems) -> Situation:
+    """Follow a day's plan up to a minute, at which these events happen."""
+    earlier = day.situation
+    names = broken_vehicles(earlier.instance, rows, [*day.vehicles, *earlier.broken], problems)
+    depot = rows.lookup("depot", earlier.instance.depots.index, "depots", problems)
+    case, instance = _after(earlier, rows, problems)
+    problems.raise_any()
+    failed = earlier.failed | np.isin(np.arange(len(earlier.failed)), depot)
+    broken = earlier.broken | set(filter(None, names))
+    found = {
+        name: whereabouts(instance, trips, at, name in broken, failed)
+        for name, trips in day.driven.items()
+    }
+    vehicles = {name: where for name, where in found.items() if where}
+    done = _so_far(instance, vehicles)
+    instance = _settled(instance, done, failed, at)
+    instance = _without(instance, broken - earlier.broken - vehicles.keys())
+    instance = replace(instance, before_events=earlier.instance.before_events or earlier.case)
+    ground, vehicles = _placed(instance, vehicles, failed)
+    events = tuple(rows.with_column("vehicle", names).records())
+    allowed = _stops_allowed(earlier, instance.sites.demand, done)
+    return Situation(
+        case, earlier.attitude, instance, ground, failed, allowed, at, events, broken, vehicles, day
+    )
+
+
+def _after(earlier: Situation, rows: Rows, problems: Problems) -> tuple[Instance, Instance]:
+    case, instance = aftermath.with_new_sites(earlier.case, rows, problems), earlier.instance
+    if case is not earlier.case:
+        grown = aftermath.carried_over(planning(case, earlier.attitude).instance, instance)
+        fleet = replace(grown.vehicles, count=instance.vehicles.count)
+        instance = replace(grown, vehicles=fleet, settings=instance.settings)
+    instance = aftermath.with_road_events(instance, rows, problems)
+    instance = aftermath.with_demand_events(instance, case, rows, problems)
+    return case, aftermath.allowing_shortage(instance)
+
+
+def _so_far(instance: Instance, vehicles: dict[str, Whereabouts]) -> Ledger:
+    ledger = Ledger.empty(instance)
+    trips: list[Driven] = [t for w in vehicles.values() for t in (*w.finished, w.so_far)]
+    for trip in trips:
+        ledger.enter(trip)
+    return ledger
+
+
+def _settled(instance: Instance, done: Ledger, failed: Bools, at: float) -> Instance:
+    """What is done breaks no new limit, and a failed depot has no more than it has shipped."""
+    depots, demand = instance.depots, instance.sites.demand
+    instance = aftermath.with_demand(
+        instance, np.where(exceeds(done.received, demand), done.received, demand)
+    )
+    return replace(
+        instance,
+        sites=replace(instance.sites, latest=np.maximum(instance.sites.latest, done.last_delivery)),
+        depots=replace(
+            depots,
+            capacity=np.where(failed, done.shipped @ instance.items.weight, depots.capacity),
+            stock=np.where(failed[:, None], done.shipped, depots.stock),
+        ),
+        vehicles=replace(instance.vehicles, ready=np.full(len(instance.vehicles), float(at))),
+    )
+
+
+def _without(instance: Instance, unused: frozenset[str]) -> Instance:
+    fleet = instance.vehicles
+    rows = [fleet.row_of(name) or 0 for name in unused]
+    lost = np.bincount(rows, minlength=len(fleet))
+    return replace(instance, vehicles=replace(fleet, count=np.maximum(fleet.count - lost, 0)))
+
+
+def _placed(
+    instance: Instance, vehicles: dict[str, Whereabouts], failed: Bools
+) -> tuple[Instance, dict[str, Whereabouts]]:
+    between = [name for name, where in vehicles.items() if where.spot.place < 0]
+    ground = with_spots(instance, [vehicles[name].spot for name in between])
+    numbers = {n: k for k, n in enumerate(between, len(instance.depots) + len(instance.sites))}
+    placed = {}
+    for name, where in vehicles.items():
+        place, trip = numbers.get(name, where.spot.place), where.last
+        homeless = failed[trip.depot] or np.isinf(ground.time(trip.row, place, trip.depot))
+        placed[name] = replace(where, place=place, homeless=bool(homeless))
+    return ground, placed
+
+
+def _stops_allowed(earlier: Situation, demand: Floats, done: Ledger) -> Ints:
+    """A site whose demand has risen may have one more stop than it has had."""
+    count, allowed = len(earlier.stops_allowed), np.ones(len(demand), np.int64)
+    risen = (demand[:count] > earlier.instance.sites.demand).any(axis=1)
+    allowed[:count] = np.where(risen, done.stops[:count] + 1, earlier.stops_allowed)
+    return allowed

@@ -1,0 +1,177 @@
+"""The case as events have left it."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emlrp.errors import InputError
+from emlrp.instance import needs
+from emlrp.instance.derive import relinked
+from emlrp.instance.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.instance.problems import Problems, quoted
+from emlrp.instance.roads import Roads
+from emlrp.instance.rows import Rows, any_case
+from emlrp.instance.scenarios import roads_named
+
+_SITE_COLUMNS = "name x y lat lon node people priority service_time earliest latest vehicles"
+
+
+def with_new_sites(case: Instance, rows: Rows, problems: Problems) -> Instance:
+    """The case, otherwise as it was read, with the sites that appear. They go last."""
+    adding = np.flatnonzero((rows["event"] == "site_added") & rows.given("site")).tolist()
+    known, names = any_case(case.sites.index), rows["site"]
+    taken = [row for row in adding if names[row].casefold() in known]
+    cause = "is a site already; use demand_changed, or another id"
+    problems.cells(rows.origin, "site", np.isin(np.arange(len(rows)), taken), cause)
+    first_rows: dict[str, int] = {}  # a site has a row for each item
+    for row in (row for row in adding if row not in taken):
+        first_rows.setdefault(names[row].casefold(), row)
+    if not first_rows:
+        return case
+    records, new = rows.records(), {name: _unneedy(case) for name in first_rows}
+    for row in reversed([row for row in adding if row not in taken]):
+        given = {key: records[row][key] for key in _SITE_COLUMNS.split() if key in records[row]}
+        new[names[row].casefold()] |= given | {"id": names[row]}
+    try:
+        sites = [*(case.tables["sites"].records() if case.tables else ()), *new.values()]
+        grown = case.with_tables(sites=sites)
+    except InputError as error:
+        at = [rows.origin.at(row) for row in first_rows.values()]
+        problems.errors += [_moved(problem, len(case.sites), at) for problem in error.problems]
+        problems.raise_any()
+    return replace(
+        grown, notes=(*case.notes, *_about(grown, case, [r["id"] for r in new.values()]))
+    )
+
+
+def _unneedy(case: Instance) -> dict[str, Any]:
+    """Cells that make a valid row of sites. The events then say what is needed."""
+    if case.tables and case.tables["sites"].given("people").any():
+        return {"people": 0}
+    return {"demand": 0} if len(case.items) == 1 else {}
+
+
+def _moved(problem: str, before: int, places: list[str]) -> str:
+    """A fault in a new row of sites is told at its row of the events."""
+    found = re.match(r"sites, row (\d+)", problem)
+    if not found or int(found[1]) <= before:
+        return problem
+    return places[int(found[1]) - before - 1] + problem[found.end() :]
+
+
+def _about(grown: Instance, case: Instance, ids: list[str]) -> list[str]:
+    """What reading the new sites assumed, such as a long way to the nearest road."""
+    fresh = (note for note in grown.notes if note not in case.notes and "road" in note)
+    hint = " A new site joins the roads at the junction that its node column names."
+    return [note + hint for note in fresh if any(name in note for name in ids)]
+
+
+def carried_over(grown: Instance, earlier: Instance) -> Instance:
+    """A case that has new sites, with the needs and roads that earlier events left."""
+    count = len(earlier.sites)
+    kept: dict[str, Any] = {
+        name: np.concatenate([getattr(earlier.sites, name), getattr(grown.sites, name)[count:]])
+        for name in ("demand", "demand_low", "demand_high", "priority", "latest")
+    }
+    links = (
+        replace(now, closed=then.closed, slowdown=then.slowdown) if now and then else None
+        for now, then in ((grown.roads, earlier.roads), (grown.legs, earlier.legs))
+    )
+    return relinked(replace(grown, sites=replace(grown.sites, **kept), items=earlier.items), *links)
+
+
+def with_road_events(instance: Instance, rows: Rows, problems: Problems) -> Instance:
+    links = instance.roads, instance.legs
+    if links == (None, None):
+        cause = "the case has no roads or travel table, so no road can change"
+        problems.cells(rows.origin, "event", rows.given("from") & rows.given("to"), cause)
+        return instance
+    changed = (
+        _changed(roads, rows, named, problems) if roads and named else None
+        for roads, named in zip(links, roads_named(rows, links, problems))
+    )
+    return relinked(instance, *changed)
+
+
+def _changed(roads: Roads, rows: Rows, named: list[tuple[int, int]], problems: Problems) -> Roads:
+    closed, slowdown = roads.closed.copy(), roads.slowdown.copy()
+    kinds, factors = rows["event"], rows["slowdown"]
+    for row, road in named:
+        own = np.arange(len(rows)) == row
+        if kinds[row] == "road_slowed" and closed[road]:
+            cause = "the road is closed; write road_reopened, with the slowdown"
+            problems.cells(rows.origin, "event", own, cause)
+        unmeasured = not roads.distance[road] and np.isnan(roads.time[road])
+        if kinds[row] == "road_reopened" and closed[road] and unmeasured:
+            problems.cells(rows.origin, "to", own, "the case gives this closed road no distance")
+        closed[road] = kinds[row] == "road_closed"
+        slowdown[road] = slowdown[road] if closed[road] else factors[row]
+    return replace(roads, closed=closed, slowdown=slowdown)
+
+
+def with_demand_events(
+    instance: Instance, case: Instance, rows: Rows, problems: Problems
+) -> Instance:
+    """A quantity is the site's whole need for the day. `case` has the tables."""
+    sites, origin = instance.sites, rows.origin
+    site = rows.lookup("site", sites.index, "sites", problems)
+    item = rows.lookup("item", instance.items.index, "items", problems)
+    counted, listed = rows.given("people") & (site >= 0), rows.given("quantity") & (site >= 0)
+    if len(instance.items) == 1:
+        item = np.where(rows.given("item"), item, 0)
+    problems.cells(origin, "item", listed & (item < 0), "is missing")
+    silent = (site >= 0) & ~np.isin(site, site[counted | listed])
+    silent &= (rows["event"] == "site_added") | ~(rows.given("priority") | rows.given("latest"))
+    silent |= rows.given("item") & ~rows.given("quantity")
+    problems.cells(origin, "quantity", silent, "is missing; give a quantity, or people")
+    needs.pairs_once(rows, "site", problems, np.where(listed, site, -1), item)
+    demand = sites.demand.copy()
+    if counted.any():
+        rates = _per_person(case)
+        problems.cells(
+            origin, "people", counted & np.isnan(rates).all(), "no item has a per_person"
+        )
+        by_head = needs.for_people(rows["people"][counted], rates)
+        demand[site[counted]] = np.where(np.isnan(rates), demand[site[counted]], by_head)
+    listed &= item >= 0
+    demand[site[listed], item[listed]] = rows["quantity"][listed]
+    columns = {name: getattr(sites, name).copy() for name in ("priority", "latest")}
+    for name, column in columns.items():
+        given = rows.given(name) & (site >= 0)
+        column[site[given]] = rows[name][given]
+    early = (site >= 0) & rows.given("latest") & (rows["latest"] < sites.earliest[site])
+    problems.cells(origin, "latest", early, lambda r: f"is before {quoted(rows['site'][r])} opens")
+    return with_demand(replace(instance, sites=replace(sites, **columns)), demand)
+
+
+def with_demand(instance: Instance, demand: Floats) -> Instance:
+    """A demand that has changed is known, so it has no range."""
+    sites, items = instance.sites, instance.items
+    low, high = (
+        np.where(demand == sites.demand, end, demand)
+        for end in (sites.demand_low, sites.demand_high)
+    )
+    return replace(
+        instance,
+        sites=replace(sites, demand=demand, demand_low=low, demand_high=high),
+        items=replace(items, whole=items.whole & needs.for_demand(items, demand).whole),
+        tables={},
+    )
+
+
+def _per_person(case: Instance) -> Floats:
+    if not case.tables:
+        return np.full(len(case.items), np.nan)
+    return needs.item_rows(case.tables, Problems())["per_person"]
+
+
+def allowing_shortage(instance: Instance) -> Instance:
+    """Once things go wrong, a plan that serves most is better than none."""
+    if instance.settings.shortfall:
+        return instance
+    unpriced = replace(instance.items, shortage_cost=np.full(len(instance.items), np.nan))
+    settings = replace(instance.settings, shortfall=True)
+    return replace(instance, items=unpriced, settings=settings, tables={})

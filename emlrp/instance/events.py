@@ -1,0 +1,123 @@
+"""Reads and checks a table of things that happen during the day."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from emlrp.instance.headers import squeeze
+from emlrp.instance.instance import Instance
+from emlrp.instance.parse import parse
+from emlrp.instance.parts import Vehicles
+from emlrp.instance.problems import Problems, quoted
+from emlrp.instance.rows import Rows, any_case
+from emlrp.instance.sheet import Sheet
+from emlrp.wording import listed, number
+
+_ROAD = ("from", "to")
+_NEED = ("item", "quantity", "people", "priority", "latest")
+_NEW = ("name", "x", "y", "lat", "lon", "node", "service_time", "earliest", "vehicles")
+# The columns that each kind of event needs, and those that it may have.
+KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "road_closed": (_ROAD, ("mode",)),
+    "road_slowed": ((*_ROAD, "slowdown"), ("mode",)),
+    "road_reopened": (_ROAD, ("mode", "slowdown")),
+    "depot_failed": (("depot",), ()),
+    "vehicle_broken": (("vehicle",), ()),
+    "demand_changed": (("site",), (*_NEED, "name")),
+    "site_added": (("site",), (*_NEED, *_NEW)),
+}
+_SPELLINGS = {  # of the words without spaces or punctuation
+    "road_closed": "(road|bridge)?(close[sd]?|closure|blocked)(road)?|道路(中断|中斷|关闭|關閉)",
+    "road_slowed": "(road)?slow(s|ed|down)?(road)?|道路(缓行|緩行)",
+    "road_reopened": "(road|bridge)(re)?open(s|ed)?|reopen(s|ed)?(road)?|道路(恢复|恢復)",
+    "depot_failed": "depot(fail(s|ed|ure)?|close[sd]|down|lost)|(仓库|倉庫)(失效|关闭|關閉)",
+    "vehicle_broken": "(vehicle|truck)?br(oke|oken|eaks?)(down)?|(车辆|車輛)故障",
+    "demand_changed": "(new)?demand(change[sd]?)?|需求(变化|變化)",
+    "site_added": "site(added|appear(s|ed))|(new|add)site|新增(需求|受灾|受災)(点|點)",
+}
+
+
+def event_rows(events: Any, problems: Problems, source: str = "events") -> Rows:
+    """From records, a frame or a sheet. Each kind is spelt as in KINDS, or blank if unknown."""
+    sheet = Sheet.of(source, events)
+    if not len(sheet):
+        return Rows.none("events")
+    rows = parse({"events": sheet}, problems)["events"]
+    if "event" not in rows.columns:
+        problems.raise_any()
+    words = rows["event"]
+    kinds = np.array([_kind(word) for word in words], object)
+    choices = listed(KINDS).replace(" and ", " or ")
+    problems.cells(
+        rows.origin, "event", kinds == "", lambda r: f"{quoted(words[r])} is not one of {choices}"
+    )
+    for kind, (needed, optional) in KINDS.items():
+        for column in needed:
+            absent = (kinds == kind) & ~rows.given(column)
+            problems.cells(rows.origin, column, absent, f"is missing, and {kind} needs it")
+        for column in sorted(rows.columns.keys() - {"event", "note", *needed, *optional}):
+            stray = (kinds == kind) & rows.given(column)
+            problems.cells(rows.origin, column, stray, f"means nothing for {kind}; leave it blank")
+    return rows.with_column("event", kinds)
+
+
+def _kind(word: str) -> str:
+    return next((k for k, spelt in _SPELLINGS.items() if re.fullmatch(spelt, squeeze(word))), "")
+
+
+def broken_vehicles(
+    instance: Instance, rows: Rows, planned: Collection[str], problems: Problems
+) -> list[str]:
+    """Each row's vehicle as plans call it; blank where the row names none."""
+    names, faults = [""] * len(rows), {}
+    for row in np.flatnonzero((rows["event"] == "vehicle_broken") & rows.given("vehicle")).tolist():
+        try:
+            names[row] = _vehicle(instance.vehicles, rows["vehicle"][row], planned)
+        except LookupError as error:
+            faults[row] = str(error)
+    faulty = np.isin(np.arange(len(rows)), list(faults))
+    problems.cells(rows.origin, "vehicle", faulty, faults.__getitem__)
+    return names
+
+
+def _vehicle(fleet: Vehicles, text: str, planned: Collection[str]) -> str:
+    alike = [name for name in planned if squeeze(name) == squeeze(text)]
+    if text in planned or len(alike) == 1:
+        return text if text in planned else alike[0]
+    kinds = any_case(fleet.index)
+    if (row := kinds.get(text.casefold(), -1)) >= 0 and fleet.count[row] == 1:
+        return next((n for n in planned if fleet.row_of(n) == row), fleet.name(row, 1))
+    if spare := re.fullmatch(r"(.+?)[\s_#-]*(\d{1,9})", text):
+        row = kinds.get(spare[1].casefold(), -1)
+        if row >= 0 and 1 <= int(spare[2]) <= fleet.count[row] < np.inf:
+            return fleet.name(row, int(spare[2]))
+    raise LookupError(f"{quoted(text)} is not a vehicle of the plan ({listed(planned, 6)})")
+
+
+def described(event: dict[str, Any]) -> str:
+    """One checked event as a sentence."""
+    road = f"The road {event.get('from')} - {event.get('to')}"
+    slower = f"takes {number(event.get('slowdown', 1))} times its usual time"
+    sentences = {
+        "road_closed": f"{road} closes",
+        "road_slowed": f"{road} {slower}",
+        "road_reopened": f"{road} reopens" + f", and {slower}" * ("slowdown" in event),
+        "depot_failed": f"Depot {event.get('depot')} fails",
+        "vehicle_broken": f"{event.get('vehicle')} breaks down",
+        "demand_changed": f"{event.get('site')} now has {_needs(event)}",
+        "site_added": f"{event.get('site')} appears, with {_needs(event)}",
+    }
+    return sentences[event["event"]] + (f" ({event['note']})" if "note" in event else "")
+
+
+def _needs(event: dict[str, Any]) -> str:
+    words = {
+        "people": "{} people",
+        "quantity": "a demand of {}" + " {item}" * ("item" in event),
+        "priority": "priority {}",
+        "latest": "the deadline {}",
+    }
+    given = {k: v if isinstance(v, str) else number(v) for k, v in event.items() if k in words}
+    return listed(words[key].format(text, item=event.get("item")) for key, text in given.items())

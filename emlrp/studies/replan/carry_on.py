@@ -1,0 +1,72 @@
+"""The old plan for the rest of the day, less whatever can no longer be done."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from emlrp.checker.ledger import exceeds
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.plan import Plan, Route
+from emlrp.studies.replan.rest import Rest
+
+Stops = list[tuple[int, Floats]]
+
+
+def carried_on(rest: Rest) -> Plan:
+    """A plan for `rest.instance`. Vehicles that move to another depot get what is left there."""
+    instance, routes = rest.instance, []
+    fleet, depots, books = instance.vehicles, instance.depots, _Books(instance)
+    for row, crew in sorted(enumerate(rest.crews), key=lambda pair: pair[1].moves):
+        trips = [(crew.home, zip(trip.sites, trip.delivered)) for trip in crew.later]
+        trips = trips[: int(min(crew.trips, len(trips)))]
+        if where := crew.carrying:
+            ahead = where.last.sites[where.made :], where.last.delivered[where.made :]
+            trips.insert(0, (int(fleet.start[row]), zip(*ahead)))
+        now = crew.ready
+        for depot, planned in trips:
+            stops, now = books.trip(row, depot, now, planned)
+            if stops:
+                made = tuple(rest.stop(*stop) for stop in stops)
+                routes.append(Route(fleet.name(row, 1), depots.ids[depot], made))
+    opened = depots.locked_open | np.isin(depots.ids, [route.depot for route in routes])
+    return Plan(tuple(depots.ids[depot] for depot in np.flatnonzero(opened)), tuple(routes))
+
+
+class _Books:
+    """What is still needed and in stock."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self.need = instance, instance.sites.demand.copy()
+        self.stock, self.room = instance.depots.stock.copy(), instance.depots.capacity.copy()
+
+    def trip(
+        self, row: int, depot: int, start: float, planned: Iterable[tuple[int, Floats]]
+    ) -> tuple[Stops, float]:
+        """The stops that can be kept, and when the vehicle is free again."""
+        instance, sites = self.instance, self.instance.sites
+        here, now, stops = depot, start + instance.depots.load_time[depot], []
+        free = start + instance.time(row, depot, depot)
+        for site, quantities in planned:
+            place = len(instance.depots) + site
+            arrival = max(now + instance.time(row, here, place), sites.earliest[site])
+            back = arrival + sites.service_time[site] + instance.time(row, place, depot)
+            late = exceeds(arrival, sites.latest[site]) or exceeds(
+                back, instance.vehicles.shift[row]
+            )
+            if back < np.inf and not late and (load := self._take(depot, site, quantities)).any():
+                stops.append((site, load))
+                here, now, free = place, arrival + sites.service_time[site], back
+        return stops, free
+
+    def _take(self, depot: int, site: int, planned: Floats) -> Floats:
+        items = self.instance.items
+        most = np.minimum(self.need[site], self.stock[depot])
+        most = np.where(items.whole, np.floor(most), most)
+        load = np.where(planned <= most * (1 + 1e-12), planned, most) * (most > 1e-11 * planned)
+        if load @ items.weight > self.room[depot] + 1e-11 * (load @ items.weight):
+            return 0 * load
+        self.need[site] -= load
+        self.stock[depot] -= load
+        self.room[depot] -= load @ items.weight
+        return load

@@ -1,0 +1,193 @@
+"""From a plan, a minute and events to a checked plan for the whole day."""
+
+import math
+import os
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from emlrp import clock
+from emlrp.checker import Verdict, check
+from emlrp.checker.checking import day_verdict
+from emlrp.checker.day.following import follow, situation_of
+from emlrp.checker.day.situation import Situation, situation_at
+from emlrp.errors import InputError, Refused
+from emlrp.instance import Instance
+from emlrp.instance.events import event_rows
+from emlrp.instance.problems import Problems
+from emlrp.io.grid import Layout
+from emlrp.io.table_files import read_table
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.result import Result
+from emlrp.solvers import vetting
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.limits import interruptible, valid_limits
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run
+from emlrp.studies.given import model_and_plan
+from emlrp.studies.replan.carry_on import carried_on
+from emlrp.studies.replan.rest import Rest
+from emlrp.studies.replan.restraint import restrained
+from emlrp.uncertainty import Budget
+from emlrp.wording import listed, number
+
+CHANGE_SHARE = 0.2  # of the objective per stop
+_SECONDS, _LEAST_SEARCH, _SECONDS_PER_SITE = 3.0, 2.0, 0.01
+_SEARCH_SHARE = 0.85  # of the time that is left; the rest is for undoing what does not pay
+_FEW_SITES, _ITERATIONS_PER_SITE = 20, 5000
+
+
+def replan(
+    case: Model | Instance,
+    plan: Plan | Result,
+    at: float,
+    events: Any = (),
+    *,
+    change_cost: float | None = None,
+    started: float | None = None,
+    interrupt: Event | None = None,
+    **limits: Any,
+) -> Result:
+    """Plan the rest of the day from minute `at`, when `events` happen.
+
+    `events` is a file's path, records or a data frame. `change_cost` is what moving one site to
+    another vehicle must save, in the objective's units. `limits` are `time_limit`, `iterations`,
+    `seed` and `threads`. The result's plan covers the whole day, and `changes` lists what differs.
+    """
+    started = clock.now() if started is None else started
+    if unknown := limits.keys() - {"time_limit", "iterations", "seed", "threads"}:
+        raise InputError(f"replan has no option {listed(sorted(unknown))}")
+    limits = valid_limits({name: value for name, value in limits.items() if value is not None})
+    model, plan, notes = _given(case, plan)
+    day = follow(situation_of(model.case, model.uncertainty, plan.revisions), plan)
+    old = (
+        day_verdict(day, model.objective, (*model.constraints,))
+        if plan.revisions
+        else check(model, plan)
+    )
+    if not old.ok:
+        raise InputError(
+            "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
+        )
+    _refuse_numbers(at, change_cost, day.situation.at)
+    problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
+    table = read_table(files[0], Layout("events"))["events"] if files else events
+    rows = event_rows(() if table is None else table, problems)
+    if not len(rows):
+        unchanged = Result.of(old)
+        return replace(
+            unchanged, notes=("There is no event, so nothing changes.", *unchanged.notes)
+        )
+    situation = situation_at(day, float(at), rows, problems)
+    price = _usual_change_cost(old) if change_cost is None else float(change_cost)
+    run = _run(situation.instance, limits, started, interrupt or Event())
+    with interruptible(run.interrupt):
+        verdict, outcome = _best(model, Rest(situation, old.plan, price), old, run)
+    vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
+    result = Result.of(verdict)
+    return replace(
+        result,
+        solver="replan",
+        stopped_by=outcome.stopped_by,
+        seconds=run.elapsed(),
+        instance=replace(verdict.instance, sources=(*model.case.sources, *files)),
+        options=result.options | limits | {"change_cost": price},
+        stats=outcome.stats,
+        notes=(*notes, *problems.notes, *_assumed(model, verdict), *result.notes),
+    )
+
+
+def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, list[str]]:
+    model, plan = model_and_plan(case, given)
+    if len(model.case.scenarios):
+        raise Refused(
+            "replan follows one course of events, and this case has scenarios. In Python, pass "
+            "model.in_scenario(id) and plan.in_scenario(id) for the one that came about."
+        )
+    if own := [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]:
+        raise Refused(f"replan keeps constraints on open depots only, and not {listed(own)}.")
+    if not isinstance(model.uncertainty.demand, Budget):
+        return model, plan, []
+    note = f"Events use up the reserve of {model.uncertainty}, so the new plan does not keep it."
+    return model.under(None), plan, [note]
+
+
+def _refuse_numbers(at: Any, change_cost: Any, earliest: float) -> None:
+    if not (isinstance(at, Real) and earliest <= float(at) < math.inf):
+        since = ", when the plan was last revised" * bool(earliest)
+        raise InputError(f"at must be a minute from {number(earliest)} on{since}, not {at!r}")
+    if change_cost is not None and not (
+        isinstance(change_cost, Real) and 0 <= float(change_cost) < math.inf
+    ):
+        raise InputError(f"change_cost must be a number, 0 or more, not {change_cost!r}")
+
+
+def _usual_change_cost(old: Verdict) -> float:
+    running = old.cost - old.costs["opening"] - old.costs["shortage"]
+    total = old.goal.value(running, old.total_arrival, old.latest)
+    return CHANGE_SHARE * total / max(1, int(old.ledger.stops.sum()))
+
+
+def _run(instance: Instance, limits: dict[str, Any], started: float, interrupt: Event) -> Run:
+    searching = max(_LEAST_SEARCH, _SECONDS_PER_SITE * len(instance.sites))
+    usual = max(_SECONDS, clock.now() - started + searching)
+    seconds = limits["time_limit"] or (usual if limits["iterations"] is None else math.inf)
+    iterations = limits["iterations"]
+    if iterations is None and not limits["time_limit"] and len(instance.sites) <= _FEW_SITES:
+        iterations = _ITERATIONS_PER_SITE * len(instance.sites)
+    return Run(seconds, iterations, limits["seed"], limits["threads"], started, interrupt=interrupt)
+
+
+def _best(model: Model, rest: Rest, old: Verdict, run: Run) -> tuple[Verdict, ModelOutcome]:
+    def judge(plan: Plan) -> Verdict:
+        day = follow(rest.situation, rest.whole_day(plan))
+        return day_verdict(day, model.objective, tuple(model.constraints))
+
+    start = carried_on(rest)
+    kept = judge(start)
+    idle = not rest.crews or not rest.instance.sites.demand.any()
+    if idle or (kept.ok and _unaffected(rest.situation, old, kept)):
+        return kept, ModelOutcome(status="feasible")
+    part = Model(rest.instance, model.objective)
+    part.constraints = list(model.constraints)
+    search = replace(run, time_limit=run.elapsed() + _SEARCH_SHARE * run.remaining())
+    outcome = Genetic().solve_model(part, search, start)
+    if outcome.plan is None:
+        return kept, outcome
+    found = judge(outcome.plan)
+    vetting.require_valid("replan", [str(violation) for violation in found.violations])
+    overdue = replace(run, time_limit=run.time_limit * 1.15)
+    return restrained(
+        start, outcome.plan, judge, rest.change_cost, lambda: bool(overdue.must_stop())
+    ), outcome
+
+
+def _unaffected(situation: Situation, old: Verdict, kept: Verdict) -> bool:
+    """The events offer nothing new, and the old plan does as well as before."""
+    setbacks = ("road_closed", "depot_failed", "vehicle_broken")
+    then, now = old.instance, situation.instance
+    no_faster = all(
+        after is None or before is None or (after.slowdown >= before.slowdown).all()
+        for before, after in ((then.roads, now.roads), (then.legs, now.legs))
+    )
+    return (
+        all(
+            e["event"] in setbacks or (e["event"] == "road_slowed" and no_faster)
+            for e in situation.events
+        )
+        and np.allclose(kept.ledger.received, old.ledger.received, 1e-9, 0)
+        and np.allclose([kept.objective, kept.cost], [old.objective, old.cost], 1e-9, 0)
+    )
+
+
+def _assumed(model: Model, verdict: Verdict) -> list[str]:
+    if verdict.ledger.unmet.any() and not model.case.settings.shortfall:
+        return [
+            "The case allows no shortage, but after the events this is the least that was found."
+        ]
+    return []
