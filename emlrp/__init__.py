@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
     from emlrp.studies.replan import replan as replan
+    from emlrp.studies.worth import information_value as information_value
+    from emlrp.studies.worth import protection_price as protection_price
     from emlrp.uncertainty import Box as Box
     from emlrp.uncertainty import Budget as Budget
     from emlrp.uncertainty import CVaR as CVaR
@@ -64,6 +66,8 @@ _HOMES = {
     "check": "checker",
     "compare": "studies.compare",
     "pareto": "studies.pareto",
+    "protection_price": "studies.worth",
+    "information_value": "studies.worth",
     "replan": "studies.replan",
     "generate": "instance.generate",
     "estimate": "learn",

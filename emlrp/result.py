@@ -1,16 +1,17 @@
 """What a solve returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emlrp.checker import Verdict
+from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.day.changes import Change, changes_of
 from emlrp.constraint import Constraint
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
+from emlrp.instance.rows import unknown
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Unmet
 from emlrp.uncertainty import Uncertainty
@@ -107,6 +108,24 @@ class Result:
         return changes_of(self.verdict.ledger) if self.verdict is not None else ()
 
     @property
+    def scenarios(self) -> dict[str, "Result"]:
+        """What is done in each scenario, by id."""
+        ids = self.verdict.scenarios if isinstance(self.verdict, ScenarioVerdict) else ()
+        return {name: self.in_scenario(name) for name in ids}
+
+    def in_scenario(self, scenario: str | None = None) -> "Result":
+        """One scenario's routes and totals, by default the likeliest's, as a plan of its own."""
+        verdict = self.checked
+        if not isinstance(verdict, ScenarioVerdict):
+            raise InputError(f"the plan for {self.name} has no scenarios")
+        name = verdict.likeliest if scenario is None else str(scenario)
+        if name not in verdict.scenarios:
+            raise InputError(unknown(name, "scenarios", verdict.case.scenarios.index))
+        own = Result.of(verdict.scenarios[name])
+        titled = replace(verdict.scenarios[name].instance, name=f"{self.name}, {name}")
+        return replace(own, instance=titled, options=own.options | {"scenario": name})
+
+    @property
     def gap(self) -> float | None:
         """The objective's distance from the bound, as a share of the bound."""
         if self.objective is None or self.bound is None:
@@ -150,7 +169,8 @@ class Result:
         """Draw the plan's map with Matplotlib."""
         from emlrp.report.maps.figure import plot
 
-        return plot(self.checked, ax)
+        shown = self.in_scenario() if isinstance(self.verdict, ScenarioVerdict) else self
+        return plot(shown.checked, ax)
 
     def _repr_html_(self) -> str:
         from emlrp.report.brief import notebook_view

@@ -91,7 +91,7 @@ def _check_scenarios(
     if not plan.scenarios:
         raise Refused(
             f"{case.name} has scenarios, and this plan is for one state of the world. "
-            "Check it against instance.in_scenario(id)."
+            "Check it against one of them: --scenario ID, or instance.in_scenario(id)."
         )
     given = {response.id: response for response in plan.scenarios}
     responses = [given.get(name, Response(name, ())) for name in ids]

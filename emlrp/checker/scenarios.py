@@ -45,6 +45,10 @@ class ScenarioVerdict(Verdict):
         assert self.uncertainty.scenarios is not None
         return self.uncertainty.scenarios
 
+    @property
+    def likeliest(self) -> str:
+        return self.case.scenarios.ids[self.case.scenarios.probability.argmax()]
+
     @cached_property
     def table(self) -> Floats:
         """Scenario x the figures of a `Standing`, less the scenario's own optimum under regret."""

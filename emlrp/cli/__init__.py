@@ -19,6 +19,8 @@ COMMANDS = (
     "replan",
     "compare",
     "pareto",
+    "protection",
+    "foresight",
     "estimate",
     "score",
     "cover",

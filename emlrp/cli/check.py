@@ -12,6 +12,7 @@ from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:
     from emlrp.checker import Verdict
+    from emlrp.plan import Plan
     from emlrp.report.reading import Saved
 
 Against = Annotated[
@@ -26,6 +27,7 @@ def command(
     against: Against = None,
     objective: options.Objective = None,
     uncertainty: options.Uncertainty = None,
+    scenario: options.Scenario = None,
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
     rules: options.Rules = None,
@@ -50,7 +52,7 @@ def command(
         "uncertainty": uncertainty,
         "vehicles": vehicles,
     }
-    given |= {"max_depots": max_depots, "rules": rules}
+    given |= {"max_depots": max_depots, "rules": rules, "scenario": scenario}
     chosen = {key: value for key, value in given.items() if value is not None}
     if (family := saved_family(plan) or instance.family) != "routing":
         if against:
@@ -61,8 +63,10 @@ def command(
         instance, **((rival.options if rival else {}) | saved.options | chosen)
     )
     check_outputs(out or [], [case, plan, against or plan], model.instance)
-    verdict = check(model, saved.plan)
-    reference = rival.plan if rival else saved.original
+    verdict = check(model, _narrowed(saved.plan, scenario))
+    reference = _narrowed(rival.plan, scenario) if rival else saved.original
+    if reference and verdict.plan.scenarios:
+        raise Refused("--against compares the routes of one scenario: add --scenario ID")
     other = check(model, reference) if reference else None
     notes = (
         *_notes(saved, None if chosen or other is not None else verdict),
@@ -80,7 +84,13 @@ def command(
         for path in out or []:
             terminal.tell(f"Did not write {path}: the plan fails the check.")
         raise typer.Exit(terminal.NO_PLAN)
-    write_outputs(Result.of(verdict), out or [])
+    result, shown = Result.of(verdict), scenario or saved.options.get("scenario")
+    result.options.update({"scenario": shown} if shown else {})
+    write_outputs(result, out or [])
+
+
+def _narrowed(plan: "Plan", scenario: str | None) -> "Plan":
+    return plan.in_scenario(scenario) if scenario and plan.scenarios else plan
 
 
 def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:

@@ -26,7 +26,14 @@ Objective = Annotated[
     Option(metavar="NAME", help="cost (the default), arrival, latest, or 'cost + 0.5*arrival'."),
 ]
 Uncertainty = Annotated[
-    str | None, Option(metavar="SPEC", help="The attitude to uncertainty, such as budget:2.")
+    str | None,
+    Option(
+        metavar="SPEC", help="box, budget:G, fuzzy:A or grey:W; expected, cvar:A, worst or regret."
+    ),
+]
+Scenario = Annotated[str | None, Option(metavar="ID", help="Only this one of the scenarios.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers route scenarios.")
 ]
 Vehicles = Annotated[int | None, Option(metavar="N", help="The number of vehicles.")]
 MaxDepots = Annotated[int | None, Option(metavar="N", help="The most depots that may be open.")]
@@ -89,6 +96,7 @@ def model_of(
     objective: str | None = None,
     uncertainty: str | None = None,
     families: bool = False,
+    scenario: str | None = None,
     **limits: Any,
 ) -> "Model":
     """With `families`, a case of coverage, layout or two echelons gives its own kind of model."""
@@ -99,9 +107,10 @@ def model_of(
             f"this command is for location-routing, and {instance.name} is a case of "
             f"{instance.family}. Use emlrp solve."
         )
-    return Model(
+    model = Model(
         instance.with_limits(**limits), "cost" if objective is None else objective, uncertainty
     )
+    return model if scenario is None else model.in_scenario(scenario)
 
 
 def parameter_values(pairs: list[str] | None) -> dict[str, str]:

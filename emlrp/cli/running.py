@@ -44,7 +44,11 @@ def solve_and_report(
         raise InputError(f"--start takes a plan for a case, and {case} is a bare program")
     read_plan = getattr(problem, "read_plan", lambda path: emlrp.read_plan(path, instance))
     first = read_plan(start) if start else None
-    writing = formats.seconds_to_write(out, len(instance.sites)) if instance else 0
+    writing = (
+        formats.seconds_to_write(out, len(instance.sites) * max(1, len(instance.scenarios)))
+        if instance
+        else 0
+    )
     limit = limits["time_limit"] or preset.limits.get("time_limit")
     interrupt = Event()
     with interruptible(interrupt):  # Ctrl-C after the search must not lose its plan

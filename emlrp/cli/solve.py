@@ -27,6 +27,7 @@ def command(
     rules: options.Rules = None,
     parameters: options.Parameters = None,
     start: options.Start = None,
+    scheduler: options.Scheduler = None,
     out: options.Outputs = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
@@ -38,7 +39,9 @@ def command(
     choices = {"objective": objective, "uncertainty": uncertainty, "vehicles": vehicles}
     read = partial(_read, case, max_depots=max_depots, rules=rules, **choices)
     limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
-    solve_and_report(read, case, solver, parameters, start, out, as_json, quiet, **limits)
+    solve_and_report(
+        read, case, solver, parameters, start, out, as_json, quiet, scheduler=scheduler, **limits
+    )
 
 
 def _read(case: Path, **choices: Any) -> "Model | Program":

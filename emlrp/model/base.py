@@ -75,7 +75,7 @@ class Base:
 
     @cached_property
     def legs(self) -> Legs:
-        instance = self.scope.instance
+        instance = self.scope.instance.in_money
         places = np.append(self.sites + len(instance.depots), self.depot)
         pairs = np.ix_(places, places)
         stay = np.append(instance.sites.service_time[self.sites], self.load_time)
@@ -83,6 +83,21 @@ class Base:
         way = np.isfinite(distance) & np.isfinite(time)
         cost = np.where(way, distance, 0) * instance.vehicles.cost_per_km[self.row]
         return Legs(cost, np.where(way, stay[:, None] + time, np.inf))
+
+    @cached_property
+    def exposure(self) -> Floats:
+        """From x to x limit, as in `legs`: each leg's hazard and segments, where a trip's is limited."""
+        instance = self.scope.instance
+        places = np.append(self.sites + len(instance.depots), self.depot)
+        if instance.trip_limits is None:
+            return np.zeros((len(places), len(places), 0))
+        exposure = instance.networks[instance.vehicles.network[self.row]].exposure
+        return np.moveaxis(exposure[np.isfinite(instance.trip_limits)], 0, 2)[np.ix_(places, places)]
+
+    @cached_property
+    def most_exposure(self) -> Floats:
+        limits = self.scope.instance.trip_limits
+        return np.zeros(0) if limits is None else limits[np.isfinite(limits)] * (1 + ROUNDING / 2)
 
     @property
     def load_time(self) -> float:

@@ -83,6 +83,7 @@ class _Driver:
         self.latest = (sites.latest[base.sites] * SLACK).tolist()
         self.shift = min(base.shift, 1e300) * SLACK
         self.objective = base.scope.model.objective
+        self.exposure, self.most_exposure = base.exposure, base.most_exposure
         self.steps = 0
         scope, own = base.scope, base.sites
         self.priority, self.soonest = sites.priority[own].tolist(), scope.soonest[own].tolist()
@@ -94,7 +95,13 @@ class _Driver:
     def extend(self, days: list[_Day], trip: Sites) -> Iterator[_Day]:
         for order in permutations(sorted(trip)):
             self.steps += len(days)
+            if len(self.most_exposure) and self._too_exposed(order):
+                continue
             yield from filter(None, (self._drive(day, order) for day in days))
+
+    def _too_exposed(self, order: tuple[int, ...]) -> bool:
+        exposed = self.exposure[[-1, *order], [*order, -1]].sum(axis=0)
+        return bool((exposed > self.most_exposure).any())
 
     def _drive(self, day: _Day, order: tuple[int, ...]) -> _Day | None:
         time, cost, last, stops, here = day.end, day.cost, list(day.last), list(day.stops), -1

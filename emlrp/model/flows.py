@@ -8,6 +8,7 @@ from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import DEPOT, Arcs
 from emlrp.model.base import SLACK
 from emlrp.model.cuts import capacity_cuts
+from emlrp.model.exposure import trips_keep_limits
 from emlrp.model.routing import Cargo, Duty, Routing
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
@@ -29,6 +30,7 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
         _stops_in_order(builder, arcs, visited)
     _loads_fit(builder, arcs, drive, visited, cargo)
     trips_per_vehicle(builder, arcs, drive)
+    trips_keep_limits(builder, arcs, drive)
     arrival, latest = timetable(builder, arcs, drive)
 
     def decode(values: Floats) -> list[Duty]:

@@ -27,6 +27,7 @@ class _Labels(NamedTuple):
     aboard: Ints  # the sites of the current trip
     trips: Floats
     parent: Ints
+    exposure: Floats  # label x limit, on the current trip
 
     def __call__(self, chosen: Ints) -> "_Labels":
         parts: list[Any] = [part[chosen] for part in self]
@@ -39,9 +40,8 @@ def best_tours(base: Base, position: int, most_steps: float, most_columns: float
     scope.spend(count, _MOST_SITES)
     zero, start = np.zeros(1), np.zeros(1, np.int64)
     priorities = zero + scope.instance.sites.priority[base.sites].sum()
-    layers = [
-        _Labels(start, start - 1, zero, zero, zero, priorities, zero, zero, start, zero + 1, start)
-    ]
+    first = start, start - 1, zero, zero, zero, priorities, zero, zero, start, zero + 1, start
+    layers = [_Labels(*first, np.zeros((1, len(base.most_exposure))))]
     found: list[Columns] = []
     steps = 0
     while len(layers[-1].last) and len(layers) <= count:
@@ -90,12 +90,21 @@ def _extend(base: Base, old: _Labels, source: Ints, site: Ints, reloads: Ints) -
         aboard=old.aboard * (1 - reloads) | (1 << site),
         trips=old.trips + reloads,
         parent=source,
+        exposure=old.exposure * (1 - reloads[:, None])
+        + base.exposure[np.where(reloads, -1, old.last), site],
     )
     sound = in_time
+    if len(base.most_exposure):
+        sound = sound & (labels.exposure <= base.most_exposure).all(axis=1)
+        sound &= (reloads == 0) | _may_return(base, old)
     if protection := base.scope.model.protection:
         for load, room in _worst_loads(base, labels, protection.gamma):
             sound = sound & (load <= room * SLACK)
     return labels if sound.all() else labels(np.flatnonzero(sound))
+
+
+def _may_return(base: Base, labels: _Labels) -> Any:
+    return (labels.exposure + base.exposure[labels.last, -1] <= base.most_exposure).all(axis=1)
 
 
 def _worst_loads(base: Base, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
@@ -112,7 +121,7 @@ def _prune(base: Base, labels: _Labels) -> _Labels:
     scope = base.scope
     objective, sites = scope.model.objective, scope.instance.sites
     values = [scope.value(labels.cost, labels.arrival)]
-    resources = [labels.cost] if scope.front else []
+    resources = [*labels.exposure.T, *[labels.cost] * scope.front]
     limited = min(base.shift, sites.latest.min()) < np.inf
     if limited or objective.latest or (objective.arrival and sites.earliest.any()):
         resources.append(labels.time)
@@ -135,7 +144,7 @@ def _close(base: Base, position: int, layers: list[_Labels]) -> Columns:
     """Drive the newest labels home, keep the best of each set, and trace their stops."""
     labels, objective = layers[-1], base.scope.model.objective
     back = labels.time + base.legs.time[labels.last, -1]
-    chosen = np.flatnonzero(back <= min(base.shift, 1e300) * SLACK)
+    chosen = np.flatnonzero((back <= min(base.shift, 1e300) * SLACK) & _may_return(base, labels))
     ends = labels(chosen)
     cost = ends.cost + base.legs.cost[ends.last, -1]
     resources = [cost] * base.scope.front + [ends.time] * bool(objective.latest)

@@ -13,11 +13,11 @@ _MOST_PLACES = 150  # the test is cubic, and no proof is within reach beyond thi
 def is_metric(instance: Instance) -> bool:
     """No leg is shortened, in distance or time, by going through a third place."""
     depots = len(instance.depots)
-    if depots + len(instance.sites) > _MOST_PLACES:
+    if depots + len(instance.sites) > _MOST_PLACES or instance.trip_limits is not None:
         return False
     return all(
         np.allclose(_shortest(legs, depots), legs, rtol=1e-9, atol=0)
-        for network in instance.networks
+        for network in instance.in_money.networks
         for legs in (network.distance, network.time)
         if legs is not None
     )
@@ -25,7 +25,8 @@ def is_metric(instance: Instance) -> bool:
 
 def made_metric(instance: Instance) -> Instance:
     """The same case with each leg as short, and as quick, as any way through other places."""
-    depots = len(instance.depots)
+    instance, depots = instance.in_money, len(instance.depots)
+    unlimited = replace(instance.settings, max_route_risk=1.0, max_route_segments=np.inf)
     networks = tuple(
         Network(
             _shortest(network.distance, depots),
@@ -33,7 +34,7 @@ def made_metric(instance: Instance) -> Instance:
         )
         for network in instance.networks
     )
-    return replace(instance, networks=networks)
+    return replace(instance, networks=networks, settings=unlimited)
 
 
 def _shortest(legs: Floats, depots: int) -> Floats:

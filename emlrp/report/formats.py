@@ -6,6 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from emlrp.checker import ScenarioVerdict
 from emlrp.errors import InputError
 from emlrp.files import whole_file
 from emlrp.instance import Instance
@@ -22,6 +23,7 @@ WRITERS = {
     ".geojson": "emlrp.report.geojson:write",
     **dict.fromkeys((".png", ".svg", ".pdf"), "emlrp.report.maps.figure:write"),
 }
+_MAPS = (".geojson", ".png", ".svg", ".pdf")
 NEED_NO_PLAN = (".json", ".html")
 _SECONDS = {  # to load a writer, and for each site
     **dict.fromkeys((".json", ".csv", ".geojson"), (0.0, 3e-5)),
@@ -39,6 +41,8 @@ def save(result: Result, path: str | Path, **options: Any) -> None:
         raise InputError(f"{path}: a program's solution is saved as .json")
     if result.verdict is None and suffix not in NEED_NO_PLAN:
         raise InputError(f"{path}: there is no plan to write: the status is {result.status}")
+    if "scenario" in options or (suffix in _MAPS and isinstance(result.verdict, ScenarioVerdict)):
+        result = result.in_scenario(options.pop("scenario", None))
     if result.instance:
         check_suits(path, result.instance)
     with whole_file(path) as draft:
@@ -60,7 +64,7 @@ def check_suits(path: Path, instance: Instance) -> None:
         and any(table_named(x.stem) for x in instance.sources)
     ):
         raise InputError(f"{path}: would be read as one of the case's tables. Choose another name.")
-    if suffix not in (".geojson", ".png", ".svg", ".pdf"):
+    if suffix not in _MAPS:
         return
     from emlrp.report.maps.ground import ground_of, has_coordinates
 

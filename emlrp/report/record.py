@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.checker import Verdict
-from emlrp.plan import Route
+from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.plan import Response, Route
 from emlrp.report.replanned import replan_record
 from emlrp.result import Result
+from emlrp.uncertainty import Regret
 
 FORMAT = 1
 
@@ -49,6 +50,9 @@ def plan_record(verdict: Verdict | None) -> dict[str, Any]:
     totals = ("cost", "total_arrival", "latest", "costs", "unmet_weight")
     if verdict is None:
         return dict.fromkeys(totals) | {"open": [], "routes": [], "unmet": [], "would_help": []}
+    if isinstance(verdict, ScenarioVerdict):
+        figures = {key: getattr(verdict, key) for key in totals}
+        return plan_record(None) | figures | _scenarios_record(verdict)
     return {key: getattr(verdict, key) for key in totals} | {
         "open": list(verdict.plan.open),
         "routes": [route_record(route) for route in verdict.plan.routes],
@@ -56,6 +60,25 @@ def plan_record(verdict: Verdict | None) -> dict[str, Any]:
         "would_help": [{"remedy": words, "share": x} for words, x in verdict.shortage.remedies],
         **replan_record(verdict),
     }
+
+
+def _scenarios_record(verdict: ScenarioVerdict) -> dict[str, Any]:
+    chances, scenarios = verdict.case.scenarios.probability.tolist(), []
+    for response, chance, excess in zip(verdict.responses, chances, verdict.table[:, 2].tolist()):
+        part = verdict.scenarios[response.id]
+        record = {"id": response.id, "probability": chance, "objective": part.objective}
+        if isinstance(verdict.attitude, Regret):
+            record |= {"regret": excess, **optimum_record(response)}
+        scenarios.append(record | {k: v for k, v in plan_record(part).items() if k != "open"})
+    stock = {"stock": verdict.plan.stock} if verdict.plan.stock else {}
+    return {"open": list(verdict.plan.open), **stock, "scenarios": scenarios}
+
+
+def optimum_record(response: Response) -> dict[str, Any]:
+    if response.optimum is None:
+        return {}
+    figures = {name: float(value) for name, value in response.optimum._asdict().items()}
+    return {"optimum": figures | {"proved": bool(response.proved)}}
 
 
 def route_record(route: Route) -> dict[str, Any]:
@@ -66,6 +89,8 @@ def route_record(route: Route) -> dict[str, Any]:
     ]
     record = {"vehicle": route.vehicle, "depot": route.depot, "stops": stops}
     times = {"departure": route.departure, "back": route.back, "distance": route.distance}
+    if route.risk is not None:
+        times |= {"risk": route.risk, "segments": route.segments}
     return record | times | ({"path_back": list(route.path_back)} if route.path_back else {})
 
 

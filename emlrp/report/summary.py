@@ -9,8 +9,8 @@ from textwrap import indent
 import numpy as np
 from rich.cells import cell_len
 
-from emlrp.checker import Verdict
-from emlrp.report import headline, replanned
+from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.report import headline, replanned, scenarios, tables
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number, share
 
@@ -84,11 +84,41 @@ def _replan_blocks(verdict: Verdict) -> list[list[str]]:
 
 
 def _plan_blocks(verdict: Verdict) -> list[list[str]]:
+    if isinstance(verdict, ScenarioVerdict):
+        return _scenario_blocks(verdict)
     facts = headline.facts(verdict)
     if str(verdict.goal) != "cost":
         facts.insert(0, headline.Fact("Objective", number(verdict.objective), str(verdict.goal)))
+    if verdict.uncertainty:
+        facts.append(headline.Fact("Planned for", str(verdict.uncertainty)))
     few_trips = len(verdict.ledger.trips) <= MOST_ROWS
     return [aligned(facts), _trips(verdict) if few_trips else _depots(verdict), *_shortage(verdict)]
+
+
+def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
+    header, rows = tables.overview(verdict)
+    order = scenarios.telling(verdict)
+    if len(rows) > MOST_ROWS:
+        rows = [rows[verdict.case.scenarios.index[name]] for name in order]
+    spell = {"scenario": str, "probability": share, "latest": duration}
+    cells = [[spell.get(key, number)(cell) for key, cell in zip(header, row)] for row in rows]
+    labels = {"probability": "chance", "latest": "last_arrival"}
+    header = [labels.get(key, key).replace("_", " ").capitalize() for key in header]
+    items, placed = tables.stock(verdict)
+    amounts = [[depot, *map(number, row)] for depot, *row in placed]
+    worst = max(verdict.scenarios, key=lambda name: _weight_short(verdict.scenarios[name]))
+    short = _shortage(verdict.scenarios[worst])
+    return [
+        aligned(scenarios.facts_of(verdict)),
+        table(header, cells),
+        table(["Stock to place", *items[1:]], amounts),
+        *([[f"In {worst}, where most is lacking"], *short] if short else []),
+    ]
+
+
+def _weight_short(verdict: Verdict) -> tuple[float, float]:
+    unmet = verdict.ledger.unmet.sum(axis=0)
+    return unmet @ verdict.instance.items.weight, unmet.sum()
 
 
 def _trips(verdict: Verdict) -> list[str]:

@@ -3,17 +3,19 @@
 import csv
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from emlrp.checker import Verdict
+from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Trip
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.report.stop_columns import item_headers
 from emlrp.result import Result
+from emlrp.uncertainty import Regret
 from emlrp.wording import plain
 
 if TYPE_CHECKING:
@@ -91,6 +93,33 @@ def shortages(verdict: Verdict) -> Table:
     return Table(header, rows)
 
 
+def overview(verdict: ScenarioVerdict) -> Table:
+    """A row for each scenario."""
+    regrets = isinstance(verdict.attitude, Regret)
+    chances, rows = verdict.case.scenarios.probability.tolist(), []
+    for (name, part), chance, excess in zip(verdict.scenarios.items(), chances, verdict.table):
+        unmet = float((part.ledger.unmet @ part.instance.items.weight).sum())
+        figures = part.objective, part.cost, part.latest, len(part.ledger.trips), unmet
+        regret = [part.objective - excess[2], round(excess[2], 9)] * regrets
+        rows.append([name, chance, *map(plain, (*figures, *regret))])
+    header = ["scenario", "probability", "objective", "cost", "latest", "trips", "weight_short"]
+    return Table(header + ["own_optimum", "regret"] * regrets, rows)
+
+
+def stock(verdict: ScenarioVerdict) -> Table:
+    """What to place in each depot beforehand."""
+    rows = zip(verdict.case.depots.ids, verdict.stock.tolist())
+    placed = [[depot, *map(plain, amounts)] for depot, amounts in rows if any(amounts)]
+    return Table(["depot", *item_headers(verdict.case)], placed)
+
+
+def stacked(make: Callable[[Verdict], Table], verdict: ScenarioVerdict) -> Table:
+    """Every scenario's table, one under another."""
+    made = {name: make(part) for name, part in verdict.scenarios.items()}
+    rows = [[name, *row] for name, table in made.items() for row in table.rows]
+    return Table(["scenario", *next(iter(made.values())).header], rows)
+
+
 TABLES: dict[str, Callable[[Verdict], Table]] = {
     "stops": stops,
     "trips": trips,
@@ -99,17 +128,25 @@ TABLES: dict[str, Callable[[Verdict], Table]] = {
 }
 
 
+def _makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
+    if not isinstance(verdict, ScenarioVerdict):
+        return {name: partial(make, verdict) for name, make in TABLES.items()}
+    own = {"scenarios": partial(overview, verdict), "stock": partial(stock, verdict)}
+    return {**{name: partial(stacked, make, verdict) for name, make in TABLES.items()}, **own}
+
+
 def frames(verdict: Verdict) -> dict[str, "DataFrame"]:
     from pandas import DataFrame
 
-    made = {name: make(verdict) for name, make in TABLES.items()}
+    made = {name: make() for name, make in _makers(verdict).items()}
     return {name: DataFrame(table.rows, columns=table.header) for name, table in made.items()}
 
 
 def write_csv(result: Result, path: Path, table: str = "stops") -> None:
-    if table not in TABLES:
-        raise InputError(f"there is no table {table!r}. Choose from {', '.join(TABLES)}")
-    write_table(TABLES[table](result.checked), path)
+    makers = _makers(result.checked)
+    if table not in makers:
+        raise InputError(f"there is no table {table!r}. Choose from {', '.join(makers)}")
+    write_table(makers[table](), path)
 
 
 def write_table(table: Table, path: Path) -> None:

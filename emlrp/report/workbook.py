@@ -7,11 +7,11 @@ from pathlib import Path
 
 import xlsxwriter
 
-from emlrp.checker import Verdict
+from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Trip
-from emlrp.report import headline, replanned, tables
+from emlrp.report import headline, replanned, scenarios, tables
 from emlrp.report.book import HEADER_ROW, Book, Total
-from emlrp.report.record import FORMAT
+from emlrp.report.record import FORMAT, optimum_record
 from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
 from emlrp.report.tables import Table
 from emlrp.result import Result
@@ -30,6 +30,8 @@ def write(result: Result, path: Path) -> None:
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         book = Book(workbook, item_headers(verdict.instance), _RESERVED)
         book.summary(_summary_rows(result))
+        if isinstance(verdict, ScenarioVerdict):
+            return _scenario_sheets(book, result, verdict)
         if verdict.ledger.revisions:
             changes = Table(["kind", "name", "change"], replanned.change_rows(verdict))
             book.sheet("Changes", "What changes", " ".join(replanned.event_lines(verdict)), changes)
@@ -49,6 +51,25 @@ def write(result: Result, path: Path) -> None:
         book.sheet(RECORD, "How the plan was made", "", record).hide()
 
 
+def _scenario_sheets(book: Book, result: Result, verdict: ScenarioVerdict) -> None:
+    drivers = "For drivers' sheets: emlrp check CASE THIS_FILE --scenario ID --out FILE.xlsx"
+    book.sheet("Scenarios", "Each scenario's totals", drivers, tables.overview(verdict))
+    ids, opened = verdict.case.depots.ids, verdict.ledger.open.tolist()
+    book.sheet(
+        DEPOTS, "Depots to open now", "", Table(["depot", "open"], [*map(list, zip(ids, opened))])
+    )
+    if (placed := tables.stock(verdict)).rows:
+        book.sheet("Stock", "Stock to place now", "The most that any scenario draws.", placed)
+    for name, title, make, group in (
+        (STOPS, "Stops, in driving order", tables.stops, 4),
+        ("Loading", "Loading lists", tables.trips, 2),
+        ("Shortages", "Who goes short, and why", tables.shortages, 1),
+    ):
+        book.sheet(name, f"{title}, by scenario", "", tables.stacked(make, verdict), group)
+    record = Table(["key", "value"], _record_rows(result, {}))
+    book.sheet(RECORD, "How the plan was made", "", record).hide()
+
+
 def _summary_rows(result: Result) -> list[Sequence[str]]:
     verdict = result.checked
     return [
@@ -57,9 +78,10 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
         ["Objective", f"{number(verdict.objective)} ({verdict.goal})"],
         *(
             [label, f"{value} ({more})" if more else value]
-            for label, value, more in headline.facts(verdict)
+            for label, value, more in scenarios.facts_of(verdict)
         ),
-        *(["Would help", remedy] for remedy in headline.remedies(verdict)),
+        *([["Planned for", str(verdict.uncertainty)]] if verdict.uncertainty else []),
+        *(["Would help", remedy] for remedy in headline.remedies(verdict) if verdict.unmet),
         *(["Note", note] for note in result.notes),
         ["Times", "Hours and minutes from the start of the operation."],
         ["Editing", _EDITING],
@@ -76,6 +98,7 @@ def _record_rows(result: Result, drivers: dict[str, str]) -> list[list[str]]:
         ("options", options),
         *(("constraint", name) for name in result.options.get("constraints", ())),
         *(("open", depot) for depot in result.open),
+        *(("scenario", {"id": r.id, **optimum_record(r)}) for r in result.checked.plan.scenarios),
         *(("driver", pair) for pair in drivers.items()),
     ]
     return [[key, json.dumps([value], default=str)] for key, value in entries]

@@ -49,6 +49,11 @@ def pareto(
         interrupt=interrupt or Event(),
     )
     model = (Model(case) if isinstance(case, Instance) else case).like(objective="arrival")
+    if len(model.instance.scenarios):
+        raise Refused(
+            f"A front is traced for one state of the world, and {model.instance.name} has "
+            "scenarios. Use model.in_scenario(id), or solve with weights: 'cost + 0.5*arrival'."
+        )
     registry.load(solver)
     proof = shortfall_proof(model)
     with interruptible(run.interrupt):

@@ -6,8 +6,9 @@ from pathlib import Path
 from markupsafe import Markup
 
 from emlrp import __version__
-from emlrp.checker import Verdict
-from emlrp.report import headline
+from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.report import headline, scenarios
+from emlrp.report.brief import scenarios as by_scenario
 from emlrp.report.brief.sections import SECTIONS, Section, notes
 from emlrp.report.maps import map_assets, plan_map
 from emlrp.report.pages import render
@@ -24,14 +25,17 @@ def write(result: Result, path: Path, sections: Iterable[Section] = ()) -> None:
 def page(result: Result, sections: Iterable[Section] = ()) -> str:
     """`sections` follow the plan's own, ahead of the notes."""
     verdict = result.verdict
-    own = [make(result) for make in SECTIONS] if verdict is not None else []
+    if isinstance(verdict, ScenarioVerdict):
+        own = by_scenario.own_sections(result, verdict)
+    else:
+        own = [make(result) for make in SECTIONS] if verdict is not None else []
     return render(
         "brief.html",
         name=result.name,
         headline=_WITHOUT_PLAN[result.status] if verdict is None else _headline(verdict),
         status=headline.status_line(result),
-        objective="" if verdict is None else f"{verdict.goal}, at {number(verdict.objective)}",
-        facts=[] if verdict is None else headline.facts(verdict),
+        objective="" if verdict is None else _objective(verdict),
+        facts=[] if verdict is None else scenarios.facts_of(verdict),
         sections=[section for section in (*own, *sections, notes(result)) if section],
         map_assets=map_assets(),
         version=__version__,
@@ -40,7 +44,7 @@ def page(result: Result, sections: Iterable[Section] = ()) -> str:
 
 def notebook_view(result: Result) -> str:
     """Without scripts, which notebooks strip."""
-    if result.verdict is None:
+    if result.verdict is None or isinstance(result.verdict, ScenarioVerdict):
         return Markup("<pre>{}</pre>").format(str(result))
     return render(
         "notebook.html",
@@ -52,7 +56,14 @@ def notebook_view(result: Result) -> str:
     )
 
 
+def _objective(verdict: Verdict) -> str:
+    attitude = f" under {verdict.uncertainty}" if verdict.uncertainty else ""
+    return f"{verdict.goal}{attitude}, at {number(verdict.objective)}"
+
+
 def _headline(verdict: Verdict) -> str:
+    if isinstance(verdict, ScenarioVerdict):
+        return by_scenario.headline(verdict)
     ledger, depots = verdict.ledger, verdict.instance.depots
     short = int(ledger.unmet.any(axis=1).sum())
     outcome = (

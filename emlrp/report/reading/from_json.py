@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emlrp.errors import InputError
-from emlrp.plan import Plan, Revision, Route, Stop
+from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
 from emlrp.report.reading.saved import Saved
 from emlrp.report.record import FORMAT
 from emlrp.wording import suggestion
 
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
 _OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int, "rules": str}
+_OPTIONS |= {"scenario": str}
 
 
 def from_record(record: Any, source: str) -> Saved:
+    if isinstance(record, dict) and "scenarios" in record and "open" in record:
+        record = {"routes": []} | record
     if not isinstance(record, dict) or "routes" not in record:
         raise InputError(f'{source}: not a plan: it has no "routes"')
     if record.get("format", FORMAT) != FORMAT:
@@ -47,11 +50,34 @@ class Reader:
         constraints = tuple(map(str, self.member(given, "constraints", list, "options")))
         stated = record.get("objective")
         return Saved(
-            Plan(opened, routes, revisions=self.revisions(record)),
+            Plan(
+                opened,
+                routes,
+                (),
+                options.get("uncertainty", ""),
+                self.responses(record),
+                revisions=self.revisions(record),
+            ),
             options,
             stated if _finite(stated) else None,
             constraints,
         )
+
+    def responses(self, record: dict[str, Any]) -> tuple[Response, ...]:
+        listed = self.member({"scenarios": []} | record, "scenarios", list, "the plan")
+        return tuple(self.response(r, f"scenario {n}") for n, r in enumerate(listed, 1))
+
+    def response(self, record: Any, where: str) -> Response:
+        listed = enumerate(self.member(record, "routes", list, where), 1)
+        routes = tuple(self.route(route, f"{where}, route {n}") for n, route in listed)
+        name = self.member(record, "id", str, where)
+        if not (isinstance(record, dict) and "optimum" in record):
+            return Response(name, routes)
+        optimum = self.member(record, "optimum", dict, where)
+        figures = [optimum.get(figure, math.nan) for figure in Standing._fields]
+        if not all(map(_finite, figures)):
+            self.note(where, f'"optimum" needs a number for each of {", ".join(Standing._fields)}')
+        return Response(name, routes, (), Standing(*figures), optimum.get("proved") is True)
 
     def revisions(self, record: dict[str, Any]) -> tuple[Revision, ...]:
         listed = self.member({"revisions": []} | record, "revisions", list, "the plan")

@@ -15,6 +15,7 @@ from emlrp.io.delimited import read_csv
 from emlrp.io.grid import Grid, Layout, as_sheet
 from emlrp.io.workbook import Workbook
 from emlrp.plan import Plan, Route
+from emlrp.report.reading.by_scenario import read_responses, scenario_header
 from emlrp.report.reading.from_json import from_record
 from emlrp.report.reading.names import Names
 from emlrp.report.reading.saved import Saved
@@ -26,11 +27,16 @@ Days = dict[str, list[Route]]  # by vehicle
 
 
 def from_csv(path: Path, instance: Instance) -> Saved:
-    return _typed([read_csv(path, stop_layout(instance))], instance)
+    grid = read_csv(path, stop_layout(instance))
+    return (
+        _with_scenarios(grid, None, instance) if scenario_header(grid) else _typed([grid], instance)
+    )
 
 
 def from_workbook(path: Path, instance: Instance) -> Saved:
     book = Workbook(path)
+    if STOPS in book.sheets and ORIGINAL not in book.sheets and scenario_header(book.grid(STOPS)):
+        return _with_scenarios(book.grid(STOPS), book, instance)
     if {RECORD, ORIGINAL} <= set(book.sheets):
         return _edited(book, instance)
     named = [name for name in book.sheets if squeeze(name) == squeeze(STOPS)]
@@ -46,6 +52,25 @@ def _typed(grids: list[Grid], instance: Instance) -> Saved:
     locked = (name for name, lock in zip(instance.depots.ids, instance.depots.locked_open) if lock)
     opened = tuple(dict.fromkeys([*locked, *(route.depot for route in routes)]))
     return Saved(Plan(opened, routes), notes=tuple(problems.notes))
+
+
+def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> Saved:
+    if not len(instance.scenarios):
+        raise InputError(f"{grid.source}: has a column of scenarios, and {instance.name} has none")
+    names, problems = Names(instance), Problems()
+    locked = (name for name, lock in zip(instance.depots.ids, instance.depots.locked_open) if lock)
+    saved = _record(book)[0] if book and RECORD in book.sheets else Saved(Plan(tuple(locked), ()))
+    before = {response.id: response for response in saved.plan.scenarios}
+    responses = [
+        replace(before.get(response.id, response), routes=response.routes)
+        for response in read_responses(grid, names, problems)
+    ]
+    flags = _open_column(book, names, problems) if book else {}
+    problems.raise_any()
+    routes = tuple(route for response in responses for route in response.routes)
+    opened = _opened(saved.plan.open, flags, routes, problems if book else Problems())
+    plan = replace(saved.plan, open=opened, scenarios=tuple(responses))
+    return replace(saved, plan=plan, notes=tuple(dict.fromkeys(problems.notes)))
 
 
 def _edited(book: Workbook, instance: Instance) -> Saved:
@@ -84,6 +109,7 @@ def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
         options = entries["options"][0] | {"constraints": entries.get("constraint", [])}
         record = {"format": entries["format"][0], "open": entries.get("open", []), "routes": []}
         record["revisions"] = json.loads("".join(entries.get("revisions", ["[]"])))
+        record["scenarios"] = [each | {"routes": []} for each in entries.get("scenario", [])]
         drivers = dict(entries.get("driver", []))
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{book.path}: the hidden sheet {RECORD} is damaged; delete it") from error

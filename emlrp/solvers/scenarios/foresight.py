@@ -32,7 +32,7 @@ def own_optima(
 
 
 def improved_optima(model: Model, plan: Plan, optima: list[views.Optimum]) -> list[views.Optimum]:
-    """A plan's routes for one scenario, from only the depots that they use, may beat an estimate."""
+    """A plan's routes for one scenario, with idle depots closed, may beat an estimate."""
     better = []
     for k, (response, (own, proved)) in enumerate(zip(plan.scenarios, optima)):
         alone = views.foreseen(model, k)

@@ -1,0 +1,189 @@
+"""What protection costs, and what planning for scenarios, or knowing them, is worth."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from threading import Event
+from typing import Any
+
+import numpy as np
+
+from emlrp import clock
+from emlrp.checker import ScenarioVerdict, check
+from emlrp.errors import InputError
+from emlrp.instance import Instance
+from emlrp.instance.needs import for_demand
+from emlrp.instance.planning import has_intervals, holding_costs
+from emlrp.instance.scenarios import NO_SCENARIOS
+from emlrp.model import Model
+from emlrp.plan import Plan, Standing
+from emlrp.result import Result
+from emlrp.solvers import presets, registry, solve
+from emlrp.solvers.limits import interruptible, valid_limits
+from emlrp.solvers.scenarios import views
+from emlrp.solvers.scenarios.foresight import improved_optima
+from emlrp.solvers.scenarios.recourse import NOTHING
+from emlrp.solvers.vetting import comes_before
+from emlrp.uncertainty import Expected, Uncertainty
+
+LEVELS = {
+    "budget": (0, 1, 2, 3, 5),
+    "fuzzy": (0.5, 0.6, 0.7, 0.8, 0.9, 1),
+    "grey": (0, 0.25, 0.5, 0.75, 1),
+    "cvar": (0, 0.5, 0.8, 0.9, 0.95),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProtectionPrice:
+    """A plan for each level of one attitude, from the least protected to the most."""
+
+    attitude: str
+    results: dict[float, Result]
+
+    @property
+    def prices(self) -> dict[float, float | None]:
+        """Each level's objective over the first level's, as a share of that."""
+        base = next(iter(self.results.values())).objective
+        return {
+            level: result.objective / base - 1 if base and result.objective is not None else None
+            for level, result in self.results.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        from emlrp.report.worth import price_record
+
+        return price_record(self)
+
+    def __repr__(self) -> str:
+        from emlrp.report.worth import price_summary
+
+        return price_summary(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InformationValue:
+    """Three ways to choose depots, each with its mean figures over the scenarios."""
+
+    result: Result  # planning for all the scenarios
+    on_average: Result  # the depots that suit the mean demand, routed anew in each scenario
+    average_open: tuple[str, ...]
+    foreseen: Standing | None  # each scenario's own optimum
+    proved: bool
+
+    @property
+    def vss(self) -> float | None:
+        """The value of the stochastic solution. None where planning on average meets less."""
+        return _gain(_standing(self.on_average), _standing(self.result))
+
+    @property
+    def evpi(self) -> float | None:
+        """The expected value of perfect information. None where foresight leaves less unmet."""
+        return _gain(_standing(self.result), self.foreseen)
+
+    def to_dict(self) -> dict[str, Any]:
+        from emlrp.report.worth import value_record
+
+        return value_record(self)
+
+    def __repr__(self) -> str:
+        from emlrp.report.worth import value_summary
+
+        return value_summary(self)
+
+
+def _standing(result: Result) -> Standing | None:
+    return result.verdict.standing if result.verdict else None
+
+
+def _gain(worse: Standing | None, better: Standing | None) -> float | None:
+    if worse is None or better is None or comes_before(better[:2], worse[:2]):
+        return None
+    return max(0.0, round(worse.objective - better.objective, 9))
+
+
+class _Series:
+    """Solves one after another, within one time limit and until one Ctrl-C."""
+
+    def __init__(self, solver: str, options: dict[str, Any]) -> None:
+        self.solver, self.options = solver, options
+        given = options.pop("time_limit", None)
+        limit = None if given is None else valid_limits({"time_limit": given})["time_limit"]
+        self.ends = (options.pop("started", None) or clock.now()) + (limit or math.inf)
+        self.interrupt = options.setdefault("interrupt", Event())
+        self.warm = registry.create(presets.resolve(solver).solver).supports.warm_start
+
+    def solve(self, model: Model, share: float, start: Plan | None = None) -> Result:
+        seconds = None if self.ends == math.inf else max(0.05, share * (self.ends - clock.now()))
+        start = start if start and self.warm and check(model, start) else None
+        return solve(model, self.solver, time_limit=seconds, start=start, **self.options)
+
+
+def protection_price(
+    case: Model | Instance,
+    attitude: str = "budget",
+    levels: Sequence[float] | None = None,
+    solver: str = "auto",
+    **options: Any,
+) -> ProtectionPrice:
+    """Solve at each level of `budget`, `fuzzy`, `grey` or `cvar`. `time_limit` is for them all."""
+    model, series = Model(case) if isinstance(case, Instance) else case, _Series(solver, options)
+    if attitude not in LEVELS:
+        raise InputError(f"attitude {attitude!r} has no levels. Choose from {', '.join(LEVELS)}")
+    if attitude != "cvar" and not has_intervals(model.case):
+        raise InputError(f"{model.case.name} has no low or high demand to protect against")
+    models, own = {}, model.uncertainty
+    for level in sorted(LEVELS[attitude] if levels is None or not len(levels) else levels):
+        asked = Uncertainty.parse(f"{attitude}:{level}")
+        both = Uncertainty(asked.demand or own.demand, asked.scenarios or own.scenarios)
+        models[level] = model.under(both)
+    results, start = {}, None
+    with interruptible(series.interrupt):
+        for level in reversed(models):  # a better protected plan often serves as a start
+            results[level] = series.solve(models[level], 1 / (len(models) - len(results)), start)
+            start = results[level].plan or start
+    return ProtectionPrice(attitude, dict(reversed(results.items())))
+
+
+def information_value(
+    case: Model | Instance, solver: str = "auto", **options: Any
+) -> InformationValue:
+    """The VSS and the EVPI of a case with scenarios. `time_limit` is for all the solves."""
+    model, series = Model(case) if isinstance(case, Instance) else case, _Series(solver, options)
+    if model.uncertainty.scenarios not in (None, Expected()):
+        raise InputError(
+            f"the VSS and the EVPI compare means: leave out {model.uncertainty.scenarios}"
+        )
+    model = model.under(replace(model.uncertainty, scenarios=Expected()))
+    count, chances = len(model.instance.scenarios), model.instance.scenarios.probability
+    with interruptible(series.interrupt):
+        average = on_average = series.solve(_on_average(model), 0.1)
+        if average.verdict:
+            on_average = series.solve(_held_to(model, average), 0.25)
+        result = series.solve(model, 0.5, on_average.plan)
+        own = [series.solve(views.foreseen(model, k), 1 / (count - k)) for k in range(count)]
+    optima = [(_standing(each) or NOTHING, each.status == "optimal") for each in own]
+    foreseen = None
+    if isinstance(result.verdict, ScenarioVerdict):
+        best = np.array([each for each, _ in improved_optima(model, result.verdict.plan, optima)])
+        foreseen = Standing(*(chances @ best).tolist())
+    proved = all(r.status in ("optimal", "infeasible") for r in (average, on_average, result, *own))
+    return InformationValue(result, on_average, average.open, foreseen, proved)
+
+
+def _on_average(model: Model) -> Model:
+    """The mean demand, with nothing failed or closed."""
+    instance, chances = model.instance, model.instance.scenarios.probability
+    mean = {
+        name: np.tensordot(chances, [getattr(w.sites, name) for w in instance.in_scenarios], 1)
+        for name in ("demand", "demand_low", "demand_high")
+    }
+    mean = {name: need.round(9) for name, need in mean.items()}
+    sites, items = replace(instance.sites, **mean), for_demand(instance.items, mean["demand"])
+    return model.like(replace(instance, sites=sites, items=items, scenarios=NO_SCENARIOS))
+
+
+def _held_to(model: Model, average: Result) -> Model:
+    ledger, held = average.checked.ledger, holding_costs(model.instance) > 0
+    placed = np.ceil(ledger.shipped + ledger.reserved[:, 1:] - 1e-9)
+    return views.with_depots(views.with_stock(model, placed, held), ledger.open, ~ledger.open)
