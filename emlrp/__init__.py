@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
     from emlrp.families.coverage import Coverage as Coverage
+    from emlrp.families.echelons import TwoEchelon as TwoEchelon
     from emlrp.families.layout import Layout as Layout
     from emlrp.instance import Instance as Instance
     from emlrp.instance.generate import generate as generate
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
     from emlrp.studies.replan import replan as replan
+    from emlrp.studies.stress import stress as stress
     from emlrp.studies.worth import information_value as information_value
     from emlrp.studies.worth import protection_price as protection_price
     from emlrp.uncertainty import Box as Box
@@ -58,6 +60,7 @@ _HOMES = {
     "Result": "result",
     "Route": "plan",
     "Stop": "plan",
+    "TwoEchelon": "families.echelons",
     "TwoStage": "solvers.two_stage",
     **dict.fromkeys(("Box", "Budget", "Fuzzy", "Grey"), "uncertainty"),
     **dict.fromkeys(("Expected", "CVaR", "Worst", "Regret"), "uncertainty"),
@@ -69,6 +72,7 @@ _HOMES = {
     "protection_price": "studies.worth",
     "information_value": "studies.worth",
     "replan": "studies.replan",
+    "stress": "studies.stress",
     "generate": "instance.generate",
     "estimate": "learn",
     "forecast": "learn",

@@ -28,6 +28,8 @@ class Route:
     back: float | None = None
     distance: float | None = None
     path_back: tuple[str, ...] = ()
+    risk: float | None = None  # of interruption, where there are roads
+    segments: int | None = None  # of road
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Obstacle(IntEnum):
     NO_DIRECT_LEG = auto()
     DEADLINE = auto()
     SHIFT = auto()
+    ROUTE_LIMIT = auto()
     STOCK = auto()
     DEPOT_CAPACITY = auto()
     MAX_DEPOTS = auto()
@@ -72,6 +73,12 @@ class Attempt:
         yield Obstacle.NO_DIRECT_LEG, direct
         yield Obstacle.DEADLINE, ~exceeds(arrival, instance.sites.latest[self.sites]) | self._calls
         yield Obstacle.SHIFT, ~exceeds(back, fleet.shift[self.row]) | self._calls
+        if (limits := instance.trip_limits) is not None:
+            exposure = instance.networks[fleet.network[self.row]].exposure
+            exposed = sum(
+                self._legs(lambda _, origin, end: np.moveaxis(exposure[:, origin, end], 0, 2))
+            )
+            yield Obstacle.ROUTE_LIMIT, ~exceeds(exposed, limits).any(axis=2) | self._calls
         shipped = ledger.shipped + self._bit
         yield (
             Obstacle.STOCK,
@@ -106,8 +113,9 @@ class Attempt:
             ((depots.capacity - ledger.shipped @ items.weight)[:, None], weight),
         ):
             most = np.minimum(most, room / size) if size else most
-        there, home = self._legs(instance.distance)
-        travel = np.where(np.isfinite(there + home), there + home, 0) * fleet.cost_per_km[self.row]
+        there, home = self._legs(instance.in_money.distance)
+        rate = instance.in_money.vehicles.cost_per_km[self.row]
+        travel = np.where(np.isfinite(there + home), there + home, 0) * rate
         fixed = np.where(ledger.open, 0, depots.open_cost) + fleet.fixed_cost[self.row]
         price = items.shortage_cost[self.item]
         return (self.room & (price > 0)) | (most * price > travel + fixed[:, None])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from emlrp.checker.exposure import broken_trip_limits
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
@@ -23,6 +24,7 @@ def broken_rules(ledger: Ledger) -> Violations:
         yield from _cargo(ledger.instance, trip)
         yield from _legs(ledger.instance, trip)
         yield from _stops(ledger.instance, trip)
+    yield from broken_trip_limits(ledger)
     yield from _needs(ledger)
     yield from _worst_case(ledger)
 

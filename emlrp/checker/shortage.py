@@ -40,6 +40,10 @@ _WORDS = {
         "no vehicle time: even a direct trip is longer than the shift",
         "Longer shifts, or a depot nearer to {sites}",
     ),
+    Obstacle.ROUTE_LIMIT: (
+        "route limit: even a direct trip runs too much risk, or has too many segments",
+        "A higher max_route_risk or max_route_segments, for {sites}",
+    ),
     Obstacle.STOCK: (
         "no stock: none is left at any depot that can serve it",
         "More stock: {amounts}",

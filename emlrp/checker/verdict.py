@@ -1,12 +1,13 @@
 """What a plan costs and what it breaks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from emlrp.checker.day.driven import leg_paths
+from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.shortage import Shortage
@@ -55,6 +56,7 @@ class Verdict:
             "opening": ledger.opening_cost,
             "vehicles": float(ledger.fleet_used @ fleet.fixed_cost),
             "travel": math.fsum(rate * distance for rate, distance in rated if rate),
+            **exposure_costs(ledger),
             "shortage": float(ledger.unmet.sum(axis=0)[self.priced] @ prices),
         } | ({"holding": self.holding} if self.holding else {})
 
@@ -135,7 +137,11 @@ def _route(instance: Instance, trip: Trip) -> Route:
         )
     )
     depot = instance.depots.ids[trip.depot]
-    return Route(trip.vehicle, depot, stops, trip.departure, trip.back, trip.distance, paths[-1])
+    route = Route(trip.vehicle, depot, stops, trip.departure, trip.back, trip.distance, paths[-1])
+    if instance.roads is None:
+        return route
+    exposure = exposure_of(instance, trip)
+    return replace(route, risk=exposure.risk, segments=exposure.segments)
 
 
 def _by_item(instance: Instance, quantities: list[float]) -> dict[str, float]:

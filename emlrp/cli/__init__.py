@@ -16,6 +16,7 @@ from emlrp import __version__
 COMMANDS = (
     "solve",
     "check",
+    "stress",
     "replan",
     "compare",
     "pareto",
@@ -25,6 +26,7 @@ COMMANDS = (
     "score",
     "cover",
     "layout",
+    "echelons",
     "solvers",
     "init",
     "validate",

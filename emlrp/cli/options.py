@@ -41,6 +41,14 @@ Rules = Annotated[
     str | None,
     Option(metavar="NAME", help="Other conventions for a benchmark: latency, or a distance_rule."),
 ]
+Settings = Annotated[
+    list[str] | None,
+    Option("--setting", metavar="NAME=VALUE", help="Override a setting, such as risk_cost=500."),
+]
+Scenarios = Annotated[
+    int | None,
+    Option(metavar="N", help="Plan for N draws, by --seed, of which depots and roads fail."),
+]
 TimeLimit = Annotated[
     float | None, Option(metavar="SECONDS", help="Counts reading and set-up, but not compiling.")
 ]
@@ -113,8 +121,8 @@ def model_of(
     return model if scenario is None else model.in_scenario(scenario)
 
 
-def parameter_values(pairs: list[str] | None) -> dict[str, str]:
+def parameter_values(pairs: list[str] | None, option: str = "--set") -> dict[str, str]:
     parts = [pair.partition("=") for pair in pairs or ()]
-    if problems := [f"--set {name}: write NAME=VALUE" for name, sign, _ in parts if not sign]:
+    if problems := [f"{option} {name}: write NAME=VALUE" for name, sign, _ in parts if not sign]:
         raise InputError(*problems)
     return {name.strip().replace("-", "_"): value.strip() for name, _, value in parts}

@@ -25,6 +25,8 @@ def command(
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
     rules: options.Rules = None,
+    settings: options.Settings = None,
+    scenarios: options.Scenarios = None,
     parameters: options.Parameters = None,
     start: options.Start = None,
     scheduler: options.Scheduler = None,
@@ -36,7 +38,13 @@ def command(
 
     Ctrl-C stops the search, and the best plan so far is printed and saved.
     """
-    choices = {"objective": objective, "uncertainty": uncertainty, "vehicles": vehicles}
+    choices: dict[str, Any] = {
+        "objective": objective,
+        "uncertainty": uncertainty,
+        "vehicles": vehicles,
+    }
+    choices |= {"scenarios": scenarios, "scenario_seed": seed if scenarios else None}
+    choices["settings"] = options.parameter_values(settings, "--setting") or None
     read = partial(_read, case, max_depots=max_depots, rules=rules, **choices)
     limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     solve_and_report(

@@ -9,6 +9,7 @@ import numpy as np
 
 from emlrp.instance import needs
 from emlrp.instance.assumed import assumed_defaults, rounding_note
+from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
 from emlrp.instance.network import Network
@@ -17,6 +18,7 @@ from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case, unknown
 from emlrp.instance.scenarios import build_scenarios
 from emlrp.instance.travel import Travel, shared
+from emlrp.wording import listed
 
 
 def build(
@@ -48,6 +50,9 @@ def build(
         scenarios=build_scenarios(tables, items.index, (travel.roads, travel.legs), problems),
         tables=tables,
     )
+    unkept = [name for name in RISK_SETTINGS if tables["settings"].given(name)[0]]
+    if unkept and instance.family != "routing":
+        problems.add(f"{name}: {listed(unkept)}: not kept in a case of {instance.family}")
     problems.raise_any()
     notes = [
         *filter(None, tables["settings"]["note"]),

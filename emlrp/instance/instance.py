@@ -1,13 +1,14 @@
 """The validated case."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from emlrp.instance import exposure
 from emlrp.instance.digest import digest
 from emlrp.instance.network import Network
 from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
@@ -58,15 +59,25 @@ class Instance:
         vehicles: int | Mapping[str, int] | None = None,
         max_depots: int | None = None,
         rules: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        scenarios: int | None = None,
+        scenario_seed: int | None = None,
     ) -> "Instance":
         """The case with another number of vehicles (by id, for a mixed fleet) or open depots.
 
         `rules="latency"` gives the conventions of the latency benchmarks: no depot capacities,
         opening costs or fixed costs, and unrounded distances. Any other value is a `distance_rule`.
+        `settings` override the case's own, and `scenarios` are as in `with_sampled_scenarios`.
+        Saved plans record all of these.
         """
-        from emlrp.instance.limits import with_limits
+        from emlrp.instance.limits import with_limits, with_samples, with_settings
 
-        return with_limits(self, vehicles, max_depots, rules)
+        limited = with_limits(with_settings(self, settings), vehicles, max_depots, rules)
+        return with_samples(limited, scenarios, scenario_seed or 0)
+
+    def with_sampled_scenarios(self, count: int, seed: int = 0) -> "Instance":
+        """The case with scenarios drawn from the `risk` of its depots and roads."""
+        return self.with_limits(scenarios=count, scenario_seed=seed)
 
     def with_tables(self, **tables: Any) -> "Instance":
         """The case with some tables replaced, or removed by None. Settings are merged.
@@ -134,6 +145,34 @@ class Instance:
         if network.time is not None:
             return network.time[origin, destination]
         return network.distance[origin, destination] * (60 / self.vehicles.speed[vehicle])
+
+    @cached_property
+    def in_money(self) -> "Instance":
+        """For solvers: distance times `cost_per_km` includes the prices of risk and segments."""
+        rates, fleet = exposure.prices(self.settings), self.vehicles
+        if not rates.any():
+            return self
+        every, networks = slice(None), []
+        for row, position in enumerate(fleet.network):
+            km, exposed = self.networks[position].distance, self.networks[position].exposure
+            cost = fleet.cost_per_km[row] * np.nan_to_num(km, posinf=0) + np.tensordot(
+                rates, exposed, 1
+            )
+            networks.append(
+                Network(np.where(np.isinf(km), np.inf, cost), self.time(row, every, every))
+            )
+            networks[-1].exposure = exposed
+        return replace(
+            self,
+            networks=tuple(networks),
+            vehicles=replace(fleet, network=np.arange(len(fleet)), cost_per_km=np.ones(len(fleet))),
+            settings=replace(self.settings, risk_cost=0.0, segment_cost=0.0),
+        )
+
+    @property
+    def trip_limits(self) -> Floats | None:
+        """The most hazard and segments of one trip, if either is limited."""
+        return exposure.trip_limits(self.settings)
 
     @cached_property
     def bases(self) -> Bools:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.assumed import assumed_defaults
 from emlrp.instance.instance import Instance
 from emlrp.instance.parts import Vehicles
 from emlrp.instance.rows import unknown
+from emlrp.instance.sampling import with_sampled_scenarios
 from emlrp.instance.schema import TABLES
 from emlrp.wording import listed
 
@@ -46,6 +48,22 @@ def with_limits(
     return replace(
         instance, vehicles=fleet, settings=settings, tables=tables, notes=notes, limits=limits
     )
+
+
+def with_settings(instance: Instance, settings: Mapping[str, Any] | None) -> Instance:
+    if not settings:
+        return instance
+    changed = instance.with_tables(settings=dict(settings))
+    given = {**instance.limits.get("settings", {}), **settings}
+    return replace(changed, limits={**instance.limits, "settings": given})
+
+
+def with_samples(instance: Instance, count: int | None, seed: int) -> Instance:
+    if count is None:
+        return instance
+    count, seed = int(_whole("scenarios", count)), int(_whole("the seed", seed))
+    limits = {**instance.limits, "scenarios": count, "scenario_seed": seed}
+    return replace(with_sampled_scenarios(instance, count, seed), limits=limits)
 
 
 def _under(instance: Instance, rules: str) -> Instance:

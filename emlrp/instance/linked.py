@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emlrp.instance.exposure import hazard_of
 from emlrp.instance.geometry import apart
 from emlrp.instance.network import Matrices, Network
 from emlrp.instance.parts import Bools, Floats, Ints
@@ -29,6 +30,8 @@ class LinkedNetwork(Network):
     usable: Bools  # by road: it is of this mode
     access: Access
     speed: float
+    most_risk: float = 1.0  # riskier roads are not used
+    aversion: tuple[float, float] = (0.0, 0.0)  # minutes of detour to spare a hazard, or a segment
 
     def on(self, roads: Roads, speed: float) -> "LinkedNetwork":
         """The same places and mode, on changed roads or at another speed."""
@@ -36,12 +39,13 @@ class LinkedNetwork(Network):
 
     @cached_property
     def _open(self) -> Bools:
-        return self.usable & ~self.roads.closed
+        return self.usable & ~self.roads.closed & (self.roads.risk <= self.most_risk)
 
     @cached_property
     def _timed(self) -> bool:
         """Whether time is more than distance over speed."""
-        return bool((self._open & (~np.isnan(self.roads.time) | (self.roads.slowdown != 1))).any())
+        own_time = ~np.isnan(self.roads.time) | (self.roads.slowdown != 1)
+        return bool((self._open & own_time).any() or any(self.aversion))
 
     @cached_property
     def minutes(self) -> Floats:
@@ -53,7 +57,7 @@ class LinkedNetwork(Network):
     def _inputs(self) -> Any:
         roads, kept = self.roads, self._open
         columns = (roads.tail, roads.head, roads.distance, roads.oneway, roads.risk)
-        minutes = (self.minutes[kept], self.access_pace) if self._timed else None
+        minutes = (self.minutes[kept], self.access_pace, self.aversion) if self._timed else None
         return kept, [c[kept] for c in columns], minutes, roads.cuts, roads.through, self.access
 
     @cached_property
@@ -87,7 +91,7 @@ class LegNetwork(LinkedNetwork):
 
 
 class RoadNetwork(LinkedNetwork):
-    """Each leg takes the fastest open path, and the shorter on a tie."""
+    """Each leg takes the fastest open path, and the shorter on a tie, unless risk has a price."""
 
     def path(self, origin: int, destination: int) -> tuple[str, ...]:
         if np.isinf(self.distance[origin, destination]) or self.access.node[origin] < 0:
@@ -133,6 +137,18 @@ class RoadNetwork(LinkedNetwork):
         return np.array([self.roads.distance[road], self.minutes[road]]) * share
 
     @cached_property
+    def _exposures(self) -> Floats:
+        """Each arc's hazard, which is its share of its road's, and its one segment."""
+        road, share = self._arcs.road, np.abs(self._arcs.end - self._arcs.start)
+        return np.array([hazard_of(self.roads.risk[road]) * share, np.ones(len(road))])
+
+    @cached_property
+    def exposure(self) -> Floats:
+        node = np.maximum(self.access.node, 0)
+        totals = self._graph.totals(self._exits[node], node, self._exposures)
+        return np.where((node[:, None] == node) | np.isinf(totals), 0, totals)
+
+    @cached_property
     def _exits(self) -> Ints:
         """A node that paths may not pass through is left from a copy, which no arc enters."""
         barred = ~self.roads.through
@@ -143,6 +159,7 @@ class RoadNetwork(LinkedNetwork):
         km, minutes = self._amounts
         size = len(self._exits) + int((~self.roads.through).sum())
         weight = minutes + _TIE * km if self._timed else km
+        weight = weight + self.aversion @ self._exposures if any(self.aversion) else weight
         return Digraph(size, self._exits[self._arcs.tail], self._arcs.head, weight)
 
     def _measure(self) -> Matrices:
@@ -174,7 +191,7 @@ class RoadNetwork(LinkedNetwork):
             return np.zeros(0, np.int64)
         if (start, end) not in self._walked:
             weight = km if self.time is None else self.time[origin, destination] + _TIE * km
-            limit = weight * (1 + 1e-9) + 1e-9
+            limit = np.inf if any(self.aversion) else weight * (1 + 1e-9) + 1e-9
             self._walked[start, end] = self._graph.walk(self._exits[start], end, limit)
         return self._walked[start, end]
 

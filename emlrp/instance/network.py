@@ -38,6 +38,12 @@ class Network:
         """None where time follows from distance and the vehicle's speed."""
         return self._matrices[1]
 
+    @cached_property
+    def exposure(self) -> Floats:
+        """(hazard, segments) x from x to. Without roads, a leg is one segment."""
+        apart = 1 - np.eye(len(self.distance))
+        return np.array([0 * apart, apart])
+
     def path(self, origin: int, destination: int) -> tuple[str, ...]:
         """The road nodes that a leg passes, ends included; empty where there are no roads."""
         return ()

@@ -114,3 +114,8 @@ class Settings:
     detour: float = 1.3
     snap_limit: float = 5.0
     distance_rule: str = "exact"
+    risk_cost: float = 0.0
+    segment_cost: float = 0.0
+    max_road_risk: float = 1.0
+    max_route_risk: float = 1.0
+    max_route_segments: float = np.inf

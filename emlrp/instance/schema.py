@@ -175,6 +175,11 @@ TABLES: dict[str, dict[str, Column]] = {
         "max_depots": Column("whole", "The most depots that may be open", inf),
         "budget": Column("number", "The most that opening depots may cost", inf),
         "shortage_cost": Column("number", "The price of a unit not delivered, for every item"),
+        "risk_cost": Column("number", "The price of a route's risk of interruption", 0),
+        "segment_cost": Column("number", "The price of each road segment that is driven", 0),
+        "max_road_risk": Column("number", "Riskier roads are not used", 1, most=1),
+        "max_route_risk": Column("number", "The most risk that one trip may run", 1, most=1),
+        "max_route_segments": Column("whole", "The most road segments in one trip", inf),
         "detour": Column("number", "Ground distance over great-circle distance", 1.3, least=1),
         "snap_limit": Column("number", "The farthest a place may be from a road", 5, unit="km"),
         "distance_rule": _choice(

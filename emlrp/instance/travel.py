@@ -1,10 +1,12 @@
 """Gives each type of vehicle the network that it travels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from emlrp.instance import modes, places
+from emlrp.instance.exposure import aversion
 from emlrp.instance.geometry import apart
 from emlrp.instance.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network import Network, StraightNetwork
@@ -85,14 +87,17 @@ class Travel:
         served = {mode: modes.served_by(mode, offered) for mode in wanted}
         modes.refuse_slips(self.tables, wanted, served, self.problems)
         made = {mode: self._network(mode, served[mode]) for mode in served}
-        by_speed: dict[tuple[str, float], Network] = {}
-        for mode, speed in dict.fromkeys(zip(wanted, fleet["speed"])):
+        averse = [aversion(self.settings, *x) for x in zip(fleet["speed"], fleet["cost_per_km"])]
+        keys, by_key = list(zip(wanted, fleet["speed"], averse)), {}
+        for mode, speed, detours in dict.fromkeys(keys):
             network = made[mode]
             if isinstance(network, LinkedNetwork):  # later modes may have added junctions
                 links = self.roads if isinstance(network, RoadNetwork) else self.legs
                 network = network.on(network.roads if links is None else links, speed)
-            by_speed[mode, speed] = network
-        return [by_speed[key] for key in zip(wanted, fleet["speed"])]
+            if isinstance(network, RoadNetwork):
+                network = replace(network, most_risk=self.settings.max_road_risk, aversion=detours)
+            by_key[mode, speed, detours] = network
+        return [by_key[key] for key in keys]
 
     def _network(self, mode: str, served: set[str]) -> Network:
         by_road, by_leg = (served & modes.modes_of(links) for links in (self.roads, self.legs))

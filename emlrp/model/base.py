@@ -86,13 +86,15 @@ class Base:
 
     @cached_property
     def exposure(self) -> Floats:
-        """From x to x limit, as in `legs`: each leg's hazard and segments, where a trip's is limited."""
+        """From x to x limit, as in `legs`: hazard and segments, where a trip's are limited."""
         instance = self.scope.instance
         places = np.append(self.sites + len(instance.depots), self.depot)
         if instance.trip_limits is None:
             return np.zeros((len(places), len(places), 0))
         exposure = instance.networks[instance.vehicles.network[self.row]].exposure
-        return np.moveaxis(exposure[np.isfinite(instance.trip_limits)], 0, 2)[np.ix_(places, places)]
+        return np.moveaxis(exposure[np.isfinite(instance.trip_limits)], 0, 2)[
+            np.ix_(places, places)
+        ]
 
     @cached_property
     def most_exposure(self) -> Floats:

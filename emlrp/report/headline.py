@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.checker.exposure import exposure_of
 from emlrp.plan import Unmet
 from emlrp.result import Result
 from emlrp.wording import counted, duration, listed, number, share
@@ -66,7 +67,19 @@ def facts(verdict: Verdict) -> list[Fact]:
         ),
         _need_met(verdict),
         Fact("Vehicles", f"{len(ledger.vehicles):,}", f"{fleet}; {driven}" if fleet else ""),
+        *_route_risk(verdict),
     ]
+
+
+def _route_risk(verdict: Verdict) -> list[Fact]:
+    instance, trips = verdict.instance, verdict.ledger.trips
+    if instance.roads is None or not instance.roads.risk.any() or not trips:
+        return []
+    each = [exposure_of(verdict.ledger.instance, trip) for trip in trips]
+    worst = int(np.argmax([exposure.hazard for exposure in each]))
+    most = counted(max(exposure.segments for exposure in each), "road segment")
+    detail = f"on {trips[worst].label}; up to {most} a trip"
+    return [Fact("Highest route risk", share(each[worst].risk), detail)]
 
 
 def _need_met(verdict: Verdict) -> Fact:

@@ -1,13 +1,12 @@
 """Where a vehicle is at a replan, and what it has done and carries."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from emlrp.checker.day.driven import Driven, Way, run_from
 from emlrp.instance import Instance
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.spots import Spot, Step, halted, interrupted
 
 
@@ -95,7 +94,7 @@ class Whereabouts:
 
 
 def whereabouts(
-    instance: Instance, trips: list[Driven], at: float, breaks: bool, failed: Any
+    instance: Instance, trips: list[Driven], at: float, breaks: bool, failed: Bools
 ) -> Whereabouts | None:
     """None if the vehicle has not begun. `instance` has the roads as they are from now on."""
     loading = instance.depots.load_time
@@ -106,8 +105,9 @@ def whereabouts(
     if last.fate == "broken":
         made, way = len(last.sites), last.ways[-1]
         return Whereabouts(finished, last, [], made, way.made, way.begin, way.leaves, False)
-    if last.departure > at and (breaks or failed[last.depot]):  # nothing leaves the depot
-        last = replace(last, loaded=0 * last.load, departure=at, ways=[Way(last.ways[0].begin, at)])
+    later = trips[len(begun) :]
+    if last.departure > at and (breaks or failed[last.depot]):
+        last, later = _abandoned(last, at), [last, *later]
     made = sum(arrival <= at for arrival in last.arrivals)
     way = last.ways[made]
     passed = [step for step in way.steps if step.leaves < at]
@@ -117,12 +117,19 @@ def whereabouts(
         )
     spot, ready = (passed[-1].end, passed[-1].arrives) if passed else (way.begin, way.leaves)
     under_way = last.back > at or last.fate == "stranded"
-    later = trips[len(begun) :]
     found = Whereabouts(finished, last, later, made, tuple(passed), spot, max(at, ready), under_way)
     if breaks:
         wreck = replace(found.so_far, back=min(at, last.back), fate="broken")
         return replace(found, last=wreck, under_way=False)
     return found
+
+
+def _abandoned(trip: Driven, at: float) -> Driven:
+    """It was still being loaded, so nothing leaves the depot."""
+    return Driven(
+        trip.vehicle, trip.number, trip.row, trip.depot, [], [trip.depot] * 2, trip.delivered[:0],
+        [], at, at, [0.0], [Way(trip.ways[0].begin, at)], 0 * trip.load,
+    )  # fmt: skip
 
 
 def _sealed(trip: Driven, at: float) -> Driven:

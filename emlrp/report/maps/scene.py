@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.checker.exposure import exposure_words
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats
@@ -139,6 +140,7 @@ def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
         f"{counted(len(trip.sites), 'stop')}, {number(trip.distance)} km",
         f"Leaves at {duration(trip.departure)}, back at {duration(trip.back)}",
         f"Carries {amounts(verdict, trip.load)}",
+        *[exposure_words(verdict.instance, trip)] * (verdict.instance.roads is not None),
     ]
 
 

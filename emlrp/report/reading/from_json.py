@@ -12,7 +12,7 @@ from emlrp.wording import suggestion
 
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
 _OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int, "rules": str}
-_OPTIONS |= {"scenario": str}
+_OPTIONS |= {"scenario": str, "settings": dict, "scenarios": int, "scenario_seed": int}
 
 
 def from_record(record: Any, source: str) -> Saved:

@@ -7,11 +7,13 @@ from emlrp.search.layout import Array, Case
 from emlrp.solvers.ga import arrays
 from emlrp.solvers.ga.rows import Rows
 from emlrp.solvers.ga.shares import Shares
+from emlrp.solvers.refusals import refuse_trip_limits
 
 
 class Problem:
     def __init__(self, model: Model) -> None:
-        self.instance = instance = model.instance
+        self.instance = instance = model.instance.in_money
+        refuse_trip_limits("ga", instance)
         self.objective = model.objective
         settings, fleet = instance.settings, instance.vehicles
         priced = ~np.isnan(instance.items.shortage_cost) & settings.shortfall

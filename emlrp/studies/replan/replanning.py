@@ -28,6 +28,7 @@ from emlrp.solvers import vetting
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.refusals import refuse_trip_limits
 from emlrp.solvers.run import Run
 from emlrp.studies.given import model_and_plan
 from emlrp.studies.replan.carry_on import carried_on
@@ -109,6 +110,7 @@ def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, l
             "replan follows one course of events, and this case has scenarios. In Python, pass "
             "model.in_scenario(id) and plan.in_scenario(id) for the one that came about."
         )
+    refuse_trip_limits("replan", model.case)
     if own := [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]:
         raise Refused(f"replan keeps constraints on open depots only, and not {listed(own)}.")
     if not isinstance(model.uncertainty.demand, Budget):

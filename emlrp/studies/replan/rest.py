@@ -38,7 +38,7 @@ class Rest:
 
     @cached_property
     def instance(self) -> Instance:
-        ground = self.situation.ground
+        ground = self.situation.ground.in_money
         limit = ground.settings.max_depots + len(self.carriers)
         return Instance(
             ground.name,
@@ -46,7 +46,7 @@ class Rest:
             self._sites(),
             self._vehicles(),
             ground.items,
-            tuple(map(self._network, ground.networks, count())),
+            tuple(map(self._network, ground.networks)),
             replace(ground.settings, max_depots=limit),
         )
 
@@ -94,7 +94,7 @@ class Rest:
         )
 
     def _vehicles(self) -> Vehicles:
-        fleet, rows = self.situation.ground.vehicles, [crew.row for crew in self.crews]
+        fleet, rows = self.situation.ground.in_money.vehicles, [crew.row for crew in self.crews]
         stand_ins = count(len(self.situation.ground.depots))
         inherited = ("capacity", "volume", "cost_per_km", "speed", "network", "carries")
         own = ("count", "fixed_cost", "trips", "shift", "ready")
@@ -106,7 +106,7 @@ class Rest:
             **{name: np.array([getattr(c, name) for c in self.crews], float) for name in own},
         )
 
-    def _network(self, network: Network, position: int) -> Network:
+    def _network(self, network: Network) -> Network:
         ground = self.situation.ground
         depots, sites = len(ground.depots), len(ground.sites)
         spots = [crew.carrying.place for crew in self.carriers if crew.carrying]

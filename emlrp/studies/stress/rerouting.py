@@ -1,0 +1,44 @@
+"""Planning the routes anew, from the same depots, once a sample is known."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emlrp.checker import check
+from emlrp.constraint import Constraint
+from emlrp.instance import Instance, aftermath
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.sampling import Hazards
+from emlrp.model import Model
+from emlrp.objective import Objective
+from emlrp.plan import Plan
+from emlrp.solvers import vetting
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    case: Instance
+    objective: Objective
+    constraints: list[Constraint]
+    plan: Plan
+    demand: Floats  # site x item
+    failing: Bools  # by hazard
+    iterations: int
+    number: int
+
+
+def reroute(task: Task) -> tuple[Floats, float]:
+    """What is unmet, as site x item, and the cost. With no plan at all, nothing is delivered."""
+    case = aftermath.with_demand(aftermath.allowing_shortage(task.case), task.demand)
+    opened = np.isin(case.depots.ids, task.plan.open)
+    case = replace(case, depots=replace(case.depots, locked_open=opened, locked_closed=~opened))
+    model = Model(Hazards(task.case).applied(case, task.failing), task.objective)
+    model.constraints = task.constraints
+    run = Run(iterations=task.iterations, seed=task.number)
+    found = Genetic().solve_model(model, run, task.plan).plan
+    verdict = check(model, found or Plan(task.plan.open, ()))
+    if found:
+        vetting.require_valid("ga", [str(violation) for violation in verdict.violations])
+    return verdict.ledger.unmet, verdict.cost
