@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 FAMILIES = {
     "coverage": "emlrp.families.coverage:Coverage",
     "layout": "emlrp.families.layout:Layout",
+    "echelons": "emlrp.families.echelons:TwoEchelon",
 }
 
 

@@ -58,10 +58,16 @@ def minimise(
             for name, goal in goals.items()
         }
         part = Program(
-            program.cost[columns], program.matrix[rows][:, columns],
-            (program.row_lower - rest)[rows], (program.row_upper - rest)[rows],
-            program.lower[columns], program.upper[columns], program.whole[columns], {}, {},
-        )  # fmt: skip
+            program.cost[columns],
+            program.matrix[rows][:, columns],
+            (program.row_lower - rest)[rows],
+            (program.row_upper - rest)[rows],
+            program.lower[columns],
+            program.upper[columns],
+            program.whole[columns],
+            {},
+            {},
+        )
         found = solve(part, own, share_of(run, min(1, 3 / (len(parts) - done))))
         if found.values is None:
             return found

@@ -111,10 +111,12 @@ class Account:
             f"{line.scenario} {line.item}, {line.depot} to {line.site}".strip(),
         )
         rows = self._rows(
-            scenario=(line.scenario, scenarios), depot=(line.depot, known.depots.index),
-            site=(line.site, known.sites.index), item=(line.item, known.items.index),
+            scenario=(line.scenario, scenarios),
+            depot=(line.depot, known.depots.index),
+            site=(line.site, known.sites.index),
+            item=(line.item, known.items.index),
             vehicle=(line.vehicle, known.vehicles.index),
-        )  # fmt: skip
+        )
         if not rows or not self._is_quantity(line.quantity, where) or not line.quantity:
             return
         outcome, (depot, site, item, row) = self.outcomes[rows[0]], rows[1:]

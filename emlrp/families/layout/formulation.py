@@ -77,15 +77,23 @@ class Formulation:
         may_open = ~depots.locked_closed & (self._surely_open | (terms.fixed is None))
         sizes, least = terms.sizes, 0 if terms.fixed is None else terms.fixed.ravel()
         return _First(
-            builder.variables("open", len(depots), self._surely_open, may_open, label=depots.ids.__getitem__),
             builder.variables(
-                "size", len(sizes.depot), label=lambda n: f"{depots.ids[sizes.depot[n]]},{sizes.name[n]}"
+                "open", len(depots), self._surely_open, may_open, label=depots.ids.__getitem__
             ),
             builder.variables(
-                "stock", self._most_stock.size, least, self._most_stock.ravel(), whole=False,
+                "size",
+                len(sizes.depot),
+                label=lambda n: f"{depots.ids[sizes.depot[n]]},{sizes.name[n]}",
+            ),
+            builder.variables(
+                "stock",
+                self._most_stock.size,
+                least,
+                self._most_stock.ravel(),
+                whole=False,
                 label=lambda n: f"{depots.ids[n // len(items)]},{items.ids[n % len(items)]}",
             ),
-        )  # fmt: skip
+        )
 
     def _opening_cost(self, first: _First) -> Linear:
         return first.is_open.sum(self.instance.depots.open_cost) + first.size.sum(
@@ -189,10 +197,16 @@ class Formulation:
             np.add.at(drawn, (lanes.depot, lanes.item), quantity)
             stock = np.maximum(stock, drawn)
             shipments += [
-                Shipment(state.id, depots[lanes.depot[n]], sites[lanes.site[n]], items[lanes.item[n]],
-                         plain(quantity[n]), instance.vehicles.ids[lanes.row[n]])
+                Shipment(
+                    state.id,
+                    depots[lanes.depot[n]],
+                    sites[lanes.site[n]],
+                    items[lanes.item[n]],
+                    plain(quantity[n]),
+                    instance.vehicles.ids[lanes.row[n]],
+                )
                 for n in np.flatnonzero(quantity)
-            ]  # fmt: skip
+            ]
         stock = _clean(stock, stock) if terms.fixed is None else terms.fixed
         is_open &= stock.any(axis=1) | instance.depots.locked_open
         chosen = np.flatnonzero((self.first.size.value(values) > 0.5) & is_open[sizes.depot])

@@ -61,9 +61,13 @@ class Layout(Family):
     ) -> None:
         weights = weights_in(objective, TOTALS)
         super().__init__(
-            instance, objective=spelt(weights), uncertainty=uncertainty, stock=stock,
-            response_time=response_time, at_most=at_most,
-        )  # fmt: skip
+            instance,
+            objective=spelt(weights),
+            uncertainty=uncertainty,
+            stock=stock,
+            response_time=response_time,
+            at_most=at_most,
+        )
         _vet(instance, stock, response_time, at_most or {})
         planned, attitude, _ = planning(instance, uncertainty)
         if isinstance(attitude.demand, Budget):

@@ -142,11 +142,14 @@ class LayoutReview(Review):
             for site, item in np.argwhere(short):
                 near = reach[:, site, item]
                 reason = (
-                    "no depot reaches it in time" if not near.any()
-                    else "no open depot reaches it in time" if not (near & self.opened).any()
-                    else "a delivery is not worth its cost" if (near & spare[:, item]).any() and self.instance.settings.split_deliveries
+                    "no depot reaches it in time"
+                    if not near.any()
+                    else "no open depot reaches it in time"
+                    if not (near & self.opened).any()
+                    else "a delivery is not worth its cost"
+                    if (near & spare[:, item]).any() and self.instance.settings.split_deliveries
                     else "the stock in reach runs out"
-                )  # fmt: skip
+                )
                 cells = state.id, sites[site], items[item], plain(short[site, item]), reason
                 lines.append(dict(zip(_SHORT, cells)))
         return lines
@@ -200,13 +203,16 @@ class LayoutReview(Review):
             spots.append(Spot(kind, facts, main.get(site, (-1,))[0]))
         ways = [
             Way(
-                f"{instance.depots.ids[depot]} to {instance.sites.ids[site]}", row,
+                f"{instance.depots.ids[depot]} to {instance.sites.ids[site]}",
+                row,
                 [depot, len(instance.depots) + site],
-                [f"{instance.depots.names[depot]} to {instance.sites.names[site]}",
-                 f"Mean weight {number(flows[depot, site, row])}"],
+                [
+                    f"{instance.depots.names[depot]} to {instance.sites.names[site]}",
+                    f"Mean weight {number(flows[depot, site, row])}",
+                ],
             )
             for depot, site, row in main.values()
-        ]  # fmt: skip
+        ]
         return Picture(instance, self.opened, spots, ways, _LABELS)
 
     def _holds(self, depot: str) -> list[str]:

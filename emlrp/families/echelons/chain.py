@@ -1,0 +1,143 @@
+"""A two-echelon plan as the genetic algorithm holds it, improves it and scores it."""
+
+import copy
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.tours import SLACK
+from emlrp.families.echelons.upper import Needs, Tours, Upper
+from emlrp.instance.parts import Floats
+from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.school import School
+
+
+@dataclass(eq=False)
+class Chain(Individual):
+    tours: Tours = ()
+    room: Floats | None = None  # what each station may ship in the next lesson
+
+    @classmethod
+    def of(cls, local: Individual, tours: Tours, room: Floats | None) -> "Chain":
+        return cls(
+            **{f.name: getattr(local, f.name) for f in fields(Individual)}, tours=tours, room=room
+        )
+
+    def trips(self) -> list[slice]:
+        starts = np.flatnonzero(np.diff(self.visits["trip"], prepend=-1)).tolist()
+        return [slice(*span) for span in zip(starts, [*starts[1:], len(self.visits)])]
+
+    def local_tours(self) -> list[Tour]:
+        trips = (self.visits[rows] for rows in self.trips())
+        return [
+            Tour(int(t["kind"][0]), int(t["depot"][0]), tuple(t["site"].tolist())) for t in trips
+        ]
+
+
+class Tutor:
+    """The routing search sees the upper echelon as each station's capacity and starting time."""
+
+    def __init__(self, upper: Upper, school: School) -> None:
+        self.upper, self.school, self.terms = upper, school, upper.terms
+
+    def load(self, chain: Individual) -> Floats:
+        weight = self.terms.weight[chain.visits["site"]]
+        return np.bincount(chain.visits["depot"], weight, len(self.terms.hub))
+
+    def teach(
+        self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
+    ) -> list[Chain]:
+        school, budget = self.school, self.school.budget
+        lessons = [
+            school.lesson(
+                p, iterations, heat, **school.aims.at_first(school.objective, p.opened), **aims
+            )
+            for p in pupils
+        ]
+        started = budget.run.elapsed()
+        taught = budget.map(
+            self._teach, [(lesson, self.upper.ready(p.tours)) for lesson, p in zip(lessons, pupils)]
+        )
+        chains = [self._scored(chain) for chain, _ in taught]
+        budget.charge(sum(max(done, 1) for _, done in taught), budget.run.elapsed() - started)
+        return chains
+
+    def _teach(self, task: tuple[Lesson, Floats]) -> tuple[Chain, int]:
+        (lesson, ready), teacher = task, copy.copy(self.school.teacher)
+        pupil, teacher.problem = lesson.pupil, copy.copy(teacher.problem)
+        assert isinstance(pupil, Chain) and pupil.room is not None
+        case = teacher.problem.case
+        depots = case.depots.copy()
+        depots["capacity"] = pupil.room * (1 if case.relief else SLACK)
+        depots["load_time"] += ready
+        teacher.problem.case = case._replace(depots=depots)
+        best, done = teacher.teach(lesson)
+        assert best.last is not None
+        best.last = Chain.of(best.last, pupil.tours, pupil.room)
+        return Chain.of(best, pupil.tours, pupil.room), done
+
+    def _scored(self, chain: Chain) -> Chain:
+        """Fit the tours to the loads that the routes came to, and score the true total."""
+        terms, upper, goal, load = self.terms, self.upper, self.terms.objective, self.load(chain)
+        depot, planned = chain.visits["depot"], chain.tours
+        priority = np.bincount(depot, terms.local.sites.priority[chain.visits["site"]], len(load))
+        arrival, ready_by = (
+            self._timing(chain) if terms.timed else (0.0, np.full(len(load), np.inf))
+        )
+        used = np.flatnonzero(priority).tolist()
+        chain.tours, faults = upper.fitted(planned, used, Needs(load, priority, ready_by))
+        faults += (ready_by < 0).sum() + (load > upper.capacity * SLACK).sum()
+        arrival += priority @ upper.ready(chain.tours)
+        handling = load @ terms.transfer_cost
+        cost = chain.score["cost"] + handling + upper.cost(chain.tours)
+        broken, missing = chain.fitness.values[:2]
+        totals = (float(f"{x:.10g}") for x in (goal.value(cost, arrival, 0), cost))
+        hoped = chain.promise.values
+        chain.fitness.values = (broken + faults, missing, 0, *totals)
+        chain.promise.values = chain.fitness.values
+        if not goal.timed and not any(hoped[:2]):
+            upper_cost = upper.cost(planned if broken or faults else chain.tours)
+            value = hoped[3] + goal.cost * (handling + upper_cost)
+            sound = not faults or (broken and not self._planning_faults(planned))
+            chain.promise.values = (0 if sound else faults, 0, 0, value, value)
+        chain.opened = (priority > 0) | terms.local.depots.locked_open
+        return chain
+
+    def _planning_faults(self, tours: Tours) -> bool:
+        rooms = self.upper.rooms(tours, *[np.ones(len(self.terms.hub))] * 2)
+        return bool(rooms.sum() * SLACK < self.upper.total)
+
+    def _timing(self, chain: Chain) -> tuple[float, Floats]:
+        """The total arrival if all goods were at hand, and the latest that each station's may be.
+
+        A bilevel follower drives a trip backwards where that is sooner and costs no more.
+        """
+        total, ready_by, order = (
+            0.0,
+            np.full(len(self.terms.hub), np.inf),
+            np.arange(len(chain.visits)),
+        )
+        ready = self.upper.ready(chain.tours)
+        for rows, tour in zip(chain.trips(), chain.local_tours()):
+            km, arrival, leeway = self._drive(tour)
+            if self.terms.bilevel:
+                back = self._drive(tour._replace(stops=tour.stops[::-1]))
+                if back[0] <= km * SLACK and back[1] < arrival and back[2] >= ready[tour.depot]:
+                    (km, arrival, leeway), order[rows] = back, order[rows][::-1]
+            total += arrival
+            ready_by[tour.depot] = min(ready_by[tour.depot], leeway)
+        chain.keep(order)
+        return total, ready_by
+
+    def _drive(self, tour: Tour) -> tuple[float, float, float]:
+        case, (row, depot, _), sites = self.terms.local, tour, np.array(tour.stops)
+        places = np.concatenate([[depot], sites + len(case.depots), [depot]])
+        steps = case.time(row, places[:-1], places[1:]) + np.append(
+            0, case.sites.service_time[sites]
+        )
+        times = case.depots.load_time[depot] + np.minimum(steps, 1e15).cumsum()
+        limits = np.append(case.sites.latest[sites], case.vehicles.shift[row]) * SLACK
+        km = case.distance(row, places[:-1], places[1:]).sum()
+        return km, times[:-1] @ case.sites.priority[sites], (limits - times).min()

@@ -1,0 +1,124 @@
+"""Both echelons as one program, which selects among listed tours."""
+
+import numpy as np
+from scipy import sparse
+
+from emlrp.families.echelons.plan import EchelonPlan, Tour, plan_of
+from emlrp.families.echelons.terms import Terms
+from emlrp.families.echelons.tours import SLACK, local_tours, upper_tours
+from emlrp.families.echelons.upper import Upper
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats, Ints
+from emlrp.model.opening import open_depots
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
+from emlrp.solvers.run import Run
+
+
+class Formulation:
+    """`open` stations, upper `tour`s and local `route`s are 0-1. `brought` is weight, by call."""
+
+    def __init__(self, terms: Terms, run: Run) -> None:
+        self.terms, self.builder = terms, Builder()
+        self.upper, self.echelon = upper_tours(terms, run), Upper(terms)
+        self.last_ready = self.echelon.last_ready(self.upper.tours)
+        self.local = local_tours(terms, self.last_ready, run)
+        is_open = open_depots(self.builder, terms.local)
+        self.tour = self._chosen("tour", terms.instance, self.upper.tours)
+        self.route = self._chosen("route", terms.local, self.local.tours)
+        self.calls = _calls(self.upper.tours)
+        tour, station = self.calls
+        called = self.tour[tour].group(station, len(is_open))
+        self.builder.at_most("one_call", called, is_open)
+        load = self._assignment(called)
+        self._carrying(load)
+        cost = is_open.sum(terms.local.depots.open_cost) + load.sum(terms.transfer_cost)
+        cost = cost + self.tour.sum(self.upper.cost) + self.route.sum(self.local.cost)
+        arrival = self._timing() if terms.timed else Linear.of(0)
+        self.goals = {"objective": cost * terms.objective.cost + arrival * terms.objective.arrival}
+        self.goals |= {"cost": cost} if terms.objective.timed else {}
+        self.program = self.builder.build(self.goals["objective"], terms.instance.name)
+
+    def _chosen(self, name: str, case: Instance, tours: list[Tour]) -> Linear:
+        """No type of vehicle makes more trips than there are such vehicles."""
+        chosen, rows = self.builder.variables(name, len(tours)), _column(tours, "row")
+        self.builder.at_most(
+            f"{name}_fleet", chosen.group(rows, len(case.vehicles)), case.vehicles.count
+        )
+        return chosen
+
+    def _assignment(self, called: Linear) -> Linear:
+        """One route serves each site. A station has routes exactly if a tour calls. Its load."""
+        builder, case, depots = self.builder, self.terms.local, len(called)
+        route, site = _calls(self.local.tours)
+        keys = site * depots + _column(self.local.tours, "depot")[route]
+        self.pairs, pair = np.unique(keys, return_inverse=True)
+        self.on_pair = sparse.csr_array(
+            (np.ones(len(pair)), (pair, route)), (len(self.pairs), len(self.route))
+        )
+        self.assign = builder.variables("assign", len(self.pairs))
+        builder.equal("assignment", self.route.mix(self.on_pair), self.assign)
+        site, station = np.divmod(self.pairs, depots)
+        builder.equal(
+            "cover", self.assign.group(site, len(case.sites)), case.sites.demand.any(axis=1)
+        )
+        builder.at_most("supplied", self.assign, called[station])
+        builder.at_most("called_for", called, self.assign.group(station, depots))
+        load = (self.assign * self.terms.weight[site]).group(station, depots)
+        builder.at_most(
+            "capacity",
+            load,
+            called * np.minimum(case.depots.capacity, self.terms.weight.sum()) * SLACK,
+        )
+        return load
+
+    def _carrying(self, load: Linear) -> None:
+        """Calls bring each station its load, within their vehicle's and their hub's capacity."""
+        builder, case, (tour, station) = self.builder, self.terms.instance, self.calls
+        total, tours = self.terms.weight.sum(), self.upper.tours
+        most = np.minimum(case.vehicles.capacity[_column(tours, "row")], total) * SLACK
+        brought = builder.variables("brought", len(tour), upper=most[tour], whole=False)
+        builder.equal("brought", brought.group(station, len(load)), load)
+        builder.at_most("payload", brought.group(tour, len(tours)), self.tour * most)
+        from_hub = brought.group(_column(tours, "depot")[tour], len(load))
+        builder.at_most("hub", from_hub, case.depots.capacity * SLACK)
+        builder.at_least(
+            "enough_tours", self.tour.sum(), np.ceil(total / (most.max(initial=0) or 1))
+        )
+
+    def _timing(self) -> Linear:
+        """A route's leeway covers the wait for its station's goods. Returns the total arrival."""
+        builder, terms, (tour, station) = self.builder, self.terms, self.calls
+        upper, last, depots = self.echelon, self.last_ready, len(terms.hub)
+        at = np.array(
+            [minute for each in self.upper.tours for minute in upper.timetable(each).ready]
+        )
+        ready = builder.variables("ready", depots, upper=last, whole=False)
+        builder.equal("ready", (self.tour[tour] * at).group(station, depots), ready)
+        site, station = np.divmod(self.pairs, depots)
+        hurry = np.maximum(last[_column(self.local.tours, "depot")] - self.local.leeway, 0)
+        builder.at_most(
+            "in_time", ready[station] + (self.route * hurry).mix(self.on_pair), last[station]
+        )
+        if not terms.objective.timed:
+            return Linear.of(0)
+        wait = builder.variables("wait", len(terms.weight), upper=last.max(), whole=False)
+        builder.at_least("wait", wait[site], ready[station] - (1 - self.assign) * last[station])
+        return wait.sum(terms.local.sites.priority) + self.route.sum(self.local.arrival)
+
+    def decode(self, values: Floats) -> EchelonPlan:
+        upper, local = (
+            [listed.tours[n] for n in np.flatnonzero(chosen.value(values) > 0.5)]
+            for listed, chosen in ((self.upper, self.tour), (self.local, self.route))
+        )
+        return plan_of(self.terms, upper, local)
+
+
+def _column(tours: list[Tour], name: str) -> Ints:
+    return np.array([getattr(tour, name) for tour in tours], np.int64)
+
+
+def _calls(tours: list[Tour]) -> tuple[Ints, Ints]:
+    """Each stop's tour, and where it is."""
+    stops = np.array([stop for tour in tours for stop in tour.stops], np.int64)
+    return np.repeat(np.arange(len(tours)), [len(tour.stops) for tour in tours]), stops

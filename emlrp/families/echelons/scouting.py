@@ -1,0 +1,128 @@
+"""Promising stations and upper tours, before any local route is planned."""
+
+import copy
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.families.base.relaxation import Relaxation
+from emlrp.families.base.travel import direct_minutes
+from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.upper import Needs, Tours, Upper
+from emlrp.instance.parts import Bools, Floats
+from emlrp.program.builder import Builder
+from emlrp.solvers.ga.school import School
+from emlrp.solvers.ga.siting import Surveyor, interleave
+from emlrp.solvers.run import Run
+
+_MOST_SITES = 300  # in an estimate; more are sampled
+_TOUR_SHARES = (1.0, 0.5)  # of a trip of its own, which a station is taken to cost
+_MOVING_SHARES = (3.0, 0.5, 0.0)  # of the mean cost of serving a unit, as the price of moving it
+
+
+class Proposal(NamedTuple):
+    estimate: float
+    tours: Tours
+    load: Floats  # by depot
+
+
+class Scout:
+    def __init__(self, upper: Upper, school: School) -> None:
+        self.upper, self.school, self.terms = upper, school, upper.terms
+        terms, wanted, goal = self.terms, school.problem.wanted, upper.terms.objective
+        self.surveyor = (
+            Surveyor(school.problem, goal, school.budget.stop) if terms.bilevel else school.surveyor
+        )
+        sample = np.sort(school.rng.permutation(len(wanted))[:_MOST_SITES])
+        sites = wanted[sample]
+        scale = upper.total / (terms.weight[sites].sum() or 1) or 1.0
+        self.weight, self.priority = (
+            scale * terms.weight[sites],
+            scale * terms.local.sites.priority[sites],
+        )
+        self.cost = scale * self.surveyor.cost[sample] + goal.cost * np.outer(
+            self.weight, terms.transfer_cost
+        )
+        minutes = np.min(
+            [direct_minutes(terms.local, r) for r in range(len(terms.local.vehicles))], 0
+        )
+        self.leeway = terms.local.sites.latest[sites, None] - np.nan_to_num(minutes.T[sites])
+        finite = np.isfinite(self.cost)
+        self.forfeit = 10 * (self.cost[finite].max(initial=0) or 1)
+        self.unit = np.where(finite, self.cost, self.forfeit).min(axis=1).sum() / (upper.total or 1)
+        self._known: dict[bytes, list[Proposal]] = {}
+
+    def station_sets(self) -> list[Bools]:
+        """By the routing search's estimate, with the upper echelon priced into each station."""
+        terms, upper, school = self.terms, self.upper, copy.copy(self.school)
+        siting, goal = self.surveyor.siting, terms.objective
+        own_trip, most = np.zeros((2, len(terms.hub)))
+        for station in np.flatnonzero(terms.supplied).tolist():
+            trips = {base: upper.timetable(Tour(*base, (station,))) for base in terms.bases}
+            sound = {base: trip for base, trip in trips.items() if not trip.faults} or trips
+            own_trip[station] = min(trip.cost for trip in sound.values())
+            most[station] = max(upper.fleet.capacity[row] for row, _ in sound)
+        rankings, school.surveyor = [], copy.copy(self.surveyor)
+        for share in _TOUR_SHARES:
+            school.surveyor.siting = siting._replace(
+                open_cost=siting.open_cost + goal.cost * share * own_trip,
+                capacity=np.minimum(siting.capacity, most),
+            )
+            rankings.append(school.depot_sets())
+        return interleave(rankings)
+
+    def proposals(self, opened: Bools) -> list[Proposal]:
+        """Tours that suit the loads which sites would choose, and leaner ones. Best first."""
+        key, stations = opened.tobytes(), np.flatnonzero(opened & self.terms.supplied).tolist()
+        if key not in self._known:
+            _, load, priority, ready_by = self._allocate(stations, ())
+            tours: Tours = ()
+            found = {}
+            for share in _MOVING_SHARES:
+                needs = Needs(load, priority, ready_by, share * self.unit)
+                tours, faults = self.upper.fitted(tours, stations, needs)
+                if tours not in found:
+                    value, shipped, *_ = self._allocate(stations, tours)
+                    fixed = self.terms.local.depots.open_cost @ opened + self.upper.cost(tours)
+                    value += self.terms.objective.cost * fixed + faults * self.forfeit * len(
+                        self.cost
+                    )
+                    found[tours] = Proposal(value, tours, shipped)
+            self._known[key] = sorted(found.values(), key=lambda proposal: proposal.estimate)
+        return self._known[key]
+
+    def _allocate(self, stations: list[int], tours: Tours) -> tuple[float, Floats, Floats, Floats]:
+        """Share the sites among the stations by LP: its value, then loads, priorities, deadlines."""
+        upper, builder, depots = self.upper, Builder(), len(self.terms.hub)
+        ready = upper.ready(tours)
+        usable = (
+            np.isfinite(self.cost) & (self.leeway >= ready) & np.isin(np.arange(depots), stations)
+        )
+        site, station = np.nonzero(usable)
+        share = builder.variables("share", len(site), whole=False)
+        left = builder.variables("left", len(self.cost), whole=False)
+        builder.equal("served", share.group(site, len(left)) + left, 1.0)
+        load = (share * self.weight[site]).group(station, depots)
+        groups = [([s], upper.capacity[s]) for s in stations]
+        groups += [(list(tour.stops), upper.fleet.capacity[tour.row]) for tour in tours]
+        for hub in {tour.depot for tour in tours}:
+            groups.append(
+                ([s for t in tours if t.depot == hub for s in t.stops], upper.capacity[hub])
+            )
+        members = np.zeros((len(groups), depots))
+        for row, (group, _) in zip(count(), groups):
+            members[row, group] = 1
+        builder.at_most("room", load.mix(members), np.array([limit for _, limit in groups]))
+        cost = (
+            self.cost[site, station]
+            + self.terms.objective.arrival * self.priority[site] * ready[station]
+        )
+        solved = Relaxation(
+            builder.build(share.sum(cost) + left.sum(self.forfeit + cost.max(initial=0))), Run()
+        ).solve()
+        assert solved is not None
+        taken, ready_by = solved.values[: len(site)], np.full(depots, np.inf)
+        np.minimum.at(ready_by, station[taken > 0.5], self.leeway[site, station][taken > 0.5])
+        priority = np.bincount(station, taken * self.priority[site], depots)
+        return solved.value, load.value(solved.values), priority, ready_by

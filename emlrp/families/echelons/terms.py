@@ -1,0 +1,120 @@
+"""A case split into its two echelons."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from emlrp.families.base.family import refuse_rules
+from emlrp.instance import Instance
+from emlrp.instance.parts import Bools, Floats, Vehicles
+from emlrp.instance.problems import Problems
+from emlrp.objective import Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    instance: Instance
+    hub: Bools  # by depot
+    upper: Bools  # by vehicle row
+    transfer_time: Floats  # by depot, as is the next
+    transfer_cost: Floats
+    objective: Objective  # the leader's, in the bilevel form
+    bilevel: bool
+
+    @cached_property
+    def bases(self) -> list[tuple[int, int]]:
+        """The upper vehicle rows, each with a hub that it may leave."""
+        pairs = np.argwhere(self.instance.bases & self.upper[:, None] & self.hub)
+        return [(row, hub) for row, hub in pairs.tolist()]
+
+    @cached_property
+    def supplied(self) -> Bools:
+        """The stations that an upper vehicle can reach and return from."""
+        found, depots = np.zeros(len(self.hub), bool), slice(len(self.hub))
+        for row, hub in self.bases:
+            found |= np.isfinite(
+                self.instance.time(row, hub, depots) + self.instance.time(row, depots, hub)
+            )
+        return found & ~self.hub & ~self.instance.depots.locked_closed
+
+    @cached_property
+    def cut_off(self) -> Bools:
+        """The sites that no local vehicle can reach from such a station and return from."""
+        case, found = self.instance, np.zeros(len(self.instance.sites), bool)
+        depots, sites = slice(len(self.hub)), slice(len(self.hub), None)
+        for row in np.flatnonzero(~self.upper):
+            way = np.isfinite(case.time(row, depots, sites) + case.time(row, sites, depots).T)
+            found |= way[self.supplied & case.bases[row]].any(axis=0) & case.sites.admits[:, row]
+        return ~found & case.sites.demand.any(axis=1)
+
+    @cached_property
+    def local(self) -> Instance:
+        """The lower echelon as a location-routing case, were all goods at the stations already."""
+        case, rows = self.instance, np.flatnonzero(~self.upper)
+        columns = {f.name: getattr(case.vehicles, f.name) for f in fields(Vehicles)}
+        columns = {
+            name: tuple(cells[r] for r in rows) if isinstance(cells, tuple) else cells[rows]
+            for name, cells in columns.items()
+        }
+        used, columns["network"] = np.unique(columns["network"], return_inverse=True)
+        columns["trips"] = np.minimum(columns["trips"], 1)
+        demand = case.sites.demand * ~(self.cut_off & case.settings.shortfall)[:, None]
+        depots = case.depots
+        return replace(
+            case,
+            depots=replace(
+                depots,
+                locked_open=depots.locked_open & ~self.hub,
+                locked_closed=depots.locked_closed | self.hub,
+            ),
+            sites=replace(case.sites, demand=demand, admits=case.sites.admits[:, rows]),
+            vehicles=Vehicles(**columns),
+            networks=tuple(case.networks[n] for n in used),
+            settings=replace(case.settings, split_deliveries=False, shortfall=False),
+            tables={},
+        )
+
+    @cached_property
+    def weight(self) -> Floats:
+        """By site."""
+        return self.local.sites.demand @ self.local.items.weight
+
+    @cached_property
+    def timed(self) -> bool:
+        """It matters when goods reach a station."""
+        limits = np.concatenate([self.local.sites.latest, self.instance.vehicles.shift])
+        return self.objective.timed or bool(np.isfinite(limits).any())
+
+
+def terms_of(case: Instance, planned: Instance, objective: Objective, bilevel: bool) -> Terms:
+    depots, fleet, problems = case.tables["depots"], case.tables["vehicles"], Problems()
+    hub, upper = depots["echelon"] == "upper", fleet["echelon"] == "upper"
+    for rows, marked in ((depots, hub), (fleet, upper)):
+        if marked.all() or not marked.any():
+            problems.add(
+                f"{rows.origin.source}: two echelons need upper and local rows, by the column echelon"
+            )
+    home = case.vehicles.depot
+    problems.cells(
+        fleet.origin, "depot", (home >= 0) & (hub[home] != upper), "is of the other echelon"
+    )
+    problems.raise_any()
+    settings = case.tables["settings"]
+    refuse_rules(
+        "two-echelon",
+        {
+            "scenarios": len(case.scenarios),
+            "a stock table": len(case.tables["stock"]),
+            "a hub's open_cost": case.depots.open_cost[hub],
+            "a site's earliest": case.sites.earliest,
+            "several trips for one vehicle": fleet.given("trips") & (fleet["trips"] > 1),
+            "split_deliveries": settings.given("split_deliveries") & settings["split_deliveries"],
+            "a shortage_cost": case.settings.shortfall & ~np.isnan(case.items.shortage_cost),
+            "an upper vehicle's volume": np.isfinite(case.vehicles.volume[upper]),
+            "an upper vehicle's items": ~case.vehicles.carries[upper],
+        },
+    )
+    return Terms(
+        planned, hub, upper, depots["transfer_time"], depots["transfer_cost"], objective, bilevel
+    )
