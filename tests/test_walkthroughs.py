@@ -27,6 +27,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(line):
+    line = line.replace("--time-limit 5", "--solver ga --iterations 1000")  # no clock decides
     program, *arguments = shlex.split(line, comments=True)
     if program == "python":
         return subprocess.check_output([sys.executable, *arguments], text=True)
@@ -61,4 +62,4 @@ def test_the_real_files_give_plans(shared):
     for path in (*data, *(DOCS / "examples").glob("*.toml")):
         shutil.copy(path, ".")
     text = (DOCS / "tutorial.md").read_text(encoding="utf-8").partition(REAL_FILES)[2]
-    follow(text.replace("--time-limit 5", "--iterations 300"))
+    follow(text)
