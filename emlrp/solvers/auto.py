@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from emlrp.errors import Refused
 from emlrp.plan import Plan
 from emlrp.solvers import registry
+from emlrp.solvers.exact.classic import why_not_classic
 from emlrp.solvers.protocol import (
     ModelOutcome,
     ModelSolver,
@@ -56,6 +57,10 @@ class Auto:
         why = "few enough to try for a proof"
         if sites <= _TINY:
             outcome, chose = _prove_then_search(model, run, start)
+        elif not why_not_classic(model) and not _plain_conflict(model, run):
+            from emlrp.solvers.exact.automatic import search_and_bound
+
+            outcome, chose, why = search_and_bound(model, run, start)
         elif sites <= _SMALL and not instance.settings.split_deliveries:
             outcome, chose = _search_then_prove(model, run, start)
         elif conflict := _plain_conflict(model, run):

@@ -18,6 +18,7 @@ BUILT_IN = {
     "highs": "emlrp.solvers.milp:Highs",
     "scip": "emlrp.solvers.milp:Scip",
     "cpsat": "emlrp.solvers.milp:CpSat",
+    "exact": "emlrp.solvers.exact:Exact",
     "ga": "emlrp.solvers.ga:Genetic",
     "ga-binary": "emlrp.solvers.ga_binary:BinaryGenetic",
     "pso": "emlrp.solvers.pso:ParticleSwarm",

@@ -1,0 +1,152 @@
+"""The classic cost model as plain arrays, and the way between it and a `Plan`."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emlrp.instance.instance import ROUNDING
+from emlrp.instance.parts import Bools, Floats
+from emlrp.plan import Plan, Route, Stop
+
+if TYPE_CHECKING:
+    from emlrp.model import Model
+
+Tour = tuple[int, list[int]]  # a depot and its stops
+_SLACK = 1 + ROUNDING
+
+
+def why_not_classic(model: "Model") -> str | None:
+    """The first rule of the model that the classic one lacks."""
+    return next(_departures(model), None)
+
+
+def _departures(model: "Model") -> Iterator[str]:
+    instance = model.instance
+    fleet, settings, sites = instance.vehicles, instance.settings, instance.sites
+    wanted = sites.demand.any(axis=1)
+    shared_vehicles = fleet.fixed_cost[0] > 0 or fleet.count[0] < (
+        len(instance.depots) if fleet.trips[0] >= wanted.sum() else wanted.sum()
+    )
+    families = {decision.family for rule in model.constraints for decision in rule.terms}
+    rules = {
+        "scenarios": len(instance.scenarios),
+        "a budget of uncertainty": model.protection is not None,
+        "vehicles under way": (fleet.start >= 0).any() or sites.switch_cost is not None,
+        "an objective that counts time": model.objective.timed,
+        "split deliveries": settings.split_deliveries,
+        "shortfall": settings.shortfall,
+        "several types of vehicle": len(fleet) > 1,
+        "vehicles that make several trips": fleet.trips[0] > 1 and shared_vehicles,
+        "deadlines or shifts": min(fleet.shift.min(), sites.latest.min()) < np.inf,
+        "prices on route risk or segments": instance.in_money is not instance,
+        "limits on route risk or segments": instance.trip_limits is not None,
+        "limits on volume": np.isfinite(fleet.volume).any(),
+        "stock": np.isfinite(instance.depots.stock).any(),
+        "limits on access": not (fleet.carries.all() and sites.admits.all()),
+        "constraints on more than open": families - {"open"},
+        "nothing to deliver": not wanted.any(),
+        "no vehicle to send": not (instance.bases.any() and fleet.capacity[0] > 0),
+        "weightless deliveries": not (sites.demand[wanted] @ instance.items.weight).all(),
+    }
+    return (rule for rule, present in rules.items() if present)
+
+
+class Classic:
+    """Only sites that need something are kept. Costs carry the objective's weight."""
+
+    def __init__(self, model: "Model") -> None:
+        self.model, self.instance = model, model.instance
+        instance, depots, fleet = model.instance, model.instance.depots, model.instance.vehicles
+        self.wanted = np.flatnonzero(instance.sites.demand.any(axis=1))
+        self.sites, self.depots = len(self.wanted), len(depots)
+        self.weight = instance.sites.demand[self.wanted] @ instance.items.weight
+        self.total = float(self.weight.sum())
+        self.capacity = float(self._usable(fleet.capacity[0]))
+        self.room = np.where(instance.bases[0], self._usable(depots.capacity), 0.0)
+        self.open_cost = depots.open_cost * model.objective.cost
+        self.fixed_cost = float(fleet.fixed_cost[0] * model.objective.cost)
+        self.rate = float(fleet.cost_per_km[0] * model.objective.cost)
+        self.distance = instance.networks[fleet.network[0]].distance
+        self.fewest_routes = int(np.ceil(self.total / self.capacity))
+        self.fewest_depots = 1 + int((np.cumsum(np.sort(self.room)[::-1]) < self.total).sum())
+        self.most_routes = int(min(fleet.count[0], self.sites) if self.one_trip else self.sites)
+        self.must_open, self.may_open = np.array(depots.locked_open), ~depots.locked_closed
+
+    @property
+    def legs_to_price(self) -> int:
+        return self.depots * self.sites**2
+
+    @property
+    def one_trip(self) -> bool:
+        return bool(self.instance.vehicles.trips[0] == 1)
+
+    def _usable(self, capacity: Floats) -> Floats:
+        capacity = np.minimum(capacity, self.total) * _SLACK
+        whole = (self.weight == self.weight.round()).all()
+        return np.floor(capacity) * _SLACK if whole else capacity
+
+    @cached_property
+    def legs(self) -> Floats:
+        """Depot x place x place, where the depot is the last place. Infinite if impossible."""
+        legs = np.empty((self.depots, self.sites + 1, self.sites + 1))
+        for depot, own in enumerate(legs):
+            places = np.append(self.wanted + self.depots, depot)
+            distance = self.distance[np.ix_(places, places)]
+            weight = np.append(self.weight, 0)
+            fits = weight[:, None] + weight <= min(self.capacity, self.room[depot])
+            way = np.isfinite(distance) & fits & ~np.eye(len(places), dtype=bool)
+            own[:] = np.where(way, np.where(way, distance, 0) * self.rate, np.inf)
+            own[-1] += self.fixed_cost
+        return legs
+
+    @cached_property
+    def opening_rules(self) -> tuple[Floats, Floats, Floats]:
+        """lower <= matrix @ open <= upper, with each row scaled to a largest entry of 1."""
+        settings, constraints = self.instance.settings, self.model.constraints
+        ones = np.ones(self.depots)
+        matrix = np.zeros((len(constraints) + 3, self.depots))
+        matrix[:3] = ones, self.instance.depots.open_cost, self.room
+        for row, constraint in enumerate(constraints, 3):
+            for decision, coefficient in constraint.terms.items():
+                matrix[row, decision.rows[0]] = coefficient
+        lower = np.array([self.fewest_depots, -np.inf, self.total, *(c.lower for c in constraints)])
+        upper = [settings.max_depots, settings.budget, np.inf, *(c.upper for c in constraints)]
+        scale = abs(matrix).max(axis=1)
+        scale[scale == 0] = 1
+        return matrix / scale[:, None], lower / scale, upper / scale
+
+    def may_keep_rules(self, must_open: Bools, may_open: Bools) -> bool:
+        """Each opening rule, taken alone, can hold. Exact once every depot is decided."""
+        matrix, lower, upper = self.opening_rules
+        ends = matrix * must_open, matrix * may_open
+        slack = ROUNDING * (abs(matrix) @ may_open)
+        least, most = np.minimum(*ends).sum(axis=1), np.maximum(*ends).sum(axis=1)
+        return bool((least <= upper + slack).all() and (most >= lower - slack).all())
+
+    def tours(self, plan: Plan) -> list[Tour]:
+        sites, depots = self.instance.sites.index, self.instance.depots.index
+        place = {row: site for site, row in enumerate(self.wanted.tolist())}
+        return [(depots[r.depot], [place[sites[s.site]] for s in r.stops]) for r in plan.routes]
+
+    def plan(self, opened: Bools, tours: Iterable[Tour]) -> Plan:
+        instance, tours = self.instance, sorted(tours)
+        busy = sorted({depot for depot, _ in tours})
+        own_vehicles = self.one_trip or instance.vehicles.count[0] >= len(tours)
+        routes = tuple(
+            Route(
+                instance.vehicles.name(0, 1 + (number if own_vehicles else busy.index(depot))),
+                instance.depots.ids[depot],
+                tuple(self._stop(row) for row in self.wanted[stops]),
+            )
+            for number, (depot, stops) in enumerate(tours)
+        )
+        ruled = self.opening_rules[0][3:].any(axis=0)
+        kept = [*busy, *np.flatnonzero(opened & (ruled | self.must_open))]
+        return Plan(tuple(instance.depots.ids[depot] for depot in sorted(set(kept))), routes)
+
+    def _stop(self, row: int) -> Stop:
+        items, sites = self.instance.items, self.instance.sites
+        needs = zip(items.ids, items.whole, sites.demand[row].tolist())
+        return Stop(sites.ids[row], {i: round(q) if whole else q for i, whole, q in needs if q})

@@ -1,0 +1,119 @@
+"""The steps of `exact`: a quick bound, a search, the tree, and highs where those do not apply."""
+
+import math
+from dataclasses import replace
+
+from emlrp.errors import Refused
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.solvers.exact.classic import Classic, why_not_classic
+from emlrp.solvers.exact.radial import radial_bound
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+
+_MOST_SITES_UNLIMITED = 200
+_MOST_SITES = 600
+_MOST_LEGS = 3_000_000
+_SEARCH_SPEED = 100_000  # iterations a second, at a low guess
+_SITES_FOR_HIGHS = 30
+_SITES_TO_EXPLAIN, _SECONDS_TO_EXPLAIN = 12, 10.0
+
+
+def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> ModelOutcome:
+    if rule := why_not_classic(model):
+        outcome = _by_highs(model, run, start)
+        note = f"exact handed over to highs: the model has {rule}, which the classic one has not."
+        stats = {"chose": "highs", **outcome.stats}
+        return replace(outcome, notes=(*outcome.notes, note), stats=stats)
+    case = Classic(model)
+    if case.sites > _MOST_SITES_UNLIMITED and run.time_limit == math.inf:
+        raise Refused(
+            f"{model.instance.name} is too large for exact to finish a proof. "
+            "Use ga, or give a time limit to get a plan and a bound."
+        )
+    bound = radial_bound(case, share_of(run, 0.05))
+    if not fits_tree(case):
+        found = with_bound(Genetic().solve_model(model, run, start), bound)
+        note = "The case is too large to price routes, so the plan is ga's, with a quick bound."
+        return replace(found, notes=(*found.notes, note))
+    found = close_gap(case, with_bound(first_plan(case, run, start, search_share), bound), run)
+    stuck = found.status in ("feasible", "unknown") and found.stopped_by == "finished"
+    return _second_opinion(model, run, found) if stuck and case.sites <= _SITES_FOR_HIGHS else found
+
+
+def fits_tree(case: Classic) -> bool:
+    return case.sites <= _MOST_SITES and case.legs_to_price <= _MOST_LEGS
+
+
+def first_plan(case: Classic, run: Run, start: Plan | None, share: float) -> ModelOutcome:
+    """A search that is short enough not to outlast an easy proof."""
+    if not share or run.must_stop():
+        return ModelOutcome(status="feasible" if start else "unknown", plan=start)
+    iterations = 1000 + min(4 * case.sites**3, 4_000_000)
+    by_clock = run.iterations is None and iterations > _SEARCH_SPEED * share * run.remaining()
+    part = replace(share_of(run, share), iterations=None if by_clock else iterations)
+    return Genetic().solve_model(case.model, part, start)
+
+
+def with_bound(found: ModelOutcome, bound: float) -> ModelOutcome:
+    return replace(found, bound=max(bound, found.bound or 0.0))
+
+
+def close_gap(case: Classic, found: ModelOutcome, run: Run) -> ModelOutcome:
+    """What the tree adds to a plan and a bound."""
+    if reason := run.must_stop():
+        return replace(found, stopped_by=reason)
+    from emlrp.solvers.exact.tree import Tree
+
+    tree = Tree(case, found.plan, found.bound or 0.0, run)
+    stopped_by, plan = tree.search(), tree.best.plan
+    stats = found.stats | {"nodes": tree.nodes, "pricing_rounds": tree.rounds}
+    if tree.closed and plan is None:
+        return ModelOutcome(status="infeasible", stats=stats, notes=(_conflict(case, run),))
+    notes = found.notes
+    if stopped_by == "finished" and not tree.closed:
+        notes += ("Pricing could not finish, as routes have too many stops, so a gap remains.",)
+    return ModelOutcome(
+        status="unknown" if plan is None else "optimal" if tree.closed else "feasible",
+        stopped_by=stopped_by,
+        objective=None if plan is None else tree.best.cost,
+        bound=max(tree.bound, min(found.bound or 0.0, tree.best.cost)),
+        plan=plan,
+        stats=stats,
+        notes=notes,
+    )
+
+
+def _conflict(case: Classic, run: Run) -> str:
+    """Why there is no plan. Only a program can name the constraints that are to blame."""
+    from emlrp.solvers.conflicts import in_outline
+    from emlrp.solvers.milp import Highs
+
+    named, run = None, replace(share_of(run, 1, _SECONDS_TO_EXPLAIN), iterations=None)
+    if case.sites <= _SITES_TO_EXPLAIN:
+        outcome = _by_highs(case.model, run, None)
+        named = outcome.notes[0] if outcome.status == "infeasible" else None
+    elif case.model.constraints:
+        named = in_outline(Highs(), case.model, run)
+    return named or (
+        "Shortfall is off, and no routes reach every site within the limits on vehicles and "
+        "depots. Turn shortfall on for the best partial plan."
+    )
+
+
+def _second_opinion(model: Model, run: Run, found: ModelOutcome) -> ModelOutcome:
+    try:
+        other = _by_highs(model, run, found.plan)
+    except Refused:
+        return found
+    notes = (*other.notes, "exact handed over to highs, as its own tree could not close the gap.")
+    return replace(with_bound(other, found.bound or 0.0), notes=notes)
+
+
+def _by_highs(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    from emlrp.solvers.milp import Highs
+    from emlrp.solvers.through_program import solve_model
+
+    return solve_model(Highs(), model, run, start)

@@ -1,0 +1,91 @@
+"""Making, cutting and joining tables of routes and of rows."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from emlrp.solvers.exact.classic import Classic, Tour
+from emlrp.solvers.exact.kernels.layout import ENTRIES, LOAD, Array, Routes, Rows
+
+Table = TypeVar("Table", Routes, Rows)
+
+
+def take(table: Table, which: Array | slice) -> Table:
+    return type(table)(*(column[which] for column in table))
+
+
+def join_rows(*tables: Rows) -> Rows:
+    return Rows(*map(np.concatenate, zip(*tables)))
+
+
+def join_routes(*tables: Routes) -> Routes:
+    width = max(table.stops.shape[1] for table in tables)
+    widened = (
+        t._replace(stops=t.stops[:, np.minimum(np.arange(width), t.stops.shape[1] - 1)])
+        for t in tables
+    )
+    return Routes(*(np.ascontiguousarray(np.concatenate(part)) for part in zip(*widened)))
+
+
+def origins(routes: Routes) -> Array:
+    """Where the leg to each stop begins."""
+    return np.roll(routes.stops, 1, axis=1)
+
+
+def make_routes(case: Classic, depot: Array, stops: Array) -> Routes:
+    before = np.roll(stops, 1, axis=1)
+    cost = np.where(before == stops, 0, case.legs[depot[:, None], before, stops]).sum(axis=1)
+    return Routes(depot, stops, cost, np.append(case.weight, 0)[stops].sum(axis=1))
+
+
+def routes_of(case: Classic, tours: Sequence[Tour]) -> Routes:
+    """Those of the tours that can be driven."""
+    width = 1 + max((len(stops) for _, stops in tours), default=0)
+    padded = np.full((len(tours), width), case.sites, np.int16)
+    for row, (_, stops) in zip(padded, tours):
+        row[: len(stops)] = stops
+    routes = make_routes(case, np.array([depot for depot, _ in tours], np.int64), padded)
+    return take(routes, np.isfinite(routes.cost) & (routes.load <= case.room[routes.depot]))
+
+
+def tours_of(case: Classic, routes: Routes) -> list[Tour]:
+    return [(int(d), stops[stops < case.sites].tolist()) for d, stops in zip(*routes[:2])]
+
+
+def make_rows(case: Classic, count: int, kind: int = ENTRIES, **given: Any) -> Rows:
+    """By default a row counts the routes of all depots, has no limits and may be dropped."""
+    places = (count, case.sites + 1)
+    rows = Rows(
+        kind=np.full(count, kind),
+        depots=np.ones((count, case.depots), bool),
+        members=np.ones(places, bool),
+        memory=np.ones(places, bool),
+        opening=np.zeros((count, case.depots)),
+        lower=np.full(count, -np.inf),
+        upper=np.full(count, np.inf),
+        lasting=np.zeros(count, bool),
+    )
+    for name, values in given.items():
+        getattr(rows, name)[:] = values
+    return rows
+
+
+def each_site(case: Classic) -> Array:
+    """Members for rows of one site each."""
+    return np.eye(case.sites, case.sites + 1, dtype=bool)
+
+
+def model_rows(case: Classic) -> Rows:
+    """One stop at each site; each depot's capacity; the size of the fleet; the opening rules."""
+    own, (matrix, lower, upper) = np.eye(case.depots), case.opening_rules
+    rows = join_rows(
+        make_rows(case, case.sites, members=each_site(case), lower=1, upper=1),
+        make_rows(
+            case, case.depots, LOAD, depots=own, opening=-own * case.room / case.capacity, upper=0
+        ),
+        make_rows(case, 1, lower=case.fewest_routes, upper=case.most_routes),
+        make_rows(case, len(matrix), depots=False, opening=matrix, lower=lower, upper=upper),
+    )
+    rows.lasting[:] = True
+    return rows

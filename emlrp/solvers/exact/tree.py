@@ -1,0 +1,78 @@
+"""Branch, cut and price, taking the node of least bound first."""
+
+import heapq
+import math
+from itertools import count
+
+import numpy as np
+
+from emlrp.plan import Plan
+from emlrp.solvers.exact.classic import Classic
+from emlrp.solvers.exact.incumbent import Incumbent
+from emlrp.solvers.exact.master import Unsolved
+from emlrp.solvers.exact.node import Node
+from emlrp.solvers.exact.pricing import Pricer
+from emlrp.solvers.exact.tables import model_rows, routes_of
+from emlrp.solvers.exact.visit import Visit
+from emlrp.solvers.run import Run, StoppedBy
+
+
+class Tree:
+    def __init__(self, case: Classic, plan: Plan | None, bound: float, run: Run) -> None:
+        self.case, self.run = case, run
+        self.best = Incumbent(case, plan)
+        self.pricer = Pricer(case, self.best.unit, run)
+        self.nodes = self.rounds = 0
+        self._waiting: list[tuple[float, int, Node]] = []
+        self._order = count()
+        self._unsolved = math.inf  # the least bound of the nodes that were given up
+        direct = [(d, [site]) for d in range(case.depots) for site in range(case.sites)]
+        routes = routes_of(case, [*(case.tours(plan) if plan else ()), *direct])
+        allowed = np.isfinite(case.legs)
+        rows = model_rows(case)
+        self._add(
+            Node(case.must_open, case.may_open, rows, routes, allowed, bound / self.best.unit)
+        )
+
+    @property
+    def closed(self) -> bool:
+        """The best plan is optimal, or there is none."""
+        return self._least >= self.best.cutoff
+
+    @property
+    def bound(self) -> float:
+        return self.best.in_money(self._least)
+
+    def search(self) -> StoppedBy:
+        run, told = self.run, (math.inf, 0.0)
+        while self._waiting and self._waiting[0][0] < self.best.cutoff:
+            if reason := run.must_stop():
+                return reason
+            if run.iterations is not None and self.nodes >= run.iterations:
+                return "iterations"
+            self._visit(heapq.heappop(self._waiting)[2])
+            if self.best.plan and (self.best.cost < told[0] or self.bound > told[1] * 1.0001):
+                told = self.best.cost, self.bound
+                run.report(*told)
+        return (not self.closed and run.must_stop()) or "finished"
+
+    def _visit(self, node: Node) -> None:
+        self.nodes += 1
+        patience = (max(self._least, node.bound) + self.best.cutoff) / 2
+        visit = Visit(node, self.pricer, self.best)
+        try:
+            for child in visit.children(patience):
+                self._add(child)
+        except Unsolved:
+            self._unsolved = min(self._unsolved, node.bound)
+        self.rounds += visit.generation.rounds
+
+    def _add(self, node: Node) -> None:
+        if node.bound < self.best.cutoff and self.case.may_keep_rules(
+            node.must_open, node.may_open
+        ):
+            heapq.heappush(self._waiting, (node.bound, -next(self._order), node))
+
+    @property
+    def _least(self) -> float:
+        return min(self._unsolved, self._waiting[0][0] if self._waiting else math.inf)
