@@ -79,7 +79,7 @@ def write_case(folder):
             "x": [8, 30, 34, 52],
             "y": [10, 30, 16, 12],
             "open_cost": [220, 180, 90, 160],
-            "capacity": [1100, 900, 1300, 800],
+            "capacity": [1400, 900, 920, 800],
             "access": [9, 7, 4, 6],
             "safety": [8, 6, 2, 8],
             "storage": [6, 5, 9, 4],
@@ -96,7 +96,7 @@ def write_case(folder):
         "depots": depots.iloc[:, :5],
         "sites": now[["id", "x", "y"]].assign(demand=now.population // 15),  # a rule of thumb
         "vehicles": pd.DataFrame([{"id": "truck", "capacity": 700, "fixed_cost": 40, "speed": 40}]),
-        "settings": pd.DataFrame({"setting": ["note"], "value": [note]}),
+        "settings": pd.DataFrame({"setting": ["note", "split_deliveries"], "value": [note, "no"]}),
     }
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)

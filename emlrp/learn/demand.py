@@ -104,17 +104,16 @@ class Estimate(Answer):
 
     def _ends(self, spread: Spread, guesses: Floats) -> Floats:
         low, high = spread.interval(guesses, self.coverage)
-        # The whole numbers inside an interval are just as likely as the interval.
-        inward = 0.45 if self._whole else 0
+        # Where values are whole, those inside an interval are just as likely as the interval.
+        inward = 0.45 if self._decimals == 0 else -0.5 * 10.0**-self._decimals
         middle = self._rounded(guesses.mean(axis=1))
-        low, high = self._rounded(low + inward), self._rounded(high - inward)
+        low, high = self._rounded(np.maximum(low + inward, 0)), self._rounded(high - inward)
         return np.array([np.minimum(low, middle), np.maximum(high, middle)])
 
     @cached_property
-    def _whole(self) -> bool:
-        return bool((self.question.examples.y % 1 == 0).all())
+    def _decimals(self) -> int:
+        past = self.question.examples.y
+        return 0 if (past % 1 == 0).all() else max(2, 4 - int(np.log10(past.mean())))
 
     def _rounded(self, values: Floats) -> Floats:
-        if self._whole:
-            return np.round(values) + 0.0
-        return np.round(values, max(2, 4 - int(np.log10(self.question.examples.y.mean()))))
+        return np.round(values, self._decimals) + 0.0

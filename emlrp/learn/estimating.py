@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from emlrp.errors import InputError
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems
 from emlrp.learn.demand import Estimate, valid_coverage
 from emlrp.learn.features import shared_features
 from emlrp.learn.intervals import fewest_rows
 from emlrp.learn.levels import Levels
-from emlrp.learn.method import Method, Names, names
+from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
 from emlrp.learn.question import Question, pose
 from emlrp.learn.tables import Table
-from emlrp.learn.targets import event_column, read_groups, read_target
+from emlrp.learn.targets import event_column, read_groups, read_target, without_wild
 from emlrp.learn.trial import Validation
 
 LEARNED = ("demand", "demand_low", "demand_high")
@@ -48,6 +49,9 @@ def estimate(
     (target,) = before.require([target])
     present, problems = Table.of(now, "now", "sites", before.headers), Problems()
     y, classes = read_target(before, target, kind, problems)
+    if classes and set(method.learners) & set(RADIAL_NETWORKS):
+        raise InputError(f"an RBF network learns numbers, and {target!r} holds classes")
+    y = y if classes else without_wild(before, target, y, problems)
     group = before.require([group])[0] if group else event_column(before, present)
     groups = read_groups(before, group, ~np.isnan(y), problems) if group else None
     reserved = reserved_columns(before, target, ignore, features) + ([group] if group else [])

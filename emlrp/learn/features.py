@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emlrp.instance import cells as read
+from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems, quoted, suggestion
 from emlrp.learn.tables import Table, category
@@ -44,7 +45,7 @@ def shared_features(
     else:
         headers = _in_both(past, now, problems, reserved, as_text)
     features = []
-    for header in headers:
+    for header in sorted(headers, key=squeeze):  # so that the order of columns changes nothing
         twin = now.require([header])[0]
         if len(set(past.texts(header)) - {""}) < 2:
             problems.note(f"{quoted(header)} never varies in {past.source}, so it is not used.")
@@ -95,7 +96,7 @@ def _categories(
     counts = Counter(filter(None, before))
     if set(counts) == {"yes", "no"}:
         present[present == "1"], present[present == "0"] = "yes", "no"
-    common = [word for word, count in counts.most_common(MOST_CATEGORIES) if count > 1]
+    common = sorted(word for word, count in counts.most_common(MOST_CATEGORIES) if count > 1)
     unseen = sorted(set(present) - set(counts) - {""})
     if len(counts) > max(len(past) / 2, 10) or not common or not set(present) & set(counts):
         problems.note(f"{quoted(header)} is not used: its texts seldom or never come up again.")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,30 +17,39 @@ def fewest_rows(coverage: float) -> int:
     return max(20, math.ceil(2 / (1 - coverage) - 1 - 1e-9))
 
 
+class Shape(NamedTuple):
+    """An error's variance has a fixed part, one as in counting, and one in proportion to size."""
+
+    typical: float
+    fixed: float
+    counting: float
+    proportional: float
+
+    def size(self, predicted: Floats) -> Floats:
+        ratio = predicted / self.typical
+        return np.sqrt(self.fixed + self.counting * ratio + self.proportional * ratio**2)
+
+
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """Cross-conformal errors, each divided by (prediction + offset) ^ power.
-
-    The power says how errors grow with the prediction: from 0, not at all, to 1, in proportion.
-    """
+    """Cross-conformal errors, each divided by the size that is usual at its prediction."""
 
     errors: Floats
     groups: Ints
-    offset: float
-    power: float
+    shape: Shape
 
     @classmethod
     def of(cls, predicted: Floats, actual: Floats, groups: Ints) -> "Spread":
-        def unlikeliness(shape: tuple[float, float]) -> float:  # under Laplace errors
-            sizes = (predicted + shape[0]) ** shape[1]
-            return (
-                np.log(np.abs((actual - predicted) / sizes).mean() + 1e-300) + np.log(sizes).mean()
-            )
+        def unlikeliness(shape: Shape) -> float:  # under Laplace errors
+            sizes = shape.size(predicted)
+            scaled = np.abs((actual - predicted) / sizes)
+            return np.log(scaled.mean() + 1e-300) + np.log(sizes).mean()
 
         typical = float(actual.mean()) or 1.0
-        shapes = product((0.02 * typical, 0.2 * typical), (0, 0.25, 0.5, 0.75, 1))
-        offset, power = min(shapes, key=unlikeliness)
-        return cls((actual - predicted) / (predicted + offset) ** power, groups, offset, power)
+        shapes = [Shape(typical, 1, 0, 0)]
+        shapes += [Shape(typical, *parts) for parts in product((0.02, 0.2), (0, 1), (0, 0.3, 1, 3))]
+        shape = min(shapes, key=unlikeliness)
+        return cls((actual - predicted) / shape.size(predicted), groups, shape)
 
     def interval(self, guesses: Floats, coverage: float) -> Floats:
         """Low and high, for rows that each have one prediction or several equally likely ones."""
@@ -65,4 +75,4 @@ class Spread:
         return np.array(samples)
 
     def _shifted(self, predicted: Floats, errors: Floats) -> Floats:
-        return np.maximum(predicted + errors * (predicted + self.offset) ** self.power, 0)
+        return np.maximum(predicted + errors * self.shape.size(predicted), 0)

@@ -1,6 +1,7 @@
 """Puts the periods of a history in order."""
 
 import re
+from datetime import datetime
 
 import numpy as np
 
@@ -9,7 +10,10 @@ from emlrp.instance.parts import Ints
 from emlrp.instance.problems import Problems, quoted
 from emlrp.learn.tables import Table
 
-_ISO_DATE = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T]00:00:00(?:\.0+)?)?")
+_DATE_FORMS = (
+    *("%Y %m %d", "%Y %m %d 00 00 00", "%Y %m %dT00 00 00", "%d %m %Y", "%m %d %Y", "%m %Y"),
+    *(form.format(month) for form in ("%d {} %Y", "{} %d %Y", "{} %Y") for month in ("%b", "%B")),
+)
 _DIGITS = re.compile(r"\d{1,15}")
 
 
@@ -31,13 +35,9 @@ def _keys(table: Table, header: str, words: np.ndarray, problems: Problems) -> n
     """Row x part, such as a year and a week, with the part that counts most first."""
     if table.holds_numbers(header):
         return table.numbers(header, problems)[:, None]
-    dates = [_ISO_DATE.fullmatch(word) for word in words]
-    if all(dates):
-        try:
-            days = [f"{at[1]}-{at[2]:0>2}-{at[3]:0>2}" for at in dates if at]
-            return np.array(days, "datetime64[D]").astype(np.int64)[:, None]
-        except ValueError as error:
-            raise InputError(f"{table.source}, column {header}: {error}") from error
+    readings = {days for form in _DATE_FORMS if (days := _days(words, form))}
+    if len(readings) == 1:
+        return np.array(readings.pop())[:, None]
     shapes = [_DIGITS.sub("0", word.casefold()) for word in words]
     parts = [_DIGITS.findall(word) for word in words]
     unclear = [
@@ -51,3 +51,12 @@ def _keys(table: Table, header: str, words: np.ndarray, problems: Problems) -> n
             " period as a number, or with the year first, as in 2024-03-17 or 2024-W11."
         )
     return np.array(parts).astype(np.int64)
+
+
+def _days(words: np.ndarray, form: str) -> tuple[int, ...]:
+    """Nothing unless every word is a date of this form, whatever stands between its parts."""
+    try:
+        day = {w: datetime.strptime(re.sub(r"\W+", " ", w), form).toordinal() for w in set(words)}
+    except ValueError:
+        return ()
+    return tuple(day[word] for word in words)

@@ -45,6 +45,8 @@ def pose(
 ) -> Question:
     """Raises every problem that was met on the way."""
     rows = plain_columns(now, [feature.name for feature in features], problems)
+    if features and len(rows) > 1:
+        _refuse_remarks(now, features, rows, problems)
     problems.raise_any()
     if (count := int((~np.isnan(y)).sum())) < fewest_rows:
         raise InputError(
@@ -67,3 +69,12 @@ def pose(
             f" {counted(gaps, 'row')}. Similar past rows stand in, which is less sure."
         )
     return Question(past, now, target, features, examples, rows, tuple(problems.notes))
+
+
+def _refuse_remarks(
+    now: Table, features: Sequence[Feature], rows: Columns, problems: Problems
+) -> None:
+    """A footnote or a row of units would otherwise be given a demand."""
+    unknown = np.isnan(np.hstack([feature.now for feature in features])).all(axis=1)
+    wordy = [all(isinstance(cell, str | None) for cell in row) for row in zip(*rows.values())]
+    problems.cells(now.origin, "", unknown & wordy, "has nothing to go by; fill it in or remove it")

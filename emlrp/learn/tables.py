@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -165,5 +166,5 @@ class Table:
 
 def category(word: str) -> str:
     """One spelling for Brick and brick, and one for yes and TRUE."""
-    word = " ".join(word.casefold().split())
+    word = " ".join(unicodedata.normalize("NFKC", word).casefold().split()).removesuffix(".")
     return {"true": "yes", "y": "yes", "false": "no", "n": "no"}.get(word, word)

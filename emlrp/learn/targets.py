@@ -14,6 +14,7 @@ from emlrp.wording import counted, listed
 KINDS = ("auto", "number", "class")
 MOST_CLASSES = 20
 FEWEST_GROUPS = 6
+_WILD, _MOST_WILD = 8, 3  # times the next largest value; rows
 _CLASS_WORDS = re.compile("level|class|grade|category|severity|label|target|type|等级|等級|级别")
 _EVENT_WORDS = re.compile("(event|disaster|earthquake|quake|storm|cyclone|事件)(id|name|code|no)?")
 
@@ -39,6 +40,21 @@ def read_target(
     if not negative:
         problems.cells(past.origin, header, values < 0, lambda r: f"{values[r]:g} is negative")
     return values, ()
+
+
+def without_wild(past: Table, header: str, values: Floats, problems: Problems) -> Floats:
+    """One slip of a few digits would outweigh all other rows in training and in validation."""
+    ranked = np.sort(values[values > 0])[::-1]
+    for count in range(min(_MOST_WILD, len(ranked) // 20), 0, -1):
+        if ranked[count - 1] > _WILD * ranked[count]:
+            wild = values > ranked[count]
+            for row in np.flatnonzero(wild).tolist():
+                problems.note(
+                    f"{past.origin.at(row, header)}: left out {values[row]:,.10g}, which is over"
+                    f" {_WILD} times any usual value. Is it a slip?"
+                )
+            return np.where(wild, np.nan, values)
+    return values
 
 
 def _classes(past: Table, header: str, words: list[str] | np.ndarray) -> tuple[Floats, tuple]:

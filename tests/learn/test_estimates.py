@@ -114,6 +114,21 @@ def test_an_unknown_cell_widens_its_interval():
     assert 0.83 <= covered(found, now.kits) <= 0.96
 
 
+def test_one_slip_does_not_spoil_the_history():
+    past, now = areas(100), areas(50, 1)
+    slipped = past.assign(kits=past.kits.where(past.index != 3, 90_000))
+    found = emlrp.estimate(slipped, now, "kits", **QUICK)
+    assert found.added == emlrp.estimate(past.drop(3), now, "kits", **QUICK).added
+    assert "row 4, column kits: left out 90,000" in str(found)
+
+
+def test_an_exact_rule_is_found_and_covered():
+    rows = areas(200).assign(kits=lambda rows: 3 * rows.shaking + 0.01 * rows.people)
+    found = emlrp.estimate(rows[:60], rows[60:], "kits", **QUICK)
+    assert found.demand == pytest.approx(rows.kits[60:], abs=0.01)
+    assert covered(found, rows.kits[60:]) > 0.85
+
+
 @pytest.mark.parametrize("need", [0, 7])
 def test_a_constant_history(need):
     found = emlrp.estimate(areas(30).assign(kits=need), areas(2), "kits", evaluations=2)

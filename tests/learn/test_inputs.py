@@ -41,6 +41,10 @@ def edited(frame, **cells):
         ({"past": PAST.assign(kits=PAST.kits.astype(str) + " kg")}, "holds plain numbers"),
         ({"now": edited(NOW, shaking="strong")}, "row 3, column shaking: 'strong' is not"),
         ({"now": NOW[["id", "x"]]}, "share no column"),
+        (
+            {"now": pd.concat([NOW, pd.DataFrame({"id": ["Source: a survey"]})])},
+            "row 10: has nothing",
+        ),
         ({"now": NOW[:0]}, "has no rows"),
         ({"now": NOW.assign(Slope=1)}, "has two columns"),
         ({"features": "kits,slope", "now": PAST}, "'kits' has another role"),
@@ -139,3 +143,15 @@ def test_the_report_shows_names_as_text(tmp_path):
     )
     with chromium() as browser, opened(browser, tmp_path / "r.html") as page:
         assert name in page.inner_text("#rows") and page.locator("svg").count() == 2
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d %b %Y", "%G-W%V", None])
+def test_periods_are_put_in_order_however_they_are_written(form):
+    weeks = pd.date_range("2023-10-04", periods=30, freq="7D")[::-1]
+    rows = pd.DataFrame({"week": weeks.strftime(form) if form else weeks, "kits": range(30, 0, -1)})
+    assert emlrp.forecast(rows, target="kits", period="week", learners="linear").demand == [31]
+
+
+def test_the_order_of_columns_changes_nothing():
+    one, other = (estimate(rows, learners="network") for rows in (PAST, PAST.iloc[:, ::-1]))
+    assert one.added == other.added

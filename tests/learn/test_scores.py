@@ -43,7 +43,9 @@ def test_both_kinds_of_centres_are_reported(scores, tmp_path):
     scores.save(tmp_path / "scores.html")
     assert "cold_chain: yes" in (tmp_path / "scores.html").read_text()
     for centres in scores.centres:
-        assert ((centres.points[:, :3] > 0.99) & (centres.points[:, :3] < 10.01)).all()
+        assert (
+            (centres.points[:, [0, 3, 4]] > 0.99) & (centres.points[:, [0, 3, 4]] < 10.01)
+        ).all()
 
 
 def test_a_threshold_or_a_weight_moves_the_plan(scores, case):
