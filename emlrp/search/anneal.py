@@ -35,12 +35,13 @@ def _anneal(s: Search) -> int:
     temperature = s.hot * s.scale
     cooling = (s.cold / s.hot) ** (1 / max(1, s.iterations))
     current, focus, done = energy(s), 0, 0
-    first_sound = second_sound = 0
+    first_sound = second_sound = saved_at = 0
     while done < s.iterations and len(s.seeds) and not s.stop[0]:
         if done % PERIOD == 0:
             if done:
-                _adapt(s, 0, first_sound / PERIOD, 0.5 if s.relief else s.tune[9])
-                _adapt(s, 1, second_sound / PERIOD, 0.5 if s.relief else s.tune[10])
+                ramp = 1 - s.tune[17] * (1 - done / s.iterations)
+                _adapt(s, 0, first_sound / PERIOD, 0.5 if s.relief else s.tune[9] * ramp)
+                _adapt(s, 1, second_sound / PERIOD, 0.5 if s.relief else s.tune[10] * ramp)
             first_sound = second_sound = 0
             focus = s.seeds[below(s, len(s.seeds))]
             energy(s)
@@ -50,16 +51,18 @@ def _anneal(s: Search) -> int:
             list_short_sites(s)
         threshold = current - temperature * np.log(uniform(s))
         current = _iterate(s, _pick_seed(s, focus), current, threshold)
-        if s.relief:
-            first_sound += shortfall(s) <= min(s.least_shortfall, s.goal) + s.crumb
-            second_sound += s.broken < 1e-9
-        else:
-            first_sound += s.overload < s.dust
-            second_sound += s.depot_overload < s.dust
+        first, second = _sound(s)
+        first_sound, second_sound = first_sound + first, second_sound + second
+        # Regions are joined and cut anew, and a fault handed on might have no cure in its new one.
+        if s.regional and first and second and done >= saved_at + PERIOD:
+            saved_at = done
+            energy(s)
+            save(s, LAST)
         temperature *= cooling
         done += 1
-    energy(s)
-    save(s, LAST)
+    if not s.regional:
+        energy(s)
+        save(s, LAST)
     return done
 
 
@@ -83,6 +86,15 @@ def _complete(s: Search) -> None:
     s.least_shortfall = shortfall(s)
     _set_scale(s)
     save(s, BEST)
+    save(s, LAST)
+
+
+@inline
+def _sound(s: Search) -> tuple[bool, bool]:
+    """Whether the plan is free of each fault."""
+    if s.relief:
+        return shortfall(s) <= min(s.least_shortfall, s.goal) + s.crumb, s.broken < 1e-9
+    return s.overload < s.dust, s.depot_overload < s.dust
 
 
 @step

@@ -26,7 +26,7 @@ def set_want(s: Search, site: int, to_floor: bool, share: float) -> bool:
             want = min(want, s.supply[item])
         if share < 1:
             want = _round_down(s, item, want * share)
-        s.want[item] = want if want > CRUMB * target else 0.0
+        s.want[item] = want if want > CRUMB * s.demand[site, item] else 0.0
         s.wanted_bulk += s.want[item] * s.items[item].bulk
     return s.wanted_bulk > 0
 

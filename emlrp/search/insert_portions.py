@@ -7,6 +7,7 @@ from emlrp.search.cargo import fill, fit, free_slot, set_want
 from emlrp.search.chance import below, uniform
 from emlrp.search.decisions import breach_by, constrained
 from emlrp.search.edits import link
+from emlrp.search.exposure import exposure_limited, would_overexpose
 from emlrp.search.fleet import start_trip
 from emlrp.search.insert_whole import BLINK, NEAR
 from emlrp.search.layout import NONE, Search
@@ -153,6 +154,9 @@ def _try_trip(s: Search, site: int, index: int) -> None:
             else:
                 push, finish = max(0.0, reach - times.arrival), s.vehicles[trip.vehicle].finish
                 cost += _delay_cost(s, site, arrival, push, times.behind, finish)
+        if cost < ceiling and exposure_limited(s):
+            legs = node.place, details.place, following.place
+            cost = np.inf if would_overexpose(s, trip.network, index, *legs) else cost
         if cost < ceiling and uniform(s) > BLINK:
             ceiling, s.offer, s.offer_node = cost, cost + surcharge, at
         at = node.next
@@ -168,6 +172,8 @@ def _try_new_trips(s: Search, site: int, depot: int, kind: int) -> bool:
     travel = s.steer[0] * details.rate * way
     if travel >= s.offer and not constrained(s):
         return True
+    if exposure_limited(s) and would_overexpose(s, details.network, NONE, depot, place, depot):
+        return False
     surcharge = _surcharge(s, site, kind, depot, NONE)
     if not travel + surcharge < s.offer:
         return surcharge < np.inf

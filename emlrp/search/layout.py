@@ -70,6 +70,8 @@ class Case(NamedTuple):
     distance_to: Array  # network x to x from, so that both ways are read along a row
     time: Array
     time_to: Array
+    exposure: Array  # network x limit x from x to: risk or road segments, which add up over a trip
+    most_exposure: Array
     sites: Array
     depots: Array
     kinds: Array
@@ -138,6 +140,7 @@ class Work(NamedTuple):
     delivered: Array  # site x item
     stock: Array  # depot x item: what is left
     supply: Array  # item: what is left in all open depots
+    trip_exposure: Array  # trip x limit
     trip_guards: Array
     depot_guards: Array
     visit_rise: Array  # visit x limit

@@ -55,7 +55,7 @@ def _queue_short_sites(s: Search, seed: int) -> None:
 def lacks(s: Search, site: int, to_floor: bool) -> bool:
     for item in range(len(s.items)):
         target = s.floor[site, item] if to_floor else s.demand[site, item]
-        if s.delivered[site, item] < target * (1 - CRUMB) - 1e-300:
+        if s.delivered[site, item] < target - CRUMB * s.demand[site, item]:
             return True
     return False
 

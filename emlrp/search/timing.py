@@ -4,6 +4,7 @@ import numpy as np
 
 from emlrp.compiled import inline, step
 from emlrp.search.edits import remove, update_last_arrival
+from emlrp.search.exposure import exposure_limited, overexposed
 from emlrp.search.layout import NONE, Search
 
 
@@ -47,7 +48,8 @@ def _forward(s: Search, index: int) -> int:
             times.leave = now
             place, visit = node.place, node.next
         now += kind.pace * minutes[place, vehicle.depot]
-        if now > kind.shift and trip.size:
+        over = now > kind.shift or (exposure_limited(s) and overexposed(s, at))
+        if over and trip.size:
             return s.nodes[trip.head].previous
         s.times[trip.head].arrival = now
         trip.previous_trip, vehicle.last_trip, at = vehicle.last_trip, at, trip.next_trip

@@ -45,6 +45,7 @@ def empty_plan(case: Case, task: Task, stock: Array, row_value: Array, prices: A
         delivered=np.zeros((sites, items)),
         stock=stock.copy(),
         supply=stock[task.opened].sum(axis=0),
+        trip_exposure=np.zeros((trips, len(case.most_exposure))),
         trip_guards=_guards(case, trips, 2),
         depot_guards=_guards(case, len(case.depots), 1 + items),
         visit_rise=np.zeros((slots * guarded, 2)),

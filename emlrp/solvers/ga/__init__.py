@@ -23,14 +23,14 @@ class Genetic:
     )
 
     population: int = field(
-        default=12, metadata={"help": "the most plans kept; fewer when time is short"}
+        default=20, metadata={"help": "the most plans kept; fewer when time is short"}
     )
-    depot_sets: int = field(default=48, metadata={"help": "the most sets of depots raced at first"})
+    depot_sets: int = field(default=18, metadata={"help": "the most sets of depots raced at first"})
     crossover: float = field(
-        default=0.8, metadata={"help": "the share of offspring that have two parents"}
+        default=0.9, metadata={"help": "the share of other offspring that have two parents"}
     )
     mutation: float = field(
-        default=0.2, metadata={"help": "the share of offspring whose depots are changed"}
+        default=0.15, metadata={"help": "the share of generations that change depots or fleets"}
     )
 
     def __post_init__(self) -> None:

@@ -46,6 +46,17 @@ def matrices(instance: Instance, timed: bool) -> dict[str, Array]:
     return dict(zip(("distance", "distance_to", "time", "time_to"), (*distances, *times)))
 
 
+def exposures(instance: Instance) -> dict[str, Array]:
+    if instance.trip_limits is None:
+        return {"exposure": np.zeros((0, 0, 0, 0)), "most_exposure": np.zeros(0)}
+    limited = np.isfinite(instance.trip_limits)
+    exposure = np.stack([network.exposure[limited] for network in instance.networks])
+    return {
+        "exposure": np.ascontiguousarray(np.minimum(exposure, NEVER), float),
+        "most_exposure": instance.trip_limits[limited] * SLACK,
+    }
+
+
 def kinds(instance: Instance) -> Array:
     fleet = instance.vehicles
     given_times = np.array([instance.networks[n].time is not None for n in fleet.network])

@@ -1,7 +1,6 @@
 """The DEAP toolbox: how offspring are made from parents."""
 
 import math
-import random
 from typing import TYPE_CHECKING
 
 from deap import base, tools
@@ -9,43 +8,58 @@ from deap import base, tools
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
 from emlrp.solvers.ga.tuning import P
-from emlrp.solvers.ga.variation import change_depots, cross, retire_vehicle
+from emlrp.solvers.ga.variation import cross, move_trips, other_depots, relocate, retire_vehicle
+from emlrp.solvers.heuristics.quest import seeded_random
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
 
 class Breeder:
+    """A generation either crosses plans or, less often, mutates their depots and fleets."""
+
     def __init__(self, settings: "Genetic", school: School) -> None:
-        self.settings, self.school = settings, school
+        self.settings, self.school, self.rng = settings, school, school.rng
         self.toolbox = base.Toolbox()
         self.toolbox.register("select", tools.selTournament, tournsize=P["tour"])
         self.toolbox.register("mate", cross, school.surveyor, school.rng)
-        self.toolbox.register("mutate", change_depots, school.surveyor, school.rng)
-        self.toolbox.register("retire", retire_vehicle, school.problem, school.rng)
+        self.toolbox.register("mutate", self._mutate)
 
-    def brood(self, population: list[Individual]) -> list[Individual]:
-        """Enough offspring to keep every thread busy."""
-        width = self.school.budget.width
-        return [self._child(population) for _ in range(width * math.ceil(P["brood"] / width))]
+    def brood(self, population: list[Individual]) -> tuple[list[Individual], float]:
+        """Enough offspring to keep every thread busy, and the iterations that each should get."""
+        toolbox, budget, sites = self.toolbox, self.school.budget, len(self.school.problem.wanted)
+        count = budget.width * math.ceil(P["brood"] / budget.width)
+        mutating = self.rng.random() < self.settings.mutation
+        with seeded_random(self.school.seed()):
+            parents = toolbox.select(population, count)
+            rivals = [[other for other in population if other is not parent] for parent in parents]
+            donors = [toolbox.select(others, 1)[0] if others else None for others in rivals]
+        children = [toolbox.clone(parent) for parent in parents]
+        for child, donor in zip(children, donors):
+            if mutating:
+                toolbox.mutate(child)
+            elif donor and self.rng.random() < self.settings.crossover:
+                toolbox.mate(child, donor)
+            if sites <= P["lmin"]:
+                child.changed = None
+        # Trips take longer to settle around other depots, or into fewer vehicles.
+        iterations = P["O"] * min(max(sites, 8), 200) * (P["mlong"] if mutating else 1)
+        if not budget.open_ended:
+            iterations = min(iterations, budget.left() / count + 1)
+        return children, iterations
 
-    def iterations(self, brood: list[Individual]) -> float:
-        """For each offspring."""
-        budget = self.school.budget
-        wanted = P["O"] * min(max(len(self.school.problem.wanted), 5), 200)
-        return wanted if budget.open_ended else min(wanted, budget.left() / len(brood) + 1)
-
-    def _child(self, population: list[Individual]) -> Individual:
-        toolbox = self.toolbox
-        (parent,) = toolbox.select(population, 1)
-        others = [individual for individual in population if individual is not parent]
-        child: Individual = toolbox.clone(parent)
-        if random.random() < self.settings.mutation:
-            toolbox.mutate(child)
-        elif others and random.random() < self.settings.crossover:
-            toolbox.mate(child, *toolbox.select(others, 1))
-        if random.random() < P["retire"]:
-            toolbox.retire(child)
-        if not P["local"]:
-            child.changed = None
-        return child
+    def _mutate(self, child: Individual) -> None:
+        school, rng, surveyor = self.school, self.rng, self.school.surveyor
+        if rng.random() < P["retire"] and retire_vehicle(school.problem, rng, child):
+            return
+        opened = None
+        if school.shortlist and rng.random() < 0.6:
+            opened = school.shortlist[min(rng.geometric(0.25), len(school.shortlist)) - 1]
+        if opened is None or (opened == child.opened).all():
+            opened = other_depots(surveyor, rng, child.opened, surveyor.free)
+        if opened is None:
+            return
+        if school.problem.case.relief or rng.random() < 0.3:
+            relocate(surveyor, child, opened)
+        else:
+            move_trips(school.problem, child, opened)

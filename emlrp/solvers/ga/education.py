@@ -13,7 +13,7 @@ from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
 TUNE = np.array(
-    [10, 10, 0.5, 0.9, 12, 0.03, 0.5, 2.0, 0.02, 0.3, 0.15, 1.0, 0.0, 700, 0.2, 0.5, 100]
+    [8, 10, 0.5, 0.7, 10, 0.08, 0.5, 5.0, 0.01, 0.55, 0.45, 1.0, 2.0, 700, 0.3, 0.5, 100, 0.75]
 )
 TIE_BREAK = 1e-5  # the weight of cost beside time
 

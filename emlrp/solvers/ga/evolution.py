@@ -1,6 +1,5 @@
 """The memetic algorithm: race sets of depots, found a population on the best, then breed it."""
 
-import random
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,17 +10,18 @@ from emlrp.solvers.ga import regions
 from emlrp.solvers.ga.breeding import Breeder
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.race import race
+from emlrp.solvers.ga.race import contenders, race
 from emlrp.solvers.ga.school import School, open_school
 from emlrp.solvers.ga.survival import survivors
 from emlrp.solvers.ga.tuning import P
+from emlrp.solvers.ga.variation import retire_vehicle
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
-FOUNDERS = (0, 1, 0, 2, 0, 1, 3, 0, 1, 2, 4, 5)  # the places in the race whose depots they take
+FOUNDERS = (0, 1, 2, 0, 3, 1, 0, 4, 2, 0, 5, 1)  # the places in the race whose depots they take
 FEWEST = 4  # plans in a population
 
 
@@ -55,18 +55,17 @@ def evolve(settings: "Genetic", school: School, start: Individual | None) -> Sto
     elif not budget.ended():
         founders = _found(breeder, population)
         size = max(size, len(founders))
-        population = survivors(founders + population[:2], size, 0.0)
+        population = survivors(founders + population[:2], size, 1.0)
 
     progress = budget.progress(1.0)
     while not (reason := budget.ended() or _stalled(school)):
-        brood = breeder.brood(population)
-        iterations, heat = breeder.iterations(brood), (P["ohot"], P["ocold"])
+        (brood, iterations), heat = breeder.brood(population), (P["ohot"], P["ocold"])
         aims = [school.aims.varied(school.objective, school.best) for _ in brood]
         brood = school.graduate(
             [school.lesson(c, iterations, heat, **a) for c, a in zip(brood, aims)]
         )
         # Plans must differ less and less, so the population converges as the budget ends.
-        population = survivors(population + brood, size, P["apart"] * max(0.0, 1 - progress()))
+        population = survivors(population + brood, size, max(0.0, 1 - progress()))
         school.log(population)
     return reason
 
@@ -78,11 +77,12 @@ def _found(breeder: Breeder, ranked: list[Individual]) -> list[Individual]:
     width = school.budget.width if school.budget.by_clock else 1
     count = width * int(effort / (P["F"] * sites * width))
     count = int(np.clip(count, width, breeder.settings.population))
+    ranked = contenders(ranked, P["fmargin"])
     places = [FOUNDERS[k % len(FOUNDERS)] % len(ranked) for k in range(count)]
     pupils = [breeder.toolbox.clone(ranked[place].last) for place in places]
     for pupil in pupils[2:]:
-        if random.random() < P["fretire"]:
-            breeder.toolbox.retire(pupil)
+        if school.rng.random() < P["fretire"]:
+            retire_vehicle(school.problem, school.rng, pupil)
     each, heat = min(effort / count, 20 * P["F"] * sites), (P["hot"], P["cold"])
     aims = school.aims.steady(school.objective, school.best)
     founders = school.graduate([school.lesson(pupil, each, heat, **aims) for pupil in pupils])

@@ -49,8 +49,7 @@ def search_front(model: Model, run: Run) -> list[Plan]:
         front = tools.ParetoFront(similar=lambda one, other: one.fitness == other.fitness)
         population = _absorb(school, front, [], found)
         while population and school.budget.left() and not school.budget.ended():
-            brood = breeder.brood(population)
-            iterations, heat = breeder.iterations(brood) / 2, (P["ohot"], P["ocold"])
+            (brood, iterations), heat = breeder.brood(population), (P["ohot"], P["ocold"])
             aims = [school.aims.varied(_slope(school, front, c), school.best) for c in brood]
             brood = school.teach(
                 [school.lesson(c, iterations, heat, **a) for c, a in zip(brood, aims)]

@@ -7,13 +7,11 @@ from emlrp.search.layout import Array, Case
 from emlrp.solvers.ga import arrays
 from emlrp.solvers.ga.rows import Rows
 from emlrp.solvers.ga.shares import Shares
-from emlrp.solvers.refusals import refuse_trip_limits
 
 
 class Problem:
     def __init__(self, model: Model) -> None:
         self.instance = instance = model.instance.in_money
-        refuse_trip_limits("ga", instance)
         self.objective = model.objective
         settings, fleet = instance.settings, instance.vehicles
         priced = ~np.isnan(instance.items.shortage_cost) & settings.shortfall
@@ -68,6 +66,7 @@ class Problem:
             worth=worth,
             group=self.shares.group,
             **arrays.matrices(instance, timed),
+            **arrays.exposures(instance),
             **self.rows.case_fields(),
         )
 
@@ -75,6 +74,7 @@ class Problem:
         instance = self.instance
         return bool(
             self.objective.timed
+            or instance.trip_limits is not None
             or (instance.vehicles.start >= 0).any()
             or np.isfinite(instance.sites.latest).any()
             or np.isfinite(instance.vehicles.shift).any()

@@ -35,11 +35,29 @@ def race(school: School, most_sets: int, start: Individual | None) -> list[Indiv
         if budget.ended():
             break
         share = P["race"] / (rounds - P["race"] * done)
-        each = min(share * budget.left() / len(pupils), 120 * 3**done * sites)
+        each = min(share * budget.left() / len(pupils), P["rs"] * 3**done * sites)
         behind = ranked[len(pupils) :] + behind
         ranked = school.graduate([lesson(pupil, each) for pupil in pupils])
+        for individual in ranked:
+            # A short lesson is a noisy witness, so the estimate has a say that fades.
+            *shortage, objective, cost = individual.promise.values
+            doubt = (
+                P["prior"]
+                * min(school.handicap(individual.opened), 0.02)
+                * (50 * sites / (each + 50 * sites)) ** 0.5
+            )
+            individual.promise.values = (*shortage, objective * (1 + doubt), cost)
         ranked = tools.selBest(ranked, len(ranked), fit_attr="promise")
         school.log(ranked)
         kept = max(P["keep"], math.ceil(len(ranked) / P["cut"]))
-        pupils = [individual.last or individual for individual in ranked[:kept]]
+        leaders = contenders(ranked[:kept], P["rmargin"] / (1 + done))
+        if len(leaders) == 1:
+            break
+        pupils = [individual.last or individual for individual in leaders]
     return tools.selBest(given + ranked, len(ranked) + 1, fit_attr="promise") + behind
+
+
+def contenders(ranked: list[Individual], margin: float) -> list[Individual]:
+    """Leave out plans whose objective is too far behind the leader's to be bad luck."""
+    limit = ranked[0].promise.values[3] * (1 + margin)
+    return [individual for individual in ranked if individual.promise.values[3] <= limit]

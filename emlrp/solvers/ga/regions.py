@@ -41,15 +41,8 @@ def refine(school: School, plan: Individual, share: float) -> Individual:
         taught = school.teach(lessons)
         if len(taught) == len(lessons):
             school.admit(_joined(taught))
-            plan = _joined([_onward(school, region) for region in taught])
+            plan = _joined([region.last or region for region in taught])
     return school.best
-
-
-def _onward(school: School, best: Individual) -> Individual:
-    """Where annealing ended, unless that delivers less."""
-    assert best.last is not None
-    short = [plan.score["missing"] + plan.score["deficit"] for plan in (best.last, best)]
-    return best.last if short[0] <= short[1] + school.problem.case.crumb else best
 
 
 def _try_depots(school: School, plan: Individual, most: float) -> Individual:
@@ -145,7 +138,7 @@ def _lessons(
                 iterations * len(pupil.visits) / max(1, len(visits)) + 1,
                 heat,
                 **aims
-                | {"floor": np.clip(aims["floor"] - (delivered - own), 0, demand), "goal": 0.0},
+                | {"floor": np.clip(aims["floor"] - (delivered - own), 0, demand), "goal": np.inf},
                 demand=demand,
                 elsewhere=plan.opened & (region != label),
             )

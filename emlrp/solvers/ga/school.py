@@ -17,10 +17,9 @@ from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.siting import Surveyor, interleave
 from emlrp.solvers.ga.tuning import P
-from emlrp.solvers.heuristics.quest import seeded_random
 from emlrp.solvers.run import Run
 
-STRETCHES = (1.0, 0.6)  # the estimate overrates travel on long trips, so it is tried at less too
+STRETCHES = (1.0, 0.8)  # the estimate overrates travel on long trips, so it is tried at less too
 
 
 class School:
@@ -31,6 +30,7 @@ class School:
         self.teacher = Teacher(problem, budget.stop)
         self.surveyor = Surveyor(problem, objective, budget.stop)
         self.aims = Aims(problem, rng)
+        self.shortlist: list[np.ndarray] = []
         self.hall_of_fame = tools.HallOfFame(1)
         self.logbook = tools.Logbook()
         self.statistics = tools.Statistics(lambda individual: individual.fitness.values[3])
@@ -52,7 +52,16 @@ class School:
             60 * 2 ** min(free, 10), 250 * free, max(10 * free, 5 * self.budget.left() // sites)
         )
         surveys = [(stretch, steps, self.seed()) for stretch in STRETCHES]
-        return interleave(self.budget.map(lambda survey: self.surveyor.survey(*survey), surveys))
+        rankings = self.budget.map(lambda survey: self.surveyor.survey(*survey), surveys)
+        self.shortlist = interleave(rankings)
+        return self.shortlist
+
+    def handicap(self, opened: np.ndarray) -> float:
+        """By what share the estimate puts a set of depots behind the best."""
+        known = (
+            self.surveyor.behind.get((opened.tobytes(), stretch), 0.1) for stretch in STRETCHES
+        )
+        return min(known)
 
     def lesson(
         self, pupil: Individual, iterations: float, heat: tuple[float, float], **aims: Any
@@ -117,5 +126,5 @@ class School:
 @contextmanager
 def open_school(problem: Problem, objective: Objective, run: Run) -> Iterator[School]:
     patience = min(6_000_000, 20_000 + 100 * len(problem.wanted) ** 2)
-    with closing(Budget(run, patience)) as budget, seeded_random(run.seed):
+    with closing(Budget(run, patience)) as budget:
         yield School(problem, objective, budget, np.random.default_rng(run.seed))

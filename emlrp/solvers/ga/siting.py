@@ -13,6 +13,7 @@ from emlrp.solvers.ga.problem import Problem
 class Surveyor:
     def __init__(self, problem: Problem, objective: Objective, stop: Array) -> None:
         self.problem, self.stop = problem, stop
+        self.behind: dict[tuple[bytes, float], float] = {}  # the best set's estimate, as a share
         instance, wanted, bulk = problem.instance, problem.wanted, problem.case.items["bulk"]
         depots, fleet = instance.depots, instance.vehicles
         self.cost = _serve_costs(problem, objective)[wanted]
@@ -70,7 +71,11 @@ class Surveyor:
         np.maximum.at(values, which, walk.values[:found])
         order = np.argsort(values, kind="stable")
         sound = values[order] <= 2 * values[order[0]] + 1e-9
-        return list(walk.found[first[order[sound]][:500]])
+        kept = order[sound][:500]
+        sets = list(walk.found[first[kept]])
+        for opened, behind in zip(sets, values[kept] / (values[kept[0]] or 1) - 1):
+            self.behind[opened.tobytes(), stretch] = behind
+        return sets
 
     def admissible(self, opened: Array, like: Array) -> bool:
         """The set is no further than `like` from the rows' limits, and holds as much as it needs."""

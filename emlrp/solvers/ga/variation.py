@@ -74,27 +74,45 @@ def relocate(surveyor: Surveyor, child: Individual, opened: Array) -> None:
     child.keep(~freed)
 
 
-def change_depots(surveyor: Surveyor, rng: np.random.Generator, child: Individual) -> None:
-    opened = other_depots(surveyor, rng, child.opened, surveyor.free)
-    if opened is not None:
-        relocate(surveyor, child, opened)
+def move_trips(problem: Problem, child: Individual, opened: Array) -> None:
+    """Move to another set of depots with whole trips, each entering its ring at the best edge."""
+    visits, distance, ways = (
+        child.visits.copy(),
+        problem.case.distance[0],
+        problem.case.distance_to[0],
+    )
+    depots, order = np.flatnonzero(opened), np.arange(len(visits))
+    moved = np.zeros(len(visits), bool)
+    for rows in np.split(order.copy(), np.flatnonzero(np.diff(visits["trip"])) + 1)[: len(visits)]:
+        firsts = problem.case.sites["place"][visits["site"][rows]]
+        lasts = np.roll(firsts, 1)
+        detour = distance[np.ix_(lasts, depots)] + ways[np.ix_(firsts, depots)]
+        detour -= distance[lasts, firsts][:, None]
+        entry, column = np.unravel_index(detour.argmin(), detour.shape)
+        if not (opened[visits["depot"][rows[0]]] and child.opened[depots[column]]):
+            visits["depot"][rows], order[rows], moved[rows] = (
+                depots[column],
+                np.roll(rows, -entry),
+                True,
+            )
+    child.visits, child.opened = visits, opened
+    child.changed = np.unique(problem.case.neighbours[visits["site"][moved], :10])
+    child.keep(order)
 
 
-def retire_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> None:
-    """Take away a lightly loaded vehicle for one lesson, if the others could carry its load.
+def retire_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> bool:
+    """Do without a lightly loaded vehicle for one lesson. False if the others are too few.
 
     Left alone, annealing starts another trip long before it finds a tight packing.
     """
-    if problem.in_use(child.visits).sum() < 2:
-        return
     _, firsts, vehicle = np.unique(child.visits["vehicle"], return_index=True, return_inverse=True)
     load = np.bincount(vehicle, child.amounts @ problem.case.items["weight"])
-    kinds = problem.case.kinds[child.visits["kind"][firsts]]
-    chosen = int(np.argmin(load * rng.uniform(1, 1.5, len(load))))
-    others = np.delete(kinds["capacity"] * kinds["trips"], chosen)
-    if others.sum() < load.sum() and len(problem.fleet) == 1:
-        return
-    fleet, kind = problem.fleet.copy(), child.visits["kind"][firsts[chosen]]
-    child.keep(vehicle != chosen)
-    fleet[kind] = problem.in_use(child.visits)[kind]
-    child.fleet, child.changed = fleet, None
+    most = (problem.case.kinds["capacity"] * problem.case.kinds["trips"]).max()
+    if len(load) < 2 or ((len(load) - 1) * most < load.sum() and len(problem.fleet) == 1):
+        return False
+    retired = (load * rng.uniform(1, 1.5, len(load))).argmin()
+    kind = child.visits["kind"][firsts[retired]]
+    child.keep(vehicle != retired)
+    child.fleet, child.changed = problem.fleet.copy(), None
+    child.fleet[kind] = min(problem.fleet[kind], problem.in_use(child.visits)[kind])
+    return True
