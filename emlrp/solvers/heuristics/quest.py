@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -109,12 +110,16 @@ class Quest:
         return np.clip((x - self._corner) / np.where(self._sides, self._sides, 1.0), 0, 1)
 
 
+_RANDOM_IN_USE = threading.RLock()
+
+
 @contextmanager
 def seeded_random(seed: int) -> Iterator[None]:
     """DEAP draws from the global `random`, which the caller gets back as it was."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
+    with _RANDOM_IN_USE:
+        state = random.getstate()
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(state)
