@@ -100,6 +100,8 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     order = scenarios.telling(verdict)
     if len(rows) > MOST_ROWS:
         rows = [rows[verdict.case.scenarios.index[name]] for name in order]
+    if str(verdict.goal) == "cost":  # which the objective would repeat
+        header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
     spell = {"scenario": str, "probability": share, "latest": duration}
     cells = [[spell.get(key, number)(cell) for key, cell in zip(header, row)] for row in rows]
     labels = {"probability": "chance", "latest": "last_arrival"}

@@ -37,6 +37,6 @@ def own_sections(result: Result, verdict: ScenarioVerdict) -> list[Section | Non
         part = result.in_scenario(name)
         chance = verdict.case.scenarios.probability[verdict.case.scenarios.index[name]]
         shown = (make(part) for make in (sections.routes, sections.shortage, sections.depot_use))
-        html = Markup("").join(section.html for section in shown if section)
+        html = Markup("<br>").join(section.html for section in shown if section)
         found.append(Section(f"If {name} comes ({share(chance)})", html))
     return found

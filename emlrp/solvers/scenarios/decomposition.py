@@ -169,7 +169,7 @@ class _Search:
         return True
 
     def plan(self) -> Plan | None:
-        best, instance = self.race.best, self.model.instance
+        best, instance = self.race.kept, self.model.instance
         if best is None or self.race.rank[0]:
             return None
         plans = [

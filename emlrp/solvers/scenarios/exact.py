@@ -92,7 +92,8 @@ class _Proof:
     def prove(self, run: Run) -> None:
         found, branches = self.found, self.solver.supports.proves and not self.held.any()
         scopes = self._scopes(True, run)
-        if not branches or all(scope.whole for scope in scopes):
+        # An enumeration would multiply the scenarios' combinations, where branching adds them.
+        if not branches or (hasattr(self.solver, "library") and all(s.whole for s in scopes)):
             self._extensive(scopes, run)
         if found.plan and run.time_limit == math.inf and run.iterations is None:
             run = share_of(run, 1, _PATIENCE)

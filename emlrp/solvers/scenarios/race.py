@@ -6,6 +6,7 @@ challenger from the leader's routes in the same scenario.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Race:
         self.sites = max(10, *(len(world.problem.wanted) for world in worlds))
         self.size = self.sites * len(worlds)
         self.best: Choice | None = None
+        self.kept: Choice | None = None  # the best as it was then: new routes may need more stock
         self.rank: tuple[float, ...] = (math.inf,)
         self.improved_at = 0
         self.tried: set[bytes] = set()
@@ -136,11 +138,16 @@ class Race:
         if not tasks or (self.best and self.budget.ended()):
             return
         jobs = [(choice.worlds[k], lesson) for choice, k, lesson in tasks]
-        for position, plan in self.crew.teach(jobs).items():
+        taught = self.crew.teach(jobs)
+        for position, (world, lesson) in enumerate(jobs if self.best is None else ()):
+            if position not in taught:  # the run has ended, but one plan is worth finishing
+                taught[position] = world.teacher.teach(replace(lesson, iterations=0))[0]
+        for position, plan in taught.items():
             choice, scenario, _ = tasks[position]
             choice.learn(scenario, plan)
         for choice in dict.fromkeys(choice for choice, _, _ in tasks):
             if choice.complete and (rank := self.judge.rank(choice)) < self.rank:
                 self.best, self.rank, self.improved_at = choice, rank, self.budget.spent
+                self.kept = replace(choice, best=dict(choice.best))
                 if not rank[0]:
                     self.budget.run.report(rank[3])
