@@ -58,7 +58,7 @@ def solve_and_report(
         ):
             result = solve(
                 problem, solver, start=first, on_progress=show, started=started,
-                reserve=writing + _EXIT_SECONDS, interrupt=interrupt, **limits, **values,
+                reserve=writing + _EXIT_SECONDS, interrupt=interrupt, **(limits | values),
             )  # fmt: skip
         try:
             write_outputs(result, out)

@@ -27,10 +27,14 @@ def shortfall_proof(model: "Model") -> str | None:
         return None
     if instance.settings.shortfall or not instance.sites.demand.any():
         return None
-    for prove in (_depots, _access, _fleet, _single_loads):
-        if proof := next(prove(instance), None):
-            return f"Shortfall is off, and {proof}. Turn shortfall on for the best partial plan."
-    return None
+    proof = supply_proof(instance)
+    return proof and f"Shortfall is off, and {proof}. Turn shortfall on for the best partial plan."
+
+
+def supply_proof(instance: Instance) -> str | None:
+    """A clause that says why not every need can be met."""
+    provers = (_depots, _access, _fleet, _single_loads)
+    return next((proof for prove in provers for proof in prove(instance)), None)
 
 
 def _short(need: float, supply: float) -> bool:

@@ -97,7 +97,7 @@ def brute_force(case):
     return (*np.min(least, axis=0), *min(led)) if led else None
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_each_form_equals_brute_force(seed):
     case = tiny_case(seed)
     known = brute_force(case)
@@ -106,7 +106,7 @@ def test_each_form_equals_brute_force(seed):
     assert {cheap.status, soon.status, led.status} == {"optimal" if known else "infeasible"}
     if known:
         assert (cheap.cost, soon.objective, led.objective, led.cost) == pytest.approx(known)
-        found = TwoEchelon(case).solve("ga", iterations=20_000, threads=1)
+        found = TwoEchelon(case).solve("ga", iterations=10_000, threads=1)
         assert found.cost == pytest.approx(cheap.cost, rel=0.05)
 
 

@@ -156,3 +156,9 @@ def test_madagascars_known_answers(shared):
     data = example["read"](shared / "data/field/madagascar_esups")
     assert round(example["bucket_hours"](data, "1983-0157-MDG")) == 98_293
     assert round(example["bucket_hours"](data)) == 327_403
+
+
+def test_server_location_through_the_scenario_machinery(shared):
+    example = runpy.run_path(str(ROOT / "docs/examples/sslp.py"))
+    result = example["model"](shared / "data/reference/sslp/sslp_5_25_50").solve()
+    assert (result.status, result.objective) == ("optimal", pytest.approx(-121.6))

@@ -28,6 +28,7 @@ from emlrp.wording import listed
 if TYPE_CHECKING:
     from emlrp.solvers.protocol import Status
 
+_ROUTE_RISKS = ("risk_cost", "segment_cost", "max_route_risk", "max_route_segments")
 _LIMITS = ("vehicles", "max_depots", "rules")
 
 
@@ -48,6 +49,8 @@ class Family(ABC):
             raise InputError(f"{type(self).__name__} takes an Instance, as emlrp.read gives it")
         if not instance.tables:
             raise InputError(f"{instance.name} was changed after it was built, so it has no tables")
+        stated = instance.tables["settings"].given
+        refuse_rules(self.kind, {name: stated(name) for name in _ROUTE_RISKS})
         self.instance = instance
         self.options = {name: value for name, value in options.items() if value is not None}
         if "uncertainty" in self.options:
@@ -144,7 +147,10 @@ class Family(ABC):
         **figures: Any,
     ) -> Answer:
         """A reviewed plan, ready to be printed, saved or drawn."""
-        defaults = {"seconds": 0.0, "objective": None if review is None else review.objective}
+        defaults: dict[str, Any] = {
+            "seconds": 0.0,
+            "objective": None if review is None else review.objective,
+        }
         # The case's own remarks on trips and shifts are for the routing model.
         own = (n for n in self.instance.notes if not n.startswith("Assumed for") or "file:" in n)
         return Answer(

@@ -61,7 +61,7 @@ class Picture:
         found = []
         for place, (spot, name) in enumerate(zip(self.spots, self._names())):
             kind = "depot" if place < depots else "site"
-            about = {kind: ids[place], "name": name, "state": labels[spot.kind]}
+            about: dict[str, Any] = {kind: ids[place], "name": name, "state": labels[spot.kind]}
             found.append(feature(kind, points[place], about | {"facts": spot.facts}))
         for way in self.ways:
             about = {"vehicle": way.vehicle, "facts": way.facts}

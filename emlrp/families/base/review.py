@@ -70,7 +70,7 @@ class Review(ABC):
 
     def open_fact(self, label: str = "Open depots") -> Fact:
         names = [name for name, is_open in zip(self.instance.depots.names, self.opened) if is_open]
-        return Fact(label, f"{len(names):,}", listed(names))
+        return Fact(label, f"{len(names):,}", listed(names, most=5))
 
     def __repr__(self) -> str:
         state = "ok" if self.ok else counted(len(self.violations), "violation")

@@ -45,12 +45,12 @@ def _by_levels(builder: Builder, is_open: Linear, reach: Reach, best_first: Floa
     Where a later level earns more than an earlier one, levels are 0-1 and taken in order.
     """
     chances, earns = reach.nobody_free(), np.zeros(best_first.shape)
-    for level, available in enumerate(best_first.T):
-        earns[:, level] = available * (chances * reach.gain).sum(axis=1)
+    for count, available in enumerate(best_first.T):
+        earns[:, count] = available * (chances * reach.gain).sum(axis=1)
         chances = with_one_more(chances, available)
     ahead = earns[:, ::-1].cumsum(axis=1)[:, ::-1]
     zone, level = np.nonzero(ahead > _NEGLIGIBLE * earns.sum(axis=1, keepdims=True))
-    rising = (np.diff(earns, axis=1) > 0).any(axis=1)[zone]
+    rising = np.any(earns[:, 1:] > earns[:, :-1], axis=1)[zone]
     _refuse_size(len(zone))
     reached = builder.variables("level", len(zone), whole=rising)
     builder.at_most("depots", reached.group(zone, len(earns)), is_open.mix(reach.cover))

@@ -106,14 +106,25 @@ class CoverageReview(Review):
         answering = self._answering()
         reached = np.any([state.reaches for state in terms.states], axis=0)
         by_depot = [
-            [depots.ids[d], int(reached[d].sum()), plain(reached[d] @ terms.people)]
-            + [plain(terms.available[d]), plain(depots.open_cost[d])]
+            [
+                depots.ids[d],
+                int(reached[d].sum()),
+                plain(reached[d] @ terms.people),
+                plain(terms.available[d]),
+                plain(depots.open_cost[d]),
+            ]
             for d in np.flatnonzero(self.opened)
         ]
         by_site = [
-            [sites.ids[s], plain(terms.people[s]), int(terms.needed[s]), len(answering[s])]
-            + [plain(self.chance[s]), answering[s][0][0] if answering[s] else None]
-            + ["; ".join(depots.ids[depot] for _, depot in answering[s])]
+            [
+                sites.ids[s],
+                plain(terms.people[s]),
+                int(terms.needed[s]),
+                len(answering[s]),
+                plain(self.chance[s]),
+                answering[s][0][0] if answering[s] else None,
+                "; ".join(depots.ids[depot] for _, depot in answering[s]),
+            ]
             for s in np.argsort(self.chance, kind="stable")
         ]
         site_header = ["site", "people", "depots_needed", "in_reach", "chance", "minutes", "depots"]

@@ -74,7 +74,8 @@ class Climber:
         while (key := np.packbits(opened).tobytes()) not in self._known:
             passed.append(key)
             now = moves(self.reach, opened)
-            step = None if self.run.must_stop() else self._step(opened, now)
+            over = self.best is not None and self.run.must_stop()  # a first plan is always made
+            step = None if over else self._step(opened, now)
             if step is None:
                 self._known[key] = opened, self._value(opened, now.covered)
             else:

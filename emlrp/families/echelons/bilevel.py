@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from emlrp.families.base.family import Found
-from emlrp.families.echelons.follower import Answers, Follower, levelled
+from emlrp.families.echelons.follower import Follower, levelled
 from emlrp.families.echelons.plan import Tour, plan_of
 from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.tours import (
@@ -24,13 +24,13 @@ from emlrp.solvers.run import Run
 
 
 def lead(terms: Terms, run: Run) -> Found:
-    upper, tours = Upper(terms), upper_tours(terms, run).tours
+    upper, tours = Upper(terms, run), upper_tours(terms, run).tours
     follower = Follower(terms, local_tours(terms, upper.last_ready(tours), run), run)
     answers = follower.answers()
     best, plan, tried = (np.inf, np.inf), None, 0
     which = (answers.priority > 0)[:, terms.supplied] @ (1 << np.arange(terms.supplied.sum()))
     for stations in np.unique(which):
-        own = Answers(*(column[which == stations] for column in answers))
+        own = answers.among(which == stations)
         used = own.priority[0] > 0
         opening = _opening_cost(terms, used)
         for supply in (

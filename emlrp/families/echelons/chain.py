@@ -1,14 +1,14 @@
 """A two-echelon plan as the genetic algorithm holds it, improves it and scores it."""
 
 import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.tours import SLACK
 from emlrp.families.echelons.upper import Needs, Tours, Upper
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.ga.education import Lesson
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
@@ -24,6 +24,10 @@ class Chain(Individual):
         return cls(
             **{f.name: getattr(local, f.name) for f in fields(Individual)}, tours=tours, room=room
         )
+
+    @property
+    def sound(self) -> bool:
+        return not any(self.fitness.values[:2])
 
     def trips(self) -> list[slice]:
         starts = np.flatnonzero(np.diff(self.visits["trip"], prepend=-1)).tolist()
@@ -41,10 +45,26 @@ class Tutor:
 
     def __init__(self, upper: Upper, school: School) -> None:
         self.upper, self.school, self.terms = upper, school, upper.terms
+        self.sites = len(school.problem.wanted)
+        self.best: Chain | None = None
+        self.improved_at = 0  # iterations
 
     def load(self, chain: Individual) -> Floats:
-        weight = self.terms.weight[chain.visits["site"]]
-        return np.bincount(chain.visits["depot"], weight, len(self.terms.hub))
+        return self.needs(chain.visits["site"], chain.visits["depot"]).load
+
+    def needs(self, sites: Ints, stations: Ints) -> Needs:
+        terms, count = self.terms, len(self.terms.hub)
+        load, priority = (
+            np.bincount(stations, each[sites], count).astype(float)
+            for each in (terms.weight, terms.local.sites.priority)
+        )
+        return Needs(load, priority, np.full(count, np.inf))
+
+    def rooms(self, tours: Tours, load: Floats, shares: Floats | float | None = 1.0) -> Floats:
+        """A bilevel leader steers by supply, so it leaves the follower little to spare."""
+        room = self.upper.rooms(tours, load, None if shares is None else shares + 0 * load)
+        spare = self.terms.weight.max() * self.school.rng.random() if self.terms.bilevel else np.inf
+        return np.minimum(room, load + spare)
 
     def teach(
         self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
@@ -62,6 +82,10 @@ class Tutor:
         )
         chains = [self._scored(chain) for chain, _ in taught]
         budget.charge(sum(max(done, 1) for _, done in taught), budget.run.elapsed() - started)
+        for chain in chains:
+            if chain.sound and (self.best is None or chain.fitness > self.best.fitness):
+                self.best, self.improved_at = copy.deepcopy(chain), budget.spent
+                budget.run.report(chain.fitness.values[3])
         return chains
 
     def _teach(self, task: tuple[Lesson, Floats]) -> tuple[Chain, int]:
@@ -80,16 +104,14 @@ class Tutor:
 
     def _scored(self, chain: Chain) -> Chain:
         """Fit the tours to the loads that the routes came to, and score the true total."""
-        terms, upper, goal, load = self.terms, self.upper, self.terms.objective, self.load(chain)
-        depot, planned = chain.visits["depot"], chain.tours
-        priority = np.bincount(depot, terms.local.sites.priority[chain.visits["site"]], len(load))
-        arrival, ready_by = (
-            self._timing(chain) if terms.timed else (0.0, np.full(len(load), np.inf))
-        )
+        terms, upper, goal, planned = self.terms, self.upper, self.terms.objective, chain.tours
+        needs = self.needs(chain.visits["site"], chain.visits["depot"])
+        load, priority = needs.load, needs.priority
+        arrival, ready_by = self._timing(chain) if terms.timed else (0.0, needs.ready_by)
         used = np.flatnonzero(priority).tolist()
-        chain.tours, faults = upper.fitted(planned, used, Needs(load, priority, ready_by))
+        chain.tours, faults = upper.fitted(planned, used, replace(needs, ready_by=ready_by))
         faults += (ready_by < 0).sum() + (load > upper.capacity * SLACK).sum()
-        arrival += priority @ upper.ready(chain.tours)
+        arrival += float(priority @ upper.ready(chain.tours))
         handling = load @ terms.transfer_cost
         cost = chain.score["cost"] + handling + upper.cost(chain.tours)
         broken, missing = chain.fitness.values[:2]

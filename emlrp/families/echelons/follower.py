@@ -1,7 +1,7 @@
 """Every local plan that could be the cheapest for some supply and some times."""
 
 from operator import add, le
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,9 @@ class Answers(NamedTuple):
     load: Floats  # plan x depot, as are the next two
     priority: Floats
     leeway: Floats
+
+    def among(self, rows: Any) -> "Answers":
+        return Answers._make(column[rows] for column in self)
 
 
 class _Day(NamedTuple):
@@ -110,7 +113,7 @@ class Follower:
     def _combinations(self) -> Ints:
         """A day for each station, so that each site is served once by vehicles that exist."""
         everyone, items = len(self.members) - 1, len(self.terms.local.items)
-        choices, served = np.zeros((1, 0), np.int32), np.zeros(1, np.int64)
+        choices, served = np.zeros((1, 0), np.int64), np.zeros(1, np.int64)
         used = np.zeros((1, len(self.scarce)), np.int8)
         for depot, days in enumerate(self.days):
             sites, vehicles = (
@@ -135,7 +138,7 @@ class Follower:
     def answers(self) -> Answers:
         choices, case = self._combinations(), self.terms.local
 
-        def column(name: str) -> Floats:
+        def column(name: str) -> Any:
             return np.transpose(
                 [
                     np.array([getattr(d, name) for d in days])[c]
@@ -156,4 +159,4 @@ class Follower:
         priority = (self.members @ case.sites.priority[self.wanted])[sites]
         weight = (goods @ case.items.weight)[sites]
         found = Answers(choices, kind, cost, arrival, weight, priority, column("leeway"))
-        return Answers(*(each[order] for each in found))
+        return found.among(order)

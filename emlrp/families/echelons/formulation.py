@@ -20,7 +20,7 @@ class Formulation:
 
     def __init__(self, terms: Terms, run: Run) -> None:
         self.terms, self.builder = terms, Builder()
-        self.upper, self.echelon = upper_tours(terms, run), Upper(terms)
+        self.upper, self.echelon = upper_tours(terms, run), Upper(terms, run)
         self.last_ready = self.echelon.last_ready(self.upper.tours)
         self.local = local_tours(terms, self.last_ready, run)
         is_open = open_depots(self.builder, terms.local)

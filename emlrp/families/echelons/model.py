@@ -19,16 +19,15 @@ from emlrp.families.echelons.terms import terms_of
 from emlrp.families.echelons.tours import OutOfTime, TooLarge
 from emlrp.instance import Instance
 from emlrp.instance.planning import planning
-from emlrp.model import Model
 from emlrp.objective import Objective
 from emlrp.program import Program
 from emlrp.solvers import registry
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.totals import shortfall_proof
+from emlrp.solvers.totals import supply_proof
 from emlrp.uncertainty import Budget, Spec
-from emlrp.wording import listed
+from emlrp.wording import exact, listed
 
 _FEW_SITES, _FEW_STATIONS = 10, 6  # `auto` tries for a proof
 _PROOF_SECONDS = 20.0
@@ -162,7 +161,9 @@ class TwoEchelon(Family):
             return f"No open way leads through a station to {listed(names[terms.cut_off])}."
         fleet, hubs = self.instance.vehicles, self.instance.depots.capacity[terms.hub]
         rows = list({row for row, _ in terms.bases})
-        most = min(hubs.sum(), fleet.count[rows] @ fleet.capacity[rows])
+        most = min(hubs.sum(), float(fleet.count[rows] @ fleet.capacity[rows]))
         if terms.weight.sum() > most * (1 + 1e-9):
-            return f"The sites need a weight of {terms.weight.sum():,g}, and the hubs and their vehicles can send {most:,g}."
-        return shortfall_proof(Model(terms.local))
+            needed = exact(terms.weight.sum())
+            return f"The sites need a weight of {needed}, and the hubs can send {exact(most)}."
+        proof = supply_proof(terms.local) if terms.weight.any() else None
+        return proof and f"Every site in reach must be served in full, and {proof}."

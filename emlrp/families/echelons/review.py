@@ -57,7 +57,7 @@ class EchelonReview(Review):
         self.goal = str(terms.objective) + ", with local routes at least cost" * terms.bilevel
 
     @cached_property
-    def plan(self) -> EchelonPlan:  # type: ignore[override]
+    def plan(self) -> EchelonPlan:
         return EchelonPlan(
             open=self.open, routes=self.local.plan.routes, unmet=self.unmet, supply=self._supply
         )
@@ -154,7 +154,8 @@ class EchelonReview(Review):
                 self._fault("depot_not_open", f"{name} is supplied, but is not open")
         shipped = self.local.ledger.shipped
         for depot, item in np.argwhere(exceeds(shipped, self.sent)):
-            amounts = f"{exact(shipped[depot, item])} of {items.ids[item]} and gets {exact(self.sent[depot, item])}"
+            ships, gets = exact(shipped[depot, item]), exact(self.sent[depot, item])
+            amounts = f"{ships} of {items.ids[item]} and gets {gets}"
             self._fault("supply", f"{depots.ids[depot]} ships {amounts}")
 
     def headline(self) -> str:
@@ -223,7 +224,7 @@ class EchelonReview(Review):
         ]
         spots += [
             Spot("unserved", [_CUT_OFF]) if needs else Spot("idle", [])
-            for needs in case.sites.demand.any(axis=1)
+            for needs in np.any(case.sites.demand, axis=1)
         ]
         rows, ways = np.flatnonzero(~self.terms.upper).tolist(), []
         for trip in self.local.ledger.trips:

@@ -1,7 +1,6 @@
 """Promising stations and upper tours, before any local route is planned."""
 
 import copy
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ _MOVING_SHARES = (3.0, 0.5, 0.0)  # of the mean cost of serving a unit, as the p
 
 class Proposal(NamedTuple):
     estimate: float
+    opened: Bools
     tours: Tours
     load: Floats  # by depot
 
@@ -84,16 +84,18 @@ class Scout:
                 tours, faults = self.upper.fitted(tours, stations, needs)
                 if tours not in found:
                     value, shipped, *_ = self._allocate(stations, tours)
-                    fixed = self.terms.local.depots.open_cost @ opened + self.upper.cost(tours)
+                    fixed = float(self.terms.local.depots.open_cost @ opened) + self.upper.cost(
+                        tours
+                    )
                     value += self.terms.objective.cost * fixed + faults * self.forfeit * len(
                         self.cost
                     )
-                    found[tours] = Proposal(value, tours, shipped)
+                    found[tours] = Proposal(value, opened, tours, shipped)
             self._known[key] = sorted(found.values(), key=lambda proposal: proposal.estimate)
         return self._known[key]
 
     def _allocate(self, stations: list[int], tours: Tours) -> tuple[float, Floats, Floats, Floats]:
-        """Share the sites among the stations by LP: its value, then loads, priorities, deadlines."""
+        """Share out the sites by LP: its value, and stations' loads, priorities and deadlines."""
         upper, builder, depots = self.upper, Builder(), len(self.terms.hub)
         ready = upper.ready(tours)
         usable = (
@@ -111,7 +113,7 @@ class Scout:
                 ([s for t in tours if t.depot == hub for s in t.stops], upper.capacity[hub])
             )
         members = np.zeros((len(groups), depots))
-        for row, (group, _) in zip(count(), groups):
+        for row, (group, _) in enumerate(groups):
             members[row, group] = 1
         builder.at_most("room", load.mix(members), np.array([limit for _, limit in groups]))
         cost = (
@@ -124,5 +126,5 @@ class Scout:
         assert solved is not None
         taken, ready_by = solved.values[: len(site)], np.full(depots, np.inf)
         np.minimum.at(ready_by, station[taken > 0.5], self.leeway[site, station][taken > 0.5])
-        priority = np.bincount(station, taken * self.priority[site], depots)
+        priority = np.bincount(station, taken * self.priority[site], depots).astype(float)
         return solved.value, load.value(solved.values), priority, ready_by

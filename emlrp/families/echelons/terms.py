@@ -43,7 +43,7 @@ class Terms:
         """The sites that no local vehicle can reach from such a station and return from."""
         case, found = self.instance, np.zeros(len(self.instance.sites), bool)
         depots, sites = slice(len(self.hub)), slice(len(self.hub), None)
-        for row in np.flatnonzero(~self.upper):
+        for row in np.flatnonzero(~self.upper).tolist():
             way = np.isfinite(case.time(row, depots, sites) + case.time(row, sites, depots).T)
             found |= way[self.supplied & case.bases[row]].any(axis=0) & case.sites.admits[:, row]
         return ~found & case.sites.demand.any(axis=1)
@@ -93,7 +93,7 @@ def terms_of(case: Instance, planned: Instance, objective: Objective, bilevel: b
     for rows, marked in ((depots, hub), (fleet, upper)):
         if marked.all() or not marked.any():
             problems.add(
-                f"{rows.origin.source}: two echelons need upper and local rows, by the column echelon"
+                f"{rows.origin.source}: the column echelon must mark some rows upper, not all"
             )
     home = case.vehicles.depot
     problems.cells(

@@ -56,7 +56,7 @@ def local_tours(terms: Terms, last_ready: Floats, run: Run) -> Listed:
     """`last_ready` is the latest that each station's goods can be ready."""
     case, sites = terms.local, terms.local.sites
     size = sites.demand @ np.column_stack([case.items.weight, case.items.volume])
-    found = []
+    found: list[Listed] = []
     for row, station in np.argwhere(case.bases & terms.supplied).tolist():
         carried = ~((sites.demand > 0) & ~case.vehicles.carries[row]).any(axis=1)
         rows = np.flatnonzero(sites.demand.any(axis=1) & sites.admits[:, row] & carried)

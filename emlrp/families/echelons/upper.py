@@ -1,9 +1,9 @@
 """The upper echelon: what its tours cost, when their goods are ready, and how to improve them."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,10 @@ from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.tours import SLACK
 from emlrp.instance.parts import Floats
+from emlrp.solvers.run import Run
 
 Tours = tuple[Tour, ...]
+_NEIGHBOURS = 6
 _TIE_BREAK = 1e-9  # the weight of cost beside time
 
 
@@ -34,8 +36,10 @@ class Needs:
 
 
 class Upper:
-    def __init__(self, terms: Terms) -> None:
-        self.terms, self.fleet = terms, terms.instance.vehicles
+    def __init__(self, terms: Terms, run: Run) -> None:
+        self.terms, self.fleet, self.run = terms, terms.instance.vehicles, run
+        depots, rows = slice(len(terms.hub)), np.flatnonzero(terms.upper).tolist()
+        self._apart = np.min([terms.instance.distance(r, depots, depots) for r in rows], 0)
         self.capacity, self.total = terms.instance.depots.capacity, float(terms.weight.sum())
         self._timetables: dict[Tour, Timetable] = {}
 
@@ -74,43 +78,39 @@ class Upper:
         judge = _Judge(self, needs)
         tours = _without(tours, {stop for tour in tours for stop in tour.stops} - set(stations))
         for station in sorted(set(stations).difference(*(tour.stops for tour in tours))):
-            tours = min(self._insertions(tours, station), key=judge)
-        while judge(better := min(self._neighbours(tours), key=judge, default=tours)) < judge(
-            tours
-        ):
-            tours = better
+            tours = min(self._insertions(tours, station, stations), key=judge)
+        while not self.run.must_stop():
+            before = tours
+            for station in stations:
+                tours = min([tours, *self._moves(tours, station, stations)], key=judge)
+            if tours is before:
+                break
         return tuple(sorted(tours)), judge(tours)[0]
 
-    def _insertions(self, tours: Tours, station: int) -> Iterator[Tours]:
+    def _insertions(self, tours: Tours, station: int, near: Collection[int]) -> Iterator[Tours]:
         for base in self.terms.bases:
             yield (*tours, Tour(*base, (station,)))
         for n, (row, hub, stops) in enumerate(tours):
             for at in range(len(stops) + 1):
-                yield (
-                    *tours[:n],
-                    Tour(row, hub, (*stops[:at], station, *stops[at:])),
-                    *tours[n + 1 :],
-                )
+                if any(stop in near for stop in stops[max(0, at - 1) : at + 1]):
+                    longer = Tour(row, hub, (*stops[:at], station, *stops[at:]))
+                    yield (*tours[:n], longer, *tours[n + 1 :])
 
-    def _neighbours(self, tours: Tours) -> Iterator[Tours]:
-        stations = [stop for tour in tours for stop in tour.stops]
-        for station in stations:
-            yield from self._insertions(_without(tours, {station}), station)
-        for one, other in combinations(stations, 2):
-            swap = {one: other, other: one}
-            yield tuple(
-                t._replace(stops=tuple(swap.get(s, s) for s in t.stops))
-                if one in t.stops or other in t.stops
-                else t
-                for t in tours
-            )
-        for n, tour in enumerate(tours):
-            for base in self.terms.bases:
-                for stops in (tour.stops, tour.stops[::-1]):
-                    yield (*tours[:n], Tour(*base, stops), *tours[n + 1 :])
-        for first, second in permutations(tours, 2):
-            rest = (tour for tour in tours if tour not in (first, second))
-            yield (*rest, first._replace(stops=first.stops + second.stops))
+    def _moves(self, tours: Tours, station: int, stations: list[int]) -> Iterator[Tours]:
+        """Move or swap the station. A tour that it leads may also turn, change base or merge."""
+        others = (other for other in stations if other != station)
+        near = sorted(others, key=self._apart[station].__getitem__)[:_NEIGHBOURS]
+        yield from self._insertions(_without(tours, {station}), station, near)
+        for other in near:
+            swap = {station: other, other: station}
+            yield tuple(Tour(*t[:2], tuple(map(swap.get, t.stops, t.stops))) for t in tours)
+        for own in (tour for tour in tours if tour.stops[0] == station):
+            rest = [tour for tour in tours if tour is not own]
+            for base, stops in product(self.terms.bases, (own.stops, own.stops[::-1])):
+                yield (*rest, Tour(*base, stops))
+            for n, tour in enumerate(rest):
+                if tour.stops[-1] in near:
+                    yield (*rest[:n], tour._replace(stops=tour.stops + own.stops), *rest[n + 1 :])
 
     def rooms(self, tours: Tours, load: Floats, shares: Floats | None) -> Floats:
         """What each station may ship: its load, and its share of what its vehicle has to spare.
@@ -161,21 +161,24 @@ class _Judge:
 
     def __init__(self, upper: Upper, needs: Needs) -> None:
         self.upper, self.needs, self.scale = upper, needs, upper.total or 1.0
+        counts = enumerate(upper.fleet.count.tolist())
+        self._scarce = [(r, n) for r, n in counts if upper.terms.upper[r] and n < len(needs.load)]
+        self._limit = (upper.capacity * SLACK).tolist()
         self._known: dict[Tour, tuple[float, float, float, float]] = {}
 
     def __call__(self, tours: Tours) -> tuple[float, float]:
         upper, faults, value, over, room = self.upper, 0.0, 0.0, 0.0, 0.0
-        loads, rooms = Counter[int](), Counter[int]()
+        loads, rooms = defaultdict[int, float](float), defaultdict[int, float](float)
         for tour in tours:
             late, worth, load, most = self._known.get(tour) or self._figures(tour)
             faults, value, over = faults + late, value + worth, over + max(0.0, load - most)
-            loads[tour.depot] += load  # type: ignore[assignment]
-            rooms[tour.depot] += most  # type: ignore[assignment]
+            loads[tour.depot] += load
+            rooms[tour.depot] += most
         for hub, load in loads.items():
-            over += max(0.0, load - upper.capacity[hub] * SLACK)
-            room += min(rooms[hub], upper.capacity[hub] * SLACK)
-        for row, used in Counter(tour.row for tour in tours).items():
-            faults += max(0.0, used - upper.fleet.count[row])
+            over += max(0.0, load - self._limit[hub])
+            room += min(rooms[hub], self._limit[hub])
+        for row, count in self._scarce:
+            faults += max(0.0, sum(tour.row == row for tour in tours) - count)
         if self.needs.moving_price is not None:
             value, over = value + over * self.needs.moving_price, max(0.0, upper.total - room)
         return float(f"{faults + over / self.scale:.12g}"), float(f"{value:.12g}")
@@ -189,5 +192,10 @@ class _Judge:
         waiting = sum(at * weight for at, weight in zip(ready, needs.priority[stops]))
         most = min(upper.fleet.capacity[tour.row], upper.capacity[stops].sum()) * SLACK
         value = max(goal.cost, _TIE_BREAK) * cost + goal.arrival * waiting
-        self._known[tour] = faults + late, value, float(needs.load[stops].sum()), float(most)
+        self._known[tour] = (
+            float(faults + late),
+            float(value),
+            float(needs.load[stops].sum()),
+            float(most),
+        )
         return self._known[tour]

@@ -67,7 +67,8 @@ class Account:
     def _rows(self, **named: tuple[str, Mapping[str, int]]) -> list[int] | None:
         for kind, (name, index) in named.items():
             if name not in index:
-                return self._fault("unknown_id", f"the case has no {kind} {name!r}")  # type: ignore[func-returns-value]
+                self._fault("unknown_id", f"the case has no {kind} {name!r}")
+                return None
         return [index[name] for name, index in named.values()]
 
     def _is_quantity(self, quantity: Any, where: str) -> bool:
@@ -100,8 +101,8 @@ class Account:
             ("supply", items.ids, self.stock.sum(axis=0), terms.supply),
         ):
             for row in np.flatnonzero(beyond(amounts, limits)):
-                held, limit = exact(amounts[row]), exact(limits[row])
-                self._fault(rule, f"{ids[row]}: the stock is {held}, over the {rule} of {limit}")
+                amount, limit = exact(amounts[row]), exact(limits[row])
+                self._fault(rule, f"{ids[row]}: the stock is {amount}, over the {rule} of {limit}")
         if terms.fixed is not None and not np.allclose(self.stock, terms.fixed, NOISE, NOISE):
             self._fault("stock", "the stock is not today's")
 

@@ -70,7 +70,9 @@ class LayoutFront(Sequence[Answer]):
         figure = Figure(figsize=(7, 4.5), layout="constrained")
         axes, names = figure.add_subplot(), self.objectives
         points = np.reshape([_totals(a, names) for a in self.answers], (-1, len(names))).T
-        dots = axes.scatter(*points[:2], c=points[2] if len(names) > 2 else "#0B6FA4", zorder=3)
+        dots = axes.scatter(
+            points[0], points[1], c=points[2] if len(names) > 2 else "#0B6FA4", zorder=3
+        )
         if len(names) > 2:
             figure.colorbar(dots, label=_AXES[names[2]])
         axes.set(xlabel=_AXES[names[0]], ylabel=_AXES[names[1]])

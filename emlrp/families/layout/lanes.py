@@ -39,5 +39,5 @@ def lanes_of(terms: Terms, state: State) -> Lanes:
     for row, other in np.argwhere(~np.eye(len(fleet), dtype=bool)):
         as_quick = (times[other] <= times[row]) | ("time" not in terms.counted)
         kept[row] &= ~(kept[other] & (costs[other] <= costs[row]) & as_quick)
-    row, depot, need = np.nonzero(kept)
-    return Lanes(depot, site[need], item[need], row, costs[kept], times[kept])
+    rows, depot, need = np.nonzero(kept)
+    return Lanes(depot, site[need], item[need], rows, costs[kept], times[kept])

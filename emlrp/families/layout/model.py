@@ -26,6 +26,7 @@ from emlrp.solvers import registry
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
+from emlrp.solvers.stages import held
 from emlrp.solvers.vetting import PROOF_TOLERANCE
 from emlrp.uncertainty import Budget, Expected, Regret, Spec
 
@@ -98,15 +99,13 @@ class Layout(Family):
 
     def program(self) -> Program:
         """Its objective is the model's. Shortage that comes first is held at its least."""
-        from emlrp.solvers.stages import held
-
         formulation = self.formulate()
         goals, program = dict(formulation.goals), formulation.program
         before = list(goals)[: list(goals).index("objective")]
-        if before:
-            found = minimise(registry.create("auto"), program, {n: goals[n] for n in before}, Run())
-            for name in before if found.values is not None else ():
-                program = held(program, name, goals[name], goals[name].value(found.values)[0])
+        least = minimise(registry.create("auto"), program, {n: goals[n] for n in before}, Run())
+        if least.values is not None:
+            for name in before:
+                program = held(program, name, goals[name], goals[name].value(least.values)[0])
         return replace(program, offset=program.offset - self.optima[:, 1].max())
 
     def review(self, plan: LayoutPlan) -> LayoutReview:

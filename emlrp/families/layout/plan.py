@@ -28,7 +28,8 @@ def plan_in(record: Any, reader: Reader) -> LayoutPlan:
     def shipment(line: Any, where: str) -> Shipment:
         ids = (name for name in Shipment._fields if name != "quantity")
         named = {name: reader.member(line, name, str, where) for name in ids}
-        return Shipment(quantity=line.get("quantity") if isinstance(line, dict) else 0, **named)
+        quantity: Any = line.get("quantity") if isinstance(line, dict) else 0  # the check vets it
+        return Shipment(quantity=quantity, **named)
 
     held = reader.member(record, "stock", dict, "the plan")
     lines = enumerate(reader.member(record, "shipments", list, "the plan"), 1)

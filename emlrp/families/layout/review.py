@@ -100,7 +100,7 @@ class LayoutReview(Review):
                 "Mean response", duration(self.mean_minutes), f"{number(self.time)} weight-minutes"
             ),
         ]
-        if self.objective != self.cost:
+        if self.objective not in (self.cost, self.time):
             facts.append(Fact("Objective", number(self.objective), self.goal))
         if (today := self.today) is not None:
             worse = f"{today.objective / self.objective - 1:+.1%}, " if self.objective > 0 else ""
@@ -137,7 +137,7 @@ class LayoutReview(Review):
         sites, items, lines = self.instance.sites.ids, self.instance.items.ids, []
         for outcome in self.outcomes:
             state, short = outcome.state, outcome.short
-            reach = self._reach(outcome) if short.any() else np.zeros(0)
+            reach = self._reach(outcome) if short.any() else np.zeros(0, bool)
             spare = beyond(self.account.stock, outcome.drawn)
             for site, item in np.argwhere(short):
                 near = reach[:, site, item]
@@ -164,9 +164,13 @@ class LayoutReview(Review):
 
     def record(self) -> dict[str, Any]:
         header, rows = self.tables()["scenarios"]
-        totals = {"cost": self.cost, "time": self.time, "unmet_weight": self.unmet_weight}
+        totals: dict[str, Any] = {
+            "cost": self.cost,
+            "time": self.time,
+            "unmet_weight": self.unmet_weight,
+        }
         if self.today is not None:
-            totals["today"] = self.today.totals | {"objective": self.today.objective}  # type: ignore[assignment]
+            totals["today"] = self.today.totals | {"objective": self.today.objective}
         return totals | {
             "open": self.open,
             "sizes": self.plan.sizes,

@@ -1,0 +1,82 @@
+"""Offspring: the routing search's operators, and new tours and shares of them to match."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from deap import base, tools
+
+from emlrp.families.echelons.chain import Chain, Tutor
+from emlrp.families.echelons.scouting import Scout
+from emlrp.instance.parts import Floats
+from emlrp.solvers.ga.variation import cross, other_depots, relocate, retire_vehicle
+
+# Shares of the offspring.
+_RETIRING = 0.12
+_OTHER_TOURS = 0.05  # for the same stations
+_SHIFTING = 0.3  # load between stations
+_OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
+_STEERED = 0.7  # by a bilevel leader
+
+
+class Breeder:
+    def __init__(self, settings: Any, tutor: Tutor, scout: Scout) -> None:
+        self.settings, self.tutor, self.scout, self.terms = settings, tutor, scout, tutor.terms
+        school = tutor.school
+        self.rng, self.surveyor = school.rng, school.surveyor
+        self.toolbox = base.Toolbox()
+        self.toolbox.register("select", tools.selTournament, tournsize=2)
+        self.toolbox.register("mate", cross, school.surveyor, self.rng)
+        self.toolbox.register("retire", retire_vehicle, school.problem, self.rng)
+
+    def child(self, population: list[Chain]) -> Chain:
+        rng, (parent, donor) = self.rng, self.toolbox.select(population, 2)
+        child = copy.deepcopy(parent)
+        if self.terms.bilevel and rng.random() < _STEERED and self._steer(child):
+            return child
+        self._vary(child, population[rng.integers(len(population))] if donor is parent else donor)
+        load = self.tutor.load(parent)
+        if (child.opened != parent.opened).any() or rng.random() < _OTHER_TOURS:
+            proposals = self.scout.proposals(child.opened)
+            proposal = proposals[min(rng.geometric(0.6), len(proposals)) - 1]
+            child.tours, load = proposal.tours, proposal.load
+        elif rng.random() < _SHIFTING and np.count_nonzero(load) > 1:
+            self._shift(load)
+        shares = None if rng.random() < _OVERBOOKED else rng.exponential(size=len(load)) ** 2
+        child.room, child.changed = self.tutor.rooms(child.tours, load, shares), None
+        return child
+
+    def _vary(self, child: Chain, donor: Chain) -> None:
+        draw = self.rng.random()
+        if draw < self.settings.mutation:
+            opened = other_depots(self.surveyor, self.rng, child.opened, self.surveyor.free)
+            if opened is not None:
+                relocate(self.surveyor, child, opened)
+        elif draw > 1 - _RETIRING:
+            self.toolbox.retire(child)
+        elif self.rng.random() < self.settings.crossover:
+            self.toolbox.mate(child, donor)
+
+    def _shift(self, load: Floats) -> None:
+        giver, taker = self.rng.choice(np.flatnonzero(load), 2, replace=False)
+        moved = min(load[giver], self.rng.choice(self.terms.weight, self.rng.integers(1, 4)).sum())
+        load[[giver, taker]] += -moved, moved
+
+    def _steer(self, child: Chain) -> bool:
+        """Send a few sites' goods to other stations, and send no station more than it needs."""
+        rng, terms, visits = self.rng, self.terms, child.visits
+        if not len(visits):
+            return False
+        moved, home = rng.permutation(len(visits))[: rng.geometric(0.5)], visits["depot"].copy()
+        stations = np.flatnonzero(terms.supplied)
+        near = self.tutor.school.problem.round_trips[visits["site"][moved]][:, stations].argsort()
+        ranks = np.minimum(rng.geometric(0.45, len(moved)), len(stations)) - 1
+        home[moved] = stations[near[np.arange(len(moved)), ranks]]
+        needs = self.tutor.needs(visits["site"], home)
+        opened = (needs.priority > 0) | terms.local.depots.locked_open
+        tours, faults = self.tutor.upper.fitted(child.tours, np.unique(home).tolist(), needs)
+        if faults or (needs.load > terms.local.depots.capacity).any():
+            return False
+        child.opened, child.tours, child.room, child.changed = opened, tours, needs.load, None
+        child.keep(home == visits["depot"])
+        return True
