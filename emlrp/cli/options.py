@@ -33,7 +33,7 @@ Uncertainty = Annotated[
 ]
 Scenario = Annotated[str | None, Option(metavar="ID", help="Only this one of the scenarios.")]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers route scenarios.")
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the routing.")
 ]
 Vehicles = Annotated[int | None, Option(metavar="N", help="The number of vehicles.")]
 MaxDepots = Annotated[int | None, Option(metavar="N", help="The most depots that may be open.")]

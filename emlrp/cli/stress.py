@@ -20,9 +20,6 @@ Spread = Annotated[
 Iterations = Annotated[
     int | None, Option(metavar="N", help="For each rerouted sample.  [default: 100 a site]")
 ]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Reroute on the Dask cluster at this address.")
-]
 Outputs = Annotated[
     list[Path] | None,
     Option(
@@ -44,7 +41,7 @@ def command(
     iterations: Iterations = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     out: Outputs = None,
     as_json: options.Json = False,
 ) -> None:

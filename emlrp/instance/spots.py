@@ -69,7 +69,8 @@ def _extended(network: Network, like: Ints, spots: Sequence[Spot]) -> Network:
         return Network(
             network.distance[pairs], None if network.time is None else network.time[pairs]
         )
-    node, away, points = (column[like] for column in network.access)
+    access = network.access
+    node, away, points = access.node[like], access.distance[like], access.points[like]
     for position, spot in enumerate(spots, len(like) - len(spots)):
         if spot.place < 0:
             node[position] = network.roads.index.get(spot.node, -1)

@@ -170,3 +170,12 @@ def test_time_does_not_run_backwards():
     first = replanned(valley(), 14, road("closed", "A", "B"))
     with pytest.raises(InputError, match="from 14 on"):
         emlrp.replan(valley(), first.plan, 10, [road("reopened", "A", "B")])
+
+
+def test_one_breakdown_leaves_most_drivers_alone():
+    case = emlrp.generate(100, 5)
+    before = emlrp.Model(case).solve("ga", iterations=20_000, threads=1)
+    event = {"event": "vehicle_broken", "vehicle": before.routes[0].vehicle}
+    result = replanned(case, 5, event, plan=before.plan)
+    assert not result.unmet
+    assert sum(change.kind == "vehicle" for change in result.changes) <= len(before.routes) / 3

@@ -83,7 +83,7 @@ class Whereabouts:
             if ground.time(row, here, offset + site) + back < np.inf:
                 sites.append(site)
                 here = offset + site
-        ways = (sites, here), ([], self.place)
+        ways = (sites, here), (sites[:0], self.place)
         ends = (
             run_from(
                 ground, row, self.place, self.spot, self.ready, stops, self.ending(ground, end)

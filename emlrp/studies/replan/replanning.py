@@ -8,13 +8,11 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-import numpy as np
-
 from emlrp import clock
 from emlrp.checker import Verdict, check
 from emlrp.checker.checking import day_verdict
 from emlrp.checker.day.following import follow, situation_of
-from emlrp.checker.day.situation import Situation, situation_at
+from emlrp.checker.day.situation import situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.events import event_rows
@@ -25,21 +23,17 @@ from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import vetting
-from emlrp.solvers.ga import Genetic
 from emlrp.solvers.limits import interruptible, valid_limits
-from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.refusals import refuse_trip_limits
 from emlrp.solvers.run import Run
 from emlrp.studies.given import model_and_plan
-from emlrp.studies.replan.carry_on import carried_on
 from emlrp.studies.replan.rest import Rest
-from emlrp.studies.replan.restraint import restrained
+from emlrp.studies.replan.searching import Search
 from emlrp.uncertainty import Budget
 from emlrp.wording import listed, number
 
 CHANGE_SHARE = 0.2  # of the objective per stop
 _SECONDS, _LEAST_SEARCH, _SECONDS_PER_SITE = 3.0, 2.0, 0.01
-_SEARCH_SHARE = 0.85  # of the time that is left; the rest is for undoing what does not pay
 _FEW_SITES, _ITERATIONS_PER_SITE = 20, 5000
 
 
@@ -88,7 +82,7 @@ def replan(
     price = _usual_change_cost(old) if change_cost is None else float(change_cost)
     run = _run(situation.instance, limits, started, interrupt or Event())
     with interruptible(run.interrupt):
-        verdict, outcome = _best(model, Rest(situation, old.plan, price), old, run)
+        verdict, outcome = Search(model, Rest(situation, old.plan, price), old, run).best()
     vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
     result = Result.of(verdict)
     return replace(
@@ -143,48 +137,6 @@ def _run(instance: Instance, limits: dict[str, Any], started: float, interrupt: 
     if iterations is None and not limits["time_limit"] and len(instance.sites) <= _FEW_SITES:
         iterations = _ITERATIONS_PER_SITE * len(instance.sites)
     return Run(seconds, iterations, limits["seed"], limits["threads"], started, interrupt=interrupt)
-
-
-def _best(model: Model, rest: Rest, old: Verdict, run: Run) -> tuple[Verdict, ModelOutcome]:
-    def judge(plan: Plan) -> Verdict:
-        day = follow(rest.situation, rest.whole_day(plan))
-        return day_verdict(day, model.objective, tuple(model.constraints))
-
-    start = carried_on(rest)
-    kept = judge(start)
-    idle = not rest.crews or not rest.instance.sites.demand.any()
-    if idle or (kept.ok and _unaffected(rest.situation, old, kept)):
-        return kept, ModelOutcome(status="feasible")
-    part = Model(rest.instance, model.objective)
-    part.constraints = list(model.constraints)
-    search = replace(run, time_limit=run.elapsed() + _SEARCH_SHARE * run.remaining())
-    outcome = Genetic().solve_model(part, search, start)
-    if outcome.plan is None:
-        return kept, outcome
-    found = judge(outcome.plan)
-    vetting.require_valid("replan", [str(violation) for violation in found.violations])
-    overdue = replace(run, time_limit=run.time_limit * 1.15)
-    return restrained(
-        start, outcome.plan, judge, rest.change_cost, lambda: bool(overdue.must_stop())
-    ), outcome
-
-
-def _unaffected(situation: Situation, old: Verdict, kept: Verdict) -> bool:
-    """The events offer nothing new, and the old plan does as well as before."""
-    setbacks = ("road_closed", "depot_failed", "vehicle_broken")
-    then, now = old.instance, situation.instance
-    no_faster = all(
-        after is None or before is None or (after.slowdown >= before.slowdown).all()
-        for before, after in ((then.roads, now.roads), (then.legs, now.legs))
-    )
-    return (
-        all(
-            e["event"] in setbacks or (e["event"] == "road_slowed" and no_faster)
-            for e in situation.events
-        )
-        and np.allclose(kept.ledger.received, old.ledger.received, 1e-9, 0)
-        and np.allclose([kept.objective, kept.cost], [old.objective, old.cost], 1e-9, 0)
-    )
 
 
 def _assumed(model: Model, verdict: Verdict) -> list[str]:

@@ -67,17 +67,17 @@ class Rest:
         return Depots(
             tuple(map(str, range(len(depots) + extra))),
             open_cost=column(depots.open_cost, 0),
-            capacity=column(_tidy(left), np.inf),
+            capacity=column(tidy(left), np.inf),
             locked_open=column(opened, True),
             locked_closed=column(depots.locked_closed | (situation.failed & ~opened), False),
             load_time=column(depots.load_time, 0),
             risk=column(depots.risk, 0),
-            stock=_tidy(np.vstack([depots.stock - shipped, *aboard])),
+            stock=tidy(np.vstack([depots.stock - shipped, *aboard])),
         )
 
     def _sites(self) -> Sites:
         situation, sites = self.situation, self.situation.ground.sites
-        need = _tidy(situation.done.unmet)
+        need = tidy(situation.done.unmet)
         if not situation.ground.settings.split_deliveries:
             need = need * (situation.done.stops < situation.stops_allowed)[:, None]
         planned = np.zeros((len(sites), len(self.crews)), bool)
@@ -90,7 +90,7 @@ class Rest:
             demand_low=need,
             demand_high=need,
             admits=sites.admits[:, [crew.row for crew in self.crews]],
-            switch_cost=self.change_cost * (planned.any(axis=1, keepdims=True) & ~planned),
+            switch_cost=np.where(planned.any(axis=1)[:, None] & ~planned, self.change_cost, 0.0),
         )
 
     def _vehicles(self) -> Vehicles:
@@ -98,12 +98,13 @@ class Rest:
         stand_ins = count(len(self.situation.ground.depots))
         inherited = ("capacity", "volume", "cost_per_km", "speed", "network", "carries")
         own = ("count", "fixed_cost", "trips", "shift", "ready")
+        columns = {name: getattr(fleet, name)[rows] for name in inherited}
+        columns |= {name: np.array([getattr(c, name) for c in self.crews], float) for name in own}
         return Vehicles(
             tuple(f"v{row}" for row in range(len(rows))),
             depot=np.array([crew.home for crew in self.crews], np.int64),
             start=np.array([next(stand_ins) if c.carrying else -1 for c in self.crews], np.int64),
-            **{name: getattr(fleet, name)[rows] for name in inherited},
-            **{name: np.array([getattr(c, name) for c in self.crews], float) for name in own},
+            **columns,
         )
 
     def _network(self, network: Network) -> Network:
@@ -178,7 +179,7 @@ class Rest:
         return Stop(ground.sites.ids[site], {item: plain(x) for item, x in amounts if x})
 
 
-def _tidy(amounts: Floats) -> Floats:
+def tidy(amounts: Floats) -> Floats:
     """Without the dust that subtraction leaves."""
     whole = amounts.round()
     with np.errstate(invalid="ignore"):

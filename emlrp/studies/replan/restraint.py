@@ -7,6 +7,7 @@ from emlrp.checker import Verdict
 from emlrp.plan import Plan, Route
 
 Days = dict[str, list[Route]]  # by vehicle
+_FAIRER = 0.005  # the gain in fair shares, as a fill rate, that is worth one change
 
 
 def restrained(
@@ -14,29 +15,31 @@ def restrained(
     new: Plan,
     judge: Callable[[Plan], Verdict],
     change_cost: float,
-    hurried: Callable[[], bool],
-) -> Verdict:
-    """Undo each group of changes that neither lessens shortage nor saves what it costs."""
+    hurried: Callable[[], object],
+) -> Plan:
+    """Undo each group of changes that does not pay. `new` passes the check."""
     before, days = _days(old), _days(new)
-    kept, best = judge(old), judge(new)
+    plan, best = new, judge(new)
     for group in _groups(before, days):
         if hurried():
             break
         undone = days | {vehicle: before.get(vehicle, []) for vehicle in group}
-        verdict = judge(_plan(undone, old, new))
-        cost = change_cost * (_changes(before, days) - _changes(before, undone))
-        if verdict.ok and not _pays(best, verdict, cost):
-            best, days = verdict, undone
-    return kept if kept.ok and not _pays(best, kept, change_cost * _changes(before, days)) else best
+        verdict = judge(plainer := _plan(undone, old, new))
+        changes = _changes(before, days) - _changes(before, undone)
+        if not _pays(best, verdict, changes, change_cost):
+            plan, best, days = plainer, verdict, undone
+    return plan if _pays(best, judge(old), _changes(before, days), change_cost) else old
 
 
-def _pays(changed: Verdict, plain: Verdict, cost: float) -> bool:
-    if not changed.ok:
-        return False
-    for mine, theirs in zip(changed.standing[:2], plain.standing[:2]):
-        if not math.isclose(mine, theirs, rel_tol=1e-6, abs_tol=1e-9):
-            return mine < theirs
-    return plain.objective - changed.objective > cost + 1e-9 * plain.objective
+def _pays(changed: Verdict, plain: Verdict, changes: int, change_cost: float) -> bool:
+    if not plain.ok:
+        return True
+    if not math.isclose(changed.unmet_weight, plain.unmet_weight, rel_tol=1e-6, abs_tol=1e-9):
+        return changed.unmet_weight < plain.unmet_weight
+    fairer = plain.standing.unfairness - changed.standing.unfairness
+    if fairer < -1e-9 or fairer > 1e-9 + _FAIRER * changes * (change_cost > 0):
+        return fairer > 0
+    return plain.objective - changed.objective > changes * change_cost + 1e-9 * plain.objective
 
 
 def _days(plan: Plan) -> Days:

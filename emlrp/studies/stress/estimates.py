@@ -39,7 +39,7 @@ def mean_from_sums(total: float, squares: float, count: int) -> Estimate:
 
 
 def mean(values: Floats) -> Estimate:
-    return mean_from_sums(values.sum(), values @ values, len(values))
+    return mean_from_sums(values.sum(), float(values @ values), len(values))
 
 
 def quantile(values: Floats, level: float) -> Estimate:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from emlrp.checker import Verdict
 from emlrp.instance.parts import Floats
 from emlrp.studies.stress import estimates
@@ -29,8 +27,8 @@ class Outcomes:
     def of(unmet: Floats, foreseen: Floats) -> "Outcomes":
         return Outcomes(
             unmet,
-            estimates.chance(np.count_nonzero(unmet), len(unmet)),
-            estimates.chance(np.count_nonzero(unmet > foreseen * (1 + 1e-6)), len(unmet)),
+            estimates.chance(int((unmet > 0).sum()), len(unmet)),
+            estimates.chance(int((unmet > foreseen * (1 + 1e-6)).sum()), len(unmet)),
             estimates.mean(unmet),
             estimates.quantile(unmet, TAIL),
             estimates.tail_mean(unmet, TAIL),
