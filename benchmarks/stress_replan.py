@@ -73,11 +73,10 @@ def measure(name, case, folder):
     print("  stress, 10,000 samples ", timed(emlrp.stress, case, result, spread=0.3)[1])
     print("    at the command line  ", shell(folder, "stress", *files, "--spread", "0.3"))
     new, seconds = timed(emlrp.replan, case, result, at, events)
+    fleet, rise = len(new.checked.ledger.vehicles), new.cost / result.cost - 1
     changed = sum(change.kind == "vehicle" for change in new.changes)
-    print(f"  replan                  {seconds}: {changed} of", end=" ")
-    print(
-        f"{len(new.checked.ledger.vehicles)} vehicles change, cost {new.cost / result.cost - 1:+.1%}"
-    )
+    print("  replan                 ", seconds)
+    print(f"    {changed} of {fleet} vehicles change, and the cost by {rise:+.1%}")
     options = "--at", str(at), "--events", "events.json"
     print("    at the command line  ", shell(folder, "replan", *files, *options))
 

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,7 @@ def run(line):
     assert program == "emlrp"
     done, status = CliRunner().invoke(application(), arguments), re.search(r"exits with (\d)", line)
     assert done.exit_code == int(status[1] if status else 0), f"{line}\n{done.output}"
-    for option, name in zip(arguments, arguments[1:]):
+    for option, name in pairwise(arguments):
         assert option != "--out" or Path(name).stat().st_size
     return done.output
 

@@ -25,12 +25,15 @@ class Exposure(NamedTuple):
         return float(risk_of(self.hazard))
 
 
-def exposure_of(instance: Instance, trip: Trip) -> Exposure:
+def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
+    """`since` is the minute of a replan, to count only what lay ahead then."""
     network = network_of(instance, trip.row)
+    ways = trip.ways if isinstance(trip, Driven) else []
+    steps = [step for way in ways for step in way.steps if not since or step.leaves >= since]
     if not isinstance(network, RoadNetwork):
-        return Exposure(0.0, len(trip.legs))
+        return Exposure(0.0, len(steps if since else trip.legs))
     if isinstance(trip, Driven):
-        steps = [step for way in trip.ways for step in way.steps if step.road >= 0]
+        steps = [step for step in steps if step.road >= 0]
         roads = np.array([step.road for step in steps], int)
         shares = np.array([np.abs(np.diff(step.shares)).sum() for step in steps])
     else:
@@ -57,7 +60,10 @@ def exposure_costs(ledger: Ledger) -> dict[str, float]:
 def broken_trip_limits(ledger: Ledger) -> Iterator[Violation]:
     instance, settings = ledger.instance, ledger.instance.settings
     for trip in ledger.trips if instance.trip_limits is not None else ():
-        exposure = exposure_of(instance, trip)
+        since = ledger.revisions[-1].at if ledger.revisions else 0.0
+        if since and max(trip.arrivals, default=0) <= since:  # it has only to get home
+            continue
+        exposure = exposure_of(instance, trip, since)
         over = exceeds(np.array(exposure), instance.trip_limits)
         for name, amount, broken in zip(("risk", "segments"), (exposure.risk, exposure[1]), over):
             if broken:

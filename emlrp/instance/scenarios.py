@@ -124,12 +124,18 @@ def roads_named(
     first, second, mode = rows["from"], rows["to"], rows["mode"]
     entries: list[list[tuple[int, int]]] = [[], []]
     unmatched = rows.given("from") & rows.given("to")
+    spelt = {
+        node.casefold(): node
+        for roads in links
+        if roads and unmatched.any()
+        for node in roads.nodes
+    }
     for row in np.flatnonzero(unmatched):
         found = [
             (kind, road, modes.modes_in(roads.mode[road]))
             for kind, roads in enumerate(links)
             if roads is not None
-            for road in roads.between(first[row], second[row])
+            for road in roads.between(*(_node(roads, end[row], spelt) for end in (first, second)))
         ]
         hit = [link for link in found if link[2] & modes.modes_in(mode[row])]
         for kind, road, _ in hit if hit or mode[row] else found:
@@ -145,3 +151,8 @@ def roads_named(
         ),
     )
     return entries
+
+
+def _node(roads: Roads, name: str, spelt: Mapping[str, str]) -> str:
+    """A node's name in another letter case is that name."""
+    return name if name in roads.index else spelt.get(name.casefold(), name)

@@ -49,8 +49,6 @@ class Auto:
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
         instance = model.instance
-        if instance.trip_limits is not None:
-            return _within_trip_limits(model, run, start)
         if len(instance.scenarios):
             return _over_scenarios(model, run, start)
         sites = int(instance.sites.demand.any(axis=1).sum())
@@ -70,20 +68,15 @@ class Auto:
         if outcome.status == "unknown" and chose == "ga" and not run.must_stop():
             outcome, chose = _last_resort(model, run, outcome), "ga and highs"
             why = "and the search found no plan"
+        if outcome.plan and outcome.bound is None and not why_not_classic(model):
+            from emlrp.solvers.exact.automatic import always_bounded
+
+            outcome = always_bounded(model, outcome, run)
         notes = (
             *outcome.notes,
             f"auto chose {chose}: the case has {counted(sites, 'site')}, {why}.",
         )
         return replace(outcome, notes=notes, stats={"chose": chose, **outcome.stats})
-
-
-def _within_trip_limits(model: "Model", run: Run, start: Plan | None) -> ModelOutcome:
-    from emlrp.solvers.through_program import solve_model
-
-    part = _part(run, 1, _PROOF_SECONDS if run.time_limit == math.inf else math.inf)
-    outcome = solve_model(_prover(), model, part, start)
-    note = "auto chose highs: ga cannot keep max_route_risk or max_route_segments."
-    return replace(outcome, notes=(*outcome.notes, note), stats={"chose": "highs", **outcome.stats})
 
 
 def _over_scenarios(model: "Model", run: Run, start: Plan | None) -> ModelOutcome:

@@ -8,7 +8,6 @@ from emlrp.solvers.protocol import ProgramSolver, Solver
 from emlrp.wording import counted, listed
 
 if TYPE_CHECKING:
-    from emlrp.instance import Instance
     from emlrp.program import Program
 
 
@@ -31,11 +30,3 @@ def refuse_unsupported(solver: Solver, program: "Program") -> None:
                 f"{name} cannot take {kind}s, and this program has "
                 f"{counted(int(columns.sum()), kind)} ({where}). Use highs, scip or cbc."
             )
-
-
-def refuse_trip_limits(method: str, instance: "Instance") -> None:
-    if instance.trip_limits is not None:
-        raise Refused(
-            f"{method} cannot keep max_route_risk or max_route_segments. Every method honours "
-            "max_road_risk, risk_cost and segment_cost; on a small case, highs keeps them all."
-        )

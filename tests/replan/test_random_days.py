@@ -18,7 +18,9 @@ def random_case(random):
     every = [(a, b) for a in range(9) for b in range(a)]
     links = {
         name: [
-            {"from": places[a], "to": places[b], "distance": random.integers(4, 25)} for a, b in p
+            {"from": places[a], "to": places[b], "distance": random.integers(4, 25)}
+            | ({"risk": random.uniform(0, 0.2)} if name == "roads" else {})
+            for a, b in p
         ]
         for name, p in (("roads", pairs), ("travel", every))
     }
@@ -36,7 +38,8 @@ def random_case(random):
         ],
         vehicles={"id": ["truck", "van"], "capacity": [18 * grain, 9 * grain], "count": [2, 2]}
         | {"fixed_cost": 15, "shift": random.choice([200, 900]), "trips": random.choice([2, 9])},
-        settings={"split_deliveries": random.random() < 0.7},
+        settings={"split_deliveries": random.random() < 0.7}
+        | random.choice([{}, {}, {"risk_cost": 80}, {"max_route_segments": 5}]),
         **({kind: links[kind]} if kind in links else {}),
     )
 

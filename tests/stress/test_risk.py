@@ -8,7 +8,7 @@ import pytest
 from valley_case import ONE_TRIP, valley
 
 import emlrp
-from emlrp import InputError, Plan, Refused, Route, Stop
+from emlrp import InputError, Plan, Route, Stop
 
 WHOLE = {"split_deliveries": False, "shortfall": False}
 
@@ -70,11 +70,12 @@ def best_by_brute_force(model):
         (4, "cost", {"risk_cost": 300, "segment_cost": 4}),
     ],
 )
-def test_programs_agree_with_brute_force(formulation, seed, objective, settings):
+def test_programs_and_ga_agree_with_brute_force(formulation, seed, objective, settings):
     model = emlrp.Model(web(seed, **settings), objective, formulation=formulation)
     result, best = model.solve("highs"), best_by_brute_force(model)
     assert result.objective == pytest.approx(best)
     assert result.status == ("infeasible" if best is None else "optimal")
+    assert model.solve("ga", iterations=2000, threads=1).objective == pytest.approx(best)
 
 
 def test_a_site_beyond_the_limit_goes_short_for_that_reason():
@@ -82,8 +83,7 @@ def test_a_site_beyond_the_limit_goes_short_for_that_reason():
     (line,) = emlrp.Model(case).solve().unmet
     assert line.site == "C" and line.reason.startswith("route limit")
     assert [v.rule for v in emlrp.check(case, ONE_TRIP).violations] == ["route_risk"]
-    with pytest.raises(Refused, match="ga cannot keep max_route_risk"):
-        emlrp.Model(case).solve("ga")
+    assert emlrp.Model(case).solve("ga", iterations=500).unmet == (line,)
 
 
 def test_sampled_scenarios_follow_the_risks_and_the_seed():

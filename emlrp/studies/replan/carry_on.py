@@ -7,6 +7,7 @@ import numpy as np
 from emlrp.checker.ledger import exceeds
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
+from emlrp.instance.spots import network_of
 from emlrp.plan import Plan, Route
 from emlrp.studies.replan.rest import Rest
 
@@ -54,10 +55,18 @@ class _Books:
             late = exceeds(arrival, sites.latest[site]) or exceeds(
                 back, instance.vehicles.shift[row]
             )
+            late = late or self._too_exposed(row, depot, [*(kept for kept, _ in stops), site])
             if back < np.inf and not late and (load := self._take(depot, site, quantities)).any():
                 stops.append((site, load))
                 here, now, free = place, arrival + sites.service_time[site], back
         return stops, free
+
+    def _too_exposed(self, row: int, depot: int, sites: list[int]) -> bool:
+        if (limits := self.instance.trip_limits) is None:
+            return False
+        places = [depot, *(len(self.instance.depots) + site for site in sites), depot]
+        exposure = network_of(self.instance, row).exposure[:, places[:-1], places[1:]]
+        return bool(exceeds(exposure.sum(axis=1), limits).any())
 
     def _take(self, depot: int, site: int, planned: Floats) -> Floats:
         items = self.instance.items

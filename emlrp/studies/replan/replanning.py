@@ -24,7 +24,6 @@ from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import vetting
 from emlrp.solvers.limits import interruptible, valid_limits
-from emlrp.solvers.refusals import refuse_trip_limits
 from emlrp.solvers.run import Run
 from emlrp.studies.given import model_and_plan
 from emlrp.studies.replan.rest import Rest
@@ -71,8 +70,7 @@ def replan(
         )
     _refuse_numbers(at, change_cost, day.situation.at)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
-    table = read_table(files[0], Layout("events"))["events"] if files else events
-    rows = event_rows(() if table is None else table, problems)
+    rows = event_rows(_table_in(files[0]) if files else () if events is None else events, problems)
     if not len(rows):
         unchanged = Result.of(old)
         return replace(
@@ -97,6 +95,13 @@ def replan(
     )
 
 
+def _table_in(file: Path) -> Any:
+    """A file with nothing in it holds no event."""
+    if file.is_file() and file.stat().st_size < 10 and not file.read_bytes().strip():
+        return ()
+    return read_table(file, Layout("events"))["events"]
+
+
 def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, list[str]]:
     model, plan = model_and_plan(case, given)
     if len(model.case.scenarios):
@@ -104,7 +109,6 @@ def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, l
             "replan follows one course of events, and this case has scenarios. In Python, pass "
             "model.in_scenario(id) and plan.in_scenario(id) for the one that came about."
         )
-    refuse_trip_limits("replan", model.case)
     if own := [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]:
         raise Refused(f"replan keeps constraints on open depots only, and not {listed(own)}.")
     if not isinstance(model.uncertainty.demand, Budget):

@@ -116,7 +116,10 @@ class Rest:
         for column, crew in enumerate(self.carriers, depots):
             ends[:, column] = self._endings(crew, places)
         time = None if network.time is None else network.time[origins, ends]
-        return Network(network.distance[origins, ends], time)
+        derived = Network(network.distance[origins, ends], time)
+        if ground.trip_limits is not None:
+            derived.exposure = network.exposure[:, origins, ends]
+        return derived
 
     def _endings(self, crew: Crew, places: Any) -> Any:
         """Where a trip under way ends, by its last place; the same place if it cannot get back."""

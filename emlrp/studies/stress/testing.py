@@ -126,11 +126,9 @@ def _rerouted(
     random: np.random.Generator,
     where: Any,
 ) -> Rerouted:
-    from emlrp.solvers.refusals import refuse_trip_limits
     from emlrp.studies.executors import pool
     from emlrp.studies.stress.rerouting import Task, reroute
 
-    refuse_trip_limits("rerouting", model.case)
     drawn = [world for world, share in _shared_out(worlds, count, random) for _ in range(share)]
     fixed, costs = np.zeros((2, count))
     unmet = np.zeros((len(model.case.sites), count))
