@@ -27,11 +27,11 @@ def facts_of(verdict: Verdict) -> list[Fact]:
             "Scenarios",
             f"{len(parts):,}",
             f"{verdict.goal} from {number(min(totals))} to {number(max(totals))}, "
-            f"mean {number(chances @ totals)}",
+            f"mean {number(float(chances @ totals))}",
         ),
         Fact(
             "Chance of shortage",
-            share(min(1, round(chances @ short, 9))),
+            share(min(1, round(float(chances @ short), 9))),
             f"in {counted(int(short.sum()), 'scenario')}" if short.any() else "every need is met",
         ),
     ]

@@ -1,7 +1,7 @@
 """Results and verdicts as plain text. Its length does not grow with the case."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from itertools import zip_longest
 from textwrap import indent
@@ -102,7 +102,11 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
         rows = [rows[verdict.case.scenarios.index[name]] for name in order]
     if str(verdict.goal) == "cost":  # which the objective would repeat
         header, *rows = ([*row[:2], *row[3:]] for row in (header, *rows))
-    spell = {"scenario": str, "probability": share, "latest": duration}
+    spell: dict[str, Callable[..., str]] = {
+        "scenario": str,
+        "probability": share,
+        "latest": duration,
+    }
     cells = [[spell.get(key, number)(cell) for key, cell in zip(header, row)] for row in rows]
     labels = {"probability": "chance", "latest": "last_arrival"}
     header = [labels.get(key, key).replace("_", " ").capitalize() for key in header]

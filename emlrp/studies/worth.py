@@ -137,7 +137,7 @@ def protection_price(
         asked = Uncertainty.parse(f"{attitude}:{level}")
         both = Uncertainty(asked.demand or own.demand, asked.scenarios or own.scenarios)
         models[level] = model.under(both)
-    results, start = {}, None
+    results, start = dict[float, Result](), None
     with interruptible(series.interrupt):
         for level in reversed(models):  # a better protected plan often serves as a start
             results[level] = series.solve(models[level], 1 / (len(models) - len(results)), start)
@@ -174,7 +174,7 @@ def information_value(
 def _on_average(model: Model) -> Model:
     """The mean demand, with nothing failed or closed."""
     instance, chances = model.instance, model.instance.scenarios.probability
-    mean = {
+    mean: dict[str, Any] = {
         name: np.tensordot(chances, [getattr(w.sites, name) for w in instance.in_scenarios], 1)
         for name in ("demand", "demand_low", "demand_high")
     }

@@ -94,7 +94,7 @@ class _Search:
             worlds, Judge(model, self.kind, np.nan_to_num(offsets, posinf=0)), crew, self.rng
         )
         chances = np.bincount(np.add(self.kind, 1), model.instance.scenarios.probability)[1:]
-        self.shortlist = Shortlist(model, worlds, chances)
+        self.shortlist = Shortlist(model, worlds, chances.astype(float))
 
     def _worlds(self, model: Model) -> list[World]:
         failed, stop = model.instance.scenarios.failed, self.budget.stop

@@ -42,7 +42,7 @@ class Shortlist:
         first = [~depots.locked_closed, *seeds]
         for bits in range(2 ** len(free) * (len(free) <= _ALL_SETS)):
             first.append(depots.locked_open | np.isin(range(len(depots)), _members(free, bits)))
-        most, expanded = np.clip(_WORK / self.serve.size, 40, 500), set()
+        most, expanded = np.clip(_WORK / self.serve.size, 40, 500), set[bytes | None]()
         keys = {}
         while first and len(self.seen) < most and not (self.seen and must_stop()):
             for opened in first:

@@ -70,7 +70,8 @@ def with_optima(plan: Plan, optima: Sequence[Optimum]) -> Plan:
 def without_idle_depots(model: Model, plan: Plan) -> Verdict:
     """The checked plan, less the depots that no scenario uses and no rule asks for."""
     verdict = check(model, plan)
-    busy = {route.depot for part in (plan, *plan.scenarios) for route in part.routes}
+    days = [plan.routes, *(response.routes for response in plan.scenarios)]
+    busy = {route.depot for routes in days for route in routes}
     for idle in [depot for depot in plan.open if depot not in busy]:
         fewer = replace(plan, open=tuple(depot for depot in plan.open if depot != idle))
         if leaner := check(model, fewer):

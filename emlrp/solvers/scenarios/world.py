@@ -53,7 +53,7 @@ class World:
         amounts = plan.amounts * self.demand[sites] / np.maximum(lender.demand[sites], 1e-300)
         amounts = np.where(self.instance.items.whole, np.ceil(amounts - 1e-9), amounts)
         pupil = self.moved(Individual(plan.opened, plan.visits, amounts, plan.prices), opened)
-        pupil.keep(pupil.amounts.any(axis=1))
+        pupil.keep(pupil.amounts.sum(axis=1) > 0)
         return replace(pupil, changed=None)
 
     def lesson(
