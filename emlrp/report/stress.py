@@ -92,6 +92,8 @@ def _weight(value: float) -> str:
 
 def _spelt(estimate: Estimate, spell: Callable[[float], str]) -> str:
     value, low, high = map(spell, estimate)
+    if estimate.high == np.inf:
+        return f"{value} ({low} or more)"
     return value if low == high else f"{value} ({low} to {high})"
 
 

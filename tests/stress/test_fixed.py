@@ -129,3 +129,8 @@ def test_bad_options_and_broken_plans_are_refused():
     assert len(caught.value.problems) == 4
     with pytest.raises(InputError, match="fails the check"):
         emlrp.stress(valley(), replace(ONE_TRIP, open=()))
+
+
+def test_a_few_samples_put_no_upper_limit_on_the_tail():
+    test = emlrp.stress(ranged(), ONE_TRIP, 20)
+    assert test.to_dict()["fixed"]["tail_mean"]["high"] is None and "or more" in str(test)

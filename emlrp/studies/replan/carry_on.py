@@ -46,7 +46,8 @@ class _Books:
     ) -> tuple[Stops, float]:
         """The stops that can be kept, and when the vehicle is free again."""
         instance, sites = self.instance, self.instance.sites
-        here, now, stops = depot, start + instance.depots.load_time[depot], []
+        stops: Stops = []
+        here, now = depot, start + instance.depots.load_time[depot]
         free = start + instance.time(row, depot, depot)
         for site, quantities in planned:
             place = len(instance.depots) + site

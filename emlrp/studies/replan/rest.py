@@ -90,7 +90,9 @@ class Rest:
             demand_low=need,
             demand_high=need,
             admits=sites.admits[:, [crew.row for crew in self.crews]],
-            switch_cost=np.where(planned.any(axis=1)[:, None] & ~planned, self.change_cost, 0.0),
+            switch_cost=np.where(
+                np.any(planned, axis=1, keepdims=True) & ~planned, self.change_cost, 0.0
+            ),
         )
 
     def _vehicles(self) -> Vehicles:

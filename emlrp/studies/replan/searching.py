@@ -51,7 +51,7 @@ class Search:
     def _part(self, plan: Plan, kept: Verdict) -> Part | None:
         lacked, known = np.zeros(kept.ledger.unmet.shape), len(self.old.ledger.unmet)
         lacked[:known] = self.old.ledger.unmet
-        needy = (kept.ledger.unmet > lacked * (1 + 1e-9)).any(axis=1)
+        needy = np.any(kept.ledger.unmet > lacked * (1 + 1e-9), axis=1)
         touched = {change.id for change in changes_of(kept.ledger) if change.kind == "vehicle"}
         return part_near(self.rest, plan, touched, needy)
 

@@ -43,16 +43,19 @@ def mean(values: Floats) -> Estimate:
 
 
 def quantile(values: Floats, level: float) -> Estimate:
-    """From order statistics."""
+    """From order statistics. With too few samples, there is no upper limit."""
     half = _Z * np.sqrt(level * (1 - level) / len(values))
     levels = np.clip([level, level - half, level + half], 0, 1)
-    return Estimate(*np.quantile(values, levels, method="inverted_cdf").tolist())
+    found = Estimate(*np.quantile(values, levels, method="inverted_cdf").tolist())
+    return found._replace(high=np.inf) if level + half >= 1 else found
 
 
 def tail_mean(values: Floats, level: float) -> Estimate:
     """The mean of the worst 1 - level, as the quantile plus the mean excess over it."""
-    edge = quantile(values, level).value
-    return Estimate(*(edge + part for part in mean(np.maximum(values - edge, 0) / (1 - level))))
+    edge = quantile(values, level)
+    excess = mean(np.maximum(values - edge.value, 0) / (1 - level))
+    found = Estimate(*(edge.value + part for part in excess))
+    return edge._replace(value=found.value) if edge.high == np.inf else found
 
 
 @dataclass
