@@ -71,8 +71,8 @@ class _NoNegativeIndices(FunctionPass):
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
-        return types.BaseTuple.from_types([_unsigned(axis) for axis in index])
+    if isinstance(index, types.Tuple | types.UniTuple):
+        return types.BaseTuple.from_types([_unsigned(axis) for axis in index.types])
     return types.uint64 if isinstance(index, types.Integer) else index
 
 
@@ -92,7 +92,7 @@ class _PartCompiler(Compiler):
 def compile_as_part(function: Any, inline: bool) -> Any:
     # Without numba's runtime, arrays are passed with no reference counting, which would otherwise
     # dominate short functions. The price is that a part cannot allocate.
-    part = njit(
+    part = njit(  # type: ignore[call-overload]
         _nrt=False,
         error_model="numpy",
         forceinline=inline,
@@ -108,4 +108,4 @@ def compile_as_part(function: Any, inline: bool) -> Any:
 def _widened(kind: Any) -> Any:
     """One version of a part serves every constant and every narrow integer."""
     kind = types.unliteral(kind)
-    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
+    return types.int64 if kind in types.integer_domain - {types.uint64} else kind

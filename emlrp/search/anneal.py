@@ -39,9 +39,10 @@ def _anneal(s: Search) -> int:
     while done < s.iterations and len(s.seeds) and not s.stop[0]:
         if done % PERIOD == 0:
             if done:
-                ramp = 1 - s.tune[17] * (1 - done / s.iterations)
-                _adapt(s, 0, first_sound / PERIOD, 0.5 if s.relief else s.tune[9] * ramp)
-                _adapt(s, 1, second_sound / PERIOD, 0.5 if s.relief else s.tune[10] * ramp)
+                # Overloads let trips be repacked early on; towards the end, plans must be legal.
+                target = 0.5 if s.relief else 0.125 + 0.375 * done / s.iterations
+                _adapt(s, 0, target - first_sound / PERIOD)
+                _adapt(s, 1, target - second_sound / PERIOD)
             first_sound = second_sound = 0
             focus = s.seeds[below(s, len(s.seeds))]
             energy(s)
@@ -102,11 +103,7 @@ def _set_scale(s: Search) -> None:
     energy(s)
     visits = max(1, s.visit_count)
     cost = s.travel if s.travel > 0 else s.fixed
-    total = (
-        s.heat[0] * cost
-        + s.tune[11] * s.heat[1] * s.arrival
-        + s.heat[2] * s.latest * s.vehicle_count
-    )
+    total = s.heat[0] * cost + s.heat[1] * s.arrival + s.heat[2] * s.latest * s.vehicle_count
     s.scale = total / visits if total > 0 else 1.0
 
 
@@ -119,7 +116,7 @@ def _begin(s: Search) -> None:
 @inline
 def _pick_seed(s: Search, focus: int) -> int:
     """Large cases stay near a focus for a while, which keeps their distances in the cache."""
-    if len(s.seeds) > s.tune[13]:
+    if len(s.seeds) > 700:
         return s.neighbours[focus, below(s, s.neighbours.shape[1] // 2)]
     return s.seeds[below(s, len(s.seeds))]
 
@@ -152,9 +149,7 @@ def _iterate(s: Search, seed: int, current: float, threshold: float) -> float:
 
 
 @inline
-def _adapt(s: Search, fault: int, sound_share: float, target: float) -> None:
+def _adapt(s: Search, fault: int, too_few_sound: float) -> None:
     """Raise a fault's price while too few states are free of it, and lower it otherwise."""
-    price = s.prices[fault] * np.exp(
-        (s.tune[15] if s.relief else s.tune[14]) * (target - sound_share)
-    )
+    price = s.prices[fault] * np.exp((0.5 if s.relief else 0.3) * too_few_sound)
     s.prices[fault] = min(max(price, s.price_range[fault, 0]), s.price_range[fault, 1])

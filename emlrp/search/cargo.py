@@ -31,7 +31,7 @@ def set_want(s: Search, site: int, to_floor: bool, share: float) -> bool:
     return s.wanted_bulk > 0
 
 
-@step
+@inline
 def fit(s: Search, site: int, kind: int, depot: int, index: int, visit: int) -> float:
     """Set `take` to what a trip can add, and `gain` to what that is worth.
 

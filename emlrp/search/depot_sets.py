@@ -44,7 +44,7 @@ class Walk(NamedTuple):
     margin: float  # sets within this share of the current one are kept too
     random: np.uint64
     stop: Array
-    count: int = 0
+    kept: int = 0
 
 
 @kernel
@@ -79,7 +79,7 @@ def _walk(s: Search) -> int:
                 s.price[depot] = s.trial_price[depot] if s.chosen[depot] else 0.0
         else:
             _flip(s, first, second, third)
-    return s.count
+    return s.kept
 
 
 @step
@@ -106,9 +106,9 @@ def _flip(s: Search, first: int, second: int, third: int) -> None:
 @step
 def _keep(s: Search, value: float) -> None:
     for depot in range(len(s.chosen)):
-        s.found[s.count, depot] = s.chosen[depot]
-    s.values[s.count] = value
-    s.count += 1
+        s.found[s.kept, depot] = s.chosen[depot]
+    s.values[s.kept] = value
+    s.kept += 1
 
 
 @inline

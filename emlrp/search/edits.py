@@ -103,7 +103,8 @@ def carry(s: Search, visit: int, item: int, quantity: float) -> None:
     """Bring more of an item on a visit, or less."""
     node, goods = s.nodes[visit], s.items[item]
     trip = s.trips[node.trip]
-    s.cargo[visit, item] += quantity
+    cargo = s.cargo[visit, item] + quantity
+    s.cargo[visit, item] = cargo if cargo > 1e-12 * abs(quantity) else 0.0  # no rounding dust
     trip.room -= quantity * goods.weight
     trip.space -= quantity * goods.volume
     s.depot_state[trip.depot].room -= quantity * goods.weight

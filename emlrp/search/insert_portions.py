@@ -9,10 +9,13 @@ from emlrp.search.decisions import breach_by, constrained
 from emlrp.search.edits import link
 from emlrp.search.exposure import exposure_limited, would_overexpose
 from emlrp.search.fleet import start_trip
-from emlrp.search.insert_whole import BLINK, NEAR
+from emlrp.search.insert_whole import BLINK
 from emlrp.search.layout import NONE, Search
 from emlrp.search.timing import retime
 
+NEAR_TRIPS = 6  # are tried, among those that call at this many sites nearby:
+NEAR_SITES = 20
+FEW_TRIPS = 60  # all are tried if none nearby will do
 NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something to give
 
 
@@ -66,29 +69,72 @@ def random_base(s: Search, site: int) -> tuple[int, int]:
 @inline
 def _try_everywhere(s: Search, site: int) -> None:
     s.tick += 1
-    for neighbour in s.neighbours[site, :NEAR]:
+    _note_useful(s, site)
+    trips_left = NEAR_TRIPS
+    for neighbour in s.neighbours[site, :NEAR_SITES]:
         first = s.sites[neighbour].first_slot
         for visit in range(first, first + s.site_state[neighbour].slots_used):
             index = s.nodes[visit].trip
             if index != NONE and s.trips[index].seen != s.tick:
                 s.trips[index].seen = s.tick
-                if neighbour != site:
+                if neighbour != site and _may_take(s, index):
                     _try_trip(s, site, index)
+                    trips_left -= 1
+        if trips_left <= 0 and s.offer < np.inf:
+            break
+    for index in s.cut[: s.cut_count]:
+        _try_if_unseen(s, site, index)
     nearby = s.offer
     depots_left = len(s.depots) if s.wide else NEAR_DEPOTS
     for depot in s.near_depots[site]:
         if s.opened[depot]:
             useful = False
             for kind in range(len(s.kinds)):
-                useful |= _try_new_trips(s, site, depot, kind)
+                useful |= s.useful[kind] and _try_new_trips(s, site, depot, kind)
             depots_left -= useful
             if depots_left <= 0 and s.offer < np.inf:
                 break
-    if s.wide or s.under_way or s.offer == np.inf or (nearby == np.inf and s.trip_count < 200):
+    if (
+        s.wide
+        or s.under_way
+        or s.offer == np.inf
+        or (nearby == np.inf and s.trip_count < FEW_TRIPS)
+    ):
         for index in s.trip_order[: s.trip_count]:
-            trip = s.trips[index]
-            if trip.seen != s.tick and (trip.size or trip.under_way):
-                _try_trip(s, site, index)
+            _try_if_unseen(s, site, index)
+
+
+@inline
+def _try_if_unseen(s: Search, site: int, index: int) -> None:
+    trip = s.trips[index]
+    if trip.seen != s.tick and (trip.size or trip.under_way) and _may_take(s, index):
+        trip.seen = s.tick
+        _try_trip(s, site, index)
+
+
+@inline
+def _note_useful(s: Search, site: int) -> None:
+    """Which kinds of vehicle could bring any of what is wanted, and the least room that takes."""
+    s.least_weight = np.inf if s.partial else 0.0
+    for kind in range(len(s.kinds)):
+        s.useful[kind] = False
+    for item in range(len(s.items)):
+        goods = s.items[item]
+        if s.want[item] > 0:
+            if s.partial:
+                s.least_weight = min(s.least_weight, goods.weight * goods.whole)
+            else:
+                s.least_weight += goods.weight * s.want[item]
+            for kind in range(len(s.kinds)):
+                s.useful[kind] |= s.carries[kind, item] & s.admits[site, kind]
+    s.least_weight *= 1 - 1e-9
+
+
+@inline
+def _may_take(s: Search, index: int) -> bool:
+    """A quick test that most full or unsuitable trips fail."""
+    trip = s.trips[index]
+    return (trip.room >= s.least_weight) & s.useful[trip.kind]
 
 
 @inline
@@ -169,7 +215,8 @@ def _try_new_trips(s: Search, site: int, depot: int, kind: int) -> bool:
         return False
     details, place = s.kinds[kind], s.sites[site].place
     way = s.distance_to[details.network, place, depot] + s.distance[details.network, place, depot]
-    travel = s.steer[0] * details.rate * way
+    weight = s.steer[0] * (1.0 if s.favoured in (NONE, kind) else 4.0)
+    travel, fixed = weight * details.rate * way, weight * s.fixed_share * details.fixed
     if travel >= s.offer and not constrained(s):
         return True
     if exposure_limited(s) and would_overexpose(s, details.network, NONE, depot, place, depot):
@@ -188,9 +235,7 @@ def _try_new_trips(s: Search, site: int, depot: int, kind: int) -> bool:
                 after_trip = s.trips[after_trip].next_trip
         index = vehicle.next_vehicle
     if s.in_use[kind] < s.fleet[kind]:
-        _try_departure(
-            s, site, depot, kind, NONE, NONE, travel + s.steer[0] * details.fixed, surcharge
-        )
+        _try_departure(s, site, depot, kind, NONE, NONE, travel + fixed, surcharge)
     return True
 
 

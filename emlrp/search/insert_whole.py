@@ -13,7 +13,7 @@ from emlrp.search.fleet import start_trip
 from emlrp.search.layout import NONE, Search
 from emlrp.search.protection import WEIGHT, guard_loads, protected, reserve_added
 
-NEAR = 16  # positions beside this many neighbours are tried
+NEAR = 10  # positions beside this many neighbours are tried
 BLINK = 0.01  # the chance of overlooking a position
 
 
@@ -90,12 +90,12 @@ def insert_whole(s: Search, site: int, alone: bool) -> None:
 def _best_position(s: Search, site: int) -> tuple[float, int]:
     place, weight, rise = s.sites[site].place, s.site_state[site].weight, s.site_state[site].rise
     best, after = np.inf, NONE
-    blink = below(s, int(s.tune[16]))
+    blink = below(s, int(1 / BLINK))
     for rank in range(s.opening_count):
         at = s.openings[rank]
         cost = _penalty(s, s.nodes[at].trip, weight, rise) + _detour(s, place, at)
         best, after = _better(best, after, cost + 1e300 * (rank == blink), at)
-    for rank in range(1, min(int(s.tune[4]), s.neighbours.shape[1])):
+    for rank in range(1, min(NEAR, s.neighbours.shape[1])):
         at = s.neighbours[site, rank]
         node = s.nodes[at]
         penalty = _penalty(s, max(node.trip, 0), weight, rise) + 1e300 * (node.trip == NONE)

@@ -22,7 +22,7 @@ def _record(floats: str = "", ints: str = "", links: str = "") -> np.dtype:
     return np.dtype([(name, kind) for kind, names in kinds for name in names.split()], align=True)
 
 
-# `haul` estimates the kilometres for each unit of bulk; `remoteness` is the way to the nearest depot.
+# `remoteness` is the way to the nearest depot and back, and `haul` a unit of bulk's share of that.
 SITE = _record("priority service earliest latest haul remoteness", "first_slot slots", "place")
 DEPOT = _record("capacity load_time")
 # `rate` is the cost per km, and `pace` turns the time matrix into minutes.
@@ -116,11 +116,11 @@ class Task(NamedTuple):
     km_price: float  # about what a kilometre adds to the steered objective
     price_range: Array  # fault x (lowest, highest)
     squeeze: float  # vehicles that finish within this share of the last one count against `latest`
+    first_kind: int  # the kind of vehicle to favour in completing the plan, or NONE
     regional: bool  # the demand is one region's, so the floors stand in for fairness
     goal: float  # as little as this may be missing
     random: np.uint64
     stop: Array  # another thread sets its one element to end the run
-    tune: Array
 
 
 class Work(NamedTuple):
@@ -161,6 +161,7 @@ class Work(NamedTuple):
     short: Array  # sites that lack something, those below their floor first
     want: Array  # by item, for the site being served
     take: Array
+    useful: Array  # by kind
     item_order: Array
     least_fill: Array  # by group
     prices: Array  # of the two faults, which adapt
@@ -201,8 +202,11 @@ class Work(NamedTuple):
     strict: bool = False  # never break a constraint further
     split_penalty: float = 0.0
     haul_factor: float = 1.0
+    favoured: int = NONE  # the kind of vehicle whose new trips seem cheap
+    fixed_share: float = 1.0  # of a new vehicle's fixed cost that its first site answers for
     # The best offer so far for the site being served
     wanted_bulk: float = 0.0
+    least_weight: float = 0.0
     gain: float = 0.0
     offer: float = np.inf
     offer_node: int = NONE  # insert after this node, or else start a trip:

@@ -12,6 +12,11 @@ from emlrp.search.ruin import remove_other_visits, remove_strings, remove_vehicl
 from emlrp.search.score import classic_energy
 from emlrp.search.timing import retime
 
+# The chances, in one iteration, of moving a whole trip, of emptying a vehicle, and of clearing
+# sites of all their visits.
+REHOME, FREE_VEHICLE, MERGE = 0.08, 0.02, 0.2
+WIDE = 5  # every trip is tried often enough to add about this many to an average insertion
+
 
 @step
 def take_apart(s: Search, seed: int) -> None:
@@ -20,14 +25,14 @@ def take_apart(s: Search, seed: int) -> None:
     visit = s.sites[seed].first_slot + below(s, s.site_state[seed].slots_used)
     draw, strings = uniform(s), True
     if s.nodes[visit].trip != NONE:
-        if draw < s.tune[5]:
+        if draw < REHOME:
             rehome(s, visit)
-            strings = uniform(s) < s.tune[6]
-        elif s.repeats and draw > 0.98 and _few_visits_a_vehicle(s):
+            strings = uniform(s) < 0.5
+        elif s.repeats and draw > 1 - FREE_VEHICLE and _few_visits_a_vehicle(s):
             remove_vehicle(s, visit)
     if strings:
         remove_strings(s, seed)
-    if s.split and uniform(s) < 0.5:
+    if s.split and uniform(s) < MERGE:
         remove_other_visits(s)
     if s.timed:
         retime(s)
@@ -101,8 +106,8 @@ def sort_pool(s: Search) -> None:
 @step
 def serve_whole(s: Search, give_up_at: float) -> bool:
     """Serve the pool under the classic rules. False if the energy passes `give_up_at` first."""
-    s.wide = uniform(s) * s.trip_count < s.tune[7]
-    alone = uniform(s) < s.tune[8]
+    s.wide = uniform(s) * s.trip_count < WIDE
+    alone = uniform(s) < 0.01
     list_openings(s)
     for site in s.pool[: s.pool_size]:
         if s.nodes[site].trip == NONE:
@@ -119,12 +124,17 @@ def serve_portions(s: Search, vary: bool) -> None:
 
     If `vary`, each choice that greed would always make the same way is left to chance.
     """
-    s.wide = vary and uniform(s) * s.trip_count < s.tune[7]
+    s.wide = vary and uniform(s) * s.trip_count < WIDE
     s.thrifty = vary and uniform(s) < 0.5
     s.strict = not vary or uniform(s) < 0.5
     s.haul_factor = s.km_price * (0.5 + 2.5 * uniform(s))
-    s.split_penalty = s.scale * (uniform(s) if vary and uniform(s) < 0.5 else 10.0)
+    s.split_penalty = s.scale * (uniform(s) if vary and uniform(s) < 0.8 else 3.0)
     alone = vary and uniform(s) < 0.05
+    # One site never pays for a large vehicle or a new one, though its neighbours together may.
+    s.favoured, s.fixed_share = s.first_kind, 0.1
+    if vary:
+        s.favoured = below(s, len(s.kinds)) if uniform(s) < 0.1 else NONE
+        s.fixed_share = uniform(s) if uniform(s) < 0.1 else 1.0
     held_back = 0.3 if vary and s.partial and uniform(s) < 0.1 else 0.0
     for position in range(1, len(s.items)):
         other = below(s, position + 1)

@@ -36,11 +36,8 @@ class Reference(types.Type):
             for field, kind in zip(part.fields, part):
                 self.fields[field] = (self.words, kind)
                 self.words += -(-context.get_abi_sizeof(context.get_value_type(kind)) // 8)
-        super().__init__(f"Reference{parts[0].instance_class.__name__}{self._code_name(parts)}")
-
-    @staticmethod
-    def _code_name(parts: Any) -> int:
-        return zlib.crc32(str(parts).encode())
+        # The name goes into every symbol, so it must be short, and the same in every process.
+        super().__init__(f"Reference{zlib.crc32(str(parts).encode())}")
 
     @property
     def key(self) -> Any:
@@ -62,7 +59,7 @@ class _Pointer(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, reference: Reference, field: str) -> Any:
+    def generic_resolve(self, reference: Reference, field: str) -> Any:  # type: ignore[override]
         return reference.fields[field][1] if field in reference.fields else None
 
 
@@ -79,8 +76,7 @@ def _write(context: Any, builder: Any, signature: Any, arguments: Any, field: st
     builder.store(value, reference.address(context, builder, block, field))
 
 
-@intrinsic
-def by_reference(_: Any, parts: Any) -> Any:
+def _by_reference(_: Any, parts: Any) -> Any:
     """A reference to a copy on the caller's stack. It must not outlive that call."""
     reference = Reference(cpu_target.target_context, parts)
 
@@ -92,3 +88,6 @@ def by_reference(_: Any, parts: Any) -> Any:
         return block
 
     return reference(parts), emit
+
+
+by_reference: Any = intrinsic(_by_reference)

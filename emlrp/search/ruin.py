@@ -5,15 +5,21 @@ from emlrp.search.chance import below, uniform
 from emlrp.search.edits import remove
 from emlrp.search.layout import NONE, Search
 
-MEAN_REMOVED = 10
+MEAN_REMOVED = 8
+MEAN_REMOVED_SPLIT = 5  # a split site brings several insertions with it
 LONGEST = 10
 
 
 @step
 def remove_strings(s: Search, seed: int) -> None:
     """Take one string out of each of a few trips that pass near a site."""
-    longest = min(s.tune[1], max(1.0, s.visit_count / max(1, s.used_trips)))
-    strings = int(uniform(s) * (4 * s.tune[0] / (1 + longest) - 1)) + 1
+    longest = min(LONGEST, max(1.0, s.visit_count / max(1, s.used_trips)))
+    strings = (
+        int(
+            uniform(s) * (4 * (MEAN_REMOVED_SPLIT if s.split else MEAN_REMOVED) / (1 + longest) - 1)
+        )
+        + 1
+    )
     for site in s.neighbours[seed]:
         first, slots = s.sites[site].first_slot, s.site_state[site].slots_used
         start = below(s, slots) if slots > 1 else 0
@@ -25,9 +31,7 @@ def remove_strings(s: Search, seed: int) -> None:
             s.trips[index].ruined = s.turn
             s.cut[s.cut_count] = index
             s.cut_count += 1
-            _remove_string(
-                s, visit, int(uniform(s) * min(s.trips[index].size, longest + s.tune[12])) + 1
-            )
+            _remove_string(s, visit, int(uniform(s) * min(s.trips[index].size, longest + 2)) + 1)
             strings -= 1
             if strings == 0:
                 return
@@ -38,8 +42,8 @@ def _remove_string(s: Search, visit: int, length: int) -> None:
     """Remove `length` visits around one. Half the time, a run in their middle stays."""
     trip = s.trips[s.nodes[visit].trip]
     kept = 0
-    if 1 < length < trip.size and uniform(s) < s.tune[2]:
-        kept = trip.size - length if uniform(s) < s.tune[3] else 1 + below(s, trip.size - length)
+    if 1 < length < trip.size and uniform(s) < 0.5:
+        kept = trip.size - length if uniform(s) < 0.7 else 1 + below(s, trip.size - length)
     first = last = visit
     backwards = below(s, length + kept)
     for _ in range(length + kept - 1):

@@ -66,6 +66,7 @@ def empty_plan(case: Case, task: Task, stock: Array, row_value: Array, prices: A
         string_cargo=np.empty((LONGEST_STRING, items)),
         short=np.empty(sites, np.int32),
         want=np.zeros(items),
+        useful=np.zeros(len(case.kinds), bool),
         take=np.zeros(items),
         item_order=np.arange(items),
         least_fill=np.empty(int(case.group.max(initial=NONE)) + 1),

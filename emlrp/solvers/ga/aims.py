@@ -79,7 +79,9 @@ class Aims:
         if draw < 0.35:
             target = shares.spread(self._totals)
         elif draw < 0.6:
-            target = self._spread(self._best.opened, self._totals @ shares.weight[shares.item])
+            target = self._spread(
+                self._best.opened, float(self._totals @ shares.weight[shares.item])
+            )
         else:
             target = np.maximum(levels, self._ambition(self._best.opened))
             target[rng.integers(len(shares))] = 1.0

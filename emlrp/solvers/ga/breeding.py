@@ -1,18 +1,24 @@
 """The DEAP toolbox: how offspring are made from parents."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from deap import base, tools
 
+from emlrp.objective import Objective
+from emlrp.solvers.ga.education import Lesson
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
-from emlrp.solvers.ga.tuning import P
 from emlrp.solvers.ga.variation import cross, move_trips, other_depots, relocate, retire_vehicle
 from emlrp.solvers.heuristics.quest import seeded_random
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
+
+BROOD = 4
+HEAT = (0.25, 0.02)
+WHOLE = 250  # above so many sites, a child is annealed only where it differs from its parent
 
 
 class Breeder:
@@ -21,14 +27,23 @@ class Breeder:
     def __init__(self, settings: "Genetic", school: School) -> None:
         self.settings, self.school, self.rng = settings, school, school.rng
         self.toolbox = base.Toolbox()
-        self.toolbox.register("select", tools.selTournament, tournsize=P["tour"])
+        self.toolbox.register("select", tools.selTournament, tournsize=2)
         self.toolbox.register("mate", cross, school.surveyor, school.rng)
         self.toolbox.register("mutate", self._mutate)
+
+    def lessons(
+        self, population: list[Individual], objective_for: Callable[[Individual], Objective]
+    ) -> list[Lesson]:
+        """Breed a generation, and set each child a lesson."""
+        school = self.school
+        children, iterations = self.brood(population)
+        aims = [school.aims.varied(objective_for(child), school.best) for child in children]
+        return [school.lesson(c, iterations, HEAT, **aim) for c, aim in zip(children, aims)]
 
     def brood(self, population: list[Individual]) -> tuple[list[Individual], float]:
         """Enough offspring to keep every thread busy, and the iterations that each should get."""
         toolbox, budget, sites = self.toolbox, self.school.budget, len(self.school.problem.wanted)
-        count = budget.width * math.ceil(P["brood"] / budget.width)
+        count = budget.width * math.ceil(BROOD / budget.width)
         mutating = self.rng.random() < self.settings.mutation
         with seeded_random(self.school.seed()):
             parents = toolbox.select(population, count)
@@ -40,17 +55,23 @@ class Breeder:
                 toolbox.mutate(child)
             elif donor and self.rng.random() < self.settings.crossover:
                 toolbox.mate(child, donor)
-            if sites <= P["lmin"]:
+            if sites <= WHOLE:
                 child.changed = None
+        # Iterations for each site. A long budget is better spent on them than on more generations.
+        sweeps = min(max((budget.spent + budget.left()) / (1500 * sites), 30), 150)
         # Trips take longer to settle around other depots, or into fewer vehicles.
-        iterations = P["O"] * min(max(sites, 8), 200) * (P["mlong"] if mutating else 1)
+        iterations = sweeps * min(max(sites, 8), 200) * (4 if mutating else 1)
         if not budget.open_ended:
             iterations = min(iterations, budget.left() / count + 1)
         return children, iterations
 
     def _mutate(self, child: Individual) -> None:
         school, rng, surveyor = self.school, self.rng, self.school.surveyor
-        if rng.random() < P["retire"] and retire_vehicle(school.problem, rng, child):
+        if (
+            school.objective.cost
+            and rng.random() < 0.35
+            and retire_vehicle(school.problem, rng, child)
+        ):
             return
         opened = None
         if school.shortlist and rng.random() < 0.6:

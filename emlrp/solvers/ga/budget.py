@@ -37,8 +37,8 @@ class Budget:
     def left(self) -> int:
         """Iterations to plan with. With no limit given, that is `patience` in all."""
         if self.by_clock:
-            rate = FIRST_GUESS * self.run.threads
-            rate = (self._timed_iterations + 0.005 * rate) / (self._timed_seconds + 0.005)
+            guess = FIRST_GUESS * self.run.threads
+            rate = (self._timed_iterations + 0.005 * guess) / (self._timed_seconds + 0.005)
             return int(self.run.remaining() * rate)
         total = self.patience if self.run.iterations is None else self.run.iterations
         return max(0, total - self.spent)

@@ -6,19 +6,17 @@ import numpy as np
 
 from emlrp.objective import Objective
 from emlrp.search.anneal import anneal
-from emlrp.search.layout import Array, Task, Work
+from emlrp.search.layout import NONE, Array, Task, Work
 from emlrp.search.transfer import BEST, LAST
 from emlrp.search.workspace import empty_plan
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
-TUNE = np.array(
-    [8, 10, 0.5, 0.7, 10, 0.08, 0.5, 5.0, 0.01, 0.55, 0.45, 1.0, 2.0, 700, 0.3, 0.5, 100, 0.75]
-)
+FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
 TIE_BREAK = 1e-5  # the weight of cost beside time
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lesson:
     """One run of the kernel on one individual."""
 
@@ -32,6 +30,7 @@ class Lesson:
     goal: float = 0.0
     settle: bool = False  # under a time objective, hold the times and anneal the cost
     squeeze: float = 0.0
+    first_kind: int = NONE  # of vehicle, to favour for the sites that the pupil leaves short
     pressure: float = 1.0  # multiplies the first prices of faults
     demand: Array | None = None  # for a region: what is left to it
     elsewhere: Array | bool = False  # the depots open in other regions
@@ -96,6 +95,7 @@ class Teacher:
             steer=steer,
             heat=heat,
             objective_price=self.trip_cost / trip / (TIE_BREAK if lesson.settle else 1),
+            first_kind=lesson.first_kind,
             regional=lesson.demand is not None,
             km_price=float(
                 problem.case.kinds["rate"].mean() * steer[0]
@@ -106,7 +106,6 @@ class Teacher:
             goal=float(lesson.goal),
             random=np.uint64(lesson.seed),
             stop=self.stop,
-            tune=TUNE,
         )
         return task, prices
 

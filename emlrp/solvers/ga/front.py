@@ -1,6 +1,7 @@
 """The trade-off between cost and total arrival time, by NSGA-II."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from deap import base, tools
@@ -14,7 +15,6 @@ from emlrp.solvers.ga.evolution import evolve
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.school import School, open_school
-from emlrp.solvers.ga.tuning import P
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
@@ -49,11 +49,7 @@ def search_front(model: Model, run: Run) -> list[Plan]:
         front = tools.ParetoFront(similar=lambda one, other: one.fitness == other.fitness)
         population = _absorb(school, front, [], found)
         while population and school.budget.left() and not school.budget.ended():
-            (brood, iterations), heat = breeder.brood(population), (P["ohot"], P["ocold"])
-            aims = [school.aims.varied(_slope(school, front, c), school.best) for c in brood]
-            brood = school.teach(
-                [school.lesson(c, iterations, heat, **a) for c, a in zip(brood, aims)]
-            )
+            brood = school.teach(breeder.lessons(population, partial(_slope, school, front)))
             population = _absorb(school, front, population, brood)
     return [school.plan_of(individual) for individual in front]
 

@@ -4,18 +4,15 @@ Regions share nothing but spare vehicles and unmet demand, which are dealt out b
 are annealed side by side and their results simply join.
 """
 
-import copy
-from dataclasses import replace
-
 import numpy as np
 
 from emlrp.search.layout import Array
-from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.ga.education import FROM_HOT, Lesson
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
-from emlrp.solvers.ga.variation import other_depots, relocate
 
-R = dict(size=200, trial=0.35, tsweeps=60, thot=0.25, tcold=0.04, hot=0.3, cold=0.01, rounds=12)
+VISITS = 300  # in a region
+ROUNDS = 16
 
 
 def divisible(school: School, plan: Individual) -> bool:
@@ -25,57 +22,21 @@ def divisible(school: School, plan: Individual) -> bool:
     return not tied and len(np.unique(plan.visits["depot"])) >= 4
 
 
-def refine(school: School, plan: Individual, share: float) -> Individual:
-    """Spend a share of what is left: on trying other depots, then on one slow cooling."""
-    budget = school.budget
-    progress = budget.progress(share)
-    while progress() < R["trial"] and not budget.ended():
-        plan = _try_depots(school, plan, share * R["trial"] * budget.left())
-    for done in range(R["rounds"]):
+def refine(school: School, plan: Individual) -> Individual:
+    """Spend what is left on one slow cooling, cut into regions anew for each round."""
+    budget, heats = school.budget, np.geomspace(*FROM_HOT, ROUNDS + 1)
+    for done in range(ROUNDS):
         if budget.ended():
             break
-        span = np.array([done, done + 1]) / R["rounds"]
-        hot, cold = R["hot"] * (R["cold"] / R["hot"]) ** span
-        iterations = budget.left() * (1 - (1 - share) / (1 - share * min(progress(), 0.999)))
-        lessons = _lessons(school, plan, iterations / (R["rounds"] - done), (hot, cold))
+        iterations = 0.98 * budget.left() / (ROUNDS - done)
+        lessons = _lessons(school, plan, iterations, (heats[done], heats[done + 1]))
         taught = school.teach(lessons)
         if len(taught) == len(lessons):
-            school.admit(_joined(taught))
+            school.log([school.admit(_joined(taught))])
             plan = _joined([region.last or region for region in taught])
+            if school.problem.case.relief:
+                plan = school.admit(plan)  # what no region could serve alone may be served now
     return school.best
-
-
-def _try_depots(school: School, plan: Individual, most: float) -> Individual:
-    """Anneal each region with its own depots and with others, and keep the better."""
-    surveyor, ways = school.surveyor, school.problem.case.distance[0]
-    iterations = min(R["tsweeps"] * len(plan.visits), most / 2 + 1)
-    stays = _lessons(school, plan, iterations, (R["thot"], R["tcold"]))
-    open_now = np.flatnonzero(plan.opened)
-    nearest = open_now[ways[np.ix_(surveyor.free, open_now)].argmin(axis=1)]
-    nearest = np.where(plan.opened[surveyor.free], surveyor.free, nearest)
-    moves = []
-    for stay in stays:
-        among = surveyor.free[stay.pupil.opened[nearest]]
-        opened = other_depots(surveyor, school.rng, plan.opened, among)
-        pupil = copy.deepcopy(stay.pupil)
-        if opened is not None and (opened & ~stay.elsewhere).any():
-            relocate(surveyor, pupil, opened & ~stay.elsewhere)
-            pupil.changed = None
-        moves.append(replace(stay, pupil=pupil, seed=school.seed()))
-    taught = school.teach(stays + moves)
-    if len(taught) < 2 * len(stays):
-        return plan
-    chosen, opened = taught[: len(stays)], plan.opened
-    for region, moved in enumerate(taught[len(stays) :]):
-        trial = (opened & ~chosen[region].opened) | moved.opened
-        if _rank(moved) > _rank(chosen[region]) and surveyor.admissible(trial, opened):
-            chosen[region], opened = moved, trial
-    return school.admit(_joined(chosen))
-
-
-def _rank(region: Individual) -> tuple[float, ...]:
-    broken, missing, _, *totals = region.fitness.wvalues
-    return (broken, missing, -round(region.score["deficit"], 6), *totals)
 
 
 def _joined(regions: list[Individual]) -> Individual:
@@ -92,7 +53,10 @@ def _partition(school: School, plan: Individual) -> Array:
     """Each open depot's region. Regions have about equal visits, and differ from round to round."""
     sizes = np.bincount(plan.visits["depot"], minlength=len(plan.opened))
     width, ways = school.budget.width, school.problem.case.distance[0]
-    count = width * max(1, round(sizes.sum() / R["size"] / width))
+    count = width * max(1, round(sizes.sum() / VISITS / width))
+    if np.isfinite(school.problem.stock).any():
+        # Stock is traded over long distances, which every border hinders.
+        count = max(width if school.budget.by_clock else 2, sizes.sum() // 3000)
     count = max(1, min(count, (sizes > 0).sum() // 2))
     region, left = np.full(len(sizes), -1), np.flatnonzero(plan.opened)
     anchor = school.rng.choice(left)

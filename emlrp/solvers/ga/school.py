@@ -16,7 +16,6 @@ from emlrp.solvers.ga.education import Lesson, Teacher
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.siting import Surveyor, interleave
-from emlrp.solvers.ga.tuning import P
 from emlrp.solvers.run import Run
 
 STRETCHES = (1.0, 0.8)  # the estimate overrates travel on long trips, so it is tried at less too
@@ -47,9 +46,9 @@ class School:
 
     def depot_sets(self) -> list[np.ndarray]:
         """Promising sets of depots, best first."""
-        free, sites = len(self.surveyor.free), len(self.problem.wanted)
+        free, sites = len(self.surveyor.free), len(self.surveyor.siting.weight)
         steps = min(
-            60 * 2 ** min(free, 10), 250 * free, max(10 * free, 5 * self.budget.left() // sites)
+            60 * 2 ** min(free, 10), 250 * free, max(10 * free, 2 * self.budget.left() // sites)
         )
         surveys = [(stretch, steps, self.seed()) for stretch in STRETCHES]
         rankings = self.budget.map(lambda survey: self.surveyor.survey(*survey), surveys)
@@ -92,25 +91,6 @@ class School:
 
     def log(self, population: list[Individual]) -> None:
         self.logbook.record(iterations=self.budget.spent, **self.statistics.compile(population))
-        if P["log"] and (len(self.logbook) < 7 or len(self.logbook) % P["log"] == 0):
-            print(
-                f"{self.budget.run.elapsed():.2f} {self.budget.spent}",
-                [
-                    (
-                        round(p.promise.values[3]),
-                        round(p.fitness.values[3]),
-                        *(
-                            round(float(p.score[k]), 3)
-                            for k in ("missing", "deficit", "fairness")
-                            if self.problem.case.relief
-                        ),
-                        len(set(p.visits["vehicle"])),
-                        "".join(map(lambda d: chr(97 + d), np.flatnonzero(p.opened))),
-                    )
-                    for p in population[:6]
-                ],
-                population[0].prices.round(1),
-            )
 
     def plan_of(self, individual: Individual) -> Plan:
         opened = self.problem.paid_for(individual.opened, individual.visits)

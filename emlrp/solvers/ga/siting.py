@@ -9,6 +9,8 @@ from emlrp.search.depot_sets import Siting, Walk, walk_sets
 from emlrp.search.layout import Array
 from emlrp.solvers.ga.problem import Problem
 
+LUMP_ABOVE = 350  # sites
+
 
 class Surveyor:
     def __init__(self, problem: Problem, objective: Objective, stop: Array) -> None:
@@ -18,7 +20,8 @@ class Surveyor:
         depots, fleet = instance.depots, instance.vehicles
         self.cost = _serve_costs(problem, objective)[wanted]
         self.free = np.flatnonzero(~depots.locked_open & ~depots.locked_closed)
-        order = np.argsort(self.cost, axis=1, kind="stable")
+        cost, weight = _lumped(self.cost, problem.bulk[wanted])
+        order = np.argsort(cost, axis=1, kind="stable")
         open_cost = objective.cost * depots.open_cost
         reach = self.cost[np.isfinite(self.cost)].max(initial=0) * len(wanted) + open_cost.sum()
         with np.errstate(invalid="ignore"):
@@ -32,8 +35,8 @@ class Surveyor:
         spare = ~problem.rows.kept_open
         self.siting = Siting(
             order=order.astype(np.int32, "C"),
-            serve_cost=np.ascontiguousarray(np.take_along_axis(self.cost, order, axis=1)),
-            weight=problem.bulk[wanted],
+            serve_cost=np.ascontiguousarray(np.take_along_axis(cost, order, axis=1)),
+            weight=weight,
             forfeit=float(10 * (reach or 1) / problem.site_bulk),
             open_cost=open_cost,
             capacity=np.minimum(capacity, problem.stock @ bulk),
@@ -78,7 +81,7 @@ class Surveyor:
         return sets
 
     def admissible(self, opened: Array, like: Array) -> bool:
-        """The set is no further than `like` from the rows' limits, and holds as much as it needs."""
+        """The set breaks the rows no more than `like`, and holds as much of what is needed."""
         siting = self.siting
         breach, supply = [], []
         for chosen in (opened, like):
@@ -89,10 +92,22 @@ class Surveyor:
             stocked = np.minimum(siting.need, siting.stock[chosen].sum(axis=0)).sum()
             supply.append(min(stocked, siting.capacity[chosen].sum()))
         if self.problem.case.partial and (
-            self.problem.case.items["price"].any() or len(siting.weight) < 20
+            self.problem.case.items["price"].any() or len(self.problem.wanted) < 20
         ):
             supply[1] = 0.0
         return bool(breach[0] <= breach[1] + 1e-9 and supply[0] >= supply[1] * (1 - 1e-10))
+
+
+def _lumped(cost: Array, weight: Array) -> tuple[Array, Array]:
+    """On a large case, sites that rank their best depots alike count as one."""
+    if len(cost) <= LUMP_ABOVE:
+        return cost, weight
+    nearest = np.argsort(cost, axis=1, kind="stable")[:, : 2 if cost.shape[1] > 40 else 3]
+    keys = np.column_stack([np.sort(nearest, axis=1), np.isfinite(cost).sum(axis=1)])
+    lump = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    lumped = np.zeros((lump.max() + 1, cost.shape[1]))
+    np.add.at(lumped, lump, cost)
+    return lumped, np.bincount(lump, weight)
 
 
 def interleave(rankings: list[list[Array]]) -> list[Array]:

@@ -5,7 +5,9 @@ from deap import tools
 
 from emlrp.search.layout import Array
 from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.ga.tuning import P
+
+APART = 0.3  # the share of legs in which plans differ, at full variety
+ALLOWANCE = 0.012  # how much dearer a plan may be and still stand for its depots and fleet
 
 
 def survivors(candidates: list[Individual], count: int, variety: float) -> list[Individual]:
@@ -13,11 +15,11 @@ def survivors(candidates: list[Individual], count: int, variety: float) -> list[
     ranked = tools.selBest(candidates, len(candidates))
     sites = 1 + max(individual.visits["site"].max(initial=0) for individual in ranked)
     before, after = np.array([_adjacent(individual, sites) for individual in ranked]).swapaxes(0, 1)
-    champions = _champions(ranked, P["allow"] * variety)[: max(1, count // 2)]
+    champions = _champions(ranked, ALLOWANCE * variety)[: max(1, count // 2)]
     chosen: list[int] = []
     nearest = np.ones(len(ranked))
     while len(chosen) < min(count, len(ranked)):
-        far_enough = champions[len(chosen) :] or np.flatnonzero(nearest > P["apart"] * variety)
+        far_enough = champions[len(chosen) :] or np.flatnonzero(nearest > APART * variety)
         pick = int(far_enough[0] if len(far_enough) else nearest.argmax())
         chosen.append(pick)
         lost = (after != after[pick]) & (after != before[pick])
