@@ -1,0 +1,53 @@
+"""Every total that the kernel keeps edit by edit equals the checker's, worked out from scratch."""
+
+import numpy as np
+import pytest
+
+import emlrp
+from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.problem import Problem
+from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
+
+
+def annealed(model, seed):
+    """The best plan and the last one after a hot run, in which most edits are kept or undone."""
+    problem = Problem(model)
+    pupil = Individual.empty(~model.instance.depots.locked_closed, len(model.instance.items))
+    floor = problem.shares.floors(np.full(len(problem.shares), 0.5))
+    lesson = Lesson(pupil, 1500, 2.0, 0.5, seed, model.objective, floor)
+    best, _ = Teacher(problem, np.zeros(1, np.uint8)).teach(lesson)
+    for individual in (best, best.last):
+        opened = problem.paid_for(individual.opened, individual.visits)
+        yield individual.score, emlrp.check(model, individual.to_plan(model.instance, opened))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_relief_totals(seed):
+    tables = mixed_tables(seed, sites=9, most=6, whole=seed % 3 > 0)
+    tables["settings"] = {"split_deliveries": seed % 2 == 0}
+    for row in tables["demand"]:
+        row["high"] = row["quantity"] * (1 + len(row["site"] + row["item"]) % 3) + seed % 2
+    uncertainty = [None, "budget:1.5", None, "budget:0.5", "budget:2", None][seed % 6]
+    case = emlrp.Instance.from_tables(**tables)
+    model = emlrp.Model(case, OBJECTIVES[seed % 5], uncertainty)
+    priority = case.sites.priority.min()
+    for score, verdict in annealed(model, seed):
+        assert verdict.violations == ()
+        assert score["cost"] == pytest.approx(verdict.cost)
+        assert score["objective"] == pytest.approx(verdict.objective, abs=1e-6)
+        assert score["missing"] * priority == pytest.approx(verdict.unmet_weight, abs=1e-6)
+        assert score["fairness"] == pytest.approx(verdict.fair_share, abs=1e-6)
+
+
+@pytest.mark.parametrize("uncertainty", [None, "budget:1", "budget:2.5"])
+@pytest.mark.parametrize("seed", range(8))
+def test_classic_totals_and_overloads(seed, uncertainty):
+    tables = classic_tables(seed, sites=25, depots=4)
+    for number, site in enumerate(tables["sites"]):
+        site["demand_high"] = site["demand"] + number % 4
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables), uncertainty=uncertainty)
+    assert not Problem(model).case.relief
+    for score, verdict in annealed(model, seed):
+        assert score["cost"] == pytest.approx(verdict.cost)
+        assert (score["broken"] == 0) == verdict.ok

@@ -1,0 +1,80 @@
+"""What users rely on beyond the objective: repeatability, stopping, and large cases."""
+
+import random
+from threading import Event
+
+import pytest
+
+import emlrp
+
+CASES = {
+    "classic": lambda: emlrp.generate(60, 6, seed=3),
+    "relief": lambda: emlrp.generate(30, 4, seed=3, kind="relief"),
+    "in regions": lambda: emlrp.generate(900, 40, seed=3),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_plan_does_not_depend_on_threads(name):
+    model = emlrp.Model(CASES[name]())
+    plans = [model.solve("ga", iterations=15_000, seed=5, threads=n).plan for n in (1, 2, 5)]
+    assert plans[0] == plans[1] == plans[2]
+    assert plans[0] != model.solve("ga", iterations=15_000, seed=6).plan
+
+
+def test_the_callers_random_state_is_left_alone():
+    random.seed(1)
+    state = random.getstate()
+    emlrp.Model(CASES["classic"]()).solve("ga", iterations=30_000)
+    assert random.getstate() == state
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_interrupt_returns_the_best_plan_so_far(name):
+    interrupt = Event()
+    result = emlrp.Model(CASES[name]()).solve(
+        "ga", time_limit=600, interrupt=interrupt, on_progress=lambda _: interrupt.set()
+    )
+    assert (result.status, result.stopped_by) == ("feasible", "interrupt")
+
+
+def test_with_no_limit_it_stops_when_it_stops_improving():
+    assert emlrp.Model(emlrp.generate(15, 3, seed=1)).solve("ga").stopped_by == "no_improvement"
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_warm_start_is_never_lost(name):
+    model = emlrp.Model(CASES[name]())
+    good = model.solve("ga", iterations=30_000)
+    assert model.solve("ga", iterations=1, start=good.plan).objective <= good.objective + 1e-6
+
+
+def test_regions_keep_stock_fleet_and_fair_shares():
+    model = emlrp.Model(emlrp.generate(300, 12, seed=2, kind="relief"))
+    first, later = (model.solve("ga", iterations=n).verdict for n in (1, 20_000))
+    assert later.unmet_weight <= first.unmet_weight
+    assert later.fair_share >= first.fair_share - 1e-9
+    assert later.cost < first.cost
+
+
+@pytest.mark.parametrize("limit", [{"max_depots": 0}, {"budget": 1}])
+@pytest.mark.parametrize("shortfall", [False, True])
+def test_no_depot_may_open(limit, shortfall):
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0, "open_cost": 5}],
+        sites=[{"id": "S", "x": 1, "y": 0, "demand": 2}],
+        vehicles=[{"id": "truck", "capacity": 9}],
+        settings={"shortfall": shortfall, "split_deliveries": False, **limit},
+    )
+    plan = emlrp.Model(case).solve("ga").plan
+    assert (plan.routes, plan.unmet[0].quantity) == ((), 2) if shortfall else plan is None
+
+
+def test_demand_in_the_wrong_unit_is_refused():
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0}],
+        sites=[{"id": "Town", "x": 1, "y": 0, "demand": 10**8}],
+        vehicles=[{"id": "truck", "capacity": 5}],
+    )
+    with pytest.raises(emlrp.Refused, match=r"Town.*same unit"):
+        emlrp.Model(case).solve("ga")
