@@ -50,7 +50,7 @@ def solve_and_report(
         else 0
     )
     limit = limits["time_limit"] or preset.limits.get("time_limit")
-    interrupt = Event()
+    interrupt, given = Event(), dict[str, Any](limits | values)
     with interruptible(interrupt):  # Ctrl-C after the search must not lose its plan
         with (
             progress_display(preset.name, started, limit, quiet) as show,
@@ -58,7 +58,7 @@ def solve_and_report(
         ):
             result = solve(
                 problem, solver, start=first, on_progress=show, started=started,
-                reserve=writing + _EXIT_SECONDS, interrupt=interrupt, **(limits | values),
+                reserve=writing + _EXIT_SECONDS, interrupt=interrupt, **given,
             )  # fmt: skip
         try:
             write_outputs(result, out)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+import emlrp
 from emlrp.cli import options, terminal
 from emlrp.errors import InputError
 from emlrp.wording import counted, listed, number
@@ -17,6 +18,8 @@ def command(case: options.Case, as_json: options.Json = False) -> None:
 
     try:
         instance = read(case)
+        if instance.family in ("layout", "echelons"):  # these check their own tables
+            emlrp.Model(instance)
     except InputError as error:
         if as_json:
             print(json.dumps({"ok": False, "problems": error.problems, "notes": error.notes}))

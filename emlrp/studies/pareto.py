@@ -48,6 +48,8 @@ def pareto(
         started=clock.now() if started is None else started,
         interrupt=interrupt or Event(),
     )
+    if (family := (case if isinstance(case, Instance) else case.instance).family) != "routing":
+        raise Refused(f"pareto is for location-routing, not {family}. Layout.front is for stock.")
     model = (Model(case) if isinstance(case, Instance) else case).like(objective="arrival")
     if len(model.instance.scenarios):
         raise Refused(

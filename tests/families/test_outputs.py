@@ -57,4 +57,4 @@ def test_a_damaged_plan_is_named(model, tmp_path, damage):
 
 def test_limits_on_route_risk_are_refused(model):
     with pytest.raises(emlrp.Refused, match="max_route_segments"):
-        type(model)(model.instance.with_tables(settings={"max_route_segments": 3}))
+        type(model)(emlrp.read("earthquake").with_tables(settings={"max_route_segments": 3}))

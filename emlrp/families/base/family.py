@@ -100,7 +100,9 @@ class Family(ABC):
         plan = plan.plan if isinstance(plan, Result) else plan
         if not isinstance(plan, self.plan_type):
             wanted, given = self.plan_type.__name__, type(plan).__name__
-            raise InputError(f"a {self.kind} model checks a {wanted}, and got {given}")
+            raise InputError(
+                f"the {self.kind} model takes {wanted}, not {given}. model.read_plan reads one."
+            )
         return self.review(plan)
 
     def read_plan(self, path: str | Path) -> Any:

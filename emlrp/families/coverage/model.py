@@ -123,6 +123,8 @@ class Coverage(Family):
             outcome = solve_program(method, self.program(), run)
             found = found_from(outcome, None)
             opened = None if outcome.values is None else opened_in(outcome.values, self.terms)
+        if self.maximise and found.bound is not None:
+            found = replace(found, bound=max(found.bound, -float(self.reach.gain.sum())))
         if found.status == "infeasible":
             return replace(found, notes=("No set of depots within the limits covers that share.",))
         return found if opened is None else replace(found, plan=self._plan(climber.lean(opened)))

@@ -16,8 +16,11 @@ MOST_VARIABLES = 1_000_000
 _NEGLIGIBLE = 1e-10  # of a zone's people
 
 
-def coverage_program(terms: Terms, reach: Reach) -> Program:
-    """Minimise -covered, or the price of the depots subject to covered >= target."""
+def coverage_program(terms: Terms, reach: Reach, exact: bool = True) -> Program:
+    """Minimise -covered, or the price of the depots subject to covered >= target.
+
+    Unless it is `exact`, it has levels alone, and may overrate coverage.
+    """
     builder = Builder()
     is_open = open_depots(builder, terms.instance)
     zone, slot = slots_of(reach.cover)
@@ -25,11 +28,11 @@ def coverage_program(terms: Terms, reach: Reach) -> Program:
     available[zone, slot] = reach.available[reach.cover.indices]
     uneven = ((available > 0) & (available != available[:, :1])).any(axis=1)
     covered = _by_levels(builder, is_open, reach, -np.sort(-available)[:, : most_open(terms)])
-    if uneven.any():
+    if exact and uneven.any():
         zones = np.flatnonzero(uneven)
-        exact = _by_chances(builder, is_open, reach, zones)
-        builder.at_most("best_case", exact, covered[zones])
-        covered = Linear.join([covered[np.flatnonzero(~uneven)], exact])
+        true = _by_chances(builder, is_open, reach, zones)
+        builder.at_most("best_case", true, covered[zones])
+        covered = Linear.join([covered[np.flatnonzero(~uneven)], true])
     if terms.share is None:
         return builder.build(covered.sum(-1.0), terms.instance.name)
     if terms.share == 1:

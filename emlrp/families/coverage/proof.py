@@ -20,6 +20,7 @@ from emlrp.solvers.shares import share_of
 
 _GAP = 5e-7
 _OWN_NODES = 300  # beyond them, a MILP solver's cuts earn their time
+_MOST_CHANCES = 30_000  # beyond them the exact program's LPs are too slow to help
 _PROOF_SECONDS = 60.0  # when no limit is given
 
 
@@ -28,13 +29,18 @@ def prove(climber: Climber, run: Run, start: Bools | None) -> Found:
     climber.improved(np.zeros(len(climber.cost), bool) if start is None else start)
     if run.time_limit == math.inf and run.iterations is None:
         run = share_of(run, 1, _PROOF_SECONDS)
+    reach = climber.reach
+    even = len(np.unique(reach.available[reach.cover.indices])) < 2
+    exact = even or reach.cover.nnz * reach.gain.shape[1] <= _MOST_CHANCES
     try:
-        program = coverage_program(climber.terms, climber.reach)
+        program = coverage_program(climber.terms, reach, exact)
     except Refused:
         return _bred(climber, run, Found(status="feasible"))
     found = _branch(climber, program, share_of(run, 0.4))
     if found.status != "feasible" or run.must_stop():
         return found
+    if not exact:
+        return _bred(climber, run, found)
     found = _bred(climber, replace(share_of(run, 0.4), iterations=30), found)
     outcome = solve_program(registry.create("highs"), program, run, _values(climber, program, run))
     if outcome.values is not None:

@@ -16,6 +16,7 @@ _RETIRING = 0.12
 _OTHER_TOURS = 0.05  # for the same stations
 _SHIFTING = 0.3  # load between stations
 _OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
+_UNBOUND = 0.15  # the tours set no joint limit, and are fitted afterwards
 _STEERED = 0.7  # by a bilevel leader
 
 
@@ -44,7 +45,16 @@ class Breeder:
             self._shift(load)
         shares = None if rng.random() < _OVERBOOKED else rng.exponential(size=len(load)) ** 2
         child.room, child.changed = self.tutor.rooms(child.tours, load, shares), None
+        if not self.terms.bilevel and rng.random() < _UNBOUND:
+            child.room = self._alone(child)
         return child
+
+    def _alone(self, child: Chain) -> Floats:
+        """What each station could ship if it had its vehicle to itself."""
+        upper, room = self.tutor.upper, np.zeros(len(child.opened))
+        for tour in child.tours:
+            room[list(tour.stops)] = upper.fleet.capacity[tour.row]
+        return np.minimum(room, upper.capacity)
 
     def _vary(self, child: Chain, donor: Chain) -> None:
         draw = self.rng.random()

@@ -117,23 +117,22 @@ class Upper:
 
         With no shares each is promised all of that, and the tours may have to change.
         """
-        room, parts = np.zeros(len(load)), [list(tour.stops) for tour in tours]
+        room, most = np.zeros(len(load)), np.minimum(self.capacity, self.total)
+
+        def share(limit: float, parts: list[list[int]], caps: Floats) -> Floats:
+            if limit >= self.total:  # it cannot bind, however the sites are shared out
+                return caps
+            loads = np.array([load[part].sum() for part in parts])
+            weights = None if shares is None else np.array([shares[part].sum() for part in parts])
+            return _shared(limit, loads, caps, weights)
+
         for hub in {tour.depot for tour in tours}:
-            own = [
-                (self.fleet.capacity[t.row], part)
-                for t, part in zip(tours, parts)
-                if t.depot == hub
-            ]
-            most = np.array(
-                [min(limit, self.capacity[part].sum(), self.total) for limit, part in own]
-            )
-            loads = np.array([load[part].sum() for _, part in own])
-            by_tour = None if shares is None else np.array([shares[part].sum() for _, part in own])
-            for limit, (_, part) in zip(_shared(self.capacity[hub], loads, most, by_tour), own):
-                most = np.minimum(self.capacity[part], self.total)
-                room[part] = _shared(
-                    limit, load[part], most, None if shares is None else shares[part]
-                )
+            own = [tour for tour in tours if tour.depot == hub]
+            parts = [list(tour.stops) for tour in own]
+            payloads = self.fleet.capacity[[tour.row for tour in own]]
+            caps = np.minimum(payloads, [most[part].sum() for part in parts])
+            for limit, part in zip(share(self.capacity[hub], parts, caps), parts):
+                room[part] = share(limit, [[station] for station in part], most[part])
         return room
 
 

@@ -96,7 +96,7 @@ def trace_front(
         raise InputError(f"a front has 2 to 1,000 points, on two or three of {listed(TOTALS)}")
     limit, stop = options.pop("time_limit", None), options.pop("interrupt", None) or Event()
     end, own = clock.now() + (limit or math.inf), model.options.get("at_most", {})
-    steps = round(points ** (1 / (len(names) - 1)))
+    steps = points - 2 if len(names) == 2 else math.ceil(math.sqrt(points))
     left = len(names) + steps ** (len(names) - 1)
 
     def best(goal: str, caps: dict[str, float | None]) -> Iterator[Answer]:
@@ -112,8 +112,8 @@ def trace_front(
     with interruptible(stop):
         found = [answer for name in names for answer in best(name, {})]
         ends = np.reshape([_totals(answer, names[1:]) for answer in found], (-1, len(names) - 1))
-        grids = [np.unique(np.linspace(min(e), max(e), steps)) for e in ends.T if len(e)]
-        for caps in product(*(grid[1:-1] if len(names) == 2 else grid for grid in grids)):
+        grids = [np.unique(np.linspace(min(e), max(e), steps + 2)[1:-1]) for e in ends.T if len(e)]
+        for caps in product(*grids):
             found += best(names[0], dict(zip(names[1:], map(float, caps)))) if grids else ()
     return LayoutFront(model.instance, names, _undominated(found, names))
 
