@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 import emlrp
-from emlrp.solvers.exact import visit
+from emlrp.solvers.exact import detours, radial, visit
 from emlrp.solvers.exact.classic import Classic, why_not_classic
 from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.run import Run
@@ -193,3 +193,13 @@ def test_auto_proves_a_middling_case_and_bounds_a_large_one():
 def test_a_published_optimum_is_proved(shared):
     case = emlrp.read(shared / "data/benchmarks/prodhon/coord20-5-1.dat")
     assert_proves(emlrp.Model(case), 54793)
+
+
+@pytest.mark.parametrize("seed", range(300, 330))
+def test_the_quick_bound_holds_with_every_short_cut_for_large_cases(seed, monkeypatch):
+    monkeypatch.setattr(detours, "_NEIGHBOURS", 2)
+    monkeypatch.setattr(radial, "_MOST_LEGS", seed % 2 * 10**9)
+    model = awkward_model(seed, sites=6)
+    best, case = optimum(model), Classic(model)
+    assert radial_bound(case, Run()) <= best
+    assert radial_bound(case, Run(time_limit=0)) <= best

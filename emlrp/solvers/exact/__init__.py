@@ -23,7 +23,7 @@ class Exact:
     )
 
     search: float = field(
-        default=0.2, metadata={"help": "the most of the time that ga gets first; 0 leaves it out"}
+        default=0.2, metadata={"help": "the most of the time that ga gets; 0 leaves it out"}
     )
 
     def __post_init__(self) -> None:

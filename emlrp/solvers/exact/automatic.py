@@ -40,6 +40,11 @@ def search_and_bound(model: Model, run: Run, start: Plan | None) -> tuple[ModelO
     return bounded, "ga, and exact for the bound", why
 
 
+def always_bounded(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
+    """For a plan that came with no bound, as when a proof ran out of time at once."""
+    return with_bound(found, radial_bound(Classic(model), run))
+
+
 def _prove(case: Classic, run: Run, start: Plan | None, bound: float) -> ModelOutcome:
     """If the proof fails, the search gets the time that is left."""
     found = with_bound(first_plan(case, run, start, 0.3), bound)

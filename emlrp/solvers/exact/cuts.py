@@ -8,6 +8,7 @@ from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.kernels.layout import PAIRS, Array, Routes, Rows
 from emlrp.solvers.exact.kernels.separation import crowded_triples, underserved_sets
 from emlrp.solvers.exact.tables import each_site, join_rows, make_rows, origins, take, tours_of
+from emlrp.solvers.run import Run
 
 _CLEAR = 0.02  # the least violation worth a row
 _MOST_SETS = 25
@@ -32,7 +33,7 @@ def links(case: Classic, flow: Array, opened: Array) -> Rows:
     return take(rows, np.argsort(-excess[depot, site], kind="stable")[: case.sites])
 
 
-def capacity_cuts(case: Classic, flow: Array, decided: bool) -> Rows:
+def capacity_cuts(case: Classic, flow: Array, decided: bool, run: Run) -> Rows:
     """Entries into a set >= the vehicles that its weight fills, rounded up.
 
     Once the depots are decided, also: the entries from all but some depots >= the vehicles
@@ -41,7 +42,8 @@ def capacity_cuts(case: Classic, flow: Array, decided: bool) -> Rows:
     busy = np.flatnonzero((flow.sum(axis=(1, 2)) > 1e-6) & decided).tolist()
     sizes = {1, len(busy) - 1} if len(busy) > 1 else set()
     groups = [(), *(group for size in sorted(sizes) for group in combinations(busy, size))]
-    return join_rows(*(_capacity_cuts(case, flow, list(group)) for group in groups))
+    in_time = (group for group in groups if not (group and run.must_stop()))
+    return join_rows(*(_capacity_cuts(case, flow, list(group)) for group in in_time))
 
 
 def _capacity_cuts(case: Classic, flow: Array, left_out: list[int]) -> Rows:

@@ -15,11 +15,13 @@ from emlrp.solvers.vetting import PROOF_TOLERANCE
 
 class Incumbent:
     def __init__(self, case: Classic, plan: Plan | None) -> None:
-        self.case, self.plan = case, plan
+        self.case = case
+        self.plan: Plan | None = None
         legs = np.where(np.isfinite(case.legs), case.legs, 0)
         self._whole = bool((legs == legs.round()).all() and not (case.open_cost % 1).any())
         dearest = case.open_cost.sum() + 2 * case.sites * legs.max()
-        self.cost = check(case.model, plan).objective if plan else 2 * dearest + 2
+        self.cost = float(2 * dearest + 2)
+        self.offer(plan)
         self.unit = self.cost / SIZE or 1.0
 
     @property
@@ -47,6 +49,9 @@ class Incumbent:
         routes = take(routes, np.array(chosen, int))
         cost = routes.cost.sum() + case.open_cost @ opened
         if served.all() and cost < self.cost * (1 - 1e-12):
-            plan = case.plan(opened, tours_of(case, routes))
-            if verdict := check(case.model, plan):
-                self.plan, self.cost = plan, verdict.objective
+            self.offer(case.plan(opened, tours_of(case, routes)))
+
+    def offer(self, plan: Plan | None) -> None:
+        verdict = plan and check(self.case.model, plan)
+        if verdict and verdict.objective < self.cost:
+            self.plan, self.cost = plan, verdict.objective

@@ -38,7 +38,8 @@ def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> Mo
         found = with_bound(Genetic().solve_model(model, run, start), bound)
         note = "The case is too large to price routes, so the plan is ga's, with a quick bound."
         return replace(found, notes=(*found.notes, note))
-    found = close_gap(case, with_bound(first_plan(case, run, start, search_share), bound), run)
+    found = with_bound(first_plan(case, run, start, search_share), bound)
+    found = close_gap(case, found, run, search_share)
     stuck = found.status in ("feasible", "unknown") and found.stopped_by == "finished"
     return _second_opinion(model, run, found) if stuck and case.sites <= _SITES_FOR_HIGHS else found
 
@@ -51,7 +52,7 @@ def first_plan(case: Classic, run: Run, start: Plan | None, share: float) -> Mod
     """A search that is short enough not to outlast an easy proof."""
     if not share or run.must_stop():
         return ModelOutcome(status="feasible" if start else "unknown", plan=start)
-    iterations = 1000 + min(4 * case.sites**3, 4_000_000)
+    iterations = 1000 + min(10 * case.sites**3, 4_000_000)
     by_clock = run.iterations is None and iterations > _SEARCH_SPEED * share * run.remaining()
     part = replace(share_of(run, share), iterations=None if by_clock else iterations)
     return Genetic().solve_model(case.model, part, start)
@@ -61,14 +62,21 @@ def with_bound(found: ModelOutcome, bound: float) -> ModelOutcome:
     return replace(found, bound=max(bound, found.bound or 0.0))
 
 
-def close_gap(case: Classic, found: ModelOutcome, run: Run) -> ModelOutcome:
-    """What the tree adds to a plan and a bound."""
+def close_gap(
+    case: Classic, found: ModelOutcome, run: Run, search_share: float = 0.0
+) -> ModelOutcome:
+    """What the tree adds to a plan and a bound. A long proof pauses for more searches."""
     if reason := run.must_stop():
         return replace(found, stopped_by=reason)
     from emlrp.solvers.exact.tree import Tree
 
     tree = Tree(case, found.plan, found.bound or 0.0, run)
-    stopped_by, plan = tree.search(), tree.best.plan
+    pausing = search_share and run.iterations is None
+    while not (stopped_by := tree.search(3 * run.elapsed() + 10 if pausing else math.inf)):
+        part = share_of(run, search_share, search_share * run.elapsed())
+        part = replace(part, seed=run.seed + tree.nodes, trace=[], on_progress=None)
+        tree.best.offer(Genetic().solve_model(case.model, part, tree.best.plan).plan)
+    plan = tree.best.plan
     stats = found.stats | {"nodes": tree.nodes, "pricing_rounds": tree.rounds}
     if tree.closed and plan is None:
         return ModelOutcome(status="infeasible", stats=stats, notes=(_conflict(case, run),))

@@ -1,35 +1,45 @@
 """A quick lower bound at any size, in NumPy alone.
 
 A route is at least as long as the round trip to any of its sites, and so at least the mean of
-those trips weighted by each site's share of a vehicle. It is also at least as long as half the
-two shortest legs at each stop. Any blend of the two gives each site a price from each depot, and
-what remains is facility location, which is bounded by Lagrangian relaxation.
+those trips weighted by each site's share of a vehicle. That, with the detours where time allows,
+gives each site a price from each depot. What remains is facility location, which is bounded by
+Lagrangian relaxation.
 """
 
 import numpy as np
 
 from emlrp.instance.network import StraightNetwork
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.solvers.exact.classic import Classic
+from emlrp.solvers.exact.detours import Detours
 from emlrp.solvers.run import Run
 
 _METRIC_RULES = ("exact", "up", "hundredfold")  # rounding down can make a detour shorter
 _MOST_LEGS = 20_000_000  # for shortest ways from each depot on its own
-_MOST_SITES_TO_BLEND = 2000
+_MOST_SITES_FOR_DETOURS = 3000
+_RADIAL_SHARES = (0.6, 0.35, 0.8)
 _STEPS = 120
 
 
 def radial_bound(case: Classic, run: Run) -> float:
     """With no time left it is weaker, and still valid."""
-    shares = _round_trips(case, run) * (case.weight / case.capacity)
-    prices = [shares]
-    if case.sites <= _MOST_SITES_TO_BLEND:
-        local = _shortest_legs(case)
-        prices += [(shares + local) / 2, local]
-    finite = [np.where(np.isfinite(p), p, np.max(p, where=p < np.inf, initial=0)) for p in prices]
-    relaxations = [_Siting(case, price * case.rate) for price in finite]
-    best = max(relaxations, key=lambda relaxation: relaxation.ascend(_STEPS // 8, run))
-    return (best.ascend(_STEPS, run) + case.fixed_cost * case.fewest_routes) * (1 - 1e-9)
+    if not case.room.any():
+        return 0.0
+    trips = _finite(_round_trips(case, run))
+    best = _Siting(case, trips * (case.weight / case.capacity))
+    best.ascend(_STEPS // 6, run)
+    if case.sites <= _MOST_SITES_FOR_DETOURS and not run.must_stop():
+        detours, likely = Detours(case, trips / 2), best.likely_depots()
+        for radial in _RADIAL_SHARES:
+            if not run.must_stop():
+                other = _Siting(case, *detours.prices(radial, likely, run))
+                best = other if other.ascend(_STEPS // 6, run) > best.bound else best
+    return best.ascend(_STEPS, run)
+
+
+def _finite(lengths: Floats) -> Floats:
+    """What is impossible may be given any length."""
+    return np.minimum(lengths, np.max(lengths, where=lengths < np.inf, initial=0))
 
 
 def _round_trips(case: Classic, run: Run) -> Floats:
@@ -47,7 +57,7 @@ def _round_trips(case: Classic, run: Run) -> Floats:
     return trips
 
 
-def _shortest_ways(direct: Floats, distance: Floats, places: np.ndarray, run: Run) -> Floats:
+def _shortest_ways(direct: Floats, distance: Floats, places: Ints, run: Run) -> Floats:
     """Dijkstra's method for all rows at once. Stopped early, it gives the distance reached."""
     ways, unsettled, rows = direct.copy(), np.ones(direct.shape, bool), np.arange(len(direct))
     for step in range(len(places)):
@@ -61,47 +71,46 @@ def _shortest_ways(direct: Floats, distance: Floats, places: np.ndarray, run: Ru
     return ways
 
 
-def _shortest_legs(case: Classic) -> Floats:
-    """Depot x site: half the two shortest legs at the site. The depot's may serve twice."""
-    places, depots = case.wanted + case.depots, slice(case.depots)
-    between = case.distance[np.ix_(places, places)]
-    between = np.minimum(between, between.T)
-    np.fill_diagonal(between, np.inf)
-    nearest = between.argmin(axis=1)
-    first = between[np.arange(case.sites), nearest]
-    between[np.arange(case.sites), nearest] = np.inf
-    home = np.minimum(case.distance[depots, places], case.distance[places, depots].T)
-    return (np.minimum(first, home) + np.minimum(between.min(axis=1), home)) / 2
-
-
 class _Siting:
     """Each site pays a multiplier, and each depot takes the sites that profit it most."""
 
-    def __init__(self, case: Classic, prices: Floats) -> None:
+    def __init__(self, case: Classic, lengths: Floats, shared_length: float = 0.0) -> None:
         self.case, usable = case, case.room > 0
-        self.prices, self.room = prices[usable], case.room[usable]
+        self.prices, self.room = _finite(lengths[usable]) * case.rate, case.room[usable]
         self.locked, self.open_cost = case.must_open[usable], case.open_cost[usable]
         self.sunk = case.open_cost[case.must_open & ~usable].sum()
+        self.sunk += shared_length * case.rate + case.fixed_cost * case.fewest_routes
         rent = np.where(self.locked, 0, self.open_cost) / self.room
-        self.multipliers = (self.prices + rent[:, None] * case.weight).min(axis=0, initial=1e300)
-        self.best, self._direction = 0.0, np.zeros(case.sites)
+        self.multipliers = (self.prices + rent[:, None] * case.weight).min(axis=0)
+        self._size = abs(self.multipliers).sum() + self.open_cost.mean()
+        self._value, self._direction, self._opened = self._relaxed(self.multipliers)
         self._stride = 0.1
+
+    @property
+    def bound(self) -> float:
+        """Less a margin for rounding."""
+        return max(0.0, float(self._value + self.sunk - 1e-9 * (self._size + self.sunk)))
+
+    def likely_depots(self) -> Ints:
+        prices = np.where(self._opened[:, None] >= self._opened.max() / 3, self.prices, np.inf)
+        return np.flatnonzero(self.case.room)[prices.argmin(axis=0)]
 
     def ascend(self, steps: int, run: Run) -> float:
         """Steps from the best multipliers along an average of subgradients."""
-        for _ in range(steps if len(self.room) else 0):
-            length = self._stride * self.best / (self._direction @ self._direction or 1)
-            trial = self.multipliers + length * self._direction
-            value, unserved = self._relaxed(trial)
-            self._direction += (0.15 if self.best else 1) * (unserved - self._direction)
-            self._stride *= 1.15 if value > self.best else 0.8
-            if value > self.best:
-                self.best, self.multipliers = value, trial
-            if run.must_stop() or self._direction @ self._direction < 1e-6:
+        for _ in range(steps):
+            steepness = self._direction @ self._direction
+            if run.must_stop() or steepness < 1e-3:
                 break
-        return float(self.best + self.sunk)
+            trial = self.multipliers + self._stride * self._size / steepness * self._direction
+            value, unserved, opened = self._relaxed(trial)
+            self._direction += 0.15 * (unserved - self._direction)
+            self._opened += 0.15 * (opened - self._opened)
+            self._stride *= 1.15 if value > self._value else 0.8
+            if value > self._value:
+                self._value, self.multipliers = value, trial
+        return self.bound
 
-    def _relaxed(self, multipliers: Floats) -> tuple[float, Floats]:
+    def _relaxed(self, multipliers: Floats) -> tuple[float, Floats, Floats]:
         weight = self.case.weight
         depot, site = np.nonzero(self.prices < multipliers)
         gain = self.prices[depot, site] - multipliers[site]
@@ -115,10 +124,10 @@ class _Siting:
         by_count = _cheapest_cover(net, np.ones(len(net)), self.case.fewest_depots, self.locked)
         opened = max(by_room, by_count, key=net.dot)
         served = np.bincount(site, taken * opened[depot], len(weight))
-        return float(multipliers.sum() + net @ opened), 1 - served
+        return float(multipliers.sum() + net @ opened), 1.0 - served, opened
 
 
-def _cheapest_cover(costs: Floats, sizes: Floats, need: float, locked: np.ndarray) -> Floats:
+def _cheapest_cover(costs: Floats, sizes: Floats, need: float, locked: Bools) -> Floats:
     """The shares of depots that make up a need at the least cost."""
     certain = locked | (costs < 0)
     order = np.argsort(np.where(certain, -np.inf, costs / sizes))

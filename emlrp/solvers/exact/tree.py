@@ -16,6 +16,8 @@ from emlrp.solvers.exact.tables import model_rows, routes_of
 from emlrp.solvers.exact.visit import Visit
 from emlrp.solvers.run import Run, StoppedBy
 
+_DIRECT_TRIPS = 10
+
 
 class Tree:
     def __init__(self, case: Classic, plan: Plan | None, bound: float, run: Run) -> None:
@@ -26,13 +28,7 @@ class Tree:
         self._waiting: list[tuple[float, int, Node]] = []
         self._order = count()
         self._unsolved = math.inf  # the least bound of the nodes that were given up
-        direct = [(d, [site]) for d in range(case.depots) for site in range(case.sites)]
-        routes = routes_of(case, [*(case.tours(plan) if plan else ()), *direct])
-        allowed = np.isfinite(case.legs)
-        rows = model_rows(case)
-        self._add(
-            Node(case.must_open, case.may_open, rows, routes, allowed, bound / self.best.unit)
-        )
+        self._add(self._root(bound))
 
     @property
     def closed(self) -> bool:
@@ -43,18 +39,31 @@ class Tree:
     def bound(self) -> float:
         return self.best.in_money(self._least)
 
-    def search(self) -> StoppedBy:
+    def search(self, pause: float = math.inf) -> StoppedBy | None:
+        """None if it paused, between two nodes, because so many seconds had passed."""
         run, told = self.run, (math.inf, 0.0)
         while self._waiting and self._waiting[0][0] < self.best.cutoff:
             if reason := run.must_stop():
                 return reason
             if run.iterations is not None and self.nodes >= run.iterations:
                 return "iterations"
+            if run.elapsed() > pause:
+                return None
             self._visit(heapq.heappop(self._waiting)[2])
             if self.best.plan and (self.best.cost < told[0] or self.bound > told[1] * 1.0001):
                 told = self.best.cost, self.bound
                 run.report(*told)
         return (not self.closed and run.must_stop()) or "finished"
+
+    def _root(self, bound: float) -> Node:
+        """It starts with the best plan's routes, and direct trips from the nearer depots."""
+        case, best = self.case, self.best
+        nearer = np.argsort(case.legs[:, -1, :-1], axis=0, kind="stable")[:_DIRECT_TRIPS]
+        direct = [(depot, [site]) for row in nearer.tolist() for site, depot in enumerate(row)]
+        routes = routes_of(case, [*(case.tours(best.plan) if best.plan else ()), *direct])
+        may_open = case.must_open | (case.may_open & (case.open_cost <= best.cost))
+        allowed = case.legs <= best.cost
+        return Node(case.must_open, may_open, model_rows(case), routes, allowed, bound / best.unit)
 
     def _visit(self, node: Node) -> None:
         self.nodes += 1

@@ -55,7 +55,7 @@ class Visit:
             return False
         routes, values = master.support()
         flow = cuts.flows(case, routes, values)
-        rows = cuts.capacity_cuts(case, flow, node.depots_decided)
+        rows = cuts.capacity_cuts(case, flow, node.depots_decided, master.run)
         if not node.depots_decided:
             rows = join_rows(rows, cuts.links(case, flow, master.opened))
         elif len(rows.kind) < 10 or node.cut_rounds > 3:
