@@ -9,7 +9,7 @@ from deap import tools
 from emlrp.families.echelons.chain import Chain, Tutor
 from emlrp.families.echelons.plan import EchelonPlan, Tour
 from emlrp.families.echelons.scouting import Proposal, Scout
-from emlrp.solvers.ga.evolution import FOUNDERS
+from emlrp.solvers.ga.founding import PLACES
 from emlrp.solvers.ga.individual import Individual
 
 HOT, _WARM = (0.5, 0.02), (0.4, 0.04)  # first and last temperatures
@@ -45,7 +45,7 @@ def founders(tutor: Tutor, ranked: list[Chain], most: int) -> list[Chain]:
         return ranked[:2]
     effort, width = _FOUNDING * budget.left(), budget.width if budget.by_clock else 1
     count = max(width, min(most, width * int(effort / (600 * tutor.sites * width))))
-    places = (FOUNDERS[k % len(FOUNDERS)] % len(ranked) for k in range(count))
+    places = (PLACES[k % len(PLACES)] % len(ranked) for k in range(count))
     pupils = [_resumed(tutor, ranked[place]) for place in places]
     return tutor.teach(pupils, min(effort / count, LONGEST * tutor.sites), HOT) + ranked[:2]
 
