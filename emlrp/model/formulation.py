@@ -50,7 +50,7 @@ class Formulation:
         if scope.whole and not (scope.roomy and (scope.droppable or not settings.split_deliveries)):
             if settings.split_deliveries:
                 return "the program brings each site its whole need in one stop"
-            if scope.need[:, scope.priced].any():
+            if scope.need[~scope.pressing].any():
                 return "the program brings each site all of its need or none"
         return self.operations.routing.caveat
 

@@ -56,6 +56,12 @@ class Model:
         self.departs = Decisions("departs", vehicle=vehicles, depot=depots)
         self.assign = Decisions("assign", site=sites, depot=depots)
 
+    @property
+    def sites_in_need(self) -> int:
+        """How many sites need something, in the scenario with the most."""
+        worlds = self.instance.in_scenarios or (self.instance,)
+        return max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
+
     def add(self, constraint: Constraint, name: str | None = None) -> None:
         """Add a linear constraint, such as `model.open["A"] + model.open["B"] <= 1`."""
         if not isinstance(constraint, Constraint):

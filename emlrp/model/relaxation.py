@@ -14,7 +14,7 @@ def without_capacities(scope: Scope) -> Model:
 
     Any plan then stays as good with all but one stop at each site dropped, so splits are off.
     Constraints that dropping a stop could break are left out. It bounds the plans that meet
-    `scope.need`, apart from priced shortage.
+    every pressing need.
     """
     instance = made_metric(scope.instance)
     depots, fleet = instance.depots, instance.vehicles
@@ -24,7 +24,7 @@ def without_capacities(scope: Scope) -> Model:
         depots=replace(
             depots, capacity=np.full(len(depots), np.inf), stock=np.full(depots.stock.shape, np.inf)
         ),
-        sites=replace(instance.sites, demand=scope.need.copy()),
+        sites=replace(instance.sites, demand=scope.need * (scope.pressing | scope.priced)),
         vehicles=replace(
             fleet, capacity=endless, volume=endless, carries=np.ones_like(fleet.carries)
         ),

@@ -26,7 +26,7 @@ class TooLarge(Exception):
 class Scope:
     model: "Model"
     whole: bool = False  # only plans that bring a site all its need in one stop, or nothing
-    full: bool = False  # only plans that leave no unpriced need unmet
+    full: bool = False  # only plans that leave no pressing need unmet
     least: Floats | None = None  # site x item: only plans that deliver at least this
     discrete: bool = False  # make variables whole where that loses nothing
     front: bool = False  # keep every trade-off between cost and arrival time
@@ -92,17 +92,30 @@ class Scope:
         return priced & (not self.model.objective.timed)
 
     @cached_property
+    def pressing(self) -> Bools:
+        """Site x item: needs that come before the objective.
+
+        One that weighs nothing counts only in fair shares, and so only if a direct trip reaches it.
+        """
+        instance = self.instance
+        pressing = (self.need > 0) & ~self.priced
+        weighty = np.outer(instance.sites.priority, instance.items.weight) > 0
+        if not instance.settings.shortfall or weighty[pressing].all():
+            return pressing
+        return pressing & (weighty | instance.reachable)
+
+    @cached_property
     def required(self) -> Floats:
         """Site x item: what every plan in scope delivers."""
         if self.whole:
-            return self.need * self.need[:, ~self.priced].any(axis=1, keepdims=True)
-        required = self.need * (~self.priced & (self.full or not self.instance.settings.shortfall))
+            return self.need * self.pressing.any(axis=1, keepdims=True)
+        required = self.need * self.pressing * (self.full or not self.instance.settings.shortfall)
         return required if self.least is None else np.maximum(required, self.least)
 
     @property
     def may_go_short(self) -> bool:
-        """Some unpriced need is not required."""
-        return bool((self.required < self.need)[:, ~self.priced].any())
+        """Some pressing need is not required."""
+        return bool((self.required < self.need)[self.pressing].any())
 
     @cached_property
     def bases(self) -> list[Base]:

@@ -29,6 +29,9 @@ class Findings:
     stats: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.began = self.run.elapsed()
+
     def offer(self, plan: Plan) -> Verdict:
         verdict = check(self.model, plan)
         if not verdict.ok:
@@ -63,10 +66,9 @@ class Findings:
 
     @property
     def meets_need(self) -> bool:
-        """The plan leaves unmet only what is priced or out of reach."""
-        scope = Scope(self.model)
+        """The plan leaves no pressing need unmet."""
         unmet = None if self.verdict is None else self.verdict.ledger.unmet
-        return unmet is not None and not (unmet * scope.need)[:, ~scope.priced].any()
+        return unmet is not None and not unmet[Scope(self.model).pressing].any()
 
     @property
     def optimal(self) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from emlrp.checker import check
 from emlrp.errors import Refused
 from emlrp.instance.parts import Bools
 from emlrp.model import Model
@@ -20,6 +21,7 @@ from emlrp.solvers import conflicts
 from emlrp.solvers.depot_tree import MOST_DEPOTS, promising_choices
 from emlrp.solvers.easier_models import EasierModels, short_cuts_may_prove
 from emlrp.solvers.findings import Findings
+from emlrp.solvers.greedy import greedy_plan
 from emlrp.solvers.head_start import Ideal, first_solution, ideal_shortage
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
@@ -28,8 +30,9 @@ from emlrp.solvers.shares import share_of
 from emlrp.solvers.sifting import sifted
 from emlrp.solvers.stages import minimise_in_turn
 
-# With a plan in hand and no limit given, this long is spent on ruling out better split plans.
+# With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _PATIENCE = 30.0
+_TINY = 8  # sites
 
 
 def solve_model(
@@ -56,19 +59,24 @@ def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | No
                 *steps,
                 easier.with_short_cuts,
             ]
-        impatient = found.plan and run.time_limit == math.inf and run.iterations is None
-        run = share_of(run, 1, _PATIENCE) if impatient else run
+        part = _impatient(found)
         for step in steps:
-            if not (found.settled or run.must_stop()):
-                step(found, run)
-        found.stopped_by = run.must_stop() or found.stopped_by
-        if impatient and found.stopped_by == "time_limit" and not found.settled:
+            if not (found.settled or part.must_stop()):
+                step(found, part)
+        found.stopped_by = part.must_stop() or found.stopped_by
+        if part is not run and found.stopped_by == "time_limit" and not found.settled:
             found.notes.append(
-                f"Splits were searched for {_PATIENCE:.0f} s. A time limit can allow more."
+                f"A proof was sought for {_PATIENCE:.0f} s. A time limit allows more."
             )
     if not (found.plan or found.conflict) and model.constraints:
         found.conflict = conflicts.in_outline(solver, model, run)
     return found
+
+
+def _impatient(found: Findings) -> Run:
+    run = found.run
+    endless = run.time_limit == math.inf and run.iterations is None
+    return replace(run, time_limit=found.began + _PATIENCE) if endless and found.plan else run
 
 
 def _try_whole_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> bool:
@@ -81,12 +89,15 @@ def _try_whole_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> b
         formulation = formulate(scope)
     except TooLarge:
         if found.plan or run.interrupt.is_set():
+            found.doubt = None if run.must_stop() else "the case is too large to formulate"
             return True
         raise too_large(model) from None
+    _have_a_plan(solver, found)
     shortfall, proves = model.instance.settings.shortfall, solver.supports.proves
     exact = formulation.caveat is None
     last_word = (exact and (proves or not shortfall)) or (formulation.name == "arcs" and proves)
-    _attempt(solver, found, formulation, share_of(run, 1 if last_word else 0.7), Ideal())
+    part = share_of(run if exact else _impatient(found), 1 if last_word else 0.7)
+    _attempt(solver, found, formulation, part, Ideal())
     if not proves:
         return found.meets_need or (exact and not shortfall)
     return exact and (found.meets_need or not shortfall)
@@ -97,6 +108,7 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
     try:
         ideal = ideal_shortage(solver, scope, run)
         formulation = _narrowest(solver, found, scope, ideal, run)
+        _have_a_plan(solver, found)
         if not (formulation.name == "arcs" and formulation.caveat and found.meets_need):
             _attempt(
                 solver,
@@ -120,7 +132,8 @@ def _narrowest(
     """A plan with the least shortage lets a program leave out all plans that are worse."""
     if ideal.least is not None and not ideal.reached_by(scope, found.verdict):
         formulation = formulate(scope)
-        values = first_solution(solver, formulation, None, ideal.floors, run)
+        _have_a_plan(solver, found)
+        values = first_solution(solver, formulation, found.plan, ideal.floors, run)
         if values is None or not ideal.reached_by(scope, found.offer(formulation.decode(values))):
             return formulation
     if found.verdict and (scope.full or ideal.reached_by(scope, found.verdict)):
@@ -144,6 +157,16 @@ def _promising_routes(scope: Scope, run: Run) -> Bools | None:
     except TooLarge:
         return None
     return promising_choices(unladen, scope.ceiling, run)
+
+
+def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
+    """On all but tiny cases, a method that proves can run for long before it has a fair plan."""
+    scope, supports = Scope(found.model), solver.supports
+    helped = supports.proves and supports.warm_start and len(scope.sites) > _TINY
+    if helped and not found.plan:
+        plan = greedy_plan(scope, found.run)
+        if check(found.model, plan).ok:
+            found.offer(plan)
 
 
 def _scope(solver: ProgramSolver, found: Findings, run: Run, **limits: Any) -> Scope:

@@ -79,11 +79,11 @@ def _plans(model: Model, solver: str, run: Run) -> tuple[Sweep, str]:
         if not (sweep.plans or sweep.complete or run.must_stop() or run.iterations):
             raise Refused(f"{solver} cannot formulate the front of this case. Use ga.")
         return sweep, f"epsilon-constraint on {solver}"
-    if solver == "ga" or model.instance.sites.demand.any(axis=1).sum() > _SMALL:
+    if solver == "ga" or model.sites_in_need > _SMALL:
         return Sweep(_search(model, run)), "NSGA-II"
     part = share_of(run, 0.7, _EXACT_SECONDS if run.time_limit == math.inf else math.inf)
     sweep = sweep_front(_exact_method("highs"), model, replace(part, iterations=None))
-    if sweep.complete or run.must_stop():
+    if sweep.complete or run.interrupt.is_set() or (sweep.plans and run.must_stop()):
         return sweep, "epsilon-constraint on highs"
     return Sweep(sweep.plans + _search(model, run)), "epsilon-constraint on highs, then NSGA-II"
 

@@ -1,8 +1,8 @@
 """The classic cost model as plain arrays, and the way between it and a `Plan`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,10 +19,32 @@ _SLACK = 1 + ROUNDING
 
 def why_not_classic(model: "Model") -> str | None:
     """The first rule of the model that the classic one lacks."""
-    return next(_departures(model), None)
+    rules = _changes(model) | _restrictions(model)
+    return next((rule for rule, present in rules.items() if present), None)
 
 
-def _departures(model: "Model") -> Iterator[str]:
+def restricts_classic(model: "Model") -> bool:
+    """Its plans that meet every need are classic plans too, but for sharing vehicles."""
+    return not any(_changes(model).values())
+
+
+def _changes(model: "Model") -> dict[str, Any]:
+    instance = model.instance
+    fleet, settings, sites = instance.vehicles, instance.settings, instance.sites
+    wanted = sites.demand.any(axis=1)
+    return {
+        "scenarios": len(instance.scenarios),
+        "vehicles under way": (fleet.start >= 0).any() or sites.switch_cost is not None,
+        "an objective that counts time": model.objective.timed,
+        "split deliveries": settings.split_deliveries,
+        "several types of vehicle": len(fleet) > 1,
+        "nothing to deliver": not wanted.any(),
+        "no vehicle to send": not (instance.bases.any() and fleet.capacity[0] > 0),
+        "weightless deliveries": not (sites.demand[wanted] @ instance.items.weight).all(),
+    }
+
+
+def _restrictions(model: "Model") -> dict[str, Any]:
     instance = model.instance
     fleet, settings, sites = instance.vehicles, instance.settings, instance.sites
     wanted = sites.demand.any(axis=1)
@@ -30,14 +52,9 @@ def _departures(model: "Model") -> Iterator[str]:
         len(instance.depots) if fleet.trips[0] >= wanted.sum() else wanted.sum()
     )
     families = {decision.family for rule in model.constraints for decision in rule.terms}
-    rules = {
-        "scenarios": len(instance.scenarios),
-        "a budget of uncertainty": model.protection is not None,
-        "vehicles under way": (fleet.start >= 0).any() or sites.switch_cost is not None,
-        "an objective that counts time": model.objective.timed,
-        "split deliveries": settings.split_deliveries,
+    return {
         "shortfall": settings.shortfall,
-        "several types of vehicle": len(fleet) > 1,
+        "a budget of uncertainty": model.protection is not None,
         "vehicles that make several trips": fleet.trips[0] > 1 and shared_vehicles,
         "deadlines or shifts": min(fleet.shift.min(), sites.latest.min()) < np.inf,
         "prices on route risk or segments": instance.in_money is not instance,
@@ -46,11 +63,7 @@ def _departures(model: "Model") -> Iterator[str]:
         "stock": np.isfinite(instance.depots.stock).any(),
         "limits on access": not (fleet.carries.all() and sites.admits.all()),
         "constraints on more than open": families - {"open"},
-        "nothing to deliver": not wanted.any(),
-        "no vehicle to send": not (instance.bases.any() and fleet.capacity[0] > 0),
-        "weightless deliveries": not (sites.demand[wanted] @ instance.items.weight).all(),
     }
-    return (rule for rule, present in rules.items() if present)
 
 
 class Classic:
@@ -70,6 +83,7 @@ class Classic:
         self.rate = float(fleet.cost_per_km[0] * model.objective.cost)
         self.distance = instance.networks[fleet.network[0]].distance
         self.fewest_routes = int(np.ceil(self.total / self.capacity))
+        self.fewest_vehicles = max(1, int(np.ceil(self.fewest_routes / fleet.trips[0])))
         self.fewest_depots = 1 + int((np.cumsum(np.sort(self.room)[::-1]) < self.total).sum())
         self.most_routes = int(min(fleet.count[0], self.sites) if self.one_trip else self.sites)
         self.must_open, self.may_open = np.array(depots.locked_open), ~depots.locked_closed

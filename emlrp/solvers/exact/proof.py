@@ -18,44 +18,54 @@ _MOST_SITES = 600
 _MOST_LEGS = 3_000_000
 _SEARCH_SPEED = 100_000  # iterations a second, at a low guess
 _SITES_FOR_HIGHS = 30
+_SITES_WITHOUT_SEARCH = 8
 _SITES_TO_EXPLAIN, _SECONDS_TO_EXPLAIN = 12, 10.0
 
 
 def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> ModelOutcome:
-    if rule := why_not_classic(model):
-        outcome = _by_highs(model, run, start)
-        note = f"exact handed over to highs: the model has {rule}, which the classic one has not."
-        stats = {"chose": "highs", **outcome.stats}
-        return replace(outcome, notes=(*outcome.notes, note), stats=stats)
-    case = Classic(model)
-    if case.sites > _MOST_SITES_UNLIMITED and run.time_limit == math.inf:
+    if model.sites_in_need > _MOST_SITES_UNLIMITED and run.time_limit == math.inf:
         raise Refused(
             f"{model.instance.name} is too large for exact to finish a proof. "
             "Use ga, or give a time limit to get a plan and a bound."
         )
+    if rule := why_not_classic(model):
+        return _hand_over(model, run, start, search_share, rule)
+    case = Classic(model)
     bound = radial_bound(case, share_of(run, 0.05))
     if not fits_tree(case):
         found = with_bound(Genetic().solve_model(model, run, start), bound)
         note = "The case is too large to price routes, so the plan is ga's, with a quick bound."
         return replace(found, notes=(*found.notes, note))
-    found = with_bound(first_plan(case, run, start, search_share), bound)
+    found = with_bound(first_plan(model, run, start, search_share), bound)
     found = close_gap(case, found, run, search_share)
     stuck = found.status in ("feasible", "unknown") and found.stopped_by == "finished"
     return _second_opinion(model, run, found) if stuck and case.sites <= _SITES_FOR_HIGHS else found
+
+
+def _hand_over(model: Model, run: Run, start: Plan | None, share: float, rule: str) -> ModelOutcome:
+    """highs starts from ga's plan, unless the case is tiny."""
+    if model.sites_in_need > _SITES_WITHOUT_SEARCH:
+        start = first_plan(model, run, start, share).plan
+    outcome = _by_highs(model, run, start)
+    note = (
+        f"exact handed over to highs: the model has {rule}. Its own method is for the classic "
+        "model: one type of vehicle, one trip each, and split_deliveries and shortfall off."
+    )
+    return replace(outcome, notes=(*outcome.notes, note), stats={"chose": "highs", **outcome.stats})
 
 
 def fits_tree(case: Classic) -> bool:
     return case.sites <= _MOST_SITES and case.legs_to_price <= _MOST_LEGS
 
 
-def first_plan(case: Classic, run: Run, start: Plan | None, share: float) -> ModelOutcome:
+def first_plan(model: Model, run: Run, start: Plan | None, share: float) -> ModelOutcome:
     """A search that is short enough not to outlast an easy proof."""
     if not share or run.must_stop():
         return ModelOutcome(status="feasible" if start else "unknown", plan=start)
-    iterations = 1000 + min(10 * case.sites**3, 4_000_000)
+    iterations = 1000 + min(10 * model.sites_in_need**3, 4_000_000)
     by_clock = run.iterations is None and iterations > _SEARCH_SPEED * share * run.remaining()
     part = replace(share_of(run, share), iterations=None if by_clock else iterations)
-    return Genetic().solve_model(case.model, part, start)
+    return Genetic().solve_model(model, part, start)
 
 
 def with_bound(found: ModelOutcome, bound: float) -> ModelOutcome:

@@ -79,7 +79,7 @@ class _Siting:
         self.prices, self.room = _finite(lengths[usable]) * case.rate, case.room[usable]
         self.locked, self.open_cost = case.must_open[usable], case.open_cost[usable]
         self.sunk = case.open_cost[case.must_open & ~usable].sum()
-        self.sunk += shared_length * case.rate + case.fixed_cost * case.fewest_routes
+        self.sunk += shared_length * case.rate + case.fixed_cost * case.fewest_vehicles
         rent = np.where(self.locked, 0, self.open_cost) / self.room
         self.multipliers = (self.prices + rent[:, None] * case.weight).min(axis=0)
         self._size = abs(self.multipliers).sum() + self.open_cost.mean()

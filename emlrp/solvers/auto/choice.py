@@ -1,0 +1,114 @@
+"""Which methods a case gets, and in what order."""
+
+import math
+from dataclasses import replace
+
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.solvers.auto.classic import search_and_bound, with_quick_bound
+from emlrp.solvers.auto.steps import combined, for_proof, is_final, prove, search
+from emlrp.solvers.exact.classic import why_not_classic
+from emlrp.solvers.milp import Highs
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+from emlrp.uncertainty import Regret
+from emlrp.wording import counted
+
+_TINY = 12  # sites: a proof is tried before any search, which may then need no compiling
+_SMALL = 25  # a proof is tried after a search, unless deliveries may be split
+_MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
+_FIRST_SECONDS = 3.0  # for a proof with no help from the search
+_LONG_PATIENCE = 20.0  # for scenarios, and where the search found no plan
+_CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
+_LEAST_SEARCH = 5000  # iterations: a few hundredths of a second
+_LEAST_SEARCH_SITES, _LEAST_SEARCH_SECONDS = 100, 1.5
+
+
+def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    scenarios = len(model.instance.scenarios)
+    outcome, chose, why = (_over_scenarios if scenarios else _by_size)(model, run, start)
+    if outcome.status == "unknown" and chose == "ga" and not run.must_stop():
+        proof = prove(model, for_proof(run, 1, _LONG_PATIENCE), None)
+        outcome, chose = combined(model, proof, outcome), "ga and highs"
+        why = ", and the search found no plan"
+    if not scenarios and _too_hurried(model, outcome, run):
+        late = replace(
+            run, time_limit=run.elapsed() + _LEAST_SEARCH_SECONDS, iterations=_LEAST_SEARCH
+        )
+        found = replace(search(model, late, outcome.plan), stopped_by=outcome.stopped_by)
+        outcome = combined(model, outcome, found)
+        chose = chose if "ga" in chose else f"{chose} and ga"
+    outcome = with_quick_bound(model, outcome, run)
+    note = f"auto chose {chose}: the case has {counted(model.sites_in_need, 'site')}{why}."
+    return replace(outcome, notes=(*outcome.notes, note), stats={"chose": chose, **outcome.stats})
+
+
+def _by_size(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
+    """The outcome, the methods chosen, and the end of a sentence that says why."""
+    sites, few = model.sites_in_need, ", few enough to try for a proof"
+    if sites <= _TINY:
+        return *_prove_then_search(model, run, start), few
+    if conflict := _plain_conflict(model, run):
+        return ModelOutcome(status="infeasible", notes=(conflict,)), "highs", ""
+    if not why_not_classic(model):
+        outcome, chose = search_and_bound(model, run, start)
+        return outcome, chose, few if chose == "exact" else ", too many for a quick proof"
+    if sites <= _SMALL and not model.instance.settings.split_deliveries:
+        return _search_then_prove(model, run, start), "ga and highs", few
+    return search(model, run, start), "ga", ", too many for a proof"
+
+
+def _over_scenarios(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
+    """A proof for a small case, and the search if there is none."""
+    sites, scenarios = model.sites_in_need, len(model.instance.scenarios)
+    why = f" and {counted(scenarios, 'scenario')}"
+    if sites > _TINY or scenarios * 2**sites > _MOST_SCENARIO_ROUTES:
+        return search(model, run, start), "ga", why
+    proof = prove(model, for_proof(run, 0.6, _LONG_PATIENCE), start)
+    if is_final(proof, run):
+        return proof, "highs", why
+    found = search(model, run, proof.plan)
+    # Regrets from two methods may be measured from different optima.
+    regret = isinstance(model.uncertainty.scenarios, Regret)
+    return found if regret else combined(model, proof, found), "highs and ga", why
+
+
+def _prove_then_search(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
+    proof = prove(model, for_proof(run, 0.5, _FIRST_SECONDS, _FIRST_SECONDS), start)
+    if is_final(proof, run):
+        return proof, "highs"
+    hopeless = run.iterations is not None or proof.stopped_by == "finished"
+    found = (search if hopeless else _search_then_prove)(model, run, proof.plan)
+    return combined(model, proof, found), "highs and ga"
+
+
+def _search_then_prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    """A good plan shortens a proof. The search gets back what time a failed proof leaves."""
+    limited = run.time_limit < math.inf and run.iterations is None
+    found = search(model, share_of(run, 0.3, 2) if limited else run, start)
+    if not run.must_stop():
+        found = combined(model, prove(model, for_proof(run, 0.8), found.plan), found)
+    if limited and not is_final(found, run):
+        found = combined(model, found, search(model, run, found.plan))
+    return found
+
+
+def _plain_conflict(model: Model, run: Run) -> str | None:
+    """Constraints that contradict each other would waste the whole search."""
+    if not model.constraints or run.remaining() < _CONFLICT_SECONDS:
+        return None
+    from emlrp.solvers.conflicts import in_outline
+
+    return in_outline(Highs(), model, replace(share_of(run, 0.5), iterations=None))
+
+
+def _too_hurried(model: Model, outcome: ModelOutcome, run: Run) -> bool:
+    """Starting a method can use up a short limit, and leave a small case with a poor plan."""
+    return (
+        outcome.status in ("feasible", "unknown")
+        and run.must_stop() == "time_limit"
+        and run.iterations is None
+        and outcome.stats.get("iterations", 0) < _LEAST_SEARCH
+        and model.sites_in_need <= _LEAST_SEARCH_SITES
+    )

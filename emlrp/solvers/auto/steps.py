@@ -1,0 +1,60 @@
+"""A search, a proof, and the better of what two such steps found."""
+
+import math
+from dataclasses import replace
+
+from emlrp.errors import Refused
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.milp import Highs
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run
+from emlrp.solvers.shares import share_of
+
+PATIENCE = 8.0  # seconds for a proof, when no limit is given
+_PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the answer
+
+
+def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    return Genetic().solve_model(model, run, start)
+
+
+def prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    from emlrp.solvers.through_program import solve_model
+
+    try:
+        return solve_model(Highs(), model, run, start)
+    except Refused:
+        return ModelOutcome(status="feasible" if start else "unknown", plan=start)
+
+
+def for_proof(run: Run, share: float, patience: float = PATIENCE, most: float = math.inf) -> Run:
+    """A share of the time left, up to `most` seconds. With no limit, `patience` seconds."""
+    if run.iterations is not None:
+        return replace(run, iterations=_PROOF_NODES)
+    return share_of(run, share, patience if run.time_limit == math.inf else most)
+
+
+def is_final(outcome: ModelOutcome, run: Run) -> bool:
+    """The time limit ends nothing before there is a plan, as a search finds one at once."""
+    proved = outcome.status in ("optimal", "infeasible")
+    return proved or run.interrupt.is_set() or bool(outcome.plan and run.must_stop())
+
+
+def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:
+    """The better plan, with the better bound."""
+    from emlrp.solvers.findings import Findings
+
+    for outcome in (earlier, later):
+        if outcome.status in ("optimal", "infeasible"):
+            return outcome
+    found = Findings(model, Run(), stats=earlier.stats | later.stats)
+    for outcome in (later, earlier):
+        found.raise_bound(outcome.bound)
+        if outcome.plan:
+            found.offer(outcome.plan)
+    # A step that found no plan says only that.
+    found.notes += [n for o in (earlier, later) if o.plan or not found.plan for n in o.notes]
+    found.stopped_by = "interrupt" if earlier.stopped_by == "interrupt" else later.stopped_by
+    return found.outcome()

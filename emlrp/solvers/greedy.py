@@ -1,0 +1,131 @@
+"""A first plan for an exact method to start from: trips to the nearest site, best value first.
+
+It uses no search and no compiled code, so that a method's results stay its own. It ignores the
+user's constraints and limits on risk, so its plan may fail the check.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.instance.parts import Bools, Floats
+from emlrp.model.base import SLACK, Base
+from emlrp.model.plans import to_plan
+from emlrp.model.routing import Duty
+from emlrp.model.scope import Scope
+from emlrp.plan import Plan
+from emlrp.solvers.run import Run
+
+
+class _Vehicle(NamedTuple):
+    duty: Duty
+    clock: float = 0.0  # when it is back from its last trip
+
+
+class _Trip(NamedTuple):
+    price: float  # the objective's rise for each unit of need that is met
+    vehicle: _Vehicle  # as it is before the trip
+    sites: list[int]
+    loads: Floats  # stop x item
+    back: float
+
+
+def greedy_plan(scope: Scope, run: Run) -> Plan:
+    """Stopped early, it leaves the other needs unmet."""
+    draft = _Draft(scope)
+    while not run.must_stop():
+        trips = filter(None, map(draft.next_trip, draft.free_vehicles()))
+        if not (best := min(trips, key=lambda trip: trip.price, default=None)):
+            break
+        draft.add(best)
+    return to_plan(scope, draft.opened, [vehicle.duty for vehicle in draft.vehicles])
+
+
+class _Draft:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, instance = scope, scope.instance
+        self.left, self.stock = scope.need.copy(), instance.depots.stock.copy()
+        self.capacity, self.spare = instance.depots.capacity.copy(), instance.vehicles.count.copy()
+        self.opened = instance.depots.locked_open.copy()
+        self.vehicles: list[_Vehicle] = []
+        self.worth = np.outer(instance.sites.priority, instance.items.weight + 1e-6)
+
+    def free_vehicles(self) -> list[_Vehicle]:
+        """For each base, the vehicle in use that is back first, and a new one."""
+        bases, soonest = self.scope.bases, {}
+        for vehicle in sorted(self.vehicles, key=lambda vehicle: -vehicle.clock):
+            base = bases[vehicle.duty.base]
+            if base.mode != "single" and len(vehicle.duty.trips) < base.trips_each:
+                soonest[base] = vehicle
+        usable = (k for k, b in enumerate(bases) if self.spare[b.row] and self._may_open(b.depot))
+        return [*soonest.values(), *(_Vehicle(Duty(k, [], [])) for k in usable)]
+
+    def next_trip(self, vehicle: _Vehicle) -> _Trip | None:
+        base, priority = self.scope.bases[vehicle.duty.base], self.scope.instance.sites.priority
+        path, loads, now = [-1], np.zeros((0, len(base.unit))), vehicle.clock
+        cost, arrival = self._overhead(base, vehicle), 0.0
+        while True:
+            drops = self._drops(base, loads)
+            starts, in_time = self._starts(base, path[-1], now)
+            possible = in_time & drops.any(axis=1)
+            possible[path[1:]] = False
+            if not possible.any():
+                break
+            stop = int(np.where(possible, starts, np.inf).argmin())
+            cost, now = cost + base.legs.cost[path[-1], stop], starts[stop]
+            arrival += priority[base.sites[stop]] * now
+            path, loads = [*path, stop], np.vstack([loads, drops[stop]])
+        if not len(loads):
+            return None
+        cost += base.legs.cost[path[-1], -1] + self._rent(base.depot, loads)
+        sites = base.sites[path[1:]].tolist()
+        price = self.scope.value(cost, arrival, now) / (self.worth[sites] * loads).sum()
+        return _Trip(price, vehicle, sites, loads, now + base.legs.time[path[-1], -1])
+
+    def add(self, trip: _Trip) -> None:
+        duty, shipped = trip.vehicle.duty, trip.loads.sum(axis=0)
+        base = self.scope.bases[duty.base]
+        self.vehicles = [vehicle for vehicle in self.vehicles if vehicle is not trip.vehicle]
+        longer = Duty(duty.base, [*duty.trips, trip.sites], [*(duty.loads or ()), trip.loads])
+        self.vehicles.append(_Vehicle(longer, trip.back))
+        self.spare[base.row] -= not duty.trips
+        self.opened[base.depot] = True
+        self.stock[base.depot] -= shipped
+        self.capacity[base.depot] -= shipped @ base.unit[:, 0]
+        self.left[trip.sites] -= trip.loads
+
+    def _drops(self, base: Base, aboard: Floats) -> Floats:
+        """Site x item: all that the vehicle can bring. Only a trip's first stop gets less."""
+        left, taken = self.left[base.sites], aboard.sum(axis=0)
+        drops = np.minimum(left, np.maximum(self.stock[base.depot] - taken, 0)) * base.carries
+        room = np.minimum(base.room, [self.capacity[base.depot], np.inf]) - taken @ base.unit
+        sizes, room = drops @ base.unit, np.maximum(room, 0) * SLACK
+        share = np.divide(room, sizes, out=np.ones(sizes.shape), where=sizes > room).min(axis=1)
+        if self.scope.once:
+            return drops * ((share == 1) & (drops == left).all(axis=1))[:, None]
+        drops *= (share if not len(aboard) else share == 1)[:, None]
+        drops = np.where(self.scope.instance.items.whole, np.floor(drops), drops)
+        return drops * (drops > 1e-6 * self.scope.need[base.sites])
+
+    def _starts(self, base: Base, here: int, now: float) -> tuple[Floats, Bools]:
+        """By site: when service would start, and whether that and the return are in time."""
+        sites, time = self.scope.instance.sites, base.legs.time
+        starts = np.maximum(now + time[here, :-1], sites.earliest[base.sites])
+        back = starts + time[:-1, -1]
+        return starts, (starts <= sites.latest[base.sites]) & (back <= base.shift) & (back < np.inf)
+
+    def _overhead(self, base: Base, vehicle: _Vehicle) -> float:
+        return 0.0 if vehicle.duty.trips else self.scope.instance.vehicles.fixed_cost[base.row]
+
+    def _rent(self, depot: int, loads: Floats) -> float:
+        """The loads' share of the cost of opening a depot."""
+        instance = self.scope.instance
+        weight = instance.items.weight + 1e-6
+        most = min(self.capacity[depot], np.minimum(self.left.sum(0), self.stock[depot]) @ weight)
+        share = loads.sum(axis=0) @ weight / max(most, 1e-9)
+        return 0.0 if self.opened[depot] else instance.depots.open_cost[depot] * share
+
+    def _may_open(self, depot: int) -> bool:
+        instance, opened = self.scope.instance, self.opened | (np.arange(len(self.opened)) == depot)
+        affordable = instance.depots.open_cost @ opened <= instance.settings.budget
+        return bool(affordable and opened.sum() <= instance.settings.max_depots)
