@@ -15,7 +15,7 @@ from emlrp.learn.levels import Levels
 from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
 from emlrp.learn.question import Question, pose
 from emlrp.learn.tables import Table
-from emlrp.learn.targets import event_column, read_groups, read_target, without_wild
+from emlrp.learn.targets import event_column, read_groups, read_target, tamed
 from emlrp.learn.trial import Validation
 
 LEARNED = ("demand", "demand_low", "demand_high")
@@ -51,13 +51,13 @@ def estimate(
     y, classes = read_target(before, target, kind, problems)
     if classes and set(method.learners) & set(RADIAL_NETWORKS):
         raise InputError(f"an RBF network learns numbers, and {target!r} holds classes")
-    y = y if classes else without_wild(before, target, y, problems)
     group = before.require([group])[0] if group else event_column(before, present)
     groups = read_groups(before, group, ~np.isnan(y), problems) if group else None
     reserved = reserved_columns(before, target, ignore, features) + ([group] if group else [])
     shared = shared_features(
         before, present, problems, reserved, names(features), names(categories)
     )
+    y = y if classes else tamed(before, target, y, shared, problems)
     fewest = fewest_rows(0.9 if classes else coverage)
     question = pose(before, present, target, shared, y, problems, fewest, groups, classes)
     validation, guesses = learn(question, method)

@@ -1,6 +1,7 @@
 """The column to be learned, and the groups of rows that stand or fall together."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from emlrp.errors import InputError
 from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.problems import Problems, quoted
+from emlrp.learn.features import Feature
 from emlrp.learn.tables import Table, category
 from emlrp.wording import counted, listed
 
@@ -42,19 +44,27 @@ def read_target(
     return values, ()
 
 
-def without_wild(past: Table, header: str, values: Floats, problems: Problems) -> Floats:
-    """One slip of a few digits would outweigh all other rows in training and in validation."""
+def tamed(
+    past: Table, header: str, values: Floats, features: Sequence[Feature], problems: Problems
+) -> Floats:
+    """One slip of a few digits would outweigh all other rows in training and in validation.
+
+    So a wild value counts as the next largest, unless a feature such as population is as wild.
+    """
     ranked = np.sort(values[values > 0])[::-1]
-    for count in range(min(_MOST_WILD, len(ranked) // 20), 0, -1):
-        if ranked[count - 1] > _WILD * ranked[count]:
-            wild = values > ranked[count]
-            for row in np.flatnonzero(wild).tolist():
-                problems.note(
-                    f"{past.origin.at(row, header)}: left out {values[row]:,.10g}, which is over"
-                    f" {_WILD} times any usual value. Is it a slip?"
-                )
-            return np.where(wild, np.nan, values)
-    return values
+    counts = range(min(_MOST_WILD, len(ranked) // 20), 0, -1)
+    usual = next((ranked[n] for n in counts if ranked[n - 1] > _WILD * ranked[n]), np.inf)
+    wild, others = values > usual, values <= usual
+    for sizes in (feature.past.ravel() for feature in features if not feature.categories):
+        largest = np.nanmax(sizes[others], initial=0)
+        if largest:
+            wild &= ~(sizes / largest >= values / (_WILD * usual))
+    for row in np.flatnonzero(wild).tolist():
+        problems.note(
+            f"{past.origin.at(row, header)}: {values[row]:,.10g} is over {_WILD} times any usual"
+            f" value, and no feature explains it, so it counts as {usual:,.10g}. Is it a slip?"
+        )
+    return np.where(wild, usual, values)
 
 
 def _classes(past: Table, header: str, words: list[str] | np.ndarray) -> tuple[Floats, tuple]:

@@ -118,8 +118,16 @@ def test_one_slip_does_not_spoil_the_history():
     past, now = areas(100), areas(50, 1)
     slipped = past.assign(kits=past.kits.where(past.index != 3, 90_000))
     found = emlrp.estimate(slipped, now, "kits", **QUICK)
-    assert found.added == emlrp.estimate(past.drop(3), now, "kits", **QUICK).added
-    assert "row 4, column kits: left out 90,000" in str(found)
+    clean = emlrp.estimate(past, now, "kits", **QUICK)
+    assert np.median(abs(found.demand / clean.demand - 1)) < 0.1
+    assert "row 4, column kits: 90,000 is over 8 times" in str(found)
+
+
+def test_a_disaster_that_strikes_a_city_is_no_slip():
+    city = pd.DataFrame({"people": [400_000], "shaking": [7], "kits": [13_000]})
+    found = emlrp.estimate(pd.concat([areas(100), city]), city, "kits", **QUICK)
+    assert found.question.examples.y.max() == 13_000
+    assert found.demand[0] == pytest.approx(13_000, rel=0.25)
 
 
 def test_an_exact_rule_is_found_and_covered():
