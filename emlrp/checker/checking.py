@@ -30,20 +30,31 @@ class ModelLike(Protocol):
     def constraints(self) -> Sequence[Constraint]: ...
 
 
-def check(case: Instance | ModelLike, plan: Plan) -> Verdict:
+class ResultLike(Protocol):
+    @property
+    def checked(self) -> Verdict: ...
+
+
+def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
     """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
 
     Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
     The attitude to uncertainty is the model's or, given a bare case, the plan's own.
     """
+    if not (isinstance(case, Instance) or hasattr(case, "instance")):
+        raise InputError(f"check takes an Instance or a Model first, not {type(case).__name__}")
     if isinstance(case, Instance) and case.family != "routing":
         from emlrp.families import family_class
 
         return cast(Verdict, family_class(case.family).of(case).check(plan))
     if own_check := getattr(case, "check", None):  # a model of another family
         return own_check(plan)
+    plan = plan.checked.plan if hasattr(plan, "checked") else plan
     if not isinstance(plan, Plan):
-        raise InputError(f"check takes a Plan, such as result.plan, and got {type(plan).__name__}")
+        raise InputError(
+            f"check takes a Plan, such as result.plan, and got {type(plan).__name__}. "
+            "emlrp.read_plan makes one from a file or a JSON record."
+        )
     if plan.revisions:
         return _check_replanned(case, plan)
     if isinstance(case, Instance):

@@ -77,6 +77,11 @@ class Ledger:
     protection: Protection | None = None
     revisions: tuple[Revision, ...] = ()
 
+    @property
+    def failed(self) -> Bools:
+        """The open depots that can ship nothing more."""
+        return self.open & (self.instance.depots.capacity == 0)
+
     @staticmethod
     def empty(instance: Instance, protection: Protection | None = None) -> "Ledger":
         depots, sites = instance.depots, instance.sites
@@ -137,7 +142,7 @@ class Ledger:
 
 def drive(instance: Instance, plan: Plan, protection: Protection | None = None) -> Ledger:
     depots, ledger = instance.depots, Ledger.empty(instance, protection)
-    for name in plan.open:
+    for name in map(str, plan.open):
         if name in depots.index:
             ledger.open[depots.index[name]] = True
         else:
@@ -149,7 +154,10 @@ def drive(instance: Instance, plan: Plan, protection: Protection | None = None) 
 
 def _drive_route(ledger: Ledger, route: Route) -> None:
     instance = ledger.instance
-    row, depot = instance.vehicles.row_of(route.vehicle), instance.depots.index.get(route.depot)
+    row, depot = (
+        instance.vehicles.row_of(route.vehicle),
+        instance.depots.index.get(str(route.depot)),
+    )
     if row is None:
         _unknown(ledger, f"a trip from {route.depot}", "vehicle", route.vehicle)
     if depot is None:
@@ -184,8 +192,8 @@ def _deliveries(ledger: Ledger, route: Route) -> tuple[list[int], Floats]:
     index = ledger.instance.sites.index
     sites, quantities = [], []
     for stop in route.stops:
-        if stop.site in index:
-            sites.append(index[stop.site])
+        if str(stop.site) in index:
+            sites.append(index[str(stop.site)])
             quantities.append(_quantities(ledger, route, stop))
         else:
             _unknown(ledger, route.vehicle, "site", stop.site)

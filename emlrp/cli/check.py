@@ -12,7 +12,6 @@ from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:
     from emlrp.checker import Verdict
-    from emlrp.plan import Plan
     from emlrp.report.reading import Saved
 
 Against = Annotated[
@@ -63,8 +62,8 @@ def command(
         instance, **((rival.options if rival else {}) | saved.options | chosen)
     )
     check_outputs(out or [], [case, plan, against or plan], model.instance)
-    verdict = check(model, _narrowed(saved.plan, scenario))
-    reference = _narrowed(rival.plan, scenario) if rival else saved.original
+    verdict = check(model, options.narrowed(saved.plan, scenario))
+    reference = options.narrowed(rival.plan, scenario) if rival else saved.original
     if reference and verdict.plan.scenarios:
         raise Refused("--against compares the routes of one scenario: add --scenario ID")
     other = check(model, reference) if reference else None
@@ -84,13 +83,7 @@ def command(
         for path in out or []:
             terminal.tell(f"Did not write {path}: the plan fails the check.")
         raise typer.Exit(terminal.NO_PLAN)
-    result, shown = Result.of(verdict), scenario or saved.options.get("scenario")
-    result.options.update({"scenario": shown} if shown else {})
-    write_outputs(result, out or [])
-
-
-def _narrowed(plan: "Plan", scenario: str | None) -> "Plan":
-    return plan.in_scenario(scenario) if scenario and plan.scenarios else plan
+    write_outputs(Result.of(verdict), out or [])
 
 
 def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:

@@ -1,5 +1,6 @@
 """Options that several commands share, and the model that they describe."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -96,7 +97,12 @@ def read_model_and_plan(case: Path, plan: Path, **choices: Any) -> tuple["Model"
     if saved.constraints:
         tell(f"Not kept, since only a Model in Python holds them: {listed(saved.constraints)}.")
     chosen = {name: value for name, value in choices.items() if value is not None}
-    return model_of(instance, **(saved.options | chosen)), saved.plan
+    model = model_of(instance, **(saved.options | chosen))
+    return model, narrowed(saved.plan, chosen.get("scenario"))
+
+
+def narrowed(plan: "Plan", scenario: str | None) -> "Plan":
+    return plan.in_scenario(scenario) if scenario and plan.scenarios else plan
 
 
 def model_of(
@@ -118,7 +124,10 @@ def model_of(
     model = Model(
         instance.with_limits(**limits), "cost" if objective is None else objective, uncertainty
     )
-    return model if scenario is None else model.in_scenario(scenario)
+    if scenario is None:
+        return model
+    known = model.in_scenario(scenario)  # saved plans record a case's limits
+    return known.like(replace(known.case, limits={**known.case.limits, "scenario": scenario}))
 
 
 def parameter_values(pairs: list[str] | None, option: str = "--set") -> dict[str, str]:

@@ -30,6 +30,7 @@ def command(
     at: At,
     events: Events = None,
     change_cost: ChangeCost = None,
+    scenario: options.Scenario = None,
     objective: options.Objective = None,
     vehicles: options.Vehicles = None,
     max_depots: options.MaxDepots = None,
@@ -51,7 +52,7 @@ def command(
     from emlrp.studies.replan import replan
 
     chosen = {"objective": objective, "vehicles": vehicles, "max_depots": max_depots}
-    model, saved = options.read_model_and_plan(case, plan, **chosen)
+    model, saved = options.read_model_and_plan(case, plan, scenario=scenario, **chosen)
     check_outputs(out or [], [case, plan, events or plan], model.instance)
     interrupt = Event()
     with interruptible(interrupt):

@@ -1,4 +1,5 @@
 import json
+import re
 from typing import TYPE_CHECKING
 
 import typer
@@ -24,7 +25,7 @@ def command(case: options.Case, as_json: options.Json = False) -> None:
         if as_json:
             print(json.dumps({"ok": False, "problems": error.problems, "notes": error.notes}))
         else:
-            terminal.tell("\n".join(error.problems))
+            terminal.tell("\n".join(sorted(error.problems, key=_file_and_row)))
             terminal.tell(f"\n{case} has {counted(len(error.problems), 'problem')}.")
             terminal.tell("".join(f"Note: {note}\n" for note in error.notes).rstrip())
         raise typer.Exit(terminal.BAD_REQUEST) from error
@@ -49,6 +50,13 @@ def command(case: options.Case, as_json: options.Json = False) -> None:
         )
     for note in notes:
         print(f"Note: {note}")
+
+
+def _file_and_row(problem: str) -> tuple[str, int]:
+    """Problems are found rule by rule, and mended from the top of each file."""
+    where = problem.partition(": ")[0]
+    row = re.search(r", row (\d+)", where)
+    return re.split(", (?:row|column) ", where)[0], int(row[1]) if row else 0
 
 
 def _sizes(instance: "Instance") -> dict[str, int]:

@@ -42,7 +42,9 @@ def text_of(cell: Any) -> str:
     """A cell as text. Blank is "", and the 12.0 of a spreadsheet is the id 12."""
     if isinstance(cell, str):
         text = cell.strip()
-        return text if text.isascii() else unicodedata.normalize("NFC", text).strip("\u200b\ufeff ")
+        if text.isascii():
+            return text
+        return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\u200b\ufeff ")
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
     if isinstance(cell, list | tuple | set | np.ndarray):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from emlrp.instance.headers import squeeze
+from emlrp.instance.cells import texts
+from emlrp.instance.headers import column_named, squeeze
 from emlrp.instance.instance import Instance
 from emlrp.instance.parse import parse
 from emlrp.instance.parts import Vehicles
@@ -44,7 +46,7 @@ def event_rows(events: Any, problems: Problems, source: str = "events") -> Rows:
     sheet = Sheet.of(source, events)
     if not len(sheet):
         return Rows.none("events")
-    rows = parse({"events": sheet}, problems)["events"]
+    rows = parse({"events": _ids_placed(sheet)}, problems)["events"]
     if "event" not in rows.columns:
         problems.raise_any()
     words = rows["event"]
@@ -57,10 +59,31 @@ def event_rows(events: Any, problems: Problems, source: str = "events") -> Rows:
         for column in needed:
             absent = (kinds == kind) & ~rows.given(column)
             problems.cells(rows.origin, column, absent, f"is missing, and {kind} needs it")
-        for column in sorted(rows.columns.keys() - {"event", "note", *needed, *optional}):
+        for column in sorted(rows.columns.keys() - {"event", "at", "note", *needed, *optional}):
             stray = (kinds == kind) & rows.given(column)
             problems.cells(rows.origin, column, stray, f"means nothing for {kind}; leave it blank")
     return rows.with_column("event", kinds)
+
+
+def _ids_placed(sheet: Sheet) -> Sheet:
+    """One column `id` may name the depot, vehicle or site, whichever the event is about."""
+    columns = {(column_named("events", h) or [squeeze(h)])[0]: cells for h, cells in sheet.columns}
+    if not {"id", "event"} <= columns.keys():
+        return sheet
+    about = np.array([KINDS.get(_kind(word), [[""]])[0][0] for word in texts(columns["event"])])
+    placed = [
+        (subject, np.where(about == subject, texts(columns["id"]), ""))
+        for subject in ("depot", "vehicle", "site")
+        if subject not in columns and subject in about
+    ]
+    kept = [column for column in sheet.columns if squeeze(column[0]) != "id"]
+    return replace(sheet, columns=[*kept, *placed]) if placed else sheet
+
+
+def refuse_later(rows: Rows, at: float, problems: Problems) -> None:
+    later = rows.given("at") & (rows["at"] > at)
+    cause = f"is after minute {number(at)}, which is being replanned; replan again at that minute"
+    problems.cells(rows.origin, "at", later, cause)
 
 
 def _kind(word: str) -> str:

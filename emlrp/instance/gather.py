@@ -5,7 +5,7 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import texts
-from emlrp.instance.graphs import as_legs, graph_sheets
+from emlrp.instance.graphs import as_legs, graph_sheets, is_matrix, matrix_legs
 from emlrp.instance.headers import column_named, squeeze, table_named
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
@@ -19,6 +19,7 @@ _ANY_VEHICLE = {"id": "truck", "capacity": 1}
 
 def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
     named = _by_table(source, given, problems)
+    matrix = named.pop("travel") if is_matrix(named.get("travel")) else None
     sheets: dict[str, Sheet] = {}
     unread = set()
     for table, content in named.items():
@@ -52,6 +53,9 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
         "id" in tables[table].columns and len(tables[table]) for table in REQUIRED
     ):
         problems.raise_any()
+    if matrix is not None:
+        ids = [*tables["depots"]["id"], *tables["sites"]["id"]]
+        tables |= parse({"travel": matrix_legs("travel", matrix, ids)}, problems)
     return tables
 
 

@@ -104,3 +104,22 @@ def as_legs(source: str, table: Any) -> Sheet:
     notes = {} if measure == corner else {measure: f"{sheet.source}: the matrix is taken as km."}
     numbers = np.tile(sheet.numbers, len(body))[given].tolist()
     return Sheet(sheet.source, columns, numbers, sheet.comma_locale, notes=notes)
+
+
+def is_matrix(table: Any) -> bool:
+    return isinstance(table, np.ndarray) and table.ndim == 2
+
+
+def matrix_legs(source: str, matrix: Any, ids: list[str]) -> Sheet:
+    """A bare array of km has a row and a column for each depot, then for each site."""
+    if matrix.shape != (len(ids), len(ids)):
+        size = "{} by {}".format(*matrix.shape)
+        raise InputError(f"{source}: is {size}, and there are {len(ids)} depots and sites")
+    origin, destination = np.nonzero((matrix == matrix) & (matrix != np.inf))
+    places = np.array(ids, object)
+    columns = [
+        ("from", places[origin]),
+        ("to", places[destination]),
+        ("distance", matrix[origin, destination]),
+    ]
+    return Sheet(source, columns, (origin + 1).tolist())

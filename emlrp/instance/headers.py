@@ -70,6 +70,8 @@ _COLUMNS = {
     "geometry": "wkt",
     "group": "areagroup 分组 分組",
     "level": "disasterlevel 灾级 災級 灾害等级 災害等級",
+    "slowdown": "factor",
+    "at": "minute",
     "event": "kind type eventtype 事件",
     "vehicle": "vehicleid truck 车辆 車輛",
 }

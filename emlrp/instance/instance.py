@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.digest import digest
 from emlrp.instance.network import Network
@@ -15,14 +16,26 @@ from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, 
 from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
 from emlrp.instance.scenarios import NO_SCENARIOS, Scenarios
+from emlrp.instance.schema import REQUIRED
 
 # Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
 ROUNDING = 1e-10
 
 
+class _FromTables(type):
+    def __call__(cls, *parts: Any, **named: Any) -> Any:
+        """Only validated parts come with their networks. Anything else is a user's tables."""
+        if "networks" in named or len(parts) > len(REQUIRED):
+            return super().__call__(*parts, **named)
+        return Instance.from_tables(**dict(zip(REQUIRED, parts)), **named)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Instance:
-    """Depots, sites, vehicles and travel. Places are numbered depots first, then sites."""
+class Instance(metaclass=_FromTables):
+    """Depots, sites, vehicles and travel. Places are numbered depots first, then sites.
+
+    `Instance(depots=..., sites=..., vehicles=...)` is short for `Instance.from_tables`.
+    """
 
     name: str
     depots: Depots
@@ -52,6 +65,8 @@ class Instance:
         """
         from emlrp.io.reading import from_entries
 
+        if not isinstance(name, str):
+            raise InputError("give each table by its name, as in from_tables(**tables)")
         return from_entries(name, tables)
 
     def with_limits(

@@ -203,6 +203,7 @@ _EVENTS = {
         name: TABLES["sites"][name]
         for name in ("people", "priority", "service_time", "earliest", "latest", "vehicles")
     },
+    "at": Column("number", "The minute at which it happened", unit="minutes"),
     "note": _text("A remark"),
 }
 COLUMNS = TABLES | {"events": _EVENTS}  # of every table that is read, in a case or beside one

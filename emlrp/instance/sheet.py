@@ -37,6 +37,9 @@ class Sheet:
             columns = _frame_columns(table)
         elif isinstance(table, np.ndarray) and table.dtype.names:
             columns = [(name, table[name]) for name in table.dtype.names]
+        elif isinstance(table, np.ndarray) and table.ndim > 1:
+            named = '{"x": array[:, 0], "y": array[:, 1]}'
+            raise InputError(f"{source}: an array's columns need names, as in {named}")
         elif isinstance(table, Mapping):
             columns = _dict_columns(source, table)
         elif isinstance(table, Iterable) and not isinstance(table, str | bytes):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from emlrp.instance.assumed import rounding_note
 from emlrp.io import classic, family_sets, routing_sets, table_files, workbook
 from emlrp.io.bundled import bundled_cases
 from emlrp.io.containers import Case
-from emlrp.io.text import parse_json, read_text
+from emlrp.io.text import parse_json, read_text, read_toml
 from emlrp.wording import suggestion
 
 _MOST_BENCHMARK_CHARACTERS = 30_000_000
@@ -26,6 +25,11 @@ def read(path: str | os.PathLike[str], rules: str | None = None) -> Instance:
 
     `rules` is as in `Instance.with_limits`. An `InputError` lists every problem.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"read takes a path, not {type(path).__name__}. For tables in code, use "
+            "Instance(depots=..., sites=..., vehicles=...)."
+        )
     try:
         return _read(_located(Path(path))).with_limits(rules=rules)
     except OSError as error:
@@ -42,32 +46,27 @@ def from_entries(name: str, entries: Mapping[str, Any]) -> Instance:
 def _located(path: Path) -> Path:
     if path.exists():
         return path
-    cases = bundled_cases()
-    if str(path) not in cases:
+    cases, name = bundled_cases(), path.as_posix().removeprefix("instances/")
+    if name not in cases:
         raise InputError(f"{path}: no such file or folder{suggestion(str(path), cases)}")
-    return cases[str(path)]
+    return cases[name]
 
 
 def _read(path: Path) -> Instance:
     case, name = Case(str(path)), path.resolve().name if path.is_dir() else path.stem
     if (path / "case.toml").is_file():
-        return _listed(path / "case.toml", name, _toml(path / "case.toml"))
+        return _listed(path / "case.toml", name, read_toml(path / "case.toml"))
     if path.is_dir():
         case.add_folder(path)
     elif path.suffix.lower() in workbook.SUFFIXES:
         case.add_workbook(path)
     elif path.suffix.lower() == ".toml":
-        return _listed(path, path.resolve().parent.name if name == "case" else name, _toml(path))
+        return _listed(
+            path, path.resolve().parent.name if name == "case" else name, read_toml(path)
+        )
     else:
         return _by_content(path, read_text(path))
     return case.instance(name)
-
-
-def _toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid TOML: {error}") from error
 
 
 def _listed(path: Path, name: str, entries: Mapping[str, Any]) -> Instance:

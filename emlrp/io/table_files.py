@@ -1,6 +1,7 @@
 """One table from one file, whatever its format."""
 
 from pathlib import Path
+from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.headers import squeeze, table_named
@@ -9,7 +10,7 @@ from emlrp.io import road_files, workbook
 from emlrp.io.delimited import read_csv
 from emlrp.io.geojson import geojson_sheet
 from emlrp.io.grid import Layout, as_sheet
-from emlrp.io.text import parse_json, read_text
+from emlrp.io.text import parse_json, read_text, read_toml
 from emlrp.wording import listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".geojson", ".graphml", ".tntp", *workbook.SUFFIXES)
@@ -27,11 +28,20 @@ def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
     if suffix in (".json", ".geojson"):
         data = parse_json(path, read_text(path, layout.encoding))
         spatial = isinstance(data, dict) and "type" in data
-        return {table: geojson_sheet(path, data, table) if spatial else Sheet.of(str(path), data)}
+        spatial = spatial and (table != "events" or "features" in data)  # an event has a type too
+        return {table: geojson_sheet(path, data, table) if spatial else _records(path, data, table)}
+    if suffix == ".toml":
+        return {table: _records(path, read_toml(path), table)}
     if suffix in workbook.SUFFIXES:
         book = workbook.Workbook(path)
         return {table: as_sheet(book.grid(_sheet_name(book, layout)), layout)}
     return {table: as_sheet(read_csv(path, layout), layout)}
+
+
+def _records(path: Path, data: Any, table: str) -> Sheet:
+    """They may stand under the table's name, as in a case."""
+    wrapped = isinstance(data, dict) and data.keys() - {"format"} == {table}
+    return Sheet.of(str(path), data[table] if wrapped else data)
 
 
 def _sheet_name(book: workbook.Workbook, layout: Layout) -> str:

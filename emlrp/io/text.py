@@ -1,14 +1,17 @@
-"""Files as text and as JSON."""
+"""Files as text, JSON and TOML."""
 
 import json
+import tomllib
 from pathlib import Path
 from typing import Any
+
+import chardet
 
 from emlrp.errors import InputError
 
 MOST_BYTES = 500_000_000
 _MOST_OBJECTS = 2_000_000
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5"]
 
 
 def check_size(path: Path) -> None:
@@ -27,7 +30,13 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     check_size(path)
     try:
         raw = path.read_bytes()
-        text = raw.decode(encoding or _encoding(raw)).removeprefix("\ufeff")
+        if encoding is None:
+            encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw))[
+                "encoding"
+            ]
+        if encoding is None:
+            raise InputError(f"{path}: is not a text file")
+        text = raw.decode(encoding).removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except (UnicodeError, LookupError) as error:
@@ -39,14 +48,11 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     return text
 
 
-def _encoding(raw: bytes) -> str:
-    if raw.isascii() and b"\0" not in raw:
-        return "ascii"
-    import chardet
-
-    return (
-        chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw))["encoding"] or "utf-8"
-    )
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from error
 
 
 def parse_json(path: Path, text: str) -> Any:

@@ -9,7 +9,7 @@ IGNORED = ""
 _SPELLINGS = {
     "vehicle": "vehicle vehicleid truck driver 车辆 車輛",
     "depot": "depot depotid from warehouse 仓库 倉庫",
-    "trip": "trip tripno tripnumber 趟次 车次 車次",
+    "trip": "trip route tour tripno tripnumber 趟次 车次 車次",
     "stop": "stop stopno stopnumber order sequence seq 顺序 順序",
     "site": "site siteid to village 受灾点 受災點 需求点 需求點",
     "name": "name sitename 名称 名稱",

@@ -1,12 +1,12 @@
 """A preset is a TOML file that names a method, with its parameters and limits."""
 
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.files import bundled
+from emlrp.io.text import read_toml
 from emlrp.solvers import registry
 from emlrp.wording import suggestion
 
@@ -38,15 +38,6 @@ def bundled_presets() -> dict[str, Preset]:
     """The folder also holds comparison recipes, which name no single solver."""
     files = {path: read_toml(path) for path in sorted(bundled("solvers").glob("*.toml"))}
     return {path.stem: _preset(path, table) for path, table in files.items() if "solver" in table}
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
 
 
 def _preset(path: Path, table: dict[str, Any]) -> Preset:

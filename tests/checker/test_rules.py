@@ -6,7 +6,8 @@ import pytest
 from relief_case import COST, FIRST, PLAN, SECOND, THIRD, case, trip
 
 import emlrp
-from emlrp import Instance, Model, Plan, check
+from emlrp import Instance, Model, Plan, Result, check
+from emlrp.plan import Response
 
 
 def plan_of(*routes, opened=("A", "B")):
@@ -93,10 +94,33 @@ def test_shortfall_off_forbids_unmet_need():
     assert rules(check(case(settings={"shortfall": False}), plan_of(FIRST, THIRD))) == {"shortfall"}
 
 
+RISING = [{"site": "R", "item": "water", "quantity": 8, "high": 11}]
+UNCERTAIN = {
+    "protection": lambda: check(Model(case(demand=RISING), "cost", "budget:1"), plan_of(THIRD)),
+    "scenario": lambda: check(
+        case(scenarios=[{"id": "dry"}, {"id": "wet"}]),
+        Plan(PLAN.open, (), scenarios=(Response("dry", PLAN.routes),)),
+    ),
+}
+
+
+@pytest.mark.parametrize("rule", UNCERTAIN)
+def test_a_plan_that_overlooks_uncertainty_breaks_one_rule(rule):
+    assert rules(UNCERTAIN[rule]()) == {rule}
+
+
+def test_a_result_stands_for_its_plan_and_anything_else_is_named():
+    assert check(case(), Result.of(check(case(), PLAN))).cost == COST
+    with pytest.raises(emlrp.InputError, match="read_plan"):
+        check(case(), "plan.json")
+    with pytest.raises(emlrp.InputError, match="not str"):
+        check("tiny", PLAN)
+
+
 def test_every_rule_has_a_planted_violation():
     source = "".join(p.read_text() for p in (Path(emlrp.__file__).parent / "checker").glob("*.py"))
     named = set(re.findall(r'(?:Violation|_over)\(\s*"(\w+)"', source))
-    assert named == {*TIGHTER_CASES, *WRONG_PLANS, "shortfall", "constraint"}
+    assert named == {*TIGHTER_CASES, *WRONG_PLANS, "shortfall", "constraint", *UNCERTAIN}
 
 
 @pytest.mark.parametrize(

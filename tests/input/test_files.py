@@ -117,6 +117,23 @@ def test_workbooks(tmp_path):
     assert "sheets not used: Contacts" in said(instance)
 
 
+@pytest.mark.parametrize("ending", ["xls", "ods"])
+def test_workbooks_that_libreoffice_saved(tmp_path, ending):
+    saved = Path(__file__).with_name("saved")
+    assert emlrp.read(saved / f"case.{ending}").fingerprint == read(tmp_path, CLEAN).fingerprint
+    (problem,) = problems_of(emlrp.read, saved / f"error.{ending}")
+    assert "sheet Sites, row 4, column latest" in problem
+
+
+def test_a_no_break_space_is_a_space(tmp_path):
+    assert read(tmp_path, "id,x,y,demand\nWard\xa01,1,2,3\n").sites.ids == ("Ward 1",)
+
+
+def test_a_bundled_case_keeps_its_path_outside_the_repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert emlrp.read("instances/tiny").fingerprint == emlrp.read("tiny").fingerprint
+
+
 def test_error_cells_and_uncalculated_formulas_are_not_blanks(tmp_path):
     rows = [["id", "x", "y", "demand", "latest"], ["a", 1, 1, 1, "#DIV/0!"], ["b", 1, 1, 1, "=1+1"]]
     first, second = problems_of(emlrp.read, workbook(tmp_path / "a.xlsx", sites=rows))

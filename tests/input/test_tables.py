@@ -284,3 +284,21 @@ def test_no_junk_in_any_cell_escapes_as_another_error():
         except emlrp.InputError:
             refused += 1
     assert 60 < refused < 250
+
+
+def test_the_class_takes_tables_too():
+    by_name, by_position = emlrp.Instance(**PLAIN), emlrp.Instance(*PLAIN.values())
+    assert by_name.fingerprint == by_position.fingerprint == case().fingerprint
+    assert "Instance(depots" in problems_of(emlrp.read, PLAIN)[0]
+    assert "need names" in problems_of(case, sites=np.ones((2, 3)))[0]
+
+
+def test_a_bare_matrix_has_depots_then_sites():
+    km = np.array([[0, 1, 2], [3, 0, np.inf], [5, np.nan, 0]])
+    instance = case(**ON_ROADS, travel=km)
+    assert instance.distance(0, slice(None), slice(None)).tolist() == [
+        [0, 1, 2],
+        [3, 0, np.inf],
+        [5, np.inf, 0],
+    ]
+    assert "is 2 by 2" in problems_of(case, **ON_ROADS, travel=km[:2, :2])[0]

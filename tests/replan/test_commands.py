@@ -48,6 +48,46 @@ def test_an_empty_file_of_events_changes_nothing(text):
     assert routes == json.loads(Path("plan.json").read_text())["routes"]
 
 
+SLOWED = {"type": "road_slowed", "from": "A", "to": "B", "factor": 2.5}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("one.json", json.dumps(SLOWED)),
+        ("named.json", json.dumps({"events": [SLOWED | {"minute": 14}]})),
+        ("events.toml", '[[events]]\nevent = "road_slowed"\nfrom = "A"\nto = "B"\nslowdown = 2.5'),
+    ],
+)
+def test_events_in_other_forms(name, text):
+    Path(name).write_text(text)
+    record = json.loads(run(f"{REPLAN.replace('events.csv', name)} --json").stdout)
+    assert [stop["arrival"] for stop in record["routes"][0]["stops"]] == [10, 29, 39]
+
+
+def test_an_id_names_whatever_the_event_is_about_and_a_failed_depot_is_shown():
+    Path("events.csv").write_text("event,id,demand\ndepot fails,West,\ndemand,C,1\n")
+    (revision,) = json.loads(run(f"{REPLAN} --json --out new.html").stdout)["revisions"]
+    assert revision["events"] == [
+        {"event": "depot_failed", "depot": "West"},
+        {"event": "demand_changed", "site": "C", "quantity": 1},
+    ]
+    assert "Failed depot" in Path("new.html").read_text(encoding="utf-8")
+
+
+def test_an_event_that_is_yet_to_come_is_refused():
+    Path("events.csv").write_text("minute,event,from,to\n90,road_closed,A,B\n")
+    assert "row 2, column minute: is after minute 14" in run(REPLAN, 2).stderr
+
+
+def test_one_scenario_is_replanned_and_checked():
+    valley(scenario_outages=[{"scenario": "wet", "from": "A", "to": "J"}]).save("case.json")
+    run("solve case.json --solver highs --out plan.json")
+    assert "--scenario ID" in run(REPLAN, 2).stderr
+    record = json.loads(run(f"{REPLAN} --scenario wet --json --out new.json").stdout)
+    assert json.loads(run("check case.json new.json --json").stdout)["cost"] == record["cost"]
+
+
 def test_no_output_overwrites_an_input():
     for line in (f"{REPLAN} -o events.csv", f"{REPLAN} -o plan.json"):
         assert "never overwritten" in run(line, 2).output

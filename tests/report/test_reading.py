@@ -45,6 +45,26 @@ def test_without_quantities_each_stop_brings_the_whole_need(tmp_path):
         typed(tmp_path, "vehicle,site\nvan,R\nvan 2,R\n", instance=instance)
 
 
+@pytest.mark.parametrize("stop", ["R", {"site": "R"}, {"site": "R", "delivered": {"water": 8}}])
+def test_a_typed_record_may_leave_out_quantities(stop):
+    record = {"format": "1", "routes": [{"vehicle": "van-1", "depot": "B", "stops": [stop]}]}
+    assert (
+        check(case(), read_plan(record, case())).plan == check(case(), Plan(("B",), (THIRD,))).plan
+    )
+
+
+def test_a_misspelt_key_is_not_taken_for_the_whole_need():
+    stops = [{"site": "R", "deliverd": {"water": 1}}]
+    with pytest.raises(InputError, match="misspelt as 'deliverd'"):
+        read_plan({"routes": [{"vehicle": "van-1", "depot": "B", "stops": stops}]}, case())
+
+
+def test_one_type_of_vehicle_needs_only_numbers(tmp_path):
+    vans = case(vehicles=[{"id": "van", "capacity": 10}])
+    plan = typed(tmp_path, "Truck,Depot,Route,Site\n1,B,1,R\n", instance=vans)
+    assert plan == Plan(("B",), (THIRD,))
+
+
 def test_every_fault_is_named_by_row_and_column(tmp_path):
     with pytest.raises(InputError) as error:
         typed(tmp_path, "vehicle,depot,site,water\nbus,A,P,1\ntruck,Z,,ten\ntruck,A,PP,-1\n")

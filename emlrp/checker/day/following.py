@@ -13,6 +13,7 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.aftermath import with_new_sites
 from emlrp.instance.events import event_rows
+from emlrp.instance.parts import Bools
 from emlrp.instance.problems import Problems
 from emlrp.instance.spots import spot_of
 from emlrp.plan import Plan, Revision
@@ -24,6 +25,10 @@ from emlrp.wording import counted, number
 class Day(Ledger):
     situation: Situation
     driven: dict[str, list[Driven]] = field(default_factory=dict)  # by vehicle
+
+    @property
+    def failed(self) -> Bools:
+        return self.open & self.situation.failed
 
 
 def situation_of(

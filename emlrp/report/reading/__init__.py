@@ -1,6 +1,7 @@
 """Reading a plan back: a saved result, an edited workbook or a typed table of stops."""
 
 from pathlib import Path
+from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance import Instance
@@ -14,8 +15,10 @@ from emlrp.report.reading.saved import Saved
 __all__ = ["Saved", "read_plan", "read_saved"]
 
 
-def read_plan(path: str | Path, instance: Instance | None = None) -> Plan:
-    """The decisions in a result's JSON or, given their case, in a workbook or CSV file."""
+def read_plan(path: str | Path | dict[str, Any], instance: Instance | None = None) -> Plan:
+    """The decisions in a JSON file or record or, given their case, in a workbook or CSV file."""
+    if isinstance(path, dict):
+        return from_record(path, "the plan", instance).plan
     return read_saved(path, instance).plan
 
 
@@ -27,7 +30,7 @@ def read_saved(path: str | Path, instance: Instance | None = None) -> Saved:
     if suffix not in workbook.SUFFIXES:
         text = read_text(path)
         if suffix == ".json" or text.lstrip().startswith("{"):
-            return from_record(parse_json(path, text), str(path))
+            return from_record(parse_json(path, text), str(path), instance)
     if instance is None:
         raise InputError(f"{path}: a table of stops needs its case: read_plan(path, instance)")
     return (from_workbook if suffix in workbook.SUFFIXES else from_csv)(path, instance)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emlrp.errors import InputError
+from emlrp.instance import Instance
+from emlrp.instance.cells import text_of
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
-from emlrp.report.reading.saved import Saved
+from emlrp.report.reading.saved import WHOLE_NEED, Saved
 from emlrp.report.record import FORMAT
 from emlrp.wording import suggestion
 
@@ -15,16 +17,17 @@ _OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots":
 _OPTIONS |= {"scenario": str, "settings": dict, "scenarios": int, "scenario_seed": int}
 
 
-def from_record(record: Any, source: str) -> Saved:
+def from_record(record: Any, source: str, instance: Instance | None = None) -> Saved:
+    """Given the case, a stop may be a bare id, and `delivered` a bare number or absent."""
     if isinstance(record, dict) and "scenarios" in record and "open" in record:
         record = {"routes": []} | record
     if not isinstance(record, dict) or "routes" not in record:
         raise InputError(f'{source}: not a plan: it has no "routes"')
-    if record.get("format", FORMAT) != FORMAT:
+    if text_of(record.get("format", FORMAT)) != str(FORMAT):
         raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown") and not record["routes"]:
         raise InputError(f"{source}: holds no plan: its status is {record['status']}")
-    reader = Reader(source)
+    reader = Reader(source, instance)
     saved = reader.saved(record)
     if reader.problems:
         raise InputError(*reader.problems)
@@ -34,7 +37,9 @@ def from_record(record: Any, source: str) -> Saved:
 @dataclass
 class Reader:
     source: str
+    instance: Instance | None
     problems: list[str] = field(default_factory=list)
+    assumed: bool = False  # some stop gave no quantities
 
     def saved(self, record: dict[str, Any]) -> Saved:
         listed = enumerate(self.member(record, "routes", list, "the plan"), 1)
@@ -61,6 +66,7 @@ class Reader:
             options,
             stated if _finite(stated) else None,
             constraints,
+            notes=(WHOLE_NEED,) * self.assumed,
         )
 
     def responses(self, record: dict[str, Any]) -> tuple[Response, ...]:
@@ -102,11 +108,26 @@ class Reader:
         return Route(vehicle, depot, tuple(self.stop(s, f"{where}, stop {n}") for n, s in listed))
 
     def stop(self, record: Any, where: str) -> Stop:
+        if self.instance:
+            record = self.spelt_out(record, self.instance)
         delivered = self.member(record, "delivered", dict, where)
         for item, quantity in delivered.items():
             if not _finite(quantity):
                 self.note(where, f"the quantity of {item} must be a number, not {quantity!r:.40}")
         return Stop(self.member(record, "site", str, where), delivered)
+
+    def spelt_out(self, stop: Any, instance: Instance) -> Any:
+        stop = {"site": stop} if isinstance(stop, str | int) else stop
+        if not isinstance(stop, dict):
+            return stop
+        items, sites = instance.items.ids, instance.sites
+        if len(items) == 1 and _finite(stop.get("delivered")):
+            return stop | {"delivered": {items[0]: stop["delivered"]}}
+        if stop.keys() - {"arrival", "path"} != {"site"}:  # another key may be a misspelling
+            return stop
+        row, self.assumed = sites.index.get(str(stop["site"])), True
+        need = {} if row is None else dict(zip(items, sites.demand[row].tolist()))
+        return stop | {"delivered": need}
 
     def member(self, record: Any, key: str, kind: type, where: str) -> Any:
         if not isinstance(record, dict):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -49,17 +50,20 @@ def _typed(grids: list[Grid], instance: Instance) -> Saved:
     names, problems = Names(instance), Problems()
     routes = tuple(route for grid in grids for route in read_routes(grid, names, problems))
     problems.raise_any()
-    locked = (name for name, lock in zip(instance.depots.ids, instance.depots.locked_open) if lock)
-    opened = tuple(dict.fromkeys([*locked, *(route.depot for route in routes)]))
+    opened = tuple(dict.fromkeys([*_locked_open(instance), *(route.depot for route in routes)]))
     return Saved(Plan(opened, routes), notes=tuple(problems.notes))
+
+
+def _locked_open(instance: Instance) -> tuple[str, ...]:
+    return tuple(compress(instance.depots.ids, instance.depots.locked_open))
 
 
 def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> Saved:
     if not len(instance.scenarios):
         raise InputError(f"{grid.source}: has a column of scenarios, and {instance.name} has none")
     names, problems = Names(instance), Problems()
-    locked = (name for name, lock in zip(instance.depots.ids, instance.depots.locked_open) if lock)
-    saved = _record(book)[0] if book and RECORD in book.sheets else Saved(Plan(tuple(locked), ()))
+    typed = Saved(Plan(_locked_open(instance), ()))
+    saved = _record(book)[0] if book and RECORD in book.sheets else typed
     before = {response.id: response for response in saved.plan.scenarios}
     responses = [
         replace(before.get(response.id, response), routes=response.routes)

@@ -22,7 +22,10 @@ class Names:
         self._kind = _finder("vehicles", instance.vehicles.ids)
 
     def vehicle(self, text: str) -> str:
-        """`Truck 2` is `truck-2`, and `truck` is `truck-1`."""
+        """`Truck 2` is `truck-2`, and `truck` is `truck-1`. With one type, `2` is enough."""
+        kinds = self.instance.vehicles.ids
+        if len(kinds) == 1 and text.isdigit() and text != kinds[0]:
+            text = f"{kinds[0]}-{text}"
         for pattern in (r"(.+)-([0-9]{1,9})", r"(.+)()", r"(.+?)[\s_#-]*([0-9]{1,9})"):
             if parts := re.fullmatch(pattern, text):
                 with suppress(LookupError):

@@ -5,6 +5,8 @@ from typing import Any
 
 from emlrp.plan import Plan
 
+WHOLE_NEED = "A stop without quantities brings all that its site needs."
+
 
 @dataclass(frozen=True)
 class Saved:

@@ -15,6 +15,7 @@ from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import Grid, Layout, as_sheet
 from emlrp.plan import Route, Stop
 from emlrp.report.reading.names import Names
+from emlrp.report.reading.saved import WHOLE_NEED
 from emlrp.report.stop_columns import MEANINGS, fixed_meaning, item_headers
 from emlrp.wording import listed, suggestion
 
@@ -62,7 +63,9 @@ class _StopTable:
         if "site" not in self.columns and "name" in self.columns:
             self.columns["site"] = self.columns.pop("name")
         for needed in self._needed_columns():
-            self.problems.add(f"{source}: a table of stops needs a column {needed}")
+            self.problems.add(
+                f"{source}: a table of stops needs a column {needed}, and a row for each stop"
+            )
         return len(self.problems.errors) == faults
 
     @staticmethod
@@ -152,9 +155,7 @@ class _StopTable:
             visits = Counter(sites)
             for row in np.flatnonzero([visits[site] > 1 for site in sites]).tolist():
                 self._fault(row, "site", "has several stops, so the table needs quantities")
-            self.problems.note(
-                "The plan gives no quantities, so each stop brings all that is needed."
-            )
+            self.problems.note(WHOLE_NEED)
             return instance.sites.demand[[instance.sites.index[site] for site in sites]]
         loads = np.zeros((len(sites), len(instance.items)))
         if "quantity" in given:

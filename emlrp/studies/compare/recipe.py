@@ -9,8 +9,8 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.files import bundled
+from emlrp.io.text import read_toml
 from emlrp.solvers.limits import valid_limits
-from emlrp.solvers.presets import read_toml
 from emlrp.studies.compare.cases import MODEL_OPTIONS
 from emlrp.wording import suggestion
 

@@ -15,7 +15,7 @@ from emlrp.checker.day.following import follow, situation_of
 from emlrp.checker.day.situation import situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
-from emlrp.instance.events import event_rows
+from emlrp.instance.events import event_rows, refuse_later
 from emlrp.instance.problems import Problems
 from emlrp.io.grid import Layout
 from emlrp.io.table_files import read_table
@@ -76,6 +76,7 @@ def replan(
         return replace(
             unchanged, notes=("There is no event, so nothing changes.", *unchanged.notes)
         )
+    refuse_later(rows, at, problems)
     situation = situation_at(day, float(at), rows, problems)
     price = _usual_change_cost(old) if change_cost is None else float(change_cost)
     run = _run(situation.instance, limits, started, interrupt or Event())
@@ -106,8 +107,8 @@ def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, l
     model, plan = model_and_plan(case, given)
     if len(model.case.scenarios):
         raise Refused(
-            "replan follows one course of events, and this case has scenarios. In Python, pass "
-            "model.in_scenario(id) and plan.in_scenario(id) for the one that came about."
+            "replan follows one course of events, and this case has scenarios. Name the one that "
+            "came about: --scenario ID, or model.in_scenario(id) and plan.in_scenario(id)."
         )
     if own := [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]:
         raise Refused(f"replan keeps constraints on open depots only, and not {listed(own)}.")
