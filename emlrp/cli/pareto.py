@@ -18,7 +18,7 @@ Outputs = Annotated[
         "--out",
         "-o",
         metavar="FILE",
-        help="Save the plans as .json, the points as .csv, or a chart as .png, .svg or .pdf.",
+        help="Plans as .json, a brief as .html, points as .csv, a chart as .png, .svg or .pdf.",
     ),
 ]
 
@@ -57,7 +57,9 @@ def command(
             )  # fmt: skip
         try:
             for path in out or ():
-                front.save(path)
+                if front or path.suffix.lower() != ".html":
+                    front.save(path)
+                    terminal.tell(f"Wrote {path}")
         finally:
             print(record.dumps(front.to_dict(), ascii_only=True) if as_json else front)
     if not front:

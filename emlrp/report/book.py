@@ -11,6 +11,7 @@ from emlrp.report.tables import Table
 
 HEADER_ROW = 3
 _TIMES = ("arrival", "departure", "back")
+_DECIMALS = {"distance": "0.0", "cost": "#,##0.00", "objective": "#,##0.00", "latest": "0.0"}
 
 
 class Total(list[Any]):
@@ -41,7 +42,7 @@ class Book:
 
     def summary(self, rows: list[Sequence[str]]) -> None:
         sheet = self._start("Summary", rows[0][0])
-        sheet.set_column(0, 0, 16)
+        sheet.set_column(0, 0, 20)
         sheet.set_column(1, 1, 100)
         for row, (label, text) in enumerate(rows[1:], 2):
             sheet.write_string(row, 0, label, self.style(bold=True, valign="top"))
@@ -53,14 +54,13 @@ class Book:
         sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
         sheet.freeze_panes(HEADER_ROW + 1, 0)
         sheet.repeat_rows(HEADER_ROW)
-        timed = [header in _TIMES for header in table.header]
-        for column, header in enumerate(table.header):
-            self._head(sheet, column, header, [row[column] for row in table.rows[:500]])
+        for column in range(len(table.header)):
+            self._head(sheet, column, table)
         for row, (above, cells) in enumerate(zip([[], *table.rows], table.rows), HEADER_ROW + 1):
             starts = above[:group] != cells[:group]
-            look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total)}
+            look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total), "indent": 1}
             for column, cell in enumerate(cells):
-                self._cell(sheet, row, column, cell, timed[column], look)
+                self._cell(sheet, row, column, cell, table.header[column], look)
         return sheet
 
     def _start(self, name: str, title: str) -> Any:
@@ -71,27 +71,31 @@ class Book:
         sheet.set_footer("&L&A&RPage &P of &N")
         return sheet
 
-    def _head(self, sheet: Any, column: int, header: str, cells: list[Any]) -> None:
+    def _head(self, sheet: Any, column: int, table: Table) -> None:
+        header, cells = table.header[column], [row[column] for row in table.rows[:500]]
+        repeats = header == "name" and all(row[column] == row[column - 1] for row in table.rows)
         unit = " (h:mm)" if header in _TIMES else " (km)" if header == "distance" else ""
         label = header if header in self.items else header.replace("_", " ").capitalize() + unit
         words = [cell for cell in cells if isinstance(cell, str)]
         look = {"bold": True, "font_color": "white", "bg_color": "#17414D"}
         align = "left" if words or header == "open" else "right"
-        sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align))
+        sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align, indent=1))
         width = max(map(cell_len, [label, *words, "0" * (20 if header == "received_by" else 8)]))
-        sheet.set_column(column, column, min(width + 2, 80))
+        # Without names of their own, the column of names only repeats the ids before it.
+        sheet.set_column(column, column, min(width + 3, 80), None, {"hidden": repeats})
 
     def _cell(
-        self, sheet: Any, row: int, column: int, cell: Any, timed: bool, look: dict[str, Any]
+        self, sheet: Any, row: int, column: int, cell: Any, header: str, look: dict[str, Any]
     ) -> None:
+        right = look | {"align": "right"}
         if cell is None:
             sheet.write_blank(row, column, None, self.style(**look))
         elif isinstance(cell, (str, bool)):
             text = cell if isinstance(cell, str) else "yes" if cell else "no"
-            sheet.write_string(row, column, text, self.style(**look, num_format="@"))
-        elif timed:
+            sheet.write_string(row, column, text, self.style(**look, align="left", num_format="@"))
+        elif header in _TIMES:
             days = round(cell) / 1440
-            sheet.write_number(row, column, days, self.style(**look, num_format="[h]:mm"))
+            sheet.write_number(row, column, days, self.style(**right, num_format="[h]:mm"))
         else:
-            shown = "General" if isinstance(cell, int) else "0.0####"
-            sheet.write_number(row, column, cell, self.style(**look, num_format=shown))
+            shown = "General" if isinstance(cell, int) else _DECIMALS.get(header, "0.0####")
+            sheet.write_number(row, column, cell, self.style(**right, num_format=shown))

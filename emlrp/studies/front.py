@@ -45,7 +45,7 @@ class Front:
         return front_record(self)
 
     def save(self, path: str | Path) -> None:
-        """Write every plan as .json, the points as .csv, or a chart as .png, .svg or .pdf."""
+        """Write plans (.json), a brief (.html), the points (.csv) or a chart (.png, .svg, .pdf)."""
         from emlrp.report.front import save
 
         save(self, Path(path))

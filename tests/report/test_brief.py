@@ -137,3 +137,12 @@ def test_a_large_plan_makes_a_small_page_and_a_short_summary():
     result = Result.of(check(instance, Plan(depots, routes)))
     assert len(page(result).encode()) < 5e6
     assert len(str(result).splitlines()) < 40
+
+
+def test_a_front_heads_the_brief_of_its_cheapest_plan(browser, tmp_path):
+    front = emlrp.pareto(emlrp.generate(sites=4, depots=2, seed=1))
+    front.save(tmp_path / "front.html")
+    with opened(browser, tmp_path / "front.html") as tab:
+        section = tab.locator("section").first
+        assert section.locator("tbody tr").count() == len(front) > 1
+        assert section.locator("img").evaluate("image => image.naturalWidth") > 0

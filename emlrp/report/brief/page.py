@@ -23,7 +23,7 @@ def write(result: Result, path: Path, sections: Iterable[Section] = ()) -> None:
 
 
 def page(result: Result, sections: Iterable[Section] = ()) -> str:
-    """`sections` follow the plan's own, ahead of the notes."""
+    """`sections` come ahead of the plan's own."""
     verdict = result.verdict
     if isinstance(verdict, ScenarioVerdict):
         own = by_scenario.own_sections(result, verdict)
@@ -36,7 +36,7 @@ def page(result: Result, sections: Iterable[Section] = ()) -> str:
         status=headline.status_line(result),
         objective="" if verdict is None else _objective(verdict),
         facts=[] if verdict is None else scenarios.facts_of(verdict),
-        sections=[section for section in (*own, *sections, notes(result)) if section],
+        sections=[section for section in (*sections, *own, notes(result)) if section],
         map_assets=map_assets(),
         version=__version__,
     )

@@ -118,6 +118,7 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
         "id": depots.ids[depot],
         "name": depots.names[depot],
         "colour": colour,
+        "failed": verdict.ledger.failed[depot],
         "open_cost": depots.open_cost[depot],
         "vehicles": len({trip.vehicle for trip in trips}),
         "trips": len(trips),

@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from emlrp.checker import Verdict
 from emlrp.errors import InputError
-from emlrp.report.maps.scene import Scene, scene_of
+from emlrp.report.maps.scene import Scene, halfway, scene_of
 from emlrp.result import Result
 from emlrp.wording import duration, number
 
@@ -29,6 +29,7 @@ _LOOKS = {
     "served": ("o", 36, None, "white"),
     "short": ("^", 52, "#FFD9A8", _ALERT),
     "unserved": ("X", 90, _ALERT, "white"),
+    "failed": ("s", 110, "white", _ALERT),
     "depot": ("s", 110, None, _INK),
 }
 _ROADS: dict[str, dict[str, Any]] = {
@@ -36,6 +37,7 @@ _ROADS: dict[str, dict[str, Any]] = {
     "slowed": {"color": "#ECD27C", "linewidth": 4},
     "closed": {"color": _ALERT, "linewidth": 1.8, "linestyle": (0, (1.5, 1.5))},
 }
+_CROSS: dict[str, Any] = {"marker": "x", "markeredgewidth": 1.8}
 
 
 def write(result: Result, path: Path) -> None:
@@ -90,7 +92,11 @@ def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
     for state, look in _ROADS.items():
         if lines := scene.road_lines(state):
             ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)
-            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look))
+            crossed = _CROSS if state == "closed" else {}
+            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look, **crossed))
+    if closed := scene.road_lines("closed"):
+        middles = np.transpose([halfway(line)[0] for line in closed])
+        ax.add_artist(Line2D(*middles, linestyle="", color=_ALERT, zorder=3, **_CROSS))
     if scene.courses:
         courses = LineCollection(
             [course.points for course in scene.courses],
@@ -119,7 +125,7 @@ def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2
         key = Line2D([], [], ls="", marker=marker, ms=area**0.5, mfc=fill or "#55636C", mec=edge)
         key.set_label(scene.labels[kind])
         keys.insert(0, key)
-        if len(marks if kind in ("depot", "unserved") else scene.marks) <= _MOST_LABELS:
+        if len(marks if kind in ("depot", "failed", "unserved") else scene.marks) <= _MOST_LABELS:
             for mark in marks:
                 ax.annotate(
                     mark.name, tuple(mark.point), (7, 4), textcoords="offset points", fontsize=8,

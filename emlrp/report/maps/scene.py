@@ -22,6 +22,7 @@ MARKS = {
     "served": "Served in full",
     "short": "Partly served",
     "unserved": "Gets nothing",
+    "failed": "Failed depot",
     "depot": "Open depot",
 }
 
@@ -115,6 +116,15 @@ def staged(
     )
 
 
+def halfway(points: Floats) -> tuple[list[float], float]:
+    """The middle of a line, and its heading there in degrees."""
+    steps = np.diff(points, axis=0)
+    along = np.concatenate([[0], np.hypot(*steps.T).cumsum()])
+    middle = [np.interp(along[-1] / 2, along, axis) for axis in points.T]
+    across, down = steps[min(np.searchsorted(along, along[-1] / 2, "right"), len(steps)) - 1]
+    return middle, np.degrees(np.arctan2(down, across))
+
+
 def depot_colours(verdict: Verdict) -> dict[int, str]:
     ledger = verdict.ledger
     used = sorted({*np.flatnonzero(ledger.open).tolist(), *(trip.depot for trip in ledger.trips)})
@@ -148,8 +158,9 @@ def _depot_marks(
     verdict: Verdict, ground: Surveyed | Sketched, colours: dict[int, str]
 ) -> list[Mark]:
     depots, ledger, marks = verdict.instance.depots, verdict.ledger, []
+    failed = ledger.failed
     for depot, name in enumerate(depots.names):
-        kind = "depot" if ledger.open[depot] else "unused"
+        kind = "failed" if failed[depot] else "depot" if ledger.open[depot] else "unused"
         facts = [f"{MARKS[kind]}; opening costs {number(depots.open_cost[depot])}"]
         if ledger.open[depot]:
             facts.append(f"Ships {amounts(verdict, ledger.shipped[depot]) or 'nothing'}")

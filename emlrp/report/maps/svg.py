@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from emlrp.checker import Verdict
 from emlrp.instance.parts import Floats
-from emlrp.report.maps.scene import MARKS, Scene, scene_of
+from emlrp.report.maps.scene import MARKS, Scene, halfway, scene_of
 from emlrp.report.pages import asset, render
 from emlrp.wording import listed
 
@@ -79,12 +79,8 @@ def _path(points: Any) -> str:
 
 
 def _halfway(points: Any) -> tuple[list[int], int]:
-    """The middle of a line, and its heading there in degrees."""
-    steps = np.diff(points, axis=0)
-    along = np.concatenate([[0], np.hypot(*steps.T).cumsum()])
-    middle = [round(np.interp(along[-1] / 2, along, axis)) for axis in points.T]
-    east, south = steps[min(np.searchsorted(along, along[-1] / 2, "right"), len(steps)) - 1]
-    return middle, round(np.degrees(np.arctan2(south, east)))
+    middle, heading = halfway(points)
+    return [*map(round, middle)], round(heading)
 
 
 def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:

@@ -16,7 +16,7 @@ for (const figure of document.querySelectorAll(".emlrp-map")) {
   // The marks that matter most come last in the page, and are labelled first.
   const marks = [...svg.querySelectorAll(".mark")].reverse().map(node => {
     const [x, y] = node.getAttribute("transform").match(/-?\d+/g).map(Number);
-    return {node, x, y, name: node.dataset.tip.split("\n")[0], depot: node.classList.contains("depot")};
+    return {node, x, y, name: node.dataset.tip.split("\n")[0], depot: node.matches(".depot, .failed")};
   });
 
   const onScreen = mark => [(mark.x - centre[0]) / unit, (mark.y - centre[1]) / unit];
@@ -47,7 +47,7 @@ for (const figure of document.querySelectorAll(".emlrp-map")) {
     const across = svg.clientWidth / 2, down = svg.clientHeight / 2;
     for (const old of svg.querySelectorAll(".label")) old.remove();
     const seen = marks.filter(mark => Math.abs(onScreen(mark)[0]) < across && Math.abs(onScreen(mark)[1]) < down);
-    const named = seen.length > across * down / 1200 ? seen.filter(mark => mark.depot) : seen;
+    const named = seen.length > across * down / 900 ? seen.filter(mark => mark.depot) : seen;
     const taken = named.map(onScreen).map(([x, y]) => [x - 5, y - 5, x + 5, y + 5]), labels = [];
     const hits = (box, others) => others.some(b => box[0] < b[2] && b[0] < box[2] && box[1] < b[3] && b[1] < box[3]);
     for (const mark of named) {
