@@ -117,7 +117,7 @@ def minimising(program: Program, objective: Linear) -> Program:
 
 
 def capped(program: Program, name: str, total: Linear, most: float) -> Program:
-    """The same program with one more row: total <= most."""
+    """The same program with more rows: total <= most."""
     rows = program.matrix.shape[0]
     matrix = sparse.vstack([program.matrix, total.widened(len(program.cost))], format="csr")
     matrix.eliminate_zeros()
@@ -125,7 +125,12 @@ def capped(program: Program, name: str, total: Linear, most: float) -> Program:
     return replace(
         program,
         matrix=matrix,
-        row_lower=np.append(program.row_lower, -np.inf),
+        row_lower=np.append(program.row_lower, np.full(len(total), -np.inf)),
         row_upper=np.append(program.row_upper, most - total.constant),
-        rows={**program.rows, name: Block(rows, rows + 1)},
+        rows={**program.rows, name: Block(rows, rows + len(total))},
     )
+
+
+def costing_at_most(program: Program, most: float) -> Program:
+    total = Linear(sparse.csr_array(program.cost[None]), np.array([program.offset]))
+    return capped(program, "cutoff", total, most)

@@ -1,7 +1,7 @@
 """A sparse mixed 0-1 linear program with named blocks."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +63,15 @@ class Program:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix
+
+    def only(self, kept: NDArray[np.bool_]) -> "Program":
+        """The program with every other variable at 0, and left out."""
+        return replace(
+            self,
+            matrix=self.matrix[:, kept],
+            variables={},
+            **{name: getattr(self, name)[kept] for name in ("cost", "lower", "upper", "whole")},
+        )
 
     def variable_names(self) -> list[str]:
         return _names(self.variables, len(self.cost), "x")

@@ -6,7 +6,6 @@ from itertools import count
 
 import numpy as np
 
-from emlrp.instance.parts import Bools
 from emlrp.model.formulation import Formulation
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.relaxed import Priced, Relaxed
@@ -18,7 +17,8 @@ MOST_DEPOTS = 12
 class DepotTree:
     def __init__(self, formulation: Formulation, program: Program, run: Run) -> None:
         self.run, self.depots, self.nodes = run, formulation.is_open.columns, 0
-        self.relaxed = Relaxed(program, formulation.operations.routing.cuts, run)
+        routing = formulation.operations.routing
+        self.relaxed = Relaxed(program, routing.choices.columns, routing.cuts, run)
         self.waiting: list[tuple[float, int, Priced | tuple[Floats, Floats]]] = [
             (0.0, 0, (program.lower, program.upper))
         ]
@@ -54,17 +54,3 @@ class DepotTree:
         lower, upper = program.lower, program.upper * priced.within(cutoff - priced.bound)
         here = np.arange(len(lower)) == self.depots[doubt.argmax()]
         return [(np.where(here, 1, lower), upper), (lower, np.where(here, 0, upper))]
-
-
-def promising_choices(formulation: Formulation, ceiling: float, run: Run) -> Bools | None:
-    """The routes that a solution no dearer than the ceiling can use. None if time runs out."""
-    cutoff = ceiling * (1 + 1e-6) + 1e-9
-    tree = DepotTree(formulation, formulation.program, run)
-    usable = np.zeros(len(formulation.program.cost), bool)
-    for leaf in tree.leaves(lambda: cutoff):
-        usable |= leaf.within(cutoff - leaf.bound)
-    return (
-        usable[formulation.operations.routing.choices.columns]
-        if tree.unexplored >= cutoff
-        else None
-    )

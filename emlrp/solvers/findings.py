@@ -53,7 +53,11 @@ class Findings:
         scope = formulation.scope
         in_scope = self.meets_need or not (scope.whole and scope.instance.settings.shortfall)
         if formulation.caveat is None and in_scope:
-            self.raise_bound(stages.bound)
+            bound = stages.bound
+            if scope.routes is not None and before:  # they are only the routes of better plans
+                bound = math.inf if stages.infeasible else bound
+                bound = None if bound is None else min(bound, before.objective)
+            self.raise_bound(bound)
             if verdict and "cost" in stages.proved:
                 self.least_cost = verdict.cost
 
@@ -63,6 +67,10 @@ class Findings:
 
     def hear(self, progress: Progress, bounds_hold: bool) -> None:
         self.run.report(progress.objective, progress.bound if bounds_hold else self.bound)
+
+    @property
+    def objective(self) -> float | None:
+        return self.verdict.objective if self.verdict else None
 
     @property
     def meets_need(self) -> bool:
@@ -96,7 +104,7 @@ class Findings:
         return ModelOutcome(
             status="optimal" if self.optimal else "feasible" if self.verdict else "unknown",
             stopped_by="finished" if self.settled else self.stopped_by,
-            objective=self.verdict.objective if self.verdict else None,
+            objective=self.objective,
             bound=self.bound,
             plan=self.plan,
             stats=self.stats,

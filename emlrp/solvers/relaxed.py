@@ -8,7 +8,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from emlrp.instance.parts import Bools
+from emlrp.instance.parts import Bools, Ints
 from emlrp.program.expression import Linear
 from emlrp.program.highs import quiet_highs, relaxation
 from emlrp.program.program import Floats, Program
@@ -17,6 +17,7 @@ from emlrp.solvers.run import Run
 Separator = Callable[[Floats], Linear]  # expressions that are negative here, but never in a plan
 
 _ROUNDS = 25
+_MANY_CHOICES, _HELD, _BATCH = 3000, 1000, 200  # columns
 _SLICE = 0.5  # seconds between looks at the clock and Ctrl-C
 _STATUS = highspy.HighsModelStatus
 
@@ -37,28 +38,53 @@ class Priced(NamedTuple):
 
 
 class Relaxed:
-    def __init__(self, program: Program, separate: Separator, run: Run) -> None:
+    """Of many `choices`, HiGHS holds only those that pricing has found useful."""
+
+    def __init__(self, program: Program, choices: Ints, separate: Separator, run: Run) -> None:
         self.program, self.separate, self.run = program, separate, run
         self.own_rows = len(program.row_lower)
+        self.optional = np.zeros(len(program.cost), bool)
+        self.optional[choices] = (program.lower[choices] == 0) & (len(choices) > _MANY_CHOICES)
+        entries = np.bincount(program.matrix.indices, minlength=len(program.cost))
+        held = ~self.optional
+        held[np.argsort(entries, kind="stable")[:_HELD]] = True  # short routes give a solution
+        self.held = np.flatnonzero(held)
         self.highs = quiet_highs()
         self.highs.setOptionValue("presolve", "off")
-        self.highs.passModel(relaxation(program))
+        self.highs.passModel(relaxation(program.only(held)))
 
     def solve(self, lower: Floats, upper: Floats, enough: float) -> Priced | None:
         """None if there is no solution. Cutting stops at a bound of `enough`."""
-        old = self.program
-        changed = np.flatnonzero((lower != old.lower) | (upper != old.upper)).astype(np.int32)
-        self.highs.changeColsBounds(len(changed), changed, lower[changed], upper[changed])
+        old, held = self.program, self.held
+        changed = np.flatnonzero(((lower != old.lower) | (upper != old.upper))[held])
+        limits = lower[held[changed]], upper[held[changed]]
+        self.highs.changeColsBounds(len(changed), changed.astype(np.int32), *limits)
         self.program = replace(old, lower=lower, upper=upper)
         for rounds_left in range(_ROUNDS, -1, -1):
-            if self._run() == _STATUS.kInfeasible:
+            if not self._converge():
                 return None
-            values = np.array(self.highs.getSolution().col_value)
+            values = np.zeros(len(lower))
+            values[self.held] = self.highs.getSolution().col_value
             done = self.run.must_stop() or self.highs.getObjectiveValue() >= enough
             if done or not rounds_left or not len(cuts := self.separate(values)):
                 break
-            self._add(cuts)
-        return self._priced(values)
+            self._add_rows(cuts)
+        priced = self._priced(values)
+        self._drop_columns(priced)
+        return priced
+
+    def _converge(self) -> bool:
+        """Solve, and add columns until none helps. False if there is no solution."""
+        while True:
+            feasible, waiting = self._run() != _STATUS.kInfeasible, self.program.upper > 0
+            waiting[self.held] = False
+            new = np.flatnonzero(waiting)
+            if feasible and len(new):
+                reduced = self._reduced(self._duals())[new]
+                new = new[np.argsort(reduced)[: min(_BATCH, (reduced < -1e-7).sum())]]
+            if not len(new) or (feasible and self.run.must_stop()):
+                return feasible
+            self._add_columns(new)
 
     def _run(self) -> highspy.HighsModelStatus:
         while True:
@@ -69,10 +95,23 @@ class Relaxed:
             if self.highs.getModelStatus() != _STATUS.kTimeLimit or self.run.must_stop():
                 return self.highs.getModelStatus()
 
-    def _add(self, cuts: Linear) -> None:
+    def _add_columns(self, new: Ints) -> None:
+        program, part = self.program, self.program.matrix[:, new].tocsc()
+        limits = program.lower[new], program.upper[new]
+        self.highs.addCols(len(new), program.cost[new], *limits, *_entries(part))
+        self.held = np.append(self.held, new)
+
+    def _drop_columns(self, priced: Priced) -> None:
+        reduced = np.where(self.program.upper > 0, priced.reduced, np.inf)[self.held]
+        unused = (self.optional & (abs(priced.reduced) > 1e-6) & (priced.values == 0))[self.held]
+        dropped = unused & (reduced > np.sort(reduced)[:_HELD].max(initial=0))
+        self.highs.deleteCols(dropped.sum(), np.flatnonzero(dropped).astype(np.int32))
+        self.held = self.held[~dropped]
+
+    def _add_rows(self, cuts: Linear) -> None:
         old, rows = self.program, cuts.widened(len(self.program.cost))
         lower, upper = -cuts.constant, np.full(len(cuts), np.inf)
-        self.highs.addRows(len(cuts), lower, upper, rows.nnz, rows.indptr, rows.indices, rows.data)
+        self.highs.addRows(len(cuts), lower, upper, *_entries(rows[:, self.held]))
         self.program = replace(
             old,
             matrix=sparse.vstack([old.matrix, rows], format="csr"),
@@ -80,12 +119,19 @@ class Relaxed:
             row_upper=np.append(old.row_upper, upper),
         )
 
-    def _priced(self, values: Floats) -> Priced:
-        """The bound is worked out from the duals, so it holds however inexact they are."""
+    def _duals(self) -> Floats:
         program, duals = self.program, np.array(self.highs.getSolution().row_dual)
         sides = np.where(duals > 0, program.row_lower, program.row_upper)
-        duals = np.where(np.isfinite(sides), duals, 0)
-        reduced = program.cost - duals @ program.matrix
+        return np.where(np.isfinite(sides), duals, 0)
+
+    def _reduced(self, duals: Floats) -> Floats:
+        return self.program.cost - duals @ self.program.matrix
+
+    def _priced(self, values: Floats) -> Priced:
+        """The bound is worked out from the duals, so it holds however inexact they are."""
+        program, duals = self.program, self._duals()
+        sides = np.where(duals > 0, program.row_lower, program.row_upper)
+        reduced = self._reduced(duals)
         corner = np.where(reduced > 0, program.lower, program.upper)
         bound = program.offset + duals @ np.where(duals == 0, 0, sides) + reduced @ corner
         kept = (duals != 0) | (np.arange(len(duals)) < self.own_rows)
@@ -99,3 +145,7 @@ class Relaxed:
                 row_upper=program.row_upper[kept],
             )
         return Priced(float(bound), values, reduced, self.program)
+
+
+def _entries(matrix: sparse.csr_array | sparse.csc_array) -> tuple[int, Ints, Ints, Floats]:
+    return matrix.nnz, matrix.indptr, matrix.indices, matrix.data

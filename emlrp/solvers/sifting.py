@@ -10,12 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from emlrp.instance.parts import Ints
 from emlrp.model.formulation import Formulation
-from emlrp.program.builder import capped
-from emlrp.program.expression import Linear
+from emlrp.program.builder import costing_at_most
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.depot_tree import MOST_DEPOTS, DepotTree
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
@@ -118,20 +116,13 @@ class _Search:
 
     def _solve(self, leaf: Priced, margin: float, run: Run) -> float:
         """Solve a leaf without the variables beyond a margin. Returns a bound on the rest."""
-        whole = leaf.program
         kept = leaf.within(margin)
-        part = replace(
-            whole,
-            matrix=whole.matrix[:, kept],
-            variables={},
-            **{name: getattr(whole, name)[kept] for name in ("cost", "lower", "upper", "whole")},
-        )
+        part = leaf.program.only(kept)
         start = None if self.values is None else self.values[kept]
         if start is not None and not (
             _solves(part, start) and part.value(start) <= self.objective * (1 + _GAP)
         ):
-            total = Linear(sparse.csr_array(part.cost[None]), np.array([part.offset]))
-            start, part = None, capped(part, "cutoff", total, self.cutoff)
+            start, part = None, costing_at_most(part, self.cutoff)
         outcome = self.solver.solve_program(part, replace(run, trace=[], on_progress=None), start)
         self.nodes += outcome.stats.get("nodes", 0)
         self.notes += outcome.notes

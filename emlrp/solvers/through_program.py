@@ -12,13 +12,11 @@ from typing import Any
 
 from emlrp.checker import check
 from emlrp.errors import Refused
-from emlrp.instance.parts import Bools
 from emlrp.model import Model
 from emlrp.model.formulation import Formulation, formulate, too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.solvers import conflicts
-from emlrp.solvers.depot_tree import MOST_DEPOTS, promising_choices
 from emlrp.solvers.easier_models import EasierModels, short_cuts_may_prove
 from emlrp.solvers.findings import Findings
 from emlrp.solvers.greedy import greedy_plan
@@ -29,6 +27,7 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.sifting import sifted
 from emlrp.solvers.stages import minimise_in_turn
+from emlrp.solvers.unladen import settle_routes
 
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _PATIENCE = 30.0
@@ -107,7 +106,10 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
     scope = _scope(solver, found, share_of(run, 0.4), full=found.meets_need)
     try:
         ideal = ideal_shortage(solver, scope, run)
-        formulation = _narrowest(solver, found, scope, ideal, run)
+        scope = _narrowest(solver, found, scope, ideal, run)
+        if found.settled or (scope.routes is not None and not scope.routes.any()):
+            return
+        formulation = formulate(replace(scope, must_stop=share_of(run, 0.4).must_stop))
         _have_a_plan(solver, found)
         if not (formulation.name == "arcs" and formulation.caveat and found.meets_need):
             _attempt(
@@ -128,35 +130,21 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
 
 def _narrowest(
     solver: ProgramSolver, found: Findings, scope: Scope, ideal: Ideal, run: Run
-) -> Formulation:
+) -> Scope:
     """A plan with the least shortage lets a program leave out all plans that are worse."""
     if ideal.least is not None and not ideal.reached_by(scope, found.verdict):
         formulation = formulate(scope)
         _have_a_plan(solver, found)
         values = first_solution(solver, formulation, found.plan, ideal.floors, run)
         if values is None or not ideal.reached_by(scope, found.offer(formulation.decode(values))):
-            return formulation
+            return scope
     if found.verdict and (scope.full or ideal.reached_by(scope, found.verdict)):
-        must_stop = share_of(run, 0.4).must_stop
+        part = share_of(run, 0.8)
         scope = replace(
-            scope, least=ideal.least, ceiling=found.verdict.objective, must_stop=must_stop
+            scope, least=ideal.least, ceiling=found.verdict.objective, must_stop=part.must_stop
         )
-        scope = replace(scope, routes=_promising_routes(scope, share_of(run, 0.4)))
-    return formulate(replace(scope, must_stop=share_of(run, 0.4).must_stop))
-
-
-def _promising_routes(scope: Scope, run: Run) -> Bools | None:
-    """Reduced costs in a program with no quantities rule out most routes before they get any."""
-    model, priced = scope.model, scope.need[:, scope.priced].any()
-    if priced or scope.once or model.objective.timed or model.formulation == "arcs":
-        return None
-    if len(scope.sites) < 4 or not scope.bases or len(scope.instance.depots) > MOST_DEPOTS:
-        return None
-    try:
-        unladen = formulate(replace(scope, unladen=True), "routes")
-    except TooLarge:
-        return None
-    return promising_choices(unladen, scope.ceiling, run)
+        scope = replace(scope, routes=settle_routes(solver, found, scope, ideal.floors, part))
+    return scope
 
 
 def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
@@ -179,7 +167,8 @@ def _attempt(
 ) -> None:
     scope, exact = formulation.scope, formulation.caveat is None
     covers_case = exact and not (scope.whole and scope.instance.settings.shortfall)
-    listen = partial(found.hear, bounds_hold=exact and (covers_case or found.meets_need))
+    bounds_hold = exact and (covers_case or found.meets_need) and scope.routes is None
+    listen = partial(found.hear, bounds_hold=bounds_hold)
     if reason := run.must_stop():
         found.stopped_by = reason
         return

@@ -1,0 +1,106 @@
+"""Split deliveries by a program with routes and no quantities, which is far smaller.
+
+Cuts on the trips to each set of sites stand in for the quantities, so the program is a relaxation.
+With one item and one type of vehicle they are usually all it takes: routes that keep every cut can
+be loaded. The cuts are added as solutions break them.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emlrp.errors import Refused
+from emlrp.instance.parts import Bools, Floats
+from emlrp.model.formulation import Formulation, formulate
+from emlrp.model.scope import Scope, TooLarge
+from emlrp.program.builder import capped, costing_at_most
+from emlrp.solvers.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.findings import Findings
+from emlrp.solvers.protocol import ProgramSolver
+from emlrp.solvers.relaxed import Priced
+from emlrp.solvers.run import Run
+from emlrp.solvers.stages import minimise_in_turn
+
+_FEWEST_SITES = 4
+_ROUNDS = 30
+_GAP = 1e-7
+
+
+def settle_routes(
+    solver: ProgramSolver, found: Findings, scope: Scope, floors: Sequence[float], run: Run
+) -> Bools | None:
+    """Improve and bound the plan in hand. Returns the routes that a better one may still use."""
+    if not _applies(scope):
+        return None
+    try:
+        unladen = formulate(replace(scope, unladen=True), "routes")
+    except TooLarge:
+        return None
+    search = _Search(solver, found, unladen, floors, run)
+    tree = DepotTree(unladen, unladen.program, run)
+    bounds = [(leaf, search.settle(leaf)) for leaf in tree.leaves(lambda: search.cutoff)]
+    if unladen.caveat is None:
+        found.raise_bound(min(search.cutoff, tree.unexplored, *(bound for _, bound in bounds)))
+    if tree.unexplored < search.cutoff:
+        return None
+    usable = np.zeros(len(unladen.program.cost), bool)
+    for leaf, bound in bounds:
+        usable |= leaf.within(search.cutoff - leaf.bound) & (bound < search.cutoff)
+    return usable[unladen.operations.routing.choices.columns]
+
+
+def _applies(scope: Scope) -> bool:
+    model, priced = scope.model, scope.need[:, scope.priced].any()
+    if priced or scope.once or model.objective.timed or model.formulation == "arcs":
+        return False
+    few_depots = len(scope.instance.depots) <= MOST_DEPOTS
+    return len(scope.sites) >= _FEWEST_SITES and bool(scope.bases) and few_depots
+
+
+@dataclass(frozen=True)
+class _Search:
+    solver: ProgramSolver
+    found: Findings
+    unladen: Formulation
+    floors: Sequence[float]
+    run: Run
+
+    @property
+    def cutoff(self) -> float:
+        return (self.found.objective or 0.0) * (1 - _GAP) - 1e-12
+
+    def settle(self, leaf: Priced) -> float:
+        """A bound on the better plans with one choice of depots."""
+        if not self.solver.supports.proves:
+            return leaf.bound
+        kept, bound = leaf.within(self.cutoff - leaf.bound), leaf.bound
+        program = costing_at_most(leaf.program.only(kept), self.cutoff)
+        quiet = replace(self.run, trace=[], on_progress=None)
+        with suppress(Refused, TooLarge):
+            for _ in range(_ROUNDS):
+                outcome = self.solver.solve_program(program, quiet)
+                if outcome.status == "infeasible":
+                    return np.inf
+                bound = max(bound, outcome.bound or 0.0)
+                if outcome.status != "optimal" or outcome.values is None:
+                    break
+                values = np.zeros(len(kept))
+                values[kept] = outcome.values
+                if not len(cuts := self.unladen.operations.routing.cuts(values)):
+                    self._load(values, quiet)
+                    break
+                rows = cuts.widened(len(kept))[:, kept]
+                program = capped(program, "cuts", replace(cuts, matrix=rows) * -1, 0)
+        return bound
+
+    def _load(self, values: Floats, run: Run) -> None:
+        """Offer the best plan that these routes give, now with quantities."""
+        routes = self.unladen.operations.routing.choices.value(values) > 0.5
+        laden = formulate(replace(self.unladen.scope, unladen=False, routes=routes), "routes")
+        floors = self.floors if laden.scope.may_go_short else ()
+        best = minimise_in_turn(self.solver, laden.program, laden.goals, run, floors=floors)
+        if best.values is not None:
+            self.found.offer(laden.decode(best.values))
+            self.run.report(self.found.objective)
