@@ -93,16 +93,16 @@ def _lessons(
         pupil.keep(region[visits["depot"]] == label)
         pupil.fleet = problem.in_use(pupil.visits) + (spare + turn) // count
         own = problem.delivered(pupil.visits, pupil.amounts)
-        demand = own + unmet * (owner == label)[:, None]
-        if not problem.case.partial:
-            demand = problem.demand * (owner == label)[:, None]
+        owned = (owner == label)[:, None]
+        demand = own + unmet * owned if problem.case.partial else problem.demand * owned
+        # Only its owner may cut a site down to its floor: two regions would each cut it that far.
+        floor = np.where(owned, np.clip(aims["floor"] - (delivered - own), 0, demand), own)
         lessons.append(
             school.lesson(
                 pupil,
                 iterations * len(pupil.visits) / max(1, len(visits)) + 1,
                 heat,
-                **aims
-                | {"floor": np.clip(aims["floor"] - (delivered - own), 0, demand), "goal": np.inf},
+                **aims | {"floor": floor * (aims["floor"] > 0), "goal": np.inf},
                 demand=demand,
                 elsewhere=plan.opened & (region != label),
             )
