@@ -7,6 +7,7 @@ from emlrp.search.chance import below, uniform
 from emlrp.search.edits import queue, undo
 from emlrp.search.fleet import sweep
 from emlrp.search.layout import Case, Search, Task, Work
+from emlrp.search.overdraft import adapt_fines, in_overdraft
 from emlrp.search.rebuild import (
     lacks,
     list_short_sites,
@@ -32,19 +33,23 @@ def anneal(case: Case, task: Task, work: Work) -> int:
 @step
 def _anneal(s: Search) -> int:
     _complete(s)
-    temperature = s.hot * s.scale
+    temperature = 0.0
     cooling = (s.cold / s.hot) ** (1 / max(1, s.iterations))
     current, focus, done = energy(s), 0, 0
     first_sound = second_sound = saved_at = 0
-    while done < s.iterations and len(s.seeds) and not s.stop[0]:
+    while done < s.iterations and len(s.seeds) and s.timer[0] < 1 and not s.stop[0]:
         if done % PERIOD == 0:
+            progress = max(done / s.iterations, s.timer[0])
+            temperature = s.scale * s.hot * (s.cold / s.hot) ** progress
             if done:
                 # Overloads let trips be repacked early on; towards the end, plans must be legal.
-                target = 0.5 if s.relief else 0.125 + 0.375 * done / s.iterations
+                target = 0.5 if s.relief else 0.125 + 0.375 * progress
                 _adapt(s, 0, target - first_sound / PERIOD)
                 _adapt(s, 1, target - second_sound / PERIOD)
             first_sound = second_sound = 0
             focus = s.seeds[below(s, len(s.seeds))]
+            if s.leniency:
+                adapt_fines(s, progress, s.iterations / PERIOD, focus)
             energy(s)
             s.horizon = s.latest * (1 - s.squeeze)
             current = energy(s)
@@ -135,7 +140,8 @@ def _iterate(s: Search, seed: int, current: float, threshold: float) -> float:
         accepted = new < threshold
         if beats(s, s.scores[BEST]):
             save(s, BEST)
-        if s.relief and s.broken == 0 and shortfall(s) < s.least_shortfall - s.crumb:
+        legal = s.relief and s.broken == 0 and not in_overdraft(s)
+        if legal and shortfall(s) < s.least_shortfall - s.crumb:
             s.least_shortfall, accepted = shortfall(s), True
             new = energy(s)
         if accepted:

@@ -5,6 +5,7 @@ import numpy as np
 from emlrp.compiled import inline, step
 from emlrp.search.edits import carry
 from emlrp.search.layout import NONE, Search
+from emlrp.search.overdraft import fine_for
 from emlrp.search.protection import most_protected, protected, start_margins, use_margins
 
 CRUMB = 1e-9  # less than this share of a demand is nothing
@@ -33,7 +34,7 @@ def set_want(s: Search, site: int, to_floor: bool, share: float) -> bool:
 
 @inline
 def fit(s: Search, site: int, kind: int, depot: int, index: int, visit: int) -> float:
-    """Set `take` to what a trip can add, and `gain` to what that is worth.
+    """Set `take` to what a trip can add, `gain` to its worth and `fine` to its overdraft's.
 
     `index` is NONE for a new trip, and `visit` for a new visit. Returns the bulk taken.
     """
@@ -42,14 +43,18 @@ def fit(s: Search, site: int, kind: int, depot: int, index: int, visit: int) -> 
     room, space = s.kinds[kind].capacity, s.kinds[kind].volume
     if index != NONE:
         room, space = s.trips[index].room, s.trips[index].space
-    room = min(room, s.depot_state[depot].room)
-    bulk = s.gain = 0.0
+    depot_room = s.depot_state[depot].room
+    if not s.may_overdraw:
+        room = min(room, depot_room)
+    bulk = s.gain = s.fine = 0.0
     for item in s.item_order:
         goods, want = s.items[item], s.want[item]
         s.take[item] = 0.0
         if want == 0:
             continue
-        most = s.stock[depot, item] if s.carries[kind, item] else 0.0
+        most = np.inf if s.may_overdraw else s.stock[depot, item]
+        if not s.carries[kind, item]:
+            most = 0.0
         if want * goods.weight > room:
             most = min(most, room / goods.weight if goods.weight else want)
         if want * goods.volume > space:
@@ -66,6 +71,9 @@ def fit(s: Search, site: int, kind: int, depot: int, index: int, visit: int) -> 
         s.take[item] = take
         if protected(s):
             use_margins(s, site, item, take)
+        if s.may_overdraw:
+            s.fine += fine_for(s, depot, item, take, depot_room)
+            depot_room -= take * goods.weight
         room -= take * goods.weight
         space -= take * goods.volume
         bulk += take * goods.bulk

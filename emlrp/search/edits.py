@@ -7,7 +7,8 @@ from emlrp.search.decisions import constrained, count_visit
 from emlrp.search.excess import excess_added
 from emlrp.search.fleet import count_trip
 from emlrp.search.layout import NONE, Record, Search
-from emlrp.search.protection import protected, shift_rise
+from emlrp.search.overdraft import note_shipment
+from emlrp.search.protection import protected, shift_rise, shift_whole_rise
 
 LINKED, UNLINKED, CARRIED = range(3)
 
@@ -43,8 +44,8 @@ def _count(s: Search, node: Record, change: int) -> None:
     s.depot_overload += excess_added(depot.room, weight)
     trip.room -= weight
     depot.room -= weight
-    for item in range(len(s.items) * protected(s)):
-        shift_rise(s, node.site, item, change * s.demand[node.site, item])
+    if protected(s):
+        shift_whole_rise(s, node.site, change)
 
 
 @inline
@@ -93,7 +94,7 @@ def unlink(s: Search, visit: int) -> None:
     s.travel += trip.rate * (following.leg - detour)
     _count(s, node, -1)
     node.trip = NONE
-    if s.timed:
+    if s.steer[1] > 0:
         update_last_arrival(s, node.site)
     _note(s, UNLINKED, visit, node.previous, 0.0)
 
@@ -105,6 +106,8 @@ def carry(s: Search, visit: int, item: int, quantity: float) -> None:
     trip = s.trips[node.trip]
     cargo = s.cargo[visit, item] + quantity
     s.cargo[visit, item] = cargo if cargo > 1e-12 * abs(quantity) else 0.0  # no rounding dust
+    if s.leniency:
+        note_shipment(s, trip.depot, item, quantity)
     trip.room -= quantity * goods.weight
     trip.space -= quantity * goods.volume
     s.depot_state[trip.depot].room -= quantity * goods.weight

@@ -13,7 +13,7 @@ from emlrp.search.insert_whole import BLINK
 from emlrp.search.layout import NONE, Search
 from emlrp.search.timing import retime
 
-NEAR_TRIPS = 6  # are tried, among those that call at this many sites nearby:
+NEAR_TRIPS = 5  # are tried, among those that call at this many sites nearby:
 NEAR_SITES = 20
 FEW_TRIPS = 60  # all are tried if none nearby will do
 NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something to give
@@ -25,14 +25,11 @@ def serve(s: Search, site: int, to_floor: bool, alone: bool, share: float) -> No
 
     If `alone`, the first portion starts a trip at random. It is `share` of what the site lacks.
     """
-    state, first = s.site_state[site], s.sites[site].first_slot
+    state = s.site_state[site]
     if not set_want(s, site, to_floor, share):
         return
-    if state.visits and not alone:
-        for visit in range(first, first + state.slots_used):
-            filled = s.nodes[visit].trip != NONE and fill(s, visit)
-            if filled and not set_want(s, site, to_floor, 1.0):
-                return
+    if state.visits and not alone and _top_up(s, site, to_floor):
+        return
     for _ in range(s.sites[site].slots - state.visits):
         s.offer = np.inf
         if alone:
@@ -52,6 +49,18 @@ def serve(s: Search, site: int, to_floor: bool, alone: bool, share: float) -> No
         if not set_want(s, site, to_floor, 1.0):
             return
         alone = False
+
+
+@inline
+def _top_up(s: Search, site: int, to_floor: bool) -> bool:
+    """Add to the visits that a site already has. True if it then wants nothing."""
+    first, may_overdraw, content = s.sites[site].first_slot, s.may_overdraw, False
+    s.may_overdraw = may_overdraw and uniform(s) < 0.25  # no fine is weighed here
+    for visit in range(first, first + s.site_state[site].slots_used):
+        if not content and s.nodes[visit].trip != NONE and fill(s, visit):
+            content = not set_want(s, site, to_floor, 1.0)
+    s.may_overdraw = may_overdraw
+    return content
 
 
 @step
@@ -145,7 +154,9 @@ def _surcharge(s: Search, site: int, kind: int, depot: int, index: int) -> float
     bulk = fit(s, site, kind, depot, index, NONE)
     if bulk == 0:
         return np.inf
-    surcharge = s.objective_price * s.switch_cost[site, kind] if len(s.switch_cost) else 0.0
+    surcharge = s.fine
+    if len(s.switch_cost):
+        surcharge += s.objective_price * s.switch_cost[site, kind]
     if bulk < s.wanted_bulk * (1 - 1e-9):
         surcharge += s.split_penalty + (s.wanted_bulk - bulk) * s.sites[site].haul * s.haul_factor
     if constrained(s):

@@ -115,11 +115,14 @@ class Task(NamedTuple):
     objective_price: float  # what a unit of the objective adds to the steered one
     km_price: float  # about what a kilometre adds to the steered objective
     price_range: Array  # fault x (lowest, highest)
+    leniency: float  # the share of the run in which depots may be overdrawn
+    first_fine: float  # for a unit of bulk
     squeeze: float  # vehicles that finish within this share of the last one count against `latest`
     first_kind: int  # the kind of vehicle to favour in completing the plan, or NONE
-    regional: bool  # the demand is one region's, so the floors stand in for fairness
+    regional: bool  # the demand is one region's, and the last plan kept is the last legal one
     goal: float  # as little as this may be missing
     random: np.uint64
+    timer: Array  # another thread may keep its one element at the share of the time that is used
     stop: Array  # another thread sets its one element to end the run
 
 
@@ -164,6 +167,7 @@ class Work(NamedTuple):
     useful: Array  # by kind
     item_order: Array
     least_fill: Array  # by group
+    fines: Array  # depot x limit: for a unit overdrawn
     prices: Array  # of the two faults, which adapt
     scores: Array  # of the best plan and the last one
     saved_visits: Array
@@ -186,6 +190,9 @@ class Work(NamedTuple):
     fixed: float = 0.0
     shortage: float = 0.0  # its price
     switching: float = 0.0
+    overdrawn: float = 0.0  # bulk shipped beyond what depots hold
+    fined: float = 0.0
+    lenient: bool = False  # overdrafts may still grow
     arrival: float = 0.0
     latest: float = 0.0
     horizon: float = np.inf
@@ -200,6 +207,7 @@ class Work(NamedTuple):
     wide: bool = False  # try every trip, not only those nearby
     thrifty: bool = False  # leave priced demand short unless the visit pays for itself
     strict: bool = False  # never break a constraint further
+    may_overdraw: bool = False
     split_penalty: float = 0.0
     haul_factor: float = 1.0
     favoured: int = NONE  # the kind of vehicle whose new trips seem cheap
@@ -208,6 +216,7 @@ class Work(NamedTuple):
     wanted_bulk: float = 0.0
     least_weight: float = 0.0
     gain: float = 0.0
+    fine: float = 0.0
     offer: float = np.inf
     offer_node: int = NONE  # insert after this node, or else start a trip:
     offer_depot: int = NONE

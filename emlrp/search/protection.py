@@ -54,6 +54,17 @@ def shift_rise(s: Search, visit: int, item: int, quantity: float) -> None:
 
 
 @inline
+def shift_whole_rise(s: Search, site: int, change: int) -> None:
+    """A whole visit comes (+1) or goes (-1). A small rise changes no reserve."""
+    index, rise = s.nodes[site].trip, s.site_state[site].rise
+    depot = s.trips[index].depot
+    s.visit_rise[site, WEIGHT] = rise
+    _shift_depot(s, depot, WEIGHT, site, change * rise)
+    if rise >= s.trip_guards[index, WEIGHT].outer or s.depot_guards[depot, WEIGHT].stale:
+        mark_unguarded(s, index)
+
+
+@inline
 def _offer_rise(largest: Array, rise: float) -> None:
     """Keep `largest` as the largest rises so far, in falling order."""
     if rise > largest[len(largest) - 1]:

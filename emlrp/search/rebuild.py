@@ -125,6 +125,7 @@ def serve_portions(s: Search, vary: bool) -> None:
     If `vary`, each choice that greed would always make the same way is left to chance.
     """
     s.wide = vary and uniform(s) * s.trip_count < WIDE
+    s.may_overdraw = s.lenient and uniform(s) < 0.7
     s.thrifty = vary and uniform(s) < 0.5
     s.strict = not vary or uniform(s) < 0.5
     s.haul_factor = s.km_price * (0.5 + 2.5 * uniform(s))

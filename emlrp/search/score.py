@@ -1,7 +1,9 @@
 """Two views of a plan: the energy that annealing follows, and the rank that picks the best."""
 
 from emlrp.compiled import inline, step
+from emlrp.search.edits import update_last_arrival
 from emlrp.search.layout import NONE, Record, Search
+from emlrp.search.overdraft import in_overdraft
 from emlrp.search.protection import guard_loads, protected
 
 TIE = 1e-10  # totals within this share of each other are equal
@@ -32,7 +34,7 @@ def energy(s: Search) -> float:
     if s.broken < 1e-9:
         s.broken = 0.0
     value = s.steer[0] * (s.travel + s.fixed + s.shortage) + s.steer[1] * s.arrival
-    value += s.objective_price * s.switching
+    value += s.objective_price * s.switching + s.fined
     if s.aim[2] > 0:
         s.latest = overtime = 0.0
         for index in s.vehicle_order[: s.vehicle_count]:
@@ -70,7 +72,7 @@ def _totals(s: Search) -> tuple[float, float, float]:
     """How far the plan is from legal, its objective, and its cost."""
     cost = s.travel + s.fixed + s.shortage
     objective = s.aim[0] * cost + s.aim[1] * s.arrival + s.aim[2] * s.latest + s.switching
-    return s.broken + s.overload + s.depot_overload, objective, cost
+    return s.broken + s.overload + s.depot_overload + in_overdraft(s), objective, cost
 
 
 @step
@@ -82,7 +84,7 @@ def beats(s: Search, best: Record) -> bool:
         return order < 0
     order = _compare(objective, best.objective, 0.0) or _compare(cost, best.cost, 0.0)
     hint = _compare(s.deficit, best.deficit, s.crumb) or order
-    if s.regional or len(s.least_fill) == 0:
+    if len(s.least_fill) == 0:
         return hint < 0
     # Fairness takes a pass over all sites, so on large cases the floors must hint at a gain.
     if hint >= 0 and (s.delivered.size > 100 or best.fairness >= len(s.least_fill) - 1e-9):
@@ -98,5 +100,8 @@ def record(s: Search, score: Record) -> None:
         s.deficit,
         fairness(s) if s.relief else 0.0,
     )
+    if s.timed and s.steer[1] == 0:  # arrivals are otherwise totalled edit by edit
+        for site in range(len(s.sites)):
+            update_last_arrival(s, site)
     score.arrival, score.latest, score.visits = s.arrival, s.latest, s.visit_count
     score.switching, score.energy = s.switching, energy(s)

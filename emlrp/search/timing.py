@@ -43,7 +43,8 @@ def _forward(s: Search, index: int) -> int:
             if now > site.latest:
                 return visit
             times.arrival = vehicle.finish = now
-            update_last_arrival(s, node.site)
+            if s.steer[1] > 0:
+                update_last_arrival(s, node.site)
             now += site.service
             times.leave = now
             place, visit = node.place, node.next
@@ -72,7 +73,7 @@ def _backward(s: Search, index: int) -> tuple[float, float]:
             site = s.sites[node.site]
             due -= kind.pace * minutes[node.place, place] + site.service
             due = min(due, site.latest)
-            if times.arrival >= s.site_state[node.site].last_arrival:
+            if s.steer[1] == 0 or times.arrival >= s.site_state[node.site].last_arrival:
                 behind += site.priority
             times.due, times.behind = due, behind
             place, visit = node.place, node.previous

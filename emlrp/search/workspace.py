@@ -70,6 +70,7 @@ def empty_plan(case: Case, task: Task, stock: Array, row_value: Array, prices: A
         take=np.zeros(items),
         item_order=np.arange(items),
         least_fill=np.empty(int(case.group.max(initial=NONE)) + 1),
+        fines=np.tile(task.first_fine * np.append(case.items["bulk"], 1), (len(stock), 1)),
         prices=prices.copy(),
         scores=np.zeros(2, layout.SCORE),
         saved_visits=np.empty((2, slots), layout.VISIT),

@@ -10,12 +10,12 @@ from emlrp.solvers.ga.problem import Problem
 from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
 
 
-def annealed(model, seed):
+def annealed(model, seed, lenient=False):
     """The best plan and the last one after a hot run, in which most edits are kept or undone."""
     problem = Problem(model)
     pupil = Individual.empty(~model.instance.depots.locked_closed, len(model.instance.items))
     floor = problem.shares.floors(np.full(len(problem.shares), 0.5))
-    lesson = Lesson(pupil, 1500, 2.0, 0.5, seed, model.objective, floor)
+    lesson = Lesson(pupil, 1500, 2.0, 0.5, seed, model.objective, floor, lenient=lenient)
     best, _ = Teacher(problem, np.zeros(1, np.uint8)).teach(lesson)
     for individual in (best, best.last):
         opened = problem.paid_for(individual.opened, individual.visits)
@@ -32,8 +32,10 @@ def test_relief_totals(seed):
     case = emlrp.Instance.from_tables(**tables)
     model = emlrp.Model(case, OBJECTIVES[seed % 5], uncertainty)
     priority = case.sites.priority.min()
-    for score, verdict in annealed(model, seed):
-        assert verdict.violations == ()
+    for score, verdict in annealed(model, seed, lenient=seed % 4 < 2):
+        assert {broken.rule for broken in verdict.violations} <= {"stock", "depot_capacity"}
+        assert (score["broken"] == 0) == verdict.ok
+        assert score["arrival"] == pytest.approx(verdict.total_arrival) or not score["arrival"]
         assert score["cost"] == pytest.approx(verdict.cost)
         assert score["objective"] == pytest.approx(verdict.objective, abs=1e-6)
         assert score["missing"] * priority == pytest.approx(verdict.unmet_weight, abs=1e-6)

@@ -1,11 +1,17 @@
 """What users rely on beyond the objective: repeatability, stopping, and large cases."""
 
 import random
+from dataclasses import replace
 from threading import Event
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import emlrp
+from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.problem import Problem
 
 CASES = {
     "classic": lambda: emlrp.generate(60, 6, seed=3),
@@ -49,12 +55,24 @@ def test_a_warm_start_is_never_lost(name):
     assert model.solve("ga", iterations=1, start=good.plan).objective <= good.objective + 1e-6
 
 
-def test_regions_keep_stock_fleet_and_fair_shares():
+def test_a_large_case_with_short_stock_improves_and_stays_fair():
     model = emlrp.Model(emlrp.generate(300, 12, seed=2, kind="relief"))
     first, later = (model.solve("ga", iterations=n).verdict for n in (1, 20_000))
     assert later.unmet_weight <= first.unmet_weight
     assert later.fair_share >= first.fair_share - 1e-9
-    assert later.cost < first.cost
+    assert later.cost < 0.85 * first.cost
+
+
+def test_a_lesson_cut_short_pays_back_its_overdrafts():
+    problem = Problem(emlrp.Model(emlrp.generate(120, 10, seed=2, kind="relief")))
+    pupil = Individual.empty(np.ones(10, bool), 5)
+    teacher = Teacher(problem, np.zeros(1, np.uint8))
+    lesson = Lesson(pupil, 0, 1.0, 0.02, 1, problem.objective, 0 * problem.demand, lenient=True)
+    first, _ = teacher.teach(lesson)
+    with mock.patch("emlrp.solvers.ga.education.LENIENCY", 3.0):
+        best, _ = teacher.teach(replace(lesson, iterations=5000))
+    assert best.last.score["broken"] > best.score["broken"] == 0
+    assert best.score["cost"] < first.score["cost"]
 
 
 @pytest.mark.parametrize("limit", [{"max_depots": 0}, {"budget": 1}])

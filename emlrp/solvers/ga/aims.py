@@ -38,6 +38,7 @@ class Aims:
                 0.4 if objective.latest else 0.1
             )
             aims["squeeze"] = 0.0 if aims["settle"] else rng.choice([0, 0.01, 0.03, 0.1, 0.3])
+        aims["lenient"] = not aims.get("settle") and rng.random() < 0.3
         if rng.random() < 0.3:
             aims["goal"] = 0.0
         if self.may_be_fairer(best) and rng.random() < 0.4:

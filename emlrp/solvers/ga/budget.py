@@ -28,6 +28,7 @@ class Budget:
         # How many lessons run side by side.
         self.width = run.threads if self.by_clock else FIXED_WIDTH
         self._timed_iterations, self._timed_seconds = 0.0, 0.0
+        self._timer, self._stage = np.zeros(1), self.progress(1.0)
         self._pool = ThreadPoolExecutor(run.threads, thread_name_prefix="emlrp-ga")
 
     def close(self) -> None:
@@ -49,6 +50,11 @@ class Budget:
         at_start = left() or 1
         return lambda: (1 - left() / at_start) / share
 
+    def timer(self, share: float) -> np.ndarray:
+        """Holds the progress of such a stage for kernels to read, while `map` runs them."""
+        self._timer, self._stage = np.zeros(1), self.progress(share)
+        return self._timer
+
     def ended(self) -> StoppedBy | None:
         if self.run.iterations is not None and self.spent >= self.run.iterations:
             return "iterations"
@@ -66,6 +72,7 @@ class Budget:
         """In order. Once the run must stop, kernels return early and waiting tasks are dropped."""
         futures = [self._pool.submit(function, task) for task in tasks]
         while wait(futures, timeout=0.02).not_done:
+            self._timer[0] = self._stage()
             if self.run.must_stop():
                 self.stop[0] = 1
                 for future in futures[1:]:

@@ -1,6 +1,6 @@
 """Improves one individual with the annealing kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
 FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
+LENIENCY = 0.75  # the share of a lenient lesson after which overdrafts are only paid back
 TIE_BREAK = 1e-5  # the weight of cost beside time
 
 
@@ -30,10 +31,11 @@ class Lesson:
     goal: float = 0.0
     settle: bool = False  # under a time objective, hold the times and anneal the cost
     squeeze: float = 0.0
+    lenient: bool = False  # let depots be overdrawn at first
     first_kind: int = NONE  # of vehicle, to favour for the sites that the pupil leaves short
     pressure: float = 1.0  # multiplies the first prices of faults
-    demand: Array | None = None  # for a region: what is left to it
-    elsewhere: Array | bool = False  # the depots open in other regions
+    timer: Array | None = None  # paces the cooling by the clock
+    demand: Array | None = None  # for a region: that of its own sites
 
 
 class Teacher:
@@ -52,10 +54,14 @@ class Teacher:
         """The best plan that the lesson finds, and the iterations that it took."""
         problem, pupil = self.problem, lesson.pupil
         task, prices = self._task(lesson)
-        row_value = problem.rows.on_open @ (pupil.opened | lesson.elsewhere)
+        row_value = problem.rows.on_open @ pupil.opened
         work = empty_plan(problem.case, task, problem.stock, row_value, prices)
         done = anneal(problem.case, task, work)
         best, last = (self._read(lesson, work, which) for which in (BEST, LAST))
+        if task.leniency and last.score["broken"] > best.score["broken"]:
+            # Loading a plan takes back the overdrafts that were left, as by an early stop.
+            repaired, _ = self.teach(replace(lesson, pupil=last, iterations=0, lenient=False))
+            best = repaired if repaired.fitness > best.fitness else best
         best.last = last
         best.promise.values = best.fitness.values
         if not problem.case.relief and not work.broken and not best.score["missing"]:
@@ -102,9 +108,12 @@ class Teacher:
                 + (1 - min(steer[0], 1)) * self.trip_cost / self.trip_km
             ),
             price_range=price_range,
+            leniency=LENIENCY * (lesson.lenient and problem.may_overdraw),
+            first_fine=self.trip_cost / problem.site_bulk,
             squeeze=float(lesson.squeeze),
             goal=float(lesson.goal),
             random=np.uint64(lesson.seed),
+            timer=np.zeros(1) if lesson.timer is None else lesson.timer,
             stop=self.stop,
         )
         return task, prices

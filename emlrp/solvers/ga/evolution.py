@@ -61,7 +61,7 @@ def evolve(settings: "Genetic", school: School, start: Individual | None) -> Sto
             school,
             population,
             budget.width if hurried else settings.population,
-            0.85 if hurried else 0.25,
+            0.9 if hurried else 0.25,
         )
         size = min(max(size, len(founders)), settings.population)
         population = survivors(founders + population[:2], size, 1.0)

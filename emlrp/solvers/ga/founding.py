@@ -27,6 +27,9 @@ def found(school: School, ranked: list[Individual], most: int, share: float) -> 
     count = int(np.clip(width * (effort // (settling(school) * width)), width, most))
     iterations = min(effort / count, 20 * settling(school))
     aims = school.aims.steady(school.objective, school.best)
+    if budget.by_clock and count == width and share > 0.5:
+        # One cooling takes most of the time, so a wrong guess of the speed must not cut it short.
+        iterations, aims["timer"] = 2 * iterations, budget.timer(share)
     ranked = contenders(ranked, MARGIN)
     kinds = list(rng.permutation(len(problem.fleet))) if len(problem.fleet) > 1 else []
     lessons = []
@@ -38,7 +41,8 @@ def found(school: School, ranked: list[Individual], most: int, share: float) -> 
             pupil, kind = Individual.empty(leader.opened, len(problem.case.items)), kinds.pop()
         elif number > 1 and rng.random() < 0.4:
             retire_vehicle(problem, rng, pupil)
-        lessons.append(school.lesson(pupil, iterations, FROM_HOT, first_kind=int(kind), **aims))
+        manner = {"first_kind": int(kind), "lenient": number % 3 < 2}
+        lessons.append(school.lesson(pupil, iterations, FROM_HOT, **manner, **aims))
     founders = school.graduate(lessons)
     school.log(founders)
     return founders

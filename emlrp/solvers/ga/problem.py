@@ -36,6 +36,9 @@ class Problem:
         if protection := model.protection:
             gamma = float(min(protection.gamma, len(self.wanted)))
             np.divide(protection.rise, self.demand, out=rise_rate, where=self.demand > 0)
+        limited = np.isfinite(self.stock).any() or np.isfinite(instance.depots.capacity).any()
+        # Reserves, and the cargo of a vehicle under way, are never overdrawn.
+        self.may_overdraw = bool(relief and limited and not gamma and (fleet.start < 0).all())
         kinds, depots = arrays.kinds(instance), arrays.depots(instance)
         if not relief:
             kinds["capacity"] *= arrays.SLACK

@@ -1,7 +1,7 @@
-"""Improves one large plan in regions, each a few neighbouring depots with their vehicles.
+"""Improves one large classic plan in regions, each a few neighbouring depots with their vehicles.
 
-Regions share nothing but spare vehicles and unmet demand, which are dealt out beforehand, so they
-are annealed side by side and their results simply join.
+Regions share nothing but spare vehicles, which are dealt out beforehand, so they are annealed side
+by side and their results simply join.
 """
 
 import numpy as np
@@ -11,15 +11,14 @@ from emlrp.solvers.ga.education import FROM_HOT, Lesson
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
 
-VISITS = 300  # in a region
+VISITS = 600  # in a region
 ROUNDS = 16
 
 
 def divisible(school: School, plan: Individual) -> bool:
-    """Constraints on visits, the last arrival and trips under way tie the whole plan together."""
-    problem = school.problem
-    tied = problem.rows.columns or school.objective.latest or problem.case.under_way
-    return not tied and len(np.unique(plan.visits["depot"])) >= 4
+    """Under the relief rules, borders cost more than a second thread gains."""
+    shared = school.budget.width > 1 and not school.problem.case.relief
+    return shared and len(np.unique(plan.visits["depot"])) >= 4
 
 
 def refine(school: School, plan: Individual) -> Individual:
@@ -34,8 +33,6 @@ def refine(school: School, plan: Individual) -> Individual:
         if len(taught) == len(lessons):
             school.log([school.admit(_joined(taught))])
             plan = _joined([region.last or region for region in taught])
-            if school.problem.case.relief:
-                plan = school.admit(plan)  # what no region could serve alone may be served now
     return school.best
 
 
@@ -54,9 +51,6 @@ def _partition(school: School, plan: Individual) -> Array:
     sizes = np.bincount(plan.visits["depot"], minlength=len(plan.opened))
     width, ways = school.budget.width, school.problem.case.distance[0]
     count = width * max(1, round(sizes.sum() / VISITS / width))
-    if np.isfinite(school.problem.stock).any():
-        # Stock is traded over long distances, which every border hinders.
-        count = max(width if school.budget.by_clock else 2, sizes.sum() // 3000)
     count = max(1, min(count, (sizes > 0).sum() // 2))
     region, left = np.full(len(sizes), -1), np.flatnonzero(plan.opened)
     anchor = school.rng.choice(left)
@@ -79,12 +73,9 @@ def _lessons(
     problem, visits = school.problem, plan.visits
     region = _partition(school, plan)
     count = region.max() + 1
-    # What a site lacks belongs to a region that visits it, or else to the nearest.
+    # A site that no trip visits belongs to the nearest region.
     owner = region[np.where(plan.opened, problem.round_trips, np.inf).argmin(axis=1)]
     owner[visits["site"]] = region[visits["depot"]]
-    owner[owner < 0] = 0
-    delivered = problem.delivered(visits, plan.amounts)
-    unmet = np.where(delivered < problem.demand * (1 - 1e-9), problem.demand - delivered, 0.0)
     spare = problem.fleet - problem.in_use(visits)
     aims = school.aims.steady(school.objective, school.best)
     lessons = []
@@ -92,19 +83,7 @@ def _lessons(
         pupil = Individual(region == label, visits, plan.amounts, plan.prices)
         pupil.keep(region[visits["depot"]] == label)
         pupil.fleet = problem.in_use(pupil.visits) + (spare + turn) // count
-        own = problem.delivered(pupil.visits, pupil.amounts)
-        owned = (owner == label)[:, None]
-        demand = own + unmet * owned if problem.case.partial else problem.demand * owned
-        # Only its owner may cut a site down to its floor: two regions would each cut it that far.
-        floor = np.where(owned, np.clip(aims["floor"] - (delivered - own), 0, demand), own)
-        lessons.append(
-            school.lesson(
-                pupil,
-                iterations * len(pupil.visits) / max(1, len(visits)) + 1,
-                heat,
-                **aims | {"floor": floor * (aims["floor"] > 0), "goal": np.inf},
-                demand=demand,
-                elsewhere=plan.opened & (region != label),
-            )
-        )
+        effort = iterations * len(pupil.visits) / max(1, len(visits)) + 1
+        demand = problem.demand * (owner == label)[:, None]
+        lessons.append(school.lesson(pupil, effort, heat, **aims, demand=demand))
     return lessons
