@@ -11,6 +11,7 @@ from emlrp.model.dominance import undominated
 from emlrp.model.protection import reserve_of_sets
 
 _MOST_SITES = 62  # a set is the bits of one integer
+_PARTS = 1000
 
 
 class _Labels(NamedTuple):
@@ -38,6 +39,7 @@ def best_tours(base: Base, position: int, most_steps: float, most_columns: float
     """Every undominated route from a base. A chained base's routes may return to reload."""
     count, scope = len(base.sites), base.scope
     scope.spend(count, _MOST_SITES)
+    scope.spend(_fewest_sets(base), most_columns)
     zero, start = np.zeros(1), np.zeros(1, np.int64)
     priorities = zero + scope.instance.sites.priority[base.sites].sum()
     first = start, start - 1, zero, zero, zero, priorities, zero, zero, start, zero + 1, start
@@ -52,6 +54,20 @@ def best_tours(base: Base, position: int, most_steps: float, most_columns: float
         found.append(_close(base, position, layers))
         scope.spend(sum(map(len, found)), most_columns)
     return Columns.join(found)
+
+
+def _fewest_sets(base: Base) -> float:
+    """At least so many sets of sites have a route. Counting them is far quicker than listing."""
+    scope = base.scope
+    deadline = min(base.shift, scope.instance.sites.latest[base.sites].min())
+    if deadline < np.inf or len(base.most_exposure) or not np.isfinite(base.legs.time).all():
+        return 0
+    sizes = (scope.need + scope.rise)[base.sites] @ base.unit * scope.whole
+    parts = np.ceil((sizes / np.maximum(base.room, 1e-300)).max(axis=1) * _PARTS)
+    sets = np.eye(1, _PARTS + 1)[0]  # by the parts of a vehicle that they fill
+    for size in parts[parts <= _PARTS].astype(int):
+        sets[size:] = sets[size:] + sets[: _PARTS + 1 - size]
+    return float(sets.sum() - 1)
 
 
 def _sizes(base: Base) -> Floats:

@@ -14,6 +14,8 @@ from emlrp.solvers.run import Progress, Run, StoppedBy
 from emlrp.solvers.stages import Stages
 from emlrp.solvers.vetting import PROOF_TOLERANCE, ranks_before
 
+UNIMPROVED = "The method did not improve on its start, a plan of trips to the nearest site. Try ga."
+
 
 @dataclass
 class Findings:
@@ -21,6 +23,7 @@ class Findings:
     run: Run
     plan: Plan | None = None
     verdict: Verdict | None = None
+    greedy: Verdict | None = None  # of a first plan that was not the method's own
     bound: float | None = None
     least_cost: float | None = None  # among optimal plans, where cost breaks ties
     conflict: str | None = None  # why there is no plan, once that is proved
@@ -99,6 +102,8 @@ class Findings:
         if self.doubt and not self.optimal:
             claim = "proved optimal" if self.verdict else "found, nor proved impossible"
             notes.append(f"No plan is {claim}: {self.doubt}.")
+        if self.greedy and self.verdict and not self.optimal:
+            notes += [UNIMPROVED] * (not ranks_before(self.verdict, self.greedy))
         if self.optimal and not self.settled:
             notes.append("The objective is proved optimal, but a cheaper plan may tie with it.")
         return ModelOutcome(

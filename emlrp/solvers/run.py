@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any, Literal, NamedTuple
 
@@ -43,6 +43,10 @@ class Run:
         if self.interrupt.is_set():
             return "interrupt"
         return None if self.remaining() else "time_limit"
+
+    def at_least(self, seconds: float) -> "Run":
+        """The same run with so many seconds left, even if that passes its limit."""
+        return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
 
     def report(self, objective: float | None, bound: float | None = None) -> None:
         """Record a new best objective value or bound."""

@@ -32,6 +32,7 @@ from emlrp.solvers.unladen import settle_routes
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _PATIENCE = 30.0
 _TINY = 8  # sites
+_GREEDY_SECONDS = 0.5
 
 
 def solve_model(
@@ -152,9 +153,10 @@ def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
     scope, supports = Scope(found.model), solver.supports
     helped = supports.proves and supports.warm_start and len(scope.sites) > _TINY
     if helped and not found.plan:
-        plan = greedy_plan(scope, found.run)
+        plan = greedy_plan(scope, found.run.at_least(_GREEDY_SECONDS))
         if check(found.model, plan).ok:
-            found.offer(plan)
+            found.greedy = found.offer(plan)
+            found.run.report(found.objective)
 
 
 def _scope(solver: ProgramSolver, found: Findings, run: Run, **limits: Any) -> Scope:

@@ -14,6 +14,7 @@ from tiny_cases import (
 )
 
 import emlrp
+from emlrp.solvers import relaxed
 
 EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
 SMALL = [s for s in range(70) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
@@ -71,8 +72,25 @@ def test_no_false_proof_where_a_detour_is_shorter(seed):
     assert result.status != "infeasible" or brute_force.best(model) is None
 
 
+@pytest.mark.parametrize("split", [True, False])
+def test_a_weightless_need_that_only_a_detour_reaches_may_be_skipped(split):
+    legs = {("D", "A"): 5, ("A", "B"): 5, ("D", "B"): 50}
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "D"}],
+        sites=[{"id": "A", "demand": 1}, {"id": "B", "demand": 1, "latest": 20}],
+        items=[{"id": "letters", "weight": 0}],
+        vehicles=[{"id": "bike", "capacity": 5}],
+        travel=[{"from": a, "to": b, "distance": 5, "time": t} for (a, b), t in legs.items()],
+        settings={"split_deliveries": split},
+    )
+    model = emlrp.Model(case)
+    assert_agrees(model.solve("highs"), brute_force.best(model))
+
+
 @pytest.mark.parametrize("seed", range(12))
-def test_filtering_split_routes_loses_no_optimum(seed):
+def test_filtering_split_routes_loses_no_optimum(seed, monkeypatch):
+    for name, columns in {"_MANY_CHOICES": 5, "_HELD": 4, "_BATCH": 3}.items():
+        monkeypatch.setattr(relaxed, name, columns)
     tables = classic_tables(seed, sites=4, most=2) | {"settings": {}}
     del tables["vehicles"][0]["trips"]
     model = with_constraints(emlrp.Model(emlrp.Instance.from_tables(**tables)), seed, most=1)

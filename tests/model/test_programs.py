@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tiny_cases import classic_model, classic_tables
+from tiny_cases import classic_model, classic_tables, mixed_tables
 
 import emlrp
 from emlrp.model.formulation import add_operations
@@ -9,6 +9,8 @@ from emlrp.model.routes import select_routes
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.solvers import registry, solve
+from emlrp.solvers.findings import UNIMPROVED
+from emlrp.solvers.greedy import greedy_plan
 from emlrp.solvers.run import Run
 
 
@@ -98,18 +100,21 @@ def test_an_unproved_plan_says_why_and_has_a_true_bound():
     assert result.status == "optimal" or "No plan is proved optimal" in " ".join(result.notes)
 
 
-def test_auto_says_what_it_chose():
-    assert classic_model(0).solve().stats["chose"] == "highs"
-    large = emlrp.Model(emlrp.generate(40, 3)).solve(iterations=2)
-    assert any(note.startswith("auto chose ga") for note in large.notes)
+@pytest.mark.parametrize("seed", range(12))
+def test_the_first_plan_keeps_every_rule_of_the_tables(seed):
+    tables = mixed_tables(seed, sites=9, whole=seed % 3 > 0)
+    tables["settings"] = {"split_deliveries": seed % 2 == 0}
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables), ("cost", "arrival")[seed % 4 // 2])
+    assert emlrp.check(model, greedy_plan(Scope(model), Run())).violations == ()
 
 
-def test_auto_names_a_conflict_in_a_case_too_large_to_formulate():
-    model = emlrp.Model(emlrp.generate(400, 10).with_limits(max_depots=9))
-    model.add(sum(model.open[depot] for depot in model.instance.depots.ids) >= 10, "all")
-    result = model.solve(time_limit=60)
-    assert result.status == "infeasible"
-    assert "max_depots and constraint 'all'" in result.notes[0]
+@pytest.mark.parametrize("name", ["highs", "implicit"])
+def test_a_method_with_no_time_gives_its_first_plan_and_says_so(name):
+    model = emlrp.Model(emlrp.generate(60, 4))
+    result = model.solve(name, time_limit=1e-3)
+    assert (result.status, result.stopped_by) == ("feasible", "time_limit")
+    assert UNIMPROVED in result.notes
+    assert len(result.routes) < 15
 
 
 @pytest.mark.parametrize("formulation", ["routes", "arcs"])

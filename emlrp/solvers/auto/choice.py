@@ -33,9 +33,7 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         outcome, chose = combined(model, proof, outcome), "ga and highs"
         why = ", and the search found no plan"
     if not scenarios and _too_hurried(model, outcome, run):
-        late = replace(
-            run, time_limit=run.elapsed() + _LEAST_SEARCH_SECONDS, iterations=_LEAST_SEARCH
-        )
+        late = replace(run.at_least(_LEAST_SEARCH_SECONDS), iterations=_LEAST_SEARCH)
         found = replace(search(model, late, outcome.plan), stopped_by=outcome.stopped_by)
         outcome = combined(model, outcome, found)
         chose = chose if "ga" in chose else f"{chose} and ga"

@@ -45,8 +45,7 @@ def with_quick_bound(model: Model, found: ModelOutcome, run: Run) -> ModelOutcom
         return found
     if model.instance.settings.shortfall and not _all_is_required(model, found.plan):
         return found
-    part = replace(run, time_limit=run.elapsed() + _LATE_SECONDS) if run.must_stop() else run
-    return with_bound(found, radial_bound(Classic(model), part))
+    return with_bound(found, radial_bound(Classic(model), run.at_least(_LATE_SECONDS)))
 
 
 def _all_is_required(model: Model, plan: Plan) -> bool:

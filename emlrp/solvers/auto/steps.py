@@ -44,7 +44,7 @@ def is_final(outcome: ModelOutcome, run: Run) -> bool:
 
 def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:
     """The better plan, with the better bound."""
-    from emlrp.solvers.findings import Findings
+    from emlrp.solvers.findings import UNIMPROVED, Findings
 
     for outcome in (earlier, later):
         if outcome.status in ("optimal", "infeasible"):
@@ -54,7 +54,8 @@ def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelO
         found.raise_bound(outcome.bound)
         if outcome.plan:
             found.offer(outcome.plan)
-    # A step that found no plan says only that.
-    found.notes += [n for o in (earlier, later) if o.plan or not found.plan for n in o.notes]
+    for outcome in (earlier, later):
+        if outcome.plan or not found.plan:  # what a step failed to find no longer matters
+            found.notes += [note for note in outcome.notes if note != UNIMPROVED]
     found.stopped_by = "interrupt" if earlier.stopped_by == "interrupt" else later.stopped_by
     return found.outcome()

@@ -43,10 +43,18 @@ def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> Mo
 
 
 def _hand_over(model: Model, run: Run, start: Plan | None, share: float, rule: str) -> ModelOutcome:
-    """highs starts from ga's plan, unless the case is tiny."""
+    """highs starts from ga's plan, unless the case is tiny. If it gives up, ga has the rest."""
     if model.sites_in_need > _SITES_WITHOUT_SEARCH:
         start = first_plan(model, run, start, share).plan
     outcome = _by_highs(model, run, start)
+    spare = share and run.iterations is None and 0 < run.remaining() < math.inf
+    if (
+        spare
+        and not len(model.instance.scenarios)
+        and (outcome.status, outcome.stopped_by) == ("feasible", "finished")
+    ):
+        searched = Genetic().solve_model(model, run, outcome.plan)
+        outcome = replace(searched, bound=outcome.bound, notes=outcome.notes)
     note = (
         f"exact handed over to highs: the model has {rule}. Its own method is for the classic "
         "model: one type of vehicle, one trip each, and split_deliveries and shortfall off."

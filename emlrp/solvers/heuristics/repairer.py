@@ -16,6 +16,7 @@ DIVE_NODES = 100  # for getting out of a dead end
 KEPT_SHARES = (0.6, 0.25, 0.0)  # of the wishes, in one such dive after another
 DIVE_CHANCE = 0.1  # once a solution is known, as a dive costs as much as many repairs
 ROOT_CALLS, MOST_ROOT_NONZEROS = 10, 400_000
+WISHES_AT_ONCE = 1000
 NOISE = 0.3
 MOST_REMEMBERED = 100_000
 
@@ -69,7 +70,7 @@ class Repairer:
         price = self._price * (1 + NOISE * rng.random(len(values)))
         rest = np.concatenate([self._gaining[np.argsort(price[self._gaining])], self._costing])
         wishes = Wishes(order, values, price, rng.permutation(len(self.program.row_lower)), rest)
-        if not repair(walk.problem, walk.domain, self._root, wishes):
+        if not self._repair(wishes):
             return math.inf
         walk.tree.best[:] = walk.domain.lower[: len(values)]
         if not self._has_quantities:
@@ -85,13 +86,22 @@ class Repairer:
     def _dive(self, order: Ints, values: Floats) -> float:
         """Grant these wishes alone, and let LPs lead the way to the rest."""
         walk, nothing = self._walk, order[:0]
-        wishes = Wishes(order, values, self._price, nothing, nothing)
-        if not repair(walk.problem, walk.domain, self._root, wishes):
+        if not self._repair(Wishes(order, values, self._price, nothing, nothing)):
             return math.inf
         value = self._search(DIVE_NODES + 2 * len(self.program.row_lower), first_only=True)
         unsettled = walk.state["abandoned"] < math.inf
         self.impossible = not len(order) and value == math.inf and walk.finished and not unsettled
         return value
+
+    def _repair(self, wishes: Wishes) -> bool:
+        """Granting a large program's wishes takes seconds, so the clock is read between batches."""
+        walk, mark, order = self._walk, self._root, wishes.order
+        while len(order) > WISHES_AT_ONCE:
+            batch = wishes._replace(order=order[:WISHES_AT_ONCE], rows=order[:0], rest=order[:0])
+            if self.run.must_stop() or not repair(walk.problem, walk.domain, mark, batch):
+                return False
+            mark, order = int(walk.domain.sizes["trail"][0]), order[WISHES_AT_ONCE:]
+        return repair(walk.problem, walk.domain, mark, wishes._replace(order=order))
 
     def _search(self, nodes: int, first_only: bool) -> float:
         walk = self._walk
