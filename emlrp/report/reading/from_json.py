@@ -37,7 +37,7 @@ def from_record(record: Any, source: str, instance: Instance | None = None) -> S
 @dataclass
 class Reader:
     source: str
-    instance: Instance | None
+    instance: Instance | None = None
     problems: list[str] = field(default_factory=list)
     assumed: bool = False  # some stop gave no quantities
 
