@@ -11,8 +11,8 @@ from emlrp.wording import suggestion
 
 BUILT_IN = {
     "auto": "emlrp.solvers.auto:Auto",
-    "exhaustive": "emlrp.solvers.exhaustive:Exhaustive",
-    "implicit": "emlrp.solvers.implicit:Implicit",
+    "exhaustive": "emlrp.solvers.enumeration.exhaustive:Exhaustive",
+    "implicit": "emlrp.solvers.enumeration.implicit:Implicit",
     "transform": "emlrp.solvers.transform:Transform",
     "cbc": "emlrp.solvers.milp:Cbc",
     "highs": "emlrp.solvers.milp:Highs",
@@ -20,8 +20,8 @@ BUILT_IN = {
     "cpsat": "emlrp.solvers.milp:CpSat",
     "exact": "emlrp.solvers.exact:Exact",
     "ga": "emlrp.solvers.ga:Genetic",
-    "ga-binary": "emlrp.solvers.ga_binary:BinaryGenetic",
-    "pso": "emlrp.solvers.pso:ParticleSwarm",
+    "ga-binary": "emlrp.solvers.heuristics.ga_binary:BinaryGenetic",
+    "pso": "emlrp.solvers.heuristics.pso:ParticleSwarm",
 }
 PULP_PREFIX, PULP = "pulp:", "emlrp.solvers.milp:Pulp"
 ENTRY_POINTS = "emlrp.solvers"

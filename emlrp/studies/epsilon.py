@@ -9,13 +9,13 @@ from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.program import Program
 from emlrp.program.builder import capped
-from emlrp.solvers.head_start import first_solution, ideal_shortage
+from emlrp.solvers.formulated.head_start import first_solution, ideal_shortage
+from emlrp.solvers.formulated.sifting import sifted
+from emlrp.solvers.formulated.stages import held, minimise_in_turn
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.sifting import sifted
-from emlrp.solvers.stages import held, minimise_in_turn
 
 _STEP = 1e-6  # a plan must arrive sooner by this share to count as another point
 

@@ -10,9 +10,9 @@ import emlrp
 from emlrp.errors import InputError, Refused
 from emlrp.program import Program
 from emlrp.solvers.enumeration import arrays
+from emlrp.solvers.enumeration.exhaustive import Exhaustive
 from emlrp.solvers.enumeration.groups import Groups
-from emlrp.solvers.exhaustive import Exhaustive
-from emlrp.solvers.implicit import Implicit
+from emlrp.solvers.enumeration.implicit import Implicit
 from emlrp.solvers.run import Run
 
 SOLVERS = [Exhaustive(), Implicit(), Implicit(steps=True)]

@@ -6,11 +6,11 @@ import pytest
 from programs import brute_force, make, market_split, one_machine, random_program
 
 from emlrp.errors import InputError
-from emlrp.solvers.ga_binary import BinaryGenetic
+from emlrp.solvers.heuristics.ga_binary import BinaryGenetic
 from emlrp.solvers.heuristics.genetic import evolve
+from emlrp.solvers.heuristics.pso import ParticleSwarm
 from emlrp.solvers.heuristics.quest import Quest
 from emlrp.solvers.heuristics.swarm import fly
-from emlrp.solvers.pso import ParticleSwarm
 from emlrp.solvers.run import Run
 
 VARIANTS = ["constriction", "momentum", "immune"]

@@ -14,10 +14,10 @@ from emlrp.instance.parts import Ints
 from emlrp.program import Program
 from emlrp.program.expression import Linear
 from emlrp.solvers import registry
+from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.stages import Stages, minimise_in_turn
 
 _PART_SIZE = 5000  # variables: smaller parts are solved together
 _SCALE = 1e4  # of the largest cost, clear of the LP's absolute tolerances

@@ -96,7 +96,7 @@ def _plain_conflict(model: Model, run: Run) -> str | None:
     """Constraints that contradict each other would waste the whole search."""
     if not model.constraints or run.remaining() < _CONFLICT_SECONDS:
         return None
-    from emlrp.solvers.conflicts import in_outline
+    from emlrp.solvers.formulated.conflicts import in_outline
 
     return in_outline(Highs(), model, replace(share_of(run, 0.5), iterations=None))
 

@@ -21,7 +21,7 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 
 
 def prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    from emlrp.solvers.through_program import solve_model
+    from emlrp.solvers.formulated.through_program import solve_model
 
     try:
         return solve_model(Highs(), model, run, start)
@@ -44,7 +44,7 @@ def is_final(outcome: ModelOutcome, run: Run) -> bool:
 
 def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:
     """The better plan, with the better bound."""
-    from emlrp.solvers.findings import UNIMPROVED, Findings
+    from emlrp.solvers.formulated.findings import UNIMPROVED, Findings
 
     for outcome in (earlier, later):
         if outcome.status in ("optimal", "infeasible"):

@@ -1,1 +1,1 @@
-"""The compiled tree walk and its parts, shared by both enumerations and by repair."""
+"""The two enumerations, and the compiled tree walk that they share with repair."""

@@ -114,7 +114,7 @@ def close_gap(
 
 def _conflict(case: Classic, run: Run) -> str:
     """Why there is no plan. Only a program can name the constraints that are to blame."""
-    from emlrp.solvers.conflicts import in_outline
+    from emlrp.solvers.formulated.conflicts import in_outline
     from emlrp.solvers.milp import Highs
 
     named, run = None, replace(share_of(run, 1, _SECONDS_TO_EXPLAIN), iterations=None)
@@ -139,7 +139,7 @@ def _second_opinion(model: Model, run: Run, found: ModelOutcome) -> ModelOutcome
 
 
 def _by_highs(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    from emlrp.solvers.formulated.through_program import solve_model
     from emlrp.solvers.milp import Highs
-    from emlrp.solvers.through_program import solve_model
 
     return solve_model(Highs(), model, run, start)

@@ -21,8 +21,9 @@ from emlrp.model.extensive import Extensive, formulate_all, scenario_scopes
 from emlrp.model.formulation import too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan, Response, Standing
-from emlrp.solvers import through_program
-from emlrp.solvers.findings import Findings
+from emlrp.solvers.formulated import through_program
+from emlrp.solvers.formulated.findings import Findings
+from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run
@@ -30,7 +31,6 @@ from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.branching import DepotBranching
 from emlrp.solvers.scenarios.recourse import Answer, Recourse, answer, unservable
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.stages import Stages, minimise_in_turn
 from emlrp.solvers.vetting import comes_before
 from emlrp.uncertainty import Expected, Worst
 

@@ -32,7 +32,11 @@ def allowance(time_limit: float | None) -> float:
 @cache
 def import_libraries() -> None:
     """Once for all the runs that are forked from this process. Nothing here starts a thread."""
-    for module in ("emlrp.compiled", "emlrp.report.record", "emlrp.solvers.through_program"):
+    for module in (
+        "emlrp.compiled",
+        "emlrp.report.record",
+        "emlrp.solvers.formulated.through_program",
+    ):
         import_module(module)
     import_module("numba.core.registry").cpu_target.target_context.refresh()
 

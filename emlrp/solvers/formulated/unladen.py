@@ -16,12 +16,12 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.model.formulation import Formulation, formulate
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.program.builder import capped, costing_at_most
-from emlrp.solvers.depot_tree import MOST_DEPOTS, DepotTree
-from emlrp.solvers.findings import Findings
+from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.formulated.findings import Findings
+from emlrp.solvers.formulated.relaxed import Priced
+from emlrp.solvers.formulated.stages import minimise_in_turn
 from emlrp.solvers.protocol import ProgramSolver
-from emlrp.solvers.relaxed import Priced
 from emlrp.solvers.run import Run
-from emlrp.solvers.stages import minimise_in_turn
 
 _FEWEST_SITES = 4
 _ROUNDS = 30

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.model.formulation import Formulation
 from emlrp.program.program import Floats, Program
-from emlrp.solvers.relaxed import Priced, Relaxed
+from emlrp.solvers.formulated.relaxed import Priced, Relaxed
 from emlrp.solvers.run import Run
 
 MOST_DEPOTS = 12

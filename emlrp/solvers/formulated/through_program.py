@@ -16,18 +16,18 @@ from emlrp.model import Model
 from emlrp.model.formulation import Formulation, formulate, too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
-from emlrp.solvers import conflicts
-from emlrp.solvers.easier_models import EasierModels, short_cuts_may_prove
-from emlrp.solvers.findings import Findings
-from emlrp.solvers.greedy import greedy_plan
-from emlrp.solvers.head_start import Ideal, first_solution, ideal_shortage
+from emlrp.solvers.formulated import conflicts
+from emlrp.solvers.formulated.easier_models import EasierModels, short_cuts_may_prove
+from emlrp.solvers.formulated.findings import Findings
+from emlrp.solvers.formulated.greedy import greedy_plan
+from emlrp.solvers.formulated.head_start import Ideal, first_solution, ideal_shortage
+from emlrp.solvers.formulated.sifting import sifted
+from emlrp.solvers.formulated.stages import minimise_in_turn
+from emlrp.solvers.formulated.unladen import settle_routes
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.sifting import sifted
-from emlrp.solvers.stages import minimise_in_turn
-from emlrp.solvers.unladen import settle_routes
 
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _PATIENCE = 30.0

@@ -14,10 +14,10 @@ from emlrp.model.scope import Scope
 from emlrp.plan import Plan
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats
+from emlrp.solvers.formulated.stages import held, minimise_in_turn
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.stages import held, minimise_in_turn
 
 _FEW_CHOICES = 30  # with no more routes or arcs than this, a first solution is easy to find
 _MANY_ARCS = 5000  # with more, it is hard even where nothing is short

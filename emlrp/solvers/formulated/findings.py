@@ -9,9 +9,9 @@ from emlrp.model import Model
 from emlrp.model.formulation import Formulation
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
+from emlrp.solvers.formulated.stages import Stages
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Progress, Run, StoppedBy
-from emlrp.solvers.stages import Stages
 from emlrp.solvers.vetting import PROOF_TOLERANCE, ranks_before
 
 UNIMPROVED = "The method did not improve on its start, a plan of trips to the nearest site. Try ga."

@@ -15,9 +15,9 @@ from emlrp.instance.parts import Ints
 from emlrp.model.formulation import Formulation
 from emlrp.program.builder import costing_at_most
 from emlrp.program.program import Floats, Program
-from emlrp.solvers.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.formulated.relaxed import Priced
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
-from emlrp.solvers.relaxed import Priced
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded

@@ -7,7 +7,7 @@ from emlrp.checker import Verdict, check
 from emlrp.errors import Refused
 from emlrp.model import Model, relaxation
 from emlrp.model.scope import Scope
-from emlrp.solvers.findings import Findings
+from emlrp.solvers.formulated.findings import Findings
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
