@@ -19,6 +19,7 @@ from emlrp.instance.parts import Bools, Floats, Ints
 
 class Obstacle(IntEnum):
     NO_CARRIER = 0
+    NO_DEPOT = auto()
     NO_ACCESS = auto()
     CUT_OFF = auto()
     NO_DIRECT_LEG = auto()
@@ -61,11 +62,12 @@ class Attempt:
     def _tests(self) -> Iterator[tuple[Obstacle, Any]]:
         ledger, instance = self.ledger, self.ledger.instance
         fleet, depots, settings = instance.vehicles, instance.depots, instance.settings
-        bases = instance.bases[self.row][:, None]
+        exists = (fleet.count[self.row] > 0) & (fleet.trips[self.row] > 0)
         yield (
             Obstacle.NO_CARRIER,
-            bases & fleet.carries[self.row, self.item] & self._fits(self._bit),
+            exists & fleet.carries[self.row, self.item] & self._fits(self._bit),
         )
+        yield Obstacle.NO_DEPOT, instance.bases[self.row][:, None]
         yield Obstacle.NO_ACCESS, instance.sites.admits[self.sites, self.row]
         arrival, back = self._direct_trip(0.0)
         direct = np.isfinite(back) | self._calls

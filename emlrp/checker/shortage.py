@@ -20,6 +20,10 @@ _WORDS = {
         "no vehicle: none is available that can carry it",
         "A vehicle that can carry {items}",
     ),
+    Obstacle.NO_DEPOT: (
+        "no depot: the vehicles that can carry it have no depot that may open",
+        "A depot that may open, with a vehicle that can carry {items}",
+    ),
     Obstacle.NO_ACCESS: (
         "no access: no vehicle that can carry it may call there",
         "A vehicle that may call at {sites} and can carry {items}",

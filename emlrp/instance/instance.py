@@ -101,8 +101,11 @@ class Instance(metaclass=_FromTables):
         same are not computed again.
         """
         from emlrp.instance.derive import with_tables
+        from emlrp.io.table_files import tables_in
 
-        return with_tables(self, tables)
+        files = {name: Path(file) for name, file in tables.items() if isinstance(file, str | Path)}
+        changed = with_tables(self, tables | tables_in(files))
+        return replace(changed, sources=(*self.sources, *map(Path.resolve, files.values())))
 
     def in_scenario(self, scenario: int | str) -> "Instance":
         """The case as it is in one scenario, given by position or id. It has no scenarios."""

@@ -98,7 +98,8 @@ def _report_unstated(
     elif column:
         problems.cells(sites.origin, column, ~stated, "is missing; write 0 if nothing is needed")
     else:
-        problems.add(f"{sites.origin.source}: has no column 'demand' or 'people'")
+        hint = "rename the one that holds them, or map it in a case file"
+        problems.add(f"{sites.origin.source}: has no column 'demand' or 'people'; {hint}")
 
 
 def listed_ranges(rows: Rows, problems: Problems) -> Floats:

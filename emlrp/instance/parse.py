@@ -30,6 +30,7 @@ _TOTALS = {
     )
     for colon in ("", ":", "：")
 }
+_ROW_LABELS = {"id", "name", "from", "site", "depot", "scenario", "size"}
 _ID_PREFIXES = {"depots": "D", "sites": "S"}
 
 
@@ -49,7 +50,7 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         problems.notes += sheet.notes.values()
         headers = {column: match.header for column, match in found[table].items()}
         origin = Origin(sheet.source, () if table == "settings" else sheet.numbers, headers)
-        for column in found[table].keys() & {"id", "name", "from", "site", "depot", "scenario", "size"}:
+        for column in found[table].keys() & _ROW_LABELS:
             refuse_totals(origin, column, found[table][column].cells, problems)
         columns = {}
         for column, match in found[table].items():

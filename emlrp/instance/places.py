@@ -9,6 +9,7 @@ from emlrp.instance.rows import Rows
 from emlrp.wording import listed
 
 FLAT, GLOBE = ("x", "y"), ("lon", "lat")
+_FEW = 10  # rows that are worth naming one by one, though all have the same fault
 
 
 def is_geographic(tables: list[Rows], roads: Rows, problems: Problems) -> bool:
@@ -45,6 +46,9 @@ def points_of(rows: Rows, geographic: bool, problems: Problems) -> Floats:
 def blame(tables: list[Rows], mask: Bools, column: str, cause: str, problems: Problems) -> None:
     """Report places, which the mask counts over depots and then sites."""
     for rows, own in zip(tables, np.split(mask, [len(tables[0])])):
+        if len(own) > _FEW and own.all():
+            problems.add(f"{rows.origin.source}: each of its {len(own):,} rows {cause}")
+            continue
         causes = {row: f"{quoted(name)} {cause}" for row, name in enumerate(rows["id"]) if own[row]}
         at = column if column in rows.columns else "id"
         problems.cells(rows.origin, at, own, causes.__getitem__)

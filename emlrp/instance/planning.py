@@ -35,6 +35,8 @@ class Planning(NamedTuple):
 
 def planning(case: Instance, spec: Spec) -> Planning:
     """A case with scenarios means `expected`, unless the attitude says otherwise."""
+    if not isinstance(case, Instance):
+        raise InputError(f"a model takes an Instance, such as emlrp.read(path), not {case!r:.60}")
     uncertainty = Uncertainty.parse(spec)
     if len(case.scenarios):
         uncertainty = replace(uncertainty, scenarios=uncertainty.scenarios or Expected())

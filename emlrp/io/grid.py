@@ -13,6 +13,7 @@ from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
 from emlrp.instance.sheet import Sheet
 
 HEADER_WITHIN = 40  # rows from the top
+_NUMBER = re.compile(r"-?[\d.,]+")
 _HXL_TAG = re.compile(r"#[a-z]\w*(\s*\+\s*\w+)*", re.IGNORECASE)
 _HXL_MEANINGS = {
     "lat": r"#geo.*\+lat\b.*",
@@ -54,6 +55,8 @@ class Layout:
         if self.table == "settings":
             known += [text for text in texts if squeeze(text) == "value"]
             return min(len(known), 1), min(len(texts), 2)
+        if len(known) == 1 and self.table != "travel" and any(map(_NUMBER.fullmatch, texts)):
+            known = []  # a row of data, which happens to hold a word such as Camp
         return len(known) if len(texts) > 1 or len(row) == 1 else 0, len(texts)
 
 
@@ -88,7 +91,8 @@ def as_sheet(grid: Grid, layout: Layout) -> Sheet:
 
 def _header_row(filled: dict[int, Sequence[Any]], layout: Layout) -> int:
     scores = {n: layout.score(row) for n, row in islice(filled.items(), HEADER_WITHIN)}
-    best = max(scores, key=lambda n: (scores[n][0], scores[n][1] > 1))
+    half = max(2, max(width for _, width in scores.values()) / 2)  # a banner fills less
+    best = max(scores, key=lambda n: (scores[n][0], scores[n][1] >= half))
     above = [n for n in scores if n < best]
     return above[-1] if above and _is_tags(filled[best]) and scores[above[-1]][1] > 1 else best
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.headers import squeeze, table_named
+from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io import road_files, workbook
 from emlrp.io.delimited import read_csv
@@ -36,6 +37,14 @@ def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
         book = workbook.Workbook(path)
         return {table: as_sheet(book.grid(_sheet_name(book, layout)), layout)}
     return {table: as_sheet(read_csv(path, layout), layout)}
+
+
+def tables_in(files: dict[str, Path]) -> dict[str, Sheet]:
+    """A table that has a file of its own comes before the nodes of a road file."""
+    if unknown := [name for name in files if name not in TABLES]:
+        raise InputError(f"there is no table {listed(unknown)}")
+    found = {table: read_table(file, Layout(table)) for table, file in files.items()}
+    return found.get("roads", {}) | {table: sheets[table] for table, sheets in found.items()}
 
 
 def _records(path: Path, data: Any, table: str) -> Sheet:

@@ -77,4 +77,5 @@ def _refuse_remarks(
     """A footnote or a row of units would otherwise be given a demand."""
     unknown = np.isnan(np.hstack([feature.now for feature in features])).all(axis=1)
     wordy = [all(isinstance(cell, str | None) for cell in row) for row in zip(*rows.values())]
-    problems.cells(now.origin, "", unknown & wordy, "has nothing to go by; fill it in or remove it")
+    remarks = np.logical_and(unknown, wordy)
+    problems.cells(now.origin, "", remarks, "has nothing to go by; fill it in or remove it")

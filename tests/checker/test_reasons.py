@@ -125,3 +125,8 @@ def test_a_site_that_a_travel_table_links_through_another_is_not_cut_off():
     legs = {"from": ["A", "B", "C", "P", "R"], "to": ["P", "P", "P", "Q", "R"], "distance": 5}
     found = reasons(check(case(travel=legs), Plan((), ())))
     assert (found["Q", "water"], found["R", "water"]) == ("no direct leg", "cut off")
+
+
+def test_closed_depots_are_not_blamed_on_the_fleet():
+    closed = case({("depots", depot): {"status": "closed"} for depot in "ABC"})
+    assert {line.reason.split(":")[0] for line in check(closed, Plan((), ())).unmet} == {"no depot"}

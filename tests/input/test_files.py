@@ -125,6 +125,27 @@ def test_workbooks_that_libreoffice_saved(tmp_path, ending):
     assert "sheet Sites, row 4, column latest" in problem
 
 
+def test_strange_headers_are_not_passed_over_for_a_row_of_data(tmp_path):
+    text = "900,in all,,,\nQ1 Code,Q2 Kind,Q3 East,Q4 North,Q5 Heads\n7,Camp,1,2,900\n"
+    with pytest.raises(emlrp.InputError, match="has no column 'demand'") as caught:
+        read(tmp_path, text)
+    assert "columns not used: 'Q2 Kind'" in " ".join(caught.value.notes)
+
+
+def test_a_missing_column_of_places_is_one_problem(tmp_path):
+    (problem,) = problems_of(
+        read, tmp_path, "demand,name\n" + "".join(f"1,S{n}\n" for n in range(50))
+    )
+    assert "each of its 50 rows has no place" in problem
+
+
+def test_a_table_is_replaced_by_a_file_which_is_then_an_input(tmp_path):
+    (tmp_path / "next.csv").write_text(CLEAN, encoding="utf-8")
+    changed = case().with_tables(sites=tmp_path / "next.csv")
+    assert changed.fingerprint == read(tmp_path, CLEAN).fingerprint
+    assert tmp_path / "next.csv" in changed.sources
+
+
 def test_a_no_break_space_is_a_space(tmp_path):
     assert read(tmp_path, "id,x,y,demand\nWard\xa01,1,2,3\n").sites.ids == ("Ward 1",)
 
