@@ -39,12 +39,7 @@ Store = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Save as .html, .csv, .md, .tex, .svg, .pdf or .png. May be repeated.",
-    ),
+    options.out_option("Save as .html, .csv, .md, .tex, .svg, .pdf or .png."),
 ]
 FigureName = Annotated[
     str | None,

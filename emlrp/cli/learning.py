@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from emlrp.cli import options
 from emlrp.cli.terminal import tell
 
 if TYPE_CHECKING:
@@ -28,12 +29,7 @@ Evaluations = Annotated[
 Pca = Annotated[int | None, Option(metavar="N", help="Keep so many principal components.")]
 Outputs = Annotated[
     list[Path] | None,
-    Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Save the rows as .csv, the report as .html, or both as .json. May be repeated.",
-    ),
+    options.out_option("Save the rows as .csv, the report as .html, or both as .json."),
 ]
 
 

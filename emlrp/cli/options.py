@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from emlrp.model import Model
     from emlrp.plan import Plan
 
+
+def out_option(formats: str) -> Any:
+    return Option("--out", "-o", metavar="FILE", help=f"{formats} May be repeated.")
+
+
 Case = Annotated[
     Path,
     Argument(metavar="CASE", help="A case's folder or file, a benchmark file, or a bundled case."),
@@ -60,12 +65,7 @@ Seed = Annotated[int | None, Option(metavar="N", help="The random seed.  [defaul
 Threads = Annotated[int | None, Option(metavar="N", help="[default: every usable core]")]
 Outputs = Annotated[
     list[Path] | None,
-    Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Save as .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf. May be repeated.",
-    ),
+    out_option("Save as .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf."),
 ]
 Solver = Annotated[
     str, Option(metavar="NAME", help="A method, preset or .toml file: see `emlrp solvers`.")

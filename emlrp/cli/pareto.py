@@ -14,11 +14,8 @@ Solver = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    typer.Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Plans as .json, a brief as .html, points as .csv, a chart as .png, .svg or .pdf.",
+    options.out_option(
+        "Plans as .json, a brief as .html, points as .csv, a chart as .png, .svg or .pdf."
     ),
 ]
 

@@ -22,11 +22,8 @@ Iterations = Annotated[
 ]
 Outputs = Annotated[
     list[Path] | None,
-    Option(
-        "--out",
-        "-o",
-        metavar="FILE",
-        help="Save as .json, the weak points as .csv, or the plan's brief with this test as .html.",
+    options.out_option(
+        "Save as .json, the weak points as .csv, or the plan's brief with this test as .html."
     ),
 ]
 

@@ -54,6 +54,7 @@ class Book:
         sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
         sheet.freeze_panes(HEADER_ROW + 1, 0)
         sheet.repeat_rows(HEADER_ROW)
+        sheet.set_row(HEADER_ROW, 32)
         for column in range(len(table.header)):
             self._head(sheet, column, table)
         for row, (above, cells) in enumerate(zip([[], *table.rows], table.rows), HEADER_ROW + 1):
@@ -77,10 +78,12 @@ class Book:
         unit = " (h:mm)" if header in _TIMES else " (km)" if header == "distance" else ""
         label = header if header in self.items else header.replace("_", " ").capitalize() + unit
         words = [cell for cell in cells if isinstance(cell, str)]
-        look = {"bold": True, "font_color": "white", "bg_color": "#17414D"}
-        align = "left" if words or header == "open" else "right"
+        look = {"bold": True, "font_color": "white", "bg_color": "#17414D", "text_wrap": True}
+        align = "left" if words or header in ("open", "received_by") else "right"
         sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align, indent=1))
-        width = max(map(cell_len, [label, *words, "0" * (20 if header == "received_by" else 8)]))
+        width = max(
+            map(cell_len, [*label.split(), *words, "0" * (20 if header == "received_by" else 7)])
+        )
         # Without names of their own, the column of names only repeats the ids before it.
         sheet.set_column(column, column, min(width + 3, 80), None, {"hidden": repeats})
 

@@ -25,7 +25,11 @@ def write(result: Result, path: Path) -> None:
 
 
 def write_features(result: Result, features: list[Feature], path: Path) -> None:
-    notes = [*result.notes] if result.instance and result.instance.geographic else [_FLAT, *result.notes]
+    notes = (
+        [*result.notes]
+        if result.instance and result.instance.geographic
+        else [_FLAT, *result.notes]
+    )
     head = {"type": "FeatureCollection", "format": FORMAT, "name": result.name, "notes": notes}
     path.write_text(dumps(head | {"features": features}) + "\n", encoding="utf-8")
 

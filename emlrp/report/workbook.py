@@ -133,5 +133,6 @@ def _driver_sheet(book: Book, verdict: Verdict, trips: list[Trip]) -> str:
         f"{number(sum(trip.distance for trip in trips))} km, back after {duration(trips[-1].back)}"
     )
     name = book.free_name(vehicle)
-    book.sheet(name, f"{vehicle}, from {depot}", day, table, group=3)
+    sheet = book.sheet(name, f"{vehicle}, from {depot}", day, table, group=3)
+    sheet.set_default_row(24)  # room for a signature
     return name

@@ -71,7 +71,7 @@ def _headline(verdict: Verdict) -> str:
     )
     if not ledger.trips:
         return f"No vehicle goes out, and {outcome}."
-    names = [name for name, is_open in zip(depots.names, ledger.open) if is_open]
+    names = [depots.names[depot] for depot in sorted({trip.depot for trip in ledger.trips})]
     opened = (
         listed(names)
         if len(listed(names, most=99)) < 45 and len(names) < 5
