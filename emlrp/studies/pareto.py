@@ -21,7 +21,8 @@ from emlrp.studies.epsilon import Sweep, sweep_front
 from emlrp.studies.front import Front, efficient
 
 _SMALL = 10  # sites, up to which `auto` tries for the exact front
-_EXACT_SECONDS = 60.0  # for `auto`, when no limit is given
+_EXACT_SECONDS = 30.0  # for `auto`, when no limit is given
+_SEARCH_SECONDS = 1.5  # with less, the search may not get past starting
 
 
 def pareto(
@@ -83,9 +84,10 @@ def _plans(model: Model, solver: str, run: Run) -> tuple[Sweep, str]:
         return Sweep(_search(model, run)), "NSGA-II"
     part = share_of(run, 0.7, _EXACT_SECONDS if run.time_limit == math.inf else math.inf)
     sweep = sweep_front(_exact_method("highs"), model, replace(part, iterations=None))
-    if sweep.complete or run.interrupt.is_set() or (sweep.plans and run.must_stop()):
+    if sweep.complete or run.interrupt.is_set():
         return sweep, "epsilon-constraint on highs"
-    return Sweep(sweep.plans + _search(model, run)), "epsilon-constraint on highs, then NSGA-II"
+    searched = _search(model, run.at_least(_SEARCH_SECONDS))
+    return Sweep(sweep.plans + searched), "epsilon-constraint on highs, then NSGA-II"
 
 
 def _exact_method(name: str) -> ProgramSolver:

@@ -19,6 +19,7 @@ _TINY = 12  # sites: a proof is tried before any search, which may then need no 
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
 _MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
 _FIRST_SECONDS = 3.0  # for a proof with no help from the search
+_START_SECONDS = 1.5  # with less, highs may not get past starting
 _LONG_PATIENCE = 20.0  # for scenarios, and where the search found no plan
 _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 _LEAST_SEARCH = 5000  # iterations: a few hundredths of a second
@@ -73,7 +74,8 @@ def _over_scenarios(model: Model, run: Run, start: Plan | None) -> tuple[ModelOu
 
 
 def _prove_then_search(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
-    proof = prove(model, for_proof(run, 0.5, _FIRST_SECONDS, _FIRST_SECONDS), start)
+    part = for_proof(run, 0.5, _FIRST_SECONDS, _FIRST_SECONDS)
+    proof = prove(model, part.at_least(min(run.remaining(), _START_SECONDS)), start)
     if is_final(proof, run):
         return proof, "highs"
     hopeless = run.iterations is not None or proof.stopped_by == "finished"
