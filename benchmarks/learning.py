@@ -67,23 +67,25 @@ def coverage(seeds):
 
 
 def tuners(seeds, learner):
-    print(f"{learner}: held-out error, its excess over the grid's, and evaluations")
+    print(f"{learner}: held-out error (over the grid's: held out, in tuning; evaluations)")
     for name, frame in (quantities() | classes()).items():
-        errors, cells, numeric = {}, [], name in quantities()
+        errors, tuned, cells, numeric = {}, {}, [], name in quantities()
         for tuner in TUNERS:
-            losses = []
+            losses, reached = [], []
             for seed, past, now, actual in splits(frame, seeds):
                 options = {"learners": learner, "tuners": tuner, "evaluations": FINE, "seed": seed}
                 kind = "number" if numeric else "class"
                 found = emlrp.estimate(past, now, "y", kind=kind, **options)
+                reached.append(found.validation.chosen.curve[-1])
                 if numeric:
                     losses += list((found.demand - actual) ** 2)
                 else:
                     losses += list(actual.astype(str) != found.level)
             errors[tuner] = np.mean(losses) ** (0.5 if numeric else 1)
-            excess = errors[tuner] / errors["grid"] - 1
+            tuned[tuner] = np.mean(reached)
+            excess = ", ".join(f"{each[tuner] / each['grid'] - 1:+.1%}" for each in (errors, tuned))
             spent = found.validation.chosen.evaluations
-            cells.append(f"{tuner} {errors[tuner]:.4g} ({excess:+.1%}, {spent})")
+            cells.append(f"{tuner} {errors[tuner]:.4g} ({excess}; {spent})")
         print(f"  {name:28}", *cells, sep="  ", flush=True)
 
 
