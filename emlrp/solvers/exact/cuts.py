@@ -70,7 +70,8 @@ def subset_rows(case: Classic, routes: Routes, values: Array, most: int, forgetf
     calls = np.zeros((case.sites + 1, len(values)), np.int64)
     np.add.at(calls, (routes.stops, np.arange(len(values))[:, None]), 1)
     triples, excess = crowded_triples(calls[:-1], values, 50_000)
-    uses, chosen = np.zeros(case.sites, int), []
+    uses = np.zeros(case.sites, int)
+    chosen: list[Array] = []
     for triple in triples[np.argsort(-excess, kind="stable")[: 40 * most]]:
         if len(chosen) < most and uses[triple].max() < _TRIPLES_A_SITE:
             uses[triple] += 1

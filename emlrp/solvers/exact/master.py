@@ -27,6 +27,11 @@ class Unsolved(Exception):
 class Master:
     """Keeps the node's `routes` and `rows` in step with the program."""
 
+    values: Array  # by route, after `solve`, as are the reduced costs
+    prices: Array
+    duals: Array  # by row
+    slack: Array
+
     def __init__(self, case: Classic, node: Node, unit: float, run: Run) -> None:
         self.case, self.node, self.unit, self.run = case, node, unit, run
         self.highs = quiet_highs()
@@ -127,8 +132,8 @@ class Master:
 
     def _send_routes(self, routes: Routes) -> None:
         count, matrix = len(routes.cost), coefficients(routes, self.node.rows, self.case.capacity)
-        limits = np.zeros(count), np.full(count, np.inf)
-        self.highs.addCols(count, routes.cost / self.unit, *limits, *_sparse(matrix))
+        lower, upper = np.zeros(count), np.full(count, np.inf)
+        self.highs.addCols(count, routes.cost / self.unit, lower, upper, *_sparse(matrix))
 
     def _send_rows(self, rows: Rows, routes: Routes | None = None) -> None:
         on_routes = coefficients(routes or self.node.routes, rows, self.case.capacity).T

@@ -124,7 +124,7 @@ class _Siting:
         by_count = _cheapest_cover(net, np.ones(len(net)), self.case.fewest_depots, self.locked)
         opened = max(by_room, by_count, key=net.dot)
         served = np.bincount(site, taken * opened[depot], len(weight))
-        return float(multipliers.sum() + net @ opened), 1.0 - served, opened
+        return float(multipliers.sum() + net @ opened), np.ones(len(weight)) - served, opened
 
 
 def _cheapest_cover(costs: Floats, sizes: Floats, need: float, locked: Bools) -> Floats:

@@ -117,7 +117,7 @@ class Visit:
         children = [node] if node.depots_decided else branching.on_depots(self.master)
         for child in children:
             against = np.where(opening > 0, child.must_open, ~child.may_open) & free
-            child.bound, child.stalls = max(node.bound, bound + abs(opening) @ against), 0
+            child.bound, child.stalls = max(node.bound, bound + float(abs(opening) @ against)), 0
         return children
 
     def _with_fewer_subset_rows(self) -> list[Node]:

@@ -97,8 +97,8 @@ class Relaxed:
 
     def _add_columns(self, new: Ints) -> None:
         program, part = self.program, self.program.matrix[:, new].tocsc()
-        limits = program.lower[new], program.upper[new]
-        self.highs.addCols(len(new), program.cost[new], *limits, *_entries(part))
+        lower, upper = program.lower[new], program.upper[new]
+        self.highs.addCols(len(new), program.cost[new], lower, upper, *_entries(part))
         self.held = np.append(self.held, new)
 
     def _drop_columns(self, priced: Priced) -> None:

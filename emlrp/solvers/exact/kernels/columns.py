@@ -1,5 +1,7 @@
 """Between routes and rows: coefficients one way, and reduced costs the other."""
 
+from typing import Any
+
 import numpy as np
 
 from emlrp.compiled import kernel
@@ -71,7 +73,7 @@ def route_prices(routes: Routes, legs: Array, rules: Rules) -> Array:
     for route in range(len(prices)):
         here, memory, price = home, 0, 0.0
         for position in range(routes.stops.shape[1]):
-            site = np.int64(routes.stops[route, position])
+            site: Any = np.int64(routes.stops[route, position])
             price += legs[routes.depot[route], here, site]
             if site == home:
                 break

@@ -1,10 +1,15 @@
 """One more stop on a path."""
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from emlrp.compiled import inline, kernel
 from emlrp.solvers.exact.kernels.layout import BITS, LEVELS, Array, Rules
+
+trailing_zeros = cast(Callable[[int], int], numbers.trailing_zeros)
 
 
 @inline
