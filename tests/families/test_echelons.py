@@ -110,6 +110,13 @@ def test_each_form_equals_brute_force(seed):
         assert found.cost == pytest.approx(cheap.cost, rel=0.05)
 
 
+def test_the_search_minds_transfer_costs_and_the_follower():
+    case = tiny_case(113)
+    least, _, soonest, _ = brute_force(case)
+    assert TwoEchelon(case).solve("ga").cost == pytest.approx(least)
+    assert soonest - 1e-6 <= TwoEchelon(case, bilevel=True).solve("ga").objective <= 1.1 * soonest
+
+
 def test_a_local_trip_waits_for_its_goods():
     case = Instance.from_tables(
         depots={"id": ["H", "T"], "x": [0, 120], "y": 0, "echelon": ["upper", ""]}

@@ -17,7 +17,8 @@ _OTHER_TOURS = 0.05  # for the same stations
 _SHIFTING = 0.3  # load between stations
 _OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
 _UNBOUND = 0.15  # the tours set no joint limit, and are fitted afterwards
-_STEERED = 0.7  # by a bilevel leader
+_STEERED = 0.25  # by their supplies, where transfer costs differ: annealing does not see those
+_LED = 0.7  # likewise, by a bilevel leader
 
 
 class Breeder:
@@ -25,6 +26,8 @@ class Breeder:
         self.settings, self.tutor, self.scout, self.terms = settings, tutor, scout, tutor.terms
         school = tutor.school
         self.rng, self.surveyor = school.rng, school.surveyor
+        uneven = len(np.unique(self.terms.transfer_cost[self.terms.supplied])) > 1
+        self.steered = _LED if self.terms.bilevel else _STEERED * uneven
         self.toolbox = base.Toolbox()
         self.toolbox.register("select", tools.selTournament, tournsize=2)
         self.toolbox.register("mate", cross, school.surveyor, self.rng)
@@ -33,7 +36,7 @@ class Breeder:
     def child(self, population: list[Chain]) -> Chain:
         rng, (parent, donor) = self.rng, self.toolbox.select(population, 2)
         child = copy.deepcopy(parent)
-        if self.terms.bilevel and rng.random() < _STEERED and self._steer(child):
+        if rng.random() < self.steered and self._steer(child):
             return child
         self._vary(child, population[rng.integers(len(population))] if donor is parent else donor)
         load = self.tutor.load(parent)

@@ -13,6 +13,8 @@ from emlrp.solvers.ga.education import Lesson
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.school import School
 
+HOT = 0.5, 0.02  # a lesson's first and last temperature
+
 
 @dataclass(eq=False)
 class Chain(Individual):
@@ -69,6 +71,32 @@ class Tutor:
     def teach(
         self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
     ) -> list[Chain]:
+        chains, budget = self._taught(pupils, iterations, heat, **aims), self.school.budget
+        for n, chain in enumerate(chains):
+            if self.terms.bilevel and self._leads(chain):
+                # Routes that are soon but dear flatter the leader, so the follower looks again.
+                chain = chains[n] = self.answered(chain, min(3 * iterations, budget.left() / 20))
+            if self._leads(chain):
+                self.best, self.improved_at = copy.deepcopy(chain), budget.spent
+                budget.run.report(chain.fitness.values[3])
+        return chains
+
+    def answered(self, chosen: Chain, iterations: float) -> Chain:
+        """The leader's choice stands, with the cheapest routes that the follower finds for it."""
+        budget, chosen.room = self.school.budget, self.load(chosen)
+        if budget.ended():
+            return chosen
+        pupils = [copy.deepcopy(chosen) for _ in range(budget.width)]
+        answers = self._taught(pupils, iterations / budget.width, HOT)
+        sound = [chosen, *(chain for chain in answers if chain.sound)]
+        return min(sound, key=lambda chain: round(float(chain.score["cost"]), 6))
+
+    def _leads(self, chain: Chain) -> bool:
+        return chain.sound and (self.best is None or chain.fitness > self.best.fitness)
+
+    def _taught(
+        self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
+    ) -> list[Chain]:
         school, budget = self.school, self.school.budget
         lessons = [
             school.lesson(
@@ -82,10 +110,6 @@ class Tutor:
         )
         chains = [self._scored(chain) for chain, _ in taught]
         budget.charge(sum(max(done, 1) for _, done in taught), budget.run.elapsed() - started)
-        for chain in chains:
-            if chain.sound and (self.best is None or chain.fitness > self.best.fitness):
-                self.best, self.improved_at = copy.deepcopy(chain), budget.spent
-                budget.run.report(chain.fitness.values[3])
         return chains
 
     def _teach(self, task: tuple[Lesson, Floats]) -> tuple[Chain, int]:

@@ -1,6 +1,5 @@
 """The hybrid genetic algorithm: race stations and upper tours on the true total, then breed."""
 
-import copy
 import math
 from dataclasses import replace
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 
 from emlrp.families.base.family import Found
 from emlrp.families.echelons.breeding import Breeder
-from emlrp.families.echelons.chain import Chain, Tutor
+from emlrp.families.echelons.chain import Tutor
 from emlrp.families.echelons.plan import EchelonPlan, plan_of
-from emlrp.families.echelons.race import HOT, LONGEST, founders, race
+from emlrp.families.echelons.race import LONGEST, founders, race
 from emlrp.families.echelons.scouting import Scout
 from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.upper import Upper
@@ -23,6 +22,7 @@ from emlrp.solvers.ga.survival import survivors
 from emlrp.solvers.run import Run
 
 _FOLLOWING = 0.25  # the share of the budget that a bilevel follower has at the end
+_BREEDING = 150_000  # more iterations than routes alone get, when no limit is given
 _MILD = 0.2, 0.02  # an offspring's first and last temperature
 _APART = 0.15  # the share of legs in which plans must differ at first
 _UNPROVED = "The local routes are the cheapest found for their supplies, but not proved so."
@@ -34,12 +34,15 @@ def search(settings: Any, terms: Terms, run: Run, start: EchelonPlan | None) -> 
     usable = replace(depots, locked_closed=~terms.supplied & ~depots.locked_open)
     problem = Problem(Model(replace(terms.local, depots=usable), goal))
     with open_school(problem, goal, run) as school:
+        school.budget.patience += _BREEDING
         upper = Upper(terms, run)
         tutor, scout = Tutor(upper, school), Scout(upper, school)
         ranked = race(tutor, scout, settings.depot_sets, start)
         population = founders(tutor, ranked, settings.population)
         generations = _evolve(Breeder(settings, tutor, scout), population)
-        best = _answered(tutor, tutor.best) if terms.bilevel and tutor.best else tutor.best
+        best, budget = tutor.best, school.budget
+        if best and terms.bilevel:
+            best = tutor.answered(best, min(budget.left(), LONGEST * tutor.sites * budget.width))
     unsolved = "The search found no plan that keeps every rule, but did not prove that none exists."
     return Found(
         status="feasible",
@@ -61,14 +64,3 @@ def _evolve(breeder: Breeder, population: list[Any]) -> int:
         population = survivors(population + brood, size, _APART * max(0.0, 1 - progress()))
         generations += 1
     return generations
-
-
-def _answered(tutor: Tutor, chosen: Chain) -> Chain:
-    """The leader's choice stands, and the follower has the rest of the time to answer it."""
-    budget, chosen.room = tutor.school.budget, tutor.load(chosen)
-    if budget.ended():
-        return chosen
-    each = min(budget.left() / budget.width, LONGEST * tutor.sites)
-    answers = tutor.teach([copy.deepcopy(chosen) for _ in range(budget.width)], each, HOT)
-    sound = [chosen, *(chain for chain in answers if chain.sound)]
-    return min(sound, key=lambda chain: round(float(chain.score["cost"]), 6))

@@ -142,12 +142,10 @@ class TwoEchelon(Family):
     def _by_program(self, method: Solver, run: Run) -> Found:
         formulation = Formulation(self.terms, run)
         stages = minimise(method, formulation.program, formulation.goals, run)
+        if stages.infeasible:
+            return Found(status="infeasible")
         return Found(
-            status="infeasible"
-            if stages.infeasible
-            else "optimal"
-            if stages.proved
-            else "feasible",
+            status="optimal" if stages.proved else "feasible",
             stopped_by=stages.stopped_by,
             bound=stages.bound,
             plan=None if stages.values is None else formulation.decode(stages.values),

@@ -6,13 +6,13 @@ import math
 import numpy as np
 from deap import tools
 
-from emlrp.families.echelons.chain import Chain, Tutor
+from emlrp.families.echelons.chain import HOT, Chain, Tutor
 from emlrp.families.echelons.plan import EchelonPlan, Tour
 from emlrp.families.echelons.scouting import Proposal, Scout
 from emlrp.solvers.ga.founding import PLACES
 from emlrp.solvers.ga.individual import Individual
 
-HOT, _WARM = (0.5, 0.02), (0.4, 0.04)  # first and last temperatures
+_WARM = 0.4, 0.04  # first and last temperatures
 LONGEST = 12_000  # iterations for each site, in one lesson
 _SCOUTING, _RACING, _FOUNDING = 0.08, 0.3, 0.25  # shares of the budget that is left
 
