@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from emlrp.plan import Route as Route
     from emlrp.plan import Stop as Stop
     from emlrp.program import Program as Program
+    from emlrp.program.builder import Builder as Builder
     from emlrp.report.reading import read_plan as read_plan
     from emlrp.result import Result as Result
     from emlrp.solvers.two_stage import TwoStage as TwoStage
@@ -47,6 +48,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, which keeps `emlrp --help` quick.
 _HOMES = {
+    "Builder": "program.builder",
     "Coverage": "families.coverage",
     "EmlrpError": "errors",
     "InputError": "errors",

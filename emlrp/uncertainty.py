@@ -88,6 +88,12 @@ def _between(start: Floats, end: Floats, share: float) -> Floats:
     return np.where(abs(point - point.round()) <= 1e-13 * (start + end), point.round(), point)
 
 
+def sum_to_one(chances: Floats) -> bool:
+    """But for the rounding that their decimals show."""
+    decimals = next((d for d in range(2, 7) if np.allclose(chances, chances.round(d), 0, 1e-12)), 6)
+    return bool(abs(chances.sum() - 1) < min(len(chances) * 0.5 * 10.0**-decimals, 0.025) - 1e-12)
+
+
 class ScenarioAttitude(Attitude):
     """Each is the mean of the scenarios' totals under weights that depend on those totals."""
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 import emlrp
-from emlrp.program.builder import Builder
 
 OVERFLOW_COST = 1000
 
@@ -25,7 +24,7 @@ def scenario(path):
     )
     client, server = np.divmod(np.arange(clients * servers), servers)
 
-    builder = Builder()
+    builder = emlrp.Builder()
     is_open = builder.variables("open", servers)
     serves = builder.variables("serves", clients * servers)
     overflow = builder.variables("overflow", servers, upper=demand.sum(), whole=False)

@@ -34,6 +34,7 @@ def command(
     time_limit: options.TimeLimit = None,
     iterations: options.Iterations = None,
     seed: options.Seed = None,
+    threads: options.Threads = None,
     parameters: options.Parameters = None,
     start: options.Start = None,
     out: options.Outputs = None,
@@ -48,5 +49,5 @@ def command(
             needed=needed, busy=busy, uncertainty=uncertainty,
         )  # fmt: skip
 
-    limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed}
+    limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     solve_and_report(read, case, solver, parameters, start, out, as_json, quiet, **limits)

@@ -37,6 +37,7 @@ def command(
     time_limit: options.TimeLimit = None,
     iterations: options.Iterations = None,
     seed: options.Seed = None,
+    threads: options.Threads = None,
     parameters: options.Parameters = None,
     out: options.Outputs = None,
     as_json: options.Json = False,
@@ -49,7 +50,7 @@ def command(
         choices: dict[str, Any] = {"stock": stock, "response_time": within}
         return emlrp.Layout(instance, objective, uncertainty, **choices)
 
-    limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed}
+    limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     if front is None:
         return solve_and_report(read, case, solver, parameters, None, out, as_json, quiet, **limits)
     from emlrp.families.layout.front import SUFFIXES

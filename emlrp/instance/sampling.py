@@ -58,6 +58,11 @@ class Hazards:
 def with_sampled_scenarios(case: Instance, count: int, seed: int) -> Instance:
     """Equal draws become one scenario. Each starts from one of the case's own, if any."""
     hazards, given = Hazards(case), case.scenarios
+    if case.family != "routing":
+        raise InputError(
+            f"{case.name} is a case of {case.family}, and scenarios are sampled only for "
+            "location-routing"
+        )
     if not 1 <= count <= MOST_SCENARIOS:
         raise InputError(f"scenarios must number from 1 to {MOST_SCENARIOS:,}, not {count:,}")
     if not hazards.risk.any():

@@ -11,6 +11,7 @@ from emlrp.instance.parts import Bools, Floats, Ints, Table, index_of
 from emlrp.instance.problems import Problems, quoted
 from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
+from emlrp.uncertainty import sum_to_one
 
 
 class DemandChanges(NamedTuple):
@@ -92,8 +93,7 @@ def _probabilities(rows: Rows, count: int, problems: Problems) -> Floats:
         problems.note(f"The {count} scenarios are taken as equally likely.")
         return np.full(count, 1 / count)
     problems.cells(rows.origin, "probability", ~given, "is missing; give all or none")
-    decimals = next((d for d in range(2, 7) if np.allclose(stated, stated.round(d), 0, 1e-12)), 6)
-    if abs(stated.sum() - 1) >= min(count * 0.5 * 10.0**-decimals, 0.025) - 1e-12:
+    if np.isfinite(stated).all() and not sum_to_one(stated):
         problems.add(f"{rows.origin.source}: probabilities sum to {stated.sum():.6g}, not 1")
         return stated
     return stated / stated.sum()

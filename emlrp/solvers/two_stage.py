@@ -25,6 +25,7 @@ from emlrp.uncertainty import (
     Spec,
     Uncertainty,
     Worst,
+    sum_to_one,
 )
 
 
@@ -111,7 +112,7 @@ def _probabilities(given: ArrayLike | None, count: int) -> Floats:
     chances = np.full(count, 1 / count) if given is None else np.asarray(given, float)
     if chances.shape != (count,) or not (chances >= 0).all():
         raise InputError(f"give {count} probabilities, none of them negative")
-    if abs(chances.sum() - 1) > min(0.005 * count, 0.025):
+    if not sum_to_one(chances):
         raise InputError(f"probabilities sum to {chances.sum():.6g}, not 1")
     return chances / chances.sum()
 

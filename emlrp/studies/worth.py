@@ -1,29 +1,26 @@
 """What protection costs, and what planning for scenarios, or knowing them, is worth."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from threading import Event
 from typing import Any
 
 import numpy as np
 
-from emlrp import clock
-from emlrp.checker import ScenarioVerdict, check
+from emlrp.checker import ScenarioVerdict
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.needs import for_demand
 from emlrp.instance.planning import has_intervals, holding_costs
 from emlrp.instance.scenarios import NO_SCENARIOS
 from emlrp.model import Model
-from emlrp.plan import Plan, Standing
+from emlrp.plan import Standing
 from emlrp.result import Result
-from emlrp.solvers import presets, registry, solve
-from emlrp.solvers.limits import interruptible, valid_limits
+from emlrp.solvers.limits import interruptible
 from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.foresight import improved_optima
 from emlrp.solvers.scenarios.recourse import NOTHING
 from emlrp.solvers.vetting import comes_before
+from emlrp.studies.series import Series
 from emlrp.uncertainty import Expected, Uncertainty
 
 LEVELS = {
@@ -102,23 +99,6 @@ def _gain(worse: Standing | None, better: Standing | None) -> float | None:
     return max(0.0, round(worse.objective - better.objective, 9))
 
 
-class _Series:
-    """Solves one after another, within one time limit and until one Ctrl-C."""
-
-    def __init__(self, solver: str, options: dict[str, Any]) -> None:
-        self.solver, self.options = solver, options
-        given = options.pop("time_limit", None)
-        limit = None if given is None else valid_limits({"time_limit": given})["time_limit"]
-        self.ends = (options.pop("started", None) or clock.now()) + (limit or math.inf)
-        self.interrupt = options.setdefault("interrupt", Event())
-        self.warm = registry.create(presets.resolve(solver).solver).supports.warm_start
-
-    def solve(self, model: Model, share: float, start: Plan | None = None) -> Result:
-        seconds = None if self.ends == math.inf else max(0.05, share * (self.ends - clock.now()))
-        start = start if start and self.warm and check(model, start) else None
-        return solve(model, self.solver, time_limit=seconds, start=start, **self.options)
-
-
 def protection_price(
     case: Model | Instance,
     attitude: str = "budget",
@@ -127,7 +107,7 @@ def protection_price(
     **options: Any,
 ) -> ProtectionPrice:
     """Solve at each level of `budget`, `fuzzy`, `grey` or `cvar`. `time_limit` is for them all."""
-    model, series = Model(case) if isinstance(case, Instance) else case, _Series(solver, options)
+    model, series = Model(case) if isinstance(case, Instance) else case, Series(solver, options)
     if attitude not in LEVELS:
         raise InputError(f"attitude {attitude!r} has no levels. Choose from {', '.join(LEVELS)}")
     if attitude != "cvar" and not has_intervals(model.case):
@@ -149,7 +129,7 @@ def information_value(
     case: Model | Instance, solver: str = "auto", **options: Any
 ) -> InformationValue:
     """The VSS and the EVPI of a case with scenarios. `time_limit` is for all the solves."""
-    model, series = Model(case) if isinstance(case, Instance) else case, _Series(solver, options)
+    model, series = Model(case) if isinstance(case, Instance) else case, Series(solver, options)
     if model.uncertainty.scenarios not in (None, Expected()):
         raise InputError(
             f"the VSS and the EVPI compare means: leave out {model.uncertainty.scenarios}"

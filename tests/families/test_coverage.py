@@ -147,3 +147,7 @@ def test_the_command_saves_a_plan_that_check_prices_alike(tmp_path):
     saved.write_text(json.dumps(solved | {"open": emlrp.read("earthquake").depots.ids}))
     assert run("check", "earthquake", saved).exit_code == 1
     assert run("pareto", "rescue-posts").exit_code == 2
+    solved = json.loads(
+        run("solve", "rescue-posts", "--setting=response_time=5", "-o", saved).stdout
+    )
+    assert json.loads(run("check", "rescue-posts", saved).stdout)["covered"] == solved["covered"]

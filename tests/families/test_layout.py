@@ -67,6 +67,7 @@ def test_each_attitude_gives_the_brute_force_optimum(seed, spec):
         result = emlrp.Model(case, uncertainty=spec).solve(solver)
         assert (result.status, result.objective) == ("optimal", pytest.approx(best, abs=1e-6))
         assert any(np.allclose(row, result.review.scores) for row in totals)
+        assert sum(result.review.costs.values()) == pytest.approx(result.cost)
 
 
 def test_unpriced_shortage_comes_first_unless_it_is_weighed():
@@ -111,6 +112,8 @@ def test_a_front_trades_cost_for_need():
     costs, unmet = np.transpose([(a.cost, a.review.unmet_weight) for a in front])
     assert len(front) >= 3 and costs[0] == 0
     assert (np.diff(costs) > 0).all() and (np.diff(unmet) < 0).all()
+    with pytest.raises(emlrp.InputError, match="time_limit"):
+        Layout(small_case(0)).front(time_limit=-1)
 
 
 def test_one_source_for_each_site_without_split_deliveries():

@@ -30,6 +30,7 @@ def model(request):
 def test_each_format_holds_the_plan(model, tmp_path):
     result = model.solve()
     assert result.open == tuple(NAMES)
+    assert result.to_dict().keys() >= {"cost", "total_arrival", "open", "routes", "unmet"}
     for suffix in ("json", "csv", "xlsx", "geojson", "svg", "html"):
         result.save(tmp_path / f"plan.{suffix}")
     assert model.check(model.read_plan(tmp_path / "plan.json")).objective == result.objective
@@ -53,6 +54,11 @@ def test_a_damaged_plan_is_named(model, tmp_path, damage):
     path.write_text(json.dumps(model.solve().to_dict() | damage))
     with pytest.raises(emlrp.InputError, match=r"plan\.json"):
         model.read_plan(path)
+
+
+def test_sampling_does_not_turn_a_case_into_one_of_routing(model):
+    with pytest.raises(emlrp.InputError, match=f"a case of {model.kind}"):
+        model.instance.with_sampled_scenarios(5)
 
 
 def test_limits_on_route_risk_are_refused(model):

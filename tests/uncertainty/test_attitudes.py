@@ -157,7 +157,7 @@ def test_any_programs_become_two_stages(attitude):
     scenarios = model.instance.scenarios
     programs = {name: model.in_scenario(name).program() for name in scenarios.ids}
     found = emlrp.TwoStage(programs, scenarios.probability, attitude).solve("highs")
-    result = model.solve("ga")
+    result = model.solve("highs")
     assert (found.status, found.objective) == ("optimal", pytest.approx(result.objective))
     assert found.totals == pytest.approx({n: r.objective for n, r in result.scenarios.items()})
     assert np.array_equal(found.first_stage["open"], result.checked.ledger.open)

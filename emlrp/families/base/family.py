@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from emlrp.solvers.protocol import Status
 
 _ROUTE_RISKS = ("risk_cost", "segment_cost", "max_route_risk", "max_route_segments")
-_LIMITS = ("vehicles", "max_depots", "rules")
+_LIMITS = ("vehicles", "max_depots", "rules", "settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +68,7 @@ class Family(ABC):
         """The model that a saved answer was made with, but for the options that are given."""
         record, reader = open_saved(path, cls.kind)
         options = reader.member({"options": {}} | record, "options", dict, "the plan") | dict(given)
-        instance = instance.with_limits(*map(options.get, _LIMITS))
+        instance = instance.with_limits(**{name: options.get(name) for name in _LIMITS})
         known = list(signature(cls).parameters)[1:]
         if strays := given.keys() - {*known, *_LIMITS}:
             raise Refused(f"the {cls.kind} model has no {listed(strays)}")
@@ -130,7 +130,8 @@ class Family(ABC):
         review = None if found.plan is None else self.review(found.plan)
         if review is not None:
             vetting.require_valid(name, [str(violation) for violation in review.violations])
-        if first and found.status != "optimal" and (review is None or first.beats(review)):
+        better = first and (review is None or vetting.comes_before(first.rank, review.rank))
+        if better and found.status != "optimal":
             review, notes = first, (*notes, "The solver found nothing better than the start.")
         objective = None if review is None else sign * review.objective
         found = vetting.settled(replace(found, notes=notes), objective)

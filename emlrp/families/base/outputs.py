@@ -1,5 +1,6 @@
 """An answer as text, JSON, a page, a workbook, CSV, GeoJSON or a figure."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,13 @@ from emlrp.wording import counted, number
 _MOST_PAGE_ROWS = 200
 _MOST_TEXT_COLUMNS = 8
 _CLAIMS = ("solver", "status", "stopped_by", "seconds", "objective", "bound")
+_EVERY_RECORD = {"cost": None, "total_arrival": None, "open": (), "routes": (), "unmet": ()}
 
 
 def answer_record(answer: Answer) -> dict[str, Any]:
     head = {"format": FORMAT, "model": answer.family, "case": answer.name}
     head |= {key: getattr(answer, key) for key in _CLAIMS} | {"seconds": round(answer.seconds, 3)}
-    body = {"cost": None, "open": []} if answer.review is None else answer.review.record()
+    body = _EVERY_RECORD | ({} if answer.review is None else answer.review.record())
     tail = {key: getattr(answer, key) for key in ("notes", "options", "stats", "trace")}
     return jsonable(head | body | tail)
 
@@ -30,7 +32,7 @@ def answer_record(answer: Answer) -> dict[str, Any]:
 def review_record(review: Review) -> dict[str, Any]:
     violations = [violation._asdict() for violation in review.violations]
     head = {"format": FORMAT, "ok": review.ok, "violations": violations}
-    return jsonable(head | {"objective": review.objective} | review.record())
+    return jsonable(head | {"objective": review.objective} | _EVERY_RECORD | review.record())
 
 
 def answer_summary(answer: Answer) -> str:
@@ -48,11 +50,20 @@ def review_summary(review: Review) -> str:
 
 def _blocks(review: Review) -> list[list[str]]:
     header, rows = next(iter(review.tables().values()))
-    cells = [[spell(cell) for cell in row[:_MOST_TEXT_COLUMNS]] for row in rows]
-    return [summary.aligned(review.facts()), summary.table(header[:_MOST_TEXT_COLUMNS], cells)]
+    cells = [[_spelt(cell) for cell in row[:_MOST_TEXT_COLUMNS]] for row in rows]
+    return [
+        summary.aligned(review.facts()),
+        summary.table(_titles(review, header)[:_MOST_TEXT_COLUMNS], cells),
+    ]
 
 
-def spell(cell: Any) -> str:
+def _titles(review: Review, header: Sequence[str]) -> list[str]:
+    """Items keep the user's own spelling."""
+    items = review.instance.items.index
+    return [name if name in items else name.replace("_", " ").capitalize() for name in header]
+
+
+def _spelt(cell: Any) -> str:
     return "" if cell is None else cell if isinstance(cell, str) else number(cell)
 
 
@@ -116,7 +127,7 @@ def _page(answer: Answer, path: Path) -> None:
     if review is not None:
         sections.append(Section("Map", scene_map(review.picture().scene())))
         sections += [
-            Section(n.capitalize(), _table(t)) for n, t in review.tables().items() if t.rows
+            Section(n.capitalize(), _table(review, t)) for n, t in review.tables().items() if t.rows
         ]
     if answer.notes:
         sections.append(Section("Assumptions and notes", render("notes.html", notes=answer.notes)))
@@ -134,15 +145,15 @@ def _page(answer: Answer, path: Path) -> None:
     path.write_text(page, encoding="utf-8")
 
 
-def _table(table: Table) -> str:
+def _table(review: Review, table: Table) -> str:
     from emlrp.report.pages import render
 
     shown = table.rows[:_MOST_PAGE_ROWS]
     return render(
         "family_table.html",
-        header=[name.replace("_", " ") for name in table.header],
+        header=_titles(review, table.header),
         numeric=[not any(isinstance(cell, str) for cell in column) for column in zip(*shown)],
-        rows=[[spell(cell) for cell in row] for row in shown],
+        rows=[[_spelt(cell) for cell in row] for row in shown],
         hidden=len(table.rows) - len(shown),
     )
 

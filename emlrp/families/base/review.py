@@ -1,6 +1,5 @@
 """What a check of a family's plan returns. Every report is made from these few parts."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -44,12 +43,6 @@ class Review(ABC):
     def rank(self) -> tuple[float, ...]:
         """Less is better, and earlier figures come first."""
         return (self.objective,)
-
-    def beats(self, other: "Review") -> bool:
-        for mine, theirs in zip(self.rank, other.rank):
-            if not math.isclose(mine, theirs, rel_tol=1e-9, abs_tol=1e-9):
-                return mine < theirs
-        return False
 
     @abstractmethod
     def headline(self) -> str: ...

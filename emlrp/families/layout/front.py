@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from emlrp import clock
 from emlrp.errors import InputError
 from emlrp.families.base.answer import Answer
+from emlrp.families.layout.review import LayoutReview
 from emlrp.families.layout.terms import TOTALS
 from emlrp.files import whole_file
 from emlrp.instance import Instance
@@ -20,6 +19,7 @@ from emlrp.report import formats, summary
 from emlrp.report.record import FORMAT, dumps
 from emlrp.report.tables import Table, write_table
 from emlrp.solvers.limits import interruptible
+from emlrp.studies.series import Series
 from emlrp.wording import counted, listed, number
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ class LayoutFront(Sequence[Answer]):
         header, rows = self.table()
         cells = [[*map(number, row[:3]), *row[3:]] for row in rows]
         first = f"{self.instance.name}: {counted(len(self), 'layout')} on {listed(self.objectives)}"
-        return summary.joined([[first], summary.table(header, cells, len(cells))])
+        return summary.joined(
+            [[first], summary.table([name.capitalize() for name in header], cells, len(cells))]
+        )
 
 
 def trace_front(
@@ -94,22 +96,19 @@ def trace_front(
     names = tuple(dict.fromkeys(objectives))
     if len(names) < 2 or not set(names) <= set(TOTALS) or not 2 <= points <= 1000:
         raise InputError(f"a front has 2 to 1,000 points, on two or three of {listed(TOTALS)}")
-    limit, stop = options.pop("time_limit", None), options.pop("interrupt", None) or Event()
-    end, own = clock.now() + (limit or math.inf), model.options.get("at_most", {})
+    series, own = Series(solver, options), model.options.get("at_most", {})
     steps = points - 2 if len(names) == 2 else math.ceil(math.sqrt(points))
     left = len(names) + steps ** (len(names) - 1)
 
     def best(goal: str, caps: dict[str, float | None]) -> Iterator[Answer]:
         nonlocal left
-        seconds, left = (end - clock.now()) / max(1, left / 2), left - 1
-        if seconds > 0 and not stop.is_set():
+        share, left = 1 / max(1, left / 2), left - 1
+        if not series.ended:
             at_most = dict.fromkeys(n for n in names if n != goal) | own | caps
-            answer = model.like(objective=goal, at_most=at_most).solve(
-                solver, time_limit=seconds, interrupt=stop, **options
-            )
+            answer = cast(Answer, series.solve(model.like(objective=goal, at_most=at_most), share))
             yield from [answer] if answer.review else []
 
-    with interruptible(stop):
+    with interruptible(series.interrupt):
         found = [answer for name in names for answer in best(name, {})]
         ends = np.reshape([_totals(answer, names[1:]) for answer in found], (-1, len(names) - 1))
         grids = [np.unique(np.linspace(min(e), max(e), steps + 2)[1:-1]) for e in ends.T if len(e)]
@@ -119,8 +118,7 @@ def trace_front(
 
 
 def _totals(answer: Answer, names: Sequence[str]) -> list[float]:
-    totals = vars(answer.reviewed)["totals"]
-    return [totals[name] for name in names]
+    return [cast(LayoutReview, answer.reviewed).totals[name] for name in names]
 
 
 def _undominated(answers: list[Answer], names: Sequence[str]) -> list[Answer]:

@@ -13,7 +13,7 @@ from emlrp.families.base.travel import direct_minutes, within
 from emlrp.families.layout.account import Account, Outcome, beyond
 from emlrp.families.layout.plan import LayoutPlan, Shipment
 from emlrp.families.layout.terms import TOTALS, Terms
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats
 from emlrp.objective import spelt
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
@@ -21,6 +21,7 @@ from emlrp.wording import counted, duration, exact, listed, number, plain, share
 
 _LABELS = {"served": "Served in full", "short": "Short in some scenario", "idle": "Never in need"}
 _SHORT = ["scenario", "site", "item", "quantity", "reason"]
+_BY_SCENARIO = ["id", "probability", "objective", "cost", "time", "unpriced_unmet", "weight_short"]
 
 
 class LayoutReview(Review):
@@ -60,6 +61,15 @@ class LayoutReview(Review):
         return self.terms.attitude.value(totals, self.terms.probability)
 
     @property
+    def costs(self) -> dict[str, float]:
+        """The parts of `cost`."""
+        weights = self.terms.attitude.weights(self.by_scenario[:, 0], self.terms.probability)
+        later = [(o.transport, o.short.sum(axis=0) @ self.terms.price) for o in self.outcomes]
+        transport, shortage = (weights @ np.array(later)).tolist()
+        first = {"opening": self.account.opening, "holding": self.holding}
+        return first | {"transport": transport, "shortage": shortage}
+
+    @property
     def rank(self) -> tuple[float, ...]:
         return self._shortage, self.objective, self.cost
 
@@ -89,13 +99,12 @@ class LayoutReview(Review):
         )
 
     def facts(self) -> list[Fact]:
-        parts = f"opening {number(self.account.opening)}, holding {number(self.holding)}"
+        parts = ", ".join(f"{part} {number(cost)}" for part, cost in self.costs.items() if cost)
+        unpriced = f"; {number(self.unmet_weight)} is short at no price"
         facts = [
             Fact("Cost", number(self.cost), parts),
             self.open_fact(),
-            Fact(
-                "Need met", f"{self.met:.1%}", f"unpriced weight unmet {number(self.unmet_weight)}"
-            ),
+            Fact("Need met", f"{self.met:.1%}", f"by weight{unpriced * bool(self.unmet_weight)}"),
             Fact(
                 "Mean response", duration(self.mean_minutes), f"{number(self.time)} weight-minutes"
             ),
@@ -121,13 +130,12 @@ class LayoutReview(Review):
         header = ["depot", "size", "weight", *["weight_today"] * (now is not None), *items.ids]
         if not self.plan.sizes:
             header, *held = ([row[0], *row[2:]] for row in (header, *held))
-        rows = zip(self.terms.states, self.terms.probability, self.by_scenario, self.scores)
-        scenarios = [
-            [s.id, *map(plain, (p, *totals, score))] for s, p, totals, score in rows if s.id
-        ]
+        short = [(outcome.short @ items.weight).sum() for outcome in self.outcomes]
+        figures = np.column_stack([self.terms.probability, self.scores, self.by_scenario, short])
+        scenarios = [[s.id, *map(plain, row)] for s, row in zip(self.terms.states, figures) if s.id]
         return {
             "stock": Table(header, held),
-            "scenarios": Table(["id", "probability", *TOTALS, "objective"], scenarios),
+            "scenarios": Table(_BY_SCENARIO, scenarios),
             "shipments": Table(list(Shipment._fields), [list(s) for s in self.plan.shipments]),
             "shortages": Table(_SHORT, [list(line.values()) for line in self.unmet]),
         }
@@ -140,19 +148,19 @@ class LayoutReview(Review):
             reach = self._reach(outcome) if short.any() else np.zeros(0, bool)
             spare = beyond(self.account.stock, outcome.drawn)
             for site, item in np.argwhere(short):
-                near = reach[:, site, item]
-                reason = (
-                    "no depot reaches it in time"
-                    if not near.any()
-                    else "no open depot reaches it in time"
-                    if not (near & self.opened).any()
-                    else "a delivery is not worth its cost"
-                    if (near & spare[:, item]).any() and self.instance.settings.split_deliveries
-                    else "the stock in reach runs out"
-                )
+                reason = self._why_short(reach[:, site, item], spare[:, item])
                 cells = state.id, sites[site], items[item], plain(short[site, item]), reason
                 lines.append(dict(zip(_SHORT, cells)))
         return lines
+
+    def _why_short(self, in_reach: Bools, has_spare: Bools) -> str:
+        if not in_reach.any():
+            return "no depot reaches it in time"
+        if not (in_reach & self.opened).any():
+            return "no open depot reaches it in time"
+        if (in_reach & has_spare).any() and self.instance.settings.split_deliveries:
+            return "a delivery is not worth its cost"
+        return "the stock in reach runs out"
 
     def _reach(self, outcome: Outcome) -> Any:
         """Depot x site x item."""
@@ -166,6 +174,7 @@ class LayoutReview(Review):
         header, rows = self.tables()["scenarios"]
         totals: dict[str, Any] = {
             "cost": self.cost,
+            "costs": self.costs,
             "time": self.time,
             "unmet_weight": self.unmet_weight,
         }
@@ -194,17 +203,9 @@ class LayoutReview(Review):
         hit = np.sum([outcome.state.need.any(axis=1) for outcome in self.outcomes], axis=0)
         short = np.sum([outcome.short.any(axis=1) for outcome in self.outcomes], axis=0)
         for site, (needs, lacks) in enumerate(zip(hit.tolist(), short.tolist())):
-            kind = (
-                "idle"
-                if not needs
-                else "unserved"
-                if site not in main
-                else "short"
-                if lacks
-                else "served"
-            )
+            kind = "unserved" if site not in main else "short" if lacks else "served"
             facts = [f"In need in {counted(needs, 'scenario')}, and short in {lacks:,}"]
-            spots.append(Spot(kind, facts, main.get(site, (-1,))[0]))
+            spots.append(Spot(kind if needs else "idle", facts, main.get(site, (-1,))[0]))
         ways = [
             Way(
                 f"{instance.depots.ids[depot]} to {instance.sites.ids[site]}",
