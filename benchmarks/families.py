@@ -1,11 +1,13 @@
 """Coverage and stock layout: spopt, the heuristics' gaps, OR-Library, SSLP and Madagascar.
 
-EMLRP_DATA=... SPOPT_PYTHON=/path/to/python python benchmarks/families.py [PART...]
+python benchmarks/families.py [PART...] [--every N]
 
-The parts are spopt, heuristics, grey, orlib, sslp and madagascar. SPOPT_PYTHON is an interpreter
-that has spopt. Both sides are timed from arrays to an answer, with their libraries loaded.
+The parts are spopt, heuristics and grey, on invented cases, and orlib, sslp and madagascar, which
+need EMLRP_DATA. For spopt, SPOPT_PYTHON names an interpreter that has it. Both sides are timed
+from arrays to an answer, with their libraries loaded.
 """
 
+import argparse
 import json
 import os
 import runpy
@@ -16,16 +18,16 @@ import time
 from pathlib import Path
 
 import numpy as np
+from printing import header, row
+from sets import data_folder, table
 
 import emlrp
 
 HERE = Path(__file__).parent
 COVERS = ((5, 20), (10, 10), (10, 25), (15, 10), (12, 20))  # minutes and depots
-VARIANTS = ("constriction", "momentum", "immune")
-
-
-def data(*parts):
-    return Path(os.environ["EMLRP_DATA"], "data", *parts)
+SWARMS = [("pso", {"variant": variant}) for variant in ("constriction", "momentum", "immune")]
+SSLP = {"sslp_5_25_50": -121.6, "sslp_15_45_5": -262.4, "sslp_15_45_10": -260.5}
+ANSWER = "Case", "Status", "Objective", "Published", "Seconds"
 
 
 def example(name):
@@ -46,72 +48,87 @@ def coverage(arrays, within, count):
     return emlrp.Coverage(case, response_time=within, depots=count)
 
 
-def spopt():
+def covers(every):
+    for seed, (within, count) in list(enumerate(COVERS))[::every]:
+        yield f"{count} depots, {within} min", invented(seed), within, count
+
+
+def spopt(every):
+    python = os.environ.get("SPOPT_PYTHON") or sys.exit("Set SPOPT_PYTHON: see --help.")
     coverage(invented(0), 2, 2).solve()
-    for seed, (within, count) in enumerate(COVERS):
-        arrays, began = invented(seed), time.perf_counter()
+    title = "Maximal covering: 2,000 sites, 200 candidates"
+    header(title, "Case", "Status", "Covered", "By spopt", "Seconds", "spopt's", "Times as fast")
+    for name, arrays, within, count in covers(every):
+        began = time.perf_counter()
         result = coverage(arrays, within, count).solve()
         seconds = time.perf_counter() - began
         with tempfile.TemporaryDirectory() as folder:
             np.savez(file := Path(folder, "case.npz"), within=within, count=count, **arrays)
-            peer = [os.environ["SPOPT_PYTHON"], "-W", "ignore", HERE / "spopt_peer.py", file]
+            peer = [python, "-W", "ignore", HERE / "spopt_peer.py", file]
             value, theirs = json.loads(subprocess.check_output(peer))
-        print(
-            f"{within} min, {count} depots: {result.status} {result.objective:,.0f} in "
-            f"{seconds:.2f} s; spopt {value:,.0f} in {theirs:.2f} s ({theirs / seconds:.1f}x)"
+        times = f"{seconds:.2f}", f"{theirs:.2f}", f"{theirs / seconds:.1f}"
+        row(name, result.status, f"{result.objective:,.0f}", f"{value:,.0f}", *times)
+
+
+def gaps(title, models, methods, generations):
+    names = (" ".join([solver, *parameters.values()]) for solver, parameters in methods)
+    header(f"{title}: gaps after {generations} generations", "Case", "Reference", *names)
+    for name, model in models:
+        proved = model.solve()
+        found = (model.solve(solver, iterations=generations, **own) for solver, own in methods)
+        cells = (
+            f"{abs(f.objective / proved.objective - 1):.2%} ({f.seconds:.1f} s)" for f in found
         )
+        row(name, proved.status, *cells)
 
 
-def gaps(name, model, methods, **limits):
-    proved = model.solve()
-    for solver, parameters in methods:
-        found = model.solve(solver, **limits, **parameters)
-        gap = abs(found.objective / proved.objective - 1)
-        print(f"{name} ({proved.status}): {solver} {parameters} {gap:.2%}, {found.seconds:.1f} s")
+def heuristics(every):
+    models = ((name, coverage(*case)) for name, *case in covers(every))
+    gaps("Maximal covering", models, [("ga", {}), *SWARMS], 5)
 
 
-def heuristics():
-    methods = [("ga", {}), *(("pso", {"variant": variant}) for variant in VARIANTS)]
-    for seed, (within, count) in enumerate(COVERS):
-        gaps(
-            f"{within} min, {count} depots",
-            coverage(invented(seed), within, count),
-            methods,
-            iterations=5,
-        )
+def grey(every):
+    case, attitudes = emlrp.read("storm-season"), ("grey:0.3,expected", "grey:0.9,cvar:0.8")
+    models = ((spec, emlrp.Layout(case, uncertainty=spec)) for spec in attitudes[::every])
+    gaps("The layout of storm-season", models, SWARMS, 20)
 
 
-def grey():
-    methods = [("pso", {"variant": variant}) for variant in VARIANTS]
-    for spec in ("grey:0.3,expected", "grey:0.9,cvar:0.8"):
-        gaps(
-            spec, emlrp.Layout(emlrp.read("storm-season"), uncertainty=spec), methods, iterations=20
-        )
-
-
-def orlib():
-    folder = data("reference/orlib_cap")
-    for line in (folder / "optima.csv").read_text().split()[1:]:
-        (name, known), began = line.split(","), time.perf_counter()
-        command = [sys.executable, "-m", "emlrp", "solve", folder / f"{name}.txt", "--json", "-q"]
+def orlib(every):
+    header("OR-Library's warehouses, timed at the command line", *ANSWER)
+    for name, known in (line.values() for line in table("reference/orlib_cap/optima.csv")[::every]):
+        file, began = data_folder() / f"data/reference/orlib_cap/{name}.txt", time.perf_counter()
+        command = [sys.executable, "-m", "emlrp", "solve", file, "--json", "-q"]
         found = json.loads(subprocess.check_output(command))
-        seconds = time.perf_counter() - began
-        print(f"{name}: {found['status']} {found['objective']:.3f} ({known}) in {seconds:.1f} s")
+        seconds = f"{time.perf_counter() - began:.1f}"
+        row(name, found["status"], f"{found['objective']:,.3f}", f"{float(known):,.3f}", seconds)
 
 
-def sslp():
-    for folder in sorted(data("reference/sslp").glob("sslp_*")):
-        result = example("sslp.py")["model"](folder).solve()
-        print(f"{folder.name}: {result.status} {result.objective:.1f} in {result.seconds:.1f} s")
+def sslp(every):
+    header("Stochastic server location", *ANSWER)
+    for name, known in list(SSLP.items())[::every]:
+        result = example("sslp.py")["model"](data_folder() / "data/reference/sslp" / name).solve()
+        row(name, result.status, f"{result.objective:.1f}", known, f"{result.seconds:.1f}")
 
 
-def madagascar():
-    steps, began = example("madagascar.py"), time.perf_counter()
-    case = steps["full_case"](steps["read"](data("field/madagascar_esups")))
-    result = emlrp.Layout(case, "time", stock="moved").solve()
-    print(f"Madagascar: {result.status} in {time.perf_counter() - began:.1f} s")
+def madagascar(every):
+    steps, folder = example("madagascar.py"), data_folder() / "data/field/madagascar_esups"
+    header("Madagascar, timed from the files", "Case", "Answer", "Published", "Seconds")
+    for name, disaster, known in (("1983", "1983-0157-MDG", 98_293), ("mean", None, 327_403)):
+        began = time.perf_counter()
+        hours = f"{steps['bucket_hours'](steps['read'](folder), disaster):,.0f}"
+        row(f"Bucket-hours, {name}", hours, f"{known:,}", f"{time.perf_counter() - began:.1f}")
+    began = time.perf_counter()
+    result = emlrp.Layout(steps["full_case"](steps["read"](folder)), "time", stock="moved").solve()
+    row("15 items, 64 disasters", result.status, "", f"{time.perf_counter() - began:.1f}")
 
 
-PARTS = {part.__name__: part for part in (spopt, heuristics, grey, orlib, sslp, madagascar)}
-for asked in sys.argv[1:] or PARTS:
-    PARTS[asked]()
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (spopt, heuristics, grey, orlib, sslp, madagascar)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", choices=[*parts, []], metavar="PART")
+    parser.add_argument("--every", type=int, default=1, help="take every N-th case of a part")
+    asked = parser.parse_args()
+    for name in asked.parts or parts:
+        parts[name](asked.every)
