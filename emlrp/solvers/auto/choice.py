@@ -78,8 +78,7 @@ def _prove_then_search(model: Model, run: Run, start: Plan | None) -> tuple[Mode
     proof = prove(model, part.at_least(min(run.remaining(), _START_SECONDS)), start)
     if is_final(proof, run):
         return proof, "highs"
-    hopeless = run.iterations is not None or proof.stopped_by == "finished"
-    found = (search if hopeless else _search_then_prove)(model, run, proof.plan)
+    found = (_search_then_prove if run.iterations is None else search)(model, run, proof.plan)
     return combined(model, proof, found), "highs and ga"
 
 

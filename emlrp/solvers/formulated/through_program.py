@@ -110,7 +110,9 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
         scope = _narrowest(solver, found, scope, ideal, run)
         if found.settled or (scope.routes is not None and not scope.routes.any()):
             return
-        formulation = formulate(replace(scope, must_stop=share_of(run, 0.4).must_stop))
+        building = share_of(run, 0.4)
+        formulation = formulate(replace(scope, must_stop=building.must_stop))
+        found.stopped_by = building.must_stop() or found.stopped_by
         _have_a_plan(solver, found)
         if not (formulation.name == "arcs" and formulation.caveat and found.meets_need):
             _attempt(
