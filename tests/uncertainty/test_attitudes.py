@@ -113,6 +113,12 @@ def test_stock_is_pooled_where_holding_is_dear(name):
         assert result.objective == pytest.approx(total)
 
 
+def test_the_search_trims_stock_for_depots_that_did_not_lead():
+    items = [{"id": "goods", "holding_cost": 2, "shortage_cost": 8}]
+    model = emlrp.Model(emlrp.read("floods").with_tables(items=items), uncertainty="worst")
+    assert model.solve("ga").objective < 1.02 * 638.1  # the bound that highs proves
+
+
 @pytest.mark.parametrize("name", ["highs", "ga", "auto"])
 def test_a_scenario_that_no_plan_can_serve_is_named(name):
     outages = [{"scenario": "flood", "depot": depot} for depot in "AB"]

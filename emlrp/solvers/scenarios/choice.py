@@ -52,11 +52,16 @@ class Judge:
     kind: list[int]  # by scenario: its position among a choice's worlds, or -1 if it needs nothing
     optima: Floats  # scenario x the figures of a Standing; zero unless the attitude is regret
 
-    def rank(self, choice: Choice, hopeful: bool = False) -> tuple[float, ...]:
-        """Broken rules, then a Standing. With `hopeful`, overloads only cost their price."""
+    def rank(
+        self, choice: Choice, hopeful: bool = False, pooled: bool = False
+    ) -> tuple[float, ...]:
+        """Broken rules, then a Standing.
+
+        With `hopeful`, overloads only cost their price. With `pooled`, depots share their stock.
+        """
         attitude, chances = self.model.uncertainty.scenarios, self._chances
         assert attitude is not None
-        broken, *figures = self._table(choice, hopeful).T
+        broken, *figures = self._table(choice, hopeful, pooled).T
         return _rounded([broken.sum(), *(attitude.value(each, chances) for each in figures)])
 
     def weights(self, choice: Choice) -> Floats:
@@ -73,7 +78,7 @@ class Judge:
     def _chances(self) -> Floats:
         return self.model.instance.scenarios.probability
 
-    def _table(self, choice: Choice, hopeful: bool) -> Floats:
+    def _table(self, choice: Choice, hopeful: bool, pooled: bool = False) -> Floats:
         instance, worlds = self.model.instance, range(len(choice.worlds))
         rows = [choice.best[k].figures for k in worlds]
         if hopeful:
@@ -81,7 +86,8 @@ class Judge:
         table = np.array([*rows, np.zeros(5)])[self.kind]
         first = instance.depots.open_cost @ choice.paid
         if (price := holding_costs(instance)).any():
-            first += choice.shipped.max(axis=0).sum(axis=0) @ price
+            shipped = choice.shipped.sum(axis=1, keepdims=True) if pooled else choice.shipped
+            first += shipped.max(axis=0).sum(axis=0) @ price
         table[:, 3:] += first * self.model.objective.cost, first
         table[:, 1:] -= self.optima
         return table

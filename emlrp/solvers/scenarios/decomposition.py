@@ -22,7 +22,7 @@ from emlrp.solvers.scenarios.crew import Crew, crew_for
 from emlrp.solvers.scenarios.foresight import improved_optima, own_optima
 from emlrp.solvers.scenarios.race import Race
 from emlrp.solvers.scenarios.shortlist import Shortlist
-from emlrp.solvers.scenarios.stocking import leaner_stocks
+from emlrp.solvers.scenarios.stocking import stocks_to_try
 from emlrp.solvers.scenarios.world import World
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import comes_before
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _SURVEYED = 4  # scenarios whose own favourite depots seed the shortlist
 _FORESIGHT = 0.4  # of the run, under regret
+_TRIMMING = 0.7  # of what the race leaves, where stock is placed
 
 
 def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
@@ -45,6 +46,7 @@ def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -
     if not sites:
         return _with_nothing_needed(settings, model, run, optima)
     patience = min(20_000_000, (50_000 + 100 * sites**2) * min(len(worlds), 20))
+    patience *= 3 if holding_costs(model.instance).any() else 1
     with closing(Budget(run, patience)) as budget, crew_for(budget) as crew:
         search = _Search(settings, model, crew, optima)
         stopped_by = search.run(start)
@@ -107,11 +109,12 @@ class _Search:
         self._begin(start) if start else race.first_plan(sets[0])
         for finalist in race.run(sets[: self.settings.depot_sets]):
             race.polish(finalist, 0.05)
-        stocked = not holding_costs(self.model.instance).any()
+        untrimmed = holding_costs(self.model.instance).any()
         while not (reason := budget.ended() or self._stalled()) and race.best:
             race.challenge(self._rivals(race.best, sets))
-            if not stocked:
-                stocked = self._trim_stock(race.best)
+            if untrimmed:
+                self._trim_stock()
+                untrimmed = False
             race.polish(race.best, 0.3)
         return reason or "finished"
 
@@ -154,19 +157,16 @@ class _Search:
         others.sort(key=lambda opened: bool((leader.paid & ~opened).any()))
         return others + near if any(self.race.rank[:3]) else near + others
 
-    def _trim_stock(self, leader: Choice) -> bool:
+    def _trim_stock(self) -> None:
         """Scenarios that draw on the same depots need less stock in all."""
-        held, race = holding_costs(self.model.instance) > 0, self.race
-        for placed in leaner_stocks(self.model, leader.shipped, self.shortlist.chances):
-            if self.budget.ended():
+        held, seen = holding_costs(self.model.instance) > 0, set[bytes]()
+        progress = self.budget.progress(_TRIMMING)
+        for choice, placed in stocks_to_try(self.model, self.race, self.shortlist.chances):
+            if self.budget.ended() or progress() >= 1:
                 break
-            choice = Choice(leader.opened, self._worlds(views.with_stock(self.model, placed, held)))
-            each, tasks = min(0.04 * self.budget.left() / len(choice.worlds), 300 * race.sites), []
-            for k, world in enumerate(choice.worlds):
-                pupil = replace(world.moved(leader.best[k].plan, leader.opened), changed=None)
-                tasks.append((choice, k, world.lesson(pupil, each, (0.2, 0.02), None)))
-            race.teach(tasks)
-        return True
+            if (key := choice.opened.tobytes() + placed.tobytes()) not in seen:
+                seen.add(key)
+                self.race.restock(choice, self._worlds(views.with_stock(self.model, placed, held)))
 
     def plan(self) -> Plan | None:
         best, instance = self.race.kept, self.model.instance

@@ -39,7 +39,7 @@ _PATIENCE = 60.0  # seconds for a proof, with a plan in hand and no limit given
 
 def solve_model(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     proof = _Proof(solver, model, run)
-    if proof.find_optima(start, share_of(run, 0.4)):
+    if proof.find_optima(start, run):
         if start is not None:
             proof.offer(start)
         proof.prove(run)
@@ -61,13 +61,12 @@ class _Proof:
 
     def find_optima(self, start: Plan | None, run: Run) -> bool:
         """Under regret. False if some scenario has no plan."""
-        depots, count = self.model.instance.depots, len(self.scenarios)
+        count, allowed = len(self.scenarios), share_of(run, 0.4)
         for k in range(count * views.is_regret(self.model)):
-            part = share_of(run, min(1, 2 / (count - k)))
-            if self.held.any():
-                own = answer(self.solve, views.foreseen(self.model, k), part)
-            else:
-                own = self.recourse.best(k, depots.locked_open, depots.locked_closed, part)
+            own = self._foreseen(k, share_of(allowed, min(1, 2 / (count - k))))
+            for share in (0.7 / (count - k), 1):  # no regret can be measured without it
+                if own.plan is None and not own.proved and run.time_limit < math.inf:
+                    own = self._foreseen(k, share_of(run, share))
             known = start.scenarios[k].optimum if start else None
             if known and not own.proved and comes_before(known, own.standing):
                 own = own._replace(standing=known)
@@ -78,6 +77,12 @@ class _Proof:
             self.optima.append((own.standing, own.proved))
             self.offsets[k] = own.standing
         return True
+
+    def _foreseen(self, scenario: int, run: Run) -> Answer:
+        if self.held.any():
+            return answer(self.solve, views.foreseen(self.model, scenario), run)
+        depots = self.model.instance.depots
+        return self.recourse.best(scenario, depots.locked_open, depots.locked_closed, run)
 
     def offer(self, plan: Plan) -> None:
         before = self.found.verdict
@@ -220,7 +225,7 @@ class _Proof:
         found.stats = {**found.stats, "depot_nodes": tree.nodes}
         found.conflict, found.doubt = tree.conflict, None
         if not tree.exact:
-            found.doubt = "some scenario's own routes are not"
+            found.doubt = "some scenario's own routes are not proved"
         if (bound := tree.bound()) is not None:
             found.bound = bound if found.bound is None else max(bound, found.bound)
         if found.verdict and tree.exact and not tree.waiting:

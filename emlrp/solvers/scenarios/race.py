@@ -16,7 +16,7 @@ from emlrp.solvers.scenarios.choice import Choice, Judge
 from emlrp.solvers.scenarios.crew import Crew
 from emlrp.solvers.scenarios.world import World
 
-_RACE, _CHALLENGE = 0.3, 0.3  # shares of the iterations that are left
+_RACE, _CHALLENGE, _RESTOCK = 0.3, 0.3, 0.015  # shares of the iterations that are left
 _HOT, _WARM, _MILD = (0.4, 0.04), (0.2, 0.02), (0.1, 0.02)
 _FIRST = 12  # iterations a site, for each scenario in the first round
 _LONGEST = 600  # likewise, when polishing
@@ -38,6 +38,7 @@ class Race:
         self.rank: tuple[float, ...] = (math.inf,)
         self.improved_at = 0
         self.tried: set[bytes] = set()
+        self.routed: dict[bytes, Choice] = {}  # with stock unlimited, by the depots that they use
 
     def first_plan(self, opened: Bools) -> None:
         """At once, and with no rule bent."""
@@ -130,6 +131,20 @@ class Race:
                 if self._near(self.judge.rank(choice, True), margin) and not self.budget.ended():
                     self.polish(choice, 0.06)
 
+    def leanest(self, count: int) -> list[Choice]:
+        """The leader, and those that would lead if their stock could be pooled."""
+        choices = sorted(self.routed.values(), key=lambda c: self.judge.rank(c, pooled=True))
+        return list(dict.fromkeys(filter(None, [self.best, *choices])))[:count]
+
+    def restock(self, choice: Choice, worlds: Sequence[World]) -> None:
+        """Mend a choice's routes in the same scenarios, with other stock."""
+        each = min(_RESTOCK * self.budget.left() / len(worlds), 100 * self.sites)
+        stocked, tasks = Choice(choice.opened, worlds), []
+        for k, world in enumerate(worlds):
+            pupil = replace(world.moved(choice.best[k].plan, choice.opened), changed=None)
+            tasks.append((stocked, k, world.lesson(pupil, each, _WARM, None)))
+        self.teach(tasks)
+
     def _near(self, rank: tuple[float, ...], margin: float) -> bool:
         scale = self.rank[3] + self.judge.optima[:, 2].max()
         return rank[:4] <= (*self.rank[:3], self.rank[3] + margin * scale)
@@ -146,6 +161,8 @@ class Race:
             choice, scenario, _ = tasks[position]
             choice.learn(scenario, plan)
         for choice in dict.fromkeys(choice for choice, _, _ in tasks):
+            if choice.complete and choice.worlds is self.worlds:
+                self.routed.setdefault(choice.paid.tobytes(), choice)
             if choice.complete and (rank := self.judge.rank(choice)) < self.rank:
                 self.best, self.rank, self.improved_at = choice, rank, self.budget.spent
                 self.kept = replace(choice, best=dict(choice.best))

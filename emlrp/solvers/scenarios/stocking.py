@@ -1,4 +1,4 @@
-"""Amounts of stock to try, between what each depot draws at most and its share of the need."""
+"""Amounts of stock to place, which the search tries in turn."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,30 @@ import numpy as np
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
+from emlrp.solvers.scenarios.choice import Choice
+from emlrp.solvers.scenarios.race import Race
 from emlrp.uncertainty import Expected
 
+_SETS = 6  # of depots
 
-def leaner_stocks(model: Model, shipped: Floats, chances: Floats) -> Iterator[Floats]:
-    """Each is depot x item. `shipped` is scenario x depot x item, with stock unlimited."""
+
+def stocks_to_try(model: Model, race: Race, chances: Floats) -> Iterator[tuple[Choice, Floats]]:
+    """A few levels for each promising set of depots, then steps from whichever plan leads."""
+    for choice in race.leanest(_SETS):
+        yield from ((choice, placed) for placed in _leaner(model, choice.shipped, chances))
+    leader = None
+    while race.kept and race.kept is not leader:
+        leader = race.kept
+        for placed in _nearby(model, leader.shipped.max(axis=0), race.rng):
+            if race.kept is leader:
+                yield leader, placed
+
+
+def _leaner(model: Model, shipped: Floats, chances: Floats) -> Iterator[Floats]:
+    """Between what each depot draws at most and its share of the need.
+
+    Each is depot x item. `shipped` is scenario x depot x item, with stock unlimited.
+    """
     most, mean = shipped.max(axis=0), np.tensordot(chances + 1e-9, shipped, 1)
     totals = shipped.sum(axis=1)
     enough = [_worth_holding(model, item, each, chances) for item, each in enumerate(totals.T)]
@@ -20,7 +39,26 @@ def leaner_stocks(model: Model, shipped: Floats, chances: Floats) -> Iterator[Fl
     pooled = np.where(np.arange(len(mean))[:, None] == mean.argmax(axis=0), enough, 0)
     levels = [spread + part * (most - spread) for part in (0.6, 0.3, 0.1, 0)]
     for placed in (*levels, single, pooled):
-        yield np.where(model.instance.items.whole, np.ceil(placed - 1e-9), placed)
+        yield _whole(model, placed)
+
+
+def _nearby(model: Model, placed: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    """With less of one item at one depot, perhaps moved to another. Long steps come first."""
+    holders = np.argwhere(placed * holding_costs(model.instance))
+    for share in (0.3, 0.1, 0.03):
+        for depot, item in rng.permutation(holders):
+            less = placed.copy()
+            less[depot, item] -= (step := _whole(model, share * placed[depot])[item])
+            yield less
+            for other in rng.permutation(np.flatnonzero(placed.any(axis=1)))[:3]:
+                if other != depot:
+                    moved = less.copy()
+                    moved[other, item] += step
+                    yield moved
+
+
+def _whole(model: Model, amounts: Floats) -> Floats:
+    return np.where(model.instance.items.whole, np.ceil(amounts - 1e-9), amounts)
 
 
 def _worth_holding(model: Model, item: int, totals: Floats, chances: Floats) -> float:
