@@ -31,7 +31,8 @@ class Aims:
     def varied(self, objective: Objective, best: Individual) -> dict[str, Any]:
         rng, aims = self.rng, self.steady(objective, best)
         if not self.problem.case.relief:
-            return aims
+            # The last lesson ended at prices that forbid overloads, and so any repacking.
+            return aims | {"pressure": 10 ** rng.uniform(-1, 0)}
         aims["pressure"] = 10 ** rng.uniform(-1.5, 1.5)
         if objective.timed:
             aims["settle"] = not objective.cost and rng.random() < (

@@ -59,8 +59,11 @@ def _lesson(school: School, pupil: Individual, iterations: float, pressure: floa
 
 def _first_plan(school: School, pupil: Individual) -> Individual:
     """Overloads priced out of reach give a legal plan at once, and a first measure of speed."""
-    iterations = min(school.budget.left() // 20, 2000)
-    (plan,) = school.graduate([_lesson(school, pupil, iterations, pressure=1e4)])
+    budget, plan = school.budget, pupil
+    # Loading the kernel would spoil that measure, so a lesson with no iterations goes first.
+    for iterations in (0, 2000) if budget.by_clock else (min(budget.left() // 20, 2000),):
+        plan.prices = None
+        (plan,) = school.graduate([_lesson(school, plan, iterations, pressure=1e4)])
     plan.prices = plan.last = None
     return plan
 

@@ -70,7 +70,9 @@ class School:
     def teach(self, lessons: list[Lesson]) -> list[Individual]:
         started = self.budget.run.elapsed()
         taught = self.budget.map(self.teacher.teach, lessons)
-        self.budget.charge(sum(done for _, done in taught), self.budget.run.elapsed() - started)
+        busy = min(1.0, len(lessons) / self.budget.run.threads)
+        seconds = busy * (self.budget.run.elapsed() - started)
+        self.budget.charge(sum(done for _, done in taught), seconds)
         return [individual for individual, _ in taught]
 
     def graduate(self, lessons: list[Lesson]) -> list[Individual]:
