@@ -20,7 +20,9 @@ def kernel(function: F) -> F:
     """An entry point called from Python: cached on disk, and run without the GIL."""
     # numba's cache misses edits to a callee in another file, so the name carries their digest.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    compile_cached = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compile_cached = njit(  # type: ignore[call-overload]
+        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True
+    )
     return cast(F, compile_cached(function))
 
 

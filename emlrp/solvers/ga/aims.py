@@ -66,7 +66,8 @@ class Aims:
             fleet, depots = self.problem.instance.vehicles, self.problem.instance.depots
             usable = (fleet.count > 0) & (fleet.capacity > 0) & (fleet.trips > 0)
             hauled = (fleet.count[usable] * fleet.trips[usable]) @ fleet.capacity[usable]
-            self._ambitions[key] = self._spread(opened, min(hauled, depots.capacity[opened].sum()))
+            capacity = min(float(hauled), float(depots.capacity[opened].sum()))
+            self._ambitions[key] = self._spread(opened, capacity)
         return self._ambitions[key]
 
     def _spread(self, opened: Array, capacity: float) -> Array:
