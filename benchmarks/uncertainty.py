@@ -64,8 +64,8 @@ def relaxation(asked):
 
 
 def extensive(asked):
-    model, threads = warmed(emlrp.Model(storms(10, 5, 30))), asked.threads
-    begin("Expected cost: 10 sites, 5 depots, 30 scenarios")
+    model, threads = warmed(emlrp.Model(storms(10, 5, 42))), asked.threads
+    begin("Expected cost: 10 sites, 5 depots, 42 scenarios")
     exact = model.solve("highs", time_limit=2 * asked.time_limit, threads=threads)
     show("extensive form, highs", exact)
     found = model.solve("ga", time_limit=exact.seconds / 10, threads=threads, seed=asked.seed)

@@ -100,7 +100,7 @@ class LayoutReview(Review):
 
     def facts(self) -> list[Fact]:
         parts = ", ".join(f"{part} {number(cost)}" for part, cost in self.costs.items() if cost)
-        unpriced = f"; {number(self.unmet_weight)} is short at no price"
+        unpriced = f"; unpriced shortage {number(self.unmet_weight)}"
         facts = [
             Fact("Cost", number(self.cost), parts),
             self.open_fact(),

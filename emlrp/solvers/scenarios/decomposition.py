@@ -109,7 +109,7 @@ class _Search:
         self._begin(start) if start else race.first_plan(sets[0])
         for finalist in race.run(sets[: self.settings.depot_sets]):
             race.polish(finalist, 0.05)
-        untrimmed = holding_costs(self.model.instance).any()
+        untrimmed = bool(holding_costs(self.model.instance).any())
         while not (reason := budget.ended() or self._stalled()) and race.best:
             race.challenge(self._rivals(race.best, sets))
             if untrimmed:
