@@ -50,7 +50,8 @@ VEHICLE = _record(
 SITE_STATE = _record("weight rise last_arrival", "visits slots_used pooled")
 DEPOT_STATE = _record("room", "first_vehicle")
 # `inner` is the smallest rise that is wholly reserved for, and `outer` the next.
-GUARD = _record("reserve inner outer", "stale")
+# `ties` counts the further sites of a depot whose rise equals `outer`.
+GUARD = _record("reserve inner outer", "stale ties")
 CHANGE = _record("quantity", "action visit other")
 
 

@@ -38,7 +38,9 @@ def mark_unguarded(s: Search, index: int) -> None:
 def _shift_depot(s: Search, depot: int, limit: int, site: int, change: float) -> None:
     guard, before = s.depot_guards[depot, limit], s.depot_rise[depot, limit, site]
     s.depot_rise[depot, limit, site] = before + change
-    guard.stale |= max(before, before + change) >= guard.outer * (1 - 1e-9)
+    # A rise that ties with `outer` changes no reserve while another can stand in for it.
+    guard.ties += (before + change == guard.outer) - (before == guard.outer)
+    guard.stale |= (max(before, before + change) > guard.outer) | (guard.ties < 0)
 
 
 @step
@@ -126,9 +128,14 @@ def _guard_trip(s: Search, index: int, limit: int) -> float:
 @step
 def _guard_depot(s: Search, depot: int, limit: int) -> float:
     _clear(s.largest)
-    for rise in s.depot_rise[depot, limit]:
+    rises, guard = s.depot_rise[depot, limit], s.depot_guards[depot, limit]
+    for rise in rises:
         _offer_rise(s.largest, rise)
-    return _settle(s, s.depot_guards[depot, limit])
+    outer, reaching = s.largest[len(s.largest) - 1], 0
+    for rise in rises:
+        reaching += rise >= outer
+    guard.ties = reaching - len(s.largest)
+    return _settle(s, guard)
 
 
 @inline
