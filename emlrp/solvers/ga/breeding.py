@@ -16,7 +16,7 @@ from emlrp.solvers.heuristics.quest import seeded_random
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
-BROOD = 4
+BROOD, LARGEST_BROOD = 4, 16
 HEAT = (0.25, 0.02)
 WHOLE = 250  # above so many sites, a child is annealed only where it differs from its parent
 
@@ -43,7 +43,9 @@ class Breeder:
     def brood(self, population: list[Individual]) -> tuple[list[Individual], float]:
         """Enough offspring to keep every thread busy, and the iterations that each should get."""
         toolbox, budget, sites = self.toolbox, self.school.budget, len(self.school.problem.wanted)
-        count = budget.width * math.ceil(BROOD / budget.width)
+        # Breeding is serial, so a thread gets several offspring where their number is free.
+        count = min(BROOD * budget.width, LARGEST_BROOD) if budget.by_clock else BROOD
+        count = budget.width * math.ceil(count / budget.width)
         mutating = self.rng.random() < self.settings.mutation
         with seeded_random(self.school.seed()):
             parents = toolbox.select(population, count)

@@ -45,10 +45,10 @@ def _champions(ranked: list[Individual], allowance: float) -> list[int]:
 
 def _adjacent(individual: Individual, sites: int) -> Array:
     """The place before and after each site, depots being negative."""
-    visits = individual.visits
+    site, trip = individual.visits["site"], individual.visits["trip"]
     adjacent = np.zeros((2, sites), np.int32)
-    for side, shift in enumerate((1, -1)):
-        beside = np.roll(visits, shift)
-        same_trip = beside["trip"] == visits["trip"]
-        adjacent[side, visits["site"]] = np.where(same_trip, beside["site"], -1 - visits["depot"])
+    adjacent[:, site] = -1 - individual.visits["depot"]
+    legs = np.flatnonzero(trip[1:] == trip[:-1])
+    tails, heads = site[legs], site[legs + 1]
+    adjacent[0, heads], adjacent[1, tails] = tails, heads
     return adjacent
