@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
 
 import emlrp
 from emlrp.solvers.ga.education import Lesson, Teacher
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
 
 
 def annealed(model, seed, lenient=False):

@@ -1,8 +1,7 @@
 """The search reaches what brute force or a proof says is best."""
 
-import pytest
-
 import brute_force
+import pytest
 from tiny_cases import classic_model, mixed_model
 
 
