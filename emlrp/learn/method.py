@@ -34,7 +34,7 @@ class Method:
         cls, learners: Names, tuners: Names, evaluations: int | None, pca: int | None, seed: int
     ) -> "Method":
         if find_spec("sklearn") is None:
-            raise Refused('learning needs scikit-learn. Install it: pip install "emlrp[learn]"')
+            raise Refused("learning needs scikit-learn. Install it: pip install scikit-learn")
         problems: list[str] = []
         known = USUAL_LEARNERS + RADIAL_NETWORKS
         method = cls(

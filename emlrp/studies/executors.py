@@ -96,7 +96,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise Refused("a scheduler needs Dask: pip install 'emlrp[cluster]'") from error
+        raise Refused("a scheduler needs Dask: pip install distributed") from error
     if not address.strip():  # Dask would start a cluster of its own
         raise InputError("the scheduler's address is empty")
     try:

@@ -127,7 +127,7 @@ def test_an_input_is_never_overwritten(tmp_path):
 
 def test_without_scikit_learn_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    with pytest.raises(emlrp.Refused, match=re.escape("emlrp[learn]")):
+    with pytest.raises(emlrp.Refused, match="pip install scikit-learn"):
         estimate()
 
 
