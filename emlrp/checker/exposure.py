@@ -10,7 +10,7 @@ from emlrp.checker.day.driven import Driven
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
 from emlrp.instance import Instance
 from emlrp.instance.exposure import hazard_of, prices, risk_of
-from emlrp.instance.linked import RoadNetwork
+from emlrp.instance.network.linked import RoadNetwork
 from emlrp.instance.spots import network_of
 from emlrp.wording import counted, exact, share
 

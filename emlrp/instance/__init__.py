@@ -2,8 +2,8 @@
 
 from emlrp.instance.instance import Instance
 from emlrp.instance.network import Network
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Depots, Items, Settings, Sites, Vehicles
-from emlrp.instance.roads import Roads
 from emlrp.instance.scenarios import Scenarios
 
 __all__ = [

@@ -10,9 +10,9 @@ from emlrp.errors import InputError
 from emlrp.instance import needs
 from emlrp.instance.derive import relinked
 from emlrp.instance.instance import Instance
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems, quoted
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows, any_case
 from emlrp.instance.scenarios import roads_named
 

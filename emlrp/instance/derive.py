@@ -10,11 +10,11 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance.assumed import assumed_defaults
 from emlrp.instance.build import build
 from emlrp.instance.instance import Instance
-from emlrp.instance.linked import LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.needs import for_demand
+from emlrp.instance.network.linked import LegNetwork, LinkedNetwork, RoadNetwork
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.problems import Problems
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows, unknown
 from emlrp.instance.scenarios import NO_SCENARIOS, Outages
 from emlrp.instance.travel import shared

@@ -5,8 +5,8 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import texts
-from emlrp.instance.graphs import as_legs, graph_sheets, is_matrix, matrix_legs
 from emlrp.instance.headers import column_named, squeeze, table_named
+from emlrp.instance.network.graphs import as_legs, graph_sheets, is_matrix, matrix_legs
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows

@@ -12,8 +12,8 @@ from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.digest import digest
 from emlrp.instance.network import Network
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
 from emlrp.instance.scenarios import NO_SCENARIOS, Scenarios
 from emlrp.instance.schema import REQUIRED

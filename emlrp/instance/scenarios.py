@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.instance import modes, needs
+from emlrp.instance import needs
+from emlrp.instance.network import modes
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools, Floats, Ints, Table, index_of
 from emlrp.instance.problems import Problems, quoted
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
 from emlrp.uncertainty import sum_to_one
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from emlrp.instance.geometry import EARTH_RADIUS, in_space
 from emlrp.instance.instance import Instance
-from emlrp.instance.linked import Access, LinkedNetwork, RoadNetwork
 from emlrp.instance.network import Network, StraightNetwork
+from emlrp.instance.network.linked import Access, LinkedNetwork, RoadNetwork
 from emlrp.instance.parts import Floats, Ints
 
 Point = tuple[float, float]

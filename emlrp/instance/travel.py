@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlrp.instance import modes, places
+from emlrp.instance import places
 from emlrp.instance.exposure import aversion
 from emlrp.instance.geometry import apart
-from emlrp.instance.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
-from emlrp.instance.network import Network, StraightNetwork
+from emlrp.instance.network import Network, StraightNetwork, modes
+from emlrp.instance.network.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
+from emlrp.instance.network.road_table import build_roads
+from emlrp.instance.network.roads import Roads
+from emlrp.instance.network.snapping import FAR, far_places, snap
 from emlrp.instance.parts import Bools, Ints, Settings
 from emlrp.instance.problems import Problems
-from emlrp.instance.road_table import build_roads
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
-from emlrp.instance.snapping import FAR, far_places, snap
 from emlrp.wording import counted
 
 

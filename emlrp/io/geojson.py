@@ -6,9 +6,9 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import text_of
-from emlrp.instance.courses import to_wkt
-from emlrp.instance.graphs import in_degrees
 from emlrp.instance.headers import column_named, squeeze
+from emlrp.instance.network.graphs import in_degrees
+from emlrp.instance.network.polylines import to_wkt
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
 

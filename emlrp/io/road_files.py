@@ -8,8 +8,8 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import numbers, texts
-from emlrp.instance.graphs import graph_sheets
 from emlrp.instance.headers import column_named
+from emlrp.instance.network.graphs import graph_sheets
 from emlrp.instance.sheet import Sheet
 from emlrp.io.text import check_size, read_text
 

@@ -96,4 +96,4 @@ def leg_lines(instance: Instance, trip: Any) -> list[Floats]:
 def _line(instance: Instance, step: Step) -> Floats:
     if instance.roads is None or step.road < 0:
         return np.array([step.end.point])
-    return np.vstack([instance.roads.courses.line(step.road, *x) for x in pairwise(step.shares)])
+    return np.vstack([instance.roads.polylines.line(step.road, *x) for x in pairwise(step.shares)])

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.checker.day.driven import leg_lines, leg_paths
 from emlrp.instance import Instance
 from emlrp.instance.geometry import EARTH_RADIUS
-from emlrp.instance.linked import LinkedNetwork
+from emlrp.instance.network.linked import LinkedNetwork
 from emlrp.instance.parts import Floats
 
 MOST_SKETCHED_NODES = 300
@@ -62,8 +62,8 @@ class Surveyed:
         """Every road's points end to end, and where each road starts among them."""
         if self.instance.roads is None:
             return np.zeros((0, 2)), np.zeros(1, int)
-        courses = self.instance.roads.courses
-        return self._flat(courses.vertices), courses.offsets
+        polylines = self.instance.roads.polylines
+        return self._flat(polylines.vertices), polylines.offsets
 
     def line(self, trip: Journey) -> Floats:
         return self._flat(trip_line(self.instance, trip))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emlrp.instance.courses import Courses
+from emlrp.instance.network.polylines import Polylines
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Roads:
     slowdown: Floats
     risk: Floats
     mode: NDArray[Any]
-    courses: Courses
+    polylines: Polylines
     cuts: Cuts
 
     def __len__(self) -> int:
@@ -73,10 +73,10 @@ class Roads:
 
     def line(self, road: int) -> Floats:
         """A road's points, for a map; NaN where an end has no coordinates."""
-        return self.courses.line(road)
+        return self.polylines.line(road)
 
     def lines(self) -> list[Floats]:
-        return np.split(self.courses.vertices, self.courses.offsets[1:-1])
+        return np.split(self.polylines.vertices, self.polylines.offsets[1:-1])
 
     def between(self, first: str, second: str) -> Ints:
         """The roads whose ends are these two nodes, either way round."""
@@ -96,7 +96,7 @@ class Roads:
         import networkx
 
         graph = networkx.MultiDiGraph()
-        axes = ("lon", "lat") if self.courses.geographic else ("x", "y")
+        axes = ("lon", "lat") if self.polylines.geographic else ("x", "y")
         for node, point, through in zip(self.nodes, self.points.tolist(), self.through.tolist()):
             place = {} if np.isnan(point[0]) else dict(zip(axes, point))
             graph.add_node(node, through=through, **place)

@@ -8,10 +8,10 @@ import numpy as np
 
 from emlrp.instance.exposure import hazard_of
 from emlrp.instance.geometry import apart
-from emlrp.instance.network import Matrices, Network
+from emlrp.instance.network.base import Matrices, Network
+from emlrp.instance.network.roads import Pieces, Roads
+from emlrp.instance.network.shortest_paths import Digraph
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.instance.roads import Pieces, Roads
-from emlrp.instance.shortest import Digraph
 
 _TIE = 1e-9  # minutes per km: enough to prefer the shorter of two equally fast paths
 
@@ -114,7 +114,7 @@ class RoadNetwork(LinkedNetwork):
     def line(self, origin: int, destination: int) -> Floats:
         arcs, ends = self._arcs, self.access.points
         stretches = [
-            self.roads.courses.line(arcs.road[arc], arcs.start[arc], arcs.end[arc])
+            self.roads.polylines.line(arcs.road[arc], arcs.start[arc], arcs.end[arc])
             for arc in self._walk(origin, destination)
         ]
         points = np.vstack([ends[origin], *stretches, ends[destination]])
@@ -175,7 +175,7 @@ class RoadNetwork(LinkedNetwork):
         beside = access[first] + access[second]
         if beside.any():  # a depot and a site on one spot need not go by way of their node
             points = self.access.points
-            direct = apart(points[first], points[second], self.roads.courses.geographic)
+            direct = apart(points[first], points[second], self.roads.polylines.geographic)
             beside = np.where(direct < 1e-6, 0, beside)
         for matrix, scale in zip(totals, (1, self.access_pace)):
             matrix += access[:, None] * scale

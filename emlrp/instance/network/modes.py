@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools
 from emlrp.instance.problems import Problems, quoted, suggestion
-from emlrp.instance.roads import Roads
 from emlrp.instance.rows import Rows
 
 PLAIN = "road"

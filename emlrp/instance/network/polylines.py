@@ -29,7 +29,7 @@ def to_wkt(vertices: Sequence[Sequence[float]]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Courses:
+class Polylines:
     """Road r passes `vertices[offsets[r] : offsets[r + 1]]`: at least two, NaN if unknown."""
 
     vertices: Floats

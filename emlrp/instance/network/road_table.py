@@ -5,11 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from emlrp.instance.courses import Courses, from_wkt
+from emlrp.instance.network.polylines import Polylines, from_wkt
+from emlrp.instance.network.roads import Cuts, Roads
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 from emlrp.instance.places import points_of
 from emlrp.instance.problems import Problems
-from emlrp.instance.roads import Cuts, Roads
 from emlrp.instance.rows import Rows, any_case
 from emlrp.wording import listed
 
@@ -42,9 +42,9 @@ def build_roads(
     for name, point in places.items():
         if name in index and not surveyed[index[name]]:
             points[index[name]] = point
-    courses = _courses(lines, points[tail], points[head], geographic)
+    polylines = _polylines(lines, points[tail], points[head], geographic)
     road, position, node = crossings.T
-    points[node], surveyed[node] = courses.vertices[courses.offsets[road] + position], True
+    points[node], surveyed[node] = polylines.vertices[polylines.offsets[road] + position], True
     return Roads(
         nodes=tuple(index),
         points=points,
@@ -52,15 +52,15 @@ def build_roads(
         through=through,
         tail=tail,
         head=head,
-        distance=_distance(full, courses, detour, problems),
+        distance=_distance(full, polylines, detour, problems),
         time=full["time"],
         oneway=full["oneway"],
         closed=_closed(full, problems),
         slowdown=full["slowdown"],
         risk=full["risk"],
         mode=full["mode"],
-        courses=courses,
-        cuts=Cuts(road, courses.share(courses.offsets[road] + position), node),
+        polylines=polylines,
+        cuts=Cuts(road, polylines.share(polylines.offsets[road] + position), node),
     )
 
 
@@ -133,9 +133,9 @@ def _as_spelt(names: np.ndarray, known: list[str]) -> list[str]:
     return list(map(spelling.get, names, names))
 
 
-def _courses(
+def _polylines(
     lines: Mapping[int, list[float]], start: Floats, end: Floats, geographic: bool
-) -> Courses:
+) -> Polylines:
     """A road with no line of its own runs straight between its ends."""
     sizes, drawn = np.full(len(start), 2), np.zeros(len(start), bool)
     sizes[list(lines)], drawn[list(lines)] = [len(line) // 2 for line in lines.values()], True
@@ -143,16 +143,16 @@ def _courses(
     vertices = np.empty((offsets[-1], 2))
     vertices[offsets[:-1]], vertices[offsets[1:] - 1] = start, end
     vertices[np.repeat(drawn, sizes)] = np.fromiter(chain(*lines.values()), float).reshape(-1, 2)
-    return Courses(vertices, offsets, geographic)
+    return Polylines(vertices, offsets, geographic)
 
 
-def _distance(rows: Rows, courses: Courses, detour: float, problems: Problems) -> Floats:
+def _distance(rows: Rows, polylines: Polylines, detour: float, problems: Problems) -> Floats:
     distance, source = rows["distance"], rows.origin.source
     if not np.isnan(distance).any():
         return distance
-    distance = np.where(np.isnan(distance) & rows.given("geometry"), courses.length, distance)
-    ends = courses.vertices[[courses.offsets[:-1], courses.offsets[1:] - 1], 0]
-    straight = np.where(np.isnan(ends).any(axis=0), np.nan, courses.length * detour)
+    distance = np.where(np.isnan(distance) & rows.given("geometry"), polylines.length, distance)
+    ends = polylines.vertices[[polylines.offsets[:-1], polylines.offsets[1:] - 1], 0]
+    straight = np.where(np.isnan(ends).any(axis=0), np.nan, polylines.length * detour)
     for estimate, how in (
         (straight, f"the straight line{f' times {detour:g}' if detour != 1 else ''}"),
         (rows["time"], "their time at 60 km/h"),

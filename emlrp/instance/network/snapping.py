@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from emlrp.instance.geometry import apart, in_space, on_ground
+from emlrp.instance.network.road_table import node_name
+from emlrp.instance.network.roads import Cuts, Roads
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.instance.road_table import node_name
-from emlrp.instance.roads import Cuts, Roads
 from emlrp.wording import listed
 
 FAR = 1.0  # km from a place to its road
@@ -27,18 +27,18 @@ def snap(roads: Roads, usable: Bools, points: Floats, limit: float) -> tuple[Roa
     nodes = np.flatnonzero(sound)
     if not len(nodes):
         return roads, np.full(len(points), -1), np.full(len(points), np.inf)
-    away, nearest = _nearest(roads.points[nodes], points, roads.courses.geographic)
+    away, nearest = _nearest(roads.points[nodes], points, roads.polylines.geographic)
     node = nodes[nearest]
     if len(stubs := np.flatnonzero(reached & ~sound)):
-        aside, nearest = _nearest(roads.points[stubs], points, roads.courses.geographic)
+        aside, nearest = _nearest(roads.points[stubs], points, roads.polylines.geographic)
         nearer = aside < away - _STUB_PENALTY
         node[nearer], away[nearer] = stubs[nearest[nearer]], aside[nearer]
     distant = np.flatnonzero(away > _NEAR_ENOUGH)
     drawn = np.flatnonzero(usable & sound[roads.tail] & sound[roads.head])
     road, share = _steps(roads, drawn) if len(distant) else (drawn[:0], away[:0])
     if len(road):
-        along = roads.courses.point(road, share)
-        aside, step = _nearest(along, points[distant], roads.courses.geographic)
+        along = roads.polylines.point(road, share)
+        aside, step = _nearest(along, points[distant], roads.polylines.geographic)
         nearer = aside < away[distant] - _STEP
         away[distant[nearer]] = aside[nearer]
         joining = nearer & (aside <= limit)
@@ -92,7 +92,7 @@ def _sound_nodes(roads: Roads, usable: Bools) -> tuple[Bools, Bools]:
 
 def _steps(roads: Roads, drawn: Ints) -> tuple[Ints, Floats]:
     """Evenly spaced points inside roads, as a road and a share of its length."""
-    length = roads.courses.length[drawn]
+    length = roads.polylines.length[drawn]
     counts = (length / max(_STEP, length.sum() / _MOST_STEPS)).astype(np.int64)
     number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
     return np.repeat(drawn, counts), number / np.repeat(counts + 1, counts)
@@ -104,8 +104,8 @@ def _cut(roads: Roads, road: Ints, share: Floats, points: Floats) -> Roads:
     for node, (own, part, point) in enumerate(zip(road, share, points), len(roads.nodes)):
         twins = roads.between(roads.nodes[roads.tail[own]], roads.nodes[roads.head[own]])
         on_twin = np.where(roads.tail[twins] == roads.tail[own], part, 1 - part)
-        drawn_there = roads.courses.point(twins, on_twin)
-        same = apart(drawn_there, point, roads.courses.geographic) < 1e-3
+        drawn_there = roads.polylines.point(twins, on_twin)
+        same = apart(drawn_there, point, roads.polylines.geographic) < 1e-3
         cuts += [(twin, at, node) for twin, at in zip(twins[same], on_twin[same])]
     if not cuts:
         return roads

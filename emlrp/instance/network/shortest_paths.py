@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emlrp.instance.contraction import Arcs, contracted, lightest_of
+from emlrp.instance.network.contraction import Arcs, contracted, lightest_of
 from emlrp.instance.parts import Floats, Ints
 
 _BATCH_CELLS = 6_000_000  # sources x nodes held at once
