@@ -129,6 +129,11 @@ class Ledger:
         demand = self.instance.sites.demand
         return np.where(exceeds(demand, self.received), demand - self.received, 0.0)
 
+    @property
+    def met(self) -> Floats:
+        """Site x item: the part of each need that is met."""
+        return self.instance.sites.demand - self.unmet
+
     @cached_property
     def fleet_used(self) -> Floats:
         """How many vehicles of each row."""

@@ -85,6 +85,26 @@ class Verdict:
         return float(self.instance.sites.priority @ self.ledger.unmet @ weight)
 
     @cached_property
+    def deprivation(self) -> float:
+        """The weighted mean loss over all needs: 0 if all are met, and 1 if none is."""
+        return self.instance.goals.deprivation.value(self.ledger.met)
+
+    @cached_property
+    def left_out(self) -> Bools:
+        """The sites that need something and get nothing."""
+        return self.instance.sites.demand.any(axis=1) & ~self.ledger.received.any(axis=1)
+
+    @property
+    def sites_with_nothing(self) -> float:
+        return int(self.left_out.sum())
+
+    @property
+    def people_with_nothing(self) -> float | None:
+        """The people at sites that get nothing, or None if no site gives its people."""
+        people = self.instance.sites.people
+        return None if np.isnan(people).all() else float(np.nansum(people[self.left_out]))
+
+    @cached_property
     def fair_share(self) -> float:
         """The least fill rate of reachable sites, summed over unpriced items and priorities."""
         return float(self._least_fills.sum())

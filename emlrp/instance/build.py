@@ -92,6 +92,8 @@ def _sites(rows: Rows, demand: Floats, vehicles: Mapping[str, int], problems: Pr
         demand=demand[0],
         demand_low=demand[1],
         demand_high=demand[2],
+        people=rows["people"],
+        district=tuple(rows["district"]),
         admits=_members(rows, "vehicles", vehicles, problems),
         **{column: rows[column] for column in ("priority", "service_time", "earliest", "latest")},
     )

@@ -37,6 +37,7 @@ _COLUMNS = {
     "people": "population persons individuals affected 人数 人數 人口 受灾人数 受災人數",
     "demand_low": "low mindemand demandmin 需求下限",
     "demand_high": "high maxdemand demandmax 需求上限",
+    "district": "districtname admin2 adm2 区县 區縣",
     "priority": "优先级 優先級 优先度",
     "service_time": "service unloadingtime unloadtime 服务时间 服務時間",
     "earliest": "readytime 最早时间 最早時間",

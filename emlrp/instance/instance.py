@@ -11,6 +11,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.digest import digest
+from emlrp.instance.goals import ShortageGoals, shortage_goals
 from emlrp.instance.network import Network
 from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
@@ -55,6 +56,8 @@ class Instance(metaclass=_FromTables):
     tables: Mapping[str, Rows] = field(default_factory=dict)  # what it was built from
     before_events: "Instance | None" = None  # the case as it was, if a replan has changed it
     planned_for: str = ""  # the attitude, such as box, that has set its demand
+    # The goals of the larger case that this is part of, such as one scenario or the rest of a day.
+    inherited_goals: ShortageGoals | None = None
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -115,8 +118,15 @@ class Instance(metaclass=_FromTables):
 
     @cached_property
     def in_scenarios(self) -> tuple["Instance", ...]:
-        """The case in each of its scenarios, made once."""
-        return tuple(map(self.in_scenario, range(len(self.scenarios))))
+        """The case in each of its scenarios, made once. They share one scale of deprivation."""
+        worlds = list(map(self.in_scenario, range(len(self.scenarios))))
+        goals = shortage_goals(worlds, self.scenarios.probability) if worlds else []
+        return tuple(replace(world, inherited_goals=own) for world, own in zip(worlds, goals))
+
+    @cached_property
+    def goals(self) -> ShortageGoals:
+        """The losses that measure shortage in this case."""
+        return self.inherited_goals or shortage_goals([self], np.ones(1))[0]
 
     def disrupted(self, failed: Bools | None = None, slowdown: Floats | None = None) -> "Instance":
         """The case with failed depots, and a factor on each road's time; infinity closes it.

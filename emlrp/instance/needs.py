@@ -38,6 +38,7 @@ def build_items(rows: Rows, shortage_cost: float) -> Items:
         ids=tuple(rows["id"]),
         weight=rows["weight"],
         volume=rows["volume"],
+        priority=rows["priority"],
         shortage_cost=np.where(np.isnan(own), shortage_cost, own),
         holding_cost=rows["holding_cost"],
         whole=np.ones(len(rows), bool),

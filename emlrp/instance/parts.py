@@ -45,6 +45,7 @@ class Table:
 class Items(Table):
     weight: Floats
     volume: Floats
+    priority: Floats
     shortage_cost: Floats  # the item's own or else the setting; NaN where shortage is unpriced
     holding_cost: Floats
     whole: Bools  # deliveries are whole numbers, because all demands for the item are
@@ -66,6 +67,8 @@ class Sites(Table):
     demand: Floats  # site x item, as are the next two
     demand_low: Floats
     demand_high: Floats
+    people: Floats  # NaN where not given
+    district: tuple[str, ...] = field(kw_only=True, compare=False)  # empty where not given
     priority: Floats
     service_time: Floats
     earliest: Floats
@@ -109,6 +112,10 @@ class Vehicles(Table):
 class Settings:
     split_deliveries: bool = True
     shortfall: bool = True
+    shortage: str = "deprivation"
+    min_share: float = 0.0
+    min_drop: float = 0.0
+    max_cost: float = np.inf
     max_depots: float = np.inf
     budget: float = np.inf
     detour: float = 1.3
