@@ -29,6 +29,7 @@ class Run:
     on_progress: Callable[[Progress], None] | None = None
     interrupt: Event = field(default_factory=Event)  # set by Ctrl-C
     trace: list[Progress] = field(default_factory=list)
+    stages: list[dict[str, Any]] = field(default_factory=list)  # see `record`
     executor: Any = None  # where scenarios are routed, if not on this process's threads
     scheduler: str | None = None  # a Dask scheduler's address, likewise
 
@@ -47,6 +48,18 @@ class Run:
     def at_least(self, seconds: float) -> "Run":
         """The same run with so many seconds left, even if that passes its limit."""
         return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
+
+    def record(self, method: str, task: str, value: float | None = None) -> None:
+        """Record that a method did a part of the work, for the result's `stats["stages"]`.
+
+        `value` is the best that it found for its goal. Repeats of a task are counted in `runs`.
+        """
+        stage = next((s for s in self.stages if (s["method"], s["task"]) == (method, task)), None)
+        if stage is None:
+            self.stages.append(stage := {"method": method, "task": task, "runs": 0, "value": None})
+        stage["runs"] += 1
+        if value is not None:
+            stage["value"] = float(value if stage["value"] is None else min(value, stage["value"]))
 
     def report(self, objective: float | None, bound: float | None = None) -> None:
         """Record a new best objective value or bound."""
