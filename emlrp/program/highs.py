@@ -4,6 +4,7 @@ import highspy
 import numpy as np
 
 from emlrp.program.program import Program
+from emlrp.tolerances import SMALLEST_COEFFICIENT
 
 
 def relaxation(program: Program) -> highspy.HighsLp:
@@ -23,5 +24,5 @@ def relaxation(program: Program) -> highspy.HighsLp:
 def quiet_highs() -> highspy.Highs:
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("small_matrix_value", 1e-12)  # smaller coefficients are dropped
+    highs.setOptionValue("small_matrix_value", SMALLEST_COEFFICIENT)
     return highs

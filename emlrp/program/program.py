@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from emlrp.errors import InputError
+from emlrp.tolerances import LP_FEASIBILITY, ROUNDING
 
 Floats = NDArray[np.float64]
 
@@ -87,15 +88,18 @@ class Program:
         """A minimised value or bound, with the sign that the program's author means."""
         return 0.0 - value if self.maximise else value
 
-    def violations(self, x: ArrayLike, tolerance: float = 1e-6) -> list[str]:
+    def violations(self, x: ArrayLike, tolerance: float = LP_FEASIBILITY) -> list[str]:
         """A sentence for each bound, row or demand for a whole number that `x` breaks."""
         point = self._point(x)
-        found = _outside(point, self.lower, self.upper, tolerance, self.variable_names)
+        slack = tolerance * np.maximum(1.0, np.abs(point))
+        found = _outside(point, self.lower, self.upper, slack, self.variable_names)
         broken = np.flatnonzero(self.whole & (np.abs(point - np.round(point)) > tolerance))
         names = self.variable_names() if len(broken) else []
         found += [f"{names[j]} is {point[j]:.10g}, not a whole number" for j in broken]
-        totals = self.matrix @ point
-        return found + _outside(totals, self.row_lower, self.row_upper, tolerance, self.row_names)
+        totals, entries = self.matrix @ point, abs(self.matrix)
+        unit = np.minimum(entries @ np.ones(len(point)), 1)  # small coefficients get a small slack
+        slack = tolerance * np.maximum(unit, np.abs(totals)) + ROUNDING * (entries @ np.abs(point))
+        return found + _outside(totals, self.row_lower, self.row_upper, slack, self.row_names)
 
     def summary(self) -> str:
         """The program's size, block by block."""
@@ -132,10 +136,10 @@ def _names(blocks: Mapping[str, Block], count: int, stem: str) -> list[str]:
 
 
 def _outside(
-    values: Floats, lower: Floats, upper: Floats, tolerance: float, name: Callable[[], list[str]]
+    values: Floats, lower: Floats, upper: Floats, slack: Floats, name: Callable[[], list[str]]
 ) -> list[str]:
     finite = np.isfinite(values)
-    slack = tolerance * np.maximum(1.0, np.abs(np.where(finite, values, 0.0)))
+    slack = np.where(np.isfinite(slack), slack, 0.0)
     broken = np.flatnonzero(~finite | (values < lower - slack) | (values > upper + slack))
     names = name() if len(broken) else []
     return [

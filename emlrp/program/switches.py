@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from emlrp.program.program import Program
+from emlrp.tolerances import FEASIBILITY
 
 MOST_SETTINGS = 2**18
 MOST_SWITCHES = 200
@@ -49,7 +50,7 @@ def settings_of(program: Program, switch: NDArray[np.bool_]) -> NDArray[np.int8]
         )
         for row in np.flatnonzero(weights[:, k]):
             total, later = settings @ weights[row, : k + 1], weights[row, k + 1 :]
-            slack = 1e-9 * np.maximum(np.abs(total), 1)
+            slack = FEASIBILITY * np.maximum(np.abs(total), 1)
             settings = settings[
                 (total + later[later < 0].sum() <= upper[row] + slack)
                 & (total + later[later > 0].sum() >= lower[row] - slack)

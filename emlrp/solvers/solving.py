@@ -130,7 +130,8 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
         verdict, notes = first, (*notes, "The solver found nothing better than the start.")
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
-    outcome = vetting.settled(outcome, verdict.objective if verdict else None)
+    size = vetting.objective_size(verdict) if verdict else 0.0
+    outcome = vetting.settled(outcome, verdict.objective if verdict else None, size)
     options = case_options(model.instance, model.objective, model.constraints, model.uncertainty)
     outcome = replace(outcome, notes=(*outcome.notes, *notes, *_doubts(model, verdict)))
     return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
@@ -187,7 +188,10 @@ def _solve_program(name: str, method: Solver, program: "Program", run: Run, star
     if values is not None:
         vetting.require_valid(name, program.violations(values))
     objective = None if values is None else program.value(values)
-    result = _result(name, vetting.settled(outcome, objective), run, program=program, values=values)
+    size = 0.0 if values is None else float(abs(program.cost) @ abs(values))
+    result = _result(
+        name, vetting.settled(outcome, objective, size), run, program=program, values=values
+    )
     steps = (Progress(0, result.objective, result.bound), *run.trace)
     final, *trace = (_as_written(program, step) for step in steps)
     return replace(result, objective=final.objective, bound=final.bound, trace=tuple(trace))

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from emlrp.checker import Verdict
+from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.errors import FailedCheck
 from emlrp.instance.parts import Floats
 from emlrp.solvers.protocol import Outcome
+from emlrp.tolerances import PROOF_TOLERANCE, TIE, WHOLE_TOLERANCE, agree
 from emlrp.wording import counted, exact
 
 if TYPE_CHECKING:
     from emlrp.program import Program
 
-PROOF_TOLERANCE = 1e-6
-WHOLE_TOLERANCE = 1e-5
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
 
 
@@ -30,14 +29,17 @@ def require_valid(solver: str, problems: list[str]) -> None:
         )
 
 
-def settled(outcome: AnyOutcome, objective: float | None) -> AnyOutcome:
-    """The outcome with the checked objective, and only the claims that agree with it."""
+def settled(outcome: AnyOutcome, objective: float | None, size: float = 0.0) -> AnyOutcome:
+    """Return the outcome with the checked objective, and only the claims that agree with it.
+
+    If the objective is a difference, `size` is that of the numbers subtracted.
+    """
     bound = outcome.bound if outcome.bound is not None and math.isfinite(outcome.bound) else None
     if objective is None:
         if outcome.status == "infeasible":
             return replace(outcome, objective=None, bound=None)
         return replace(outcome, status="unknown", objective=None, bound=bound)
-    if doubt := _doubt(outcome, objective, bound):
+    if doubt := _doubt(outcome, objective, bound, size):
         notes = (*outcome.notes, f"{doubt}, so nothing is reported as proved.")
         return replace(outcome, status="feasible", objective=objective, bound=None, notes=notes)
     if outcome.status == "optimal":
@@ -46,9 +48,9 @@ def settled(outcome: AnyOutcome, objective: float | None) -> AnyOutcome:
     return replace(outcome, status="feasible", objective=objective, bound=bound)
 
 
-def _doubt(outcome: Outcome, objective: float, bound: float | None) -> str | None:
+def _doubt(outcome: Outcome, objective: float, bound: float | None, size: float) -> str | None:
     def differs(figure: float) -> bool:
-        return not math.isclose(figure, objective, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9)
+        return not agree(figure, objective, size)
 
     checked, proved = f"the checked objective is {exact(objective)}", outcome.status == "optimal"
     if outcome.status == "infeasible":
@@ -62,12 +64,24 @@ def _doubt(outcome: Outcome, objective: float, bound: float | None) -> str | Non
 
 def ranks_before(one: Verdict, other: Verdict) -> bool:
     """Clearly better: by unmet weight, then fair shares, then the objective, then cost."""
-    return comes_before(one.standing, other.standing)
+    objective = max(objective_size(one), objective_size(other)) or 1.0
+    cost = max(one.cost, other.cost) or 1.0
+    mine, theirs = (
+        each._replace(objective=each.objective / objective, cost=each.cost / cost)
+        for each in (one.standing, other.standing)
+    )
+    return comes_before(mine, theirs)
+
+
+def objective_size(verdict: Verdict) -> float:
+    """Return the objective or, with scenarios, the largest one that it is computed from."""
+    parts = verdict.scenarios.values() if isinstance(verdict, ScenarioVerdict) else [verdict]
+    return max(abs(part.objective) for part in parts)
 
 
 def comes_before(one: Iterable[float], other: Iterable[float]) -> bool:
     """The first figures of a `Standing` are clearly less, at the first that differs."""
-    for mine, theirs, noise in zip(one, other, (1e-9, PROOF_TOLERANCE, 1e-9, 1e-9)):
+    for mine, theirs, noise in zip(one, other, (TIE, PROOF_TOLERANCE, TIE, TIE)):
         if not math.isclose(mine, theirs, rel_tol=PROOF_TOLERANCE, abs_tol=noise):
             return bool(mine < theirs)
     return False

@@ -134,7 +134,7 @@ class Family(ABC):
         if better and found.status != "optimal":
             review, notes = first, (*notes, "The solver found nothing better than the start.")
         objective = None if review is None else sign * review.objective
-        found = vetting.settled(replace(found, notes=notes), objective)
+        found = vetting.settled(replace(found, notes=notes), objective, abs(objective or 1.0))
         last = _signed(Progress(run.elapsed(), found.objective, found.bound), sign)
         trace = tuple(_signed(step, sign) for step in run.trace)
         figures = {"stats": found.stats, "trace": trace, **last._asdict()}

@@ -20,7 +20,6 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
 _PART_SIZE = 5000  # variables: smaller parts are solved together
-_SCALE = 1e4  # of the largest cost, clear of the LP's absolute tolerances
 
 
 def minimise(
@@ -83,7 +82,7 @@ def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | 
     relaxed, found = Relaxation(program, run), Stages()
     for name, goal in goals.items():
         cost = goal.widened(len(program.cost)).toarray()[0]
-        relaxed.aim(cost * (_SCALE / (np.abs(cost).max() or 1)))
+        relaxed.aim(cost)
         solved = relaxed.solve()
         if solved is None or solved.value == np.inf:
             return None

@@ -27,7 +27,7 @@ from emlrp.solvers.formulated.stages import held
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import PROOF_TOLERANCE
+from emlrp.tolerances import agree
 from emlrp.uncertainty import Budget, Expected, Regret, Spec
 
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ def _best(terms: Terms, optima: Floats, method: Solver, run: Run) -> Found:
     plan, bound = formulation.decode(stages.values), stages.bound
     if "objective" in stages.proved and bound is not None:
         value = LayoutReview(terms, plan, optima).objective + shift
-        if math.isclose(value, bound, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9):
+        if agree(value, bound, abs(float(formulation.goals["objective"].constant[0]))):
             return Found(status="optimal", plan=plan, **claims)
     return Found(
         status="feasible", plan=plan, bound=None if bound is None else bound - shift, **claims

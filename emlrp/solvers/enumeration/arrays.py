@@ -10,8 +10,8 @@ from emlrp.solvers.enumeration.kernels.basis import PROGRESS, Basis
 from emlrp.solvers.enumeration.kernels.domain import CHANGE, FAR, SIZES, Domain
 from emlrp.solvers.enumeration.kernels.problem import Floats, Problem, Sparse
 from emlrp.solvers.enumeration.kernels.tree import CHOICE, STATE, Tree
+from emlrp.tolerances import FEASIBILITY, ROUNDING, SUM_ERROR
 
-TOLERANCE = 1e-9  # of a row, relative to its limit
 MOST_DENSE_ROWS = 1200  # above this, HiGHS's sparse simplex solves every relaxation
 SHELF_DEPTH, SHELF_ROOM = 100, 16_000_000  # bases kept, and numbers in all of them
 
@@ -25,8 +25,8 @@ def row_scales(program: Program) -> Floats:
 def whole_bounds(program: Program) -> tuple[Floats, Floats]:
     """The variables' bounds, rounded inwards where they must be whole."""
     return (
-        np.where(program.whole, np.ceil(program.lower - TOLERANCE), program.lower) + 0.0,
-        np.where(program.whole, np.floor(program.upper + TOLERANCE), program.upper) + 0.0,
+        np.where(program.whole, np.ceil(program.lower - FEASIBILITY), program.lower) + 0.0,
+        np.where(program.whole, np.floor(program.upper + FEASIBILITY), program.upper) + 0.0,
     )
 
 
@@ -36,11 +36,13 @@ def lay_out(program: Program, scales: Floats) -> tuple[Problem, Domain]:
     matrix.data *= np.repeat(scales, np.diff(matrix.indptr))
     lower, upper = whole_bounds(program)
     limits = np.nan_to_num([program.row_lower, program.row_upper], posinf=0, neginf=0)
-    tolerance = TOLERANCE * np.maximum(np.abs(limits).max(axis=0) * scales, np.minimum(scales, 1))
+    exact = abs(matrix) @ ~program.whole == 0  # no LP solution enters these rows
+    tolerance = np.maximum(np.abs(limits).max(axis=0) * scales, np.minimum(scales, 1))
+    tolerance *= np.where(exact, ROUNDING / 2, FEASIBILITY)
     totals = -sparse.eye_array(height, format="csc")
     problem = Problem(
         cost=np.concatenate([program.cost, np.zeros(height)]),
-        tolerance=np.concatenate([np.full(size, TOLERANCE), np.maximum(tolerance, 1e-13)]),
+        tolerance=np.concatenate([np.full(size, FEASIBILITY), np.maximum(tolerance, SUM_ERROR)]),
         whole=np.array(program.whole, dtype=bool),
         binary=program.whole & (lower >= 0) & (upper <= 1),
         rows=_lines(matrix),
@@ -93,6 +95,7 @@ def bare_tree(program: Program, problem: Problem) -> Tree:
     costs = np.abs(problem.cost[:size])
     state = np.zeros(1, STATE)
     state["grain"] = 0.0 if costs[~problem.whole].any() else _grain(costs)
+    state["offset"] = program.offset
     state["unit"] = min(costs.max(initial=0.0) or 1.0, 1.0)
     # Fixing a switch or a sum, such as `open` or `assign`, decides many other variables too.
     rank = find_switches(program).astype(np.int64)

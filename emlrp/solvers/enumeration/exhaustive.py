@@ -37,9 +37,10 @@ class Exhaustive:
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
         from emlrp.program.sums import without_sums
+        from emlrp.solvers.scaled import solve_scaled
 
         choices = without_sums(program)
-        outcome = self._visit(choices.program, run, choices.reduce(start))
+        outcome = solve_scaled(self._visit, choices.program, run, choices.reduce(start))
         return replace(outcome, values=choices.expand(outcome.values))
 
     def _visit(self, program: "Program", run: Run, start: "Floats | None") -> ProgramOutcome:

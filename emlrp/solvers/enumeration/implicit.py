@@ -1,6 +1,7 @@
 """Implicit enumeration, after Balas: most combinations are ruled out without being seen."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from emlrp.solvers.protocol import ProgramOutcome, Supports
@@ -28,6 +29,14 @@ class Implicit:
     def solve_program(
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
+        from emlrp.solvers.scaled import solve_scaled
+
+        return solve_scaled(partial(self._enumerate, program), program, run, start)
+
+    def _enumerate(
+        self, original: "Program", program: "Program", run: Run, start: "Floats | None"
+    ) -> ProgramOutcome:
+        from emlrp.program.scaling import Scaling
         from emlrp.program.sums import without_sums
         from emlrp.solvers.enumeration.groups import Groups
         from emlrp.solvers.enumeration.kernels.tree import ADDITIVE, BOUNDED
@@ -36,7 +45,7 @@ class Implicit:
 
         walk = Walk(program, run, ADDITIVE)
         walk.offer(start)
-        steps = tabulate_steps(walk) if self.steps else []
+        steps = tabulate_steps(walk, Scaling.of(original).factor) if self.steps else []
         walk.state["mode"] = BOUNDED
         stopped_by = walk.complete()
         stats: dict[str, Any] = {"nodes": walk.nodes}

@@ -11,6 +11,7 @@ from emlrp.program.highs import quiet_highs, relaxation
 from emlrp.program.program import Floats
 from emlrp.solvers.enumeration.kernels.simplex import EMPTY, FAILED, SOLVED, UNSOLVED
 from emlrp.solvers.run import Run
+from emlrp.tolerances import FEASIBILITY
 
 _Status = highspy.HighsModelStatus
 
@@ -28,8 +29,8 @@ class OutsideLp:
         self._columns = np.arange(len(program.cost), dtype=np.int32)
         self._highs = quiet_highs()
         self._highs.setOptionValue("presolve", "off")
-        self._highs.setOptionValue("primal_feasibility_tolerance", 1e-9)
-        self._highs.setOptionValue("dual_feasibility_tolerance", 1e-9)
+        self._highs.setOptionValue("primal_feasibility_tolerance", FEASIBILITY)
+        self._highs.setOptionValue("dual_feasibility_tolerance", FEASIBILITY)
         self._highs.passModel(relaxation(program))
 
         def watch(event: Any) -> None:

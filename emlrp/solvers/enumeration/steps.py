@@ -9,8 +9,11 @@ MOST_STEPS = 200
 MOST_NAMES = 6  # in one cell
 
 
-def tabulate_steps(walk: Walk) -> list[dict[str, str]]:
-    """Walk node by node, for at most MOST_STEPS nodes, and describe each."""
+def tabulate_steps(walk: Walk, factor: float) -> list[dict[str, str]]:
+    """Walk node by node, for at most MOST_STEPS nodes, and describe each.
+
+    `factor` is what the objective was multiplied by in scaling. The table divides by it.
+    """
     names, steps = walk.program.variable_names(), []
     most = MOST_STEPS if walk.run.iterations is None else min(MOST_STEPS, walk.run.iterations)
     while walk.nodes < most and not walk.finished and not walk.run.must_stop():
@@ -18,7 +21,7 @@ def tabulate_steps(walk: Walk) -> list[dict[str, str]]:
         if walk.advance(work=1):
             walk.run.report(walk.objective, walk.bound)
         if walk.nodes > before:
-            steps.append(_describe(walk, names, best))
+            steps.append(_describe(walk, names, best, factor))
     return steps
 
 
@@ -28,7 +31,7 @@ def as_text(steps: list[dict[str, str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _describe(walk: Walk, names: list[str], best: float | None) -> dict[str, str]:
+def _describe(walk: Walk, names: list[str], best: float | None, factor: float) -> dict[str, str]:
     program, state, domain = walk.program, walk.state, walk.domain
     path = walk.tree.path[: state["depth"]]
     chosen = [_choice(walk, names, choice) for choice in path]
@@ -37,7 +40,7 @@ def _describe(walk: Walk, names: list[str], best: float | None) -> dict[str, str
     forced = [f"{names[j]}={domain.lower[j]:g}" for j in changed if walk.problem.binary[j]]
 
     def written(value: float | None) -> str:
-        return f"{program.as_written(value or 0.0):.10g}"
+        return f"{program.as_written(value or 0.0) / factor:.10g}"
 
     split_on = walk.tree.path["variable"][state["depth"]]
     decisions = {

@@ -10,7 +10,7 @@ from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.kernels.layout import Array, Routes
 from emlrp.solvers.exact.master import SIZE
 from emlrp.solvers.exact.tables import take, tours_of
-from emlrp.solvers.vetting import PROOF_TOLERANCE
+from emlrp.tolerances import PROOF_TOLERANCE
 
 
 class Incumbent:
@@ -20,7 +20,7 @@ class Incumbent:
         legs = np.where(np.isfinite(case.legs), case.legs, 0)
         self._whole = bool((legs == legs.round()).all() and not (case.open_cost % 1).any())
         dearest = case.open_cost.sum() + 2 * case.sites * legs.max()
-        self.cost = float(2 * dearest + 2)
+        self.cost = float(2 * dearest + (2 if self._whole else dearest))
         self.offer(plan)
         self.unit = self.cost / SIZE or 1.0
 

@@ -10,6 +10,7 @@ from emlrp.model.formulation import Formulation
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.formulated.relaxed import Priced, Relaxed
 from emlrp.solvers.run import Run
+from emlrp.tolerances import LP_FEASIBILITY
 
 MOST_DEPOTS = 12
 
@@ -49,7 +50,7 @@ class DepotTree:
         program, level = priced.program, priced.values[self.depots]
         doubt = np.minimum(level, 1 - level) + 1e-3 * (program.cost[self.depots] > 0) * (1 + level)
         doubt *= (program.lower < program.upper)[self.depots]
-        if doubt.max() <= 1e-6:
+        if doubt.max() <= LP_FEASIBILITY:
             return [priced]
         lower, upper = program.lower, program.upper * priced.within(cutoff - priced.bound)
         here = np.arange(len(lower)) == self.depots[doubt.argmax()]

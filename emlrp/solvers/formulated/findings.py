@@ -12,7 +12,8 @@ from emlrp.plan import Plan
 from emlrp.solvers.formulated.stages import Stages
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Progress, Run, StoppedBy
-from emlrp.solvers.vetting import PROOF_TOLERANCE, ranks_before
+from emlrp.solvers.vetting import objective_size, ranks_before
+from emlrp.tolerances import agree
 
 UNIMPROVED = "The method did not improve on its start, a plan of trips to the nearest site. Try ga."
 
@@ -86,7 +87,8 @@ class Findings:
         return self.attains(self.bound)
 
     def attains(self, bound: float | None) -> bool:
-        return self.verdict is not None and _meets(self.verdict.objective, bound)
+        verdict = self.verdict
+        return verdict is not None and _meets(verdict.objective, bound, objective_size(verdict))
 
     @property
     def settled(self) -> bool:
@@ -117,5 +119,5 @@ class Findings:
         )
 
 
-def _meets(value: float, bound: float | None) -> bool:
-    return bound is not None and math.isclose(value, bound, rel_tol=PROOF_TOLERANCE, abs_tol=1e-9)
+def _meets(value: float, bound: float | None, size: float = 0.0) -> bool:
+    return bound is not None and agree(value, bound, size)

@@ -12,7 +12,9 @@ from emlrp.instance.parts import Bools, Ints
 from emlrp.program.expression import Linear
 from emlrp.program.highs import quiet_highs, relaxation
 from emlrp.program.program import Floats, Program
+from emlrp.program.scaling import cost_factor, with_scaled_rows
 from emlrp.solvers.run import Run
+from emlrp.tolerances import DUAL_FEASIBILITY, TIE
 
 Separator = Callable[[Floats], Linear]  # expressions that are negative here, but never in a plan
 
@@ -33,7 +35,11 @@ class Priced(NamedTuple):
     def within(self, margin: float) -> Bools:
         """The variables that a solution within a margin of the bound can raise above 0."""
         program = self.program
-        too_dear = program.whole & (program.lower == 0) & (self.reduced > max(margin, 0) + 1e-9)
+        too_dear = (
+            program.whole
+            & (program.lower == 0)
+            & (self.reduced > max(margin, 0) + TIE * abs(self.bound))
+        )
         return (program.upper > 0) & ~too_dear
 
 
@@ -41,7 +47,9 @@ class Relaxed:
     """Of many `choices`, HiGHS holds only those that pricing has found useful."""
 
     def __init__(self, program: Program, choices: Ints, separate: Separator, run: Run) -> None:
+        program = with_scaled_rows(program)
         self.program, self.separate, self.run = program, separate, run
+        self.factor = cost_factor(program.cost)  # HiGHS holds the costs times this
         self.own_rows = len(program.row_lower)
         self.optional = np.zeros(len(program.cost), bool)
         self.optional[choices] = (program.lower[choices] == 0) & (len(choices) > _MANY_CHOICES)
@@ -51,7 +59,9 @@ class Relaxed:
         self.held = np.flatnonzero(held)
         self.highs = quiet_highs()
         self.highs.setOptionValue("presolve", "off")
-        self.highs.passModel(relaxation(program.only(held)))
+        self.highs.passModel(
+            relaxation(replace(program, cost=program.cost * self.factor, offset=0.0).only(held))
+        )
 
     def solve(self, lower: Floats, upper: Floats, enough: float) -> Priced | None:
         """None if there is no solution. Cutting stops at a bound of `enough`."""
@@ -65,7 +75,7 @@ class Relaxed:
                 return None
             values = np.zeros(len(lower))
             values[self.held] = self.highs.getSolution().col_value
-            done = self.run.must_stop() or self.highs.getObjectiveValue() >= enough
+            done = self.run.must_stop() or self.program.value(values) >= enough
             if done or not rounds_left or not len(cuts := self.separate(values)):
                 break
             self._add_rows(cuts)
@@ -80,8 +90,8 @@ class Relaxed:
             waiting[self.held] = False
             new = np.flatnonzero(waiting)
             if feasible and len(new):
-                reduced = self._reduced(self._duals())[new]
-                new = new[np.argsort(reduced)[: min(_BATCH, (reduced < -1e-7).sum())]]
+                reduced = self._reduced(self._duals())[new] * self.factor
+                new = new[np.argsort(reduced)[: min(_BATCH, (reduced < -DUAL_FEASIBILITY).sum())]]
             if not len(new) or (feasible and self.run.must_stop()):
                 return feasible
             self._add_columns(new)
@@ -98,12 +108,13 @@ class Relaxed:
     def _add_columns(self, new: Ints) -> None:
         program, part = self.program, self.program.matrix[:, new].tocsc()
         lower, upper = program.lower[new], program.upper[new]
-        self.highs.addCols(len(new), program.cost[new], lower, upper, *_entries(part))
+        self.highs.addCols(len(new), program.cost[new] * self.factor, lower, upper, *_entries(part))
         self.held = np.append(self.held, new)
 
     def _drop_columns(self, priced: Priced) -> None:
         reduced = np.where(self.program.upper > 0, priced.reduced, np.inf)[self.held]
-        unused = (self.optional & (abs(priced.reduced) > 1e-6) & (priced.values == 0))[self.held]
+        costly = abs(priced.reduced) * self.factor > 10 * DUAL_FEASIBILITY
+        unused = (self.optional & costly & (priced.values == 0))[self.held]
         dropped = unused & (reduced > np.sort(reduced)[:_HELD].max(initial=0))
         self.highs.deleteCols(dropped.sum(), np.flatnonzero(dropped).astype(np.int32))
         self.held = self.held[~dropped]
@@ -120,7 +131,7 @@ class Relaxed:
         )
 
     def _duals(self) -> Floats:
-        program, duals = self.program, np.array(self.highs.getSolution().row_dual)
+        program, duals = self.program, np.array(self.highs.getSolution().row_dual) / self.factor
         sides = np.where(duals > 0, program.row_lower, program.row_upper)
         return np.where(np.isfinite(sides), duals, 0)
 

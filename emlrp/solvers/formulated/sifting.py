@@ -19,13 +19,14 @@ from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
 from emlrp.solvers.formulated.relaxed import Priced
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
 from emlrp.solvers.run import Run, StoppedBy
+from emlrp.solvers.scaled import solve_scaled
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded
+from emlrp.tolerances import FEASIBILITY, PRUNING_GAP, ROUNDING, agree
 
 _SIZES = {"routes": range(400, 300_000), "arcs": range(400, 15_000)}
 _CORE = 250  # routes or arcs
 _CORE_NODES = 50
-_GAP = 1e-8
 
 
 def sifted(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
@@ -44,6 +45,9 @@ class Sifted:
     def solve_program(
         self, program: Program, run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
+        return solve_scaled(self._sift, program, run, start)
+
+    def _sift(self, program: Program, run: Run, start: Floats | None) -> ProgramOutcome:
         search = _Search(
             self.solver, program, run, self.formulation.operations.routing.choices.columns
         )
@@ -66,7 +70,7 @@ class _Search:
 
     @property
     def cutoff(self) -> float:
-        return self.objective * (1 - _GAP) - 1e-12
+        return self.objective * (1 - PRUNING_GAP) - FEASIBILITY
 
     def offer(self, values: Floats | None) -> None:
         if values is not None and self.program.value(values) < self.objective:
@@ -89,7 +93,7 @@ class _Search:
         bound = min([self.objective, *bounds])
         status: Any = ("unknown", "infeasible")[bound == math.inf]
         if self.values is not None:
-            status = "optimal" if bound >= self.objective * (1 - 1e-6) - 1e-9 else "feasible"
+            status = "optimal" if agree(bound, self.objective, 1.0) else "feasible"
         proved = status in ("optimal", "infeasible")
         return ProgramOutcome(
             status=status,
@@ -120,7 +124,7 @@ class _Search:
         part = leaf.program.only(kept)
         start = None if self.values is None else self.values[kept]
         if start is not None and not (
-            _solves(part, start) and part.value(start) <= self.objective * (1 + _GAP)
+            _solves(part, start) and part.value(start) <= self.objective * (1 + PRUNING_GAP)
         ):
             start, part = None, costing_at_most(part, self.cutoff)
         outcome = self.solver.solve_program(part, replace(run, trace=[], on_progress=None), start)
@@ -136,5 +140,5 @@ class _Search:
 
 
 def _solves(program: Program, values: Floats) -> bool:
-    is_whole = np.allclose(values[program.whole], values[program.whole].round(), 0, 1e-10)
-    return is_whole and not program.violations(values, 1e-9)
+    is_whole = np.allclose(values[program.whole], values[program.whole].round(), 0, ROUNDING)
+    return is_whole and not program.violations(values, FEASIBILITY)

@@ -4,18 +4,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from emlrp.errors import Refused
 from emlrp.program.builder import capped, minimising
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
 from emlrp.solvers.run import Progress, Run, StoppedBy
+from emlrp.solvers.scaled import IMPRECISE
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded
+from emlrp.tolerances import SUM_ERROR, TIE
 
 Listener = Callable[[Progress], None]
 _SHARES = {"objective": 0.8, "fair shares": 0.3}  # of the time left
-_TIE = 1e-9  # values that differ by no more than this share are equal
 
 
 @dataclass
@@ -57,12 +60,14 @@ def minimise_in_turn(
             if name != "cost" or found.values is None:
                 raise
             break  # the method cannot hold the objective while it breaks ties
+        if name not in ("objective", "cost"):
+            outcome = _proved_at_full_size(outcome, goal, floor)
         _record(found, name, outcome, in_turn=len(found.proved) == position)
         if found.values is None:
             break
         found.values = rounded(program, found.values)
         value = float(goal.value(found.values)[0])
-        floors = floors if _reaches(value, floor) else ()
+        floors = floors if _reaches(goal, value, floor) else ()
         program = program if is_last else held(program, name, goal, value)
     return found
 
@@ -70,11 +75,31 @@ def minimise_in_turn(
 def held(program: Program, name: str, goal: Linear, value: float) -> Program:
     # Slack would be spent by continuous quantities, and show as crumbs of unmet demand.
     spendable = name != "objective" and not program.whole[goal.columns].all()
-    return capped(program, name, goal, value + abs(value) * (0 if spendable else _TIE) + 1e-13)
+    return capped(
+        program, name, goal, value + abs(value) * (0 if spendable else TIE) + _noise(goal)
+    )
 
 
-def _reaches(value: float, floor: float) -> bool:
-    return value <= floor * (1 + _TIE) + 1e-12
+def _noise(goal: Linear) -> float:
+    """The floating-point error in a goal's value where that is near zero."""
+    weights = np.abs(goal.matrix.data[goal.matrix.data != 0])
+    least = weights.min() if len(weights) else 0.0
+    return float(SUM_ERROR * (least + abs(goal.constant[0]) / 20))
+
+
+def _reaches(goal: Linear, value: float, floor: float) -> bool:
+    return value <= floor * (1 + TIE) + 10 * _noise(goal)
+
+
+def _proved_at_full_size(outcome: ProgramOutcome, goal: Linear, floor: float) -> ProgramOutcome:
+    """A shortage goal is proved to a share of its value when nothing is delivered."""
+    if outcome.status != "feasible" or outcome.values is None:
+        return outcome
+    value, bound = float(goal.value(outcome.values)[0]), max(outcome.bound or 0.0, floor)
+    if value - bound > TIE * abs(goal.constant[0]):
+        return outcome
+    notes = tuple(note for note in outcome.notes if note != IMPRECISE)
+    return replace(outcome, status="optimal", stopped_by="finished", notes=notes)
 
 
 def _minimise(
@@ -86,7 +111,7 @@ def _minimise(
     known: Floats | None,
 ) -> ProgramOutcome:
     program = minimising(program, goal)
-    if known is not None and _reaches(program.value(known), floor):
+    if known is not None and _reaches(goal, program.value(known), floor):
         return ProgramOutcome(status="optimal", bound=program.value(known), values=known)
     if reason := run.must_stop():
         return ProgramOutcome(status="unknown", stopped_by=reason)

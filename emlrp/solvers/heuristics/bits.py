@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from emlrp.solvers.heuristics.quest import Quest
 from emlrp.solvers.heuristics.repairer import Repairer
 from emlrp.solvers.protocol import ProgramOutcome, Status
 from emlrp.solvers.run import Run
+from emlrp.solvers.scaled import solve_scaled
+from emlrp.tolerances import FEASIBILITY, HEURISTIC_GAP
 
-PROOF_GAP = 1e-7
 # Mean flips in one mutation. Each kind has its own, as most of a route program's genes are zeros.
 SWITCHES_FLIPPED, ONES_CLEARED, ZEROS_SET = 0.7, 1.5, 0.7
 
@@ -53,13 +55,23 @@ def search_bits(
     patience: int,
     method: Callable[[Quest, Bits], object],
 ) -> ProgramOutcome:
-    """Let `method` carry out the quest for the program's best 0-1 values."""
+    """Search the program's 0-1 variables by `method`, which may be a GA or a swarm."""
+    return solve_scaled(partial(_search, patience, method), program, run, start)
+
+
+def _search(
+    patience: int,
+    method: Callable[[Quest, Bits], object],
+    program: Program,
+    run: Run,
+    start: Floats | None,
+) -> ProgramOutcome:
     choices = without_sums(program)
     repairer = Repairer(choices.program, run)
     bound, genes = repairer.bound, repairer.genes
     quest = Quest(repairer.cost, np.zeros(len(genes)), np.ones(len(genes)), run, patience)
     if bound is not None:
-        quest.enough = bound + PROOF_GAP * abs(bound) + 1e-12
+        quest.enough = bound + HEURISTIC_GAP * abs(bound) + FEASIBILITY
     if start is not None and not program.violations(start):
         quest.start = np.rint(start[choices.kept][genes])
         repairer.offer(np.where(program.whole, np.rint(start), start)[choices.kept])

@@ -10,6 +10,7 @@ from emlrp.solvers.enumeration.kernels.problem import Ints
 from emlrp.solvers.enumeration.kernels.repair import Wishes, repair, trim
 from emlrp.solvers.enumeration.walk import Walk
 from emlrp.solvers.run import Run
+from emlrp.tolerances import FEASIBILITY
 
 QUANTITY_NODES = 200  # for making quantities whole
 DIVE_NODES = 100  # for getting out of a dead end
@@ -116,7 +117,7 @@ class Repairer:
         x = self._walk.tree.best
         value = float(self.program.cost @ x) + self.program.offset
         if value < self.value:
-            if self.program.violations(x, 1e-8):
+            if self.program.violations(x, 10 * FEASIBILITY):
                 return math.inf
             self.offer(x)
         return value

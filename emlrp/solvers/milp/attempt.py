@@ -11,22 +11,28 @@ import numpy as np
 from emlrp.solvers.milp import workers
 from emlrp.solvers.milp.job import Answer, Floats, Job
 from emlrp.solvers.run import Run
+from emlrp.tolerances import (
+    ABSOLUTE_GAP,
+    FEASIBILITY,
+    LP_FEASIBILITY,
+    PROOF_TOLERANCE,
+    ROUNDING,
+    SOLVER_GAP,
+    SUM_ERROR,
+)
 
 if TYPE_CHECKING:
     from emlrp.program import Program
 
-_EXACT = 1e-10  # of a row's terms: rounding in the sum, and no more
-_NEARLY = 1e-6  # for rows with continuous variables, which are only as exact as an LP
 _SETTLE_SECONDS = 0.5
 
 
 class Attempt:
-    """The best verified solution and bound so far, in the program's own units."""
+    """The best verified solution and bound so far, for a program that has been scaled."""
 
     def __init__(self, library: str, program: "Program", run: Run) -> None:
         self.program, self.run = program, run
-        self.scale = _scale(program.cost)
-        self.job = _job(library, program, program.cost * self.scale, run)
+        self.job = _job(library, program, run)
         self.sizes = abs(program.matrix)
         self.mixed_rows = self.sizes @ (~program.whole).astype(float) > 0
         self.values: Floats | None = None
@@ -62,16 +68,21 @@ class Attempt:
 
     @property
     def _slack(self) -> float:
-        return max(1e-6 * abs(self.objective), 1e-9 / self.scale)
+        return max(PROOF_TOLERANCE * abs(self.objective), ABSOLUTE_GAP, self._rounding)
+
+    @property
+    def _rounding(self) -> float:
+        """The gap that the library was allowed, which it measures without the offset."""
+        return SOLVER_GAP * abs(self.objective - self.program.offset)
 
     def _hear(self, answer: Answer) -> None:
         self.last = answer
         if math.isfinite(answer.bound):
-            self.bound = max(self.bound, answer.bound / self.scale + self.program.offset)
+            self.bound = max(self.bound, answer.bound + self.program.offset)
         if answer.values is not None:
             self.offer(answer.values)
         told = math.inf if answer.objective is None else answer.objective
-        self._show(told / self.scale + self.program.offset)
+        self._show(told + self.program.offset)
 
     def _show(self, objective: float) -> None:
         best = min(objective, self._shown[0])
@@ -83,7 +94,9 @@ class Attempt:
     def _feasible(self, values: Floats) -> bool:
         program = self.program
         totals, sizes = program.matrix @ values, self.sizes @ np.abs(values)
-        slack = np.where(self.mixed_rows, _NEARLY * (1 + sizes), _EXACT * sizes + 1e-13)
+        slack = np.where(
+            self.mixed_rows, LP_FEASIBILITY * (1 + sizes), ROUNDING * sizes + SUM_ERROR
+        )
         return bool(
             np.all((program.row_lower - slack <= totals) & (totals <= program.row_upper + slack))
         )
@@ -100,7 +113,7 @@ class Attempt:
         settled = None if values is None else self._settled(values)
         if settled is not None:
             kept = self.objective
-            self.objective += 1e-6 * max(abs(kept), 1)  # an exact point may cost a little more
+            self.objective += PROOF_TOLERANCE * max(abs(kept), 1)  # an exact point may cost more
             if not self.offer(settled):
                 self.objective = kept
 
@@ -121,7 +134,7 @@ class Attempt:
         seconds = (
             _SETTLE_SECONDS if self.run.must_stop() else max(self.run.remaining(), _SETTLE_SECONDS)
         )
-        job = _job("highs", rest, rest.cost * self.scale, Run())
+        job = _job("highs", rest, Run())
         answers = [Answer()]
         interrupt = threading.Event() if self.run.interrupt.is_set() else self.run.interrupt
         workers.work(
@@ -138,28 +151,20 @@ class Attempt:
         return float(cost @ corner) + self.program.offset
 
 
-def _scale(cost: Floats) -> float:
-    """A power of two that brings the costs clear of the libraries' absolute tolerances."""
-    largest = float(np.abs(cost).max(initial=0.0))
-    if largest == 0 or 1 <= largest <= 1e9:
-        return 1.0
-    return 2.0 ** (math.ceil(-math.log2(largest)) + (10 if largest < 1 else 29))
-
-
-def _job(library: str, program: "Program", cost: Floats, run: Run) -> Job:
+def _job(library: str, program: "Program", run: Run) -> Job:
     matrix = program.matrix.astype(np.float64)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return Job(
         library=library,
-        cost=cost,
+        cost=program.cost,
         row_starts=matrix.indptr,
         columns=matrix.indices,
         coefficients=matrix.data,
         row_lower=program.row_lower,
         row_upper=program.row_upper,
-        lower=np.where(program.whole, np.ceil(program.lower - 1e-9), program.lower) + 0.0,
-        upper=np.where(program.whole, np.floor(program.upper + 1e-9), program.upper) + 0.0,
+        lower=np.where(program.whole, np.ceil(program.lower - FEASIBILITY), program.lower) + 0.0,
+        upper=np.where(program.whole, np.floor(program.upper + FEASIBILITY), program.upper) + 0.0,
         whole=program.whole,
         nodes=None if run.iterations is None else min(run.iterations, 2**31 - 1),
         seed=run.seed % 2**31,

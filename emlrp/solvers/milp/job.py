@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-RELATIVE_GAP = 1e-9  # in place of the libraries' own, which are as wide as 1e-4
-CAREFUL_TOLERANCE = 1e-9
-
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
@@ -33,7 +30,7 @@ class Job:
     nodes: int | None = None
     seed: int = 0
     threads: int = 1
-    careful: bool = False  # tolerances are tightened, since the usual ones let a row be broken
+    careful: bool = False  # tolerances are tightened, as the defaults could let a row be broken
 
     def seconds_left(self) -> float | None:
         return None if self.deadline == math.inf else max(self.deadline - time.time(), 0.01)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -25,12 +26,20 @@ class _Milp:
     def solve_program(
         self, program: "Program", run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
+        from emlrp.program.scaling import has_fine_rows
+        from emlrp.solvers.scaled import solve_scaled
+
+        return solve_scaled(partial(self._solve, has_fine_rows(program)), program, run, start)
+
+    def _solve(
+        self, careful: bool, program: "Program", run: Run, start: Floats | None
+    ) -> ProgramOutcome:
         attempt = Attempt(self.library, program, run)
         if _plainly_infeasible(attempt):
             return ProgramOutcome(status="infeasible")
         if start is not None or not len(program.cost):
             attempt.offer(np.zeros(0) if start is None else start)
-        notes = self._search(attempt)
+        notes = self._search(attempt, careful)
         claim = attempt.last.claim
         if claim == "no_optimum" and not math.isfinite(attempt.bound):
             return self._unbounded_or_infeasible(attempt)
@@ -48,10 +57,10 @@ class _Milp:
             notes=notes,
         )
 
-    def _search(self, attempt: Attempt) -> tuple[str, ...]:
-        """Solve, and again with tight tolerances if the library's claim does not hold."""
+    def _search(self, attempt: Attempt, careful_first: bool) -> tuple[str, ...]:
+        """Solve, and again with the other set of tolerances if the library's claim fails."""
         notes: tuple[str, ...] = ()
-        for careful in (False, True):
+        for careful in (careful_first, not careful_first):
             if attempt.proved or attempt.run.must_stop():
                 break
             try:

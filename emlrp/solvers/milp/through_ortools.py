@@ -22,13 +22,12 @@ from ortools.math_opt.core.python import solver as mathopt
 from emlrp.isolation import scratch, tell
 from emlrp.solvers.milp.incumbents import telling_incumbents
 from emlrp.solvers.milp.job import (
-    CAREFUL_TOLERANCE,
-    RELATIVE_GAP,
     Answer,
     Floats,
     Job,
     printed_bound,
 )
+from emlrp.tolerances import FEASIBILITY, SOLVER_GAP
 
 _CLAIMS: dict[int, Any] = {
     result_pb2.TERMINATION_REASON_OPTIMAL: "optimal",
@@ -44,7 +43,7 @@ _SCIP_ROW = re.compile(r"\|\s*(-?\d\.\d{6}e[-+]\d+)[ *]*\|[^|]*\|[^|]*\|[^|]*$")
 
 def solve(job: Job) -> Answer:
     parameters = parameters_pb2.SolveParametersProto(
-        relative_gap_tolerance=RELATIVE_GAP, absolute_gap_tolerance=0, random_seed=job.seed
+        relative_gap_tolerance=SOLVER_GAP, absolute_gap_tolerance=0, random_seed=job.seed
     )
     return {"highs": _highs, "scip": _scip, "cpsat": _cpsat}[job.library](job, parameters)
 
@@ -53,8 +52,8 @@ def _highs(job: Job, parameters: Any) -> Answer:
     options = parameters.highs
     options.int_options["threads"] = 1  # its search is serial, and the number cannot change later
     if job.careful:
-        options.double_options["mip_feasibility_tolerance"] = CAREFUL_TOLERANCE
-        options.double_options["primal_feasibility_tolerance"] = CAREFUL_TOLERANCE
+        options.double_options["mip_feasibility_tolerance"] = FEASIBILITY
+        options.double_options["primal_feasibility_tolerance"] = FEASIBILITY
     if job.nodes is not None:
         parameters.node_limit = job.nodes
     # HiGHS has no callback or interrupt here, so it saves each incumbent in case it is killed.
@@ -70,7 +69,7 @@ def _scip(job: Job, parameters: Any) -> Answer:
     options = parameters.gscip
     options.bool_params["misc/catchctrlc"] = True
     if job.careful:
-        options.real_params["numerics/feastol"] = CAREFUL_TOLERANCE
+        options.real_params["numerics/feastol"] = FEASIBILITY
     if job.nodes is not None:
         parameters.node_limit = job.nodes
     log = _bounds_from(*_SCIP_ROW)
@@ -82,7 +81,7 @@ def _cpsat(job: Job, parameters: Any) -> Answer:
     options.num_workers = job.threads
     options.catch_sigint_signal = True
     options.linearization_level = 2  # by default a lone worker hardly uses the LP
-    options.mip_wanted_precision = CAREFUL_TOLERANCE
+    options.mip_wanted_precision = FEASIBILITY
     options.mip_max_bound = max(1e7, np.abs(job.lower).max(), np.abs(job.upper).max())
     if job.nodes is not None:
         options.num_workers = 1  # more would race

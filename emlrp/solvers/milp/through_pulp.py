@@ -17,12 +17,11 @@ import pulp
 from emlrp.errors import Refused
 from emlrp.isolation import scratch, tell
 from emlrp.solvers.milp.job import (
-    CAREFUL_TOLERANCE,
-    RELATIVE_GAP,
     Answer,
     Job,
     printed_bound,
 )
+from emlrp.tolerances import FEASIBILITY, SOLVER_GAP
 
 _CBC = ("PULP_CBC_CMD", "COIN_CMD")
 _EXACT_BY_DEFAULT = ("GLPK_CMD",)  # PuLP cannot set its gap, which is 0
@@ -68,7 +67,7 @@ def _options(name: str, job: Job) -> dict[str, Any]:
     wanted: dict[str, Any] = {
         "msg": False,
         "timeLimit": seconds,
-        "gapRel": RELATIVE_GAP,
+        "gapRel": SOLVER_GAP,
         "gapAbs": 0.0,
         "warmStart": job.start is not None,
         "maxNodes": job.nodes,
@@ -76,8 +75,9 @@ def _options(name: str, job: Job) -> dict[str, Any]:
     if name in _CBC:
         # CBC 2.10's preprocessing and probing each cut off the optimum of some small programs.
         settings = ["preprocess off", "probing off", f"randomCbcSeed {job.seed % (2**31 - 2) + 1}"]
+        settings.append(f"increment {FEASIBILITY}")  # by default it prunes 1e-5 below its incumbent
         if job.careful:
-            settings += [f"{kind}Tolerance {CAREFUL_TOLERANCE}" for kind in ("primal", "integer")]
+            settings += [f"{kind}Tolerance {FEASIBILITY}" for kind in ("primal", "integer")]
         wanted["options"] = settings
     else:  # some take whole seconds only
         wanted |= {"threads": job.threads, "timeLimit": seconds and max(1, int(seconds + 0.1))}

@@ -23,11 +23,15 @@ class Transform:
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
         from emlrp.program.sums import without_sums
+        from emlrp.solvers.scaled import solve_scaled
         from emlrp.solvers.transform.sweep import Sweep
+
+        def sweep(scaled: "Program", run: Run, start: "Floats | None") -> ProgramOutcome:
+            return Sweep(scaled).solve(run)
 
         choices = without_sums(program)
         try:
-            outcome = Sweep(choices.program).solve(run)
+            outcome = solve_scaled(sweep, choices.program, run, None, variables=False)
         except Refused as reason:
             raise Refused(
                 f"transform needs an assignment or transport problem, and {program.name} is not "

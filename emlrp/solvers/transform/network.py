@@ -11,6 +11,7 @@ from scipy import sparse
 from emlrp.errors import Refused
 from emlrp.program.program import Floats
 from emlrp.solvers.transform.structure import Ints, Structure
+from emlrp.tolerances import FEASIBILITY, ROUNDING
 
 SOURCE, SINK = 0, 1
 
@@ -63,8 +64,8 @@ class Network:
         lower = np.concatenate([lower, np.maximum(least[self.rows], self.members @ lower)])
         upper = np.concatenate([upper, most[self.rows]])
         return Limits(
-            np.where(self.whole, np.ceil(lower - 1e-9), lower),
-            np.where(self.whole, np.floor(upper + 1e-9), upper),
+            np.where(self.whole, np.ceil(lower - FEASIBILITY), lower),
+            np.where(self.whole, np.floor(upper + FEASIBILITY), upper),
         )
 
     def reduce(self, cost: Floats, limits: Limits) -> tuple[Floats, float]:
@@ -118,6 +119,6 @@ class Network:
 def _decimal_unit(limits: Floats) -> float:
     finite = limits[np.isfinite(limits)]
     for unit in (10.0**power for power in range(9)):
-        if np.abs(finite * unit - np.rint(finite * unit)).max(initial=0.0) <= 1e-10 * unit:
+        if np.abs(finite * unit - np.rint(finite * unit)).max(initial=0.0) <= ROUNDING * unit:
             return unit
     raise Refused("its quantities have more than eight decimals")

@@ -12,8 +12,8 @@ from emlrp.solvers.protocol import ProgramOutcome, Status
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.transform.network import Network
 from emlrp.solvers.transform.structure import find_structure
+from emlrp.tolerances import FEASIBILITY, PROOF_TOLERANCE
 
-PROOF_GAP = 5e-7
 PENALTIES = (0.0, *(4.0**power for power in range(-2, 11)))  # in costs' worth of a misfit row
 
 
@@ -77,7 +77,11 @@ class Sweep:
         )
 
     def _cutoff(self) -> float:
-        return self.value - PROOF_GAP * abs(self.value) if self.best is not None else math.inf
+        return (
+            self.value - PROOF_TOLERANCE / 2 * abs(self.value)
+            if self.best is not None
+            else math.inf
+        )
 
     def _settle(self, setting: NDArray[np.int8]) -> tuple[float, int]:
         """A bound for this setting, and the first row that its flows broke (or -1)."""
@@ -119,7 +123,9 @@ class Sweep:
     def _excess(self, x: Floats) -> Floats:
         totals = self.matrix @ x
         excess = totals - np.clip(totals, self.program.row_lower, self.program.row_upper)
-        return np.where(np.abs(excess) > 2e-9 * np.maximum(np.abs(totals), 1), excess, 0.0)
+        return np.where(
+            np.abs(excess) > 2 * FEASIBILITY * np.maximum(np.abs(totals), 1), excess, 0.0
+        )
 
     def _offer(self, x: Floats) -> None:
         if self.program.value(x) < self.value and not self.program.violations(x):

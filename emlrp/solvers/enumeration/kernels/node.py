@@ -15,9 +15,9 @@ from emlrp.solvers.enumeration.kernels.simplex import (
     UNSOLVED,
     dual_simplex,
 )
+from emlrp.tolerances import PRUNING_GAP, SOLVER_GAP
 
 UNDECIDED = -1  # the next test is to be tried
-PROOF_GAP = 1e-8
 ROUND_OF_PIVOTS = 100
 
 
@@ -107,7 +107,7 @@ def follow(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
         if problem.whole[j]:
             tree.trial[j] = np.rint(tree.trial[j])
         cost += problem.cost[j] * tree.trial[j]
-    settles = cost - state.bound <= 10 * PROOF_GAP * max(abs(cost), state.unit)
+    settles = cost - state.bound <= _gap(tree, cost, 10 * PRUNING_GAP)
     if settles and keeps_rows(problem, domain.lower, domain.upper, tree.trial, 2.0):
         return accept(problem, tree)
     if not outside:
@@ -115,6 +115,13 @@ def follow(problem: Problem, domain: Domain, basis: Basis, tree: t.Tree) -> int:
     if moved and state.attempts < 1000:
         return t.UNFINISHED
     return _split_anything(problem, domain, basis, tree)
+
+
+@inline
+def _gap(tree: t.Tree, cost: float, share: float) -> float:
+    """A share of the objective, which is the cost with the program's offset."""
+    state = tree.state[0]
+    return max(share * max(abs(cost + state.offset), state.unit), SOLVER_GAP * abs(cost))
 
 
 @inline
@@ -162,5 +169,5 @@ def accept(problem: Problem, tree: t.Tree) -> int:
     for j in range(len(tree.trial)):
         tree.best[j] = tree.trial[j]
     state.best = cost
-    state.cutoff = cost - max(0.999 * state.grain, PROOF_GAP * max(abs(cost), state.unit))
+    state.cutoff = cost - max(0.999 * state.grain, _gap(tree, cost, PRUNING_GAP))
     return t.IMPROVED

@@ -39,6 +39,7 @@ STATE = np.dtype(
         ("cutoff", "f8"),  # the filter constraint: cost <= cutoff
         ("grain", "f8"),  # every solution's cost is a multiple of this, unless it is 0
         ("unit", "f8"),  # costs nearer to zero than this are compared absolutely
+        ("offset", "f8"),  # the constant in the objective
     ]
 )
 
