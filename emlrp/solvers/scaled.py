@@ -37,8 +37,10 @@ def solve_scaled(
             outcome = _supported(outcome, scaled, factor)
     if outcome.values is None:
         return outcome
+    objective = scaled.value(outcome.values) / factor
+    bound = objective if outcome.status == "optimal" else outcome.bound
     values = scaling.original(outcome.values)
-    return replace(outcome, values=values, objective=program.value(values))
+    return replace(outcome, values=values, objective=objective, bound=bound)
 
 
 def _in_units(

@@ -144,12 +144,12 @@ def test_any_solver_that_pulp_finds():
     "lie",
     [
         Answer(claim="infeasible"),
-        Answer(claim="optimal", values=np.array([0.0, 1.0]), bound=3),
+        Answer(claim="optimal", values=np.array([0.0, 1.0]), bound=30),
         Answer(claim="optimal", values=np.array([0.0, 0.0]), bound=0),
     ],
 )
 def test_a_false_claim_is_not_passed_on(monkeypatch, lie):
     monkeypatch.setattr(workers, "work", lambda job, interrupt, listen: listen(lie))
-    outcome = Highs().solve_program(program([2, 3], [[1, 1]], 1), Run(), np.array([1.0, 0.0]))
-    assert (outcome.status, outcome.objective, outcome.bound) == ("feasible", 2, 0)
+    outcome = Highs().solve_program(program([20, 30], [[1, 1]], 1), Run(), np.array([1.0, 0.0]))
+    assert (outcome.status, outcome.objective, outcome.bound) == ("feasible", 20, 0)
     assert "could not be verified" in outcome.notes[0]

@@ -119,7 +119,7 @@ def _minimise(
         program = capped(program, "floor", goal * -1, -floor)
     outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
     if outcome.status == "optimal" and outcome.values is not None:
-        return replace(outcome, bound=program.value(outcome.values))
+        return outcome if outcome.bound else replace(outcome, bound=program.value(outcome.values))
     if known is None:
         return outcome
     if outcome.status == "infeasible":  # a solution in hand refutes the solver
