@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from emlrp.plan import Stop as Stop
     from emlrp.program import Program as Program
     from emlrp.program.builder import Builder as Builder
+    from emlrp.replanning.replan import replan as replan
     from emlrp.report.reading import read_plan as read_plan
     from emlrp.result import Result as Result
     from emlrp.solvers.two_stage import TwoStage as TwoStage
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
-    from emlrp.studies.replan import replan as replan
     from emlrp.studies.stress import stress as stress
     from emlrp.studies.worth import information_value as information_value
     from emlrp.studies.worth import protection_price as protection_price
@@ -73,7 +73,7 @@ _HOMES = {
     "pareto": "studies.pareto",
     "protection_price": "studies.worth",
     "information_value": "studies.worth",
-    "replan": "studies.replan",
+    "replan": "replanning.replan",
     "stress": "studies.stress",
     "generate": "instance.generate",
     "estimate": "learn",

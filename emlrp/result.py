@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.checker.day.changes import Change, changes_of
 from emlrp.constraint import Constraint
 from emlrp.errors import InputError
 from emlrp.instance import Instance
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from emlrp.program import Program
+    from emlrp.replanning.changes import Change
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -103,8 +103,10 @@ class Result:
         return self.plan.unmet if self.plan else ()
 
     @property
-    def changes(self) -> tuple[Change, ...]:
+    def changes(self) -> tuple["Change", ...]:
         """What the plan's last replan changed."""
+        from emlrp.report.replanned import changes_of
+
         return changes_of(self.verdict.ledger) if self.verdict is not None else ()
 
     @property

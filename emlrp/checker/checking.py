@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol, cast
 
-from emlrp.checker.day.following import Day, follow, situation_of
-from emlrp.checker.day.rules import broken_rules_of_day
 from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
+from emlrp.checker.replanned.rules import broken_history_rules
 from emlrp.checker.rules import broken_rules
 from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
 from emlrp.checker.verdict import Verdict
@@ -72,9 +72,9 @@ def _check_replanned(case: Instance | ModelLike, plan: Plan) -> Verdict:
     return day_verdict(follow(situation, plan), case.objective, tuple(case.constraints))
 
 
-def day_verdict(day: Day, goal: Objective, own: tuple[Constraint, ...]) -> Verdict:
+def day_verdict(day: ReplannedLedger, goal: Objective, own: tuple[Constraint, ...]) -> Verdict:
     constraints = OwnConstraints(day, own)
-    violations = (*broken_rules_of_day(day), *constraints.violations())
+    violations = (*broken_rules(day), *broken_history_rules(day), *constraints.violations())
     return Verdict(day, goal, constraints, violations, uncertainty=day.situation.attitude)
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.checker.day.driven import Driven
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
+from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Instance
 from emlrp.instance.exposure import hazard_of, prices, risk_of
 from emlrp.instance.network.linked import RoadNetwork
@@ -28,11 +28,11 @@ class Exposure(NamedTuple):
 def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
     """`since` is the minute of a replan, to count only what lay ahead then."""
     network = network_of(instance, trip.row)
-    ways = trip.ways if isinstance(trip, Driven) else []
+    ways = trip.ways if isinstance(trip, TrackedTrip) else []
     steps = [step for way in ways for step in way.steps if not since or step.leaves >= since]
     if not isinstance(network, RoadNetwork):
         return Exposure(0.0, len(steps if since else trip.legs))
-    if isinstance(trip, Driven):
+    if isinstance(trip, TrackedTrip):
         steps = [step for step in steps if step.road >= 0]
         roads = np.array([step.road for step in steps], int)
         shares = np.array([np.abs(np.diff(step.shares)).sum() for step in steps])

@@ -63,6 +63,11 @@ class Trip:
         """When its vehicle could load again."""
         return self.back
 
+    @property
+    def begun(self) -> bool:
+        """True if loading had begun by the plan's last replan."""
+        return False
+
 
 @dataclass(eq=False)
 class Ledger:
@@ -100,6 +105,23 @@ class Ledger:
         self.shipped[trip.depot] += trip.load
         np.add.at(self.received, trip.sites, trip.delivered)
         np.maximum.at(self.last_delivery, trip.sites, trip.arrivals)
+
+    def bases(self, vehicle: str) -> list[int]:
+        """Return the depots at which a vehicle has yet to load."""
+        return sorted({trip.depot for trip in self.vehicles[vehicle] if not trip.begun})
+
+    def home(self, vehicle: str) -> int:
+        """Return the depot at which a vehicle must load, or -1 for any."""
+        return int(self.instance.vehicles.depot[self.vehicles[vehicle][0].row])
+
+    def due_back(self, vehicle: str) -> float:
+        """Return the minute by which a vehicle must have ended its last trip."""
+        return float(self.instance.vehicles.shift[self.vehicles[vehicle][0].row])
+
+    @property
+    def stops_allowed(self) -> Ints:
+        """The most stops at each site, where deliveries may not be split."""
+        return np.ones(len(self.received), np.int64)
 
     @cached_property
     def stops(self) -> Ints:

@@ -1,7 +1,6 @@
 """Every rule that a plan must keep, one function for each family."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -71,17 +70,17 @@ def _fleet(ledger: Ledger) -> Violations:
     for name, used, count in zip(fleet.ids, ledger.fleet_used, fleet.count):
         yield from _over("count", f"vehicles of type {name} number", used, "the count", count)
     for name, trips in ledger.vehicles.items():
-        row, bases = trips[0].row, sorted({trip.depot for trip in trips})
+        row, bases, home = trips[0].row, ledger.bases(name), ledger.home(name)
         based_at = listed(depot_ids[depot] for depot in bases)
         if len(bases) > 1:
             yield Violation("one_depot", f"{name} loads at {based_at}, but a vehicle has one depot")
-        if fleet.depot[row] >= 0 and bases != [fleet.depot[row]]:
-            message = f"{name} loads at {based_at}, but belongs to {depot_ids[fleet.depot[row]]}"
+        if home >= 0 and set(bases) - {home}:
+            message = f"{name} loads at {based_at}, but belongs to {depot_ids[home]}"
             yield Violation("home_depot", message)
         yield from _over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
         if math.isfinite(back := trips[-1].back):
             yield from _over(
-                "shift", f"{name} is back at minute", back, "a shift", fleet.shift[row]
+                "shift", f"{name} is back at minute", back, "a shift", ledger.due_back(name)
             )
 
 
@@ -101,7 +100,7 @@ def _cargo(instance: Instance, trip: Trip) -> Violations:
 
 
 def _legs(instance: Instance, trip: Trip) -> Violations:
-    if not trip.sites:
+    if not trip.sites and not trip.begun:
         yield Violation("empty_trip", f"{trip.label}: there is no stop")
     if not math.isfinite(trip.distance):
         depot = instance.depots.ids[trip.depot]
@@ -138,10 +137,9 @@ def _needs(ledger: Ledger) -> Violations:
         for site, item in np.argwhere(ledger.unmet):
             yield Violation("shortfall", f"{receipt(site, item)}, and shortfall is off")
     if not settings.split_deliveries:
-        for site, stops in Counter(site for trip in ledger.trips for site in trip.sites).items():
-            if stops > 1:
-                message = f"{sites.ids[site]} gets {stops} stops, and split_deliveries is off"
-                yield Violation("split_deliveries", message)
+        for site in np.flatnonzero(ledger.stops > ledger.stops_allowed):
+            stops = f"{sites.ids[site]} gets {ledger.stops[site]} stops"
+            yield Violation("split_deliveries", f"{stops}, and split_deliveries is off")
 
 
 def _worst_case(ledger: Ledger) -> Violations:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from emlrp.checker.day.driven import leg_paths
 from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.replanned.trips import leg_paths
 from emlrp.checker.shortage import Shortage
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats

@@ -47,9 +47,9 @@ def command(
     was in the morning: a replanned plan carries its own events.
     """
     started = terminal.began()
+    from emlrp.replanning.replan import replan
     from emlrp.report import record
     from emlrp.solvers.limits import interruptible
-    from emlrp.studies.replan import replan
 
     chosen = {"objective": objective, "vehicles": vehicles, "max_depots": max_depots}
     model, saved = options.read_model_and_plan(case, plan, scenario=scenario, **chosen)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from emlrp.checker import Verdict
-from emlrp.checker.day.changes import changes_of
 from emlrp.instance.events import described
 from emlrp.plan import Revision
+from emlrp.replanning.changes import changes_of
 from emlrp.wording import duration
 
 NO_CHANGE = "The plan stays as it was."

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from emlrp.checker.day.driven import leg_lines, leg_paths
+from emlrp.checker.replanned.trips import leg_lines, leg_paths
 from emlrp.instance import Instance
 from emlrp.instance.geometry import EARTH_RADIUS
 from emlrp.instance.network.linked import LinkedNetwork

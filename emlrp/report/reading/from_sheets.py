@@ -7,7 +7,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from emlrp.checker.day.following import with_sites_of
+from emlrp.checker.replanned.ledger import with_sites_of
 from emlrp.errors import InputError
 from emlrp.instance import Instance, cells
 from emlrp.instance.headers import squeeze

@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.checker import check
 from emlrp.constraint import Constraint
-from emlrp.instance import Instance, aftermath
+from emlrp.instance import Instance, apply_events
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.sampling import Hazards
 from emlrp.model import Model
@@ -31,7 +31,7 @@ class Task:
 
 def reroute(task: Task) -> tuple[Floats, float]:
     """What is unmet, as site x item, and the cost. With no plan at all, nothing is delivered."""
-    case = aftermath.with_demand(aftermath.allowing_shortage(task.case), task.demand)
+    case = apply_events.with_demand(apply_events.allowing_shortage(task.case), task.demand)
     opened = np.isin(case.depots.ids, task.plan.open)
     case = replace(case, depots=replace(case.depots, locked_open=opened, locked_closed=~opened))
     model = Model(Hazards(task.case).applied(case, task.failing), task.objective)

@@ -11,8 +11,8 @@ from typing import Any
 from emlrp import clock
 from emlrp.checker import Verdict, check
 from emlrp.checker.checking import day_verdict
-from emlrp.checker.day.following import follow, situation_of
-from emlrp.checker.day.situation import situation_at
+from emlrp.checker.replanned.ledger import follow, situation_of
+from emlrp.checker.replanned.situation import situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.events import event_rows, refuse_later
@@ -21,13 +21,13 @@ from emlrp.io.grid import Layout
 from emlrp.io.table_files import read_table
 from emlrp.model import Model
 from emlrp.plan import Plan
+from emlrp.replanning.residual_instance import Residual
+from emlrp.replanning.search import Search
 from emlrp.result import Result
 from emlrp.solvers import vetting
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.run import Run
 from emlrp.studies.given import model_and_plan
-from emlrp.studies.replan.rest import Rest
-from emlrp.studies.replan.searching import Search
 from emlrp.uncertainty import Budget
 from emlrp.wording import listed, number
 
@@ -81,7 +81,7 @@ def replan(
     price = _usual_change_cost(old) if change_cost is None else float(change_cost)
     run = _run(situation.instance, limits, started, interrupt or Event())
     with interruptible(run.interrupt):
-        verdict, outcome = Search(model, Rest(situation, old.plan, price), old, run).best()
+        verdict, outcome = Search(model, Residual(situation, old.plan, price), old, run).best()
     vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
     result = Result.of(verdict)
     return replace(

@@ -9,24 +9,24 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.instance.spots import network_of
 from emlrp.plan import Plan, Route
-from emlrp.studies.replan.rest import Rest
+from emlrp.replanning.residual_instance import Residual
 
 Stops = list[tuple[int, Floats]]
 
 
-def carried_on(rest: Rest) -> Plan:
+def repaired(rest: Residual) -> Plan:
     """A plan for `rest.instance`. Vehicles that move to another depot get what is left there."""
     instance, routes = rest.instance, []
-    fleet, depots, books = instance.vehicles, instance.depots, _Books(instance)
-    for row, crew in sorted(enumerate(rest.crews), key=lambda pair: pair[1].moves):
-        trips = [(crew.home, zip(trip.sites, trip.delivered)) for trip in crew.later]
-        trips = trips[: int(min(crew.trips, len(trips)))]
-        if where := crew.carrying:
-            ahead = where.last.sites[where.made :], where.last.delivered[where.made :]
+    fleet, depots, remaining = instance.vehicles, instance.depots, _Remaining(instance)
+    for row, member in sorted(enumerate(rest.members), key=lambda pair: pair[1].moves):
+        trips = [(member.home, zip(trip.sites, trip.delivered)) for trip in member.later]
+        trips = trips[: int(min(member.trips, len(trips)))]
+        if state := member.carrying:
+            ahead = state.last.sites[state.made :], state.last.delivered[state.made :]
             trips.insert(0, (int(fleet.start[row]), zip(*ahead)))
-        now = crew.ready
+        now = member.ready
         for depot, planned in trips:
-            stops, now = books.trip(row, depot, now, planned)
+            stops, now = remaining.trip(row, depot, now, planned)
             if stops:
                 made = tuple(rest.stop(*stop) for stop in stops)
                 routes.append(Route(fleet.name(row, 1), depots.ids[depot], made))
@@ -34,7 +34,7 @@ def carried_on(rest: Rest) -> Plan:
     return Plan(tuple(depots.ids[depot] for depot in np.flatnonzero(opened)), tuple(routes))
 
 
-class _Books:
+class _Remaining:
     """What is still needed and in stock."""
 
     def __init__(self, instance: Instance) -> None:

@@ -1,4 +1,4 @@
-"""Trips that replans may have interrupted, and the ways that any trip takes."""
+"""Trips with the steps of each leg, so that a replan can interrupt them anywhere."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from emlrp.instance.spots import Spot, Step, network_of, spot_of, steps_of
 
 
 @dataclass(frozen=True, eq=False)
-class Way:
+class Leg:
     """One leg: the steps that were made before the last replan, then the rest from `begin`."""
 
     begin: Spot
@@ -29,10 +29,10 @@ class Way:
 
 
 @dataclass(frozen=True, eq=False)
-class Driven(Trip):
-    """Its last place is where it ends, which may be another depot."""
+class TrackedTrip(Trip):
+    """A trip of a replanned day. Its last place is where it ends, which may be another depot."""
 
-    ways: list[Way]
+    ways: list[Leg]
     loaded: Floats | None = None  # by item, if it was loaded before the last replan
     fate: Literal["", "broken", "stranded"] = ""
 
@@ -45,40 +45,44 @@ class Driven(Trip):
     def free(self) -> float:
         return np.inf if self.fate else self.back
 
+    @property
+    def begun(self) -> bool:
+        return self.loaded is not None
 
-class Run(NamedTuple):
+
+class Timetable(NamedTuple):
     arrivals: list[float]
     back: float
     legs: list[float]
-    ways: list[Way]
+    ways: list[Leg]
 
 
-def run_from(
-    ground: Instance,
+def drive_from(
+    extended: Instance,
     row: int,
     origin: int,
     begin: Spot,
     now: float,
     sites: list[int],
     end: int | None,
-) -> Run:
-    """Through the sites to the depot `end`. With none, the vehicle stays at the last of them."""
-    places = [origin, *(len(ground.depots) + site for site in sites)]
+) -> Timetable:
+    """Drive through the sites to the depot `end`, or stay at the last site if `end` is None."""
+    places = [origin, *(len(extended.depots) + site for site in sites)]
     places.append(places[-1] if end is None else end)
     pairs = np.array(places[:-1]), np.array(places[1:])
-    arrivals, back = timetable(ground, sites, now, ground.time(row, *pairs).tolist())
-    leaving = [now, *(np.array(arrivals) + ground.sites.service_time[sites]).tolist()]
-    begins = [begin, *(spot_of(ground, place) for place in places[1:-1])]
+    arrivals, back = timetable(extended, sites, now, extended.time(row, *pairs).tolist())
+    leaving = [now, *(np.array(arrivals) + extended.sites.service_time[sites]).tolist()]
+    begins = [begin, *(spot_of(extended, place) for place in places[1:-1])]
     ways = [
-        Way(spot, at, list if a == b else partial(steps_of, ground, row, a, spot, b, at))
+        Leg(spot, at, list if a == b else partial(steps_of, extended, row, a, spot, b, at))
         for (a, b), spot, at in zip(pairwise(places), begins, leaving)
     ]
-    return Run(arrivals, back, ground.distance(row, *pairs).tolist(), ways)
+    return Timetable(arrivals, back, extended.distance(row, *pairs).tolist(), ways)
 
 
 def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
     """The road nodes that each leg of any trip passes."""
-    if not isinstance(trip, Driven):
+    if not isinstance(trip, TrackedTrip):
         return [network_of(instance, trip.row).path(*leg) for leg in pairwise(trip.places)]
     passed = ((s.node for step in way.steps for s in step[:2] if s.node) for way in trip.ways)
     return [tuple(node for node, _ in groupby(nodes)) for nodes in passed]
@@ -87,7 +91,7 @@ def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
 def leg_lines(instance: Instance, trip: Any) -> list[Floats]:
     """The points of each leg of any trip, up to where it ends; NaN where they are unknown."""
     assert instance.coordinates is not None
-    if isinstance(trip, Driven):
+    if isinstance(trip, TrackedTrip):
         return [_line(instance, step) for way in trip.ways for step in way.steps]
     network, points = network_of(instance, trip.row), instance.coordinates
     return [np.vstack([network.line(a, b), points[b]]) for a, b in pairwise(trip.places)]

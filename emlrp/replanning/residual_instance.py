@@ -11,55 +11,55 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.checker.day.driven import Driven
-from emlrp.checker.day.situation import Situation
+from emlrp.checker.replanned.situation import Situation
+from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Depots, Instance, Network, Sites, Vehicles
 from emlrp.instance.parts import Floats
 from emlrp.plan import Plan, Revision, Route, Stop
-from emlrp.studies.replan.crews import Crew, crews_of
+from emlrp.replanning.residual_fleet import ResidualVehicle, residual_fleet
 from emlrp.wording import plain
 
 
 @dataclass(frozen=True, eq=False)
-class Rest:
+class Residual:
     situation: Situation
     plan: Plan  # the old one
     change_cost: float
 
     @cached_property
-    def crews(self) -> list[Crew]:
+    def members(self) -> list[ResidualVehicle]:
         """By row of the vehicles table."""
-        return crews_of(self.situation)
+        return residual_fleet(self.situation)
 
     @cached_property
-    def carriers(self) -> list[Crew]:
+    def carriers(self) -> list[ResidualVehicle]:
         """In the order of their stand-ins, which follow the real depots."""
-        return [crew for crew in self.crews if crew.carrying]
+        return [member for member in self.members if member.carrying]
 
     @cached_property
     def instance(self) -> Instance:
-        ground = self.situation.ground.in_money
-        limit = ground.settings.max_depots + len(self.carriers)
+        extended = self.situation.extended.in_money
+        limit = extended.settings.max_depots + len(self.carriers)
         return Instance(
-            ground.name,
+            extended.name,
             self._depots(),
             self._sites(),
             self._vehicles(),
-            ground.items,
-            tuple(map(self._network, ground.networks)),
-            replace(ground.settings, max_depots=limit),
+            extended.items,
+            tuple(map(self._network, extended.networks)),
+            replace(extended.settings, max_depots=limit),
         )
 
     def _depots(self) -> Depots:
         situation, extra = self.situation, len(self.carriers)
         assert situation.previous is not None
         depots, shipped, opened = (
-            situation.ground.depots,
+            situation.extended.depots,
             situation.done.shipped,
             situation.previous.open,
         )
-        left = depots.capacity - shipped @ situation.ground.items.weight
-        aboard = [crew.carrying.aboard for crew in self.carriers if crew.carrying]
+        left = depots.capacity - shipped @ situation.extended.items.weight
+        aboard = [member.carrying.aboard for member in self.carriers if member.carrying]
 
         def column(real: Any, stand_in: Any) -> Any:
             return np.append(real, np.full(extra, stand_in))
@@ -76,63 +76,68 @@ class Rest:
         )
 
     def _sites(self) -> Sites:
-        situation, sites = self.situation, self.situation.ground.sites
+        situation, sites = self.situation, self.situation.extended.sites
         need = tidy(situation.done.unmet)
-        if not situation.ground.settings.split_deliveries:
+        if not situation.extended.settings.split_deliveries:
             need = need * (situation.done.stops < situation.stops_allowed)[:, None]
-        planned = np.zeros((len(sites), len(self.crews)), bool)
-        for column, crew in enumerate(self.crews):
-            ahead = crew.carrying.last.sites[crew.carrying.made :] if crew.carrying else []
-            planned[[*ahead, *(site for trip in crew.later for site in trip.sites)], column] = True
+        planned = np.zeros((len(sites), len(self.members)), bool)
+        for column, member in enumerate(self.members):
+            ahead = member.carrying.last.sites[member.carrying.made :] if member.carrying else []
+            planned[[*ahead, *(site for trip in member.later for site in trip.sites)], column] = (
+                True
+            )
         return replace(
             sites,
             demand=need,
             demand_low=need,
             demand_high=need,
-            admits=sites.admits[:, [crew.row for crew in self.crews]],
+            admits=sites.admits[:, [member.row for member in self.members]],
             switch_cost=np.where(
                 np.any(planned, axis=1, keepdims=True) & ~planned, self.change_cost, 0.0
             ),
         )
 
     def _vehicles(self) -> Vehicles:
-        fleet, rows = self.situation.ground.in_money.vehicles, [crew.row for crew in self.crews]
-        stand_ins = count(len(self.situation.ground.depots))
+        fleet, rows = (
+            self.situation.extended.in_money.vehicles,
+            [member.row for member in self.members],
+        )
+        stand_ins = count(len(self.situation.extended.depots))
         inherited = ("capacity", "volume", "cost_per_km", "speed", "network", "carries")
         own = ("count", "fixed_cost", "trips", "shift", "ready")
         columns = {name: getattr(fleet, name)[rows] for name in inherited}
-        columns |= {name: np.array([getattr(c, name) for c in self.crews], float) for name in own}
+        columns |= {name: np.array([getattr(c, name) for c in self.members], float) for name in own}
         return Vehicles(
             tuple(f"v{row}" for row in range(len(rows))),
-            depot=np.array([crew.home for crew in self.crews], np.int64),
-            start=np.array([next(stand_ins) if c.carrying else -1 for c in self.crews], np.int64),
+            depot=np.array([member.home for member in self.members], np.int64),
+            start=np.array([next(stand_ins) if c.carrying else -1 for c in self.members], np.int64),
             **columns,
         )
 
     def _network(self, network: Network) -> Network:
-        ground = self.situation.ground
-        depots, sites = len(ground.depots), len(ground.sites)
-        spots = [crew.carrying.place for crew in self.carriers if crew.carrying]
+        extended = self.situation.extended
+        depots, sites = len(extended.depots), len(extended.sites)
+        spots = [member.carrying.place for member in self.carriers if member.carrying]
         places = np.array([*range(depots), *spots, *range(depots, depots + sites)])
         origins, ends = places[:, None], np.tile(places, (len(places), 1))
-        for column, crew in enumerate(self.carriers, depots):
-            ends[:, column] = self._endings(crew, places)
+        for column, member in enumerate(self.carriers, depots):
+            ends[:, column] = self._endings(member, places)
         time = None if network.time is None else network.time[origins, ends]
         derived = Network(network.distance[origins, ends], time)
-        if ground.trip_limits is not None:
+        if extended.trip_limits is not None:
             derived.exposure = network.exposure[:, origins, ends]
         return derived
 
-    def _endings(self, crew: Crew, places: Any) -> Any:
+    def _endings(self, member: ResidualVehicle, places: Any) -> Any:
         """Where a trip under way ends, by its last place; the same place if it cannot get back."""
-        where, ground = crew.carrying, self.situation.ground
-        if where is None or crew.moves or not where.homeless:
-            return crew.home
-        ends = (where.ending(ground, place) for place in places.tolist())
+        state, extended = member.carrying, self.situation.extended
+        if state is None or member.moves or not state.depot_lost:
+            return member.home
+        ends = (state.ending(extended, place) for place in places.tolist())
         return [place if end is None else end for place, end in zip(places, ends)]
 
     def whole_day(self, rest: Plan) -> Plan:
-        situation, ids = self.situation, self.situation.ground.depots.ids
+        situation, ids = self.situation, self.situation.extended.depots.ids
         names = self._names(rest)
         onward: dict[str, tuple[Stop, ...]] = {}
         fresh: dict[str, list[Route]] = {}
@@ -146,10 +151,10 @@ class Rest:
         for name in dict.fromkeys(
             [*(route.vehicle for route in self.plan.routes), *situation.vehicles, *fresh]
         ):
-            if where := situation.vehicles.get(name):
-                routes += [self._route(trip) for trip in where.finished]
-                routes.append(self._route(where.so_far, onward.get(name, ())))
-                recalled += [name] * (where.under_way and not routes[-1].stops)
+            if state := situation.vehicles.get(name):
+                routes += [self._route(trip) for trip in state.finished]
+                routes.append(self._route(state.so_far, onward.get(name, ())))
+                recalled += [name] * (state.under_way and not routes[-1].stops)
             routes += fresh.get(name, [])
         opened = {*self.plan.open, *(route.depot for route in routes)}
         opened |= {ids[int(depot)] for depot in rest.open if int(depot) < len(ids)}
@@ -164,28 +169,28 @@ class Rest:
 
     def _names(self, rest: Plan) -> dict[str, str]:
         """A vehicle that joins takes the first number that no other has had."""
-        fleet, names = self.situation.ground.vehicles, {}
-        taken = {*self.situation.vehicles, *self.situation.broken, *(c.name for c in self.crews)}
+        fleet, names = self.situation.extended.vehicles, {}
+        taken = {*self.situation.vehicles, *self.situation.broken, *(c.name for c in self.members)}
         for vehicle in dict.fromkeys(route.vehicle for route in rest.routes):
-            crew = self.crews[self.instance.vehicles.row_of(vehicle) or 0]
-            free = (name for n in count(1) if (name := fleet.name(crew.row, n)) not in taken)
-            names[vehicle] = crew.name or next(free)
+            member = self.members[self.instance.vehicles.row_of(vehicle) or 0]
+            free = (name for n in count(1) if (name := fleet.name(member.row, n)) not in taken)
+            names[vehicle] = member.name or next(free)
             taken.add(names[vehicle])
         return names
 
-    def _route(self, trip: Driven, onward: tuple[Stop, ...] = ()) -> Route:
-        ground = self.situation.ground
+    def _route(self, trip: TrackedTrip, onward: tuple[Stop, ...] = ()) -> Route:
+        extended = self.situation.extended
         made = tuple(map(self.stop, trip.sites, trip.delivered))
-        return Route(trip.vehicle, ground.depots.ids[trip.depot], made + onward)
+        return Route(trip.vehicle, extended.depots.ids[trip.depot], made + onward)
 
     def stop(self, site: int, quantities: Floats) -> Stop:
-        ground = self.situation.ground
-        amounts = zip(ground.items.ids, quantities.tolist())
-        return Stop(ground.sites.ids[site], {item: plain(x) for item, x in amounts if x})
+        extended = self.situation.extended
+        amounts = zip(extended.items.ids, quantities.tolist())
+        return Stop(extended.sites.ids[site], {item: plain(x) for item, x in amounts if x})
 
 
 def tidy(amounts: Floats) -> Floats:
-    """Without the dust that subtraction leaves."""
+    """Round amounts that are within rounding error of a whole number, and raise negatives to 0."""
     whole = amounts.round()
     with np.errstate(invalid="ignore"):
         return np.maximum(np.where(abs(amounts - whole) < 1e-11, whole, amounts), 0)

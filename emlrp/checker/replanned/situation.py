@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emlrp.checker.day.driven import Driven
-from emlrp.checker.day.whereabouts import Whereabouts, whereabouts
 from emlrp.checker.ledger import Ledger, exceeds
-from emlrp.instance import Instance, aftermath
+from emlrp.checker.replanned.trips import TrackedTrip
+from emlrp.checker.replanned.vehicle_state import VehicleState, state_at
+from emlrp.instance import Instance, apply_events
 from emlrp.instance.events import broken_vehicles
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.planning import planning
@@ -19,7 +19,7 @@ from emlrp.instance.spots import with_spots
 from emlrp.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
-    from emlrp.checker.day.following import Day
+    from emlrp.checker.replanned.ledger import ReplannedLedger
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +27,14 @@ class Situation:
     case: Instance  # as it was read, but for the sites that have appeared
     attitude: Uncertainty
     instance: Instance  # for the whole day
-    ground: Instance  # the same, with networks that reach every vehicle's spot
+    extended: Instance  # the same, with networks that reach every vehicle's spot
     failed: Bools
     stops_allowed: Ints  # by site, where deliveries may not be split
     at: float = 0.0
     events: tuple[dict[str, Any], ...] = ()
     broken: frozenset[str] = frozenset()
-    vehicles: dict[str, Whereabouts] = field(default_factory=dict)  # those that have begun
-    previous: "Day | None" = None  # the day as it was to go, before these events
+    vehicles: dict[str, VehicleState] = field(default_factory=dict)  # those that have begun
+    previous: "ReplannedLedger | None" = None  # the day as it was to go, before these events
 
     @cached_property
     def done(self) -> Ledger:
@@ -48,7 +48,7 @@ def morning(case: Instance, attitude: Uncertainty) -> Situation:
     return Situation(case, attitude, instance, instance, failed, once)
 
 
-def situation_at(day: "Day", at: float, rows: Rows, problems: Problems) -> Situation:
+def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Problems) -> Situation:
     """Follow a day's plan up to a minute, at which these events happen."""
     earlier = day.situation
     names = broken_vehicles(earlier.instance, rows, [*day.vehicles, *earlier.broken], problems)
@@ -58,45 +58,55 @@ def situation_at(day: "Day", at: float, rows: Rows, problems: Problems) -> Situa
     failed = earlier.failed | np.isin(np.arange(len(earlier.failed)), depot)
     broken = earlier.broken | set(filter(None, names))
     found = {
-        name: whereabouts(instance, trips, at, name in broken, failed)
+        name: state_at(instance, trips, at, name in broken, failed)
         for name, trips in day.driven.items()
     }
-    vehicles = {name: where for name, where in found.items() if where}
+    vehicles = {name: state for name, state in found.items() if state}
     done = _so_far(instance, vehicles)
     instance = _settled(instance, done, failed, at)
     instance = _without(instance, broken - earlier.broken - vehicles.keys())
     instance = replace(instance, before_events=earlier.instance.before_events or earlier.case)
-    ground, vehicles = _placed(instance, vehicles, failed)
+    extended, vehicles = _placed(instance, vehicles, failed)
     events = tuple(rows.with_column("vehicle", names).records())
     allowed = _stops_allowed(earlier, instance.sites.demand, done)
     return Situation(
-        case, earlier.attitude, instance, ground, failed, allowed, at, events, broken, vehicles, day
+        case,
+        earlier.attitude,
+        instance,
+        extended,
+        failed,
+        allowed,
+        at,
+        events,
+        broken,
+        vehicles,
+        day,
     )
 
 
 def _after(earlier: Situation, rows: Rows, problems: Problems) -> tuple[Instance, Instance]:
-    case, instance = aftermath.with_new_sites(earlier.case, rows, problems), earlier.instance
+    case, instance = apply_events.with_new_sites(earlier.case, rows, problems), earlier.instance
     if case is not earlier.case:
-        grown = aftermath.carried_over(planning(case, earlier.attitude).instance, instance)
+        grown = apply_events.carried_over(planning(case, earlier.attitude).instance, instance)
         fleet = replace(grown.vehicles, count=instance.vehicles.count)
         instance = replace(grown, vehicles=fleet, settings=instance.settings)
-    instance = aftermath.with_road_events(instance, rows, problems)
-    instance = aftermath.with_demand_events(instance, case, rows, problems)
-    return case, aftermath.allowing_shortage(instance)
+    instance = apply_events.with_road_events(instance, rows, problems)
+    instance = apply_events.with_demand_events(instance, case, rows, problems)
+    return case, apply_events.allowing_shortage(instance)
 
 
-def _so_far(instance: Instance, vehicles: dict[str, Whereabouts]) -> Ledger:
+def _so_far(instance: Instance, vehicles: dict[str, VehicleState]) -> Ledger:
     ledger = Ledger.empty(instance)
-    trips: list[Driven] = [t for w in vehicles.values() for t in (*w.finished, w.so_far)]
+    trips: list[TrackedTrip] = [t for w in vehicles.values() for t in (*w.finished, w.so_far)]
     for trip in trips:
         ledger.enter(trip)
     return ledger
 
 
 def _settled(instance: Instance, done: Ledger, failed: Bools, at: float) -> Instance:
-    """What is done breaks no new limit, and a failed depot has no more than it has shipped."""
+    """Widen demands and deadlines to cover what is done, and empty the depots that failed."""
     depots, demand = instance.depots, instance.sites.demand
-    instance = aftermath.with_demand(
+    instance = apply_events.with_demand(
         instance, np.where(exceeds(done.received, demand), done.received, demand)
     )
     return replace(
@@ -119,17 +129,17 @@ def _without(instance: Instance, unused: frozenset[str]) -> Instance:
 
 
 def _placed(
-    instance: Instance, vehicles: dict[str, Whereabouts], failed: Bools
-) -> tuple[Instance, dict[str, Whereabouts]]:
-    between = [name for name, where in vehicles.items() if where.spot.place < 0]
-    ground = with_spots(instance, [vehicles[name].spot for name in between])
+    instance: Instance, vehicles: dict[str, VehicleState], failed: Bools
+) -> tuple[Instance, dict[str, VehicleState]]:
+    between = [name for name, state in vehicles.items() if state.spot.place < 0]
+    extended = with_spots(instance, [vehicles[name].spot for name in between])
     numbers = {n: k for k, n in enumerate(between, len(instance.depots) + len(instance.sites))}
     placed = {}
-    for name, where in vehicles.items():
-        place, trip = numbers.get(name, where.spot.place), where.last
-        homeless = failed[trip.depot] or np.isinf(ground.time(trip.row, place, trip.depot))
-        placed[name] = replace(where, place=place, homeless=bool(homeless))
-    return ground, placed
+    for name, state in vehicles.items():
+        place, trip = numbers.get(name, state.spot.place), state.last
+        depot_lost = failed[trip.depot] or np.isinf(extended.time(trip.row, place, trip.depot))
+        placed[name] = replace(state, place=place, depot_lost=bool(depot_lost))
+    return extended, placed
 
 
 def _stops_allowed(earlier: Situation, demand: Floats, done: Ledger) -> Ints:

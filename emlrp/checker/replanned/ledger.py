@@ -1,19 +1,19 @@
-"""Drives a plan on from a situation, which gives a ledger of the whole day."""
+"""The ledger of a whole day: what was done before the last replan, and what is planned after."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from emlrp.checker.day.driven import Driven, run_from
-from emlrp.checker.day.situation import Situation, morning, situation_at
-from emlrp.checker.day.whereabouts import Whereabouts
 from emlrp.checker.ledger import Ledger, Trip, Violation, drive
+from emlrp.checker.replanned.situation import Situation, morning, situation_at
+from emlrp.checker.replanned.trips import TrackedTrip, drive_from
+from emlrp.checker.replanned.vehicle_state import VehicleState
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
-from emlrp.instance.aftermath import with_new_sites
+from emlrp.instance.apply_events import with_new_sites
 from emlrp.instance.events import event_rows
-from emlrp.instance.parts import Bools
+from emlrp.instance.parts import Bools, Ints
 from emlrp.instance.problems import Problems
 from emlrp.instance.spots import spot_of
 from emlrp.plan import Plan, Revision
@@ -22,13 +22,31 @@ from emlrp.wording import counted, number
 
 
 @dataclass(eq=False, kw_only=True)
-class Day(Ledger):
+class ReplannedLedger(Ledger):
     situation: Situation
-    driven: dict[str, list[Driven]] = field(default_factory=dict)  # by vehicle
+    driven: dict[str, list[TrackedTrip]] = field(default_factory=dict)  # by vehicle
 
     @property
     def failed(self) -> Bools:
         return self.open & self.situation.failed
+
+    def home(self, vehicle: str) -> int:
+        """A vehicle that has begun keeps its depot, unless that has failed or is out of reach."""
+        if state := self.situation.vehicles.get(vehicle):
+            return -1 if state.depot_lost else state.last.depot
+        return super().home(vehicle)
+
+    def due_back(self, vehicle: str) -> float:
+        """A delayed vehicle may outlast its shift, but only to finish the trip that it is on."""
+        last, shift = self.driven[vehicle][-1], super().due_back(vehicle)
+        if not last.begun or last.back <= shift:
+            return shift
+        state = self.situation.vehicles[vehicle]
+        return state.due_back(self.situation.extended) if state.under_way else np.inf
+
+    @property
+    def stops_allowed(self) -> Ints:
+        return self.situation.stops_allowed
 
 
 def situation_of(
@@ -60,16 +78,16 @@ def with_sites_of(case: Instance, revisions: tuple[Revision, ...]) -> Instance:
     return case
 
 
-def follow(situation: Situation, plan: Plan) -> Day:
-    """A plan lists the whole day. Where it misstates what is already done, the record counts."""
-    stated = drive(situation.ground, plan)
-    day = Day(**vars(Ledger.empty(situation.instance)), situation=situation)
+def follow(situation: Situation, plan: Plan) -> ReplannedLedger:
+    """Drive a whole day's plan from a situation. Stops that are done come from the situation."""
+    stated = drive(situation.extended, plan)
+    day = ReplannedLedger(**vars(Ledger.empty(situation.instance)), situation=situation)
     day.open, day.unreadable, day.revisions = stated.open, stated.unreadable, plan.revisions
     recalled = plan.revisions[-1].recalled if plan.revisions else ()
     for name in dict.fromkeys([*stated.vehicles, *situation.vehicles]):
         left, trips = list(stated.vehicles.get(name, ())), []
-        if where := situation.vehicles.get(name):
-            trips = [*where.finished, _last_begun(day, where, left, name in recalled)]
+        if state := situation.vehicles.get(name):
+            trips = [*state.finished, _last_begun(day, state, left, name in recalled)]
         if name in situation.broken and left:
             day.unreadable.append(Violation("broken", f"{name} has broken down, and makes no trip"))
             left = []
@@ -79,23 +97,27 @@ def follow(situation: Situation, plan: Plan) -> Day:
     return day
 
 
-def _last_begun(day: Day, where: Whereabouts, left: list[Trip], recalled: bool) -> Driven:
+def _last_begun(
+    day: ReplannedLedger, state: VehicleState, left: list[Trip], recalled: bool
+) -> TrackedTrip:
     """Takes the trips that have begun off the front of `left`."""
-    for trip in where.finished:
+    for trip in state.finished:
         if trip.sites:
             _as_recorded(day, trip, left.pop(0) if left else None, False)
-    goes_on = where.under_way and not recalled
-    stated = left.pop(0) if left and (where.made or goes_on) else None
-    _as_recorded(day, where.so_far, stated, where.under_way)
-    if where.last.fate == "broken":
-        return where.last
-    sites, delivered = [], where.last.delivered[:0]
-    if stated and where.under_way:
-        sites, delivered = stated.sites[where.made :], stated.delivered[where.made :]
-    return where.resumed(day.situation.ground, sites, delivered, left[0].depot if left else None)
+    goes_on = state.under_way and not recalled
+    stated = left.pop(0) if left and (state.made or goes_on) else None
+    _as_recorded(day, state.so_far, stated, state.under_way)
+    if state.last.fate == "broken":
+        return state.last
+    sites, delivered = [], state.last.delivered[:0]
+    if stated and state.under_way:
+        sites, delivered = stated.sites[state.made :], stated.delivered[state.made :]
+    return state.resumed(day.situation.extended, sites, delivered, left[0].depot if left else None)
 
 
-def _as_recorded(day: Day, record: Driven, stated: Trip | None, under_way: bool) -> None:
+def _as_recorded(
+    day: ReplannedLedger, record: TrackedTrip, stated: Trip | None, under_way: bool
+) -> None:
     made = slice(len(record.sites) if under_way else None)
     same = not record.sites
     if stated is not None:
@@ -107,14 +129,16 @@ def _as_recorded(day: Day, record: Driven, stated: Trip | None, under_way: bool)
         day.unreadable.append(Violation("done", f"{record.label} {message}, which cannot change"))
 
 
-def _fresh(situation: Situation, begun: list[Driven], stated: list[Trip]) -> Iterator[Driven]:
-    ground, now = situation.ground, max([situation.at, *(trip.back for trip in begun)])
+def _fresh(
+    situation: Situation, begun: list[TrackedTrip], stated: list[Trip]
+) -> Iterator[TrackedTrip]:
+    extended, now = situation.extended, max([situation.at, *(trip.back for trip in begun)])
     for count, trip in enumerate(stated, len(begun) + 1):
-        depot, departure = trip.depot, now + float(ground.depots.load_time[trip.depot])
-        run = run_from(
-            ground, trip.row, depot, spot_of(ground, depot), departure, trip.sites, depot
+        depot, departure = trip.depot, now + float(extended.depots.load_time[trip.depot])
+        run = drive_from(
+            extended, trip.row, depot, spot_of(extended, depot), departure, trip.sites, depot
         )
-        yield Driven(
+        yield TrackedTrip(
             trip.vehicle, count, trip.row, depot, trip.sites, trip.places, trip.delivered,
             run.arrivals, departure, run.back, run.legs, run.ways,
         )  # fmt: skip

@@ -1,4 +1,4 @@
-"""The case as events have left it."""
+"""Applies events to a case."""
 
 import re
 from dataclasses import replace
@@ -31,7 +31,7 @@ def with_new_sites(case: Instance, rows: Rows, problems: Problems) -> Instance:
         first_rows.setdefault(names[row].casefold(), row)
     if not first_rows:
         return case
-    records, new = rows.records(), {name: _unneedy(case) for name in first_rows}
+    records, new = rows.records(), {name: _without_needs(case) for name in first_rows}
     for row in reversed([row for row in adding if row not in taken]):
         given = {key: records[row][key] for key in _SITE_COLUMNS.split() if key in records[row]}
         new[names[row].casefold()] |= given | {"id": names[row]}
@@ -47,7 +47,7 @@ def with_new_sites(case: Instance, rows: Rows, problems: Problems) -> Instance:
     )
 
 
-def _unneedy(case: Instance) -> dict[str, Any]:
+def _without_needs(case: Instance) -> dict[str, Any]:
     """Cells that make a valid row of sites. The events then say what is needed."""
     if case.tables and case.tables["sites"].given("people").any():
         return {"people": 0}
@@ -169,7 +169,7 @@ def _per_person(case: Instance) -> Floats:
 
 
 def allowing_shortage(instance: Instance) -> Instance:
-    """Once things go wrong, a plan that serves most is better than none."""
+    """Return the case with shortage allowed, so that a plan exists whatever has happened."""
     if instance.settings.shortfall:
         return instance
     unpriced = replace(instance.items, shortage_cost=np.full(len(instance.items), np.nan))

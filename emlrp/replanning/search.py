@@ -1,41 +1,45 @@
 """Mends the old plan near the trouble first, and then looks for wider changes that pay."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.checking import day_verdict
-from emlrp.checker.day.changes import changes_of
-from emlrp.checker.day.following import follow
-from emlrp.checker.day.situation import Situation
+from emlrp.checker.ledger import drive
+from emlrp.checker.replanned.ledger import follow
+from emlrp.checker.replanned.situation import Situation
 from emlrp.instance import Instance
+from emlrp.instance.parts import Bools
 from emlrp.model import Model
-from emlrp.plan import Plan
+from emlrp.plan import Plan, Route
+from emlrp.replanning.changes import changes_of
+from emlrp.replanning.minimal_change import restrained
+from emlrp.replanning.repair import repaired
+from emlrp.replanning.residual_instance import Residual, tidy
 from emlrp.solvers import vetting
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
-from emlrp.studies.replan.carry_on import carried_on
-from emlrp.studies.replan.nearby import Part, part_near
-from emlrp.studies.replan.rest import Rest
-from emlrp.studies.replan.restraint import restrained
 
 _NEARBY_SHARE, _WIDE_SHARE = 0.45, 0.8  # of the time that is left; some is kept for restraint
+_NEIGHBOURS = 3  # vehicles, beyond one for each that the events touch
 _SETBACKS = ("road_closed", "depot_failed", "vehicle_broken")
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
     model: Model
-    rest: Rest
+    rest: Residual
     old: Verdict
     run: Run
 
     def best(self) -> tuple[Verdict, ModelOutcome]:
-        rest, plan = self.rest, carried_on(self.rest)
+        rest, plan = self.rest, repaired(self.rest)
         kept = self.judge(plan)
-        idle = not rest.crews or not rest.instance.sites.demand.any()
+        idle = not rest.members or not rest.instance.sites.demand.any()
         if idle or (kept.ok and _unaffected(rest.situation, self.old, kept)):
             return kept, ModelOutcome(status="feasible")
         if part := self._part(plan, kept):
@@ -81,4 +85,54 @@ def _unaffected(situation: Situation, old: Verdict, kept: Verdict) -> bool:
         all(event["event"] in setbacks for event in situation.events)
         and np.allclose(kept.ledger.received, old.ledger.received, 1e-9, 0)
         and np.allclose([kept.objective, kept.cost], [old.objective, old.cost], 1e-9, 0)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    instance: Instance  # what is left once the other vehicles have done as planned
+    start: Plan
+    others: tuple[Route, ...]
+
+    def merged(self, plan: Plan) -> Plan:
+        return Plan(plan.open, (*self.others, *plan.routes))
+
+
+def part_near(rest: Residual, start: Plan, touched: set[str], needy: Bools) -> Part | None:
+    """Touched and unused vehicles, and those that pass nearest to needy sites. None if all."""
+    instance, fleet = rest.instance, rest.instance.vehicles
+    free = np.array([not member.name or member.name in touched for member in rest.members])
+    away = np.full(len(fleet), np.inf)
+    targets = len(instance.depots) + np.flatnonzero(needy)
+    for trip in drive(instance, start).trips:
+        km = instance.distance(trip.row, np.array(trip.places[1:-1])[:, None], targets)
+        away[trip.row] = min(away[trip.row], km.min(initial=np.inf))
+    nearest = [row for row in np.argsort(away, kind="stable") if not free[row]]
+    free[nearest[: _NEIGHBOURS + len(touched)]] = True
+    if free.all():
+        return None
+    own = tuple(route for route in start.routes if free[fleet.row_of(route.vehicle)])
+    others = tuple(route for route in start.routes if not free[fleet.row_of(route.vehicle)])
+    return Part(_without(instance, Plan(start.open, others), ~free), Plan(start.open, own), others)
+
+
+def _without(instance: Instance, settled: Plan, busy: Bools) -> Instance:
+    done, depots, fleet = drive(instance, settled), instance.depots, instance.vehicles
+    need = tidy(done.unmet)
+    if not instance.settings.split_deliveries:
+        need = need * (done.stops == 0)[:, None]
+    gone = np.isin(np.arange(len(depots)), fleet.start[busy])
+    depots = replace(
+        depots,
+        capacity=np.where(gone, 0, tidy(depots.capacity - done.shipped @ instance.items.weight)),
+        stock=np.where(gone[:, None], 0, tidy(depots.stock - done.shipped)),
+        locked_open=done.open,
+    )
+    return replace(
+        instance,
+        depots=depots,
+        sites=replace(instance.sites, demand=need, demand_low=need, demand_high=need),
+        vehicles=replace(
+            fleet, count=np.where(busy, 0, fleet.count), start=np.where(busy, -1, fleet.start)
+        ),
     )

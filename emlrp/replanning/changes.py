@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.checker.day.driven import Driven
-from emlrp.checker.day.following import Day
 from emlrp.checker.ledger import Ledger
+from emlrp.checker.replanned.ledger import ReplannedLedger
+from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.wording import counted, duration, listed, number
@@ -23,7 +23,7 @@ class Change(NamedTuple):
 
 
 def changes_of(day: Ledger) -> tuple[Change, ...]:
-    if not isinstance(day, Day) or (before := day.situation.previous) is None:
+    if not isinstance(day, ReplannedLedger) or (before := day.situation.previous) is None:
         return ()
     ids = day.instance.depots.ids
     opened = [Change("depot", ids[d], "opens") for d in np.flatnonzero(day.open & ~before.open)]
@@ -32,17 +32,17 @@ def changes_of(day: Ledger) -> tuple[Change, ...]:
     return tuple(change for change in (*opened, *vehicles, *_sites(day, before)) if change.text)
 
 
-def _ahead(day: Day, plan: Day, name: str) -> Work:
+def _ahead(day: ReplannedLedger, plan: ReplannedLedger, name: str) -> Work:
     """What a vehicle has left to do under one of the two plans."""
-    where, trips = day.situation.vehicles.get(name), plan.driven.get(name, [])
+    state, trips = day.situation.vehicles.get(name), plan.driven.get(name, [])
     work = [list(zip(t.sites, t.delivered.round(9).tolist())) for t in trips]
-    if where:
-        work = work[len(where.finished) :]
-        work[0] = work[0][where.made :]
+    if state:
+        work = work[len(state.finished) :]
+        work[0] = work[0][state.made :]
     return [stops for stops in work if stops]
 
 
-def _vehicle(day: Day, before: Day, name: str) -> Iterator[str]:
+def _vehicle(day: ReplannedLedger, before: ReplannedLedger, name: str) -> Iterator[str]:
     now, then = _ahead(day, day, name), _ahead(day, before, name)
     trips, old = day.driven.get(name, []), before.driven.get(name, [])
     instance, depots = day.instance, day.instance.depots.names
@@ -67,8 +67,8 @@ def _vehicle(day: Day, before: Day, name: str) -> Iterator[str]:
         yield f"is back {shift}" + ", after its shift" * bool(
             trips[-1].back > instance.vehicles.shift[trips[-1].row] + _NOTICEABLE
         )
-    where = day.situation.vehicles.get(name)
-    rest = _left_over(instance, trips[len(where.finished)]) if where and where.under_way else ""
+    state = day.situation.vehicles.get(name)
+    rest = _left_over(instance, trips[len(state.finished)]) if state and state.under_way else ""
     if rest and now != then:
         yield f"ends its present trip{rest}"
 
@@ -78,7 +78,7 @@ def _course(instance: Instance, work: Work) -> str:
     return ", then ".join(" > ".join(names[s] for s, _ in trip) for trip in work) or "no more stops"
 
 
-def _left_over(instance: Instance, trip: Driven) -> str:
+def _left_over(instance: Instance, trip: TrackedTrip) -> str:
     left = _amounts(instance, trip.load - trip.delivered.sum(axis=0))
     return f" with {left} on board" if left else ""
 
@@ -93,7 +93,7 @@ def _later(minutes: float) -> str:
     return f"{duration(abs(minutes))} {side}" if abs(minutes) >= _NOTICEABLE else ""
 
 
-def _callers(day: Day, plan: Day) -> dict[int, list[str]]:
+def _callers(day: ReplannedLedger, plan: ReplannedLedger) -> dict[int, list[str]]:
     callers: dict[int, list[str]] = {}
     for name in plan.driven:
         for site in {site for trip in _ahead(day, plan, name) for site, _ in trip}:
@@ -101,7 +101,7 @@ def _callers(day: Day, plan: Day) -> dict[int, list[str]]:
     return callers
 
 
-def _sites(day: Day, before: Day) -> Iterator[Change]:
+def _sites(day: ReplannedLedger, before: ReplannedLedger) -> Iterator[Change]:
     now, then, instance = _callers(day, day), _callers(day, before), day.instance
     for site in sorted(now.keys() | then.keys()):
         words, comes, came = [], now.get(site, []), then.get(site, [])

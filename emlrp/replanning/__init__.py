@@ -1,0 +1,1 @@
+"""Replanning the rest of a day after events. `emlrp.checker.replanned` checks the result."""
