@@ -1,5 +1,6 @@
 """A plan in the user's own ids. Solvers give the decisions; the checker fills in the rest."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -43,10 +44,40 @@ class Unmet:
 class Standing(NamedTuple):
     """The figures by which plans rank, in order of precedence. Less is better."""
 
-    unmet_weight: float
+    below_min_share: float  # the fill that is missing below the setting `min_share`
+    shortage: float  # deprivation or, by the setting `shortage`, unmet weight
     unfairness: float  # by how much the fair shares fall short of full
     objective: float
     cost: float
+
+    @property
+    def before_objective(self) -> "Standing":
+        """The figures that rank before the objective, with the others set to 0."""
+        return self._replace(objective=0.0, cost=0.0)
+
+    def precedes(self, other: "Standing") -> bool:
+        """Return whether this is less at the first figure that differs by more than rounding."""
+        for mine, theirs, (share, amount) in zip(self, other, _TIES.values()):
+            if not math.isclose(mine, theirs, rel_tol=share, abs_tol=amount):
+                return bool(mine < theirs)
+        return False
+
+    def ties(self, other: "Standing") -> bool:
+        """Return whether neither precedes the other."""
+        return not (self.precedes(other) or other.precedes(self))
+
+
+# The relative and absolute differences within which two values tie. Deprivation lies between 0 and
+# 1, and one unit for a small site may change it by less than a millionth.
+_TIES = {
+    "below_min_share": (1e-8, 1e-8),
+    "shortage": (1e-8, 1e-11),
+    "unfairness": (1e-6, 1e-6),
+    "objective": (1e-6, 1e-9),
+    "cost": (1e-6, 1e-9),
+}
+FIGURES = len(Standing._fields)
+OBJECTIVE = Standing._fields.index("objective")  # its column in a table of standings
 
 
 @dataclass(frozen=True)

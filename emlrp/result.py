@@ -91,6 +91,21 @@ class Result:
         return self.verdict.latest if self.verdict is not None else None
 
     @property
+    def deprivation(self) -> float | None:
+        """The weighted mean loss over all needs: 0 if all are met, and 1 if none is."""
+        return self.verdict.deprivation if self.verdict is not None else None
+
+    @property
+    def sites_with_nothing(self) -> float | None:
+        """The number of sites that need something and get nothing."""
+        return self.verdict.sites_with_nothing if self.verdict is not None else None
+
+    @property
+    def people_with_nothing(self) -> float | None:
+        """The people at sites that get nothing, or None if the sites have no `people`."""
+        return self.verdict.people_with_nothing if self.verdict is not None else None
+
+    @property
     def open(self) -> tuple[str, ...]:
         return self.plan.open if self.plan else ()
 

@@ -1,5 +1,6 @@
-"""The door to the checker."""
+"""The checker's entry point."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol, cast
@@ -8,7 +9,7 @@ from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
 from emlrp.checker.replanned.rules import broken_history_rules
-from emlrp.checker.rules import broken_rules
+from emlrp.checker.rules import broken_rules, overspending
 from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
 from emlrp.checker.verdict import Verdict
 from emlrp.constraint import Constraint
@@ -75,7 +76,18 @@ def _check_replanned(case: Instance | ModelLike, plan: Plan) -> Verdict:
 def day_verdict(day: ReplannedLedger, goal: Objective, own: tuple[Constraint, ...]) -> Verdict:
     constraints = OwnConstraints(day, own)
     violations = (*broken_rules(day), *broken_history_rules(day), *constraints.violations())
-    return Verdict(day, goal, constraints, violations, uncertainty=day.situation.attitude)
+    verdict = Verdict(day, goal, constraints, violations, uncertainty=day.situation.attitude)
+    # Events can push the cost of trips already begun past `max_cost`. Then no new trip may start.
+    starts_trips = any(trip.loaded is None for trips in day.driven.values() for trip in trips)
+    return _with_cost_limit(verdict) if starts_trips else verdict
+
+
+def _with_cost_limit(verdict: Verdict) -> Verdict:
+    """Return the verdict with `max_cost` checked at its present cost."""
+    if verdict.instance.settings.max_cost == math.inf:
+        return verdict
+    others = (violation for violation in verdict.violations if violation.rule != "max_cost")
+    return replace(verdict, violations=(*others, *overspending(verdict.instance, verdict.spending)))
 
 
 def _check(
@@ -92,7 +104,7 @@ def _check(
     ledger = drive(instance, plan, protection)
     constraints = OwnConstraints(ledger, own)
     violations = (*broken_rules(ledger), *constraints.violations())
-    return Verdict(ledger, goal, constraints, violations, uncertainty=attitude)
+    return _with_cost_limit(Verdict(ledger, goal, constraints, violations, uncertainty=attitude))
 
 
 def _check_scenarios(
@@ -117,7 +129,7 @@ def _check_scenarios(
     ]
     stock = placed_stock(case, parts)
     if holding := float(stock.sum(axis=0) @ holding_costs(case)):
-        parts = [replace(part, holding=holding) for part in parts]
+        parts = [_with_cost_limit(replace(part, holding=holding)) for part in parts]
     shown = parts[case.scenarios.probability.argmax()]
     return ScenarioVerdict(
         shown.ledger,

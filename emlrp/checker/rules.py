@@ -23,6 +23,7 @@ def broken_rules(ledger: Ledger) -> Violations:
         yield from _cargo(ledger.instance, trip)
         yield from _legs(ledger.instance, trip)
         yield from _stops(ledger.instance, trip)
+        yield from small_drops(ledger.instance, trip)
     yield from broken_trip_limits(ledger)
     yield from _needs(ledger)
     yield from _worst_case(ledger)
@@ -122,6 +123,23 @@ def _stops(instance: Instance, trip: Trip) -> Violations:
         if math.isfinite(arrival) and exceeds(arrival, deadline):
             message = f"reaches {name} at minute {_past(arrival, deadline)}, after its deadline"
             yield Violation("deadline", f"{trip.label}: {message} of {exact(deadline)}")
+
+
+def small_drops(instance: Instance, trip: Trip) -> Violations:
+    """Yield the stops that bring less than `min_drop`, and not their site's whole need."""
+    sites, least = instance.sites, instance.settings.min_drop
+    for site, load in zip(trip.sites, trip.delivered) if least else ():
+        weight = float(load @ instance.items.weight)
+        if load.any() and exceeds(least, weight) and exceeds(sites.demand[site], load).any():
+            message = f"brings a weight of {exact(weight)}, under the min_drop of {exact(least)}"
+            yield Violation("min_drop", f"{trip.label}: the stop at {sites.ids[site]} {message}")
+
+
+def overspending(instance: Instance, spending: float) -> Violations:
+    """Yield a violation if `spending` passes `max_cost`."""
+    if math.isfinite(spending):
+        limit = instance.settings.max_cost
+        yield from _over("max_cost", "the plan costs", spending, "the max_cost", limit)
 
 
 def _needs(ledger: Ledger) -> Violations:

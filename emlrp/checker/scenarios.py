@@ -90,6 +90,25 @@ class ScenarioVerdict(Verdict):
         return self._over_scenarios(self._each("unmet_weight"))
 
     @cached_property
+    def deprivation(self) -> float:
+        return self._over_scenarios(self._each("deprivation"))
+
+    @property
+    def spending(self) -> float:
+        """The most that any scenario spends."""
+        return float(self._each("spending").max())
+
+    @property
+    def sites_with_nothing(self) -> float:
+        return self._over_scenarios(self._each("sites_with_nothing"))
+
+    @property
+    def people_with_nothing(self) -> float | None:
+        if np.isnan(self.case.sites.people).all():
+            return None
+        return self._over_scenarios(self._each("people_with_nothing"))
+
+    @cached_property
     def fair_share(self) -> float:
         return -self._over_scenarios(-self._each("fair_share"))
 

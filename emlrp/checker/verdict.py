@@ -64,6 +64,11 @@ class Verdict:
     def cost(self) -> float:
         return math.fsum(self.costs.values())
 
+    @property
+    def spending(self) -> float:
+        """The cost without priced shortage, which is what the setting `max_cost` limits."""
+        return math.fsum(part for name, part in self.costs.items() if name != "shortage")
+
     @cached_property
     def total_arrival(self) -> float:
         priority = self.instance.sites.priority
@@ -112,7 +117,9 @@ class Verdict:
     @cached_property
     def standing(self) -> Standing:
         unfairness = float((1 - self._least_fills).sum())
-        return Standing(self.unmet_weight, unfairness, self.objective, self.cost)
+        losses = self.instance.goals.ranked(~self.priced)
+        shortage = {name: loss.value(self.ledger.met) for name, loss in losses.items()}
+        return Standing(**shortage, unfairness=unfairness, objective=self.objective, cost=self.cost)
 
     @cached_property
     def _least_fills(self) -> Floats:

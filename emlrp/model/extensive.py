@@ -18,7 +18,7 @@ from emlrp.program.merging import Merged
 from emlrp.uncertainty import Regret, ScenarioAttitude
 
 MOST_NONZEROS = 12_000_000
-_FIGURES = ("unmet weight", "fair shares", "objective", "cost")  # as in a Standing
+_FIGURES = ("below_min_share", "shortage", "fair shares", "objective", "cost")  # as in a Standing
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Extensive:
         ids, chosen = model.instance.scenarios.ids, list(parts)
         programs = {ids[k]: part.program for k, part in parts.items()}
         merged = Merged.of(programs, parts[chosen[0]].program.first_stage)
-        own = np.zeros((len(parts), 4)) if optima is None else optima[chosen]
+        own = np.zeros((len(parts), len(_FIGURES))) if optima is None else optima[chosen]
         attitude, chances = _weighing(model, chosen)
         figures, goals = [], {}
         for name, offsets in zip(_FIGURES, own.T):
@@ -79,9 +79,8 @@ def _weighing(model: Model, chosen: list[int]) -> tuple[ScenarioAttitude, Floats
 
 def _figure(part: Formulation, name: str) -> Linear:
     scope, figure = part.scope, part.goals.get(name, Linear.of(0))
-    if name == "unmet weight":
-        sites, weight = scope.instance.sites, scope.instance.items.weight * ~scope.priced
-        return figure + sites.priority @ (sites.demand - scope.need) @ weight
+    if name in scope.losses:  # a program's goal leaves out the needs that are out of reach
+        return figure + scope.losses[name].value(scope.need)
     return part.goals.get(name, part.goals["objective"]) if name == "cost" else figure
 
 

@@ -151,5 +151,6 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
         own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
     goals = {}
     if scope.may_go_short and not scope.unladen:
-        goals = shortage.goals(scope, received, shortage.fair_shares(builder, scope, received))
+        shares = shortage.fair_shares(builder, scope, received)
+        goals = shortage.goals(builder, scope, received, shares)
     return Operations(routing, goals, cost + shortage.shortage_cost(scope, received))

@@ -36,5 +36,5 @@ def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
     supply.suppliers_are_open(builder, scope, cargo, is_open)
     received = supply.demand_met(builder, scope, cargo)
     shares = shortage.fair_shares(builder, scope, received)
-    program = builder.build(Linear.of(0), instance.name)
-    return program, shortage.goals(scope, received, shares), shares
+    goals = shortage.goals(builder, scope, received, shares)
+    return builder.build(Linear.of(0), instance.name), goals, shares

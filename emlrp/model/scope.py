@@ -9,6 +9,7 @@ import numpy as np
 
 from emlrp.constraint import Constraint
 from emlrp.instance import Instance
+from emlrp.instance.goals import Loss
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.base import Base
@@ -92,17 +93,22 @@ class Scope:
         return priced & (not self.model.objective.timed)
 
     @cached_property
+    def losses(self) -> dict[str, Loss]:
+        """The goals that come before fair shares, in order."""
+        return self.instance.goals.ranked(~self.priced)
+
+    @cached_property
     def pressing(self) -> Bools:
         """Site x item: needs that come before the objective.
 
-        One that weighs nothing counts only in fair shares, and so only if a direct trip reaches it.
+        One that no loss counts matters only in fair shares, so only if a direct trip reaches it.
         """
         instance = self.instance
         pressing = (self.need > 0) & ~self.priced
-        weighty = np.outer(instance.sites.priority, instance.items.weight) > 0
-        if not instance.settings.shortfall or weighty[pressing].all():
+        counted = (self.losses["shortage"].slopes > 0).all(axis=-1)
+        if not instance.settings.shortfall or counted[pressing].all():
             return pressing
-        return pressing & (weighty | instance.reachable)
+        return pressing & (counted | instance.reachable)
 
     @cached_property
     def required(self) -> Floats:

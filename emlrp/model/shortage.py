@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Ints
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
@@ -29,15 +30,44 @@ def shortage_cost(scope: Scope, received: Linear) -> Linear:
     return (demand.ravel() - received).sum(np.tile(price, len(demand)))
 
 
-def goals(scope: Scope, received: Linear, shares: Linear) -> dict[str, Linear]:
-    return {"unmet weight": unmet_weight(scope, received), "fair shares": (1 - shares).sum()}
+def goals(builder: Builder, scope: Scope, received: Linear, shares: Linear) -> dict[str, Linear]:
+    """Return the goals that come before the objective, without the needs that are out of reach."""
+    losses = counted_losses(scope).items()
+    found = {name: _loss(builder, scope, name, loss, received) for name, loss in losses}
+    return found | {"fair shares": (1 - shares).sum()}
 
 
-def unmet_weight(scope: Scope, received: Linear) -> Linear:
-    """The sum over unpriced items of priority * weight * (need - received)."""
-    weight = scope.instance.items.weight * ~scope.priced
-    gravity = np.outer(scope.instance.sites.priority, weight)
-    return (scope.need.ravel() - received).sum(gravity.ravel())
+def counted_losses(scope: Scope) -> dict[str, Loss]:
+    """Return the losses that are goals of a program: `below_min_share` is one only if it is set."""
+    unset = () if scope.instance.settings.min_share else ("below_min_share",)
+    return {name: loss for name, loss in scope.losses.items() if name not in unset}
+
+
+def _loss(builder: Builder, scope: Scope, name: str, loss: Loss, received: Linear) -> Linear:
+    """A convex loss is the sum over its breakpoints of (the fall in slope there) * missing.
+
+    missing[site, item, piece] >= end[piece] - received, and >= 0. For a piece that ends at the
+    need, that is need - received. For whole items the pieces end at whole numbers, so the
+    relaxation is tight and `missing` may be whole.
+    """
+    whole = scope.instance.items.whole & (scope.need == scope.need.round()).all(axis=0)
+    loss = loss.in_whole_units(whole)
+    widths, line, ends, falls = loss.widths, list[int](), list[float](), list[float]()
+    for site, item in np.argwhere(scope.need > 0).tolist():
+        wide = widths[site, item] > 0
+        slopes = loss.slopes[site, item, wide]
+        fall = slopes - np.append(slopes[1:], 0)
+        bends = fall > 1e-12 * slopes
+        line += [site * len(whole) + item] * int(bends.sum())
+        ends += loss.ends[site, item, wide][bends].tolist()
+        falls += fall[bends].tolist()
+    lines, end, weight = np.array(line, int), np.array(ends), np.array(falls)
+    inner = end < scope.need.ravel()[lines]
+    integral = whole[lines[inner] % len(whole)] & scope.discrete
+    missing = builder.variables(f"{name}_missing", int(inner.sum()), 0, end[inner], integral)
+    builder.at_least(f"{name}_missing", missing + received[lines[inner]], end[inner])
+    last = scope.need.ravel()[lines[~inner]] - received[lines[~inner]]
+    return missing.sum(weight[inner]) + last.sum(weight[~inner])
 
 
 def fairness_groups(scope: Scope) -> Groups:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.plan import Response, Route
+from emlrp.plan import OBJECTIVE, Response, Route
 from emlrp.report.replanned import replan_record
 from emlrp.result import Result
 from emlrp.uncertainty import Regret
@@ -47,7 +47,10 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
 
 
 def plan_record(verdict: Verdict | None) -> dict[str, Any]:
-    totals = ("cost", "total_arrival", "latest", "costs", "unmet_weight")
+    totals = ["cost", "total_arrival", "latest", "costs", "unmet_weight", "deprivation"]
+    totals.append("sites_with_nothing")
+    if verdict is not None and verdict.people_with_nothing is not None:
+        totals.append("people_with_nothing")
     if verdict is None:
         return dict.fromkeys(totals) | {"open": [], "routes": [], "unmet": [], "would_help": []}
     if isinstance(verdict, ScenarioVerdict):
@@ -64,7 +67,8 @@ def plan_record(verdict: Verdict | None) -> dict[str, Any]:
 
 def _scenarios_record(verdict: ScenarioVerdict) -> dict[str, Any]:
     chances, scenarios = verdict.case.scenarios.probability.tolist(), []
-    for response, chance, excess in zip(verdict.responses, chances, verdict.table[:, 2].tolist()):
+    excesses = verdict.table[:, OBJECTIVE].tolist()
+    for response, chance, excess in zip(verdict.responses, chances, excesses):
         part = verdict.scenarios[response.id]
         record = {"id": response.id, "probability": chance, "objective": part.objective}
         if isinstance(verdict.attitude, Regret):

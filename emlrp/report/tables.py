@@ -13,6 +13,7 @@ from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Trip
 from emlrp.errors import InputError
 from emlrp.instance import Instance
+from emlrp.plan import OBJECTIVE
 from emlrp.report.stop_columns import item_headers
 from emlrp.result import Result
 from emlrp.uncertainty import Regret
@@ -100,7 +101,7 @@ def overview(verdict: ScenarioVerdict) -> Table:
     for (name, part), chance, excess in zip(verdict.scenarios.items(), chances, verdict.table):
         unmet = float((part.ledger.unmet @ part.instance.items.weight).sum())
         figures = part.objective, part.cost, part.latest, len(part.ledger.trips), unmet
-        regret = [part.objective - excess[2], round(excess[2], 9)] * regrets
+        regret = [part.objective - excess[OBJECTIVE], round(excess[OBJECTIVE], 9)] * regrets
         rows.append([name, chance, *map(plain, (*figures, *regret))])
     header = ["scenario", "probability", "objective", "cost", "latest", "trips", "weight_short"]
     return Table(header + ["own_optimum", "regret"] * regrets, rows)

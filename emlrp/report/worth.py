@@ -17,7 +17,7 @@ def _figures(result: Result) -> dict[str, Any]:
 
 
 def _cells(standing: Standing | None) -> list[str]:
-    return [number(standing.objective), number(standing.unmet_weight)] if standing else ["none", ""]
+    return [number(standing.objective), f"{standing.shortage:,.4g}"] if standing else ["none", ""]
 
 
 def _own(result: Result) -> list[str]:
@@ -34,7 +34,7 @@ def price_record(price: ProtectionPrice) -> dict[str, Any]:
 
 
 def price_summary(price: ProtectionPrice) -> str:
-    rows = [["Attitude", "Objective", "Unmet weight", "Price", "Status", "Open"]]
+    rows = [["Attitude", "Objective", "Shortage", "Price", "Status", "Open"]]
     for (level, result), extra in zip(price.results.items(), price.prices.values()):
         cost = "" if extra is None else f"{round(extra, 4) + 0:+.1%}"
         attitude = f"{price.attitude}:{level:g}"
@@ -66,7 +66,7 @@ def value_summary(value: InformationValue) -> str:
     if result.verdict is None:
         return str(result)
     rows = [
-        ["Depots chosen", "Mean objective", "Mean unmet weight", "Open"],
+        ["Depots chosen", "Mean objective", "Mean shortage", "Open"],
         ["for the mean demand", *_own(value.on_average), listed(value.average_open, most=5)],
         ["for all scenarios", *_own(result), listed(result.open, most=5)],
         ["with foresight", *_cells(value.foreseen), "each scenario's own"],

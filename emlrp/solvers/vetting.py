@@ -63,14 +63,14 @@ def _doubt(outcome: Outcome, objective: float, bound: float | None, size: float)
 
 
 def ranks_before(one: Verdict, other: Verdict) -> bool:
-    """Clearly better: by unmet weight, then fair shares, then the objective, then cost."""
+    """Clearly better: at the first figure of their standings that differs."""
     objective = max(objective_size(one), objective_size(other)) or 1.0
     cost = max(one.cost, other.cost) or 1.0
     mine, theirs = (
         each._replace(objective=each.objective / objective, cost=each.cost / cost)
         for each in (one.standing, other.standing)
     )
-    return comes_before(mine, theirs)
+    return mine.precedes(theirs)
 
 
 def objective_size(verdict: Verdict) -> float:
@@ -80,7 +80,7 @@ def objective_size(verdict: Verdict) -> float:
 
 
 def comes_before(one: Iterable[float], other: Iterable[float]) -> bool:
-    """The first figures of a `Standing` are clearly less, at the first that differs."""
+    """Return whether a rank is clearly less, at the first figure that differs."""
     for mine, theirs, noise in zip(one, other, (TIE, PROOF_TOLERANCE, TIE, TIE)):
         if not math.isclose(mine, theirs, rel_tol=PROOF_TOLERANCE, abs_tol=noise):
             return bool(mine < theirs)

@@ -19,7 +19,6 @@ from emlrp.solvers.limits import interruptible
 from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.foresight import improved_optima
 from emlrp.solvers.scenarios.recourse import NOTHING
-from emlrp.solvers.vetting import comes_before
 from emlrp.studies.series import Series
 from emlrp.uncertainty import Expected, Uncertainty
 
@@ -94,7 +93,7 @@ def _standing(result: Result) -> Standing | None:
 
 
 def _gain(worse: Standing | None, better: Standing | None) -> float | None:
-    if worse is None or better is None or comes_before(better[:2], worse[:2]):
+    if worse is None or better is None or better.before_objective.precedes(worse.before_objective):
         return None
     return max(0.0, round(worse.objective - better.objective, 9))
 

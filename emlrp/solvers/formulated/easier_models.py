@@ -67,6 +67,5 @@ def _learn(found: Findings, easier: Findings, bound: float | None) -> None:
 
 
 def _same_shortage(one: Verdict, other: Verdict) -> bool:
-    gaps = (one.unmet_weight - other.unmet_weight, one.fair_share - other.fair_share)
     same_reach = (one.instance.reachable == other.instance.reachable).all()
-    return bool(same_reach and max(map(abs, gaps)) < 1e-9)
+    return bool(same_reach and one.standing.before_objective.ties(other.standing.before_objective))

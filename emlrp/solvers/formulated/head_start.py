@@ -12,7 +12,6 @@ from emlrp.model.formulation import Formulation
 from emlrp.model.outline import shipments_alone
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
-from emlrp.program.expression import Linear
 from emlrp.program.program import Floats
 from emlrp.solvers.formulated.stages import held, minimise_in_turn
 from emlrp.solvers.protocol import ProgramSolver
@@ -33,9 +32,10 @@ class Ideal:
     def reached_by(self, scope: Scope, verdict: Verdict | None) -> bool:
         if verdict is None or self.least is None:
             return False
-        unmet = shortage.unmet_weight(scope, Linear.of(verdict.ledger.received.ravel())).constant[0]
+        losses, met = shortage.counted_losses(scope).values(), verdict.ledger.met
+        lost = [loss.value(met) - loss.value(scope.need) for loss in losses]
         unfair = len(shortage.fairness_groups(scope).members) - verdict.fair_share
-        return np.allclose([unmet, unfair], self.floors, rtol=1e-9, atol=1e-9)
+        return np.allclose([*lost, unfair], self.floors, 1e-9, [*[1e-12] * len(lost), 1e-9])
 
 
 def ideal_shortage(solver: ProgramSolver, scope: Scope, run: Run) -> Ideal:

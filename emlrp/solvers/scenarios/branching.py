@@ -11,11 +11,10 @@ from itertools import count
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats
-from emlrp.plan import Plan, Response, Standing
+from emlrp.plan import FIGURES, Plan, Response, Standing
 from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios.recourse import Answer, Recourse, unservable
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import comes_before
 from emlrp.uncertainty import Expected
 
 
@@ -33,7 +32,7 @@ class DepotBranching:
     def explore(self, run: Run) -> None:
         model, order = self.recourse.model, count(0, -1)  # of equals, the newest goes first
         depots = model.instance.depots
-        root = Standing(0, -np.inf, -np.inf, -np.inf)
+        root = Standing(*[-np.inf] * FIGURES)
         self.waiting = [(root, next(order), depots.locked_open, depots.locked_closed)]
         while self.waiting and not (run.must_stop() or self.conflict):
             bound, _, opened, closed = node = heapq.heappop(self.waiting)
@@ -54,8 +53,8 @@ class DepotBranching:
         if best is None or not self.exact:
             return None
         floors = [self._floor(bound, opened) for bound, _, opened, _ in self.waiting]
-        floors = [floor for floor in floors if comes_before(floor, best)]
-        if any(comes_before(floor[:2], best[:2]) for floor in floors):
+        floors = [floor for floor in floors if floor.precedes(best)]
+        if any(floor.before_objective.precedes(best.before_objective) for floor in floors):
             return None
         least = min([best.objective, *(floor.objective for floor in floors)])
         return least if np.isfinite(least) else None
@@ -100,7 +99,7 @@ class DepotBranching:
 
     def _hopeful(self, bound: Standing, opened: Bools) -> bool:
         best = self.incumbent()
-        return best is None or comes_before(self._floor(bound, opened), best)
+        return best is None or self._floor(bound, opened).precedes(best)
 
     def _floor(self, bound: Standing, opened: Bools) -> Standing:
         """Only a sum keeps the order of figures. Otherwise a scenario that does not bind on one
@@ -109,7 +108,12 @@ class DepotBranching:
         if isinstance(model.uncertainty.scenarios, Expected) or best is None:
             return bound
         opening = model.instance.depots.open_cost @ opened
-        least = self._aggregate(np.array([0, 0, model.objective.cost * opening, opening]))
-        if comes_before((0, 0), best):
-            return least._replace(unmet_weight=bound.unmet_weight)
+        least = self._aggregate(
+            np.array(Standing(0, 0, 0, model.objective.cost * opening, opening))
+        )
+        none = Standing(0, 0, 0, 0, 0)
+        if none.precedes(none._replace(below_min_share=best.below_min_share)):
+            return least._replace(below_min_share=bound.below_min_share)
+        if none.precedes(best.before_objective):
+            return least._replace(below_min_share=bound.below_min_share, shortage=bound.shortage)
         return bound._replace(cost=least.cost) if model.objective.timed else bound

@@ -8,6 +8,7 @@ import numpy as np
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
+from emlrp.plan import FIGURES, OBJECTIVE
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.scenarios.world import Routing, World
 
@@ -69,7 +70,7 @@ class Judge:
         attitude, table = self.model.uncertainty.scenarios, self._table(choice, False)
         assert attitude is not None
         weights = np.full(len(table), 1 / len(table)) + (table[:, 0] > 0)
-        for figures in table.T[1:4]:
+        for figures in table.T[1:-1]:
             weights += attitude.weights(figures, self._chances) * bool(np.ptp(figures))
         by_world = np.bincount(np.add(self.kind, 1), weights, len(choice.worlds) + 1)[1:]
         return by_world / by_world.sum()
@@ -83,11 +84,11 @@ class Judge:
         rows = [choice.best[k].figures for k in worlds]
         if hopeful:
             rows = [min(rows[k], choice.latest[k].promise, key=tuple) for k in worlds]
-        table = np.array([*rows, np.zeros(5)])[self.kind]
+        table = np.array([*rows, np.zeros(1 + FIGURES)])[self.kind]
         first = instance.depots.open_cost @ choice.paid
         if (price := holding_costs(instance)).any():
             shipped = choice.shipped.sum(axis=1, keepdims=True) if pooled else choice.shipped
             first += shipped.max(axis=0).sum(axis=0) @ price
-        table[:, 3:] += first * self.model.objective.cost, first
+        table[:, 1 + OBJECTIVE :] += first * self.model.objective.cost, first
         table[:, 1:] -= self.optima
         return table

@@ -11,7 +11,7 @@ from emlrp.checker import check
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
-from emlrp.plan import Plan, Response
+from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
 from emlrp.solvers.ga.budget import Budget
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.protocol import ModelOutcome
@@ -25,7 +25,6 @@ from emlrp.solvers.scenarios.shortlist import Shortlist
 from emlrp.solvers.scenarios.stocking import stocks_to_try
 from emlrp.solvers.scenarios.world import World
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import comes_before
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
@@ -70,7 +69,7 @@ def _outcome(
     if optima and found:
         optima = improved_optima(model, found[0], optima)
         found = [views.with_optima(plan, optima) for plan in found]
-        if len(found) > 1 and comes_before(*(check(model, p).standing for p in found[::-1])):
+        if len(found) > 1 and Standing.precedes(*(check(model, p).standing for p in found[::-1])):
             found.reverse()
     if not found:
         return ModelOutcome(status="unknown", stopped_by=why, stats=stats)
@@ -91,7 +90,9 @@ class _Search:
         ]
         self.examples = [self.kind.index(k) for k in range(len(places))]
         worlds = self._worlds(model)
-        offsets = np.array([own for own, _ in optima]) if optima else np.zeros((len(self.kind), 4))
+        offsets = (
+            np.array([own for own, _ in optima]) if optima else np.zeros((len(self.kind), FIGURES))
+        )
         self.race = Race(
             worlds, Judge(model, self.kind, np.nan_to_num(offsets, posinf=0)), crew, self.rng
         )
@@ -155,7 +156,7 @@ class _Search:
         seen = {opened.tobytes() for opened in [*near, leader.paid]}
         others = [o for o in self.shortlist.neighbours(leader.paid) if o.tobytes() not in seen]
         others.sort(key=lambda opened: bool((leader.paid & ~opened).any()))
-        return others + near if any(self.race.rank[:3]) else near + others
+        return others + near if any(self.race.rank[: 1 + OBJECTIVE]) else near + others
 
     def _trim_stock(self) -> None:
         """Scenarios that draw on the same depots need less stock in all."""

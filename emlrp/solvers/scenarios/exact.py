@@ -20,7 +20,7 @@ from emlrp.model import Model
 from emlrp.model.extensive import Extensive, formulate_all, scenario_scopes
 from emlrp.model.formulation import too_large
 from emlrp.model.scope import Scope, TooLarge
-from emlrp.plan import Plan, Response, Standing
+from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
 from emlrp.solvers.formulated import through_program
 from emlrp.solvers.formulated.findings import Findings
 from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
@@ -31,7 +31,6 @@ from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.branching import DepotBranching
 from emlrp.solvers.scenarios.recourse import Answer, Recourse, answer, unservable
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import comes_before
 from emlrp.uncertainty import Expected, Worst
 
 _PATIENCE = 60.0  # seconds for a proof, with a plan in hand and no limit given
@@ -57,7 +56,7 @@ class _Proof:
         self.scenarios, self.attitude = model.instance.scenarios, model.uncertainty.scenarios
         self.held = holding_costs(model.instance) > 0
         self.optima: list[views.Optimum] = []
-        self.offsets = np.zeros((len(self.scenarios), 4))
+        self.offsets = np.zeros((len(self.scenarios), FIGURES))
 
     def find_optima(self, start: Plan | None, run: Run) -> bool:
         """Under regret. False if some scenario has no plan."""
@@ -68,7 +67,7 @@ class _Proof:
                 if own.plan is None and not own.proved and run.time_limit < math.inf:
                     own = self._foreseen(k, share_of(run, share))
             known = start.scenarios[k].optimum if start else None
-            if known and not own.proved and comes_before(known, own.standing):
+            if known and not own.proved and known.precedes(own.standing):
                 own = own._replace(standing=known)
             elif own.plan is None:
                 self.found.conflict = unservable(self.model, k, own) if own.proved else None
@@ -202,13 +201,16 @@ class _Proof:
         """The program's bound holds once the best plan has as little shortage."""
         assert stages.values is not None
         best, floor = self.incumbent(), form.standing(stages.values)
-        if best is None or stages.bound is None or comes_before(floor[:2], best[:2]):
+        if best is None or stages.bound is None:
+            return
+        if floor.before_objective.precedes(best.before_objective):
             return
         if "objective" not in stages.proved:
-            floor = floor._replace(objective=stages.bound - self.offsets[list(form.parts), 2].max())
-        attained = not comes_before(floor[:3], best[:3])
+            offset = self.offsets[list(form.parts), OBJECTIVE].max()
+            floor = floor._replace(objective=stages.bound - offset)
+        attained = not floor._replace(cost=best.cost).precedes(best)
         self.found.bound = best.objective if attained else floor.objective
-        if self.found.verdict and "cost" in stages.proved and not comes_before(floor, best):
+        if self.found.verdict and "cost" in stages.proved and not floor.precedes(best):
             self.found.least_cost = self.found.verdict.cost
 
     def _branch(self, run: Run) -> None:

@@ -8,7 +8,6 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.recourse import Solve, answer
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import comes_before
 
 
 def own_optima(
@@ -26,7 +25,7 @@ def own_optima(
         own = answer(
             solve, views.foreseen(model, k), share_of(run, 1 / (len(distinct) - len(found)))
         )
-        stands = known and comes_before(known, own.standing)
+        stands = known and known.precedes(own.standing)
         found[key] = (known, False) if known and stands else (own.standing, own.proved)
     return [found[world.fingerprint] for world in worlds]
 
@@ -40,5 +39,5 @@ def improved_optima(model: Model, plan: Plan, optima: list[views.Optimum]) -> li
         if len(alone.instance.scenarios):
             part = Plan(plan.open, (), scenarios=(Response(response.id, response.routes),))
         standing = own if proved else views.without_idle_depots(alone, part).standing
-        better.append((standing if comes_before(standing, own) else own, proved))
+        better.append((standing if standing.precedes(own) else own, proved))
     return better

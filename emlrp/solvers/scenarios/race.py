@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from emlrp.instance.parts import Bools
+from emlrp.plan import Standing
 from emlrp.solvers.ga.education import Lesson
 from emlrp.solvers.scenarios.choice import Choice, Judge
 from emlrp.solvers.scenarios.crew import Crew
@@ -146,8 +147,12 @@ class Race:
         self.teach(tasks)
 
     def _near(self, rank: tuple[float, ...], margin: float) -> bool:
-        scale = self.rank[3] + self.judge.optima[:, 2].max()
-        return rank[:4] <= (*self.rank[:3], self.rank[3] + margin * scale)
+        best, own = Standing(*self.rank[1:]), Standing(*rank[1:])
+        scale = Standing(*(best + self.judge.optima.max(axis=0)))
+        if best.shortage < own.shortage <= best.shortage + margin * scale.shortage:
+            return rank[0] <= self.rank[0] and own.below_min_share <= best.below_min_share
+        within = best._replace(objective=best.objective + margin * scale.objective, cost=math.inf)
+        return rank <= (self.rank[0], *within)
 
     def teach(self, tasks: list[Task]) -> None:
         if not tasks or (self.best and self.budget.ended()):
@@ -167,4 +172,4 @@ class Race:
                 self.best, self.rank, self.improved_at = choice, rank, self.budget.spent
                 self.kept = replace(choice, best=dict(choice.best))
                 if not rank[0]:
-                    self.budget.run.report(rank[3])
+                    self.budget.run.report(Standing(*rank[1:]).objective)

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.checker import check
 from emlrp.instance.parts import Bools
 from emlrp.model import Model
-from emlrp.plan import Plan, Standing
+from emlrp.plan import FIGURES, Plan, Standing
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios.views import with_depots
@@ -25,7 +25,7 @@ class Answer(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-NOTHING = Standing(np.inf, np.inf, np.inf, np.inf)
+NOTHING = Standing(*[np.inf] * FIGURES)
 
 
 def answer(solve: Solve, model: Model, run: Run, start: Plan | None = None) -> Answer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
+from emlrp.plan import Standing
 from emlrp.solvers.ga.aims import Aims
 from emlrp.solvers.ga.education import Lesson, Teacher
 from emlrp.solvers.ga.individual import Individual
@@ -36,7 +37,7 @@ class World:
         self.usable = ~failed | self.problem.rows.on_open[:-2].any(axis=0)
         items = self.instance.items
         self.unpriced = np.isnan(items.shortage_cost) | model.objective.timed
-        self.gravity = np.outer(self.instance.sites.priority, items.weight * self.unpriced)
+        self.losses = self.instance.goals.ranked(self.unpriced)
 
     def blank(self, opened: Bools) -> Individual:
         return Individual.empty(opened & self.usable, self.demand.shape[1])
@@ -86,15 +87,16 @@ class World:
         figures = np.array(
             [
                 round(score["broken"], 9) + lacking,
-                (unmet * self.gravity).sum(),
+                *(loss.value(self.demand - unmet) for loss in self.losses.values()),
                 (1 - problem.shares.levels_of(delivered)).sum(),
                 score["objective"] - spent,
                 score["cost"] - opening,
             ]
         )
         promise = figures
-        if not problem.case.relief and not any(plan.promise.values[:3]):
-            promise = np.array([0, 0, 0, *[plan.promise.values[3] - spent] * 2])
+        *earlier, objective, _ = plan.promise.values
+        if not problem.case.relief and not any(earlier):
+            promise = np.array([0, *Standing(0, 0, 0, objective - spent, objective - spent)])
         shipped = np.zeros(instance.depots.stock.shape)
         np.add.at(shipped, plan.visits["depot"], plan.amounts)
         return Routing(plan, figures, promise, paid, shipped)
