@@ -13,9 +13,10 @@ from emlrp.wording import listed
 @dataclass(frozen=True)
 class Stop:
     site: str
-    delivered: Mapping[str, float]  # by item; a stop delivers something
+    delivered: Mapping[str, float]  # by item; a stop delivers or collects something
     arrival: float | None = None  # the start of service
     path: tuple[str, ...] = ()  # the road nodes of the leg that ends here
+    collected: float = 0.0  # the weight that is picked up
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,15 @@ class Route:
     vehicle: str  # as Vehicles.name gives it
     depot: str
     stops: tuple[Stop, ...]
-    departure: float | None = None  # after loading
+    departure: float | None = None  # after loading; the checker reads it as "not before"
     back: float | None = None
     distance: float | None = None
     path_back: tuple[str, ...] = ()
     risk: float | None = None  # of interruption, where there are roads
     segments: int | None = None  # of road
+    # The depot at which it ends. By default that is where the vehicle loads next, and after its
+    # last trip, what its `ends` says.
+    end: str | None = None
 
 
 @dataclass(frozen=True)

@@ -49,12 +49,15 @@ def _mark(supported: bool | None) -> str:
 def _method(name: str) -> dict[str, Any]:
     from emlrp.errors import Refused
     from emlrp.solvers import registry
+    from emlrp.solvers.refusals import features_taken
 
     try:
         solver: Any = registry.load(name)
     except Refused as error:
         return {"name": name, "summary": str(error)}
-    return {"name": name, "programs": hasattr(solver, "solve_program"), **vars(solver.supports)}
+    features = sorted(feature.name.lower() for feature in features_taken(solver))
+    supports = vars(solver.supports) | {"features": features}
+    return {"name": name, "programs": hasattr(solver, "solve_program"), **supports}
 
 
 def _describe(name: str) -> dict[str, Any]:

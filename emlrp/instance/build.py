@@ -9,11 +9,25 @@ import numpy as np
 
 from emlrp.instance import needs
 from emlrp.instance.assumed import assumed_defaults, rounding_note
+from emlrp.instance.calendar import Calendar
 from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
-from emlrp.instance.network import Network
-from emlrp.instance.parts import Bools, Depots, Floats, Ints, Settings, Sites, Vehicles, index_of
+from emlrp.instance.moments import calendar_of, window
+from emlrp.instance.network import Network, modes
+from emlrp.instance.parts import (
+    ANYWHERE,
+    DEPOT,
+    HOME,
+    Bools,
+    Depots,
+    Floats,
+    Ints,
+    Settings,
+    Sites,
+    Vehicles,
+    index_of,
+)
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case, unknown
 from emlrp.instance.scenarios import build_scenarios
@@ -31,15 +45,21 @@ def build(
     settings = _settings(tables["settings"])
     item_rows = needs.item_rows(tables, problems)
     demand = needs.build_demand(tables, item_rows, problems)
-    items = needs.build_items(item_rows, tables["settings"]["shortage_cost"][0])
-    stock = needs.build_stock(tables["stock"], depots, items, problems)
+    demand = needs.with_pickup_demand(demand, sites)
+    all_items = needs.with_pickup_row(tables, item_rows)
+    items = needs.build_items(all_items, tables["settings"]["shortage_cost"][0])
+    items = replace(items, collected=np.arange(len(items)) >= len(item_rows))
+    calendar = calendar_of(tables["settings"], problems)
+    stock = needs.build_stock(tables["stock"], depots, items, calendar, problems)
     travel = Travel(tables, settings, problems)
     networks, network = shared(travel.by_vehicle, earlier)
     instance = Instance(
         name=name,
-        depots=_depots(depots, stock),
-        sites=_sites(sites, demand, index_of(vehicles["id"]), problems),
-        vehicles=_vehicles(vehicles, index_of(depots["id"]), items.index, network, problems),
+        depots=_depots(depots, stock.arrived[-1], calendar, problems),
+        sites=_sites(sites, demand, index_of(vehicles["id"]), calendar, problems),
+        vehicles=_vehicles(
+            vehicles, index_of(depots["id"]), items.index, network, calendar, problems
+        ),
         items=needs.for_demand(items, demand[0]),
         networks=networks,
         settings=settings,
@@ -49,6 +69,7 @@ def build(
         legs=travel.legs,
         scenarios=build_scenarios(tables, items.index, (travel.roads, travel.legs), problems),
         tables=tables,
+        stock_arrivals=stock if len(stock.times) > 1 else None,
     )
     unkept = [name for name in RISK_SETTINGS if tables["settings"].given(name)[0]]
     if unkept and instance.family != "routing":
@@ -67,25 +88,24 @@ def _settings(rows: Rows) -> Settings:
     return Settings(**{name: rows[name].tolist()[0] for name in Settings.__dataclass_fields__})
 
 
-def _depots(rows: Rows, stock: Floats) -> Depots:
+def _depots(rows: Rows, stock: Floats, calendar: Calendar, problems: Problems) -> Depots:
+    opens, closes = window(rows, "opens", "closes", calendar, problems)
     return Depots(
         ids=tuple(rows["id"]),
         names=_names(rows),
         locked_open=rows["status"] == "open",
         locked_closed=rows["status"] == "closed",
         stock=stock,
+        opens=opens,
+        closes=closes,
         **{column: rows[column] for column in ("open_cost", "capacity", "load_time", "risk")},
     )
 
 
-def _sites(rows: Rows, demand: Floats, vehicles: Mapping[str, int], problems: Problems) -> Sites:
-    earliest, latest = rows["earliest"], rows["latest"]
-    problems.cells(
-        rows.origin,
-        "latest",
-        latest < earliest,
-        lambda row: f"{latest[row]:g} is before earliest, {earliest[row]:g}",
-    )
+def _sites(
+    rows: Rows, demand: Floats, vehicles: Mapping[str, int], calendar: Calendar, problems: Problems
+) -> Sites:
+    earliest, latest = window(rows, "earliest", "latest", calendar, problems)
     return Sites(
         ids=tuple(rows["id"]),
         names=_names(rows),
@@ -95,7 +115,10 @@ def _sites(rows: Rows, demand: Floats, vehicles: Mapping[str, int], problems: Pr
         people=rows["people"],
         district=tuple(rows["district"]),
         admits=_members(rows, "vehicles", vehicles, problems),
-        **{column: rows[column] for column in ("priority", "service_time", "earliest", "latest")},
+        earliest=earliest,
+        latest=latest,
+        release=calendar.working(rows["release"]),
+        **{column: rows[column] for column in ("priority", "service_time")},
     )
 
 
@@ -104,16 +127,32 @@ def _vehicles(
     depots: Mapping[str, int],
     items: Mapping[str, int],
     network: Ints,
+    calendar: Calendar,
     problems: Problems,
 ) -> Vehicles:
-    limits = ("capacity", "volume", "count", "fixed_cost", "cost_per_km", "speed", "trips", "shift")
+    limits: tuple[str, ...] = (
+        "capacity",
+        "volume",
+        "count",
+        "fixed_cost",
+        "cost_per_km",
+        "speed",
+        "trips",
+    )
+    limits += ("duty", "range", "unload_rate", "cost_per_hour", "overnight")
+    ready = calendar.working(rows["available_from"])
+    ends = {"home": HOME, "depot": DEPOT, "anywhere": ANYWHERE}
     return Vehicles(
         ids=tuple(rows["id"]),
         names=_names(rows),
         depot=rows.lookup("depot", depots, "depots", problems),
         network=network,
         carries=_members(rows, "items", items, problems),
-        ready=np.zeros(len(rows)),
+        ready=ready,
+        shift=ready + rows["shift"],
+        reloads_anywhere=rows["reloads"] == "any",
+        ends=np.array([ends[word] for word in rows["ends"]], np.int64),
+        flies=np.array([modes.FAMILY.get(mode.casefold()) == "air" for mode in rows["mode"]], bool),
         start=np.full(len(rows), -1),
         **{column: rows[column] for column in limits},
     )

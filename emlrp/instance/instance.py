@@ -10,17 +10,29 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance import exposure
+from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.digest import digest
+from emlrp.instance.features import Features, features_of
 from emlrp.instance.goals import ShortageGoals, shortage_goals
 from emlrp.instance.network import Network
 from emlrp.instance.network.roads import Roads
-from emlrp.instance.parts import Bools, Depots, Floats, Items, Settings, Sites, Vehicles
+from emlrp.instance.parts import (
+    Bools,
+    Depots,
+    Floats,
+    Items,
+    Settings,
+    Sites,
+    StockArrivals,
+    Vehicles,
+)
 from emlrp.instance.rows import Rows
 from emlrp.instance.scenarios import NO_SCENARIOS, Scenarios
 from emlrp.instance.schema import REQUIRED
 
 # Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
 ROUNDING = 1e-10
+_HORIZON = 100 * DAY  # working minutes for which the periods of trips are listed
 
 
 class _FromTables(type):
@@ -34,6 +46,8 @@ class _FromTables(type):
 @dataclass(frozen=True, eq=False, repr=False)
 class Instance(metaclass=_FromTables):
     """Depots, sites, vehicles and travel. Places are numbered depots first, then sites.
+
+    Every moment is in working minutes from the start; `calendar` converts them.
 
     `Instance(depots=..., sites=..., vehicles=...)` is short for `Instance.from_tables`.
     """
@@ -58,6 +72,7 @@ class Instance(metaclass=_FromTables):
     planned_for: str = ""  # the attitude, such as box, that has set its demand
     # The goals of the larger case that this is part of, such as one scenario or the rest of a day.
     inherited_goals: ShortageGoals | None = None
+    stock_arrivals: StockArrivals | None = None  # None if all stock is there at the start
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -147,7 +162,9 @@ class Instance(metaclass=_FromTables):
     def fingerprint(self) -> str:
         """A digest of all that bears on a plan. Names, notes and the file's form play no part."""
         parts = self.depots, self.sites, self.vehicles, self.items, self.settings, self.scenarios
-        return digest(parts, [network.fingerprint for network in self.networks])
+        return digest(
+            parts, self.stock_arrivals, [network.fingerprint for network in self.networks]
+        )
 
     @cached_property
     def family(self) -> str:
@@ -162,6 +179,44 @@ class Instance(metaclass=_FromTables):
         if any(len(tables[table]) for table in ("sizes", "levels", "scenario_groups")):
             return "layout"
         return "routing"
+
+    @cached_property
+    def features(self) -> Features:
+        """The rules that the case uses. A method refuses those that it does not take."""
+        return features_of(self)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        """Converts between working minutes, real minutes and clock times."""
+        return Calendar.of(self.settings.start, self.settings.hours)
+
+    @property
+    def stock_times(self) -> Floats:
+        """The minutes at which stock arrives, ascending from 0."""
+        return self.stock_arrivals.times if self.stock_arrivals else np.zeros(1)
+
+    @cached_property
+    def stock_by_time(self) -> Floats:
+        """Time x depot x item: what has arrived by each of `stock_times`."""
+        arrivals, stock = self.stock_arrivals, self.depots.stock
+        return arrivals.by_time(stock) if arrivals else stock[None]
+
+    def trip_periods(self, row: int) -> Floats:
+        """Boundaries, ascending from 0. A trip departs and returns between two neighbours.
+
+        They are the breaks for aircraft, and midnights for a row that may not stay out overnight.
+        They reach past the end of the row's shift, or else at least 100 days.
+        """
+        fleet, calendar = self.vehicles, self.calendar
+        until = min(fleet.shift[row], _HORIZON)
+        if fleet.overnight[row]:
+            return calendar.period_boundaries(until) if fleet.flies[row] else np.array([0, np.inf])
+        days = calendar.day_boundaries(until)
+        if not (fleet.flies[row] and calendar.has_breaks):
+            return days
+        breaks = calendar.period_boundaries(until)
+        both = np.union1d(days, breaks)
+        return both[both <= min(days[-1], breaks[-1])]
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
         """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""

@@ -1,12 +1,14 @@
 """Items, and how much of each the sites need and the depots hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.parts import Floats, Ints, Items, index_of
+from emlrp.instance.calendar import Calendar
+from emlrp.instance.parts import PICKUP, Bools, Floats, Ints, Items, StockArrivals, index_of
 from emlrp.instance.problems import Origin, Problems
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import MOST_CELLS
@@ -17,10 +19,14 @@ _OWN_RANGE = ("demand", "demand_low", "demand_high")
 
 
 def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
-    """The items table, or the one that the demand tables imply."""
-    if len(tables["items"]):
-        return tables["items"]
+    """The items that are delivered: the table's, or those that the demand tables imply."""
+    listed_items = tables["items"]
+    if has_pickups(tables):
+        listed_items = listed_items.take(~_is_pickup(listed_items["id"]))
+    if len(listed_items):
+        return listed_items
     named = [name for t in ("demand", "scenario_demand") for name in tables[t]["item"] if name]
+    named = [name for name in named if name.casefold() != PICKUP or not has_pickups(tables)]
     ids = list(dict.fromkeys(named)) or [n for n in tables["stock"]["item"][:1] if n] or ["goods"]
     rows = Rows("items", Origin("items"), len(ids), {"id": np.array(ids, object)})
     if len(ids) > 1:
@@ -30,6 +36,31 @@ def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
         problems.note("With no items table, each person needs one unit, which weighs 1.")
         return rows.with_column("per_person", 1)
     return rows
+
+
+def has_pickups(tables: Mapping[str, Rows]) -> bool:
+    return bool(tables["sites"].given("pickup").any())
+
+
+def _is_pickup(ids: Iterable[str]) -> Bools:
+    return np.array([name.casefold() == PICKUP for name in ids], bool)
+
+
+def with_pickup_row(tables: Mapping[str, Rows], delivered: Rows) -> Rows:
+    """The delivered items and then, if a site has a pickup, the item that stands for pickups."""
+    if not tables["sites"]["pickup"].any():
+        return delivered
+    own = tables["items"].take(_is_pickup(tables["items"]["id"]))
+    cells: dict[str, Any] = {"id": PICKUP, "weight": 1.0}
+    cells |= {name: own[name][0] for name in ("priority", "shortage_cost") if len(own)}
+    return delivered.with_row(cells)
+
+
+def with_pickup_demand(need: Floats, sites: Rows) -> Floats:
+    """Nominal, low and high demand, with one more item if a site has a pickup."""
+    if not sites["pickup"].any():
+        return need
+    return np.dstack([need, np.tile(sites["pickup"], (3, 1))])
 
 
 def build_items(rows: Rows, shortage_cost: float) -> Items:
@@ -87,6 +118,7 @@ def _report_unstated(
     tables: Mapping[str, Rows], items: Rows, stated: np.ndarray, problems: Problems
 ) -> None:
     sites = tables["sites"]
+    stated = stated | (sites.given("pickup") & ~sites.given("people"))
     elsewhere = len(tables["demand"]) or len(tables["scenario_demand"])
     if "people" in sites.columns and not items.given("per_person").any() and not elsewhere:
         if (sites.given("people") & ~stated).any():
@@ -98,7 +130,7 @@ def _report_unstated(
             problems.note(f"No demand is listed for {listed(sites['id'][~stated])}.")
     elif column:
         problems.cells(sites.origin, column, ~stated, "is missing; write 0 if nothing is needed")
-    else:
+    elif not stated.all():
         hint = "rename the one that holds them, or map it in a case file"
         problems.add(f"{sites.origin.source}: has no column 'demand' or 'people'; {hint}")
 
@@ -135,18 +167,26 @@ def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: F
     return np.array([nominal, np.fmin(low, nominal), np.fmax(high, nominal)])
 
 
-def build_stock(rows: Rows, depots: Rows, items: Items, problems: Problems) -> Floats:
-    stock = np.full((len(depots), len(items)), 0.0 if len(rows) else np.inf)
+def build_stock(
+    rows: Rows, depots: Rows, items: Items, calendar: Calendar, problems: Problems
+) -> StockArrivals:
+    """Rows for one depot and item add up. A depot takes any amount of what is collected."""
     depot = rows.lookup("depot", index_of(depots["id"]), "depots", problems)
     item = item_column(rows, items.index, problems)
-    known = pairs_once(rows, "depot", problems, depot, item)
-    stock[depot[known], item[known]] = rows["quantity"][known]
-    return stock
+    known = (depot >= 0) & (item >= 0)
+    arrives = np.append(0.0, calendar.working(rows["available_from"][known]))
+    times, when = np.unique(arrives, return_inverse=True)
+    what = "times of arrival x depots x items"
+    refuse_size(rows.origin.source, what, len(times), len(depots), len(items))
+    stock = np.full((len(times), len(depots), len(items)), 0.0 if len(rows) else np.inf)
+    np.add.at(stock, (when[1:], depot[known], item[known]), rows["quantity"][known])
+    stock[:, :, items.collected] = np.inf
+    return StockArrivals(times, stock.cumsum(axis=0))
 
 
 def item_column(rows: Rows, items: Mapping[str, int], problems: Problems) -> Ints:
     item = rows.lookup("item", items, "items", problems)
-    if len(items) == 1:
+    if len(items.keys() - {PICKUP}) <= 1:
         return np.where(rows.given("item"), item, 0)
     problems.cells(rows.origin, "item", ~rows.given("item"), "is missing")
     return item

@@ -46,6 +46,24 @@ class Rows:
         kind = object if COLUMNS[self.table][column].kind == "text" else float
         return replace(self, columns={**self.columns, column: np.full(self.length, cells, kind)})
 
+    def take(self, kept: Bools) -> "Rows":
+        """The rows that are marked, with their numbers in the source."""
+        numbers = self.origin.numbers if len(self.origin.numbers) else range(1, self.length + 1)
+        origin = replace(self.origin, numbers=np.array(numbers)[kept].tolist())
+        columns = {column: cells[kept] for column, cells in self.columns.items()}
+        return Rows(self.table, origin, int(kept.sum()), columns)
+
+    def with_row(self, cells: Mapping[str, Any]) -> "Rows":
+        """One more row, which is blank but for these cells."""
+        columns = {}
+        for column in {*self.columns, *cells}:
+            blank, kind = (
+                ("", object) if COLUMNS[self.table][column].kind == "text" else (np.nan, float)
+            )
+            old = self.columns.get(column, [blank] * self.length)
+            columns[column] = np.array([*old, cells.get(column, blank)], kind)
+        return replace(self, length=self.length + 1, columns=columns)
+
     def records(self) -> list[dict[str, Any]]:
         """The cells that were given, as plain values that read back the same."""
         records: list[dict[str, Any]] = [{} for _ in range(self.length)]

@@ -23,6 +23,7 @@ class Column:
     positive: bool = False
     unit: str = ""
     choices: tuple[str, ...] = ()
+    moment: bool = False  # minutes from the start, which may be written as a clock time
 
 
 def _text(meaning: str, required: bool = False) -> Column:
@@ -31,6 +32,10 @@ def _text(meaning: str, required: bool = False) -> Column:
 
 def _choice(meaning: str, *choices: str) -> Column:
     return Column("text", meaning, choices[0], choices=choices)
+
+
+def _moment(meaning: str, default: float = 0) -> Column:
+    return Column("number", meaning, default, unit="minutes", moment=True)
 
 
 _PLACE = {
@@ -70,6 +75,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "capacity": Column("number", "The total weight that it can ship", inf, unit="weight"),
         "status": _choice("Whether the choice is already made", "candidate", "open", "closed"),
         "load_time": Column("number", "Loading before each trip", 0, unit="minutes"),
+        "opens": _moment("No loading starts before this"),
+        "closes": _moment("All loading ends by this", inf),
         "risk": Column("number", "The chance that it fails", 0, most=1),
         "busy": Column("number", "Coverage: the chance that it is busy elsewhere", 0, most=1),
         "echelon": _ECHELON,
@@ -85,8 +92,10 @@ TABLES: dict[str, dict[str, Column]] = {
         "priority": Column("number", "Weight on its shortage and its wait", 1, positive=True),
         "district": _text("The area that its totals are reported under"),
         "service_time": Column("number", "Time spent at each stop", 0, unit="minutes"),
-        "earliest": Column("number", "No service starts before this", 0, unit="minutes"),
-        "latest": Column("number", "No service starts after this", inf, unit="minutes"),
+        "earliest": _moment("No service starts before this"),
+        "latest": _moment("No service starts after this", inf),
+        "release": _moment("No trip that serves it leaves before this"),
+        "pickup": Column("number", "Weight to bring back to a depot", 0, unit="weight"),
         "vehicles": _text("The vehicle ids that may call, with ; between; all if blank"),
         "depots_needed": Column("whole", "Coverage: the depots that must answer", 1, least=1),
         "call_chance": Column("number", "Coverage: the chance that it is calling", 0, most=1),
@@ -103,7 +112,17 @@ TABLES: dict[str, dict[str, Column]] = {
         "cost_per_km": Column("number", "Running cost", 1),
         "speed": Column("number", "Mean speed", 60, positive=True, unit="km/h"),
         "trips": Column("whole", "The most trips that each makes", inf),
-        "shift": Column("number", "Each is back for good by this time", inf, unit="minutes"),
+        "available_from": _moment("When it can start loading"),
+        "shift": Column("number", "Working time from then until it is back", inf, unit="minutes"),
+        "duty": Column("number", "From first loading to last return, at most", inf, unit="minutes"),
+        "range": Column("number", "The longest trip", inf, positive=True, unit="km"),
+        "unload_rate": Column(
+            "number", "Weight unloaded in an hour", inf, positive=True, unit="weight/h"
+        ),
+        "cost_per_hour": Column("number", "The cost of an hour on duty", 0),
+        "reloads": _choice("The depots at which it may load between trips", "home", "any"),
+        "ends": _choice("Where its last trip ends", "home", "depot", "anywhere"),
+        "overnight": Column("flag", "A trip may end on a later day than it leaves", 1),
         "mode": _text("The network that it travels, such as air or boat; road if blank"),
         "items": _text("The item ids that it may carry, with ; between; all if blank"),
         "echelon": _ECHELON,
@@ -123,6 +142,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "depot": _text("An id from depots", required=True),
         "item": _NEED["item"],
         "quantity": Column("number", "Units held; what is not listed is not held", inf, True),
+        "available_from": _moment("When it arrives"),
     },
     "roads": {
         **_LEG,
@@ -172,6 +192,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "response_time": Column(
             "number", "Coverage and stock layout: help arrives within this", inf, unit="minutes"
         ),
+        "start": _text("The time, or date and time, of minute 0"),
+        "hours": _text("The daily working periods, such as 06:00-12:00; 13:00-18:00"),
         "split_deliveries": Column("flag", "A site may get several deliveries", 1),
         "shortfall": Column("flag", "Demand may go unmet", 1),
         "shortage": _choice("What is minimised when needs go unmet", "deprivation", "weight"),
@@ -209,7 +231,7 @@ _EVENTS = {
         name: TABLES["sites"][name]
         for name in ("people", "priority", "service_time", "earliest", "latest", "vehicles")
     },
-    "at": Column("number", "The minute at which it happened", unit="minutes"),
+    "at": _moment("When it happened", nan),
     "note": _text("A remark"),
 }
 COLUMNS = TABLES | {"events": _EVENTS}  # of every table that is read, in a case or beside one

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlrp.errors import InputError, Refused
+from emlrp.instance.features import refuse_for_method
 from emlrp.instance.parts import Floats
 from emlrp.model import fleet, opening, own_rules, shortage, supply
 from emlrp.model.flows import flow_along_arcs
@@ -101,6 +102,7 @@ def too_large(model: Model, name: str | None = None) -> Refused:
 
 def formulate(scope: Scope, name: str | None = None) -> Formulation:
     """The named formulation or else the first, from tightest to most compact, that fits."""
+    refuse_for_method("a 0-1 program", scope.instance)
     name = name or scope.model.formulation
     if name is not None and name not in FORMULATIONS:
         raise InputError(f"formulation {name!r}: use {' or '.join(FORMULATIONS)}")

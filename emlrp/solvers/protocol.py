@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_chec
 import numpy as np
 from numpy.typing import NDArray
 
+from emlrp.instance.features import Features
 from emlrp.plan import Plan
 from emlrp.solvers.run import Run, StoppedBy
 
@@ -27,6 +28,9 @@ class Supports:
     continuous: bool = True  # variables that need not be whole
     general_integers: bool = True  # whole variables beyond 0 and 1
     warm_start: bool = False
+    # The rules of a case that it takes. By default, a method that solves programs takes what they
+    # state (`IN_PROGRAMS`), and any other takes `BASIC`.
+    features: Features | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,12 +3,20 @@
 from typing import TYPE_CHECKING
 
 from emlrp.errors import Refused
+from emlrp.instance.features import BASIC, IN_PROGRAMS, Features
 from emlrp.solvers import registry
 from emlrp.solvers.protocol import ProgramSolver, Solver
 from emlrp.wording import counted, listed
 
 if TYPE_CHECKING:
     from emlrp.program import Program
+
+
+def features_taken(solver: Solver) -> Features:
+    """Return the rules of a case that a method takes."""
+    if solver.supports.features is not None:
+        return solver.supports.features
+    return BASIC if hasattr(solver, "solve_model") else IN_PROGRAMS
 
 
 def refuse_unsupported(solver: Solver, program: "Program") -> None:

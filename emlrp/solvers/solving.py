@@ -11,6 +11,7 @@ from emlrp import clock
 from emlrp.checker import ScenarioVerdict, Verdict, check
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
+from emlrp.instance.features import refuse_for_method
 from emlrp.instance.planning import has_intervals
 from emlrp.model import Model
 from emlrp.plan import Plan
@@ -25,7 +26,7 @@ from emlrp.solvers.protocol import (
     SelfSolving,
     Solver,
 )
-from emlrp.solvers.refusals import refuse_unsupported
+from emlrp.solvers.refusals import features_taken, refuse_unsupported
 from emlrp.solvers.run import Progress, Run
 from emlrp.solvers.totals import shortfall_proof
 from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
@@ -117,6 +118,7 @@ def _method(
 
 
 def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) -> Result:
+    refuse_for_method(name, model.instance, features_taken(method))
     regret = isinstance(model.uncertainty.scenarios, Regret)
     # A regret is measured from optima that the solver finds, so only it can rank the start.
     ranked = model.under(replace(model.uncertainty, scenarios=Worst())) if regret else model

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emlrp.instance import Instance
+from emlrp.instance.features import BASIC, RESTRICTIONS, Feature
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Floats
 from emlrp.wording import exact, listed
@@ -33,6 +34,8 @@ def shortfall_proof(model: "Model") -> str | None:
 
 def supply_proof(instance: Instance) -> str | None:
     """A clause that says why not every need can be met."""
+    if not instance.features <= BASIC | RESTRICTIONS | {Feature.MIN_SHARE}:
+        return None
     provers = (_depots, _access, _fleet, _single_loads)
     return next((proof for prove in provers for proof in prove(instance)), None)
 

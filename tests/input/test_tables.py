@@ -111,7 +111,6 @@ def test_a_large_matrix_equals_the_plain_formula():
         ({"vehicles": {"capacity": 1, "count": 1.5}}, "not a whole number"),
         ({"vehicles": {"capacity": 1, "depot": "Z"}}, "'Z' is not an id in depots"),
         ({"depots": {"x": 0, "y": 0, "status": "shut?"}}, "not one of candidate, open, closed"),
-        ({"stock": [{"depot": "A", "quantity": 1}] * 2}, "is repeated"),
         ({"stocck": []}, "did you mean 'stock'"),
         ({"settings": {"max_stops": 3}}, "'max_stops' is not a setting"),
         ({"settings": {"shortfall": "maybe"}}, "not yes or no"),

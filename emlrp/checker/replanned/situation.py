@@ -11,6 +11,7 @@ from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.checker.replanned.vehicle_state import VehicleState, state_at
 from emlrp.instance import Instance, apply_events
 from emlrp.instance.events import broken_vehicles
+from emlrp.instance.features import IN_REPLANS, refuse_features
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
@@ -43,6 +44,7 @@ class Situation:
 
 
 def morning(case: Instance, attitude: Uncertainty) -> Situation:
+    refuse_features("replanning", case, IN_REPLANS)
     instance = planning(case, attitude).instance
     failed, once = np.zeros(len(case.depots), bool), np.ones(len(case.sites), np.int64)
     return Situation(case, attitude, instance, instance, failed, once)

@@ -15,6 +15,7 @@ from emlrp.families.base.review import Review
 from emlrp.families.base.saved import Reader, open_saved
 from emlrp.instance import Instance
 from emlrp.instance.digest import digest
+from emlrp.instance.features import BASIC, Features, named, refuse_features
 from emlrp.instance.parts import Floats
 from emlrp.program import Program
 from emlrp.result import Result
@@ -28,7 +29,6 @@ from emlrp.wording import listed
 if TYPE_CHECKING:
     from emlrp.solvers.protocol import Status
 
-_ROUTE_RISKS = ("risk_cost", "segment_cost", "max_route_risk", "max_route_segments")
 _LIMITS = ("vehicles", "max_depots", "rules", "settings")
 
 
@@ -42,6 +42,7 @@ class Found(Outcome):
 class Family(ABC):
     kind: ClassVar[str]  # as the `model` setting names it
     plan_type: ClassVar[type]
+    features: ClassVar[Features] = BASIC - named("RISK_PRICES RISK_LIMITS")  # that it takes
     maximise = False
 
     def __init__(self, instance: Instance, **options: Any) -> None:
@@ -49,8 +50,7 @@ class Family(ABC):
             raise InputError(f"{type(self).__name__} takes an Instance, as emlrp.read gives it")
         if not instance.tables:
             raise InputError(f"{instance.name} was changed after it was built, so it has no tables")
-        stated = instance.tables["settings"].given
-        refuse_rules(self.kind, {name: stated(name) for name in _ROUTE_RISKS})
+        refuse_features(f"the {self.kind} model", instance, self.features)
         self.instance = instance
         self.options = {name: value for name, value in options.items() if value is not None}
         if "uncertainty" in self.options:

@@ -18,6 +18,7 @@ from emlrp.families.echelons.review import EchelonReview
 from emlrp.families.echelons.terms import terms_of
 from emlrp.families.echelons.tours import OutOfTime, TooLarge
 from emlrp.instance import Instance
+from emlrp.instance.features import named
 from emlrp.instance.planning import planning
 from emlrp.objective import Objective
 from emlrp.program import Program
@@ -47,6 +48,7 @@ class TwoEchelon(Family):
     """
 
     kind = "echelons"
+    features = Family.features - named("SCENARIOS STOCK EARLIEST SHORTAGE_PRICES")
     plan_type = EchelonPlan
 
     def __init__(

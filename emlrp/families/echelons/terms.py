@@ -104,13 +104,9 @@ def terms_of(case: Instance, planned: Instance, objective: Objective, bilevel: b
     refuse_rules(
         "two-echelon",
         {
-            "scenarios": len(case.scenarios),
-            "a stock table": len(case.tables["stock"]),
             "a hub's open_cost": case.depots.open_cost[hub],
-            "a site's earliest": case.sites.earliest,
             "several trips for one vehicle": fleet.given("trips") & (fleet["trips"] > 1),
             "split_deliveries": settings.given("split_deliveries") & settings["split_deliveries"],
-            "a shortage_cost": case.settings.shortfall & ~np.isnan(case.items.shortage_cost),
             "an upper vehicle's volume": np.isfinite(case.vehicles.volume[upper]),
             "an upper vehicle's items": ~case.vehicles.carries[upper],
         },

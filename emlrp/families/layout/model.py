@@ -17,6 +17,7 @@ from emlrp.families.layout.plan import LayoutPlan, plan_in
 from emlrp.families.layout.review import LayoutReview
 from emlrp.families.layout.terms import TOTALS, Terms, sizes_of, states_of
 from emlrp.instance import Instance
+from emlrp.instance.features import Feature
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
@@ -48,6 +49,7 @@ class Layout(Family):
     """
 
     kind = "layout"
+    features = Family.features - {Feature.EARLIEST}
     plan_type = LayoutPlan
 
     def __init__(
@@ -221,4 +223,4 @@ def _vet(instance: Instance, stock: str, response_time: Any, at_most: Mapping[st
     if stock != "best" and not np.isfinite(instance.depots.stock).all():
         raise InputError(f"{instance.name}: stock {stock!r} needs a stock table of finite amounts")
     hubs = instance.tables["depots"]["echelon"] == "upper"
-    refuse_rules("layout", {"a site's earliest": instance.sites.earliest, "hubs": hubs})
+    refuse_rules("layout", {"hubs": hubs})

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
+from emlrp.instance.features import IN_SEARCH
 from emlrp.plan import Plan
 from emlrp.solvers.milp import Highs
 from emlrp.solvers.protocol import ModelOutcome, ProgramOutcome, Supports
@@ -20,6 +21,7 @@ class Auto:
         "proves small cases with highs or exact, searches large ones with ga",
         proves=True,
         warm_start=True,
+        features=IN_SEARCH,
     )
 
     def solve_program(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from emlrp.instance.features import IN_PROGRAMS, lacking
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.solvers.auto.classic import search_and_bound, with_quick_bound
@@ -13,7 +14,7 @@ from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.uncertainty import Regret
-from emlrp.wording import counted
+from emlrp.wording import counted, listed
 
 _TINY = 12  # sites: a proof is tried before any search, which may then need no compiling
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
@@ -27,6 +28,10 @@ _LEAST_SEARCH_SITES, _LEAST_SEARCH_SECONDS = 100, 1.5
 
 
 def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    if missing := lacking(model.instance, IN_PROGRAMS):
+        found = with_quick_bound(model, search(model, run, start), run)
+        note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
+        return replace(found, notes=(*found.notes, note), stats={"chose": "ga", **found.stats})
     scenarios = len(model.instance.scenarios)
     outcome, chose, why = (_over_scenarios if scenarios else _by_size)(model, run, start)
     if outcome.status == "unknown" and chose == "ga" and not run.must_stop():

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from emlrp.errors import InputError
+from emlrp.instance.features import IN_PROGRAMS
 from emlrp.plan import Plan
 from emlrp.solvers.protocol import ModelOutcome, Supports
 from emlrp.solvers.run import Run
@@ -20,6 +21,7 @@ class Exact:
         "branch, cut and price from ga's plan; highs for rules beyond the classic ones",
         proves=True,
         warm_start=True,
+        features=IN_PROGRAMS,
     )
 
     search: float = field(

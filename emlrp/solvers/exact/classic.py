@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emlrp.instance.features import RESTRICTIONS, Feature, lacking, named
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
 from emlrp.plan import Plan, Route, Stop
@@ -15,55 +16,52 @@ if TYPE_CHECKING:
 
 Tour = tuple[int, list[int]]  # a depot and its stops
 _SLACK = 1 + ROUNDING
+_CLASSIC = named(
+    "RELOADS SEVERAL_ITEMS EARLIEST HOME_DEPOTS FLEET_SIZE DEPOT_CAPACITY OPENING_LIMITS MIN_SHARE"
+)
+# The classic optimum bounds the cost of plans that meet every need under these features too.
+_BOUNDED = _CLASSIC | RESTRICTIONS | named("SHORTFALL SHORTAGE_PRICES")
 
 
 def why_not_classic(model: "Model") -> str | None:
     """The first rule of the model that the classic one lacks."""
-    rules = _changes(model) | _restrictions(model)
-    return next((rule for rule, present in rules.items() if present), None)
+    rules = _changes(model) + _restrictions(model)
+    return rules[0] if rules else None
 
 
 def restricts_classic(model: "Model") -> bool:
     """Its plans that meet every need are classic plans too, but for sharing vehicles."""
-    return not any(_changes(model).values())
+    return not _changes(model)
 
 
-def _changes(model: "Model") -> dict[str, Any]:
+def _changes(model: "Model") -> list[str]:
     instance = model.instance
-    fleet, settings, sites = instance.vehicles, instance.settings, instance.sites
+    fleet, sites = instance.vehicles, instance.sites
     wanted = sites.demand.any(axis=1)
-    return {
-        "scenarios": len(instance.scenarios),
-        "vehicles under way": (fleet.start >= 0).any() or sites.switch_cost is not None,
+    found = {
         "an objective that counts time": model.objective.timed,
-        "split deliveries": settings.split_deliveries,
-        "several types of vehicle": len(fleet) > 1,
+        **dict.fromkeys(lacking(instance, _BOUNDED), True),
         "nothing to deliver": not wanted.any(),
         "no vehicle to send": not (instance.bases.any() and fleet.capacity[0] > 0),
         "weightless deliveries": not (sites.demand[wanted] @ instance.items.weight).all(),
     }
+    return [rule for rule, present in found.items() if present]
 
 
-def _restrictions(model: "Model") -> dict[str, Any]:
+def _restrictions(model: "Model") -> list[str]:
     instance = model.instance
-    fleet, settings, sites = instance.vehicles, instance.settings, instance.sites
-    wanted = sites.demand.any(axis=1)
+    fleet, wanted = instance.vehicles, instance.sites.demand.any(axis=1)
     shared_vehicles = fleet.fixed_cost[0] > 0 or fleet.count[0] < (
         len(instance.depots) if fleet.trips[0] >= wanted.sum() else wanted.sum()
     )
     families = {decision.family for rule in model.constraints for decision in rule.terms}
-    return {
-        "shortfall": settings.shortfall,
+    found = {
+        **dict.fromkeys(lacking(instance, _CLASSIC), True),
         "a budget of uncertainty": model.protection is not None,
-        "vehicles that make several trips": fleet.trips[0] > 1 and shared_vehicles,
-        "deadlines or shifts": min(fleet.shift.min(), sites.latest.min()) < np.inf,
-        "prices on route risk or segments": instance.in_money is not instance,
-        "limits on route risk or segments": instance.trip_limits is not None,
-        "limits on volume": np.isfinite(fleet.volume).any(),
-        "stock": np.isfinite(instance.depots.stock).any(),
-        "limits on access": not (fleet.carries.all() and sites.admits.all()),
+        Feature.RELOADS.value: fleet.trips[0] > 1 and shared_vehicles,
         "constraints on more than open": families - {"open"},
     }
+    return [rule for rule, present in found.items() if present]
 
 
 class Classic:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from emlrp.errors import InputError
+from emlrp.instance.features import IN_SEARCH
 from emlrp.plan import Plan
 from emlrp.solvers.protocol import ModelOutcome, Supports
 from emlrp.solvers.run import Run
@@ -20,6 +21,7 @@ class Genetic:
         summary="memetic genetic algorithm on DEAP, for cases of any size",
         proves=False,
         warm_start=True,
+        features=IN_SEARCH,
     )
 
     population: int = field(

@@ -10,11 +10,13 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.digest import digest
+from emlrp.instance.features import BASIC, named
 from emlrp.model import Model
 from emlrp.studies.compare.cases import Case
 from emlrp.studies.compare.known import Known, own_values
 
 TABLE = Path(__file__).with_name("best_known.csv")
+_DESCRIBED = BASIC - named("SCENARIOS RISK_PRICES RISK_LIMITS")  # by the facts below
 _FACTS = {
     "depots": "open_cost locked_open locked_closed load_time stock",
     "sites": "demand priority service_time earliest latest admits",
@@ -45,8 +47,13 @@ def best_known_values(cases: Sequence[Case], own: Any = None) -> dict[str, Known
 def signature(model: Model) -> str:
     """A digest of what decides the optimum, by content, which stays the same between releases."""
     instance = model.instance
-    uncertain = getattr(model, "uncertainty", None) or len(instance.scenarios)
-    if model.constraints or uncertain or len(instance.networks) > 1:
+    uncertain = getattr(model, "uncertainty", None)
+    if (
+        model.constraints
+        or uncertain
+        or instance.features - _DESCRIBED
+        or len(instance.networks) > 1
+    ):
         return ""
     facts = [getattr(getattr(instance, t), c) for t, names in _FACTS.items() for c in names.split()]
     total = instance.sites.demand.sum(axis=0) @ instance.items.weight
