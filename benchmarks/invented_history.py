@@ -67,6 +67,45 @@ def weekly(rng, sites, weeks=16):
     )
 
 
+def storms(seed, events=45, drift=0.0):
+    """Events from 1980 to 2020, which differ in size far more than their districts do."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, 10, events)
+    year, kind, scale = (
+        np.repeat(each, sizes)
+        for each in (
+            np.sort(rng.integers(1980, 2021, events)),
+            rng.choice(3, events),
+            rng.normal(8, 1.4, events),
+        )
+    )
+    district = rng.integers(12, size=len(year))
+    log_size = scale + 0.7 * kind + 0.1 * district + drift * (year - 2000)
+    return pd.DataFrame(
+        {
+            "event": np.repeat([f"E{n}" for n in range(events)], sizes),
+            "year": year,
+            "kind": np.array(["epidemic", "flood", "storm"])[kind],
+            "district": [f"district {n}" for n in district],
+            "affected": np.exp(log_size + rng.normal(0, 0.6, len(year))).round(),
+        }
+    )
+
+
+def shared_walk(seed, sites=40, weeks=17, shock=0.2, noise=0.08):
+    """Each site's weekly need is its size, times a random walk that all share, times noise."""
+    rng = np.random.default_rng(seed)
+    walk = rng.normal(0, shock, (weeks, 1)).cumsum(axis=0)
+    kits = np.exp(rng.normal(4.5, 0.6, sites) + walk + rng.normal(0, noise, (weeks, sites)))
+    return pd.DataFrame(
+        {
+            "site": [f"S{n}" for n in range(sites)] * weeks,
+            "week": np.repeat(np.arange(weeks), sites),
+            "kits": kits.round().ravel(),
+        }
+    )
+
+
 def write_case(folder):
     rng = np.random.default_rng(7)
     now = areas(rng, 9)

@@ -1,7 +1,8 @@
-"""Coverage, tuners against a fine grid, ant-colony centres against k-means, and speed.
+"""Coverage, stability, forecasts, tuners against a grid, centres against k-means, and speed.
 
-python benchmarks/learning.py [coverage] [tuners] [centres] [speed] [--seeds N]
+python benchmarks/learning.py [PART...] [--seeds N]
 
+The parts are coverage, stability, forecasts, tuners, centres and speed.
 Every error and coverage is measured on rows that were set aside before `estimate` saw the table.
 """
 
@@ -64,6 +65,37 @@ def coverage(seeds):
             found = emlrp.estimate(past, now, "y", seed=seed)
             inside += list((found.demand_low <= actual) & (actual <= found.demand_high))
         print(f"  {name:28} cover {np.mean(inside):.1%} of {len(inside)} rows", flush=True)
+
+
+def stability(cases):
+    print("Invented storms after 2012: the totals of five seeds")
+    for case in range(cases):
+        rows = invented_history.storms(case, drift=0.04 * (case % 3 - 1))
+        past, now = rows[rows.year <= 2012], rows[rows.year > 2012]
+        found = [emlrp.estimate(past, now, "affected", seed=seed) for seed in range(5)]
+        totals = [each.demand.sum() for each in found]
+        print(
+            f"  {min(totals):12,.0f} to {max(totals):12,.0f}, truly {now.affected.sum():12,.0f};",
+            *sorted({each.learner for each in found}),
+            flush=True,
+        )
+
+
+def forecasts(cases, **options):
+    print("Invented sites that share a random walk: the next week")
+    for sites, weeks, shock in ((40, 17, 0.2), (15, 9, 0.1), (20, 30, 0.03)):
+        ratios, inside = [], []
+        for case in range(cases):
+            rows = invented_history.shared_walk(case, sites, weeks, shock)
+            last, actual = rows.kits.to_numpy().reshape(weeks, sites)[-2:]
+            found = emlrp.forecast(rows[:-sites], target="kits", period="week", **options)
+            ratios.append(np.linalg.norm(found.demand - actual) / np.linalg.norm(last - actual))
+            inside.append((found.demand_low <= actual) & (actual <= found.demand_high))
+        print(
+            f"  {sites} sites, {weeks - 1} weeks, shocks {shock:.0%}: cover {np.mean(inside):.1%};"
+            f" error over the last value's {np.mean(ratios):.2f}, at most {max(ratios):.2f}",
+            flush=True,
+        )
 
 
 def tuners(seeds, learner):
@@ -130,6 +162,8 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     parts = {
         "coverage": lambda: coverage(asked.seeds),
+        "stability": lambda: stability(3 * asked.seeds),
+        "forecasts": lambda: forecasts(10 * asked.seeds),
         "tuners": lambda: tuners(asked.seeds, asked.learner),
         "centres": lambda: centres(asked.seeds),
         "speed": speed,

@@ -20,6 +20,10 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Hold out its rows together.  [default: a column named event]"),
 ]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Validate in its order.  [default: a column of years or dates]"),
+]
 Period = Annotated[
     str | None, Option(metavar="COLUMN", help="Forecast the next period from each site's history.")
 ]
@@ -30,7 +34,7 @@ Learners = Annotated[
         "--learners",
         "--learner",
         metavar="A,B",
-        help="linear, network, and svm- or lssvm- with rbf, poly or mixed.  [default: all]",
+        help="linear, forest, network, and svm- or lssvm- with rbf, poly or mixed.  [default: all]",
     ),
 ]
 
@@ -49,6 +53,7 @@ def command(
     ignore: learning.Ignore = None,
     categories: learning.Categories = None,
     group: Group = None,
+    time: Time = None,
     learners: Learners = None,
     tuners: learning.Tuners = None,
     evaluations: learning.Evaluations = None,
@@ -70,17 +75,19 @@ def command(
     if period is None:
         if now is None or lags is not None:
             raise InputError("give both PAST and NOW, or --period for a forecast with its --lags")
-        answer = estimate(past, now, target, kind=kind, group=group, **choices)
-    elif group or kind not in ("auto", "number"):
-        raise InputError("a forecast is of numbers, by period: leave out --kind and --group")
+        prediction = estimate(past, now, target, kind=kind, group=group, time=time, **choices)
+    elif group or time or kind not in ("auto", "number"):
+        raise InputError(
+            "a forecast is of numbers, by period: leave out --kind, --group and --time"
+        )
     else:
-        answer = forecast(past, now, target=target, period=period, lags=lags, **choices)
+        prediction = forecast(past, now, target=target, period=period, lags=lags, **choices)
     if folder and scenarios:
-        if not isinstance(answer, Estimate):
+        if not isinstance(prediction, Estimate):
             raise InputError(f"--scenarios samples quantities, and {target!r} holds classes")
-        for path in answer.save_scenarios(folder, scenarios):
+        for path in prediction.save_scenarios(folder, scenarios):
             tell(f"Wrote {path}")
-    learning.hand_over(answer, out, as_json)
+    learning.hand_over(prediction, out, as_json)
 
 
 def _scenario_folder(count: int, out: list[Path], *inputs: Path | None) -> Path:

@@ -1,4 +1,4 @@
-"""What `estimate` and `score` share: their options, and how they hand over an answer."""
+"""What `estimate` and `score` share: their options, and how they hand over a prediction."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,7 @@ from emlrp.cli import options
 from emlrp.cli.terminal import tell
 
 if TYPE_CHECKING:
-    from emlrp.learn.answer import Answer
+    from emlrp.learn.prediction import Prediction
 
 Target = Annotated[str, Option(metavar="COLUMN", help="The column to learn.")]
 Features = Annotated[
@@ -19,9 +19,7 @@ Ignore = Annotated[str | None, Option(metavar="A,B", help="Columns not to learn 
 Categories = Annotated[str | None, Option(metavar="A,B", help="Columns whose numbers are codes.")]
 Tuners = Annotated[
     str | None,
-    Option(
-        "--tuners", "--tuner", metavar="A,B", help="pso (default), pso-momentum, ga, grid, all."
-    ),
+    Option("--tuners", "--tuner", metavar="A,B", help="pso, pso-momentum, ga, grid or all."),
 ]
 Evaluations = Annotated[
     int | None, Option(metavar="N", help="For each tuning. The grid takes five times as many.")
@@ -41,12 +39,12 @@ def check_outputs(paths: list[Path] | None, *inputs: Path | None) -> None:
         check_target(path, SUFFIXES, list(filter(None, inputs)))
 
 
-def hand_over(answer: "Answer", paths: list[Path] | None, as_json: bool) -> None:
+def hand_over(prediction: "Prediction", paths: list[Path] | None, as_json: bool) -> None:
     from emlrp.report.record import dumps
 
     try:
         for path in paths or ():
-            answer.save(path)
+            prediction.save(path)
             tell(f"Wrote {path}")
     finally:
-        print(dumps(answer.to_dict(), ascii_only=True) if as_json else answer)
+        print(dumps(prediction.to_dict(), ascii_only=True) if as_json else prediction)

@@ -4,37 +4,39 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.learn.answer import Answer
 from emlrp.learn.demand import Estimate
+from emlrp.learn.prediction import Prediction
 from emlrp.report.comparison.charts import style
 from emlrp.report.comparison.figures import Inline, inline_svg, styled_figure
 
 _MOST_POINTS, _MOST_PANELS = 1000, 3
 
 
-def figures(answer: Answer) -> dict[str, Inline]:
-    classes = answer.question.examples.classes
+def figures(prediction: Prediction) -> dict[str, Inline]:
+    classes = prediction.dataset.examples.classes
     with styled_figure(4.2) as figure:
-        (_confusion if classes else _fit)(figure.subplots(), answer)
-        caption = f"Past rows, each as {answer.learner} predicted it while it was held out."
+        (_confusion if classes else _fit)(figure.subplots(), prediction)
+        caption = f"Past rows, each as {prediction.learner} predicted it while it was held out."
         fit = Inline("Held-out predictions", caption, inline_svg(figure))
+    if not any(trial.tuner for trial in prediction.trials):
+        return {"fit": fit}
     with styled_figure(3.2) as figure:
-        _tuning(figure, answer)
+        _tuning(figure, prediction)
         caption = "The least error so far on the tuning rows, for the best learners."
         caption += " For classes it is the Brier score." * bool(classes)
         return {"fit": fit, "tuning": Inline("Tuning", caption, inline_svg(figure))}
 
 
-def _fit(axes: Any, answer: Answer) -> None:
-    actual, predicted = answer.question.examples.y, answer.validation.chosen.predicted
+def _fit(axes: Any, prediction: Prediction) -> None:
+    actual, predicted = prediction.validation.examples.y, prediction.validation.chosen.predicted
     rows = np.argsort(predicted)[:: len(actual) // _MOST_POINTS + 1]
-    if isinstance(answer, Estimate):
-        label = f"{100 * answer.coverage:g}% interval"
-        ends = answer.spread.interval(predicted[rows, None], answer.coverage)
+    if isinstance(prediction, Estimate):
+        label = f"{100 * prediction.coverage:g}% interval"
+        ends = prediction.residuals.interval(predicted[rows, None], prediction.coverage)
         axes.fill_between(predicted[rows], *ends, color="#d6e6f4", linewidth=0, label=label)
     axes.plot(predicted[rows], predicted[rows], color="#566270", linewidth=1, label="exact")
     axes.plot(predicted[rows], actual[rows], ".", color=style(1)["color"], markersize=4, alpha=0.7)
-    axes.set(xlabel="Predicted", ylabel=answer.question.target, axisbelow=True)
+    axes.set(xlabel="Predicted", ylabel=prediction.dataset.target, axisbelow=True)
     if actual.max() > 8 * np.median(actual) > 0:
         for set_scale in (axes.set_xscale, axes.set_yscale):
             set_scale("function", functions=(lambda v: np.sqrt(np.maximum(v, 0)), np.square))
@@ -42,9 +44,9 @@ def _fit(axes: Any, answer: Answer) -> None:
     axes.legend(frameon=False, loc="upper left")
 
 
-def _confusion(axes: Any, answer: Answer) -> None:
-    examples = answer.question.examples
-    classes, predicted = examples.classes, answer.validation.chosen.predicted.argmax(axis=1)
+def _confusion(axes: Any, prediction: Prediction) -> None:
+    examples = prediction.validation.examples
+    classes, predicted = examples.classes, prediction.validation.chosen.predicted.argmax(axis=1)
     counts = examples.marks.T @ np.eye(len(classes))[predicted]
     axes.pcolormesh(range(len(classes)), range(len(classes)), counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
@@ -52,13 +54,13 @@ def _confusion(axes: Any, answer: Answer) -> None:
         axes.text(column, row, f"{count:,.0f}", ha="center", va="center", color=colour)
     axes.set_xticks(range(len(classes)), classes)
     axes.set_yticks(range(len(classes)), classes)
-    axes.set(xlabel="Predicted", ylabel=answer.question.target)
+    axes.set(xlabel="Predicted", ylabel=prediction.dataset.target)
     axes.grid(False)
     axes.invert_yaxis()
 
 
-def _tuning(figure: Any, answer: Answer) -> None:
-    tuned = [trial for trial in answer.trials if trial.tuner]
+def _tuning(figure: Any, prediction: Prediction) -> None:
+    tuned = [trial for trial in prediction.trials if trial.tuner]
     learners = list(dict.fromkeys(trial.learner for trial in tuned))[:_MOST_PANELS]
     panels = figure.subplots(1, len(learners), squeeze=False)[0]
     for axes, learner in zip(panels, learners):

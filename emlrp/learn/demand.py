@@ -11,9 +11,9 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.parts import Floats
 from emlrp.instance.schema import MOST_ROWS
-from emlrp.learn.answer import Answer
-from emlrp.learn.intervals import Spread
+from emlrp.learn.intervals import Residuals
 from emlrp.learn.method import out_of_range
+from emlrp.learn.prediction import Prediction
 from emlrp.learn.rewriting import Columns, as_records, with_columns
 
 SAMPLE = "sample-"  # begins the id of each sampled scenario
@@ -28,14 +28,15 @@ def valid_coverage(coverage: float) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Answer):
-    guesses: Floats  # row x guess; they differ where a row has unknown cells
+class Estimate(Prediction):
+    imputed: Floats  # by row and imputation; they differ where a row has unknown cells
     coverage: float
     seed: int
+    shared_shock: bool = False  # the rows are of one period, and their errors have a common part
 
     @cached_property
     def demand(self) -> Floats:
-        return self._rounded(self.guesses.mean(axis=1))
+        return self._rounded(self.imputed.mean(axis=1))
 
     @property
     def demand_low(self) -> Floats:
@@ -55,7 +56,7 @@ class Estimate(Answer):
         if problems := out_of_range("scenarios", count, MOST_ROWS // len(ids) - 1):
             raise InputError(*problems)
         names = [f"{SAMPLE}{number}" for number in range(1, count + 1)]
-        samples = self._rounded(self.spread.sample(self.guesses, count, self.seed))
+        samples = self._rounded(self.residuals.sample(self.imputed, count, self.seed))
         lines = {"scenario": [name for name in names for _ in ids], "site": ids * count}
         return {
             "scenarios": as_records({"id": names}),
@@ -69,50 +70,51 @@ class Estimate(Answer):
         return save_scenarios(self, Path(folder), count)
 
     @cached_property
-    def spread(self) -> Spread:
-        return self._spread_of(np.ones(len(self.question.examples), bool))
+    def residuals(self) -> Residuals:
+        return self._residuals_of(np.ones(len(self.validation.examples), bool))
 
     @cached_property
     def held_out_interval(self) -> Floats:
-        """Low and high for each past row, calibrated on other rows."""
-        folds = self.question.examples.folds(10, self.seed)
+        """Low and high for each held-out row, calibrated on other rows."""
+        folds = self.validation.examples.folds(10)
         ends = np.zeros((2, len(folds)))
         for fold in np.unique(folds):
             predicted = self.validation.chosen.predicted[folds == fold, None]
-            ends[:, folds == fold] = self._ends(self._spread_of(folds != fold), predicted)
+            ends[:, folds == fold] = self._ends(self._residuals_of(folds != fold), predicted)
         return ends
 
     @property
     def held_out_coverage(self) -> float:
-        (low, high), actual = self.held_out_interval, self.question.examples.y
+        (low, high), actual = self.held_out_interval, self.validation.examples.y
         return float(((low <= actual) & (actual <= high)).mean())
 
     def to_dict(self) -> dict[str, Any]:
         measured = {"coverage": self.coverage, "held_out_coverage": self.held_out_coverage}
         return super().to_dict() | measured
 
-    def _spread_of(self, rows: np.ndarray) -> Spread:
-        """Complete rows calibrate, if there are enough: the doubt of a gap is in the guesses."""
-        examples, predicted = self.question.examples, self.validation.chosen.predicted
+    def _residuals_of(self, rows: np.ndarray) -> Residuals:
+        """Calibrate on complete rows if there are enough, since imputation allows for blanks."""
+        examples, predicted = self.validation.examples, self.validation.chosen.predicted
         complete = rows & ~np.isnan(examples.x).any(axis=1)
         rows = complete if complete.sum() >= max(_ENOUGH_COMPLETE, rows.sum() / 2) else rows
-        return Spread.of(predicted[rows], examples.y[rows], examples.groups[rows])
+        residuals = Residuals.of(predicted[rows], examples.y[rows], examples.groups[rows])
+        return residuals.with_random_effect() if self.shared_shock else residuals
 
     @cached_property
     def _interval(self) -> Floats:
-        return self._ends(self.spread, self.guesses)
+        return self._ends(self.residuals, self.imputed)
 
-    def _ends(self, spread: Spread, guesses: Floats) -> Floats:
-        low, high = spread.interval(guesses, self.coverage)
+    def _ends(self, residuals: Residuals, imputed: Floats) -> Floats:
+        low, high = residuals.interval(imputed, self.coverage)
         # Where values are whole, those inside an interval are just as likely as the interval.
         inward = 0.45 if self._decimals == 0 else -0.5 * 10.0**-self._decimals
-        middle = self._rounded(guesses.mean(axis=1))
+        middle = self._rounded(imputed.mean(axis=1))
         low, high = self._rounded(np.maximum(low + inward, 0)), self._rounded(high - inward)
         return np.array([np.minimum(low, middle), np.maximum(high, middle)])
 
     @cached_property
     def _decimals(self) -> int:
-        past = self.question.examples.y
+        past = self.dataset.examples.y
         return 0 if (past % 1 == 0).all() else max(2, 4 - int(np.log10(past.mean())))
 
     def _rounded(self, values: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Demand or disaster levels for today's areas, from a table of past ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,21 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems
+from emlrp.learn.dataset import Dataset, load_dataset
 from emlrp.learn.demand import Estimate, valid_coverage
 from emlrp.learn.features import shared_features
 from emlrp.learn.intervals import fewest_rows
 from emlrp.learn.levels import Levels
 from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
-from emlrp.learn.question import Question, pose
 from emlrp.learn.tables import Table
-from emlrp.learn.targets import event_column, read_groups, read_target, tamed
+from emlrp.learn.targets import (
+    event_column,
+    read_groups,
+    read_target,
+    read_times,
+    time_column,
+    winsorised,
+)
 from emlrp.learn.trial import Validation
 
 LEARNED = ("demand", "demand_low", "demand_high")
@@ -32,7 +39,8 @@ def estimate(
     ignore: Names = None,
     categories: Names = None,
     group: str | None = None,
-    learners: Names = None,
+    time: str | None = None,
+    learners: Any = None,
     tuners: Names = None,
     evaluations: int | None = None,
     pca: int | None = None,
@@ -41,8 +49,12 @@ def estimate(
     """Learn `target` from the columns that both tables have, and predict it for `now`.
 
     Each table is a file, records, a frame or a dict of columns. `kind` is number, class or auto.
-    Rows with the same value in `group` are held out together. `categories` names columns whose
-    numbers are codes. docs/estimate.md describes the learners and tuners.
+    Rows with the same value in `group` are held out together, and are predicted from those that
+    are earlier in the column `time`. `categories` names columns whose numbers are codes.
+    `learners` are names or scikit-learn estimators. docs/estimate.md describes them and the tuners.
+
+    Returns an Estimate for numbers, and Levels for classes. Raises InputError for faulty tables or
+    options, and Refused without scikit-learn.
     """
     method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
     before = Table.of(past, "past", "sites", [target])
@@ -53,17 +65,22 @@ def estimate(
         raise InputError(f"an RBF network learns numbers, and {target!r} holds classes")
     group = before.require([group])[0] if group else event_column(before, present)
     groups = read_groups(before, group, ~np.isnan(y), problems) if group else None
+    time = before.require([time])[0] if time else time_column(before, present)
+    times = read_times(before, time, groups, ~np.isnan(y), problems) if time else None
+    groups = times if groups is None else groups
     reserved = reserved_columns(before, target, ignore, features) + ([group] if group else [])
     shared = shared_features(
-        before, present, problems, reserved, names(features), names(categories)
+        before, present, problems, reserved, names(features), names(categories), time
     )
-    y = y if classes else tamed(before, target, y, shared, problems)
+    y = y if classes else winsorised(before, target, y, shared, problems)
     fewest = fewest_rows(0.9 if classes else coverage)
-    question = pose(before, present, target, shared, y, problems, fewest, groups, classes)
-    validation, guesses = learn(question, method)
+    dataset = load_dataset(
+        before, present, target, shared, y, problems, fewest, groups, classes, times
+    )
+    validation, imputed = learn(dataset, method)
     if classes:
-        return Levels(question, validation, guesses.mean(axis=1))
-    return Estimate(question, validation, guesses, coverage, method.seed)
+        return Levels(dataset, validation, imputed.mean(axis=1))
+    return Estimate(dataset, validation, imputed, coverage, method.seed)
 
 
 def reserved_columns(past: Table, target: str, ignore: Names, features: Names) -> list[str]:
@@ -73,16 +90,18 @@ def reserved_columns(past: Table, target: str, ignore: Names, features: Names) -
 
 
 def learn(
-    question: Question,
+    dataset: Dataset,
     method: Method,
-    rules: Mapping[str, Callable[[Floats], Floats]] | None = None,
-    insist: str | None = None,
+    last_value: Callable[[Floats], Floats] | None = None,
+    required: str | None = None,
 ) -> tuple[Validation, Floats]:
-    """The evidence, and the guesses for each present row."""
-    from emlrp.learn.gaps import guesses
-    from emlrp.learn.validation import quietly, validate
+    """Validate the learners, and predict each present row for each imputation of its blanks."""
+    from emlrp.learn.imputation import predict_imputed
+    from emlrp.learn.validation import quiet_single_thread, validate
 
-    insist = method.learners[0] if len(method.learners) == 1 else insist
-    with quietly():
-        validation, predictor = validate(question.examples, method, rules, insist)
-        return validation, guesses(predictor, question.examples, question.x, method.seed)
+    required = method.learners[0] if len(method.learners) == 1 else required
+    with quiet_single_thread():
+        validation, predictor = validate(
+            dataset.examples, method, dataset.fewest_rows, last_value, required
+        )
+        return validation, predict_imputed(predictor, dataset.examples, dataset.x, method.seed)

@@ -25,6 +25,7 @@ class Feature:
     past: Floats
     now: Floats
     categories: tuple[str, ...] = ()
+    is_time: bool = False
 
 
 def shared_features(
@@ -34,6 +35,7 @@ def shared_features(
     reserved: Collection[str],
     chosen: Sequence[str] = (),
     categories: Sequence[str] = (),
+    time: str | None = None,
 ) -> list[Feature]:
     """The chosen columns, or all that both tables have, except names and `reserved` ones."""
     as_text = past.require(categories)
@@ -51,6 +53,9 @@ def shared_features(
             problems.note(f"{quoted(header)} never varies in {past.source}, so it is not used.")
         elif not any(now.texts(twin)):
             problems.note(f"{quoted(twin)} is blank in {now.source}, so it is not used.")
+        elif header == time and header not in as_text and past.holds_numbers(header):
+            values = past.numbers(header, problems)[:, None], now.numbers(twin, problems)[:, None]
+            features.append(Feature(header, *values, is_time=True))
         elif header not in as_text and past.holds_numbers(header):
             features.append(_numbers(past, header, now, twin, problems))
         elif feature := _categories(past, header, now, twin, problems):
@@ -81,7 +86,7 @@ def _numbers(past: Table, header: str, now: Table, twin: str, problems: Problems
         if far := int((np.abs(present - np.clip(present, low, high)) > _FAR * (high - low)).sum()):
             problems.note(
                 f"{quoted(twin)} is well outside its past range, {low:g} to {high:g}, in"
-                f" {counted(far, 'row')}. There a straight trend is continued, and is untested."
+                f" {counted(far, 'row')}. Estimates there follow a limited trend, and are untested."
             )
     return Feature(header, before[:, None], present[:, None])
 

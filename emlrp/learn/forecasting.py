@@ -8,16 +8,16 @@ from emlrp.errors import InputError
 from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.problems import Problems, quoted, suggestion
 from emlrp.instance.sheet import Sheet
+from emlrp.learn.dataset import load_dataset
 from emlrp.learn.demand import Estimate, valid_coverage
 from emlrp.learn.estimating import learn, reserved_columns
 from emlrp.learn.features import Feature, shared_features
 from emlrp.learn.intervals import fewest_rows
 from emlrp.learn.method import Method, Names, names, out_of_range
 from emlrp.learn.periods import read_periods
-from emlrp.learn.question import pose
 from emlrp.learn.rewriting import row_ids
 from emlrp.learn.tables import Table, category
-from emlrp.learn.targets import FEWEST_GROUPS, read_target
+from emlrp.learn.targets import read_target
 from emlrp.learn.trial import LAST
 from emlrp.wording import counted
 
@@ -35,7 +35,7 @@ def forecast(
     features: Names = None,
     ignore: Names = None,
     categories: Names = None,
-    learners: Names = None,
+    learners: Any = None,
     tuners: Names = None,
     evaluations: int | None = None,
     pca: int | None = None,
@@ -44,7 +44,9 @@ def forecast(
     """Forecast the period after the last, from a row for each site and period.
 
     One learner serves all sites. Its features are a site's last `lags` values, and any columns
-    that `now` shares with `past`. Without `now`, every site in `past` is forecast.
+    that `now` shares with `past`. Without `now`, every site in `past` is forecast. Each site
+    keeps its last value unless a learner clearly does better. The other options, the result and
+    the errors are those of `estimate`.
     """
     method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
     problems = Problems()
@@ -68,17 +70,43 @@ def forecast(
             before, present, problems, reserved, names(features), names(categories)
         )
         shared += own
+    changes = _changes_in_total(y, shared[0].past[:, 0], when)
     y = np.where((when < lags) | np.isnan(shared[0].past[:, 0]), np.nan, y)
-    groups = when if when.max() + 1 - lags >= FEWEST_GROUPS else None
     problems.note(
         f"This is the period after {quoted(last)}, from the last {counted(lags, 'value')}."
     )
-    question = pose(before, present, target, shared, y, problems, fewest_rows(coverage), groups)
-    typical = question.examples.y.mean()
-    validation, guesses = learn(
-        question, method, {LAST: lambda x: np.nan_to_num(x[:, 0], nan=typical)}
+    dataset = load_dataset(
+        before, present, target, shared, y, problems, fewest_rows(coverage), when, time=when
     )
-    return Estimate(question, validation, guesses, coverage, method.seed)
+    typical = dataset.examples.y.mean()
+    validation, imputed = learn(dataset, method, lambda x: _latest_known(x[:, :lags], typical))
+    last_values = _latest_known(dataset.x[:, :lags], typical)
+    if (
+        len(shared) == lags
+        and len(set(asked)) == len(sites)
+        and validation.chosen.learner != LAST
+        and imputed.any()
+    ):
+        # With nothing but history to go by, the total changes by no more than it has before.
+        total = imputed.mean(axis=1).sum()
+        imputed *= (
+            np.clip(total, *(last_values.sum() * changes)) / total if last_values.any() else 1
+        )
+    return Estimate(dataset, validation, imputed, coverage, method.seed, shared_shock=True)
+
+
+def _latest_known(lagged: Floats, otherwise: float) -> Floats:
+    """Each row's first value that is not NaN."""
+    first = np.isnan(lagged).argmin(axis=1)
+    return np.nan_to_num(lagged[np.arange(len(lagged)), first], nan=otherwise)
+
+
+def _changes_in_total(y: Floats, previous: Floats, when: Ints) -> Floats:
+    """The least and the greatest ratio of a period's total to the one before. They enclose 1."""
+    both = ~np.isnan(y + previous)
+    after, before = (np.bincount(when[both], values[both]) for values in (y, previous))
+    ratios = np.append(after[before > 0] / before[before > 0], 1)
+    return np.array([ratios.min(), np.inf if after[before == 0].any() else ratios.max()])
 
 
 def _sites(past: Table, period: str, when: Ints, problems: Problems) -> tuple[Ints, list[str]]:

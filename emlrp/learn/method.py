@@ -1,9 +1,10 @@
 """The choices of how to learn, checked before any work is done."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from numbers import Integral
+from typing import Any
 
 from emlrp.errors import InputError, Refused
 from emlrp.solvers.limits import valid_limits
@@ -14,6 +15,7 @@ USUAL_LEARNERS = (
     "linear",
     *(f"{family}-{kernel}" for family in ("svm", "lssvm") for kernel in ("rbf", "poly", "mixed")),
     "network",
+    "forest",
 )
 RADIAL_NETWORKS = ("rbf-ants", "rbf-kmeans")
 _MOST_EVALUATIONS = 10_000
@@ -24,25 +26,29 @@ Names = str | Sequence[str] | None
 @dataclass(frozen=True)
 class Method:
     learners: tuple[str, ...]
-    tuners: tuple[str, ...]
+    tuners: tuple[str, ...]  # none if each learner has its default
     evaluations: int | None = None
     pca: int | None = None
     seed: int = 0
+    estimators: Mapping[str, Any] = field(default_factory=dict)  # the user's own, by name
 
     @classmethod
     def of(
-        cls, learners: Names, tuners: Names, evaluations: int | None, pca: int | None, seed: int
+        cls, learners: Any, tuners: Names, evaluations: int | None, pca: int | None, seed: int
     ) -> "Method":
         if find_spec("sklearn") is None:
             raise Refused("learning needs scikit-learn. Install it: pip install scikit-learn")
         problems: list[str] = []
         known = USUAL_LEARNERS + RADIAL_NETWORKS
+        named, estimators = _split_learners(learners, problems)
+        built_in = _among("learner", named, known, USUAL_LEARNERS, problems)
         method = cls(
-            _among("learner", names(learners), known, USUAL_LEARNERS, problems) or USUAL_LEARNERS,
-            _among("tuner", names(tuners), TUNERS, TUNERS, problems) or ("pso",),
+            (*built_in, *estimators) or USUAL_LEARNERS,
+            _among("tuner", names(tuners), TUNERS, TUNERS, problems),
             evaluations,
             pca,
             valid_limits({"seed": seed})["seed"],
+            estimators,
         )
         problems += out_of_range("evaluations", evaluations, _MOST_EVALUATIONS)
         problems += out_of_range("pca", pca, 1000)
@@ -55,6 +61,24 @@ def names(given: Names) -> list[str]:
     """From a list, or from one text with commas."""
     parts = given.split(",") if isinstance(given, str) else () if given is None else given
     return list(dict.fromkeys(filter(None, (str(part).strip() for part in parts))))
+
+
+def _split_learners(given: Any, problems: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """Separate learners' names from estimators, which are named after their classes."""
+    many = isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "fit")
+    named, estimators = list[str](), dict[str, Any]()
+    for each in given if many else [given]:
+        if each is None or isinstance(each, str):
+            named += names(each)
+        elif isinstance(each, type) or not (hasattr(each, "fit") and hasattr(each, "predict")):
+            problems.append(
+                f"a learner is a name, or a scikit-learn estimator such as Ridge(), not {each!r}"
+            )
+        else:
+            kind = type(each).__name__
+            earlier = sum(name.split()[0] == kind for name in estimators)
+            estimators[f"{kind} {earlier + 1}" if earlier else kind] = each
+    return named, estimators
 
 
 def out_of_range(name: str, value: int | None, most: int) -> list[str]:

@@ -10,15 +10,15 @@ from sklearn.linear_model import RidgeCV
 from emlrp.instance.parts import Floats
 from emlrp.learn.examples import Examples
 
-SCALES = ("plain", "root", "log")
 _CHUNK = 2000  # rows predicted at once
 _FARTHEST = 1e4  # times the largest past value
+_MARGIN = 0.25  # of a feature's past range: a trend is followed freely this far beyond it
 
 Predictor = Callable[[Floats], Floats]
 
 
 class Prepared:
-    """Training rows in standard units, and the way there and back for other rows.
+    """Standardised training rows, and the same transformation and its inverse for other rows.
 
     On the root and log scales, the target and the features that are sizes, such as a population,
     are transformed alike, so that a need in proportion to size is a straight line.
@@ -32,7 +32,13 @@ class Prepared:
         most = np.max(x, axis=0, where=known, initial=-np.inf)
         self._sizes = examples.measured & (least >= 0) & (most > np.maximum(20, 3 * least))
         self._varies = most > least
-        x = np.ma.masked_invalid(self._bent(x))
+        least, most = np.where(self._varies, [least, most], 0)
+        margin = _MARGIN * (most - least)
+        if examples.time_column is not None:
+            margin[examples.time_column] = self._sizes[examples.time_column] = 0
+        self._supported = least - margin, most + margin
+        self._smallest = np.maximum(least[self._sizes], 1e-300)
+        x = np.ma.masked_invalid(self._transformed(x))
         self._mean = x.mean(axis=0).filled(0)
         self._spread = np.where(examples.measured & self._varies, x.std(axis=0).filled(1), 1)
         self._pca: PCA | None = None
@@ -42,23 +48,45 @@ class Prepared:
             self._pca = PCA(min(components, *standard.shape), svd_solver="full").fit(standard)
         self.x = self._projected(standard)
         self._floor = 0.02 * float(examples.y.mean()) or 1.0
-        bent = self._forward(examples.y, self._floor)
-        self._level, self._unit = bent.mean(), bent.std() or 1.0
-        self.y = examples.y if examples.classes else (bent - self._level) / self._unit
+        transformed = self._forward(examples.y, self._floor)
+        self.level, self.unit = transformed.mean(), transformed.std() or 1.0
+        self.y = examples.y if examples.classes else (transformed - self.level) / self.unit
 
     def standard(self, x: Floats) -> Floats:
         """Unknown cells take the training mean."""
-        return np.nan_to_num((self._bent(x) - self._mean) / self._spread) * self._varies
+        return np.nan_to_num((self._transformed(x) - self._mean) / self._spread) * self._varies
 
     def in_own_units(self, standard: Floats) -> Floats:
         """The inverse of `standard`, on the plain scale."""
         return standard * self._spread + self._mean
 
     def predict(self, predictor: Predictor, x: Floats, straight: bool = False) -> Floats:
-        """In the target's own units, or each class's chance.
+        """Predict in the target's own units, or each class's chance.
 
-        A curved learner knows nothing beyond its training range, so a straight trend takes over.
+        A trend in time stops at the training range. Any other is followed for a margin beyond it.
+        Further out, the prediction changes at most in proportion to the features. It is at
+        least half the least past value, scaled down for a row that is smaller than any past one.
         """
+        edge = np.clip(x, *self._supported)
+        predicted = self._on_trend(predictor, edge, straight)
+        if self.examples.classes:
+            return predicted
+        smaller = (np.fmin(x[:, self._sizes].clip(1e-300), self._smallest) / self._smallest).prod(
+            axis=1
+        )
+        predicted = np.maximum(predicted, 0.5 * self.examples.y.min() * smaller)
+        far = self._varies & self.examples.measured & (x != edge) & (x > 0) & (edge > 0)
+        if self.examples.time_column is not None:
+            far[:, self.examples.time_column] = False
+        if (rows := far.any(axis=1)).any():
+            ratios = np.divide(x, edge, out=np.ones(x.shape), where=far)[rows]
+            most = np.maximum(ratios, 1 / ratios).prod(axis=1)
+            trend = self._on_trend(predictor, np.where(far, x, edge)[rows], straight)
+            predicted[rows] = np.clip(trend, predicted[rows] / most, predicted[rows] * most)
+        return predicted
+
+    def _on_trend(self, predictor: Predictor, x: Floats, straight: bool) -> Floats:
+        """Beyond the training range, a linear trend continues a learner that is not `straight`."""
         standard = self.standard(x)
         inside = self._projected(standard if straight else np.clip(standard, *self._box))
         raw = np.concatenate([predictor(inside[k : k + _CHUNK]) for k in range(0, len(x), _CHUNK)])
@@ -67,10 +95,10 @@ class Prepared:
         if not straight:
             raw = raw + (self._projected(standard) - inside) @ self._slopes
         ceiling = self._forward(self.examples.y.max() * _FARTHEST, self._floor)
-        bent = np.minimum(raw * self._unit + self._level, ceiling)
+        transformed = np.minimum(raw * self.unit + self.level, ceiling)
         if self.scale == "log":
-            return np.maximum(np.exp(bent) - self._floor, 0)
-        return np.maximum(bent, 0) ** (2 if self.scale == "root" else 1)
+            return np.maximum(np.exp(transformed) - self._floor, 0)
+        return np.maximum(transformed, 0) ** (2 if self.scale == "root" else 1)
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -79,7 +107,7 @@ class Prepared:
     def _projected(self, standard: Floats) -> Floats:
         return self._pca.transform(standard) if self._pca else standard
 
-    def _bent(self, x: Floats) -> Floats:
+    def _transformed(self, x: Floats) -> Floats:
         if self.scale == "plain":
             return x
         return np.where(self._sizes, self._forward(np.maximum(x, 0), 1), x)

@@ -1,11 +1,11 @@
-"""An answer and its evidence, as text and as a page."""
+"""A prediction and its evidence, as text and as a page."""
 
 import textwrap
 from collections.abc import Iterator
 
 from emlrp.instance.problems import quoted
-from emlrp.learn.answer import Answer
 from emlrp.learn.demand import Estimate
+from emlrp.learn.prediction import Prediction
 from emlrp.learn.scores import Scores
 from emlrp.learn.trial import MEAN, Trial
 from emlrp.report import summary
@@ -17,114 +17,120 @@ _PRINTED_ROWS, _PAGE_ROWS = 8, 2000
 _ORDER = ("learners", "fit", "tuning", "centres", "rows", "setup")
 
 
-def text(answer: Answer) -> str:
-    paragraphs = [_design(answer), " ".join(_finding(answer)), *_evidence(answer)]
-    learners, rows = _learners(answer), _rows(answer)
+def text(prediction: Prediction) -> str:
+    paragraphs = [_design(prediction), " ".join(_finding(prediction)), *_evidence(prediction)]
+    learners, rows = _learners(prediction), _rows(prediction)
     return summary.joined(
         [
             *(textwrap.wrap(paragraph, 100) for paragraph in paragraphs),
             summary.aligned([learners.columns, *learners.rows]),
             summary.table(rows.columns, rows.rows, _PRINTED_ROWS),
-            summary.note_lines(answer.notes),
+            summary.note_lines(prediction.notes),
         ]
     )
 
 
-def page(answer: Answer) -> str:
+def page(prediction: Prediction) -> str:
     from emlrp.learn.charts import figures
 
-    rows = _rows(answer)
+    rows = _rows(prediction)
     if len(rows.rows) > _PAGE_ROWS:
         rows = rows._replace(note=f"The first {_PAGE_ROWS:,} rows.", rows=rows.rows[:_PAGE_ROWS])
-    tables = {"learners": _learners(answer), "rows": rows, "setup": _setup(answer)}
-    if isinstance(answer, Scores):
-        tables["centres"] = _centres(answer)
+    tables = {"learners": _learners(prediction), "rows": rows, "setup": _setup(prediction)}
+    if isinstance(prediction, Scores):
+        tables["centres"] = _centres(prediction)
     return render(
         "comparison/page.html",
-        title=f"Learning {answer.question.target}",
-        design=_design(answer),
-        findings=[_finding(answer)],
-        reaches=list(_evidence(answer)),
-        cautions=answer.notes,
+        title=f"Learning {prediction.dataset.target}",
+        design=_design(prediction),
+        findings=[_finding(prediction)],
+        reaches=list(_evidence(prediction)),
+        cautions=prediction.notes,
         tables=tables,
-        figures=figures(answer),
+        figures=figures(prediction),
         order=_ORDER,
     )
 
 
-def _design(answer: Answer) -> str:
-    question = answer.question
+def _design(prediction: Prediction) -> str:
+    dataset = prediction.dataset
     return (
-        f"{quoted(question.target)} for {counted(len(question.now), 'row')}, learned from"
-        f" {len(question.examples):,} by {listed((f.name for f in question.features), 12)}."
+        f"{quoted(dataset.target)} for {counted(len(dataset.now), 'row')}, learned from"
+        f" {len(dataset.examples):,} by {listed((f.name for f in dataset.features), 12)}."
     )
 
 
-def _finding(answer: Answer) -> tuple[str, str]:
-    validation = answer.validation
-    chosen, best = validation.chosen, validation.trials[0]
+def _finding(prediction: Prediction) -> tuple[str, str]:
+    validation = prediction.validation
+    chosen, best, baseline = validation.chosen, validation.trials[0], validation.baseline
     plain = "the commonest class" if validation.examples.classes else "the plain mean"
-    errors = f"Its held-out error is {_error(answer, chosen)}"
-    if chosen.learner == MEAN:
+    plain = plain if baseline.learner == MEAN else "the last value"
+    errors = f"Its held-out error is {_error(prediction, chosen)}"
+    if chosen is baseline:
         return f"Nothing beats {plain} by more than chance, so every row gets it.", f"{errors}."
-    errors += f", against {_error(answer, validation.mean)} for {plain}."
+    errors += f", against {_error(prediction, baseline)} for {plain}."
     if best is not chosen:
-        errors += f" {_name(answer, best)} did better, at {_error(answer, best)}."
-    if not validation.beats_mean:
+        errors += f" The least is {_error(prediction, best)}, by {_name(prediction, best)}."
+    if not validation.beats_baseline:
         return f"{chosen.learner} is used, but does not beat {plain} by more than chance.", errors
     return f"{chosen.learner} {'validates best' if best is chosen else 'is used'}.", errors
 
 
-def _evidence(answer: Answer) -> Iterator[str]:
-    if isinstance(answer, Estimate):
+def _evidence(prediction: Prediction) -> Iterator[str]:
+    if prediction.validation.rolling:
+        count = len(prediction.validation.examples)
+        yield f"The latest {count:,} past rows were held out, each predicted from earlier ones."
+    if isinstance(prediction, Estimate):
+        covered = share(prediction.held_out_coverage)
         yield (
-            f"The {100 * answer.coverage:g}% intervals covered {share(answer.held_out_coverage)} of"
-            f" held-out rows. The estimates add up to {number(answer.demand.sum())}."
+            f"The {100 * prediction.coverage:g}% intervals covered {covered} of"
+            f" held-out rows. The estimates add up to {number(prediction.demand.sum())}."
         )
-    if isinstance(answer, Scores):
-        ants, kmeans = answer.centres
+    if isinstance(prediction, Scores):
+        ants, kmeans = prediction.centres
         yield (
             f"With {counted(len(ants.points), 'centre')}, the mean squared distance to the nearest"
             f" is {ants.scatter:.4g} by the ant colony, and {kmeans.scatter:.4g} by k-means."
         )
 
 
-def _name(answer: Answer, trial: Trial) -> str:
-    commonest = trial.learner == MEAN and answer.question.examples.classes
+def _name(prediction: Prediction, trial: Trial) -> str:
+    commonest = trial.learner == MEAN and prediction.dataset.examples.classes
     return "commonest class" if commonest else trial.learner
 
 
-def _error(answer: Answer, trial: Trial) -> str:
-    return f"{trial.error:.1%}" if answer.question.examples.classes else number(trial.error)
+def _error(prediction: Prediction, trial: Trial) -> str:
+    return f"{trial.error:.1%}" if prediction.dataset.examples.classes else number(trial.error)
 
 
-def _learners(answer: Answer) -> Table:
+def _learners(prediction: Prediction) -> Table:
     rows = [
-        [_name(answer, t), t.tuner, _error(answer, t)]
+        [_name(prediction, t), t.tuner, _error(prediction, t)]
         + ([f"{t.evaluations:,}", f"{t.seconds:.2f}"] if t.tuner else ["", ""])
-        for t in answer.trials
+        for t in prediction.trials
     ]
-    classes = answer.question.examples.classes
+    classes = prediction.dataset.examples.classes
     note = (
         f"The error is the {'share of wrong classes' if classes else 'root mean square'}, over rows"
         " that had no part in training, scaling or tuning. Evaluations are those of one tuning."
-        " Seconds are processor time, for two tunings and the validation."
+        " Seconds are processor time, for two tunings and the validation. Of learners that differ"
+        " by less than a standard error, the simplest is used."
     )
     header = ["Learner", "Tuner", ">Held-out error", ">Evaluations", ">Seconds"]
     return Table("Learners and tuners", note, header, rows)
 
 
-def _rows(answer: Answer) -> Table:
-    added = answer.added
+def _rows(prediction: Prediction) -> Table:
+    added = prediction.added
     header = [name if isinstance(cells[0], str) else f">{name}" for name, cells in added.items()]
-    rows = [list(map(_spelled, row)) for row in zip(answer.ids, *added.values())]
+    rows = [list(map(_spelled, row)) for row in zip(prediction.ids, *added.values())]
     return Table("Results", "", ["id", *header], rows)
 
 
 def _centres(scores: Scores) -> Table:
     header = [
         f">{name}"
-        for feature in scores.question.features
+        for feature in scores.dataset.features
         for name in [f"{feature.name}: {word}" for word in feature.categories] or [feature.name]
     ]
     rows = [
@@ -136,8 +142,8 @@ def _centres(scores: Scores) -> Table:
     return Table("Centres", note, ["Method", *header], rows)
 
 
-def _setup(answer: Answer) -> Table:
-    settings = {"learner": answer.learner, **answer.validation.parameters}
+def _setup(prediction: Prediction) -> Table:
+    settings = {"learner": prediction.learner, **prediction.validation.parameters}
     rows = [[name, _spelled(value)] for name, value in settings.items()]
     return Table(
         "Final settings", "Tuned once more, for the final fit.", ["Setting", "Value"], rows

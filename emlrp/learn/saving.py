@@ -1,4 +1,4 @@
-"""Answers as files: rows, a report, or scenario tables."""
+"""Predictions as files: rows, a report, or scenario tables."""
 
 import csv
 from collections.abc import Iterable
@@ -12,8 +12,8 @@ from emlrp.io.grid import Layout
 from emlrp.io.saving import csv_cell
 from emlrp.io.table_files import SUFFIXES as TABLE_SUFFIXES
 from emlrp.io.table_files import read_table
-from emlrp.learn.answer import Answer
 from emlrp.learn.demand import SAMPLE, Estimate
+from emlrp.learn.prediction import Prediction
 from emlrp.learn.report import page
 from emlrp.report.formats import check_target
 from emlrp.report.record import dumps
@@ -22,13 +22,13 @@ SUFFIXES = (".csv", ".html", ".json")
 _SCENARIO_IDS = {"scenarios": "id", "scenario_demand": "scenario"}
 
 
-def save(answer: Answer, path: Path) -> None:
-    check_target(path, SUFFIXES, _inputs(answer))
+def save(prediction: Prediction, path: Path) -> None:
+    check_target(path, SUFFIXES, _inputs(prediction))
     with whole_file(path) as draft:
         if (suffix := path.suffix.lower()) == ".csv":
-            _write_csv(answer.records(), draft)
+            _write_csv(prediction.records(), draft)
         else:
-            text = page(answer) if suffix == ".html" else dumps(answer.to_dict()) + "\n"
+            text = page(prediction) if suffix == ".html" else dumps(prediction.to_dict()) + "\n"
             draft.write_text(text, encoding="utf-8")
 
 
@@ -58,8 +58,8 @@ def _holds_samples(path: Path) -> bool:
     return column in cells and all(name.startswith(SAMPLE) for name in cells[column])
 
 
-def _inputs(answer: Answer) -> list[Path]:
-    return [table.path for table in (answer.question.past, answer.question.now) if table.path]
+def _inputs(prediction: Prediction) -> list[Path]:
+    return [table.path for table in (prediction.dataset.past, prediction.dataset.now) if table.path]
 
 
 def _write_csv(records: list[dict[str, Any]], path: Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.errors import InputError, Refused
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import quoted
-from emlrp.learn.answer import Answer
+from emlrp.learn.prediction import Prediction
 from emlrp.learn.rewriting import Columns
 from emlrp.wording import listed
 
@@ -24,7 +24,7 @@ class Centres(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class ScoreOptions:
     """A threshold, and the cost of each point below the best past rating."""
 
     min_score: float | None = None
@@ -36,12 +36,12 @@ class Terms:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Answer):
+class Scores(Prediction):
     score: Floats
     best_rating: float
     centres: tuple[Centres, ...]
     own: Columns  # the candidates' `status` and `open_cost`
-    terms: Terms
+    terms: ScoreOptions
 
     @property
     def added(self) -> Columns:
@@ -67,11 +67,13 @@ class Scores(Answer):
 
         A budget still holds for the true opening costs.
         """
-        terms = self.terms if min_score is None and weight is None else Terms(min_score, weight)
+        terms = (
+            self.terms if min_score is None and weight is None else ScoreOptions(min_score, weight)
+        )
         instance, score = model.instance, dict(zip(self.ids, self.score))
         depots, budget = instance.depots, instance.settings.budget
         if unscored := [quoted(depot) for depot in depots.ids if depot not in score]:
-            raise InputError(f"{self.question.now.source}: has no row for {listed(unscored)}")
+            raise InputError(f"{self.dataset.now.source}: has no row for {listed(unscored)}")
         if terms.weight and not model.objective.cost:
             raise Refused("a score's weight is a cost, so the objective must include cost")
         rows = instance.tables["depots"].records()
@@ -90,7 +92,7 @@ class Scores(Answer):
         scored.add(paid <= budget, "the budget")
         return scored
 
-    def _changes(self, score: Floats, own: Columns, terms: Terms) -> Columns:
+    def _changes(self, score: Floats, own: Columns, terms: ScoreOptions) -> Columns:
         changes = Columns()
         if terms.min_score is not None:
             changes["status"] = [

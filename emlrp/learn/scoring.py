@@ -9,13 +9,13 @@ from emlrp.errors import InputError
 from emlrp.instance import cells as read
 from emlrp.instance.problems import Problems
 from emlrp.instance.schema import TABLES
+from emlrp.learn.dataset import load_dataset
 from emlrp.learn.estimating import learn
 from emlrp.learn.examples import Examples
 from emlrp.learn.features import shared_features
 from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
-from emlrp.learn.question import pose
 from emlrp.learn.rewriting import Columns
-from emlrp.learn.scores import Centres, Scores, Terms
+from emlrp.learn.scores import Centres, ScoreOptions, Scores
 from emlrp.learn.tables import Table
 from emlrp.learn.targets import read_target
 
@@ -30,7 +30,7 @@ def score_sites(
     *,
     min_score: float | None = None,
     weight: float | None = None,
-    learner: str = "rbf-ants",
+    learner: Any = "rbf-ants",
     features: Names = None,
     ignore: Names = None,
     categories: Names = None,
@@ -41,15 +41,21 @@ def score_sites(
 ) -> Scores:
     """Learn the rating in `target`, where more is better, from the criteria in both tables.
 
-    `learner` gives the scores; `best` is whichever validates best. In the rows that result, a
-    candidate below `min_score` is closed, and `weight` is added to its opening cost for each point
-    below the best rating.
+    `learner` gives the scores: a name, a scikit-learn regressor, or `best` to select one by
+    validation. In the rows that result, a candidate below `min_score` is closed, and `weight` is
+    added to its opening cost for each point below the best rating.
     """
-    insist = None if (learner := learner.strip().lower()) in ("best", "all") else learner
-    compared = [*RADIAL_NETWORKS, "linear", *names(insist)]
-    method, terms = Method.of(compared, tuners, evaluations, pca, seed), Terms(min_score, weight)
-    if len(names(insist)) != bool(insist is not None):
+    named = isinstance(learner, str)
+    own_choice = [learner.strip().lower() if named else learner]
+    own_choice = [] if named and own_choice[0] in ("best", "all") else own_choice
+    if named and len(names(learner)) != 1:
         raise InputError(f"learner must be one learner's name, or best, not {learner!r}")
+    compared = [*RADIAL_NETWORKS, "linear", *own_choice]
+    method, terms = (
+        Method.of(compared, tuners, evaluations, pca, seed),
+        ScoreOptions(min_score, weight),
+    )
+    required = next(iter([*method.estimators, *own_choice]), None)
     before = Table.of(rated, "rated", "depots", [target])
     (target,) = before.require([target])
     present, problems = Table.of(candidates, "candidates", "depots", before.headers), Problems()
@@ -60,18 +66,18 @@ def score_sites(
         before, present, problems, reserved, names(features), names(categories)
     )
     own = _own_terms(present, terms, problems)
-    question = pose(before, present, target, shared, y, problems, FEWEST_RATINGS)
-    low, high = question.examples.y.min(), question.examples.y.max()
+    dataset = load_dataset(before, present, target, shared, y, problems, FEWEST_RATINGS)
+    low, high = dataset.examples.y.min(), dataset.examples.y.max()
     shift = min(low, 0)  # learners never predict below 0
-    question = replace(question, examples=replace(question.examples, y=question.examples.y - shift))
-    validation, guesses = learn(question, method, insist=insist)
-    score = np.clip(guesses.mean(axis=1) + shift, low, high).round(3)
+    dataset = replace(dataset, examples=replace(dataset.examples, y=dataset.examples.y - shift))
+    validation, imputed = learn(dataset, method, required=required)
+    score = np.clip(imputed.mean(axis=1) + shift, low, high).round(3)
     count = int(validation.parameters.get("centres", _USUAL_CENTRES))
-    centres = _both_centres(question.examples, count, method.seed)
-    return Scores(question, validation, score, float(high), centres, own, terms)
+    centres = _both_centres(dataset.examples, count, method.seed)
+    return Scores(dataset, validation, score, float(high), centres, own, terms)
 
 
-def _own_terms(table: Table, terms: Terms, problems: Problems) -> Columns:
+def _own_terms(table: Table, terms: ScoreOptions, problems: Problems) -> Columns:
     """The status and opening cost of each candidate, as the terms will change them."""
     status, cost = ["candidate"] * len(table), np.zeros(len(table))
     if terms.min_score is not None and (header := table.header_for("status")):
@@ -90,7 +96,7 @@ def _both_centres(examples: Examples, count: int, seed: int) -> tuple[Centres, .
     from emlrp.learn.learners import MOST_TRAINING_ROWS, centres_of
     from emlrp.learn.preparation import Prepared
 
-    data = Prepared(examples.at_most(MOST_TRAINING_ROWS, seed), "plain", None, seed)
+    data = Prepared(examples.at_most(MOST_TRAINING_ROWS), "plain", None, seed)
     found = {name: centres_of(data, name, count) for name in CLUSTERINGS}
     return tuple(
         Centres(name, data.in_own_units(points[points[:, 0].argsort()]), scatter(data.x, points))

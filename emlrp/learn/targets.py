@@ -1,4 +1,4 @@
-"""The column to be learned, and the groups of rows that stand or fall together."""
+"""The column to be learned, and the columns that give each row's event and time."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.problems import Problems, quoted
 from emlrp.learn.features import Feature
+from emlrp.learn.periods import read_periods
 from emlrp.learn.tables import Table, category
 from emlrp.wording import counted, listed
 
@@ -19,6 +20,9 @@ FEWEST_GROUPS = 6
 _WILD, _MOST_WILD = 8, 3  # times the next largest value; rows
 _CLASS_WORDS = re.compile("level|class|grade|category|severity|label|target|type|等级|等級|级别")
 _EVENT_WORDS = re.compile("(event|disaster|earthquake|quake|storm|cyclone|事件)(id|name|code|no)?")
+_TIME_WORDS = re.compile(
+    "(event|disaster|start)?(date|year|yr|season|week|period|ann[eé]e|a[nñ]o|fecha|日期|年份?)"
+)
 
 
 def read_target(
@@ -44,7 +48,7 @@ def read_target(
     return values, ()
 
 
-def tamed(
+def winsorised(
     past: Table, header: str, values: Floats, features: Sequence[Feature], problems: Problems
 ) -> Floats:
     """One slip of a few digits would outweigh all other rows in training and in validation.
@@ -106,3 +110,48 @@ def read_groups(past: Table, header: str, known: np.ndarray, problems: Problems)
             f"Rows with the same {quoted(header)} are held out together ({count:,} sets)."
         )
     return groups
+
+
+def time_column(past: Table, now: Table) -> str | None:
+    """A column of dates or years, or of other periods that the present rows come after."""
+    for header in past.headers:
+        named, twin = _TIME_WORDS.fullmatch(squeeze(header)), now.find(header)
+        if not past.holds_numbers(header):
+            if named and named[2] != "season" and _can_order(past, header):
+                return header
+            continue
+        values = past.numbers(header, Problems())
+        values = values[~np.isnan(values)]
+        present = now.numbers(twin, Problems()) if twin else np.zeros(0)
+        if not len(values):
+            continue
+        later = (present >= values.max()).any() and not (present < values.max()).any()
+        years = bool(((values % 1 == 0) & (values >= 1900) & (values <= 2100)).all())
+        if (named and years) or (later and (named or years)):
+            return header
+    return None
+
+
+def _can_order(past: Table, header: str) -> bool:
+    try:
+        read_periods(past, header, Problems())
+    except InputError:
+        return False
+    return True
+
+
+def read_times(
+    past: Table, header: str, groups: Ints | None, known: np.ndarray, problems: Problems
+) -> Ints | None:
+    """Each row's position in time, which is its group's earliest. None if there are too few."""
+    if past.holds_numbers(header):  # a blank counts as the earliest
+        values = np.nan_to_num(past.numbers(header, Problems()), nan=-np.inf)
+        time = np.unique(values, return_inverse=True)[1]
+    else:
+        time = read_periods(past, header, Problems())[0]
+    if groups is not None:
+        earliest = np.full(groups.max() + 1, time.max())
+        np.minimum.at(earliest, groups, time)
+        time = earliest[groups]
+    problems.note(f"{quoted(header)} is taken as the time. No trend in it is continued.")
+    return time if len(np.unique(time[known])) >= FEWEST_GROUPS else None

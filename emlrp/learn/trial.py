@@ -13,9 +13,9 @@ MEAN, LAST = "mean", "last value"
 @dataclass(frozen=True, eq=False)
 class Trial:
     learner: str
-    tuner: str  # blank for a plain rule, such as the mean
+    tuner: str  # blank if nothing is tuned
     error: float  # root mean square, or the share of wrong classes
-    predicted: Floats = field(repr=False)  # for each past row, while it was held out
+    predicted: Floats = field(repr=False)  # for each row of `Validation.examples`
     seconds: float = 0.0
     curve: tuple[float, ...] = field(default=(), repr=False)  # tuning's best error so far
 
@@ -30,13 +30,11 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    examples: Examples = field(repr=False)
+    examples: Examples = field(repr=False)  # the rows that were held out
     trials: list[Trial]  # the best first
     chosen: Trial
+    baseline: Trial  # the last value in a forecast; otherwise the mean, or the commonest class
     beats_mean: bool  # the chosen one does, by more than chance would give
+    beats_baseline: bool
+    rolling: bool  # each row was predicted from earlier rows alone
     parameters: Mapping[str, float | str]  # the chosen one's, tuned again on all rows
-
-    @property
-    def mean(self) -> Trial:
-        """The plain mean or, for classes, the commonest one."""
-        return next(trial for trial in self.trials if trial.learner == MEAN)

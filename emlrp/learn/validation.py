@@ -1,8 +1,9 @@
-"""Tunes each learner, measures it on held-out rows, and fits the best.
+"""Tunes each learner, measures it on held-out rows, and fits the one that is selected.
 
-The rows are dealt into folds, and the folds into two halves. A fold is predicted by a learner that
-was trained on all other folds, with parameters tuned on the other half alone. So no row has a say
-in its own prediction, as in nested cross-validation, at the price of two tunings.
+Rows without a time are dealt into folds, and the folds into two halves. A fold is predicted by a
+learner that was trained on all other folds, with parameters tuned on the other half alone. Rows
+with a time are validated by rolling origin: training and tuning use only earlier folds. Either
+way, no row influences its own prediction, and each learner is tuned twice.
 """
 
 import time
@@ -10,7 +11,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,107 +19,153 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.learn.examples import Examples
 from emlrp.learn.kernels import Values
-from emlrp.learn.learners import LEARNERS, Learner
+from emlrp.learn.learners import LEARNERS, Learner, from_estimator
 from emlrp.learn.method import Method
-from emlrp.learn.preparation import SCALES, Predictor, Prepared
-from emlrp.learn.trial import MEAN, Trial, Validation
+from emlrp.learn.preparation import Predictor, Prepared
+from emlrp.learn.selection import is_clearly_better, select
+from emlrp.learn.trial import LAST, MEAN, Trial, Validation
 from emlrp.learn.tuners import tune, values_at
 
 TUNING_FOLDS = 3
 TUNING_ROWS, FINAL_TUNING_ROWS = 300, 600
-_MOST_UPLIFT = 1.5
+_MOST_SMEARING = 10.0
+_ALL_ROWS = 1_000_000  # a fold that is later than all others, and holds no row
 
 
 class Settings(NamedTuple):
     scale: str
     values: Values
-    uplift: float  # undoing a root or log gives a median, which this lifts to a mean
+    smearing: float  # undoing a root or log gives a median, which this factor turns into a mean
     curve: Floats
 
 
 class Folds:
-    """Rows in folds. Each fold's training rows are prepared once, for all learners."""
+    """Rows in folds. Each fold's training rows are prepared once, for all learners.
 
-    def __init__(self, examples: Examples, count: int, method: Method) -> None:
-        self.examples, self.method = examples, method
-        self.fold = examples.folds(count, method.seed)
-        self.numbers = np.unique(self.fold).tolist()
+    If `rolling`, a fold is trained on the earlier folds alone, and fold 0 is never held out.
+    """
+
+    def __init__(self, examples: Examples, fold: Ints, method: Method, rolling: bool = False):
+        self.examples, self.fold, self.method, self.rolling = examples, fold, method, rolling
+        self.numbers = np.unique(fold).tolist()[rolling:]
+        self.tested = examples[np.isin(fold, self.numbers)]
         self._prepared = cache(self._prepare)
 
+    def training(self, fold: int) -> Bools:
+        return self.fold < fold if self.rolling else self.fold != fold
+
     def _prepare(self, fold: int, scale: str, most_rows: int) -> Prepared:
-        training = self.examples[self.fold != fold].at_most(most_rows, self.method.seed)
+        training = self.examples[self.training(fold)].at_most(most_rows)
         return Prepared(training, scale, self.method.pca, self.method.seed)
 
-    def predictor(self, learner: Learner, scale: str, values: Values, fold: int = -1) -> Predictor:
-        """Trained on all rows but the fold's."""
+    def predictor(self, learner: Learner, scale: str, values: Values, fold: int) -> Predictor:
+        """Train the learner on the fold's training rows."""
         data = self._prepared(fold, scale, min(learner.most_rows, len(self.examples)))
         return partial(data.predict, learner.fit(data, values), straight=learner.straight)
 
     def held_out(self, predictors: Mapping[int, Predictor]) -> Floats:
+        """Predict each row of `tested` by its fold's predictor."""
         parts = [predictors[k](self.examples.x[self.fold == k]) for k in self.numbers]
-        return np.concatenate(parts)[np.argsort(np.argsort(self.fold, kind="stable"))]
+        fold = self.fold[np.isin(self.fold, self.numbers)]
+        return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
+
+    def tuning_sets(self) -> dict[int, "Folds"]:
+        """For each fold, the rows on which its parameters are tuned. There are two such sets."""
+        if self.rolling:
+            first, middle = self.numbers[0], self.numbers[len(self.numbers) // 2]
+            which = {k: first if k < middle else middle for k in self.numbers}
+            rows = {k: self.fold < k for k in (first, middle)}
+        else:
+            which = {k: position % 2 for position, k in enumerate(self.numbers)}
+            rows = {h: np.isin(self.fold, self.numbers[1 - h :: 2]) for h in (0, 1)}
+        sets = {k: _for_tuning(self.examples[r], TUNING_ROWS, self.method) for k, r in rows.items()}
+        return {k: sets[which[k]] for k in self.numbers}
 
     def tuned(self, learner: Learner, tuner: str) -> Settings:
         """The scale is chosen first, with the parameters in the middle of their ranges."""
         examples, method = self.examples, self.method
         parameters = learner.parameters_for(bool(examples.classes))
+        if not parameters:
+            return Settings("plain", {}, 1.0, np.zeros(0))
         middle = values_at(parameters, [0.5] * len(parameters))
-        scales = SCALES[::2] if examples.classes else SCALES
-        scale = min(scales, key=lambda scale: self._judged(learner, scale, middle)[0])
+        scales = ("plain", "log") if examples.classes else ("plain", "root", "log")
+        scale = min(scales, key=lambda scale: self._cross_validated(learner, scale, middle)[0])
         values, errors = tune(
             tuner,
-            lambda values: self._judged(learner, scale, values)[0],
+            lambda values: self._cross_validated(learner, scale, values)[0],
             parameters,
             method.evaluations or learner.evaluations,
             method.seed,
         )
-        uplift = self._judged(learner, scale, values)[1]
-        return Settings(scale, values, uplift, np.minimum.accumulate(errors))
+        smearing = self._cross_validated(learner, scale, values)[1]
+        return Settings(scale, values, smearing, np.minimum.accumulate(errors))
 
-    def _judged(self, learner: Learner, scale: str, values: Values) -> tuple[float, float]:
+    def _cross_validated(self, learner: Learner, scale: str, values: Values) -> tuple[float, float]:
+        """The held-out error, and the smearing factor that makes the held-out total right."""
         predicted = self.held_out(
             {k: self.predictor(learner, scale, values, k) for k in self.numbers}
         )
-        uplift = 1.0
+        smearing = 1.0
         if scale != "plain" and not self.examples.classes and predicted.any():
-            uplift = float(np.clip(self.examples.y.sum() / predicted.sum(), 1, _MOST_UPLIFT))
-        return self.examples.smooth_error(uplift * predicted), uplift
+            smearing = float(np.clip(self.tested.y.sum() / predicted.sum(), 1, _MOST_SMEARING))
+        return self.tested.smooth_error(smearing * predicted), smearing
 
 
 def validate(
     examples: Examples,
     method: Method,
-    rules: Mapping[str, Predictor] | None = None,
-    insist: str | None = None,
+    fewest: int,
+    last_value: Predictor | None = None,
+    required: str | None = None,
 ) -> tuple[Validation, Predictor]:
-    """`rules` need no training, and compete too. `insist` names the learner to use regardless."""
-    folds = Folds(examples, 10 if len(examples) <= 500 else 6, method)
-    halves = [_for_tuning(examples[folds.fold % 2 != h], TUNING_ROWS, method) for h in (0, 1)]
-    means = {k: _mean_of(examples[folds.fold != k]) for k in folds.numbers}
-    plain = {MEAN: _mean_of(examples), **(rules or {})}
-    trials = []
-    for name, rule in plain.items():
-        predicted = folds.held_out(means) if name == MEAN else rule(examples.x)
-        trials.append(Trial(name, "", examples.error(predicted), predicted))
-    mean = trials[0]
-    trials += [_trial(*pair, folds, halves) for pair in product(method.learners, method.tuners)]
-    trials.sort(key=lambda trial: (trial.error, examples.smooth_error(trial.predicted)))
-    best = next(trial for trial in trials if insist in (None, trial.learner))
-    beats = _clearly_better(examples, best, mean)
-    chosen = best if beats or insist else mean
-    if chosen.learner in plain:
-        return Validation(examples, trials, chosen, beats, {}), plain[chosen.learner]
-    learner = LEARNERS[chosen.learner]
-    settings = _for_tuning(examples, FINAL_TUNING_ROWS, method).tuned(learner, chosen.tuner)
-    parameters: dict[str, float | str] = {"scale": settings.scale, **settings.values}
-    return Validation(examples, trials, chosen, beats, parameters), _fit(folds, learner, settings)
+    """Compare the method's learners on at least `fewest` held-out rows, and fit the selected one.
+
+    A learner must clearly beat the baseline, which is `last_value` if it is given, and otherwise
+    the mean. `required` names a learner to use regardless.
+    """
+    count = 10 if len(examples) <= 500 else 6
+    rolling = examples.rolling_folds(count, fewest)
+    fold = examples.folds(count) if rolling is None else rolling
+    folds = Folds(examples, fold, method, rolling is not None)
+    tested, sets = folds.tested, folds.tuning_sets()
+    learners = LEARNERS | {
+        name: from_estimator(name, estimator, bool(examples.classes))
+        for name, estimator in method.estimators.items()
+    }
+    rules = {MEAN: _mean_of(examples)}
+    means = folds.held_out({k: _mean_of(examples[folds.training(k)]) for k in folds.numbers})
+    trials = [Trial(MEAN, "", tested.error(means), means)]
+    if last_value:
+        rules[LAST], repeated = last_value, last_value(tested.x)
+        trials.append(Trial(LAST, "", tested.error(repeated), repeated))
+    mean, baseline = trials[0], trials[-1]
+    trials += [
+        _trial(name, learners[name], tuner, folds, sets)
+        for name in method.learners
+        for tuner in learners[name].tuners(method.tuners)
+    ]
+    trials.sort(key=lambda trial: (trial.error, tested.smooth_error(trial.predicted)))
+    chosen = select(tested, trials, baseline, required)
+    parameters: dict[str, float | str] = {}
+    if chosen.learner in rules:
+        predictor = rules[chosen.learner]
+    else:
+        learner = learners[chosen.learner]
+        settings = _for_tuning(examples, FINAL_TUNING_ROWS, method).tuned(learner, chosen.tuner)
+        parameters = {"scale": settings.scale, **settings.values}
+        predictor = _fit(folds, learner, settings, _ALL_ROWS)
+    beats_mean, beats = (is_clearly_better(tested, chosen, other) for other in (mean, baseline))
+    found = Validation(
+        tested, trials, chosen, baseline, beats_mean, beats, folds.rolling, parameters
+    )
+    return found, predictor
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def quiet_single_thread() -> Iterator[None]:
     """Poor settings are tried on purpose, and matrices this small are quickest on one thread."""
     checks = config_context(assume_finite=True, skip_parameter_validation=True)
     with warnings.catch_warnings(), checks, threadpool_limits(1):
@@ -130,36 +176,28 @@ def quietly() -> Iterator[None]:
 
 
 def _for_tuning(examples: Examples, most_rows: int, method: Method) -> Folds:
-    rows = examples.at_most(most_rows, method.seed)
+    rows = examples.at_most(most_rows)
     if len(np.unique(rows.groups)) < TUNING_FOLDS or np.bincount(rows.groups).max() > len(rows) / 2:
         rows = rows.ungrouped()
-    return Folds(rows, TUNING_FOLDS, method)
+    return Folds(rows, rows.folds(TUNING_FOLDS), method)
 
 
-def _trial(name: str, tuner: str, folds: Folds, halves: list[Folds]) -> Trial:
-    started, learner = time.process_time(), LEARNERS[name]
-    settings = [half.tuned(learner, tuner) for half in halves]
-    predicted = folds.held_out({k: _fit(folds, learner, settings[k % 2], k) for k in folds.numbers})
-    longest = max(len(each.curve) for each in settings)
-    curves = [np.pad(each.curve, (0, longest - len(each.curve)), "edge") for each in settings]
-    curve = tuple(np.mean(curves, axis=0).tolist())
-    seconds = time.process_time() - started
-    return Trial(name, tuner, folds.examples.error(predicted), predicted, seconds, curve)
+def _trial(name: str, learner: Learner, tuner: str, folds: Folds, sets: dict[int, Folds]) -> Trial:
+    started = time.process_time()
+    settings = {rows: rows.tuned(learner, tuner) for rows in dict.fromkeys(sets.values())}
+    predicted = folds.held_out({k: _fit(folds, learner, settings[sets[k]], k) for k in sets})
+    curves = [each.curve for each in settings.values()]
+    longest = max(map(len, curves))
+    padded = [np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves]
+    curve, seconds = tuple(np.mean(padded, axis=0).tolist()), time.process_time() - started
+    return Trial(name, tuner, folds.tested.error(predicted), predicted, seconds, curve)
 
 
-def _fit(folds: Folds, learner: Learner, settings: Settings, fold: int = -1) -> Predictor:
+def _fit(folds: Folds, learner: Learner, settings: Settings, fold: int) -> Predictor:
     predictor = folds.predictor(learner, settings.scale, settings.values, fold)
-    return lambda x: settings.uplift * predictor(x)
+    return lambda x: settings.smearing * predictor(x)
 
 
 def _mean_of(examples: Examples) -> Predictor:
     mean = (examples.marks if examples.classes else examples.y).mean(axis=0)
     return lambda x: np.repeat([mean], len(x), axis=0)
-
-
-def _clearly_better(examples: Examples, trial: Trial, mean: Trial) -> bool:
-    """Of many learners, one beats the mean by luck. Ask for a wide margin, or a steady one."""
-    gains = examples.losses(mean.predicted) - examples.losses(trial.predicted)
-    steady = gains.mean() > 2 * gains.std() / len(gains) ** 0.5
-    wide = trial.error < (0.5 if examples.classes else 0.8) * mean.error
-    return bool(np.ptp(examples.y) and (wide or (steady and trial.error < 0.99 * mean.error)))

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import datasets
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import PoissonRegressor, Ridge, RidgeClassifier
 
 import emlrp
 from emlrp.learn import kernels
 from emlrp.learn.examples import Examples
-from emlrp.learn.intervals import Spread
+from emlrp.learn.intervals import Residuals
 from emlrp.learn.learners import Parameter
 from emlrp.learn.method import TUNERS, USUAL_LEARNERS
 from emlrp.learn.tuners import tune
@@ -62,7 +64,9 @@ def test_small_and_large_areas_are_covered_alike(coverage):
 def test_few_errors_still_give_the_promised_coverage():
     rng = np.random.default_rng(0)
     ends = [
-        Spread.of(np.full(20, 0.5), rng.random(20), np.arange(20)).interval(np.array([[0.5]]), 0.9)
+        Residuals.of(np.full(20, 0.5), rng.random(20), np.arange(20)).interval(
+            np.array([[0.5]]), 0.9
+        )
         for _ in range(300)
     ]
     assert np.mean([high - low for low, high in ends]) == pytest.approx(0.9, abs=0.015)
@@ -126,7 +130,7 @@ def test_one_slip_does_not_spoil_the_history():
 def test_a_disaster_that_strikes_a_city_is_no_slip():
     city = pd.DataFrame({"people": [400_000], "shaking": [7], "kits": [13_000]})
     found = emlrp.estimate(pd.concat([areas(100), city]), city, "kits", **QUICK)
-    assert found.question.examples.y.max() == 13_000
+    assert found.dataset.examples.y.max() == 13_000
     assert found.demand[0] == pytest.approx(13_000, rel=0.25)
 
 
@@ -182,7 +186,7 @@ def test_least_squares_solves_its_system():
 
 def test_folds_keep_groups_whole():
     groups = np.random.default_rng(0).integers(0, 12, 100)
-    folds = Examples(np.zeros((100, 1)), np.zeros(100), np.ones(1, bool), groups).folds(6, 0)
+    folds = Examples(np.zeros((100, 1)), np.zeros(100), np.ones(1, bool), groups).folds(6)
     assert len(set(zip(groups, folds))) == 12 and len(set(folds)) == 6
 
 
@@ -206,6 +210,33 @@ def test_one_sites_history_is_enough():
     rows = {"week": range(40), "need": [100 + 5 * week for week in range(40)]}
     found = emlrp.forecast(rows, target="need", period="week", **QUICK)
     assert found.demand == pytest.approx([300], abs=2)
+
+
+def test_a_scikit_learn_estimator_is_used_and_left_unfitted():
+    now, own = areas(100, 1), GradientBoostingRegressor(n_estimators=30, subsample=0.8)
+    one, other = (emlrp.estimate(areas(150), now, "kits", learners=own) for _ in range(2))
+    assert one.learner == "GradientBoostingRegressor" and not hasattr(own, "estimators_")
+    assert np.std(one.demand - now.kits) < 0.5 * now.kits.std() and one.added == other.added
+    several = ["linear", PoissonRegressor(), Ridge(), Ridge(alpha=1e6)]
+    found = emlrp.estimate(areas(60), now, "kits", learners=several)
+    errors = {trial.learner: trial.error for trial in found.trials}
+    assert errors["PoissonRegressor"] < errors["Ridge"] < errors["Ridge 2"]
+    iris = datasets.load_iris(as_frame=True).frame
+    levels = emlrp.estimate(iris[::2], iris[1::2], "target", learners=RidgeClassifier())
+    assert np.mean(iris.target[1::2].astype(str) == levels.level) > 0.75
+
+
+@pytest.mark.parametrize(
+    ("own", "said"),
+    [
+        (RidgeClassifier(), "needs a regressor"),
+        (Ridge, "such as Ridge"),
+        (Ridge(alpha=-1), "Ridge cannot be fitted: The 'alpha' parameter"),
+    ],
+)
+def test_an_unusable_estimator_is_explained(own, said):
+    with pytest.raises(emlrp.InputError, match=said):
+        emlrp.estimate(areas(30), areas(2), "kits", learners=own)
 
 
 def test_the_command_makes_a_case_that_solves(tmp_path):

@@ -76,7 +76,7 @@ def test_a_spreadsheets_spelling_gives_the_same_rows(tmp_path):
 def test_words_that_a_case_uses_as_headers_may_be_data(tmp_path):
     rows = PAST.assign(kind=["village", "town"] * 30, risk=["high", "low", "low"] * 20)
     rows.to_csv(tmp_path / "past.csv", index=False)
-    assert len(estimate(tmp_path / "past.csv", rows).question.examples) == 60
+    assert len(estimate(tmp_path / "past.csv", rows).dataset.examples) == 60
 
 
 def test_blanks_and_new_categories_are_unknown_and_said_to_be():

@@ -12,14 +12,14 @@ _DONORS = 60
 _CHUNK = 1000
 
 
-def guesses(predictor: Predictor, examples: Examples, x: Floats, seed: int) -> Floats:
-    """Row x guess. Unknown cells are filled from each of the most similar past rows in turn.
+def predict_imputed(predictor: Predictor, examples: Examples, x: Floats, seed: int) -> Floats:
+    """Predictions by row and imputation. Each fills unknown cells from a similar past row.
 
     So a row that lacks a telling feature gets a wide interval, and not a confident average.
     """
     count = min(_DONORS, len(examples) // 3) if np.isnan(x).any() else 1
     found = np.repeat(predictor(x)[:, None], count, axis=1)
-    donors = examples.at_most(MOST_TRAINING_ROWS, seed)
+    donors = examples.at_most(MOST_TRAINING_ROWS)
     units = Prepared(donors, "log", None, seed)
     unknown, known = np.isnan(x), ~np.isnan(donors.x)
     theirs = np.where(known, units.standard(donors.x), np.nan)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emlrp.learn.question import Question
+from emlrp.learn.dataset import Dataset
 from emlrp.learn.rewriting import Columns, as_records, row_ids, with_columns
 from emlrp.learn.trial import Trial, Validation
 
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Answer:
-    question: Question
+class Prediction:
+    dataset: Dataset
     validation: Validation
 
     @property
@@ -24,7 +24,7 @@ class Answer:
 
     @property
     def ids(self) -> list[str]:
-        return row_ids(self.question.now)
+        return row_ids(self.dataset.now)
 
     @property
     def learner(self) -> str:
@@ -40,11 +40,11 @@ class Answer:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.question.notes
+        return self.dataset.notes
 
     def records(self) -> list[dict[str, Any]]:
         """The present rows, with the learned columns: a table for `instance.with_tables`."""
-        return as_records(with_columns(self.question.rows, self.added))
+        return as_records(with_columns(self.dataset.rows, self.added))
 
     def frame(self) -> "DataFrame":
         from pandas import DataFrame
@@ -54,8 +54,8 @@ class Answer:
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": 1,
-            "target": self.question.target,
-            "features": [feature.name for feature in self.question.features],
+            "target": self.dataset.target,
+            "features": [feature.name for feature in self.dataset.features],
             "learner": self.learner,
             "parameters": dict(self.validation.parameters),
             "beats_mean": self.beats_mean,

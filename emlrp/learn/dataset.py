@@ -1,4 +1,4 @@
-"""A request to learn, once its tables are read and found sound."""
+"""The past and present tables, read and checked, as features and a target."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ MOST_INPUTS = 500  # numbers and categories
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Dataset:
     past: Table
     now: Table
     target: str
@@ -26,13 +26,14 @@ class Question:
     examples: Examples
     rows: Columns  # of `now`, as they will be written
     notes: tuple[str, ...]
+    fewest_rows: int  # that must be held out to measure the error
 
     @property
     def x(self) -> Floats:
         return np.hstack([feature.now for feature in self.features])
 
 
-def pose(
+def load_dataset(
     past: Table,
     now: Table,
     target: str,
@@ -42,8 +43,9 @@ def pose(
     fewest_rows: int,
     groups: np.ndarray | None = None,
     classes: tuple[str, ...] = (),
-) -> Question:
-    """Raises every problem that was met on the way."""
+    time: np.ndarray | None = None,
+) -> Dataset:
+    """Assemble the dataset. Raises InputError with all of `problems`, or if it is too small."""
     rows = plain_columns(now, [feature.name for feature in features], problems)
     if features and len(rows) > 1:
         _refuse_remarks(now, features, rows, problems)
@@ -56,7 +58,7 @@ def pose(
     if not features:
         none = f"{past.source} and {now.source} share no column that could tell {quoted(target)}."
         raise InputError(none, *problems.notes)
-    examples = Examples.of(features, y, groups, classes)
+    examples = Examples.of(features, y, groups, classes, time)
     if (width := examples.x.shape[1]) > MOST_INPUTS:
         many = f"{width:,} numbers and categories; the limit is {MOST_INPUTS}"
         raise InputError(f"{past.source}: its features are {many}. Choose some with --features.")
@@ -68,7 +70,7 @@ def pose(
             f"{now.source}: {listed(quoted(feature.name) for feature in lacking)} unknown in"
             f" {counted(gaps, 'row')}. Similar past rows stand in, which is less sure."
         )
-    return Question(past, now, target, features, examples, rows, tuple(problems.notes))
+    return Dataset(past, now, target, features, examples, rows, tuple(problems.notes), fewest_rows)
 
 
 def _refuse_remarks(
