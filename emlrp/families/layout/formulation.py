@@ -9,7 +9,7 @@ from emlrp.errors import Refused
 from emlrp.families.layout.lanes import Lanes, lanes_of
 from emlrp.families.layout.plan import LayoutPlan, Shipment
 from emlrp.families.layout.terms import TOTALS, State, Terms
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import Floats
 from emlrp.program import Program
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
@@ -31,16 +31,21 @@ class _Part(NamedTuple):
     first: _First
     lanes: Lanes
     shipped: Linear
+    unmet_share: Linear  # summed over the needs
     totals: Linear  # cost, time and unmet
 
 
 class Formulation:
-    """`goals` are minimised in turn. `optima` are each scenario's own unmet and objective."""
+    """`goals` are minimised lexicographically. `optima` are each scenario's unmet and objective.
 
-    def __init__(self, terms: Terms, optima: Floats) -> None:
-        self.terms, self.instance = terms, terms.instance
-        needs = sum(np.count_nonzero(state.need) for state in terms.states)
-        if (count := needs * len(self.instance.depots)) > MOST_LANES:
+    The `relaxed` program is for a search that fixes the depots. It has no rows that link shipments
+    to open depots or to one source. It may leave more unmet than the case allows, and
+    `infeasibility` measures by how much.
+    """
+
+    def __init__(self, terms: Terms, optima: Floats, relaxed: bool = False) -> None:
+        self.terms, self.instance, self.relaxed = terms, terms.instance, relaxed
+        if (count := terms.pairs) > MOST_LANES:
             raise Refused(
                 f"{self.instance.name} has {count:,} pairs of a depot and a need over its "
                 f"scenarios, and the limit is {MOST_LANES:,}. Merge sites or scenarios."
@@ -51,18 +56,10 @@ class Formulation:
         self.merged = Merged.of(programs, blocks)
         self.first = _First(*(self.merged.lifted(0, each) for each in self.parts[0].first))
         self._first_stage_rows(self.merged.builder)
+        shares = [self.merged.lifted(k, part.unmet_share) for k, part in enumerate(self.parts)]
+        self.infeasibility = Linear.join(shares).sum(not self.instance.settings.shortfall)
         self.goals = self._goals(optima)
         self.program = self.merged.builder.build(self.goals["objective"], self.instance.name)
-
-    @cached_property
-    def _surely_open(self) -> Bools:
-        """Opening a depot that costs nothing is never a loss, unless depots are counted."""
-        depots, terms = self.instance.depots, self.terms
-        if terms.fixed is not None:
-            return depots.locked_open | terms.fixed.any(axis=1)
-        free = (depots.open_cost == 0) & ~np.isin(np.arange(len(depots)), terms.sizes.depot)
-        free &= ~depots.locked_closed & (self.instance.settings.max_depots >= len(depots))
-        return depots.locked_open | free
 
     @cached_property
     def _most_stock(self) -> Floats:
@@ -74,11 +71,11 @@ class Formulation:
 
     def _first_stage(self, builder: Builder) -> _First:
         depots, items, terms = self.instance.depots, self.instance.items, self.terms
-        may_open = ~depots.locked_closed & (self._surely_open | (terms.fixed is None))
+        may_open = ~depots.locked_closed & (self.terms.surely_open | (terms.fixed is None))
         sizes, least = terms.sizes, 0 if terms.fixed is None else terms.fixed.ravel()
         return _First(
             builder.variables(
-                "open", len(depots), self._surely_open, may_open, label=depots.ids.__getitem__
+                "open", len(depots), self.terms.surely_open, may_open, label=depots.ids.__getitem__
             ),
             builder.variables(
                 "size",
@@ -113,7 +110,7 @@ class Formulation:
         own = np.minimum(instance.depots.capacity, most)
         by_size = (size * np.minimum(sizes.capacity, own[sizes.depot])).group(sizes.depot, count)
         room = by_size + is_open * np.where(np.isin(np.arange(count), sized), 0, own)
-        binding = np.union1d(sized, np.flatnonzero((own < most) | ~self._surely_open))
+        binding = np.union1d(sized, np.flatnonzero((own < most) | ~self.terms.surely_open))
         builder.at_most(
             "capacity", (stock * weight[item]).group(depot, count)[binding], room[binding]
         )
@@ -126,12 +123,14 @@ class Formulation:
         (site, item), items = np.nonzero(state.need), state.need.shape[1]
         need, wanted = state.need[site, item], state.need[lanes.site, lanes.item]
         shipped = builder.variables("shipped", len(wanted), upper=wanted, whole=False)
-        unmet = builder.variables("unmet", len(need), upper=need * settings.shortfall, whole=False)
+        most = need * (settings.shortfall or self.relaxed)
+        unmet = builder.variables("unmet", len(need), upper=most, whole=False)
         line = np.searchsorted(site * items + item, lanes.site * items + lanes.item)
         builder.equal("need", shipped.group(line, len(need)) + unmet, need)
         drawn, shelf = np.unique(lanes.depot * items + lanes.item, return_inverse=True)
         builder.at_most("stock", shipped.group(shelf, len(drawn)), first.stock[drawn])
-        self._links(builder, first, lanes, shipped * (1 / wanted))
+        if not self.relaxed:
+            self._links(builder, first, lanes, shipped * (1 / wanted))
         holding = np.tile(self.instance.items.holding_cost, len(first.is_open))
         cost = self._opening_cost(first) + first.stock.sum(holding) + shipped.sum(lanes.cost)
         totals = [
@@ -139,14 +138,15 @@ class Formulation:
             shipped.sum(lanes.minutes * terms.urgency[lanes.site, lanes.item]),
             unmet.sum(terms.urgency[site, item] * ~terms.priced[item]),
         ]
-        return _Part(builder.build(totals[0]), first, lanes, shipped, Linear.join(totals))
+        program = builder.build(totals[0])
+        return _Part(program, first, lanes, shipped, unmet.sum(1 / need), Linear.join(totals))
 
     def _links(self, builder: Builder, first: _First, lanes: Lanes, share: Linear) -> None:
         """A depot ships only if open. Without split deliveries, a site has one source."""
         sites = len(self.instance.sites)
         pairs, pair = np.unique(lanes.depot * sites + lanes.site, return_inverse=True)
         depot, site = np.divmod(pairs, sites)
-        allowed, linked = first.is_open[depot], np.flatnonzero(~self._surely_open[depot])
+        allowed, linked = first.is_open[depot], np.flatnonzero(~self.terms.surely_open[depot])
         if not self.instance.settings.split_deliveries:
             source = builder.variables("source", len(pairs))
             builder.at_most("source_open", source, allowed)
@@ -179,6 +179,11 @@ class Formulation:
         for name in dict.fromkeys([*terms.at_most, "cost"]):
             if name in terms.at_most or not terms.weights[name]:
                 goals[f"tied {name}"] = tied = over_all(f"tied_{name}", totals[name])
+                if self.relaxed and name == "unmet":
+                    most = sum((state.need * terms.urgency).sum() for state in terms.states)
+                    excess = merged.builder.variables("excess", 1, upper=most, whole=False)
+                    tied = tied - excess
+                    self.infeasibility += excess * (1000 * len(terms.states) / (most or 1))
                 merged.builder.at_most(f"most_{name}", tied, terms.at_most.get(name, np.inf))
         return goals | ({"all scenarios": weighted.sum()} if slack else {})
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,7 +13,9 @@ from emlrp.families.base.goals import minimise
 from emlrp.families.base.saved import Reader
 from emlrp.families.layout.formulation import Formulation
 from emlrp.families.layout.plan import LayoutPlan, plan_in
+from emlrp.families.layout.regret import ScenarioOptima
 from emlrp.families.layout.review import LayoutReview
+from emlrp.families.layout.solving import by_program, by_search, is_large, quiet
 from emlrp.families.layout.terms import TOTALS, Terms, sizes_of, states_of
 from emlrp.instance import Instance
 from emlrp.instance.features import Feature
@@ -28,8 +29,7 @@ from emlrp.solvers.formulated.stages import held
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
-from emlrp.tolerances import agree
-from emlrp.uncertainty import Budget, Expected, Regret, Spec
+from emlrp.uncertainty import Budget, Expected, Spec
 
 if TYPE_CHECKING:
     from emlrp.families.layout.front import LayoutFront
@@ -37,6 +37,10 @@ if TYPE_CHECKING:
 _ASSUMED = (
     "Shipments are direct, may be fractions, and pay for their share of a full load one way. "
     "Fleet size, fixed vehicle costs and shifts play no part."
+)
+_UNPROVED_OPTIMA = (
+    "Regret is measured against the best layout found for each scenario alone. There was no time "
+    "to prove those optimal, so the true regret may be higher."
 )
 
 
@@ -93,7 +97,7 @@ class Layout(Family):
         self.notes.append(_ASSUMED)
         if stock == "best" and np.isfinite(held).all():
             self.notes.append("Today's stock is no limit here. --stock moved keeps its totals.")
-        self._optima: Floats | None = None
+        self._optima = ScenarioOptima(self.terms)
         self._today: LayoutReview | None = None
 
     def formulate(self) -> Formulation:
@@ -131,80 +135,47 @@ class Layout(Family):
     def like(self, **changes: Any) -> "Layout":
         return Layout(self.instance, **(self.options | changes))
 
-    @cached_property
+    @property
     def optima(self) -> Floats:
-        """Under regret, each scenario's own least unmet weight and objective. Otherwise zeros."""
-        self._find_optima(Run())
-        assert self._optima is not None
-        return self._optima
+        """Under regret, each scenario's own least unmet weight and objective. Otherwise zeros.
 
-    def _find_optima(self, run: Run) -> bool:
-        terms, optima = self.terms, np.zeros((len(self.terms.states), 2))
-        if self._optima is not None:
-            return True
-        for row, state in enumerate(terms.states if isinstance(terms.attitude, Regret) else ()):
-            alone = replace(
-                terms,
-                states=[state],
-                probability=np.ones(1),
-                attitude=Expected(),
-                at_most=dict.fromkeys(terms.at_most, math.inf),
-            )
-            found = _best(alone, optima[:1] * 0, registry.create("auto"), _quiet(run))
-            if found.status == "optimal":
-                review = LayoutReview(alone, found.plan, optima[:1] * 0)
-                optima[row] = review.unmet_weight, review.objective
-            elif found.status != "infeasible":
-                return False
-        self._optima = optima
-        return True
+        They are proved, unless a solve with a time limit has left the best that it found.
+        """
+        if not self._optima.known.all():
+            self._optima.improve(Run())
+        return self._optima.values.copy()
 
     def search(self, method: Solver, run: Run, start: LayoutPlan | None) -> Found:
-        if not self._find_optima(run):
-            note = "Regret needs each scenario's own optimum, and there was no time to prove them."
-            return Found(status="unknown", stopped_by=run.must_stop() or "finished", notes=(note,))
-        notes: tuple[str, ...] = ()
-        if self.options["stock"] == "moved" and self._today is None:
-            fixed = replace(self.terms, fixed=self.instance.depots.stock)
-            today = _best(fixed, self.optima, registry.create("auto"), _quiet(share_of(run, 0.4)))
-            if today.status == "optimal":
-                self._today = LayoutReview(fixed, today.plan, self.optima)
-            else:
-                why = (
-                    "break a limit of the case"
-                    if today.status == "infeasible"
-                    else "could not be priced in time"
-                )
-                notes = (f"Today's positions {why}, so they are not compared.",)
-        found = _best(self.terms, self.optima, method, run)
+        if not self._optima.proved.all():
+            self._optima.improve(run)
+            self._today = None
+        if not self._optima.known.all():
+            note = "Regret needs each scenario's own optimum, and there was no time to find them."
+            return Found(
+                status="unknown", stopped_by=run.must_stop() or "time_limit", notes=(note,)
+            )
+        notes, proved = self._price_today(run), bool(self._optima.proved.all())
+        if registry.name_of(method) == "auto" and is_large(self.terms):
+            found = by_search(self.terms, self.optima, run, proved)
+        else:
+            found = by_program(self.terms, self.optima, method, run)
+        if found.plan is not None and not proved:
+            found = replace(found, status="feasible", bound=None, stopped_by="time_limit")
+            notes += (_UNPROVED_OPTIMA,)
         return replace(found, notes=(*found.notes, *notes))
 
-
-def _best(terms: Terms, optima: Floats, method: Solver, run: Run) -> Found:
-    formulation, shift = Formulation(terms, optima), float(optima[:, 1].max())
-    stages = minimise(method, formulation.program, formulation.goals, run, shift)
-    claims: dict[str, Any] = {
-        "stopped_by": stages.stopped_by,
-        "stats": stages.stats,
-        "notes": stages.notes,
-    }
-    if stages.infeasible:
-        why = "No layout meets every need in time within the limits on depots, stock and totals."
-        return Found(status="infeasible", notes=(why,))
-    if stages.values is None:
-        return Found(status="unknown", **claims)
-    plan, bound = formulation.decode(stages.values), stages.bound
-    if "objective" in stages.proved and bound is not None:
-        value = LayoutReview(terms, plan, optima).objective + shift
-        if agree(value, bound, abs(float(formulation.goals["objective"].constant[0]))):
-            return Found(status="optimal", plan=plan, **claims)
-    return Found(
-        status="feasible", plan=plan, bound=None if bound is None else bound - shift, **claims
-    )
-
-
-def _quiet(run: Run) -> Run:
-    return replace(run, trace=[], on_progress=None, iterations=None)
+    def _price_today(self, run: Run) -> tuple[str, ...]:
+        """With `moved`, plan the shipments from today's stock. Returns a note if that fails."""
+        if self.options["stock"] != "moved" or self._today is not None:
+            return ()
+        fixed = replace(self.terms, fixed=self.instance.depots.stock)
+        today = by_program(fixed, self.optima, registry.create("auto"), quiet(share_of(run, 0.4)))
+        if today.status == "optimal":
+            self._today = LayoutReview(fixed, today.plan, self.optima)
+            return ()
+        broken = today.status == "infeasible"
+        why = "break a limit of the case" if broken else "could not be priced in time"
+        return (f"Today's positions {why}, so they are not compared.",)
 
 
 def _supply(instance: Instance) -> Floats:

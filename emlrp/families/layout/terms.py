@@ -67,6 +67,21 @@ class Terms:
         weight = np.where(weight > 0, weight, 1e-3 * (weight.max() or 1))
         return np.outer(self.instance.sites.priority, weight)
 
+    @cached_property
+    def surely_open(self) -> Bools:
+        """Opening a depot that costs nothing is never a loss, unless depots are counted."""
+        depots = self.instance.depots
+        if self.fixed is not None:
+            return depots.locked_open | self.fixed.any(axis=1)
+        free = (depots.open_cost == 0) & ~np.isin(np.arange(len(depots)), self.sizes.depot)
+        free &= ~depots.locked_closed & (self.instance.settings.max_depots >= len(depots))
+        return depots.locked_open | free
+
+    @property
+    def pairs(self) -> int:
+        """The number of pairs of a depot and a need, over all scenarios."""
+        return len(self.instance.depots) * sum(int(np.count_nonzero(s.need)) for s in self.states)
+
     @property
     def unmet_first(self) -> bool:
         free = self.instance.settings.shortfall and not self.priced.all()
