@@ -101,7 +101,7 @@ def _check(
     instance, attitude, protection = planning(case, attitude)
     if len(instance.scenarios):
         return _check_scenarios(instance, attitude, goal, own, plan)
-    ledger = drive(instance, plan, protection)
+    ledger = drive(instance, plan, protection, least_hire=not goal.arrival)
     constraints = OwnConstraints(ledger, own)
     violations = (*broken_rules(ledger), *constraints.violations())
     return _with_cost_limit(Verdict(ledger, goal, constraints, violations, uncertainty=attitude))

@@ -1,17 +1,19 @@
 """A plan driven through, trip by trip: what went where, and when."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlrp.checker.reserves import reserve
+from emlrp.checker.timetable import Itinerary, schedule
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
-from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.instance.parts import ANYWHERE, HOME, PICKUP, Bools, Floats, Ints
 from emlrp.instance.planning import Protection
 from emlrp.plan import Plan, Revision, Route, Stop
 
@@ -31,19 +33,21 @@ def exceeds(amount: Any, limit: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Trip:
-    """A route by table rows, with its timetable."""
+    """A route by table rows, with its timetable in working minutes."""
 
     vehicle: str
     number: int  # among its vehicle's trips, from 1
     row: int
     depot: int
     sites: list[int]
-    places: list[int]  # the depot, the sites and the depot again
-    delivered: Floats  # stop x item
+    places: list[int]  # the depot, the sites and the end: a depot, or the last site again
+    delivered: Floats  # stop x item, with what is collected as the item `pickup`
     arrivals: list[float]
     departure: float
     back: float
     legs: list[float]  # kilometres
+    loading: float | None = field(default=None, kw_only=True)  # see `Ledger.loading`
+    pickup: int | None = field(default=None, kw_only=True)  # the row of the item that is collected
 
     @property
     def label(self) -> str:
@@ -51,8 +55,26 @@ class Trip:
 
     @cached_property
     def load(self) -> Floats:
-        """By item."""
-        return self.delivered.sum(axis=0)
+        """By item: what it takes from its depot."""
+        load = self.delivered.sum(axis=0)
+        if self.pickup is not None:
+            load[self.pickup] = 0
+        return load
+
+    @property
+    def collected(self) -> Floats:
+        """The weight that is picked up at each stop."""
+        return np.zeros(len(self.sites)) if self.pickup is None else self.delivered[:, self.pickup]
+
+    def on_board(self, weight: Floats) -> Floats:
+        """Return the weight carried on each leg, given the weight of a unit of each item."""
+        change = 2 * self.collected - self.delivered @ weight  # `delivered` counts pickups too
+        return np.cumsum([self.load @ weight, *change])
+
+    @property
+    def end(self) -> int | None:
+        """The depot at which it ends, or None if it ends at its last stop."""
+        return None if self.sites and self.places[-1] == self.places[-2] else self.places[-1]
 
     @property
     def distance(self) -> float:
@@ -75,7 +97,7 @@ class Ledger:
     open: Bools
     received: Floats  # site x item
     shipped: Floats  # depot x item
-    last_delivery: Floats  # by site
+    last_delivery: Floats  # by site, in working minutes
     trips: list[Trip] = field(default_factory=list)
     vehicles: dict[str, list[Trip]] = field(default_factory=dict)
     unreadable: list[Violation] = field(default_factory=list)  # parts left out of the totals
@@ -105,6 +127,54 @@ class Ledger:
         self.shipped[trip.depot] += trip.load
         np.add.at(self.received, trip.sites, trip.delivered)
         np.maximum.at(self.last_delivery, trip.sites, trip.arrivals)
+
+    def loading(self, trip: Trip) -> float:
+        """Return the minute at which a trip starts to load."""
+        if trip.loading is not None:
+            return trip.loading
+        return trip.departure - float(self.instance.depots.load_time[trip.depot])
+
+    def duty(self, vehicle: str) -> float:
+        """Return the working minutes from a vehicle's first loading to its last return."""
+        trips = self.vehicles[vehicle]
+        return trips[-1].back - self.loading(trips[0])
+
+    def in_real_minutes(self, trip: Trip) -> Trip:
+        """Return a trip whose times count breaks and nights too, as plans and reports give them."""
+        calendar = self.instance.calendar
+        if not calendar.has_breaks:
+            return trip
+        waited = np.array(trip.arrivals) <= self.instance.sites.earliest[trip.sites] * (
+            1 + ROUNDING
+        )
+        departure = float(calendar.real(trip.departure, True))
+        arrivals = np.maximum(calendar.real(np.array(trip.arrivals), waited), departure).tolist()
+        back = max(float(calendar.real(trip.back)), departure, *arrivals)
+        loading = float(calendar.real(self.loading(trip), True))
+        return replace(trip, loading=loading, departure=departure, arrivals=arrivals, back=back)
+
+    @cached_property
+    def real_trips(self) -> list[Trip]:
+        """`trips`, in real minutes."""
+        return [self.in_real_minutes(trip) for trip in self.trips]
+
+    @cached_property
+    def real_vehicles(self) -> dict[str, list[Trip]]:
+        """`vehicles`, in real minutes."""
+        vehicles: dict[str, list[Trip]] = {}
+        for trip in self.real_trips:
+            vehicles.setdefault(trip.vehicle, []).append(trip)
+        return vehicles
+
+    @cached_property
+    def last_arrival(self) -> Floats:
+        """`last_delivery`, in real minutes."""
+        if not self.instance.calendar.has_breaks:
+            return self.last_delivery
+        last = np.zeros(len(self.received))
+        for trip in self.real_trips:
+            np.maximum.at(last, trip.sites, trip.arrivals)
+        return last
 
     def bases(self, vehicle: str) -> list[int]:
         """Return the depots at which a vehicle has yet to load."""
@@ -167,52 +237,97 @@ class Ledger:
         return math.fsum(self.instance.depots.open_cost[self.open])
 
 
-def drive(instance: Instance, plan: Plan, protection: Protection | None = None) -> Ledger:
+def drive(
+    instance: Instance, plan: Plan, protection: Protection | None = None, least_hire: bool = True
+) -> Ledger:
+    """Return the ledger of a plan. `least_hire` is as in `timetable.schedule`."""
     depots, ledger = instance.depots, Ledger.empty(instance, protection)
     for name in map(str, plan.open):
         if name in depots.index:
             ledger.open[depots.index[name]] = True
         else:
             _unknown(ledger, "open", "depot", name)
-    for route in plan.routes:
-        _drive_route(ledger, route)
+    stated = [trip for route in plan.routes if (trip := _read_route(ledger, route))]
+    vehicles: dict[str, list[_Stated]] = {}
+    for trip in stated:
+        vehicles.setdefault(trip.route.vehicle, []).append(trip)
+    places = [_places(ledger, trips) for trips in vehicles.values()]
+    itineraries = [
+        [_itinerary(instance, *pair) for pair in zip(trips, own)]
+        for trips, own in zip(vehicles.values(), places)
+    ]
+    times = schedule(instance, itineraries, least_hire)
+    timed = {name: zip(*own) for name, *own in zip(vehicles, places, times)}
+    pickup = int(instance.items.collected.argmax()) if instance.items.collected.any() else None
+    for route, row, depot, sites, delivered, _ in stated:
+        visited, (loading, departure, arrivals, back) = next(timed[route.vehicle])
+        count = len(ledger.vehicles.get(route.vehicle, ())) + 1
+        legs = instance.distance(row, visited[:-1], visited[1:]).tolist()
+        ledger.enter(Trip(
+            route.vehicle, count, row, depot, sites, visited, delivered, arrivals, departure, back,
+            legs, loading=loading, pickup=pickup,
+        ))  # fmt: skip
     return ledger
 
 
-def _drive_route(ledger: Ledger, route: Route) -> None:
+class _Stated(NamedTuple):
+    """A route by table rows."""
+
+    route: Route
+    row: int
+    depot: int
+    sites: list[int]
+    delivered: Floats
+    end: int | None
+
+
+def _read_route(ledger: Ledger, route: Route) -> _Stated | None:
     instance = ledger.instance
     row, depot = (
         instance.vehicles.row_of(route.vehicle),
         instance.depots.index.get(str(route.depot)),
     )
+    end = None if route.end is None else instance.depots.index.get(str(route.end))
     if row is None:
         _unknown(ledger, f"a trip from {route.depot}", "vehicle", route.vehicle)
     if depot is None:
         _unknown(ledger, route.vehicle, "depot", route.depot)
+    if end is None and route.end is not None:
+        _unknown(ledger, route.vehicle, "depot", route.end)
     sites, delivered = _deliveries(ledger, route)
     if row is None or depot is None:
-        return
-    earlier = ledger.vehicles.get(route.vehicle, [])
-    places = [depot, *(len(instance.depots) + site for site in sites), depot]
-    legs = np.array(places[:-1]), np.array(places[1:])
-    departure = (earlier[-1].back if earlier else 0.0) + float(instance.depots.load_time[depot])
-    arrivals, back = timetable(instance, sites, departure, instance.time(row, *legs).tolist())
-    trip = Trip(
-        route.vehicle, len(earlier) + 1, row, depot, sites, places, delivered,
-        arrivals, departure, back, instance.distance(row, *legs).tolist(),
-    )  # fmt: skip
-    ledger.enter(trip)
+        return None
+    return _Stated(route, row, depot, sites, delivered, end)
 
 
-def timetable(
-    instance: Instance, sites: list[int], now: float, minutes: list[float]
-) -> tuple[list[float], float]:
-    arrivals = []
-    for site, leg in zip(sites, minutes):
-        now = max(now + leg, float(instance.sites.earliest[site]))
-        arrivals.append(now)
-        now += float(instance.sites.service_time[site])
-    return arrivals, now + minutes[-1]
+def _places(ledger: Ledger, trips: list[_Stated]) -> list[list[int]]:
+    """Return the places of each of a vehicle's trips, from its depot to its end."""
+    instance, fleet, row = ledger.instance, ledger.instance.vehicles, trips[0].row
+    found = []
+    for trip, following in zip_longest(trips, trips[1:]):
+        places = [trip.depot, *(len(instance.depots) + site for site in trip.sites)]
+        if trip.end is not None:
+            end = trip.end
+        elif following or fleet.ends[row] == HOME:
+            end = (following or trips[0]).depot if fleet.reloads_anywhere[row] else trip.depot
+        elif fleet.ends[row] == ANYWHERE and not trip.delivered[:, instance.items.collected].any():
+            end = places[-1]
+        else:
+            depots = np.union1d(np.flatnonzero(ledger.open), trip.depot)
+            end = int(depots[instance.distance(row, places[-1], depots).argmin()])
+        found.append([*places, end])
+    return found
+
+
+def _itinerary(instance: Instance, trip: _Stated, places: list[int]) -> Itinerary:
+    minutes = instance.time(trip.row, places[:-1], places[1:]).tolist()
+    service = instance.sites.service_time[trip.sites]
+    if (rate := instance.vehicles.unload_rate[trip.row]) < math.inf:
+        service = service + trip.delivered @ instance.items.weight * 60 / rate
+    load, stated = trip.delivered.sum(axis=0) * ~instance.items.collected, trip.route.departure
+    valid = isinstance(stated, Real) and 0 < float(stated) < math.inf
+    not_before = float(instance.calendar.working(stated)) if valid else 0.0
+    return Itinerary(trip.row, trip.depot, trip.sites, minutes, service.tolist(), load, not_before)
 
 
 def _deliveries(ledger: Ledger, route: Route) -> tuple[list[int], Floats]:
@@ -231,11 +346,14 @@ def _quantities(ledger: Ledger, route: Route, stop: Stop) -> list[float]:
     index = ledger.instance.items.index
     quantities = [0.0] * len(index)
     where = f"{route.vehicle} at {stop.site}"
-    for item, quantity in stop.delivered.items():
+    for item, quantity in [
+        *stop.delivered.items(),
+        *[(PICKUP, stop.collected)] * bool(stop.collected),
+    ]:
         if item not in index:
             _unknown(ledger, where, "item", item)
         elif isinstance(quantity, Real) and 0 <= float(quantity) < math.inf:
-            quantities[index[item]] = float(quantity)
+            quantities[index[item]] += float(quantity)
         else:
             message = f"{where}: {quantity!r} is not a quantity of {item}"
             ledger.unreadable.append(Violation("quantity", message))

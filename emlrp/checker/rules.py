@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import numpy as np
 
 from emlrp.checker.exposure import broken_trip_limits
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
+from emlrp.checker.timetable import within_one_period
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
-from emlrp.wording import exact, listed, number
+from emlrp.instance.parts import HOME
+from emlrp.wording import duration, exact, listed, number
 
 Violations = Iterator[Violation]
 
@@ -19,6 +22,8 @@ def broken_rules(ledger: Ledger) -> Violations:
     yield from _opening(ledger)
     yield from _depot_supplies(ledger)
     yield from _fleet(ledger)
+    yield from _ends(ledger)
+    yield from _hours(ledger)
     for trip in ledger.trips:
         yield from _cargo(ledger.instance, trip)
         yield from _legs(ledger.instance, trip)
@@ -72,6 +77,8 @@ def _fleet(ledger: Ledger) -> Violations:
         yield from _over("count", f"vehicles of type {name} number", used, "the count", count)
     for name, trips in ledger.vehicles.items():
         row, bases, home = trips[0].row, ledger.bases(name), ledger.home(name)
+        if fleet.reloads_anywhere[row]:
+            bases = [trips[0].depot] if not trips[0].begun else []
         based_at = listed(depot_ids[depot] for depot in bases)
         if len(bases) > 1:
             yield Violation("one_depot", f"{name} loads at {based_at}, but a vehicle has one depot")
@@ -79,10 +86,66 @@ def _fleet(ledger: Ledger) -> Violations:
             message = f"{name} loads at {based_at}, but belongs to {depot_ids[home]}"
             yield Violation("home_depot", message)
         yield from _over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
-        if math.isfinite(back := trips[-1].back):
-            yield from _over(
-                "shift", f"{name} is back at minute", back, "a shift", ledger.due_back(name)
+        if not math.isfinite(back := trips[-1].back):
+            continue
+        if exceeds(back, due := ledger.due_back(name)):
+            late, limit = _moments(ledger.instance, back, due)
+            yield Violation("shift", f"{name} is back at {late}, after its shift ends at {limit}")
+        duty, most = ledger.duty(name), fleet.duty[row]
+        if exceeds(back, ledger.loading(trips[0]) + most):
+            yield from _over("duty", f"{name}'s minutes on duty number", duty, "a duty", most)
+
+
+def _moments(instance: Instance, moment: float, limit: float) -> tuple[str, str]:
+    """Spell a working minute and the limit that it passes, so that they differ."""
+    calendar = instance.calendar
+    moment, limit = float(calendar.real(moment)), float(calendar.real(limit))
+    if calendar.start and calendar.clock_time(moment) != calendar.clock_time(limit):
+        return calendar.spell(moment), calendar.spell(limit)
+    return f"minute {_past(moment, limit)}", exact(limit)
+
+
+def _ends(ledger: Ledger) -> Violations:
+    fleet, ids = ledger.instance.vehicles, ledger.instance.depots.ids
+    for trips in ledger.vehicles.values():
+        for trip, following in zip_longest(trips, trips[1:]):
+            if trip.begun or trip.end is None:
+                continue
+            row, ends = trip.row, f"{trip.label}: it ends at {ids[trip.end]}"
+            if following or fleet.ends[row] == HOME:
+                due = (following or trips[0]).depot if fleet.reloads_anywhere[row] else trip.depot
+                if trip.end != due:
+                    why = "its vehicle loads next" if following else "its vehicle's home is"
+                    yield Violation("end", f"{ends}, but {why} at {ids[due]}")
+            elif not ledger.open[trip.end]:
+                yield Violation("end", f"{ends}, which is not open")
+
+
+def _hours(ledger: Ledger) -> Violations:
+    """The timetable waits for every other rule of time, but waiting cannot mend these."""
+    instance, depots, fleet = ledger.instance, ledger.instance.depots, ledger.instance.vehicles
+    periods = {row: instance.trip_periods(row).tolist() for row in {t.row for t in ledger.trips}}
+    for trip in ledger.trips:
+        if not math.isfinite(trip.back):
+            continue
+        loaded = ledger.loading(trip) + depots.load_time[trip.depot]
+        if exceeds(loaded, depots.closes[trip.depot]):
+            late, limit = _moments(instance, loaded, depots.closes[trip.depot])
+            message = f"loading ends at {late}, after {depots.ids[trip.depot]} closes at {limit}"
+            yield Violation("depot_hours", f"{trip.label}: {message}")
+        boundaries = periods[trip.row]
+        past_shift = trip.departure >= boundaries[-1] > fleet.shift[trip.row]
+        if not (past_shift or within_one_period(boundaries, trip.departure, trip.back)):
+            one = "working period" if fleet.flies[trip.row] else "day"
+            message = (
+                f"it takes {duration(trip.back - trip.departure)}, and must end within one {one}"
             )
+            yield Violation("period", f"{trip.label}: {message}")
+
+
+def _peak(instance: Instance, trip: Trip) -> float:
+    """The most weight that is on board at any point of a trip."""
+    return float(trip.on_board(instance.items.weight).max())
 
 
 def _cargo(instance: Instance, trip: Trip) -> Violations:
@@ -91,7 +154,12 @@ def _cargo(instance: Instance, trip: Trip) -> Violations:
     subject = f"{trip.label}: the load"
     yield from _over("capacity", f"{subject} weighs", weight, "a capacity", fleet.capacity[row])
     yield from _over("volume", f"{subject} takes up", volume, "a volume", fleet.volume[row])
-    for item in np.flatnonzero((trip.load > 0) & ~fleet.carries[row]):
+    if trip.collected.any() and (peak := _peak(instance, trip)) > weight:
+        subject = f"{trip.label}: with what it collects, the load weighs"
+        yield from _over("capacity", subject, peak, "a capacity", fleet.capacity[row])
+    for item in np.flatnonzero(
+        ((trip.load > 0) | trip.delivered.any(axis=0)) & ~fleet.carries[row]
+    ):
         yield Violation("items", f"{trip.label}: {fleet.ids[row]} may not carry {items.ids[item]}")
     for stop, item in np.argwhere(items.whole & (trip.delivered != np.round(trip.delivered))):
         quantity, site = trip.delivered[stop, item], instance.sites.ids[trip.sites[stop]]
@@ -104,12 +172,15 @@ def _legs(instance: Instance, trip: Trip) -> Violations:
     if not trip.sites and not trip.begun:
         yield Violation("empty_trip", f"{trip.label}: there is no stop")
     if not math.isfinite(trip.distance):
-        depot = instance.depots.ids[trip.depot]
-        names = [depot, *(instance.sites.ids[site] for site in trip.sites), depot]
+        ids = [*instance.depots.ids, *instance.sites.ids]
+        names = [ids[trip.depot], *(ids[place] for place in trip.places[1:])]
         for origin, destination, length in zip(names, names[1:], trip.legs):
             if not math.isfinite(length):
                 message = f"{trip.label}: no open way leads from {origin} to {destination}"
                 yield Violation("no_road", message)
+    else:
+        most = instance.vehicles.range[trip.row]
+        yield from _over("range", f"{trip.label}: its km number", trip.distance, "a range", most)
 
 
 def _stops(instance: Instance, trip: Trip) -> Violations:
@@ -121,16 +192,18 @@ def _stops(instance: Instance, trip: Trip) -> Violations:
         if not sites.admits[site, trip.row]:
             yield Violation("access", f"{trip.label}: {kind} may not call at {name}")
         if math.isfinite(arrival) and exceeds(arrival, deadline):
-            message = f"reaches {name} at minute {_past(arrival, deadline)}, after its deadline"
-            yield Violation("deadline", f"{trip.label}: {message} of {exact(deadline)}")
+            late, limit = _moments(instance, arrival, deadline)
+            message = f"reaches {name} at {late}, after its deadline of {limit}"
+            yield Violation("deadline", f"{trip.label}: {message}")
 
 
 def small_drops(instance: Instance, trip: Trip) -> Violations:
     """Yield the stops that bring less than `min_drop`, and not their site's whole need."""
     sites, least = instance.sites, instance.settings.min_drop
-    for site, load in zip(trip.sites, trip.delivered) if least else ():
-        weight = float(load @ instance.items.weight)
-        if load.any() and exceeds(least, weight) and exceeds(sites.demand[site], load).any():
+    brought = ~instance.items.collected
+    for site, load in zip(trip.sites, trip.delivered * brought) if least else ():
+        weight, need = float(load @ instance.items.weight), sites.demand[site] * brought
+        if load.any() and exceeds(least, weight) and exceeds(need, load).any():
             message = f"brings a weight of {exact(weight)}, under the min_drop of {exact(least)}"
             yield Violation("min_drop", f"{trip.label}: the stop at {sites.ids[site]} {message}")
 
@@ -174,7 +247,7 @@ def _worst_case(ledger: Ledger) -> Violations:
     for trip in ledger.trips:
         (weight, volume), row = ledger.spare(trip), trip.row
         load = f"{trip.label}: {risen}, the load"
-        weighs, takes = float(trip.load @ items.weight), float(trip.load @ items.volume)
+        weighs, takes = _peak(ledger.instance, trip), float(trip.load @ items.volume)
         yield from held(f"{load} weighs", weighs, weight, "a capacity", fleet.capacity[row])
         yield from held(f"{load} takes up", takes, volume, "a volume", fleet.volume[row])
     for depot in np.flatnonzero(ledger.reserved.any(axis=1)).tolist():

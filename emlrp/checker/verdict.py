@@ -12,7 +12,7 @@ from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.trips import leg_paths
 from emlrp.checker.shortage import Shortage
 from emlrp.instance import Instance
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import HOME, Bools, Floats
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Standing, Stop, Unmet
 from emlrp.uncertainty import Uncertainty
@@ -56,9 +56,17 @@ class Verdict:
             "opening": ledger.opening_cost,
             "vehicles": float(ledger.fleet_used @ fleet.fixed_cost),
             "travel": math.fsum(rate * distance for rate, distance in rated if rate),
+            **self._hire(),
             **exposure_costs(ledger),
             "shortage": float(ledger.unmet.sum(axis=0)[self.priced] @ prices),
         } | ({"holding": self.holding} if self.holding else {})
+
+    def _hire(self) -> dict[str, float]:
+        ledger, rates = self.ledger, self.instance.vehicles.cost_per_hour
+        if not rates.any():
+            return {}
+        hired = ((name, float(rates[trips[0].row])) for name, trips in ledger.vehicles.items())
+        return {"hire": math.fsum(rate * ledger.duty(name) / 60 for name, rate in hired if rate)}
 
     @property
     def cost(self) -> float:
@@ -72,11 +80,11 @@ class Verdict:
     @cached_property
     def total_arrival(self) -> float:
         priority = self.instance.sites.priority
-        return math.fsum(priority[priority > 0] * self.ledger.last_delivery[priority > 0])
+        return math.fsum(priority[priority > 0] * self.ledger.last_arrival[priority > 0])
 
     @property
     def latest(self) -> float:
-        return float(self.ledger.last_delivery.max(initial=0))
+        return float(self.ledger.last_arrival.max(initial=0))
 
     @property
     def objective(self) -> float:
@@ -145,7 +153,7 @@ class Verdict:
         ids = self.instance.depots.ids
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
         revisions = self.ledger.revisions  # which account for any trip that ended before a stop
-        trips = [trip for trip in self.ledger.trips if trip.sites or not revisions]
+        trips = [trip for trip in self.ledger.real_trips if trip.sites or not revisions]
         routes = tuple(_route(self.instance, trip) for trip in trips)
         return Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
 
@@ -156,15 +164,22 @@ class Verdict:
 
 
 def _route(instance: Instance, trip: Trip) -> Route:
-    paths = leg_paths(instance, trip)
+    paths, delivered = leg_paths(instance, trip), trip.delivered * ~instance.items.collected
     stops = tuple(
-        Stop(instance.sites.ids[site], _by_item(instance, quantities), arrival, path)
-        for site, quantities, arrival, path in zip(
-            trip.sites, trip.delivered.tolist(), trip.arrivals, paths
+        Stop(instance.sites.ids[site], _by_item(instance, quantities), arrival, path, plain(taken))
+        for site, quantities, arrival, path, taken in zip(
+            trip.sites, delivered.tolist(), trip.arrivals, paths, trip.collected
         )
     )
     depot = instance.depots.ids[trip.depot]
     route = Route(trip.vehicle, depot, stops, trip.departure, trip.back, trip.distance, paths[-1])
+    fleet = instance.vehicles
+    if trip.end is None and fleet.ends[trip.row] != HOME:
+        route = replace(route, path_back=())
+    elif trip.end is not None and (
+        fleet.reloads_anywhere[trip.row] or fleet.ends[trip.row] != HOME
+    ):
+        route = replace(route, end=instance.depots.ids[trip.end])
     if instance.roads is None:
         return route
     exposure = exposure_of(instance, trip)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlrp.instance.parts import Floats
+from emlrp.wording import duration
 
 DAY = 1440
 _TOLERANCE = 1e-7  # minutes by which a sum of decimals may miss the end of a working period
@@ -190,6 +191,15 @@ class Calendar:
         else:
             raise ValueError("has a date, so the setting start needs one too")
         return days * DAY + time.minute - self._offset
+
+    def first_after_start(self, time: ClockTime) -> float:
+        """As `minutes_to`, but a time with no day is its first occurrence from the start on."""
+        minutes = self.minutes_to(time)
+        return minutes + DAY if time.day is None and minutes < 0 else minutes
+
+    def spell(self, real: float) -> str:
+        """Return a real minute as people read it: a clock time, or with no start, a duration."""
+        return str(self.clock_time(real)) if self.start and np.isfinite(real) else duration(real)
 
     def clock_time(self, real: float) -> ClockTime:
         """Return the time of a real minute, to the minute. Its day is left out on the start's."""

@@ -12,6 +12,7 @@ from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.digest import digest
+from emlrp.instance.direct_trips import direct_trips, loading_depots
 from emlrp.instance.features import Features, features_of
 from emlrp.instance.goals import ShortageGoals, shortage_goals
 from emlrp.instance.network import Network
@@ -269,18 +270,18 @@ class Instance(metaclass=_FromTables):
         )
 
     def in_time(self, vehicle: int) -> Bools:
-        """Depot x site: a vehicle of this row may call there, and a direct trip is in time."""
-        depots, sites = slice(len(self.depots)), slice(len(self.depots), None)
-        departure = self.vehicles.ready[vehicle] + self.depots.load_time
-        arrival = departure[:, None] + self.time(vehicle, depots, sites)
-        starts = np.arange(len(self.depots)) == self.vehicles.start[vehicle]
-        arrival = np.maximum(arrival, self.sites.earliest)
-        back = arrival + self.sites.service_time + self.time(vehicle, sites, depots).T
+        """Depot x site: a vehicle of this row may make a direct trip, in time and in range."""
+        fleet, trips, slack = self.vehicles, direct_trips(self, vehicle), 1 + ROUNDING
+        starts = np.arange(len(self.depots)) == fleet.start[vehicle]
         return (
-            np.isfinite(back)
-            & (arrival <= self.sites.latest * (1 + ROUNDING))
-            & (back <= self.vehicles.shift[vehicle] * (1 + ROUNDING))
-            & (self.bases[vehicle] | starts)[:, None]
+            np.isfinite(trips.back)
+            & trips.fits_period
+            & (trips.loaded <= self.depots.closes[:, None] * slack)
+            & (trips.arrival <= self.sites.latest * slack)
+            & (trips.back <= fleet.shift[vehicle] * slack)
+            & (trips.duty <= fleet.duty[vehicle] * slack)
+            & (trips.km <= fleet.range[vehicle] * slack)
+            & (loading_depots(self, vehicle) | starts)[:, None]
             & self.sites.admits[:, vehicle]
         )
 

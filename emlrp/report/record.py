@@ -88,10 +88,12 @@ def optimum_record(response: Response) -> dict[str, Any]:
 def route_record(route: Route) -> dict[str, Any]:
     stops = [
         {"site": stop.site, "arrival": stop.arrival, "delivered": dict(stop.delivered)}
+        | ({"collected": stop.collected} if stop.collected else {})
         | ({"path": list(stop.path)} if stop.path else {})
         for stop in route.stops
     ]
     record = {"vehicle": route.vehicle, "depot": route.depot, "stops": stops}
+    record |= {} if route.end is None else {"end": route.end}
     times = {"departure": route.departure, "back": route.back, "distance": route.distance}
     if route.risk is not None:
         times |= {"risk": route.risk, "segments": route.segments}

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from emlrp.checker.ledger import Trip, timetable
+from emlrp.checker.ledger import Trip
+from emlrp.checker.timetable import timetable
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.instance.spots import Spot, Step, network_of, spot_of, steps_of

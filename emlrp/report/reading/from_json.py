@@ -6,6 +6,7 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance import Instance
+from emlrp.instance.calendar import ClockTime
 from emlrp.instance.cells import text_of
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
 from emlrp.report.reading.saved import WHOLE_NEED, Saved
@@ -105,23 +106,39 @@ class Reader:
     def route(self, record: Any, where: str) -> Route:
         vehicle, depot = (self.member(record, key, str, where) for key in ("vehicle", "depot"))
         listed = enumerate(self.member(record, "stops", list, where), 1)
-        return Route(vehicle, depot, tuple(self.stop(s, f"{where}, stop {n}") for n, s in listed))
+        stops = tuple(self.stop(stop, f"{where}, stop {n}") for n, stop in listed)
+        given = record if isinstance(record, dict) else {}
+        end = None if given.get("end") is None else self.member(record, "end", str, where)
+        return Route(vehicle, depot, stops, self.departure(given.get("departure"), where), end=end)
+
+    def departure(self, stated: Any, where: str) -> float | None:
+        """Minutes from the start or, given the case, a clock time."""
+        if isinstance(stated, str) and self.instance:
+            try:
+                return self.instance.calendar.first_after_start(ClockTime.parse(stated))
+            except ValueError as fault:
+                self.note(where, f'"departure" {stated!r:.40} {fault}')
+        elif stated is not None and not _finite(stated):
+            self.note(where, f'"departure" must be a number of minutes, not {stated!r:.40}')
+        return stated if _finite(stated) else None
 
     def stop(self, record: Any, where: str) -> Stop:
         if self.instance:
             record = self.spelt_out(record, self.instance)
+        collected = record.get("collected") or 0 if isinstance(record, dict) else 0
+        record = {"delivered": {}} | record if collected else record
         delivered = self.member(record, "delivered", dict, where)
-        for item, quantity in delivered.items():
+        for item, quantity in [*delivered.items(), ("what is collected", collected)]:
             if not _finite(quantity):
                 self.note(where, f"the quantity of {item} must be a number, not {quantity!r:.40}")
-        return Stop(self.member(record, "site", str, where), delivered)
+        return Stop(self.member(record, "site", str, where), delivered, collected=collected)
 
     def spelt_out(self, stop: Any, instance: Instance) -> Any:
         stop = {"site": stop} if isinstance(stop, str | int) else stop
         if not isinstance(stop, dict):
             return stop
         items, sites = instance.items.ids, instance.sites
-        if len(items) == 1 and _finite(stop.get("delivered")):
+        if (~instance.items.collected).sum() == 1 and _finite(stop.get("delivered")):
             return stop | {"delivered": {items[0]: stop["delivered"]}}
         if stop.keys() - {"arrival", "path"} != {"site"}:  # another key may be a misspelling
             return stop

@@ -1,0 +1,85 @@
+"""The best that a vehicle could do on a trip to one site alone. Stock and unloading are ignored."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats
+
+if TYPE_CHECKING:
+    from emlrp.instance.instance import Instance
+
+
+class DirectTrips(NamedTuple):
+    """Each array is depot x site, or broadcasts to that. Moments are the earliest possible."""
+
+    loaded: Floats  # when loading ends
+    arrival: Floats
+    back: Floats
+    duty: Floats  # minutes from loading to return, with no waiting
+    km: Floats
+    fits_period: Bools  # some period of `Instance.trip_periods` is long enough
+
+
+def loading_depots(case: "Instance", row: int) -> Bools:
+    """Return the depots at which a vehicle of this row may load for some trip."""
+    fleet, bases = case.vehicles, case.bases[row]
+    if fleet.reloads_anywhere[row] and fleet.trips[row] > 1 and bases.any():
+        return ~case.depots.locked_closed
+    return bases
+
+
+def direct_trips(
+    case: "Instance", row: int, sites: Any = slice(None), free: Any = 0.0
+) -> DirectTrips:
+    """Return the direct trips of a vehicle row from every depot to some sites.
+
+    `free` is the minute from which the vehicle can load, for all depots or as depot x 1.
+    """
+    depots, fleet = case.depots, case.vehicles
+    origins = np.arange(len(depots))[:, None]
+    places = len(depots) + np.arange(len(case.sites))[sites]
+    there, service = case.time(row, origins, places), case.sites.service_time[sites]
+    onward, km = (
+        _onward(case, row, sites, of(row, places, origins)) for of in (case.time, case.distance)
+    )
+    loading = np.maximum(np.maximum(free, fleet.ready[row]), depots.opens[:, None])
+    loaded = loading + depots.load_time[:, None]
+    departure = np.maximum(loaded, case.sites.release[sites])
+    arrival = np.maximum(departure + there, case.sites.earliest[sites])
+    length = there + service + onward
+    boundaries = case.trip_periods(row)
+    fits = np.ones(length.shape, bool)
+    if np.isfinite(boundaries[-1]):
+        finite = np.isfinite(length) & np.isfinite(arrival)
+        departure = np.where(finite, arrival - np.where(finite, there, 0), np.inf)
+        departure, fits = _in_a_period(boundaries, departure, length)
+        arrival = np.where(fits, np.maximum(arrival, departure + there), arrival)
+    km = case.distance(row, origins, places) + km
+    duty = depots.load_time[:, None] + length
+    return DirectTrips(loaded, arrival, arrival + service + onward, duty, km, fits)
+
+
+def _onward(case: "Instance", row: int, sites: Any, back: Floats) -> Floats:
+    """The least of a measure from each site to where its trip may end, given it to each depot."""
+    fleet = case.vehicles
+    if fleet.ends[row] == HOME and not fleet.reloads_anywhere[row]:
+        return back
+    nearest = back[~case.depots.locked_closed].min(axis=0, initial=np.inf)
+    if fleet.ends[row] == ANYWHERE:
+        delivers = case.sites.demand[sites][:, ~case.items.collected].any(axis=1)
+        collects = case.sites.demand[sites][:, case.items.collected].any(axis=1)
+        nearest = np.where(collects & ~delivers, nearest, 0)
+    return np.broadcast_to(nearest, back.shape)
+
+
+def _in_a_period(boundaries: Floats, departure: Floats, length: Floats) -> tuple[Floats, Bools]:
+    """Return the first departure from then on that fits a period, and whether there is one."""
+    found = np.full(length.shape, np.inf)
+    pending = np.isfinite(departure) & (length <= np.diff(boundaries).max() * (1 + 1e-10))
+    for begin, end in zip(boundaries, boundaries[1:] * (1 + 1e-10)):
+        if not pending.any():
+            break
+        fits = pending & (np.maximum(departure, begin) + length <= end)
+        found[fits], pending = np.maximum(departure, begin)[fits], pending & ~fits
+    return found, np.isfinite(found)
