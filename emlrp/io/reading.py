@@ -10,7 +10,7 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.assumed import rounding_note
-from emlrp.io import classic, family_sets, routing_sets, table_files, workbook
+from emlrp.io import classic, family_sets, routing_sets, table_files, vrplib_files, workbook
 from emlrp.io.bundled import bundled_cases
 from emlrp.io.containers import Case
 from emlrp.io.text import parse_json, read_text, read_toml
@@ -95,7 +95,7 @@ def _benchmark_tables(path: Path, text: str) -> classic.Tables:
         raise InputError(f"{path}: is too large for a benchmark file; the limit is 30 MB")
     head = "\n".join(text[:2000].splitlines())
     if re.search(r"^\s*(DIMENSION|EDGE_WEIGHT_TYPE)\s*:", head, re.MULTILINE):
-        return routing_sets.read_vrplib(path, text)
+        return vrplib_files.read_vrplib(path, text)
     if re.search(r"^\s*VEHICLE\s+NUMBER\s+CAPACITY", head, re.MULTILINE):
         return routing_sets.read_solomon(path, text)
     first = text.lstrip()[:200].splitlines()[0].split()
@@ -115,4 +115,6 @@ def _benchmark_tables(path: Path, text: str) -> classic.Tables:
         len(first), classic.read_prodhon
     )
     lines = classic.number_lines(path, text)
+    if routing_sets.is_split_delivery(lines):
+        return routing_sets.read_split_delivery(path, lines)
     return (family_sets.reader_for(path, lines) or reader)(path, lines)

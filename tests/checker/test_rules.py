@@ -120,7 +120,9 @@ def test_a_result_stands_for_its_plan_and_anything_else_is_named():
 def test_every_rule_has_a_planted_violation():
     source = "".join(p.read_text() for p in (Path(emlrp.__file__).parent / "checker").glob("*.py"))
     named = set(re.findall(r'(?:Violation|_over)\(\s*"(\w+)"', source))
-    assert named == {*TIGHTER_CASES, *WRONG_PLANS, "shortfall", "constraint", *UNCERTAIN}
+    others = "".join(p.read_text() for p in Path(__file__).parent.glob("test_*_rules.py"))
+    named -= {rule for rule in named if f'"{rule}"' in others}
+    assert named <= {*TIGHTER_CASES, *WRONG_PLANS, "shortfall", "constraint", *UNCERTAIN}
 
 
 @pytest.mark.parametrize(

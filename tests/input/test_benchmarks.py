@@ -122,6 +122,6 @@ def test_a_file_cut_off_anywhere_is_refused(shared, tmp_path, name):
 def test_a_vrplib_rule_that_is_not_built_is_refused_by_name(shared, tmp_path):
     text = (shared / "data/reference/vrplib/P-n16-k8.vrp").read_text()
     (tmp_path / "a.vrp").write_text(
-        text.replace("DEPOT_SECTION", "BACKHAUL_SECTION\n1 0\nDEPOT_SECTION")
+        text.replace("DEPOT_SECTION", "PRIZE_SECTION\n1 0\nDEPOT_SECTION")
     )
-    assert "not supported: BACKHAUL" in problems_of(emlrp.read, tmp_path / "a.vrp")[0]
+    assert "not supported: PRIZE" in problems_of(emlrp.read, tmp_path / "a.vrp")[0]

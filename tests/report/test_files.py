@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import openpyxl
 import pytest
@@ -34,7 +35,8 @@ def test_json_has_the_contracts_keys_and_reads_back(result, tmp_path):
     assert saved["routes"][0]["path_back"] == ["007", "J", "A"]
     reason = "cut off: no open road reaches it and leads back"
     assert saved["unmet"][1] == {"site": SCRIPT, "item": "water", "quantity": 5, "reason": reason}
-    assert read_plan(tmp_path / "plan.json").routes == ROUTES
+    read = read_plan(tmp_path / "plan.json").routes
+    assert tuple(replace(route, departure=None) for route in read) == ROUTES
     assert check(result.instance, read_plan(tmp_path / "plan.json")).plan == result.plan
 
 

@@ -120,7 +120,7 @@ class Reader:
                 self.note(where, f'"departure" {stated!r:.40} {fault}')
         elif stated is not None and not _finite(stated):
             self.note(where, f'"departure" must be a number of minutes, not {stated!r:.40}')
-        return stated if _finite(stated) else None
+        return stated if _finite(stated) and stated > 0 else None
 
     def stop(self, record: Any, where: str) -> Stop:
         if self.instance:
