@@ -1,11 +1,12 @@
 """Where bundled files live, and how files are written."""
 
+import io
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from emlrp.errors import InputError
 
@@ -24,7 +25,15 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         yield draft
-        draft.replace(target)
+        if draft.is_dir() and target.is_dir() and not any(target.iterdir()):
+            for file in list(draft.iterdir()):  # Windows cannot replace a folder, even an empty one
+                file.replace(target / file.name)
+        else:
+            draft.replace(target)
+    except UnicodeEncodeError as error:
+        text = error.object[max(0, error.start - 20) : error.end + 20]
+        cause = f"{text!a} has half of a character (a lone surrogate)"
+        raise InputError(f"{path}: cannot be written: {cause}") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
@@ -32,3 +41,18 @@ def whole_file(path: str | Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         elif draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Any]:
+    """Yield an XlsxWriter workbook, and then write it to `path`.
+
+    It is built in memory, so that a failed write is an `OSError` and not the library's own error.
+    """
+    import xlsxwriter
+
+    content = io.BytesIO()
+    workbook = xlsxwriter.Workbook(content, {"in_memory": True})
+    yield workbook
+    workbook.close()
+    path.write_bytes(content.getvalue())

@@ -10,6 +10,7 @@ import numpy as np
 from emlrp.instance import needs
 from emlrp.instance.assumed import assumed_defaults, rounding_note
 from emlrp.instance.calendar import Calendar
+from emlrp.instance.cells import writable
 from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
@@ -54,7 +55,7 @@ def build(
     travel = Travel(tables, settings, problems)
     networks, network = shared(travel.by_vehicle, earlier)
     instance = Instance(
-        name=name,
+        name=writable(name),
         depots=_depots(depots, stock.arrived[-1], calendar, problems),
         sites=_sites(sites, demand, index_of(vehicles["id"]), calendar, problems),
         vehicles=_vehicles(
@@ -81,7 +82,7 @@ def build(
         *rounding_note(settings.distance_rule),
         *assumed_defaults(tables),
     ]
-    return replace(instance, notes=tuple(dict.fromkeys(notes)))
+    return replace(instance, notes=tuple(dict.fromkeys(map(writable, notes))))
 
 
 def _settings(rows: Rows) -> Settings:

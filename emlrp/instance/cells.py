@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import timedelta
 from numbers import Number
 from typing import Any
 
@@ -14,6 +15,10 @@ from emlrp.instance.parts import Floats
 from emlrp.instance.problems import quoted
 
 ERROR_CELL = re.compile(r"#N/A|#NAME\?|#[A-Z][A-Z/0_-]+!|E(rr|RR):\d+")
+UNCALCULATED = "#NOT-CALCULATED!"
+UNCALCULATED_CAUSE = (
+    "is a formula that was never calculated; open the workbook, recalculate it and save it"
+)
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
@@ -37,6 +42,24 @@ _WRITTEN = {
 }
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Percentage(float):
+    """A workbook's cell that is shown as a percentage: it holds 0.4 and shows 40%."""
+
+
+class UnknownFormat(float):
+    """A workbook's cell that may or may not be shown as a percentage."""
+
+
+class MergedNumber(float):
+    """A number in a cell that is merged over several rows or columns."""
+
+
+class MergedText(str):
+    """Text in a cell that is merged over several rows."""
+
 
 def text_of(cell: Any) -> str:
     """A cell as text. Blank is "", and the 12.0 of a spreadsheet is the id 12."""
@@ -49,14 +72,42 @@ def text_of(cell: Any) -> str:
         return "" if math.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
     if isinstance(cell, list | tuple | set | np.ndarray):
         return ";".join(map(text_of, cell)) or "none"
+    if isinstance(cell, np.timedelta64 | np.datetime64) and np.isnat(cell):
+        return ""
     return "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") else str(cell)
 
 
 def texts(cells: Any) -> NDArray[Any]:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and cells.ndim == 1:
         return np.array(list(map(str, cells.tolist())), object)
-    listed = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    listed = cells.tolist() if isinstance(cells, np.ndarray) and cells.dtype.kind != "M" else cells
     return np.array([text_of(cell) for cell in listed], object)
+
+
+def writable(text: str) -> str:
+    """Replace lone surrogates, as in a file name that is not UTF-8, which no file can hold."""
+    return SURROGATE.sub("\ufffd", text)
+
+
+def has_durations(cells: Any) -> bool:
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        return cells.dtype.kind == "m"
+    return any(issubclass(kind, timedelta | np.timedelta64) for kind in set(map(type, cells)))
+
+
+def in_minutes(cells: Any, scale: float) -> list[Any]:
+    """Return the cells with each duration as a number of units that are `scale` minutes long."""
+    minute = np.timedelta64(60, "s")
+    return [
+        float(cell / minute) / scale if isinstance(cell, timedelta | np.timedelta64) else cell
+        for cell in cells
+    ]
+
+
+def mostly_numbers(cells: Any) -> bool:
+    """Tell whether more of the filled cells are numbers than are not."""
+    values, faults = numbers(cells, "any")
+    return int((~np.isnan(values)).sum()) > len(faults)
 
 
 def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
@@ -122,13 +173,21 @@ class _Unclear(ValueError):
 
 
 def _number(cell: Any, mark: str, percent: bool) -> float:
-    if isinstance(cell, Number) and not isinstance(cell, bool):
+    if isinstance(cell, timedelta | np.timedelta64) and text_of(cell):
+        raise _Unclear("is a duration, and this column is not a time")
+    if (
+        isinstance(cell, Number)
+        and not isinstance(cell, np.timedelta64)
+        and not isinstance(cell, bool)
+    ):
         return float(cell)  # type: ignore[arg-type]
     if isinstance(cell, list | tuple | np.ndarray):
         raise TypeError
     text = _tidy(text_of(cell))
     if not text or text in _UNLIMITED:
         return math.inf if text else math.nan
+    if text == UNCALCULATED.casefold():
+        raise _Unclear(UNCALCULATED_CAUSE)
     if ERROR_CELL.fullmatch(text.upper()):
         raise _Unclear("is a spreadsheet error, not a number")
     if re.search(r"\d:\d\d", text):

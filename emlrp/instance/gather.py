@@ -6,12 +6,14 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance.cells import texts
 from emlrp.instance.headers import column_named, squeeze, table_named
-from emlrp.instance.network.graphs import as_legs, graph_sheets, is_matrix, matrix_legs
+from emlrp.instance.matrices import as_legs, is_matrix, matrix_legs
+from emlrp.instance.network.graphs import graph_sheets
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
-from emlrp.instance.schema import MOST_PLACES, REQUIRED, TABLES
+from emlrp.instance.schema import FORMAT, MOST_PLACES, REQUIRED, TABLES
 from emlrp.instance.sheet import Sheet
+from emlrp.instance.wide import by_item
 from emlrp.wording import listed
 
 _ANY_VEHICLE = {"id": "truck", "capacity": 1}
@@ -38,9 +40,12 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
         raise InputError(f"{source}: has {count:,} depots and sites; the limit is {MOST_PLACES:,}")
     tables = {table: Rows.none(table) for table in TABLES}
     tables |= {table: rows for table, rows in named.items() if isinstance(rows, Rows)}
-    tables |= parse(sheets, problems)
+    tables |= parse(by_item(sheets, named, problems), problems)
     if not len(tables["settings"]):
         tables["settings"] = Rows("settings", Origin("settings"), 1, {})
+    if problems.saved:  # kept in the tables, so that the case can be built from them again
+        tables["settings"] = tables["settings"].with_column("format", FORMAT)
+    problems.saved = bool(tables["settings"].given("format")[0])
     if "vehicles" not in named and tables["settings"]["model"][0] in ("coverage", "layout"):
         named["vehicles"] = _ANY_VEHICLE  # these models use its speed and cost alone
         tables |= parse(_sheets("vehicles", _ANY_VEHICLE), problems)

@@ -7,6 +7,8 @@ from functools import cache
 
 from emlrp.instance.schema import COLUMNS, TABLES
 
+IN_NEED = ("peopleinneed", "personsinneed", "populationinneed", "inneed")
+POPULATION = ("population", "totalpopulation", "人口")
 # Spellings are compared without case, spaces or punctuation.
 _TABLES = {
     "depots": "depot warehouses hubs 仓库 倉庫 配送中心 储备库 儲備庫",
@@ -34,7 +36,9 @@ _COLUMNS = {
     "load_time": "loadingtime 装货时间 裝貨時間 装载时间",
     "risk": "风险 風險",
     "demand": "need needs quantity qty 需求 需求量",
-    "people": "population persons individuals affected 人数 人數 人口 受灾人数 受災人數",
+    "people": "population persons individuals affected 人数 人數 人口 受灾人数 受災人數"
+    " totalpopulation affectedpeople peopleaffected affectedpopulation idps totalidps displaced"
+    f" evacuees beneficiaries {' '.join(IN_NEED)}",
     "demand_low": "low mindemand demandmin 需求下限",
     "demand_high": "high maxdemand demandmax 需求上限",
     "district": "districtname admin2 adm2 区县 區縣",
@@ -77,17 +81,19 @@ _COLUMNS = {
     "vehicle": "vehicleid truck 车辆 車輛",
 }
 _REAL_WORDS = ("model", "country", "county", "account", "state")
+_PERCENT = re.compile(r"%|(?<![a-z])(per ?cent(age)?|pct)(?![a-z])", re.IGNORECASE)
+_MEASURE_UNITS = {"distance": "km", "time": "minutes"}
 _UNITS: dict[str, dict[str, float]] = {
     "km": {
-        "km kms kilometres kilometers 公里 千米": 1,
-        "m metres meters 米 公尺": 1e-3,
-        "mi miles": 1.609344,
+        "km kms kilometre kilometer kilometres kilometers 公里 千米": 1,
+        "m metre meter metres meters 米 公尺": 1e-3,
+        "mi mile miles": 1.609344,
         "ft feet": 0.0003048,
     },
     "minutes": {
-        "min mins minutes 分钟 分鐘 分": 1,
-        "h hr hrs hours 小时 小時": 60,
-        "s sec seconds 秒": 1 / 60,
+        "min mins minute minutes 分钟 分鐘 分": 1,
+        "h hr hrs hour hours 小时 小時": 60,
+        "s sec secs second seconds 秒": 1 / 60,
         "days 天": 1440,
     },
     "km/h": {"kmh kph kmph 公里小时 公里小時": 1, "mph": 1.609344, "knots kn": 1.852},
@@ -108,9 +114,17 @@ def table_named(name: str) -> str | None:
 def column_named(table: str, header: str) -> tuple[str, str] | None:
     """The column that a header means, and its unit if it states one, as `Time (h)` does."""
     names = _spellings(table)
-    if squeeze(header) in names:
-        return names[squeeze(header)], ""
-    text = unicodedata.normalize("NFKC", header).strip()
+    text, word = unicodedata.normalize("NFKC", header).strip(), squeeze(header)
+    if _PERCENT.search(text):  # only a share can be a percentage
+        share = column_named(table, _PERCENT.sub("", text).lstrip(" ()_"))
+        return (share[0], "%") if share and COLUMNS[table][share[0]].most == 1 else None
+    if word in names:
+        column = names[word]
+        return column, word if unit_size(COLUMNS[table][column].unit, word) else ""
+    if table == "travel" and len(word) > 3:
+        for column, dimension in _MEASURE_UNITS.items():
+            if unit_size(dimension, word):
+                return column, word
     bracketed = re.fullmatch(r"([^(\[,]+)[(\[,](.*)", text, re.DOTALL)
     if bracketed and squeeze(bracketed[1]) in names:
         return names[squeeze(bracketed[1])], bracketed[2].strip(" )]")
@@ -121,11 +135,32 @@ def column_named(table: str, header: str) -> tuple[str, str] | None:
     return None
 
 
+def without_unit(header: str) -> str:
+    """Return a header without the brackets that end it."""
+    return re.sub(r"(?<=\S)\s*[(\[（].*", "", header)
+
+
+def measure_in(text: str) -> str | None:
+    """Return the header, such as `time (hours)`, that a matrix's corner cell or title implies."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"['’]s\b", "", text).casefold())
+    names = _spellings("travel")
+    said = {names.get(word.removesuffix("s"), names.get(word)) for word in words}
+    said &= _MEASURE_UNITS.keys()
+    stated = [
+        f"{column} ({word})"
+        for word in words
+        for column, dimension in _MEASURE_UNITS.items()
+        if unit_size(dimension, word) and (column in said or not said)
+    ]
+    return stated[-1] if stated else min(said, default=None)
+
+
 def misspelling(table: str, header: str) -> str | None:
     """The column that an unknown header nearly spells."""
-    if squeeze(header) in _REAL_WORDS:
+    if squeeze(header) in _REAL_WORDS or _PERCENT.search(header):
         return None
     names = {word: column for word, column in _spellings(table).items() if len(word) > 3}
+    names = {w: c for w, c in names.items() if c != "people" or w in ("people", "population")}
     close = get_close_matches(squeeze(header)[:80], names, 1, 0.8)
     return names[close[0]] if close and names[close[0]] != "name" else None
 

@@ -131,7 +131,7 @@ def _report_unstated(
     elif column:
         problems.cells(sites.origin, column, ~stated, "is missing; write 0 if nothing is needed")
     elif not stated.all():
-        hint = "rename the one that holds them, or map it in a case file"
+        hint = "rename the one that holds them, or map it in a case file. Households are not people"
         problems.add(f"{sites.origin.source}: has no column 'demand' or 'people'; {hint}")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emlrp.instance import cells as read
+from emlrp.instance.angles import in_degrees
 from emlrp.instance.headers import unit_size
 from emlrp.instance.matching import Found, match_columns, refuse_mixed_units
 from emlrp.instance.problems import Origin, Problems, quoted
@@ -31,6 +32,11 @@ _TOTALS = {
     for colon in ("", ":", "：")
 }
 _ROW_LABELS = {"id", "name", "from", "site", "depot", "scenario", "size"}
+# A merged cell in one of these could be the amount of each row, or their total.
+_AMOUNTS = {
+    *("demand", "people", "demand_low", "demand_high", "quantity", "low", "high", "pickup"),
+    *("count", "supply", "open_cost", "probability"),
+}
 _ID_PREFIXES = {"depots": "D", "sites": "S"}
 
 
@@ -55,8 +61,13 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         columns = {}
         for column, match in found[table].items():
             mark = {"point": ".", "comma": ","}.get(choice) or _mark(table, column, marks, sheet)
-            columns[column] = _column(origin, column, COLUMNS[table][column], match, mark, problems)
-        tables[table] = _complete(Rows(table, origin, len(sheet), columns), problems)
+            columns[column] = _column(origin, table, column, match, mark, problems)
+        with_units = frozenset(
+            column
+            for column, match in found[table].items()
+            if match.unit or (column == "time" and read.has_durations(match.cells))
+        )
+        tables[table] = _complete(Rows(table, origin, len(sheet), columns, with_units), problems)
     return tables
 
 
@@ -85,23 +96,29 @@ def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sh
 
 
 def _column(
-    origin: Origin, column: str, spec: Column, found: Found, mark: str, problems: Problems
+    origin: Origin, table: str, column: str, found: Found, mark: str, problems: Problems
 ) -> NDArray[Any]:
+    spec = COLUMNS[table][column]
     if spec.choices:
         values, faults = read.choices(found.cells, spec.choices)
     elif spec.kind == "text":
         values = read.texts(found.cells)
         faults = {
-            row: f"{quoted(text)} is a spreadsheet error"
+            row: f"{quoted(text)} {cause}"
             for row, text in enumerate(values)
-            if text[:1] in "#E" and read.ERROR_CELL.fullmatch(text)
+            if (text[:1] in "#E" or not text.isascii()) and (cause := _text_fault(text))
         }
     elif spec.kind == "flag":
         values, faults = read.flags(found.cells)
     else:
-        values, faults = read.numbers(found.cells, mark, percent=spec.most == 1)
-        values *= _scale(origin, spec, found, problems)
-        faults |= _out_of_range(values, column, spec)
+        values, faults = _numbers(column, spec, found, mark, _scale(origin, spec, found, problems))
+        if column in _AMOUNTS or (table, column) == ("depots", "capacity"):
+            cause = (
+                "is merged over several cells: is it for each, or their total? Fill in each cell"
+            )
+            faults |= _of_type(found.cells, (read.MergedNumber, read.MergedText), cause)
+        no_route = np.isposinf(values) & (table == "travel")
+        faults = _out_of_range(np.where(no_route, 0, values), column, spec) | faults
         values[list(faults)] = np.nan
     if faults:
         faulty = np.isin(np.arange(len(values)), list(faults))
@@ -110,9 +127,44 @@ def _column(
     return values
 
 
+def _text_fault(text: str) -> str:
+    if text == read.UNCALCULATED:
+        return read.UNCALCULATED_CAUSE
+    if read.SURROGATE.search(text):
+        return "has half of a character (a lone surrogate); type it again"
+    return "is a spreadsheet error" if read.ERROR_CELL.fullmatch(text) else ""
+
+
+def _numbers(
+    column: str, spec: Column, found: Found, mark: str, scale: float
+) -> tuple[NDArray[Any], dict[int, str]]:
+    """Return a column's values in its standard unit, and the faults by row."""
+    cells, faults = (
+        in_degrees(found.cells, column) if column in ("lat", "lon") else (found.cells, {})
+    )
+    if spec.unit == "minutes" and read.has_durations(cells):
+        cells = read.in_minutes(cells, scale)
+    values, unread = read.numbers(cells, mark, percent=spec.most == 1)
+    if found.unit == "%":
+        shown = [isinstance(c, read.Percentage) or "%" in read.text_of(c) for c in cells]
+        values /= np.where(shown, 1, 100)
+        cause = "could be a percentage or a share; save the workbook as .xlsx, or drop the %"
+        faults |= _of_type(cells, (read.UnknownFormat,), cause)
+    return values * scale, unread | faults
+
+
+def _of_type(cells: Any, kinds: tuple[type, ...], cause: str) -> dict[int, str]:
+    """Return a fault for each cell of these types."""
+    if isinstance(cells, np.ndarray) and cells.dtype != object:
+        return {}
+    return {
+        row: f"{read.text_of(cell)} {cause}"
+        for row, cell in enumerate(cells)
+        if type(cell) in kinds
+    }
+
+
 def _scale(origin: Origin, spec: Column, found: Found, problems: Problems) -> float:
-    if found.unit == "%" and spec.most == 1:
-        return 1 if any("%" in text for text in read.texts(found.cells)) else 0.01
     if not found.unit or spec.unit in ("", "weight", "volume"):
         return 1
     size = unit_size(spec.unit, found.unit)

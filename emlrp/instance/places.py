@@ -82,15 +82,30 @@ def check_outliers(tables: list[Rows], points: Floats, problems: Problems) -> No
             )
 
 
-def check_flat(source: str, points: Floats, problems: Problems) -> None:
-    """Map programs export longitude and latitude as X and Y."""
-    known = points[~np.isnan(points[:, 0])]
+def check_flat(tables: list[Rows], points: Floats, problems: Problems) -> None:
+    """Question x and y that look like metres or degrees, which map programs export as X and Y."""
+    known, source = points[~np.isnan(points[:, 0])], tables[-1].origin.source
+    for rows, own in zip(tables, np.split(points, [len(tables[0])])):
+        if "x" not in rows.with_units and _looks_projected(own[~np.isnan(own[:, 0])]):
+            problems.doubt(
+                f"{rows.origin.source}: x and y look like the metres of a map projection such as"
+                " UTM, and would be read as km. State their unit: x (m) and y (m), or x (km) and"
+                " y (km)"
+            )
     if len(known) > 2 and (np.abs(known) <= (180, 90)).all() and (known != known.round(2)).any():
         span = np.ptp(known, axis=0).max()
         if span < 5 and np.abs(known).max() > 5 * span:
             problems.note(
                 f"{source}: x, y are taken as km. If they are degrees, name them lon, lat."
             )
+
+
+def _looks_projected(points: Floats) -> bool:
+    """Tell whether points lie together, farther from the origin than the Earth allows in km."""
+    if not len(points):
+        return False
+    reach = np.abs(points).max(axis=1)
+    return bool(reach.min() > 40_000 and reach.max() < min(4.5e7, 10 * reach.min()))
 
 
 def _named(geographic: bool) -> str:

@@ -29,6 +29,7 @@ class Problems:
     def __init__(self) -> None:
         self.errors: list[str] = []
         self.notes: list[str] = []
+        self.saved = False  # the case was saved by emlrp, or is a benchmark
         self._faulty: set[tuple[Origin, int, str]] = set()
 
     def add(self, message: str) -> None:
@@ -36,6 +37,13 @@ class Problems:
 
     def note(self, message: str) -> None:
         self.notes.append(message)
+
+    def doubt(self, message: str) -> None:
+        """Report a likely misreading. In a saved case, whose units are known, it is only noted."""
+        if self.saved:
+            self.note(message.removesuffix(".") + ".")
+        else:
+            self.add(message.removesuffix("."))
 
     def cells(
         self, origin: Origin, column: str, mask: Any, cause: str | Callable[[int], str]

@@ -21,6 +21,7 @@ class Rows:
     origin: Origin
     length: int
     columns: Mapping[str, NDArray[Any]]
+    with_units: frozenset[str] = frozenset()  # the columns whose unit was stated
 
     @classmethod
     def none(cls, table: str) -> "Rows":

@@ -19,6 +19,7 @@ class Sheet:
     labels: Mapping[str, str] = field(default_factory=dict)  # headers before any renaming
     notes: Mapping[str, str] = field(default_factory=dict)  # by the column or rule they concern
     spare: Mapping[str, Any] = field(default_factory=dict)  # used only if a case file names them
+    title: str = ""  # the text above the header
 
     @property
     def unproved_mark(self) -> str:

@@ -1,5 +1,6 @@
 """Gives each type of vehicle the network that it travels."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from emlrp.instance import places
 from emlrp.instance.exposure import aversion
 from emlrp.instance.geometry import apart
+from emlrp.instance.legs import build_legs, check_lengths, check_shared_ids
 from emlrp.instance.network import Network, StraightNetwork, modes
 from emlrp.instance.network.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network.road_table import build_roads
@@ -50,9 +52,9 @@ class Travel:
         if self.geographic:
             places.check_outliers(self.placed, self.points, problems)
         else:
-            places.check_flat(tables["sites"].origin.source, self.points, problems)
+            places.check_flat(self.placed, self.points, problems)
         self.roads = self._links(tables["roads"], tables["nodes"])
-        self.legs = self._links(tables["travel"], Rows.none("nodes"))
+        self.legs = self._legs(tables["travel"])
         self.nodes = self._own_nodes()
         self.by_vehicle = self._networks()
 
@@ -62,6 +64,14 @@ class Travel:
         at = dict(zip(self.names, self.points))
         at |= {name: point for name, point in zip(self.names, self.points) if point[0] == point[0]}
         return build_roads(rows, nodes, at, self.geographic, self.detour, self.problems)
+
+    def _legs(self, rows: Rows) -> Roads | None:
+        faults = len(self.problems.errors)
+        check_shared_ids(self.tables, self.points, self.geographic, self.problems)
+        legs = build_legs(rows, lambda complete: self._links(complete, Rows.none("nodes")))
+        if legs is not None and len(self.problems.errors) == faults:
+            check_lengths(rows, legs, self.geographic, self.problems)
+        return legs
 
     def _own_nodes(self) -> Ints:
         """Each place's own node in the roads, or -1. Places without coordinates take its."""
@@ -86,18 +96,33 @@ class Travel:
         offered = modes.modes_of(self.roads) | modes.modes_of(self.legs)
         served = {mode: modes.served_by(mode, offered) for mode in wanted}
         modes.refuse_slips(self.tables, wanted, served, self.problems)
+        for name in fleet["id"][~fleet.given("mode")]:
+            if any(modes.FAMILY.get(word) == "air" for word in re.split(r"[\W\d_]", name.lower())):
+                self.problems.note(f"{name} has no mode, so it goes by road. To fly, give it air.")
         made = {mode: self._network(mode, served[mode]) for mode in served}
         averse = [aversion(self.settings, *x) for x in zip(fleet["speed"], fleet["cost_per_km"])]
-        keys, by_key = list(zip(wanted, fleet["speed"], averse)), {}
-        for mode, speed, detours in dict.fromkeys(keys):
+        keys, by_key = list(zip(wanted, fleet["speed"], fleet.given("speed"), averse)), {}
+        for mode, speed, stated, detours in dict.fromkeys(keys):
             network = made[mode]
             if isinstance(network, LinkedNetwork):  # later modes may have added junctions
                 links = self.roads if isinstance(network, RoadNetwork) else self.legs
                 network = network.on(network.roads if links is None else links, speed)
+                network = replace(
+                    network, speed_is_ceiling=bool(stated) and self._measured(network)
+                )
             if isinstance(network, RoadNetwork):
                 network = replace(network, most_risk=self.settings.max_road_risk, aversion=detours)
-            by_key[mode, speed, detours] = network
+            by_key[mode, speed, stated, detours] = network
         return [by_key[key] for key in keys]
+
+    def _measured(self, network: LinkedNetwork) -> bool:
+        """Tell whether links have lengths of their own, and not just lengths taken from times."""
+        rows = self.tables["roads" if isinstance(network, RoadNetwork) else "travel"]
+        links, timed = network.roads, np.isfinite(network.roads.time)
+        if rows.given("distance").any() or (links.distance != links.time)[timed].any():
+            return True
+        self.problems.note(f"{rows.origin.source}: has no distances, so no speed limits its times.")
+        return False
 
     def _network(self, mode: str, served: set[str]) -> Network:
         by_road, by_leg = (served & modes.modes_of(links) for links in (self.roads, self.legs))
@@ -112,7 +137,7 @@ class Travel:
 
     def _straight(self, mode: str) -> Network:
         linked = self.roads is not None or self.legs is not None
-        detour = 1.0 if linked and modes.FAMILY.get(mode) == "air" else self.detour
+        detour = 1.0 if modes.FAMILY.get(mode) == "air" else self.detour
         line = "the great circle" if self.geographic else "the straight line"
         line += f" times {detour:g}" if detour != 1 else ""
         cause = "give x and y, or lat and lon"
@@ -120,7 +145,8 @@ class Travel:
             self.problems.note(f"The mode {mode} has no roads, so its distance is {line}.")
             cause = f"the mode {mode} goes straight, so {cause}"
         elif self.geographic:
-            self.problems.note(f"With no roads, distance is {line}.")
+            by = f" by {mode}" if modes.FAMILY.get(mode) == "air" else ""
+            self.problems.note(f"With no roads, distance{by} is {line}.")
         if not linked or mode in modes.FAMILY:
             self._unplaced(np.isnan(self.points[:, 0]), cause)
         return StraightNetwork(self.points, self.geographic, detour, self.settings.distance_rule)

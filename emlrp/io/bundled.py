@@ -34,5 +34,6 @@ def copy_case(name: str, target: str | Path | None = None) -> Path:
 
 
 def refuse_existing(target: Path) -> None:
-    if target.exists():
+    """Refuse a file that exists, or a folder that is not empty."""
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target}: exists already, and is left as it is. Choose another name.")

@@ -8,7 +8,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import quoted
-from emlrp.instance.schema import MOST_PLACES
+from emlrp.instance.schema import FORMAT, MOST_PLACES
 
 Tables = dict[str, Any]
 Lines = list[list[float]]
@@ -17,6 +17,7 @@ Lines = list[list[float]]
 def benchmark(depots: Tables, sites: Tables, vehicles: Tables, rule: str) -> Tables:
     """Tables under the benchmarks' rules: one visit for each site, one trip for each vehicle."""
     return {
+        "format": FORMAT,  # as in a saved case, the units are not in doubt
         "depots": {"id": numbered("D", depots), **depots},
         "sites": {"id": numbered("S", sites), **sites},
         "vehicles": {"id": "truck", "trips": 1, **vehicles},

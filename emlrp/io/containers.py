@@ -11,9 +11,11 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.build import build
-from emlrp.instance.cells import text_of
+from emlrp.instance.cells import text_of, writable
 from emlrp.instance.headers import squeeze, table_named
+from emlrp.instance.matrices import is_matrix
 from emlrp.instance.problems import Problems
+from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import FORMAT, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io import table_files
@@ -22,8 +24,6 @@ from emlrp.io.recipe import Recipe
 from emlrp.io.road_files import with_barred
 from emlrp.io.workbook import Workbook
 from emlrp.wording import listed
-
-_PROSE = ("readme", "notes", "source", "license", "licence", "说明", "說明")
 
 
 class Case:
@@ -41,7 +41,9 @@ class Case:
         if "nodes" in self._implied and isinstance(self.tables.get("nodes"), Sheet):
             tables["nodes"] = with_barred(self.tables["nodes"], self._implied["nodes"])
         built = build(self.source, tables, self.problems)
-        return replace(built, name=name, sources=tuple(file.resolve() for file in self.files))
+        return replace(
+            built, name=writable(name), sources=tuple(file.resolve() for file in self.files)
+        )
 
     def add_folder(self, folder: Path) -> None:
         files = [
@@ -74,8 +76,11 @@ class Case:
             if key == "format":
                 if text_of(entry) != str(FORMAT):
                     raise InputError(f"{self.source}: format {entry!r} needs a newer emlrp")
+                self.problems.saved = True
             elif key in ("note", "notes", "description"):
                 self.problems.notes += map(str, entry if isinstance(entry, list) else [entry])
+            elif table == "travel" and is_matrix(entry):
+                self.tables[key] = entry
             elif table and isinstance(entry, str | os.PathLike | dict | list):
                 self._add(table, key, partial(self._entry, table, entry, folder))
             elif key != "name":
@@ -110,11 +115,16 @@ class Case:
         absent = {squeeze(table): table for table in TABLES if table not in self.tables}
         unused = []
         for name, stem in stems.items():
-            if table_named(stem) or squeeze(stem) in _PROSE:
+            if table_named(stem) or squeeze(stem) in table_files.PROSE:
                 continue
             if close := get_close_matches(squeeze(stem), absent, 1, 0.8):
                 hint = f"did you mean {absent[close[0]]!r}?"
                 self.problems.add(f"{self.source}: the {kind} {name!r} is not a table ({hint})")
+            elif suggests_limit(stem):
+                self.problems.add(
+                    f"{self.source}: the {kind} {name!r} is not a table, so a plan would ignore its"
+                    " limits or closures. Put them in the tables, or start its name with 'note'"
+                )
             else:
                 unused.append(name)
         if unused:

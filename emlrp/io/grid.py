@@ -8,17 +8,21 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import text_of
-from emlrp.instance.headers import column_named, squeeze
+from emlrp.instance.headers import POPULATION, column_named, squeeze
+from emlrp.instance.qualifiers import HOUSEHOLDS, counts_people
 from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
 from emlrp.instance.sheet import Sheet
 
 HEADER_WITHIN = 40  # rows from the top
 _NUMBER = re.compile(r"-?[\d.,]+")
 _HXL_TAG = re.compile(r"#[a-z]\w*(\s*\+\s*\w+)*", re.IGNORECASE)
+_PERSONS = r"(\+(displaced|idps|refugees|ind|individuals|total|all|num))*"
 _HXL_MEANINGS = {
     "lat": r"#geo.*\+lat\b.*",
     "lon": r"#geo.*\+lon\b.*",
-    "people": r"#(affected|inneed|population)(\+(displaced|idps|ind|total|all))*",
+    "people in need": rf"#inneed{_PERSONS}",
+    "affected": rf"#affected{_PERSONS}",
+    "population": rf"#population{_PERSONS}",
     "id": r"#loc\+code",
     "name": r"#loc(\+name)?",
 }
@@ -85,8 +89,13 @@ def as_sheet(grid: Grid, layout: Layout) -> Sheet:
         if header or any(map(text_of, column))
     ]
     tagged = {tag: column[1:] for tag, column in zip(tags, cells) if tag}
-    columns += _by_tag(layout.table, [header for header, _ in columns], tags, tagged)
-    return Sheet(grid.source, columns, list(body), grid.comma_locale, spare=tagged)
+    renamed = _not_persons(layout.table, headers, tags)
+    spare = tagged | {header: column for header, column in columns if header in renamed}
+    columns = [(renamed.get(header, header), column) for header, column in columns]
+    meant = _by_tag(layout.table, [header for header, _ in columns], tags)
+    columns += [(column, tagged[tag]) for column, tag in meant.items()]
+    title = " ".join(text_of(cell) for n, row in filled.items() if n < top for cell in row)
+    return Sheet(grid.source, columns, list(body), grid.comma_locale, spare=spare, title=title)
 
 
 def _header_row(filled: dict[int, Sequence[Any]], layout: Layout) -> int:
@@ -102,18 +111,36 @@ def _is_tags(row: Sequence[Any]) -> bool:
     return len(texts) > 1 and all(map(_HXL_TAG.fullmatch, texts))
 
 
-def _by_tag(
-    table: str, headers: list[str], tags: list[str], tagged: dict[str, Any]
-) -> list[tuple[str, Any]]:
-    """Columns that no header names but exactly one HXL tag does."""
-    named = {match[0] for header in headers if (match := column_named(table, header))}
-    found = []
-    for column, pattern in _HXL_MEANINGS.items():
-        fitting = [
-            tag for tag in tags if re.fullmatch(pattern, tag.replace(" ", ""), re.IGNORECASE)
-        ]
-        if len(fitting) == 1 and column not in named and column_named(table, column):
-            found.append((column, tagged[fitting[0]]))
+def _not_persons(table: str, headers: list[str], tags: list[str]) -> dict[str, str]:
+    """Return a fuller header for each column of people that is tagged as households or hosts."""
+    return {
+        header: f"{header} ({tag})"
+        for header, tag in zip(headers, tags)
+        if (column_named(table, header) or ("",))[0] == "people"
+        and re.search(rf"{HOUSEHOLDS}|\bhost", tag, re.IGNORECASE)
+    }
+
+
+def _by_tag(table: str, headers: list[str], tags: list[str]) -> dict[str, str]:
+    """Return the one HXL tag for each column that no header names.
+
+    A whole population gives way to a tag for the people who are affected or in need.
+    """
+    matches = [(header, *(column_named(table, header) or ("", ""))) for header in headers]
+    named = {
+        column
+        for header, column, unit in matches
+        if column != "people" or (squeeze(header) not in POPULATION and counts_people(unit))
+    }
+    found = {}
+    for header, pattern in _HXL_MEANINGS.items():
+        fitting = [tag for tag in tags if re.fullmatch(pattern, tag.replace(" ", ""), re.I)]
+        column, _ = column_named(table, header) or ("", "")
+        if header == "population" and any(squeeze(other) in POPULATION for other in headers):
+            continue
+        if len(fitting) == 1 and column and column not in named:
+            found[header] = fitting[0]
+            named.add(column)
     return found
 
 

@@ -10,6 +10,7 @@ from emlrp.errors import InputError
 from emlrp.instance.cells import text_of, texts
 from emlrp.instance.headers import column_named, squeeze, unit_size
 from emlrp.instance.problems import quoted, suggestion
+from emlrp.instance.qualifiers import suggests_limit, words_of
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io.filters import passing
@@ -123,17 +124,26 @@ class Recipe:
         return found
 
     def _others(self, sheet: Sheet, theirs: Mapping[str, Any]) -> list[tuple[str, Any]]:
-        """Columns that are not mapped keep their usual meaning, if they have one."""
+        """Return the columns that are not mapped, but have a usual meaning or may hold a limit."""
         mapped = {self._meaning(column) for column in self.columns}
         if mapped & {"x", "y", "lat", "lon"}:
             mapped |= {"x", "y", "lat", "lon"}
         taken = [theirs[str(header)] for header in (*self.columns.values(), *self.ignore)]
         filters = [theirs[header] for header in self.where]
+        meant = mapped | {self._meaning(header) for header, _ in sheet.columns}
+        by_item = "quantity" in TABLES[self.table] and "quantity" not in meant
+
+        def matters(header: str, cells: Any) -> bool:
+            # Surveys of places ask many long questions about access and damage.
+            question = self.table in ("sites", "depots") and len(words_of(header).split()) > 3
+            return not mapped or by_item or (not question and suggests_limit(header, cells))
+
         return [
             (header, cells)
             for header, cells in sheet.columns
             if not any(cells is other for other in taken) and self._meaning(header) not in mapped
-            if self._meaning(header) or not (mapped or any(cells is other for other in filters))
+            if self._meaning(header)
+            or (not any(cells is other for other in filters) and matters(header, cells))
         ]
 
     def _translated(self, header: str, cells: Any) -> Any:

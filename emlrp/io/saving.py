@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from emlrp.errors import InputError
-from emlrp.files import whole_file
+from emlrp.files import new_workbook, whole_file
 from emlrp.instance import Instance
 from emlrp.instance.derive import tables_of
 from emlrp.instance.schema import FORMAT, TABLES
@@ -23,7 +23,8 @@ def save(instance: Instance, path: Path) -> None:
     if path.exists() and any(file.exists() and path.samefile(file) for file in instance.sources):
         raise InputError(f"{path}: is an input, and is never overwritten. Choose another name.")
     tables = {table: rows.records() for table, rows in tables_of(instance).items() if len(rows)}
-    tables["settings"][0].pop("decimal_mark", None)
+    for name in ("decimal_mark", "format"):
+        tables["settings"][0].pop(name, None)
     write_tables(tables, path)
 
 
@@ -31,17 +32,20 @@ def write_tables(tables: Records, path: Path, template: bool = False) -> None:
     """A template has every column, with a note on what it means."""
     writers: dict[str, Callable[[Records, Path, bool], None]]
     writers = {".json": _write_json, ".xlsx": _write_workbook, "": _write_folder}
-    if path.suffix.lower() not in writers:
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix not in writers:
         raise InputError(f"{path}: the name must end in .json or .xlsx, or be a folder's")
-    if not path.suffix and not (path.is_dir() and not any(path.iterdir())):
+    if not suffix:
         refuse_existing(path)
     with whole_file(path) as draft:
-        writers[path.suffix.lower()](tables, draft, template)
+        writers[suffix](tables, draft, template)
 
 
 def _write_json(tables: Records, path: Path, template: bool) -> None:
     """One record on each line."""
-    parts = [f'"format": {FORMAT}']
+    parts: list[str] = (
+        [] if template else [f'"format": {FORMAT}']
+    )  # it marks a case that emlrp has checked
     for table, records in tables.items():
         lines = ",\n  ".join(json.dumps(record, ensure_ascii=False) for record in records)
         if records:
@@ -52,7 +56,8 @@ def _write_json(tables: Records, path: Path, template: bool) -> None:
 def _grid(table: str, records: list[dict[str, Any]], template: bool) -> list[list[Any]]:
     if table == "settings":
         given = records[0] | {"format": FORMAT}
-        names = [name for name in TABLES[table] if template or name in given]
+        shown = TABLES[table].keys() - {"format"} if template else given
+        names = [name for name in TABLES[table] if name in shown]
         return [["setting", "value"], *([name, given.get(name)] for name in names)]
     used = {column for record in records for column in record}
     header = [column for column in TABLES[table] if template or column in used]
@@ -78,12 +83,9 @@ def csv_cell(cell: Any) -> Any:
 
 
 def _write_workbook(tables: Records, path: Path, template: bool) -> None:
-    import xlsxwriter
-
     from emlrp.io import template as guide
 
-    path.touch()  # so that a missing folder is an OSError, not the library's own
-    with xlsxwriter.Workbook(path) as book:
+    with new_workbook(path) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
         if template:
             guide.add_notes(book)

@@ -1,5 +1,7 @@
 """One table from one file, whatever its format."""
 
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,16 @@ from emlrp.instance.sheet import Sheet
 from emlrp.io import road_files, workbook
 from emlrp.io.delimited import read_csv
 from emlrp.io.geojson import geojson_sheet
-from emlrp.io.grid import Layout, as_sheet
+from emlrp.io.grid import HEADER_WITHIN, Layout, as_sheet
 from emlrp.io.text import parse_json, read_text, read_toml
 from emlrp.wording import listed
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".geojson", ".graphml", ".tntp", *workbook.SUFFIXES)
+# The names of sheets and files that describe the data, without case or spaces.
+PROSE = (
+    *("readme", "readmefirst", "notes", "source", "sources", "license", "licence", "about", "info"),
+    *("metadata", "instructions", "cover", "lisezmoi", "léame", "说明", "說明"),
+)
 
 
 def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
@@ -34,8 +41,7 @@ def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
     if suffix == ".toml":
         return {table: _records(path, read_toml(path), table)}
     if suffix in workbook.SUFFIXES:
-        book = workbook.Workbook(path)
-        return {table: as_sheet(book.grid(_sheet_name(book, layout)), layout)}
+        return {table: _from_workbook(workbook.Workbook(path), layout)}
     return {table: as_sheet(read_csv(path, layout), layout)}
 
 
@@ -53,12 +59,31 @@ def _records(path: Path, data: Any, table: str) -> Sheet:
     return Sheet.of(str(path), data[table] if wrapped else data)
 
 
+def _from_workbook(book: workbook.Workbook, layout: Layout) -> Sheet:
+    name = _sheet_name(book, layout)
+    sheet = as_sheet(book.grid(name), layout)
+    others = [other for other in book.sheets if other != name and squeeze(other) not in PROSE]
+    if others and layout.sheet is None and table_named(name) != layout.table:
+        return replace(sheet, notes={"sheets": f"{book.path}: sheets not used: {listed(others)}."})
+    return sheet
+
+
 def _sheet_name(book: workbook.Workbook, layout: Layout) -> str:
+    """Return the sheet that is asked for, is named after the table, or alone has its headers."""
+
+    def has_headers(name: str) -> bool:
+        rows = islice(filter(any, book.grid(name).rows), HEADER_WITHIN)
+        return any(layout.score(row)[0] > 1 for row in rows)
+
     if layout.sheet is not None:
         names = [name for name in book.sheets if squeeze(name) == squeeze(layout.sheet)]
     else:
         names = [name for name in book.sheets if table_named(name) == layout.table]
         names = names or [name for name in book.sheets if book.grid(name).rows]
+        if len(names) > 1:
+            names = [name for name in names if squeeze(name) not in PROSE]
+        if len(names) > 1:
+            names = list(filter(has_headers, names))
     if len(names) != 1:
         wanted = f"for {layout.table}" if layout.sheet is None else repr(layout.sheet)
         raise InputError(f"{book.path}: has no one sheet {wanted}; it has {listed(book.sheets)}")

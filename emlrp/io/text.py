@@ -1,6 +1,7 @@
 """Files as text, JSON and TOML."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,20 @@ from emlrp.errors import InputError
 
 MOST_BYTES = 500_000_000
 _MOST_OBJECTS = 2_000_000
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030", "big5"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16"]
+_LATIN = ["cp1252", "cp1254"]
+_OTHER_SCRIPTS = [
+    *("gb18030", "big5", "cp932", "cp949"),
+    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874"),
+]
+# Accents stand among ASCII letters, while other scripts fill whole words with high bytes. In a
+# short table this is a surer sign than letter frequencies, by which Léogâne is Chinese.
+_OTHER_SCRIPT = re.compile(
+    rb"(?=[\x80-\xff])(?:[\x80-\xff]{4}|[\xc0-\xff]{3}|(?<![A-Za-z0-9\x80-\xff])"
+    rb"(?:[\xa4-\xff]{2}(?![A-Za-z])|[\xa4-\xbf][\x40-\xfe][\xa4-\xfe]"
+    rb"|[\xa4-\xc6][\x40-\xfe][\xa4-\xbf]))"
+)
+_CLOSE = 0.75  # a second encoding that scores this share of the best is as likely
 
 
 def check_size(path: Path) -> None:
@@ -30,13 +44,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     check_size(path)
     try:
         raw = path.read_bytes()
-        if encoding is None:
-            encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw))[
-                "encoding"
-            ]
-        if encoding is None:
-            raise InputError(f"{path}: is not a text file")
-        text = raw.decode(encoding).removeprefix("\ufeff")
+        text = raw.decode(encoding or _encoding(path, raw)).removeprefix("\ufeff")
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
     except (UnicodeError, LookupError) as error:
@@ -46,6 +54,25 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     if not text.strip():
         raise InputError(f"{path}: the file is empty")
     return text
+
+
+def _encoding(path: Path, raw: bytes) -> str:
+    """Return the encoding that chardet finds, unless another is about as likely."""
+    legacy = _OTHER_SCRIPTS if not raw.isascii() and _OTHER_SCRIPT.search(raw) else _LATIN
+    best, *others = chardet.detect_all(
+        raw, ignore_threshold=True, include_encodings=_UNICODE + legacy, max_bytes=len(raw)
+    )
+    if best["encoding"] is None:
+        raise InputError(f"{path}: is not a text file")
+    for other in others[:1]:
+        names = best["encoding"], other["encoding"] or best["encoding"]
+        close = other["confidence"] > _CLOSE * best["confidence"]
+        if close and raw.decode(names[0], "replace") != raw.decode(names[1], "replace"):
+            raise InputError(
+                f"{path}: its encoding could be {names[0]} or {names[1]}. Save it as CSV UTF-8, or"
+                " name its encoding in a case file"
+            )
+    return best["encoding"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

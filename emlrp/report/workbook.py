@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-import xlsxwriter
-
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Trip
+from emlrp.files import new_workbook
 from emlrp.report import headline, replanned, scenarios, tables
 from emlrp.report.book import HEADER_ROW, Book, Total
 from emlrp.report.record import FORMAT, optimum_record
@@ -27,7 +26,7 @@ _EDITING = (
 
 def write(result: Result, path: Path) -> None:
     verdict = result.checked
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
+    with new_workbook(path) as workbook:
         book = Book(workbook, item_headers(verdict.instance), _RESERVED)
         book.summary(_summary_rows(result))
         if isinstance(verdict, ScenarioVerdict):

@@ -46,10 +46,10 @@ def test_the_fastest_path_wins_and_the_shorter_on_a_tie():
         road("A", "J", 8, time=0.1),
         road("J", "S1", 8, time=0.2),
         road("S1", "S2", 10, status="slowed", slowdown=3),
-        vehicles={"id": ["a", "b"], "capacity": 1, "speed": [60, 30]},
+        vehicles={"id": ["a", "b"], "capacity": 1, "speed": [None, 30]},
     )
     assert instance.distance(0, 0, 1) == 16
-    assert [instance.time(vehicle, 0, 2) for vehicle in (0, 1)] == pytest.approx([30.3, 60.3])
+    assert [instance.time(vehicle, 0, 2) for vehicle in (0, 1)] == pytest.approx([30.3, 80])
 
 
 @pytest.mark.parametrize("places", [8, 70])

@@ -25,6 +25,8 @@ def random_case(random):
         for name, p in (("roads", pairs), ("travel", every))
     }
     kind = random.choice(["roads", "roads", "travel", "straight"])
+    if kind == "travel" and axes[0] == "lon":  # random legs would contradict real coordinates
+        axes, x, y = ("x", "y"), 100 * x, 100 * y
     grain = random.choice([1, 0.1])
     return emlrp.Instance.from_tables(
         depots={"id": places[:3], axes[0]: x[:3], axes[1]: y[:3], "open_cost": 20}

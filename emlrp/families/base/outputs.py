@@ -8,7 +8,7 @@ from emlrp import __version__
 from emlrp.errors import InputError
 from emlrp.families.base.answer import Answer
 from emlrp.families.base.review import Review
-from emlrp.files import whole_file
+from emlrp.files import new_workbook, whole_file
 from emlrp.report import formats, summary
 from emlrp.report.headline import status_line
 from emlrp.report.record import FORMAT, dumps, jsonable
@@ -90,12 +90,10 @@ def _csv(answer: Answer, path: Path, table: str | None = None) -> None:
 
 
 def _workbook(answer: Answer, path: Path) -> None:
-    import xlsxwriter
-
     from emlrp.report.book import Book
 
     review = answer.reviewed
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
+    with new_workbook(path) as workbook:
         book = Book(workbook, [], ["Summary"])
         facts = (
             [label, f"{value} ({more})" if more else value] for label, value, more in review.facts()

@@ -1,11 +1,11 @@
-"""Turns a networkx graph, or a square matrix, into tables."""
+"""Turns a networkx graph into tables."""
 
 from typing import Any
 
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.cells import flags, texts
+from emlrp.instance.cells import flags
 from emlrp.instance.headers import column_named
 from emlrp.instance.sheet import Sheet
 
@@ -80,46 +80,3 @@ def _nodes(source: str, graph: Any, osmnx: bool, projected: bool) -> Sheet:
     if "pos" in keys and not headers.keys() & {"x", "lon"}:
         columns += zip("xy", zip(*(facts.get("pos", (None, None)) for facts in nodes)))
     return Sheet(source, [("id", [*map(_name, graph)]), *columns], range(1, len(nodes) + 1))
-
-
-def as_legs(source: str, table: Any) -> Sheet:
-    """A travel table in long form. It may come square, with ids down and across."""
-    sheet = Sheet.of(source, table)
-    meant = [(column_named("travel", header) or ("",))[0] for header, _ in sheet.columns]
-    if "to" in meant[1:] or "distance" in meant[1:] or not meant:
-        return sheet
-    (corner, ids), *body = sheet.columns
-    if hasattr(table, "columns") and set(texts(getattr(table, "index", []))) >= {corner}:
-        corner, ids, body = "", list(table.index), list(sheet.columns)
-    if not body or not {header for header, _ in body} & set(texts(ids)):
-        return sheet
-    cells = [cell for _, column in body for cell in column]
-    given = np.flatnonzero(texts(cells) != "")
-    measure = corner if meant[0] in ("distance", "time") and corner else "distance"
-    columns = [
-        ("from", np.tile(texts(ids), len(body))[given]),
-        ("to", np.repeat(texts([header for header, _ in body]), len(ids))[given]),
-        (measure, [cells[cell] for cell in given]),
-    ]
-    notes = {} if measure == corner else {measure: f"{sheet.source}: the matrix is taken as km."}
-    numbers = np.tile(sheet.numbers, len(body))[given].tolist()
-    return Sheet(sheet.source, columns, numbers, sheet.comma_locale, notes=notes)
-
-
-def is_matrix(table: Any) -> bool:
-    return isinstance(table, np.ndarray) and table.ndim == 2
-
-
-def matrix_legs(source: str, matrix: Any, ids: list[str]) -> Sheet:
-    """A bare array of km has a row and a column for each depot, then for each site."""
-    if matrix.shape != (len(ids), len(ids)):
-        size = "{} by {}".format(*matrix.shape)
-        raise InputError(f"{source}: is {size}, and there are {len(ids)} depots and sites")
-    origin, destination = np.nonzero((matrix == matrix) & (matrix != np.inf))
-    places = np.array(ids, object)
-    columns = [
-        ("from", places[origin]),
-        ("to", places[destination]),
-        ("distance", matrix[origin, destination]),
-    ]
-    return Sheet(source, columns, (origin + 1).tolist())

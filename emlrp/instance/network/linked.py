@@ -32,6 +32,7 @@ class LinkedNetwork(Network):
     speed: float
     most_risk: float = 1.0  # riskier roads are not used
     aversion: tuple[float, float] = (0.0, 0.0)  # minutes of detour to spare a hazard, or a segment
+    speed_is_ceiling: bool = False  # a road's own time holds only where it is the longer
 
     def on(self, roads: Roads, speed: float) -> "LinkedNetwork":
         """The same places and mode, on changed roads or at another speed."""
@@ -52,19 +53,25 @@ class LinkedNetwork(Network):
         """By road."""
         roads = self.roads
         at_speed = roads.distance * (60 / self.speed)
-        return np.where(np.isnan(roads.time), at_speed, roads.time) * roads.slowdown
+        own = np.maximum(roads.time, at_speed) if self.speed_is_ceiling else roads.time
+        return np.where(np.isnan(roads.time), at_speed, own) * roads.slowdown
 
     def _inputs(self) -> Any:
         roads, kept = self.roads, self._open
         columns = (roads.tail, roads.head, roads.distance, roads.oneway, roads.risk)
-        minutes = (self.minutes[kept], self.access_pace, self.aversion) if self._timed else None
+        minutes: Any = (
+            (self.minutes[kept], self.access_pace, self.aversion) if self._timed else None
+        )
+        if self.speed_is_ceiling and not np.isnan(roads.time[self.usable]).all():
+            minutes = minutes, "ceiling"  # it matters again if the roads change
         return kept, [c[kept] for c in columns], minutes, roads.cuts, roads.through, self.access
 
     @cached_property
     def access_pace(self) -> float:
         """Minutes per km off the road: the roads' mean where they, and not speed, set all times."""
         time, distance = self.roads.time[self.usable].sum(), self.roads.distance[self.usable].sum()
-        return float(time / distance) if time > 0 and distance > 0 else 60 / self.speed
+        pace = float(time / distance) if time > 0 and distance > 0 else 60 / self.speed
+        return max(pace, 60 / self.speed) if self.speed_is_ceiling else pace
 
 
 class LegNetwork(LinkedNetwork):
