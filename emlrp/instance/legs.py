@@ -19,6 +19,7 @@ _APART = 1.0  # km; places nearer than this may be one place, or 0 km apart afte
 _DETOURS = {True: (0.9, 20.0), False: (0.05, 50.0)}
 _SLOWEST, _FASTEST, _FASTEST_IN_AIR = 2.0, 200.0, 1200.0  # km/h, of the median leg
 _LOCAL = 0.1  # a leg of less than this share of the median leg may be given as zero
+_MOST_ZEROS = 0.25  # the share of legs that may be zero on a flat map
 _MOST_SHORTCUTS = 0.1  # the share of legs that may be much shorter than their straight lines
 
 
@@ -112,10 +113,14 @@ def check_lengths(rows: Rows, legs: Roads, geographic: bool, problems: Problems)
     if zero.any():
         # In a national matrix, a town and its own depot are 0 km apart.
         local = straight[zero].max() < _LOCAL * np.median(straight[far])
-        (problems.note if local else problems.doubt)(
-            f"{_legs_named(rows, zero, straight)}: a leg cannot be zero between places that are"
-            " apart. Give its length, leave it blank, or write null for no route."
-        )
+        named = _legs_named(rows, zero, straight)
+        if local or (not geographic and zero.sum() < _MOST_ZEROS * far.sum()):
+            problems.note(f"{named}: taken as zero, as given.")
+        else:
+            problems.doubt(
+                f"{named}: a leg cannot be zero between places that are apart. Give its length,"
+                " leave it blank, or write null for no route"
+            )
     measured = far & stated & ~zero
     if measured.any() and not _check_detours(rows, legs, straight, measured, geographic, problems):
         return
