@@ -71,6 +71,10 @@ Solver = Annotated[
     str, Option(metavar="NAME", help="A method, preset or .toml file: see `emlrp solvers`.")
 ]
 Start = Annotated[Path | None, Option(metavar="PLAN", help="A saved plan to start from.")]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="VEHICLE", help="Leave this vehicle's trips as planned. May be repeated."),
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Parameters = Annotated[

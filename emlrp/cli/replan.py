@@ -30,6 +30,7 @@ def command(
     at: At,
     events: Events = None,
     change_cost: ChangeCost = None,
+    keep: options.Keep = None,
     scenario: options.Scenario = None,
     objective: options.Objective = None,
     vehicles: options.Vehicles = None,
@@ -60,7 +61,7 @@ def command(
             result = replan(
                 model, saved, at, events, change_cost=change_cost, time_limit=time_limit,
                 iterations=iterations, seed=seed, threads=threads, started=started,
-                interrupt=interrupt,
+                interrupt=interrupt, keep=keep or (),
             )  # fmt: skip
         try:
             write_outputs(result, out or [])

@@ -15,7 +15,7 @@ from emlrp.instance.parts import Vehicles
 from emlrp.instance.problems import Problems, quoted
 from emlrp.instance.rows import Rows, any_case
 from emlrp.instance.sheet import Sheet
-from emlrp.wording import listed, number
+from emlrp.wording import duration, listed, number
 
 _ROAD = ("from", "to")
 _NEED = ("item", "quantity", "people", "priority", "latest")
@@ -27,6 +27,7 @@ KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "road_reopened": (_ROAD, ("mode", "slowdown")),
     "depot_failed": (("depot",), ()),
     "vehicle_broken": (("vehicle",), ()),
+    "vehicle_late": (("vehicle", "delay"), ()),
     "demand_changed": (("site",), (*_NEED, "name")),
     "site_added": (("site",), (*_NEED, *_NEW)),
 }
@@ -36,6 +37,7 @@ _SPELLINGS = {  # of the words without spaces or punctuation
     "road_reopened": "(road|bridge)(re)?open(s|ed)?|reopen(s|ed)?(road)?|道路(恢复|恢復)",
     "depot_failed": "depot(fail(s|ed|ure)?|close[sd]|down|lost)|(仓库|倉庫)(失效|关闭|關閉)",
     "vehicle_broken": "(vehicle|truck)?br(oke|oken|eaks?)(down)?|(车辆|車輛)故障",
+    "vehicle_late": "(vehicle|truck)?(is)?(late|delay(ed)?)(vehicle)?|(车辆|車輛)(延误|延誤)",
     "demand_changed": "(new)?demand(change[sd]?)?|需求(变化|變化)",
     "site_added": "site(added|appear(s|ed))|(new|add)site|新增(需求|受灾|受災)(点|點)",
 }
@@ -90,14 +92,14 @@ def _kind(word: str) -> str:
     return next((k for k, spelt in _SPELLINGS.items() if re.fullmatch(spelt, squeeze(word))), "")
 
 
-def broken_vehicles(
+def vehicles_named(
     instance: Instance, rows: Rows, planned: Collection[str], problems: Problems
 ) -> list[str]:
     """Each row's vehicle as plans call it; blank where the row names none."""
     names, faults = [""] * len(rows), {}
-    for row in np.flatnonzero((rows["event"] == "vehicle_broken") & rows.given("vehicle")).tolist():
+    for row in np.flatnonzero(rows.given("vehicle")).tolist():
         try:
-            names[row] = _vehicle(instance.vehicles, rows["vehicle"][row], planned)
+            names[row] = vehicle_named(instance.vehicles, rows["vehicle"][row], planned)
         except LookupError as error:
             faults[row] = str(error)
     faulty = np.isin(np.arange(len(rows)), list(faults))
@@ -105,17 +107,24 @@ def broken_vehicles(
     return names
 
 
-def _vehicle(fleet: Vehicles, text: str, planned: Collection[str]) -> str:
+def vehicle_named(fleet: Vehicles, text: str, planned: Collection[str], spare: bool = True) -> str:
+    """Return the plan's name for a vehicle, which may be an unused one if `spare`.
+
+    Raises:
+        LookupError: if the text names no such vehicle.
+    """
     alike = [name for name in planned if squeeze(name) == squeeze(text)]
     if text in planned or len(alike) == 1:
         return text if text in planned else alike[0]
     kinds = any_case(fleet.index)
     if (row := kinds.get(text.casefold(), -1)) >= 0 and fleet.count[row] == 1:
-        return next((n for n in planned if fleet.row_of(n) == row), fleet.name(row, 1))
-    if spare := re.fullmatch(r"(.+?)[\s_#-]*(\d{1,9})", text):
-        row = kinds.get(spare[1].casefold(), -1)
-        if row >= 0 and 1 <= int(spare[2]) <= fleet.count[row] < np.inf:
-            return fleet.name(row, int(spare[2]))
+        name = next((n for n in planned if fleet.row_of(n) == row), fleet.name(row, 1))
+        if spare or name in planned:
+            return name
+    if spare and (numbered := re.fullmatch(r"(.+?)[\s_#-]*(\d{1,9})", text)):
+        row = kinds.get(numbered[1].casefold(), -1)
+        if row >= 0 and 1 <= int(numbered[2]) <= fleet.count[row] < np.inf:
+            return fleet.name(row, int(numbered[2]))
     raise LookupError(f"{quoted(text)} is not a vehicle of the plan ({listed(planned, 6)})")
 
 
@@ -129,6 +138,7 @@ def described(event: dict[str, Any]) -> str:
         "road_reopened": f"{road} reopens" + f", and {slower}" * ("slowdown" in event),
         "depot_failed": f"Depot {event.get('depot')} fails",
         "vehicle_broken": f"{event.get('vehicle')} breaks down",
+        "vehicle_late": f"{event.get('vehicle')} is {duration(event.get('delay', 0))} late",
         "demand_changed": f"{event.get('site')} now has {_needs(event)}",
         "site_added": f"{event.get('site')} appears, with {_needs(event)}",
     }

@@ -1,4 +1,4 @@
-"""How the rest of a day differs from what was planned before the last replan."""
+"""How the rest of a day differs from the plan before the last replan, and the drivers' orders."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +10,9 @@ from emlrp.checker.replanned.ledger import ReplannedLedger
 from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
-from emlrp.wording import counted, duration, listed, number
+from emlrp.wording import duration, listed, number
 
-_NOTICEABLE = 0.5  # minutes
-Work = list[list[tuple[int, list[float]]]]  # by trip: each stop's site and quantities
+NOTICEABLE = 5.0  # minutes; a smaller shift in time is not listed
 
 
 class Change(NamedTuple):
@@ -22,7 +21,39 @@ class Change(NamedTuple):
     text: str
 
 
+class Instruction(NamedTuple):
+    """One line of a driver's orders."""
+
+    trip: int  # among the vehicle's trips of the whole day
+    minute: float  # when loading or service begins, or when the vehicle is back
+    action: str  # load, deliver or return
+    place: str  # the name of the depot or site
+    goods: str
+    remark: str = ""
+
+
+class Orders(NamedTuple):
+    """What a driver has left to do, under the new plan and under the old."""
+
+    vehicle: str
+    new: list[Instruction]
+    old: list[Instruction]
+
+
+class _Ahead(NamedTuple):
+    """The part of a trip that is still to come."""
+
+    trip: TrackedTrip
+    made: int  # the stops that are done
+    loads: bool  # loading has not begun
+
+    @property
+    def stops(self) -> list[tuple[int, list[float]]]:
+        return list(zip(self.trip.sites, self.trip.delivered.round(9).tolist()))[self.made :]
+
+
 def changes_of(day: Ledger) -> tuple[Change, ...]:
+    """Return what the last replan changed: depots first, then vehicles, then sites."""
     if not isinstance(day, ReplannedLedger) or (before := day.situation.previous) is None:
         return ()
     ids = day.instance.depots.ids
@@ -32,14 +63,85 @@ def changes_of(day: Ledger) -> tuple[Change, ...]:
     return tuple(change for change in (*opened, *vehicles, *_sites(day, before)) if change.text)
 
 
-def _ahead(day: ReplannedLedger, plan: ReplannedLedger, name: str) -> Work:
-    """What a vehicle has left to do under one of the two plans."""
+def orders_of(day: Ledger) -> list[Orders]:
+    """Return the orders of each vehicle that `changes_of` lists."""
+    if not isinstance(day, ReplannedLedger) or (before := day.situation.previous) is None:
+        return []
+    orders = []
+    for name in (change.id for change in changes_of(day) if change.kind == "vehicle"):
+        now, then = _ahead(day, day, name), _ahead(day, before, name)
+        new = list(_instructions(day.instance, now, then))
+        orders.append(Orders(name, new, list(_instructions(day.instance, then, []))))
+    return orders
+
+
+def altered_vehicles(day: Ledger, by_time: bool = True) -> list[str]:
+    """Return the vehicles whose stops or quantities, or if `by_time` any time, have changed."""
+    assert isinstance(day, ReplannedLedger) and day.situation.previous is not None
+    altered = []
+    for name in day.situation.previous.driven:
+        now, then = _ahead(day, day, name), _ahead(day, day.situation.previous, name)
+        if _work(now) != _work(then) or (by_time and _largest_shift(now, then) > 1e-6):
+            altered.append(name)
+    return altered
+
+
+def _ahead(day: ReplannedLedger, plan: ReplannedLedger, name: str) -> list[_Ahead]:
+    """Return what a vehicle has left to do at the replan of `day`, under one of the two plans."""
     state, trips = day.situation.vehicles.get(name), plan.driven.get(name, [])
-    work = [list(zip(t.sites, t.delivered.round(9).tolist())) for t in trips]
-    if state:
-        work = work[len(state.finished) :]
-        work[0] = work[0][state.made :]
-    return [stops for stops in work if stops]
+    if state is None:
+        return [_Ahead(trip, 0, True) for trip in trips]
+    present, *later = trips[len(state.finished) :]
+    over = present.back <= day.situation.at or present.fate == "broken"
+    return [_Ahead(present, state.made, False)] * (not over) + [_Ahead(t, 0, True) for t in later]
+
+
+def _work(parts: list[_Ahead]) -> list[tuple[int, bool, list[tuple[int, list[float]]]]]:
+    return [(part.trip.depot, part.loads, part.stops) for part in parts if part.stops]
+
+
+def _largest_shift(now: list[_Ahead], then: list[_Ahead]) -> float:
+    """Return the most minutes by which an arrival or a return moves."""
+    new, old = (
+        [minute for part in parts for minute in (*part.trip.arrivals[part.made :], part.trip.back)]
+        for parts in (now, then)
+    )
+    return max((abs(a - b) for a, b in zip(new, old)), default=0.0)
+
+
+def _instructions(
+    instance: Instance, parts: list[_Ahead], old: list[_Ahead]
+) -> Iterator[Instruction]:
+    """Yield the lines of a driver's orders, with remarks on how stops differ from `old`."""
+    depots, sites, promised = instance.depots, instance.sites, _stops_by_site(old)
+    for trip, made, loads in parts:
+        if loads:
+            minute, goods = trip.departure - depots.load_time[trip.depot], trip.load
+            leave = f"leave at {duration(trip.departure)}" * bool(minute < trip.departure)
+            place = depots.names[trip.depot]
+            yield Instruction(
+                trip.number, float(minute), "load", place, _amounts(instance, goods), leave
+            )
+        for site, minute, goods in list(zip(trip.sites, trip.arrivals, trip.delivered))[made:]:
+            remark = "new stop" * bool(old)
+            if earlier := promised.get(site):
+                same = [n for n, was in enumerate(earlier) if np.allclose(was, goods, 1e-9, 0)]
+                was = earlier.pop(same[0] if same else 0)
+                remark = "" if same else f"was {_amounts(instance, was)}"
+            amounts = _amounts(instance, goods)
+            yield Instruction(trip.number, minute, "deliver", sites.names[site], amounts, remark)
+        if not trip.fate:
+            left = _left_over(instance, trip)
+            place, remark = depots.names[trip.places[-1]], f"with {left} on board" * bool(left)
+            yield Instruction(trip.number, trip.back, "return", place, "", remark)
+
+
+def _stops_by_site(parts: list[_Ahead]) -> dict[int, list[Floats]]:
+    stops: dict[int, list[Floats]] = {}
+    for part in parts:
+        for site, quantities in part.stops:
+            stops.setdefault(site, []).append(np.array(quantities))
+    return stops
 
 
 def _vehicle(day: ReplannedLedger, before: ReplannedLedger, name: str) -> Iterator[str]:
@@ -48,55 +150,70 @@ def _vehicle(day: ReplannedLedger, before: ReplannedLedger, name: str) -> Iterat
     instance, depots = day.instance, day.instance.depots.names
     if name in day.situation.broken:
         if name not in before.situation.broken:
-            yield "has broken down" + (_left_over(instance, trips[-1]) if trips else "")
+            left = _left_over(instance, trips[-1]) if trips else ""
+            yield "has broken down" + f" with {left} on board" * bool(left)
         return
-    if trips and not old:
+    if not old:
         yield f"joins from {depots[trips[0].depot]}"
-    elif trips and now and trips[-1].depot != old[-1].depot:
+        return
+    if _work(now) and trips[-1].depot != old[-1].depot:
         yield f"moves to {depots[trips[-1].depot]}"
-    if _course(instance, now) != _course(instance, then):
-        same = max(n for n in range(len(now) + 1) if now[:n] == then[:n])
-        when = f"after its next {counted(same, 'trip').removeprefix('1 ')}:" if same else "now"
-        was = f" (was {_course(instance, then[same:])})" * bool(old)
-        yield f"{when} {_course(instance, now[same:])}{was}"
-    elif now != then:
-        yield "has the same stops, with other quantities"
-    if trips and old and trips[-1].fate == "stranded":
-        yield "can reach no depot, and stays out"
-    elif trips and old and (shift := _later(trips[-1].back - old[-1].back)):
-        yield f"is back {shift}" + ", after its shift" * bool(
-            trips[-1].back > instance.vehicles.shift[trips[-1].row] + _NOTICEABLE
+    if _work(now) != _work(then):
+        yield from _new_work(instance, now, then)
+    if trips and trips[-1].fate == "stranded":
+        yield from ["can reach no depot, and stays out"] * (old[-1].fate != "stranded")
+    elif now and (shift := _later(trips[-1].back - old[-1].back)):
+        late = trips[-1].back > instance.vehicles.shift[trips[-1].row] * (1 + 1e-9)
+        yield f"is back {shift}" + ", after its shift" * bool(late)
+    elif _work(now) == _work(then) and (most := _largest_shift(now, then)) >= NOTICEABLE:
+        yield f"has the same stops, at times that move by up to {duration(most)}"
+
+
+def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iterator[str]:
+    names, new, old = instance.sites.names, _stops_by_site(now), _stops_by_site(then)
+    same = max(n for n in range(len(now) + 1) if _work(now[:n]) == _work(then[:n]))
+    if not new:
+        yield "has no more stops"
+    elif same == len(now):
+        yield f"ends its day after trip {now[-1].trip.number}"
+    else:
+        first = now[same]
+        yield f"has new orders from trip {first.trip.number}" + (
+            "" if first.loads else ", which it is on"
         )
-    state = day.situation.vehicles.get(name)
-    rest = _left_over(instance, trips[len(state.finished)]) if state and state.under_way else ""
-    if rest and now != then:
-        yield f"ends its present trip{rest}"
-
-
-def _course(instance: Instance, work: Work) -> str:
-    names = instance.sites.names
-    return ", then ".join(" > ".join(names[s] for s, _ in trip) for trip in work) or "no more stops"
+    if dropped := [names[site] for site in old if site not in new]:
+        yield f"no longer serves {listed(dropped)}"
+    if added := [names[site] for site in new if site not in old]:
+        yield f"now serves {listed(added)}"
+    for site in (site for site in new if site in old):
+        after, before = np.sum(new[site], axis=0), np.sum(old[site], axis=0)
+        differ = [
+            f"{number(a)} {item} (was {number(b)})"
+            for item, a, b in zip(instance.items.ids, after, before)
+            if not np.isclose(a, b, 1e-9, 0)
+        ]
+        yield from [f"brings {names[site]} {listed(differ)}"] * bool(differ)
 
 
 def _left_over(instance: Instance, trip: TrackedTrip) -> str:
-    left = _amounts(instance, trip.load - trip.delivered.sum(axis=0))
-    return f" with {left} on board" if left else ""
+    return _amounts(instance, trip.load - trip.delivered.sum(axis=0))
 
 
 def _amounts(instance: Instance, quantities: Floats) -> str:
     pairs = zip(instance.items.ids, quantities.round(9).tolist())
-    return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity > 0)
+    amounts = [f"{number(quantity)} {item}" for item, quantity in pairs if quantity > 0]
+    return listed(amounts, len(instance.items))
 
 
 def _later(minutes: float) -> str:
     side = "later" if minutes > 0 else "sooner"
-    return f"{duration(abs(minutes))} {side}" if abs(minutes) >= _NOTICEABLE else ""
+    return f"{duration(abs(minutes))} {side}" if abs(minutes) >= NOTICEABLE else ""
 
 
 def _callers(day: ReplannedLedger, plan: ReplannedLedger) -> dict[int, list[str]]:
     callers: dict[int, list[str]] = {}
     for name in plan.driven:
-        for site in {site for trip in _ahead(day, plan, name) for site, _ in trip}:
+        for site in _stops_by_site(_ahead(day, plan, name)):
             callers.setdefault(site, []).append(name)
     return callers
 

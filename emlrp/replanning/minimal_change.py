@@ -1,45 +1,147 @@
-"""Keeps only those of a search's changes that pay."""
+"""Decides which changes to the old plan are worth new orders.
+
+Every plan here is one for the residual case. Changes are counted from the repaired plan, in which
+each vehicle carries on as far as it can.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.instance.goals import Loss
+from emlrp.instance.parts import Floats
 from emlrp.plan import Plan, Route
+from emlrp.tolerances import TIE
 
 Days = dict[str, list[Route]]  # by vehicle
+# The share of the shortage that one driver's new orders must remove.
+SMALL_SHARE = 0.001  # up to 100 sites, and less in proportion above that
+PROMISE_SHARE = 0.02  # if the events do not touch the driver, who drops or cuts a delivery
+SPREAD_SHARE = 0.1  # for each driver beyond `most_drivers`
 _FAIRER = 0.005  # the gain in fair shares, as a fill rate, that is worth one change
 
 
-def restrained(
-    old: Plan,
-    new: Plan,
-    judge: Callable[[Plan], Verdict],
-    change_cost: float,
-    hurried: Callable[[], object],
-) -> Plan:
-    """Undo each group of changes that does not pay. `new` passes the check."""
-    before, days = _days(old), _days(new)
-    plan, best = new, judge(new)
-    for group in _groups(before, days):
-        if hurried():
-            break
-        undone = days | {vehicle: before.get(vehicle, []) for vehicle in group}
-        verdict = judge(plainer := _plan(undone, old, new))
-        changes = _changes(before, days) - _changes(before, undone)
-        if not _pays(best, verdict, changes, change_cost):
-            plan, best, days = plainer, verdict, undone
-    return plan if _pays(best, judge(old), _changes(before, days), change_cost) else old
+class Disruption(NamedTuple):
+    """How far a plan is from the repaired plan."""
+
+    changes: int  # drivers with new orders, and sites that pass to another vehicle
+    broken_promises: list[str]  # untouched vehicles that drop or cut a delivery
+    shortage_factor: float  # the most of the shortage that may remain, for this to be worth it
 
 
-def _pays(changed: Verdict, plain: Verdict, changes: int, change_cost: float) -> bool:
-    if not plain.ok:
-        return True
-    if not math.isclose(changed.unmet_weight, plain.unmet_weight, rel_tol=1e-6, abs_tol=1e-9):
-        return changed.unmet_weight < plain.unmet_weight
-    fairer = plain.standing.unfairness - changed.standing.unfairness
-    if fairer < -1e-9 or fairer > 1e-9 + _FAIRER * changes * (change_cost > 0):
-        return fairer > 0
-    return plain.objective - changed.objective > changes * change_cost + 1e-9 * plain.objective
+@dataclass(frozen=True, eq=False)
+class ChangeRule:
+    old: Verdict  # the plan before the events
+    repaired: Plan
+    judge: Callable[[Plan], Verdict]  # checks the whole day
+    touched: set[str]  # the vehicles whose trips or times the events alter
+    change_cost: float  # 0 accepts every improvement
+    most_drivers: float  # the other drivers that may change without SPREAD_SHARE
+    opportunity: bool  # the events allow trips that were impossible or slower before
+
+    @cached_property
+    def carried_on(self) -> Verdict:
+        return self.judge(self.repaired)
+
+    def harm(self, verdict: Verdict, goal: str = "deprivation") -> Floats:
+        """Return, by site, how much of a plan's loss is due to the events.
+
+        It includes what the old plan's lost deliveries were worth, since their goods or their
+        vehicle's time may now serve others.
+        """
+        then, known = _losses(self.old)[goal], len(self.old.ledger.met)
+        before = then.each(self.old.ledger.met)
+        each = _losses(verdict)[goal].each(verdict.ledger.met)
+        each[:known] = np.maximum(each[:known], then.each(verdict.ledger.received[:known])) - before
+        return np.maximum(each, 0).sum(axis=1)
+
+    def matters(self) -> bool:
+        """Return whether the events could justify new orders for a driver they do not touch."""
+        verdict = self.carried_on
+        return self.opportunity or any(
+            self.harm(verdict, goal).sum() > self._small * loss.value(verdict.ledger.met) + 1e-12
+            for goal, loss in _losses(verdict).items()
+        )
+
+    def worthwhile(self, current: Plan, found: Plan, hurried: Callable[[], object]) -> Plan:
+        """Return `found` less the changes that do not pay, or `current` if the rest do not pay.
+
+        `found` is valid. Changes are undone for groups of vehicles, and then for each alone.
+        """
+        before, days, plan, best = _days(current), _days(found), found, self.judge(found)
+        groups = _groups(before, days)
+        alone = [{name} for group in groups if len(group) > 1 for name in sorted(group)]
+        for group in (*groups, *alone):
+            undone = days | {vehicle: before.get(vehicle, []) for vehicle in group}
+            if _changed(days, undone) and not hurried():
+                verdict = self.judge(plainer := _plan(undone, current, found))
+                if not self._pays(best, plan, verdict, plainer):
+                    plan, best, days = plainer, verdict, undone
+        return plan if self._pays(best, plan, self.judge(current), current) else current
+
+    def disruption(self, plan: Plan) -> Disruption:
+        before, days = _days(self.repaired), _days(plan)
+        changed, planned = _changed(before, days), set().union(*map(_sites, before.values()))
+        taken = sum(
+            len((_sites(days.get(name, [])) - _sites(before.get(name, []))) & planned)
+            for name in changed
+        )
+        others = [name for name in changed if name not in self.touched]
+        broken = [name for name in others if _cuts(before.get(name, []), days.get(name, []))]
+        factor = (1 - self._small) ** (len(changed) - len(broken))
+        factor *= (1 - PROMISE_SHARE) ** len(broken)
+        factor *= (1 - SPREAD_SHARE) ** max(0, len(others) - self.most_drivers)
+        return Disruption(len(changed) + taken, broken, factor if self.change_cost else 1.0)
+
+    @property
+    def _small(self) -> float:
+        return SMALL_SHARE * min(1, 100 / len(self.old.ledger.met)) * bool(self.change_cost)
+
+    def _pays(self, changed: Verdict, plan: Plan, plain: Verdict, plainer: Plan) -> bool:
+        """Return whether `plan` is worth its further changes, compared with `plainer`."""
+        if not plain.ok:
+            return True
+        more, less = self.disruption(plan), self.disruption(plainer)
+        required = 1 - more.shortage_factor / less.shortage_factor
+        for goal in ("below_min_share", "shortage"):
+            after, before = getattr(changed.standing, goal), getattr(plain.standing, goal)
+            if math.isclose(after, before, rel_tol=TIE, abs_tol=1e-12):
+                continue
+            if after > before or self._credited(plain, goal, before - after) >= required * before:
+                return after < before
+        spreads = sum(name not in self.touched for name in self._drivers(plan))
+        if self.change_cost and (
+            set(more.broken_promises) - set(less.broken_promises) or spreads > self.most_drivers
+        ):  # a saving alone is not enough, but one in priced shortage may be
+            gain = self._credited(plain, "deprivation", plain.deprivation - changed.deprivation)
+            if gain <= max(0, required) * plain.deprivation and required > 0:
+                return False
+        changes = more.changes - less.changes
+        fairer = plain.standing.unfairness - changed.standing.unfairness
+        if fairer < -TIE or fairer > TIE + _FAIRER * max(0, changes) * bool(self.change_cost):
+            return fairer > 0
+        saving = plain.objective - changed.objective
+        return saving > changes * self.change_cost + TIE * plain.objective
+
+    def _drivers(self, plan: Plan) -> list[str]:
+        return _changed(_days(self.repaired), _days(plan))
+
+    def _credited(self, plain: Verdict, goal: str, gain: float) -> float:
+        """A gain counts up to the events' harm. The rest could have been had without them."""
+        if self.opportunity or not self.change_cost:
+            return gain
+        return min(gain, *(self.harm(each, goal).sum() for each in (plain, self.carried_on)))
+
+
+def _losses(verdict: Verdict) -> dict[str, Loss]:
+    goals = verdict.instance.goals
+    return goals.ranked(~verdict.priced) | {"deprivation": goals.deprivation}
 
 
 def _days(plan: Plan) -> Days:
@@ -50,9 +152,9 @@ def _days(plan: Plan) -> Days:
 
 
 def _plan(days: Days, old: Plan, new: Plan) -> Plan:
-    """A depot that only the undone trips used closes again."""
+    """Return the plan with these trips. A depot that only undone trips used closes again."""
     routes = tuple(route for trips in days.values() for route in trips)
-    used, served = ({route.depot for route in each} for each in (routes, new.routes))
+    used, served = ([route.depot for route in each] for each in (routes, new.routes))
     opened = [d for d in new.open if d in old.open or d not in served]
     return Plan((*dict.fromkeys([*opened, *used]),), routes)
 
@@ -61,21 +163,22 @@ def _sites(trips: list[Route]) -> set[str]:
     return {stop.site for trip in trips for stop in trip.stops}
 
 
+def _cuts(promised: list[Route], trips: list[Route]) -> bool:
+    """Return whether the trips bring some site less of an item than was promised."""
+    owed: dict[tuple[str, str], float] = Counter()
+    for sign, routes in ((1 - TIE, promised), (-1, trips)):
+        for stop in (stop for route in routes for stop in route.stops):
+            for item, quantity in stop.delivered.items():
+                owed[stop.site, item] += sign * quantity
+    return any(quantity > 0 for quantity in owed.values())
+
+
 def _changed(before: Days, days: Days) -> list[str]:
     return [name for name in before | days if before.get(name, []) != days.get(name, [])]
 
 
-def _changes(before: Days, days: Days) -> int:
-    """One for each driver who gets new orders, and one for each site that another takes over."""
-    planned = set().union(*map(_sites, before.values()))
-    return sum(
-        1 + len((_sites(days.get(name, [])) - _sites(before.get(name, []))) & planned)
-        for name in _changed(before, days)
-    )
-
-
 def _groups(before: Days, days: Days) -> list[set[str]]:
-    """Changed vehicles, joined where they share a site in either plan."""
+    """Return the changed vehicles, joined where they share a site in either plan."""
     groups: list[tuple[set[str], set[str]]] = []
     for name in _changed(before, days):
         vehicles, sites = {name}, _sites(before.get(name, [])) | _sites(days.get(name, []))

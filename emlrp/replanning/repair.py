@@ -1,12 +1,13 @@
 """The old plan for the rest of the day, less whatever can no longer be done."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from emlrp.checker.ledger import exceeds
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import drive, exceeds
 from emlrp.instance import Instance
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.spots import network_of
 from emlrp.plan import Plan, Route
 from emlrp.replanning.residual_instance import Residual
@@ -14,11 +15,14 @@ from emlrp.replanning.residual_instance import Residual
 Stops = list[tuple[int, Floats]]
 
 
-def repaired(rest: Residual) -> Plan:
-    """A plan for `rest.instance`. Vehicles that move to another depot get what is left there."""
+def repaired(rest: Residual, kept: Bools) -> Plan:
+    """Return the old plan's remaining trips as a plan for the residual case.
+
+    The `kept` rows have the first claim on stock and needs, and vehicles that move the last.
+    """
     instance, routes = rest.instance, []
     fleet, depots, remaining = instance.vehicles, instance.depots, _Remaining(instance)
-    for row, member in sorted(enumerate(rest.members), key=lambda pair: pair[1].moves):
+    for row, member in sorted(enumerate(rest.members), key=lambda x: (not kept[x[0]], x[1].moves)):
         trips = [(member.home, zip(trip.sites, trip.delivered)) for trip in member.later]
         trips = trips[: int(min(member.trips, len(trips)))]
         if state := member.carrying:
@@ -32,6 +36,31 @@ def repaired(rest: Residual) -> Plan:
                 routes.append(Route(fleet.name(row, 1), depots.ids[depot], made))
     opened = depots.locked_open | np.isin(depots.ids, [route.depot for route in routes])
     return Plan(tuple(depots.ids[depot] for depot in np.flatnonzero(opened)), tuple(routes))
+
+
+def within_max_cost(
+    rest: Residual, plan: Plan, kept: Bools, judge: Callable[[Plan], Verdict]
+) -> Plan:
+    """Drop trips that have not begun until `max_cost` holds, least useful for their cost first."""
+    instance, fleet = rest.instance, rest.instance.vehicles
+    while "max_cost" in dict((verdict := judge(plan)).violations):
+        ledger, loss, ranked = drive(instance, plan), instance.goals.shortage, []
+        for position, trip in enumerate(ledger.trips):
+            if trip.depot != fleet.start[trip.row]:
+                without = ledger.received.copy()
+                np.subtract.at(without, trip.sites, trip.delivered)
+                worth = loss.value(without) - loss.value(ledger.received)
+                cost = trip.distance * fleet.cost_per_km[trip.row]
+                cost += fleet.fixed_cost[trip.row] * (len(ledger.vehicles[trip.vehicle]) == 1)
+                ranked.append((kept[trip.row], worth / cost if cost else np.inf, cost, position))
+        excess, dropped = verdict.spending - verdict.instance.settings.max_cost, set()
+        for *_, cost, position in sorted(ranked):
+            if excess > 0:
+                excess -= cost
+                dropped.add(position)
+        routes = (route for position, route in enumerate(plan.routes) if position not in dropped)
+        plan = Plan(plan.open, tuple(routes))
+    return plan
 
 
 class _Remaining:
@@ -75,6 +104,9 @@ class _Remaining:
         most = np.where(items.whole, np.floor(most), most)
         load = np.where(planned <= most * (1 + 1e-12), planned, most) * (most > 1e-11 * planned)
         if load @ items.weight > self.room[depot] + 1e-11 * (load @ items.weight):
+            return 0 * load
+        small = exceeds(self.instance.settings.min_drop, load @ items.weight)
+        if small and exceeds(self.instance.sites.demand[site], load).any():
             return 0 * load
         self.need[site] -= load
         self.stock[depot] -= load

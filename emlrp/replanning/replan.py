@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -25,6 +26,7 @@ from emlrp.replanning.residual_instance import Residual
 from emlrp.replanning.search import Search
 from emlrp.result import Result
 from emlrp.solvers import vetting
+from emlrp.solvers.keeping import kept_vehicles
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.run import Run
 from emlrp.studies.given import model_and_plan
@@ -43,15 +45,31 @@ def replan(
     events: Any = (),
     *,
     change_cost: float | None = None,
+    keep: str | Iterable[str] = (),
     started: float | None = None,
     interrupt: Event | None = None,
     **limits: Any,
 ) -> Result:
     """Plan the rest of the day from minute `at`, when `events` happen.
 
-    `events` is a file's path, records or a data frame. `change_cost` is what moving one site to
-    another vehicle must save, in the objective's units. `limits` are `time_limit`, `iterations`,
-    `seed` and `threads`. The result's plan covers the whole day, and `changes` lists what differs.
+    Args:
+        case: the case as it was before any event, or its model.
+        plan: the plan that has been followed, which may itself be replanned.
+        at: the minute of the events.
+        events: a file's path, records or a data frame.
+        change_cost: what each change must save, in the objective's units. 0 accepts every
+            improvement, even one that changes promised deliveries.
+        keep: vehicles whose trips may not change, beyond what the events force.
+        started: a reading of `emlrp.clock.now()`, from which the time limit counts.
+        interrupt: when set, the best plan so far is returned.
+        limits: `time_limit`, `iterations`, `seed` and `threads`, as for `solve`.
+
+    Returns:
+        A result whose plan covers the whole day, and whose `changes` list what differs.
+
+    Raises:
+        InputError: if the plan fails the check, or an event or option is faulty.
+        Refused: if the case has scenarios, or a rule that replanning lacks.
     """
     started = clock.now() if started is None else started
     if unknown := limits.keys() - {"time_limit", "iterations", "seed", "threads"}:
@@ -69,6 +87,7 @@ def replan(
             "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
         )
     _refuse_numbers(at, change_cost, day.situation.at)
+    kept = kept_vehicles(keep, model.case.vehicles, day.driven)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
     rows = event_rows(_table_in(files[0]) if files else () if events is None else events, problems)
     if not len(rows):
@@ -78,10 +97,13 @@ def replan(
         )
     refuse_later(rows, at, problems)
     situation = situation_at(day, float(at), rows, problems)
+    if broken := [name for name in kept if name in situation.broken]:
+        raise InputError(f"keep: {listed(broken)} has broken down, and makes no more trips")
     price = _usual_change_cost(old) if change_cost is None else float(change_cost)
     run = _run(situation.instance, limits, started, interrupt or Event())
     with interruptible(run.interrupt):
-        verdict, outcome = Search(model, Residual(situation, old.plan, price), old, run).best()
+        search = Search(model, Residual(situation, old.plan, price), old, run, kept)
+        verdict, outcome, remarks = search.best()
     vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
     result = Result.of(verdict)
     return replace(
@@ -90,9 +112,9 @@ def replan(
         stopped_by=outcome.stopped_by,
         seconds=run.elapsed(),
         instance=replace(verdict.instance, sources=(*model.case.sources, *files)),
-        options=result.options | limits | {"change_cost": price},
-        stats=outcome.stats,
-        notes=(*notes, *problems.notes, *_assumed(model, verdict), *result.notes),
+        options=result.options | limits | {"change_cost": price} | ({"keep": kept} if kept else {}),
+        stats={**outcome.stats, "stages": run.stages},
+        notes=(*notes, *remarks, *problems.notes, *_assumed(model, verdict), *result.notes),
     )
 
 

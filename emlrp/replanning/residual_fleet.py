@@ -42,6 +42,12 @@ def residual_fleet(situation: Situation) -> list[ResidualVehicle]:
             members.append(
                 replace(_unused(situation, row, 1), name=name, home=depot, later=(*trips,))
             )
+    named = {member.name for member in members} | situation.broken | situation.vehicles.keys()
+    for name in (name for name in situation.held if name not in named):
+        row = fleet.row_of(name) or 0
+        spare[row] -= 1
+        members.append(replace(_unused(situation, row, 1), name=name))
+    members = [replace(m, ready=max(m.ready, situation.held.get(m.name, 0))) for m in members]
     members += [_unused(situation, row, count) for row, count in enumerate(spare) if count > 0]
     return [
         member

@@ -17,6 +17,7 @@ from emlrp.instance import Depots, Instance, Network, Sites, Vehicles
 from emlrp.instance.parts import Floats
 from emlrp.plan import Plan, Revision, Route, Stop
 from emlrp.replanning.residual_fleet import ResidualVehicle, residual_fleet
+from emlrp.solvers.keeping import needs_left, tidy
 from emlrp.wording import plain
 
 
@@ -40,14 +41,17 @@ class Residual:
     def instance(self) -> Instance:
         extended = self.situation.extended.in_money
         limit = extended.settings.max_depots + len(self.carriers)
+        sites = self._sites()
+        received = np.where(sites.demand > 0, self.situation.done.received, np.inf)
         return Instance(
             extended.name,
             self._depots(),
-            self._sites(),
+            sites,
             self._vehicles(),
             extended.items,
             tuple(map(self._network, extended.networks)),
             replace(extended.settings, max_depots=limit),
+            inherited_goals=self.situation.instance.goals.after(received),
         )
 
     def _depots(self) -> Depots:
@@ -77,9 +81,7 @@ class Residual:
 
     def _sites(self) -> Sites:
         situation, sites = self.situation, self.situation.extended.sites
-        need = tidy(situation.done.unmet)
-        if not situation.extended.settings.split_deliveries:
-            need = need * (situation.done.stops < situation.stops_allowed)[:, None]
+        need = needs_left(situation.done, situation.stops_allowed)
         planned = np.zeros((len(sites), len(self.members)), bool)
         for column, member in enumerate(self.members):
             ahead = member.carrying.last.sites[member.carrying.made :] if member.carrying else []
@@ -170,7 +172,12 @@ class Residual:
     def _names(self, rest: Plan) -> dict[str, str]:
         """A vehicle that joins takes the first number that no other has had."""
         fleet, names = self.situation.extended.vehicles, {}
-        taken = {*self.situation.vehicles, *self.situation.broken, *(c.name for c in self.members)}
+        taken = {
+            *self.situation.vehicles,
+            *self.situation.held,
+            *self.situation.broken,
+            *(c.name for c in self.members),
+        }
         for vehicle in dict.fromkeys(route.vehicle for route in rest.routes):
             member = self.members[self.instance.vehicles.row_of(vehicle) or 0]
             free = (name for n in count(1) if (name := fleet.name(member.row, n)) not in taken)
@@ -187,10 +194,3 @@ class Residual:
         extended = self.situation.extended
         amounts = zip(extended.items.ids, quantities.tolist())
         return Stop(extended.sites.ids[site], {item: plain(x) for item, x in amounts if x})
-
-
-def tidy(amounts: Floats) -> Floats:
-    """Round amounts that are within rounding error of a whole number, and raise negatives to 0."""
-    whole = amounts.round()
-    with np.errstate(invalid="ignore"):
-        return np.maximum(np.where(abs(amounts - whole) < 1e-11, whole, amounts), 0)

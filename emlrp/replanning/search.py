@@ -1,138 +1,216 @@
-"""Mends the old plan near the trouble first, and then looks for wider changes that pay."""
-
-from __future__ import annotations
+"""Improves the repaired plan in stages, each of which lets more vehicles change."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.checking import day_verdict
 from emlrp.checker.ledger import drive
+from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.ledger import follow
 from emlrp.checker.replanned.situation import Situation
-from emlrp.instance import Instance
+from emlrp.instance import Instance, Vehicles
 from emlrp.instance.parts import Bools
 from emlrp.model import Model
-from emlrp.plan import Plan, Route
-from emlrp.replanning.changes import changes_of
-from emlrp.replanning.minimal_change import restrained
-from emlrp.replanning.repair import repaired
-from emlrp.replanning.residual_instance import Residual, tidy
+from emlrp.plan import Plan
+from emlrp.replanning.changes import altered_vehicles
+from emlrp.replanning.minimal_change import ChangeRule
+from emlrp.replanning.repair import repaired, within_max_cost
+from emlrp.replanning.residual_instance import Residual
 from emlrp.solvers import vetting
 from emlrp.solvers.ga import Genetic
+from emlrp.solvers.keeping import remainder, with_max_cost
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
+from emlrp.wording import listed, share
 
-_NEARBY_SHARE, _WIDE_SHARE = 0.45, 0.8  # of the time that is left; some is kept for restraint
-_NEIGHBOURS = 3  # vehicles, beyond one for each that the events touch
-_SETBACKS = ("road_closed", "depot_failed", "vehicle_broken")
+_NEIGHBOURS = 3  # the other drivers that one broken or late vehicle may change
+_SEARCH_SHARE = 0.8  # of a stage's time; the rest is for undoing changes that do not pay
+
+
+class Stage(NamedTuple):
+    task: str
+    free: Bools  # by row of the residual fleet: its trips may change
+    effort: float  # relative to the other stages
+    appends: bool = False  # the other vehicles may add trips after their last
+
+
+class Found(NamedTuple):
+    verdict: Verdict
+    outcome: ModelOutcome  # of the last stage
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
     model: Model
-    rest: Residual
+    residual: Residual
     old: Verdict
     run: Run
+    keep: list[str]
 
-    def best(self) -> tuple[Verdict, ModelOutcome]:
-        rest, plan = self.rest, repaired(self.rest)
-        kept = self.judge(plan)
-        idle = not rest.members or not rest.instance.sites.demand.any()
-        if idle or (kept.ok and _unaffected(rest.situation, self.old, kept)):
-            return kept, ModelOutcome(status="feasible")
-        if part := self._part(plan, kept):
-            found = self._evolve(part.instance, part.start, _NEARBY_SHARE).plan
-            plan = self._restrained(plan, found and part.merged(found))
-        outcome = self._evolve(rest.instance, plan, _WIDE_SHARE)
-        return self.judge(self._restrained(plan, outcome.plan)), outcome
+    def best(self) -> Found:
+        """Return the whole day under the best plan whose changes pay."""
+        plan, outcome = self.rule.repaired, ModelOutcome(status="feasible")
+        stages = self._stages()
+        for done, stage in enumerate(stages):
+            if stopped := self.run.must_stop():
+                outcome = replace(outcome, stopped_by=stopped)
+                if stopped == "interrupt" or done:
+                    break
+            part = stage.effort / sum(later.effort for later in stages[done:])
+            plan, outcome = self._improved(plan, stage, part, stage.effort / len(stages))
+        verdict = self.judge(plan)
+        return Found(verdict, outcome, self._notes(plan, verdict))
 
     def judge(self, plan: Plan) -> Verdict:
-        day = follow(self.rest.situation, self.rest.whole_day(plan))
+        """Check the whole day that a plan for the residual case gives."""
+        day = follow(self.residual.situation, self.residual.whole_day(plan))
         return day_verdict(day, self.model.objective, tuple(self.model.constraints))
 
-    def _part(self, plan: Plan, kept: Verdict) -> Part | None:
-        lacked, known = np.zeros(kept.ledger.unmet.shape), len(self.old.ledger.unmet)
-        lacked[:known] = self.old.ledger.unmet
-        needy = np.any(kept.ledger.unmet > lacked * (1 + 1e-9), axis=1)
-        touched = {change.id for change in changes_of(kept.ledger) if change.kind == "vehicle"}
-        return part_near(self.rest, plan, touched, needy)
+    @cached_property
+    def kept(self) -> Bools:
+        return np.array([member.name in self.keep for member in self.residual.members], bool)
 
-    def _evolve(self, instance: Instance, start: Plan, share: float) -> ModelOutcome:
-        model, run = Model(instance, self.model.objective), self.run
+    @cached_property
+    def rule(self) -> ChangeRule:
+        residual, situation = self.residual, self.residual.situation
+        plan = within_max_cost(residual, repaired(residual, self.kept), self.kept, self.judge)
+        altered = altered_vehicles(self.judge(plan).ledger)
+        touched = {
+            residual.instance.vehicles.name(row, 1)
+            for row, member in enumerate(residual.members)
+            if member.name in altered
+        }
+        of_vehicles = all("vehicle" in event for event in situation.events)
+        most = _NEIGHBOURS * len(situation.events) if of_vehicles else np.inf
+        opportunity = _allows_more(self.old.instance, situation)
+        return ChangeRule(
+            self.old, plan, self.judge, touched, residual.change_cost, most, opportunity
+        )
+
+    def _stages(self) -> list[Stage]:
+        residual, rule = self.residual, self.rule
+        if not residual.members or not residual.instance.sites.demand.any():
+            return []
+        rows, fleet = np.arange(len(residual.members)), residual.instance.vehicles
+        touched = np.array([fleet.name(row, 1) in rule.touched for row in rows])
+        own = (touched | [not member.name for member in residual.members]) & ~self.kept
+        stages = [Stage("touched and unused vehicles", own, 2)]
+        if not (rule.matters() or not rule.carried_on.ok):
+            if not touched.any():
+                return []
+            if residual.change_cost:
+                return stages if own.any() else []
+        near = self._nearest(~own & ~self.kept)[: _NEIGHBOURS + max(0, touched.sum() - 1)]
+        stages.append(Stage("extra trips", own, 1, appends=bool((~own & ~self.kept).any())))
+        stages += [Stage("a nearby vehicle", own | (rows == row), 1) for row in near[:_NEIGHBOURS]]
+        stages.append(Stage("nearby vehicles", own | np.isin(rows, near), 2))
+        stages.append(Stage("all vehicles", ~self.kept, 3))
+        distinct = {(stage.free.tobytes(), stage.appends): stage for stage in stages}
+        return [stage for stage in distinct.values() if stage.free.any() or stage.appends]
+
+    def _nearest(self, candidates: Bools) -> list[int]:
+        """Return the rows that can reach harmed sites, by the harm in reach and then distance."""
+        instance, harm = self.residual.instance, self.rule.harm(self.rule.carried_on)
+        sites = np.flatnonzero((harm > 1e-3 * harm.max()) & instance.sites.demand.any(axis=1))
+        km = np.full((len(candidates), len(sites)), np.inf)
+        for trip in drive(instance, self.rule.repaired).trips:
+            stops = np.array(trip.places[1:-1])[:, None]
+            away = instance.distance(trip.row, stops, len(instance.depots) + sites)
+            km[trip.row] = np.minimum(km[trip.row], away.min(axis=0))
+        reached = np.isfinite(km) & instance.sites.admits[sites].T
+        in_reach, away = reached @ harm[sites], np.where(reached, km, 0) @ harm[sites]
+        order = np.lexsort((away, -in_reach.round(12)))
+        return [int(row) for row in order if candidates[row] and in_reach[row]]
+
+    def _improved(
+        self, plan: Plan, stage: Stage, time_share: float, iteration_share: float
+    ) -> tuple[Plan, ModelOutcome]:
+        instance, run, current = self.residual.instance, self.run, self.judge(plan)
+        is_free = [bool(stage.free[instance.vehicles.row_of(r.vehicle)]) for r in plan.routes]
+        start = Plan(plan.open, tuple(r for r, free in zip(plan.routes, is_free) if free))
+        fixed = Plan(plan.open, tuple(r for r, free in zip(plan.routes, is_free) if not free))
+        case = self._case(stage, fixed, start, current)
+        if not case.sites.demand.any() or not case.vehicles.count.any():
+            return plan, ModelOutcome(status="feasible")
+        model = Model(case, self.model.objective)
         model.constraints = list(self.model.constraints)
-        part = replace(run, time_limit=run.elapsed() + share * run.remaining())
-        return Genetic().solve_model(model, part, start)
+        seconds = time_share * run.remaining()
+        whole = replace(run, time_limit=run.elapsed() + seconds)
+        iterations = run.iterations and max(1, int(run.iterations * min(1, iteration_share)))
+        part = replace(run, time_limit=run.elapsed() + _SEARCH_SHARE * seconds)
+        outcome = Genetic().solve_model(model, replace(part, iterations=iterations), start)
+        run.record("ga", f"replan {stage.task}")
+        if outcome.plan is None:
+            return plan, outcome
+        found = Plan(outcome.plan.open, (*fixed.routes, *outcome.plan.routes))
+        # The residual case leaves out the way home of a vehicle whose trip is called off.
+        faults = self.judge(found).violations
+        vetting.require_valid("replan", [str(f) for f in faults if f.rule != "max_cost"])
+        if faults:
+            return plan, outcome
+        return self.rule.worthwhile(plan, found, whole.at_least(0.2).must_stop), outcome
 
-    def _restrained(self, before: Plan, found: Plan | None) -> Plan:
-        if found is None:
-            return before
-        vetting.require_valid("replan", [str(fault) for fault in self.judge(found).violations])
-        overdue = replace(self.run, time_limit=self.run.time_limit * 1.15)
-        return restrained(before, found, self.judge, self.rest.change_cost, overdue.must_stop)
+    def _case(self, stage: Stage, fixed: Plan, start: Plan, current: Verdict) -> Instance:
+        """Return what is left for a stage, once the other vehicles have made their trips."""
+        instance, done = self.residual.instance, drive(self.residual.instance, fixed)
+        case = remainder(done, self._fleet(stage, fixed, current))
+        gone = np.isin(np.arange(len(case.depots)), instance.vehicles.start[~stage.free])
+        capacity, stock = np.where(gone, 0, case.depots.capacity), case.depots.stock.copy()
+        stock[gone] = 0
+        case = replace(case, depots=replace(case.depots, capacity=capacity, stock=stock))
+        ledger = drive(case, start)
+        spending = Verdict(ledger, current.goal, OwnConstraints(ledger, ()), ()).spending
+        spare = max(0.0, current.instance.settings.max_cost - current.spending)
+        return with_max_cost(case, spending + spare)
+
+    def _fleet(self, stage: Stage, fixed: Plan, current: Verdict) -> Vehicles:
+        fleet = self.residual.instance.vehicles
+        ready, trips, fixed_cost = fleet.ready.copy(), fleet.trips.copy(), fleet.fixed_cost.copy()
+        appending = ~stage.free & ~self.kept & stage.appends
+        for route in fixed.routes:
+            row = fleet.row_of(route.vehicle) or 0
+            trips[row] -= int(route.depot) != fleet.start[row]
+            fixed_cost[row] = 0
+        for row in np.flatnonzero(appending):
+            made = current.ledger.vehicles.get(self.residual.members[row].name, ())
+            ready[row] = max([ready[row], *(trip.free for trip in made)])
+        used = stage.free | (appending & (trips > 0) & (ready < fleet.shift))
+        return replace(
+            fleet,
+            count=np.where(used, fleet.count, 0),
+            start=np.where(stage.free, fleet.start, -1),
+            ready=np.where(used, ready, fleet.ready),
+            trips=trips,
+            fixed_cost=fixed_cost,
+        )
+
+    def _notes(self, plan: Plan, verdict: Verdict) -> tuple[str, ...]:
+        before, notes = self.rule.carried_on, []
+        if broken := self.rule.disruption(plan).broken_promises:
+            rows = (self.residual.instance.vehicles.row_of(name) or 0 for name in broken)
+            names = listed(self.residual.members[row].name for row in rows)
+            note = f"The events do not touch {names}, but deliveries promised by them change."
+            if (gain := before.deprivation - verdict.deprivation) > 0:
+                removed = share(gain / before.deprivation)
+                note += f" The new orders remove {removed} of the deprivation."
+            notes.append(note)
+        if cut := [name for name in altered_vehicles(verdict.ledger, False) if name in self.keep]:
+            notes.append(f"After the events, {listed(cut)} cannot make every kept delivery.")
+        if verdict.spending > verdict.instance.settings.max_cost * (1 + 1e-9):
+            notes.append("Finishing the trips under way passes max_cost, so no new trip starts.")
+        return tuple(notes)
 
 
-def _unaffected(situation: Situation, old: Verdict, kept: Verdict) -> bool:
-    """The events offer nothing new, and the old plan does as well as before."""
-    then, now = old.instance, situation.instance
-    no_faster = all(
-        after is None or before is None or (after.slowdown >= before.slowdown).all()
-        for before, after in ((then.roads, now.roads), (then.legs, now.legs))
+def _allows_more(before: Instance, situation: Situation) -> bool:
+    """Return whether a road has reopened or become faster, or a deadline has been put back."""
+    after = situation.instance
+    roads = any(
+        then and now and ((now.slowdown < then.slowdown) | (then.closed & ~now.closed)).any()
+        for then, now in ((before.roads, after.roads), (before.legs, after.legs))
     )
-    setbacks = (*_SETBACKS, "road_slowed") if no_faster else _SETBACKS
-    return (
-        all(event["event"] in setbacks for event in situation.events)
-        and np.allclose(kept.ledger.received, old.ledger.received, 1e-9, 0)
-        and np.allclose([kept.objective, kept.cost], [old.objective, old.cost], 1e-9, 0)
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    instance: Instance  # what is left once the other vehicles have done as planned
-    start: Plan
-    others: tuple[Route, ...]
-
-    def merged(self, plan: Plan) -> Plan:
-        return Plan(plan.open, (*self.others, *plan.routes))
-
-
-def part_near(rest: Residual, start: Plan, touched: set[str], needy: Bools) -> Part | None:
-    """Touched and unused vehicles, and those that pass nearest to needy sites. None if all."""
-    instance, fleet = rest.instance, rest.instance.vehicles
-    free = np.array([not member.name or member.name in touched for member in rest.members])
-    away = np.full(len(fleet), np.inf)
-    targets = len(instance.depots) + np.flatnonzero(needy)
-    for trip in drive(instance, start).trips:
-        km = instance.distance(trip.row, np.array(trip.places[1:-1])[:, None], targets)
-        away[trip.row] = min(away[trip.row], km.min(initial=np.inf))
-    nearest = [row for row in np.argsort(away, kind="stable") if not free[row]]
-    free[nearest[: _NEIGHBOURS + len(touched)]] = True
-    if free.all():
-        return None
-    own = tuple(route for route in start.routes if free[fleet.row_of(route.vehicle)])
-    others = tuple(route for route in start.routes if not free[fleet.row_of(route.vehicle)])
-    return Part(_without(instance, Plan(start.open, others), ~free), Plan(start.open, own), others)
-
-
-def _without(instance: Instance, settled: Plan, busy: Bools) -> Instance:
-    done, depots, fleet = drive(instance, settled), instance.depots, instance.vehicles
-    need = tidy(done.unmet)
-    if not instance.settings.split_deliveries:
-        need = need * (done.stops == 0)[:, None]
-    gone = np.isin(np.arange(len(depots)), fleet.start[busy])
-    depots = replace(
-        depots,
-        capacity=np.where(gone, 0, tidy(depots.capacity - done.shipped @ instance.items.weight)),
-        stock=np.where(gone[:, None], 0, tidy(depots.stock - done.shipped)),
-        locked_open=done.open,
-    )
-    return replace(
-        instance,
-        depots=depots,
-        sites=replace(instance.sites, demand=need, demand_low=need, demand_high=need),
-        vehicles=replace(
-            fleet, count=np.where(busy, 0, fleet.count), start=np.where(busy, -1, fleet.start)
-        ),
-    )
+    return roads or bool((after.sites.latest[: len(before.sites)] > before.sites.latest).any())

@@ -59,6 +59,8 @@ def random_event(random, result, name):
         return event | {"depot": random.choice(instance.depots.ids)}
     if kind == "vehicle_broken":
         return event | {"vehicle": f"{random.choice(['truck', 'van'])}-1"}
+    if kind == "vehicle_late":
+        return event | {"vehicle": f"{random.choice(['truck', 'van'])}-2", "delay": 25}
     need = {"item": "water", "quantity": random.integers(0, 9)}
     if kind == "site_added":
         place = dict(zip(("lon", "lat") if instance.geographic else "xy", instance.coordinates[4]))

@@ -30,6 +30,13 @@ class ReplannedLedger(Ledger):
     def failed(self) -> Bools:
         return self.open & self.situation.failed
 
+    def enter(self, trip: Trip) -> None:
+        """A trip that was called off before it left is not listed, though its load is taken."""
+        if _moved(trip):
+            super().enter(trip)
+        else:
+            self.shipped[trip.depot] += trip.load
+
     def home(self, vehicle: str) -> int:
         """A vehicle that has begun keeps its depot, unless that has failed or is out of reach."""
         if state := self.situation.vehicles.get(vehicle):
@@ -47,6 +54,10 @@ class ReplannedLedger(Ledger):
     @property
     def stops_allowed(self) -> Ints:
         return self.situation.stops_allowed
+
+
+def _moved(trip: Trip) -> bool:
+    return bool(trip.sites or trip.distance or not trip.begun)
 
 
 def situation_of(
@@ -91,7 +102,7 @@ def follow(situation: Situation, plan: Plan) -> ReplannedLedger:
         if name in situation.broken and left:
             day.unreadable.append(Violation("broken", f"{name} has broken down, and makes no trip"))
             left = []
-        for trip in (*trips, *_fresh(situation, trips, left)):
+        for trip in (*trips, *_fresh(situation, name, trips, left)):
             day.enter(trip)
             day.driven.setdefault(name, []).append(trip)
     return day
@@ -130,10 +141,13 @@ def _as_recorded(
 
 
 def _fresh(
-    situation: Situation, begun: list[TrackedTrip], stated: list[Trip]
+    situation: Situation, name: str, begun: list[TrackedTrip], stated: list[Trip]
 ) -> Iterator[TrackedTrip]:
-    extended, now = situation.extended, max([situation.at, *(trip.back for trip in begun)])
-    for count, trip in enumerate(stated, len(begun) + 1):
+    extended, now = (
+        situation.extended,
+        max([situation.at, situation.held.get(name, 0), *(trip.back for trip in begun)]),
+    )
+    for count, trip in enumerate(stated, sum(map(_moved, begun)) + 1):
         depot, departure = trip.depot, now + float(extended.depots.load_time[trip.depot])
         run = drive_from(
             extended, trip.row, depot, spot_of(extended, depot), departure, trip.sites, depot

@@ -15,10 +15,10 @@ def broken_history_rules(day: ReplannedLedger) -> Violations:
     assert situation.previous is not None
     for depot in np.flatnonzero(situation.previous.open & ~day.open):
         yield Violation("done", f"depot {ids[depot]} has been opened, which cannot change")
-    for name, trips in day.driven.items():
+    for name in day.vehicles:
         if failed := [ids[depot] for depot in day.bases(name) if situation.failed[depot]]:
             yield Violation("depot_failed", f"{name} loads at {listed(failed)}, which has failed")
-        for trip in trips:
+        for trip in day.driven[name]:
             yield from _on_board(day, trip)
 
 

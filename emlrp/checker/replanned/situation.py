@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from emlrp.checker.ledger import Ledger, exceeds
 from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.checker.replanned.vehicle_state import VehicleState, state_at
 from emlrp.instance import Instance, apply_events
-from emlrp.instance.events import broken_vehicles
+from emlrp.instance.events import vehicles_named
 from emlrp.instance.features import IN_REPLANS, refuse_features
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.planning import planning
@@ -36,6 +37,7 @@ class Situation:
     broken: frozenset[str] = frozenset()
     vehicles: dict[str, VehicleState] = field(default_factory=dict)  # those that have begun
     previous: "ReplannedLedger | None" = None  # the day as it was to go, before these events
+    held: dict[str, float] = field(default_factory=dict)  # when each late vehicle can go on
 
     @cached_property
     def done(self) -> Ledger:
@@ -53,17 +55,26 @@ def morning(case: Instance, attitude: Uncertainty) -> Situation:
 def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Problems) -> Situation:
     """Follow a day's plan up to a minute, at which these events happen."""
     earlier = day.situation
-    names = broken_vehicles(earlier.instance, rows, [*day.vehicles, *earlier.broken], problems)
+    names = vehicles_named(
+        earlier.case, rows, [*{**day.driven, **earlier.held}, *earlier.broken], problems
+    )
     depot = rows.lookup("depot", earlier.instance.depots.index, "depots", problems)
     case, instance = _after(earlier, rows, problems)
     problems.raise_any()
     failed = earlier.failed | np.isin(np.arange(len(earlier.failed)), depot)
-    broken = earlier.broken | set(filter(None, names))
+    broken = earlier.broken | set(compress(names, rows["event"] == "vehicle_broken"))
     found = {
         name: state_at(instance, trips, at, name in broken, failed)
         for name, trips in day.driven.items()
     }
     vehicles = {name: state for name, state in found.items() if state}
+    delays = {name: delay for name, delay in zip(names, rows["delay"].tolist()) if name and delay}
+    held = dict(earlier.held)
+    for name in (earlier.held.keys() | delays.keys()) - broken:
+        state, delay = vehicles.get(name), delays.get(name, 0.0)
+        held[name] = max(state.ready if state else at, held.get(name, 0.0)) + delay
+        if state:
+            vehicles[name] = state.held_until(held[name], at)
     done = _so_far(instance, vehicles)
     instance = _settled(instance, done, failed, at)
     instance = _without(instance, broken - earlier.broken - vehicles.keys())
@@ -83,6 +94,7 @@ def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Proble
         broken,
         vehicles,
         day,
+        held,
     )
 
 

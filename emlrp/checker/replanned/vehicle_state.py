@@ -42,6 +42,11 @@ class VehicleState:
             back=self.ready if self.under_way else last.back,
         )
 
+    def held_until(self, minute: float, at: float) -> "VehicleState":
+        """Return the state of the vehicle if, at a replan `at`, it cannot go on before `minute`."""
+        last = replace(self.last, departure=minute) if self.last.departure > at else self.last
+        return replace(self, last=last, ready=minute)
+
     def ending(self, extended: Instance, origin: int, next_depot: int | None = None) -> int | None:
         """Where its trip ends: at home or, without one, where it loads next or the nearest."""
         if not self.depot_lost:

@@ -1,0 +1,130 @@
+"""Solving a case while some vehicles keep their trips.
+
+The kept trips are subtracted from the case, and any method solves what is left.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from emlrp.checker import check
+from emlrp.checker.ledger import Ledger, exceeds
+from emlrp.errors import InputError, Refused
+from emlrp.instance import Instance, Vehicles
+from emlrp.instance.events import vehicle_named
+from emlrp.instance.parts import Floats
+from emlrp.model import Model
+from emlrp.plan import Plan, Route
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.wording import listed
+
+
+def kept_vehicles(keep: str | Iterable[str], fleet: Vehicles, planned: Iterable[str]) -> list[str]:
+    """Return the vehicles that `keep` names, as the plan calls them.
+
+    Raises:
+        InputError: for each name that is not one of the `planned` vehicles.
+    """
+    known, names, faults = list(dict.fromkeys(planned)), [], []
+    for text in [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else keep:
+        try:
+            names.append(vehicle_named(fleet, str(text), known, spare=False))
+        except LookupError as error:
+            faults.append(f"keep: {error}")
+    if faults:
+        raise InputError(*faults)
+    return list(dict.fromkeys(names))
+
+
+def solve_around(
+    model: Model, start: Plan, kept: list[str], solve: Callable[[Model, Plan | None], ModelOutcome]
+) -> ModelOutcome:
+    """Return a plan in which the `kept` vehicles make exactly their trips of `start`.
+
+    `solve` is given the case that is left, and the other vehicles' trips if `start` is valid.
+    Nothing that it proves is reported, since it does not hold for the whole case.
+
+    Raises:
+        Refused: with scenarios, `budget:G`, or constraints on anything but open depots.
+        InputError: if the kept trips break a rule.
+    """
+    own = [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]
+    if len(model.instance.scenarios) or model.protection or own:
+        what = f"the constraint {own[0]}" if own else str(model.uncertainty)
+        raise Refused(f"keep cannot be used with {what}.")
+    routes = tuple(route for route in start.routes if route.vehicle in kept)
+    alone = check(model, Plan(tuple(dict.fromkeys(route.depot for route in routes)), routes))
+    mendable = ("shortfall", "locked_open", "constraint")  # by the other vehicles' trips
+    if faults := [fault for fault in alone.violations if fault.rule not in mendable]:
+        raise InputError(*(f"keep: {fault}" for fault in faults))
+    case, done = model.instance, alone.ledger
+    fleet = replace(case.vehicles, count=case.vehicles.count - done.fleet_used)
+    limit = max(0.0, case.settings.max_cost - (alone.spending - done.opening_cost))
+    rest = Model(with_max_cost(remainder(done, fleet), limit), model.objective)
+    rest.constraints, rest.formulation = list(model.constraints), model.formulation
+    others = Plan(start.open, tuple(route for route in start.routes if route.vehicle not in kept))
+    outcome = solve(rest, others if check(rest, others).ok else None)
+    note = f"The trips of {listed(kept)} were kept, so the plan is not proved the best."
+    plan = None
+    if outcome.plan is not None:
+        plan = Plan(outcome.plan.open, (*routes, *_renamed(outcome.plan.routes, fleet, kept)))
+    elif outcome.status == "infeasible":
+        note = f"No plan keeps the trips of {listed(kept)}."
+    status = "unknown" if plan is None else "feasible"
+    notes = (*outcome.notes, note)
+    return replace(outcome, plan=plan, status=status, objective=None, bound=None, notes=notes)
+
+
+def _renamed(routes: tuple[Route, ...], fleet: Vehicles, taken: list[str]) -> list[Route]:
+    """Give a vehicle that has a kept vehicle's name the first number that is free."""
+    names = {route.vehicle: route.vehicle for route in routes}
+    for name in [name for name in taken if name in names]:
+        numbered = (fleet.name(fleet.row_of(name) or 0, number) for number in count(1))
+        names[name] = next(new for new in numbered if new not in (*taken, *names.values()))
+    return [replace(route, vehicle=names[route.vehicle]) for route in routes]
+
+
+def remainder(done: Ledger, fleet: Vehicles) -> Instance:
+    """Return the case that is left for `fleet` once the trips of a ledger are made."""
+    case, depots = done.instance, done.instance.depots
+    need = needs_left(done)
+    depots = replace(
+        depots,
+        capacity=tidy(depots.capacity - done.shipped @ case.items.weight),
+        stock=tidy(depots.stock - done.shipped),
+        locked_open=depots.locked_open | done.open,
+    )
+    return replace(
+        case,
+        depots=depots,
+        sites=replace(case.sites, demand=need, demand_low=need, demand_high=need),
+        vehicles=fleet,
+        inherited_goals=case.goals.after(np.where(need > 0, done.received, np.inf)),
+        tables={},
+    )
+
+
+def needs_left(done: Ledger, stops_allowed: np.ndarray | int = 1) -> Floats:
+    """Return what further stops may still bring, by site and item.
+
+    A site that has had a stop gets no more if splits are off, or if it lacks under `min_drop`.
+    """
+    settings, need = done.instance.settings, tidy(done.unmet)
+    closed = (done.stops > 0) & exceeds(settings.min_drop, need @ done.instance.items.weight)
+    if not settings.split_deliveries:
+        closed |= done.stops >= stops_allowed
+    return need * ~closed[:, None]
+
+
+def with_max_cost(case: Instance, limit: float) -> Instance:
+    """Return the case with another `max_cost`."""
+    return replace(case, settings=replace(case.settings, max_cost=limit))
+
+
+def tidy(amounts: Floats) -> Floats:
+    """Round amounts that are within rounding error of a whole number, and raise negatives to 0."""
+    whole = amounts.round()
+    with np.errstate(invalid="ignore"):
+        return np.maximum(np.where(abs(amounts - whole) < 1e-11, whole, amounts), 0)
