@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from emlrp.errors import InputError
+from emlrp.tolerances import PROOF_TOLERANCE, TIE
 from emlrp.uncertainty import Uncertainty
 from emlrp.wording import listed
 
@@ -74,11 +75,11 @@ class Standing(NamedTuple):
 # The relative and absolute differences within which two values tie. Deprivation lies between 0 and
 # 1, and one unit for a small site may change it by less than a millionth.
 _TIES = {
-    "below_min_share": (1e-8, 1e-8),
-    "shortage": (1e-8, 1e-11),
-    "unfairness": (1e-6, 1e-6),
-    "objective": (1e-6, 1e-9),
-    "cost": (1e-6, 1e-9),
+    "below_min_share": (10 * TIE, 10 * TIE),
+    "shortage": (10 * TIE, TIE / 100),
+    "unfairness": (PROOF_TOLERANCE, PROOF_TOLERANCE),
+    "objective": (PROOF_TOLERANCE, TIE),
+    "cost": (PROOF_TOLERANCE, TIE),
 }
 FIGURES = len(Standing._fields)
 OBJECTIVE = Standing._fields.index("objective")  # its column in a table of standings

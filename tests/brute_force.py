@@ -16,8 +16,9 @@ EPS = 1e-9
 
 
 class Best(NamedTuple):
-    unmet_weight: float
-    fair_share: float
+    below_min_share: float
+    shortage: float
+    unfairness: float
     objective: float
     cost: float
 
@@ -27,22 +28,49 @@ def size(model):
     return int(np.prod(model.instance.sites.demand + 1))
 
 
-def best(model):
-    """None if the case has no plan."""
+def best(model, weights=None):
+    """None if the case has no plan. `weights` are those of a scenario's needs in deprivation."""
     goal = model.objective
     ranked = [
-        (unmet, -fair, goal.cost * cost + goal.arrival * arrival + goal.latest * latest, cost)
-        for unmet, fair, cost, arrival, latest in outcomes(model)
+        Best(*short, goal.cost * cost + goal.arrival * arrival + goal.latest * latest, cost)
+        for *short, cost, arrival, latest in outcomes(model, weights)
     ]
-    if not ranked:
-        return None
-    unmet, unfair, objective, cost = min(ranked, key=lambda r: [round(x, 7) for x in r])
-    return Best(unmet, -unfair, objective, cost)
+    return min(ranked, key=lambda row: [round(x, 9) for x in row], default=None)
 
 
-def outcomes(model):
-    """Unmet weight, fair share, cost, total arrival and latest, of plans that include the best."""
+def need_weights(worlds, chances):
+    """Scenario x site x item: the weight of each need in deprivation."""
+    sites, items = worlds[0].sites, worlds[0].items
+    demand = np.array([world.sites.demand for world in worlds])
+    weights = np.zeros(demand.shape)
+    for k, s, i in np.argwhere(demand):
+        share = demand[k, s, i] / (chances @ demand[:, :, i].sum(axis=1))
+        weights[k, s, i] = sites.priority[s] * items.priority[i] * share
+        if not np.isnan(sites.people).any():
+            weights[k, s, i] *= chances @ (demand[:, :, i] > 0) @ sites.people / sites.people.sum()
+    return weights / (chances @ weights.sum(axis=(1, 2)) or 1)
+
+
+def _shortage(case, got, unpriced, weights):
+    """The fill missing below `min_share`, and deprivation or unmet weight."""
+    sites, settings, below, lost = case.sites, case.settings, 0.0, 0.0
+    for s, i in np.argwhere(sites.demand * unpriced):
+        fill, stock = got[s, i] / sites.demand[s, i], case.depots.stock[~case.depots.locked_closed]
+        below += max(
+            min(settings.min_share, stock[:, i].sum() / sites.demand[:, i].sum()) - fill, 0
+        )
+        if settings.shortage == "weight":
+            lost += sites.priority[s] * case.items.weight[i] * (sites.demand[s, i] - got[s, i])
+        else:
+            loss = np.interp(fill, [0, 0.1, 0.25, 0.5, 1], [1, 0.5, 0.3125, 0.15625, 0])
+            lost += weights[s, i] * loss
+    return below, lost
+
+
+def outcomes(model, weights=None):
+    """The three shortage goals, cost, total arrival and latest, of plans that include the best."""
     case = model.instance
+    weights = need_weights([case], np.ones(1))[0] if weights is None else weights
     sites, items, settings = case.sites, case.items, case.settings
     timed = model.objective.arrival or model.objective.latest
     priced = ~np.isnan(items.shortage_cost) & (not timed)
@@ -56,10 +84,12 @@ def outcomes(model):
         for s, i in np.argwhere(counted):
             group = i, sites.priority[s]
             fills[group] = min(fills[group], 1 - short[s, i] / sites.demand[s, i])
-        unmet = sites.priority @ short @ (items.weight * ~priced)
+        lost = _shortage(case, sites.demand - short, ~priced, weights)
+        unfairness = sum(1 - fill for fill in fills.values())
         fixed = opening + short.sum(axis=0)[priced] @ items.shortage_cost[priced]
         for cost, *last in options:
-            yield unmet, sum(fills.values()), fixed + cost, sites.priority @ last, max(last)
+            if opening + cost <= settings.max_cost + EPS:
+                yield *lost, unfairness, fixed + cost, sites.priority @ last, max(last)
 
 
 def _openings(model, busy, made):
@@ -187,6 +217,10 @@ def _days(case, row, depot, timed):
                 aboard = tuple(map(add, load, drop))
                 if (
                     any(drop)
+                    and (
+                        case.items.weight @ drop >= case.settings.min_drop - EPS
+                        or drop == tuple(sites.demand[site])
+                    )
                     and case.items.weight @ aboard <= fleet.capacity[row] + EPS
                     and case.items.volume @ aboard <= fleet.volume[row] + EPS
                 ):

@@ -88,6 +88,38 @@ def mixed_tables(seed, sites=3, most=3, split=None, whole=True):
     return tables
 
 
+def with_controls(tables, seed):
+    """The tables with few vehicles, and some of the controls on shortage."""
+    draw = random.Random(seed + 10**7)
+    controls = {
+        "min_share": draw.choice((0.2, 0.5, 0.7)),
+        "min_drop": draw.choice((1.5, 2, 3)),
+        "max_cost": draw.randint(25, 130),
+    }
+    settings = {name: value for name, value in controls.items() if draw.random() < 0.55}
+    settings |= {"shortfall": draw.random() < 0.9, "split_deliveries": draw.random() < 0.7}
+    settings |= {"shortage": "weight"} if draw.random() < 0.2 else {}
+    people = draw.random() < 0.4
+    return tables | {
+        "items": [item | {"priority": draw.choice((1, 1, 4))} for item in tables["items"]],
+        "sites": [s | ({"people": draw.randint(1, 50)} if people else {}) for s in tables["sites"]],
+        "vehicles": [
+            row | {"capacity": draw.randint(2, 5), "count": draw.randint(1, 2)}
+            | {"trips": draw.randint(1, 3)}
+            for row in tables["vehicles"]
+        ],
+        "settings": tables["settings"] | settings,
+    }  # fmt: skip
+
+
+def scarce_model(seed, objective=None, **sizes):
+    """A mixed case with few vehicles, random controls on shortage and a random objective."""
+    tables = with_controls(mixed_tables(seed, **sizes), seed)
+    objective = objective or random.Random(-seed).choice(("cost", "cost", *OBJECTIVES))
+    model = emlrp.Model(emlrp.Instance.from_tables(f"scarce-{seed}", **tables), objective)
+    return with_constraints(model, seed + 10**6, 1)
+
+
 def with_constraints(model, seed, most=2):
     """Add random constraints that forbid, force or link decisions."""
     draw, case = random.Random(seed), model.instance

@@ -55,10 +55,11 @@ def _lowest(rows):
 
 
 def best_over_scenarios(model):
-    """Unmet weight, unfairness, objective and cost, by trying every set of depots."""
+    """The figures of a standing, by trying every set of depots."""
     case, attitude, tables = model.instance, str(model.uncertainty.scenarios), []
+    weights = brute_force.need_weights(case.in_scenarios, case.scenarios.probability)
     for bits in product((0, 1), repeat=len(case.depots)):
-        rows = [_best_with(model.in_scenario(k), bits) for k in range(len(case.scenarios))]
+        rows = [_best_with(model.in_scenario(k), bits, own) for k, own in enumerate(weights)]
         tables.append(rows)
     optima = [_lowest(filter(None, rows)) for rows in zip(*tables)]
     tables = [np.array(rows) for rows in tables if all(rows)]
@@ -68,15 +69,11 @@ def best_over_scenarios(model):
     return _lowest([aggregate(attitude, each, chances) for each in table.T] for table in tables)
 
 
-def _best_with(model, bits):
+def _best_with(model, bits, weights):
     case = model.instance
     for depot, bit in zip(case.depots.ids, bits):
         model.add(model.open[depot] == bit)
-    found = brute_force.best(model)
-    unpriced = np.isnan(case.items.shortage_cost) | model.objective.timed
-    counted = np.argwhere(case.reachable & (case.sites.demand > 0) & unpriced)
-    groups = len({(case.sites.priority[site], item) for site, item in counted})
-    return found and (found.unmet_weight, groups - found.fair_share, found.objective, found.cost)
+    return brute_force.best(model, weights)
 
 
 def best_protected(model):

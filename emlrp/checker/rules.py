@@ -198,7 +198,10 @@ def _stops(instance: Instance, trip: Trip) -> Violations:
 
 
 def small_drops(instance: Instance, trip: Trip) -> Violations:
-    """Yield the stops that bring less than `min_drop`, and not their site's whole need."""
+    """Yield the stops that bring less than `min_drop`, and not their site's whole need.
+
+    A trip that was loaded before a replan is exempt, since its load cannot change.
+    """
     sites, least = instance.sites, instance.settings.min_drop
     brought = ~instance.items.collected
     for site, load in zip(trip.sites, trip.delivered * brought) if least else ():

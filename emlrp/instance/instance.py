@@ -73,6 +73,7 @@ class Instance(metaclass=_FromTables):
     planned_for: str = ""  # the attitude, such as box, that has set its demand
     # The goals of the larger case that this is part of, such as one scenario or the rest of a day.
     inherited_goals: ShortageGoals | None = None
+    inherited_scenario_goals: tuple[ShortageGoals, ...] = ()  # likewise, for each of its scenarios
     stock_arrivals: StockArrivals | None = None  # None if all stock is there at the start
 
     @staticmethod
@@ -136,13 +137,24 @@ class Instance(metaclass=_FromTables):
     def in_scenarios(self) -> tuple["Instance", ...]:
         """The case in each of its scenarios, made once. They share one scale of deprivation."""
         worlds = list(map(self.in_scenario, range(len(self.scenarios))))
-        goals = shortage_goals(worlds, self.scenarios.probability) if worlds else []
+        if not worlds:
+            return ()
+        goals = self.inherited_scenario_goals or shortage_goals(worlds, self.scenarios.probability)
         return tuple(replace(world, inherited_goals=own) for world, own in zip(worlds, goals))
 
     @cached_property
     def goals(self) -> ShortageGoals:
         """The losses that measure shortage in this case."""
         return self.inherited_goals or shortage_goals([self], np.ones(1))[0]
+
+    def with_same_goals(self, **parts: Any) -> "Instance":
+        """Return the case with some parts replaced, and shortage measured as it is in this one.
+
+        With less stock or fewer depots, a case's own goals would lower `min_share`.
+        """
+        by_scenario = tuple(world.goals for world in self.in_scenarios)
+        own = None if by_scenario else self.goals
+        return replace(self, inherited_goals=own, inherited_scenario_goals=by_scenario, **parts)
 
     def disrupted(self, failed: Bools | None = None, slowdown: Floats | None = None) -> "Instance":
         """The case with failed depots, and a factor on each road's time; infinity closes it.

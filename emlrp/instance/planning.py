@@ -73,6 +73,7 @@ def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
         items=for_demand(case.items, demand),
         scenarios=scenarios,
         planned_for=str(attitude),
+        inherited_goals=None,
     )
 
 

@@ -71,6 +71,7 @@ class Base:
         scope = self.scope
         need = scope.alone[scope.sites]
         useful = self.takes(need) & self.holds(need) if scope.whole else need @ self.carries > 0
+        useful &= scope.may_stop[scope.sites]
         return scope.sites[useful & scope.instance.sites.admits[scope.sites, self.row]]
 
     @cached_property
@@ -118,13 +119,20 @@ class Base:
 
         Some optimal plan has, of any two trips from one base that share a site, the earlier one
         full: otherwise move units forward until it is, or until the later stop can be dropped.
-        So the trips that are not full share no site.
+        So the trips that are not full share no site. No site's total changes, and no cost rises.
+
+        With `min_drop`, only a whole stop can move, which is sure to fit if the whole need does.
+        Otherwise each such earlier trip brings at least `min_drop`, and so does a later one.
         """
         scope, instance = self.scope, self.scope.instance
         items = self.carries & scope.need.any(axis=0)
         need = np.minimum(need, instance.depots.stock[self.depot])[..., items]
         swell = (scope.alone / np.where(scope.need > 0, scope.need, np.inf)).max(axis=0)
         unit = self.unit[items] * swell[items, None]  # the most room that one more unit takes
+        if least := instance.settings.min_drop:
+            drops = np.floor(need @ self.unit[items, 0] * SLACK**2 / least)
+            fits = (need @ unit <= self.room * SLACK).all(axis=-1)
+            return np.where(fits, 0, np.maximum(drops - 1, 0))
         if items.sum() == 1 and scope.model.protection is None:
             return np.maximum(np.ceil(need[..., 0] / self.per_trip[items][0] / SLACK) - 1, 0)
         lumps = unit * instance.items.whole[items, None]
@@ -153,8 +161,12 @@ class Base:
     @cached_property
     def units(self) -> Floats:
         """By site: how many stops from this base could each deliver something."""
-        need = self.scope.need[self.sites] * self.carries
-        return np.where(self.scope.instance.items.whole | (need == 0), need, np.inf).sum(axis=1)
+        instance, need = self.scope.instance, self.scope.need[self.sites] * self.carries
+        units = np.where(instance.items.whole | (need == 0), need, np.inf).sum(axis=1)
+        if least := instance.settings.min_drop:
+            drops = np.floor(need @ instance.items.weight * SLACK**2 / least)
+            return np.minimum(units, np.maximum(drops, 1))
+        return units
 
     @cached_property
     def _possible_trips(self) -> float:
@@ -187,7 +199,7 @@ class Base:
         if self.takes(everything) and scope.metric:
             return "single"  # a return to the depot can be cut short
         objective = scope.model.objective
-        hasty = objective.arrival and not (objective.cost or scope.front)
+        hasty = objective.arrival and not (objective.cost or scope.cost_is_limited)
         second_trip_is_later = (
             not sites.earliest.any() and sites.priority.all() and self.legs.time[-1, :-1].all()
         )

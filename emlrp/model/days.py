@@ -42,7 +42,7 @@ def useful_days(base: Base, position: int, most_steps: float) -> Columns:
     sets = [frozenset(c) for size in range(count) for c in combinations(range(count), size + 1)]
     need = scope.need[base.sites]
     most_full = {s: 0 if scope.once else base.full_trips(need[list(s)].sum(axis=0)) for s in sets}
-    one_item = need.any(axis=0).sum() == 1 and scope.model.protection is None
+    one_item = need.any(axis=0).sum() == 1 and scope.units_move_freely
     driver = _Driver(base)
     layer = {_Pattern((), frozenset()): [_Day(0.0, 0.0, (0.0,) * count, ())]}
     finished: dict[tuple[Sites, ...], list[_Day]] = defaultdict(list)

@@ -146,6 +146,7 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
     if scope.holding is not None:
         cost += supply.holding_cost(builder, scope, cargo)
+    opening.cost_limit(builder, scope.instance, is_open, cost)
     opening.enough_depots(builder, scope, is_open)
     fleet.enough_trips(builder, scope, routing)
     named, decisions = own_rules.own_constraints(builder, scope.model, is_open)

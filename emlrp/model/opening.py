@@ -19,6 +19,12 @@ def open_depots(builder: Builder, instance: Instance) -> Linear:
     return is_open
 
 
+def cost_limit(builder: Builder, instance: Instance, is_open: Linear, running: Linear) -> None:
+    """open_cost @ open + the cost of vehicles, travel and placed stock <= max_cost."""
+    if (limit := instance.settings.max_cost) < np.inf:
+        builder.at_most("max_cost", is_open.sum(instance.depots.open_cost) + running, limit)
+
+
 def enough_depots(builder: Builder, scope: Scope, is_open: Linear) -> None:
     """Cuts: capacity @ open >= the required weight, and as many are open as that takes at least."""
     weight = scope.required.sum(axis=0) @ scope.instance.items.weight

@@ -4,7 +4,7 @@ import numpy as np
 
 from emlrp.model import shortage, supply
 from emlrp.model.model import Model
-from emlrp.model.opening import open_depots
+from emlrp.model.opening import cost_limit, open_depots
 from emlrp.model.own_rules import own_constraints
 from emlrp.model.routing import Cargo
 from emlrp.model.scope import Scope
@@ -16,7 +16,9 @@ from emlrp.program.expression import Linear
 def rules_alone(model: Model) -> Program:
     """The limits on depots, and the user's constraints."""
     builder = Builder()
-    own_constraints(builder, model, open_depots(builder, model.instance))
+    is_open = open_depots(builder, model.instance)
+    cost_limit(builder, model.instance, is_open, Linear.of(0))
+    own_constraints(builder, model, is_open)
     return builder.build(Linear.of(0), model.instance.name)
 
 
@@ -24,6 +26,7 @@ def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
     """Goods go straight from open depots to sites. Also returns the goals and the shares."""
     builder, instance = Builder(), scope.instance
     is_open = open_depots(builder, instance)
+    cost_limit(builder, instance, is_open, Linear.of(0))
     own_constraints(builder, scope.model, is_open)
     possible = np.zeros((len(instance.depots), *scope.need.shape), bool)
     for base in scope.bases:

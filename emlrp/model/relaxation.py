@@ -28,7 +28,7 @@ def without_capacities(scope: Scope) -> Model:
         vehicles=replace(
             fleet, capacity=endless, volume=endless, carries=np.ones_like(fleet.carries)
         ),
-        settings=replace(instance.settings, split_deliveries=False),
+        settings=replace(instance.settings, split_deliveries=False, min_drop=0.0),
     )
     model = scope.model.like(easier)
     model.constraints = list(filter(survives_fewer_stops, model.constraints))

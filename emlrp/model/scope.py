@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emlrp.constraint import Constraint
+from emlrp.errors import Refused
 from emlrp.instance import Instance
 from emlrp.instance.goals import Loss
 from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.base import Base
+from emlrp.model.base import SLACK, Base
 from emlrp.model.triangle import is_metric
 
 if TYPE_CHECKING:
@@ -80,7 +81,31 @@ class Scope:
     @cached_property
     def one_item(self) -> bool:
         """All units are alike, so trips can trade them freely."""
-        return bool(self.need.any(axis=0).sum() == 1) and self.model.protection is None
+        return bool(self.need.any(axis=0).sum() == 1) and self.units_move_freely
+
+    @property
+    def units_move_freely(self) -> bool:
+        """No reserve for rising demand and no `min_drop` limits how trips share a site's need."""
+        return self.model.protection is None and not self.instance.settings.min_drop
+
+    @cached_property
+    def light(self) -> Bools:
+        """By site: its whole demand weighs less than `min_drop`, so a stop must bring it all."""
+        instance = self.instance
+        return instance.sites.demand @ instance.items.weight * SLACK < instance.settings.min_drop
+
+    @cached_property
+    def may_stop(self) -> Bools:
+        """By site: a stop that brings all the need in reach would keep `min_drop`."""
+        instance = self.instance
+        heavy = self.need @ instance.items.weight * SLACK >= instance.settings.min_drop
+        return heavy | (self.need == instance.sites.demand).all(axis=1)
+
+    @property
+    def cost_is_limited(self) -> bool:
+        """A route that is worse in the objective may be needed, because it costs less."""
+        limited = self.instance.settings.max_cost < np.inf
+        return self.front or (limited and self.model.objective.timed)
 
     @cached_property
     def sites(self) -> Ints:
@@ -108,7 +133,13 @@ class Scope:
         counted = (self.losses["shortage"].slopes > 0).all(axis=-1)
         if not instance.settings.shortfall or counted[pressing].all():
             return pressing
-        return pressing & (counted | instance.reachable)
+        counted |= instance.reachable
+        if (self.losses["below_min_share"].slopes.any(axis=-1) & pressing & ~counted).any():
+            raise Refused(
+                "The 0-1 program cannot take min_share with shortage = weight, where a weightless "
+                "item reaches a site only by way of another. Use ga."
+            )
+        return pressing & counted
 
     @cached_property
     def required(self) -> Floats:

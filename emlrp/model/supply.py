@@ -76,7 +76,26 @@ def quantities(
     if not scope.droppable:
         tokens = quantity * np.where(whole, 1, 1 / (_TOKEN * most))
         builder.at_least("stop_delivers", tokens.group(stop, len(made)), made)
-    return Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)
+    cargo = Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)
+    if scope.instance.settings.min_drop:
+        _least_drops(builder, scope, cargo, made, site)
+    return cargo
+
+
+def _least_drops(builder: Builder, scope: Scope, cargo: Cargo, made: Linear, site: Ints) -> None:
+    """A stop's weight >= min_drop * made[stop].
+
+    Where the site's whole demand weighs less, the stop's fill of each item >= made[stop] instead.
+    """
+    instance, light = scope.instance, scope.light[site]
+    demand = instance.sites.demand
+    weight = (cargo.quantity * instance.items.weight[cargo.item]).group(cargo.stop, len(made))
+    builder.at_least("min_drop", weight[~light], made[~light] * instance.settings.min_drop)
+    whole = np.flatnonzero(light[cargo.stop])
+    needed = made[cargo.stop[whole]] * demand[cargo.site[whole], cargo.item[whole]]
+    builder.at_least("whole_drop", cargo.quantity[whole], needed)
+    lacking = np.bincount(cargo.stop, minlength=len(made)) < (demand[site] > 0).sum(axis=1)
+    builder.at_most("no_whole_drop", made[light & lacking], 0)
 
 
 def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:

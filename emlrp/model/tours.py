@@ -137,7 +137,7 @@ def _prune(base: Base, labels: _Labels) -> _Labels:
     scope = base.scope
     objective, sites = scope.model.objective, scope.instance.sites
     values = [scope.value(labels.cost, labels.arrival)]
-    resources = [*labels.exposure.T, *[labels.cost] * scope.front]
+    resources = [*labels.exposure.T, *[labels.cost] * scope.cost_is_limited]
     limited = min(base.shift, sites.latest.min()) < np.inf
     if limited or objective.latest or (objective.arrival and sites.earliest.any()):
         resources.append(labels.time)
@@ -163,7 +163,7 @@ def _close(base: Base, position: int, layers: list[_Labels]) -> Columns:
     chosen = np.flatnonzero((back <= min(base.shift, 1e300) * SLACK) & _may_return(base, labels))
     ends = labels(chosen)
     cost = ends.cost + base.legs.cost[ends.last, -1]
-    resources = [cost] * base.scope.front + [ends.time] * bool(objective.latest)
+    resources = [cost] * base.scope.cost_is_limited + [ends.time] * bool(objective.latest)
     kept = undominated(ends.members, [base.scope.value(cost, ends.arrival)], cost, resources)
     chosen, stops = chosen[kept], []
     for layer in layers[:0:-1]:

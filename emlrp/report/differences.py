@@ -11,6 +11,8 @@ from emlrp.wording import listed, number
 
 _LABELS = {
     "violations": "Violations",
+    "deprivation": "Deprivation",
+    "sites_with_nothing": "Sites with nothing",
     "unmet_weight": "Unmet weight x priority",
     "fair_share": "Fair shares (more is better)",
     "objective": "Objective",
@@ -74,6 +76,7 @@ def blocks(verdict: Verdict, other: Verdict, name: str) -> list[list[str]]:
     mine, theirs, rows = figures(verdict), figures(other), [("", "This plan", name, "Change")]
     for key, label in _LABELS.items():
         step = round(mine[key] - theirs[key], 9)
-        change = f"{'+' * (step > 0)}{number(step)}" if step and math.isfinite(step) else ""
-        rows.append((label, number(mine[key]), number(theirs[key]), change))
+        spell = "{:.4f}".format if key == "deprivation" else number
+        change = f"{'+' * (step > 0)}{spell(step)}" if step and math.isfinite(step) else ""
+        rows.append((label, spell(mine[key]), spell(theirs[key]), change))
     return [aligned(rows), changed]

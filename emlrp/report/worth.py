@@ -13,11 +13,19 @@ from emlrp.wording import listed, number
 def _figures(result: Result) -> dict[str, Any]:
     unmet = result.verdict.unmet_weight if result.verdict else None
     found = {"status": result.status, "objective": result.objective, "cost": result.cost}
-    return found | {"unmet_weight": unmet, "open": result.open}
+    return found | {"deprivation": result.deprivation, "unmet_weight": unmet, "open": result.open}
 
 
 def _cells(standing: Standing | None) -> list[str]:
-    return [number(standing.objective), f"{standing.shortage:,.4g}"] if standing else ["none", ""]
+    if standing is None:
+        return ["none", ""]
+    short = standing.shortage
+    return [number(standing.objective), number(short) if short > 1 else f"{short:.4g}"]
+
+
+def _shortage_name(result: Result) -> str:
+    by_weight = result.instance is not None and result.instance.settings.shortage == "weight"
+    return "unmet weight" if by_weight else "deprivation"
 
 
 def _own(result: Result) -> list[str]:
@@ -34,12 +42,14 @@ def price_record(price: ProtectionPrice) -> dict[str, Any]:
 
 
 def price_summary(price: ProtectionPrice) -> str:
-    rows = [["Attitude", "Objective", "Shortage", "Price", "Status", "Open"]]
+    first = next(iter(price.results.values()))
+    rows = [
+        ["Attitude", "Objective", _shortage_name(first).capitalize(), "Price", "Status", "Open"]
+    ]
     for (level, result), extra in zip(price.results.items(), price.prices.values()):
         cost = "" if extra is None else f"{round(extra, 4) + 0:+.1%}"
         attitude = f"{price.attitude}:{level:g}"
         rows.append([attitude, *_own(result), cost, result.status, listed(result.open, most=5)])
-    first = next(iter(price.results.values()))
     title = f"{first.name}: the price of protection, in {first.options['objective']}"
     short = len({row[2] for row in rows[1:] if row[2]}) > 1
     caution = ["Levels leave different needs unmet, so the objective is not the whole price."]
@@ -66,7 +76,7 @@ def value_summary(value: InformationValue) -> str:
     if result.verdict is None:
         return str(result)
     rows = [
-        ["Depots chosen", "Mean objective", "Mean shortage", "Open"],
+        ["Depots chosen", "Mean objective", f"Mean {_shortage_name(result)}", "Open"],
         ["for the mean demand", *_own(value.on_average), listed(value.average_open, most=5)],
         ["for all scenarios", *_own(result), listed(result.open, most=5)],
         ["with foresight", *_cells(value.foreseen), "each scenario's own"],

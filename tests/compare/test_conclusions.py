@@ -45,7 +45,9 @@ def test_a_failed_run_is_not_dropped_from_a_mean_unseen():
     assert findings(study)[0].advice == "At 5 sites, use steady."
 
 
-@pytest.mark.parametrize("shortage", [{"unmet_weight": 3}, {"fair_share": -0.5}])
+@pytest.mark.parametrize(
+    "shortage", [{"below_min_share": 1}, {"shortage": 1e-7}, {"fair_share": -0.5}]
+)
 def test_a_plan_that_serves_less_does_not_win_by_being_cheap(shortage):
     study = made_up([5], {"stingy": lambda *_: plan(10, **shortage), "full": lambda *_: plan(90)})
     assert [score.gap for score in study.scores] == [None, 0]

@@ -10,6 +10,7 @@ from tiny_cases import (
     classic_tables,
     mixed_model,
     mixed_tables,
+    scarce_model,
     with_constraints,
 )
 
@@ -28,8 +29,7 @@ def assert_agrees(result, best, proved=True):
     assert result.status == "optimal" or not proved
     assert result.bound is None or result.bound <= best.objective + 1e-6
     if result.status == "optimal":
-        found = [getattr(result.verdict, figure) for figure in best._fields]
-        assert found == pytest.approx(list(best), abs=1e-6)
+        assert result.verdict.standing._asdict() == pytest.approx(best._asdict(), abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -47,6 +47,33 @@ def test_mixed_rules(seed):
     best = brute_force.best(model)
     for name in ("highs", EXACT[1 + seed % 3]):
         assert_agrees(model.solve(name, threads=1), best)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_planners_controls(seed):
+    model = scarce_model(seed, sites=2 + seed % 2, most=4 - seed % 2 * 2)
+    best = brute_force.best(model)
+    assert_agrees(model.solve(("highs", "scip", "highs", "implicit")[seed % 4], threads=1), best)
+    model.formulation = "arcs"
+    result = model.solve("highs", threads=1)
+    assert_agrees(result, best, proved="caps the number of stops" not in " ".join(result.notes))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cpsat_takes_the_controls_on_whole_quantities(seed):
+    model = scarce_model(seed, "cost", sites=2, most=3)
+    assert_agrees(model.solve("cpsat", threads=1), brute_force.best(model))
+
+
+def test_min_drop_can_call_for_two_trips_that_are_not_full():
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "D", "x": 0, "y": 0}],
+        sites=[{"id": "A", "x": 5, "y": 0, "demand": 6}],
+        vehicles=[{"id": "van", "capacity": 5}],
+        settings={"min_drop": 3},
+    )
+    result = emlrp.Model(case).solve("highs")
+    assert [route.stops[0].delivered["goods"] for route in result.routes] == [3, 3]
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -12,9 +12,9 @@ from emlrp.cli import application
 
 def true_front(model):
     outcomes = [[round(x, 7) for x in row] for row in brute_force.outcomes(model)]
-    least = min(((unmet, -fair) for unmet, fair, *_ in outcomes), default=None)
+    least = min((row[:3] for row in outcomes), default=None)
     front = []
-    for cost, arrival in sorted(row[2:4] for row in outcomes if (row[0], -row[1]) == least):
+    for cost, arrival in sorted(row[3:5] for row in outcomes if row[:3] == least):
         if not front or arrival < front[-1][1]:
             front.append((cost, arrival))
     return [pytest.approx(point) for point in front]

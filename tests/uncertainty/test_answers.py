@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from tiny_cases import classic_tables
+from tiny_cases import classic_tables, with_controls
 from uncertain_cases import (
     best_over_scenarios,
     best_protected,
@@ -42,8 +42,18 @@ def test_scenarios_against_brute_force(seed):
         if best is None:
             assert result.status == "infeasible" or (name, result.status) == ("ga", "unknown")
         else:
-            assert result.verdict.standing[:3] == pytest.approx(best[:3], abs=1e-6)
+            assert result.verdict.standing[:-1] == pytest.approx(best[:-1], abs=1e-6)
             assert result.status == ("feasible" if name == "ga" else "optimal")
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_planners_controls_in_scenarios(seed):
+    tables = with_controls(scenario_tables(seed, sites=2, most=3, scenarios=2), seed)
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables), uncertainty=ATTITUDES[seed % 4])
+    best, result = best_over_scenarios(model), model.solve("highs", threads=1)
+    assert result.status == ("infeasible" if best is None else "optimal")
+    if best is not None:
+        assert result.verdict.standing[:-1] == pytest.approx(best[:-1], abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -17,6 +17,7 @@ from emlrp.studies.compare import Comparison
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_SHORTAGE = ("below_min_share", "shortage", "unmet_weight", "fair_share")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},  # they would extend a row's \\
@@ -51,10 +52,7 @@ def run_records(study: Comparison) -> list[dict[str, Any]]:
             "gap_percent": None if score.gap is None else 100 * score.gap,
             "bound_gap_percent": None if score.bound_gap is None else 100 * score.bound_gap,
             "beats_best_known": score.record,
-            **{
-                name: getattr(row, name)
-                for name in (*measured, "unmet_weight", "fair_share", "reason")
-            },
+            **{name: getattr(row, name) for name in (*measured, *_SHORTAGE, "reason")},
         }
         for score in study.scores
     ]

@@ -124,9 +124,8 @@ def failures(study: Comparison) -> Table:
     for score in study.scores:
         row = score.row
         if score.short:
-            reason = (
-                f"Unmet weight {number(row.unmet_weight)}, fair share {number(row.fair_share)}."
-            )
+            below = f"Below min_share {row.below_min_share:.4g}. " * (row.below_min_share > 0)
+            reason = f"{below}Shortage {row.shortage:,.6g}, fair share {number(row.fair_share)}."
             seeds[row.case, row.method, "served less", reason].append(str(row.seed))
         elif not score.counts and row.status != "not_run":
             reason = row.reason or f"None found (stopped by: {row.stopped_by.replace('_', ' ')})."

@@ -47,8 +47,9 @@ def explain(solver: ProgramSolver, program: Program, run: Run) -> str:
         return f"These cannot all hold in this case: {names}."
     if needed:
         return f"No plan for this case can keep {names}."
+    drops = ", min_drop" if "min_drop" in program.rows else ""
     return (
-        "No plan meets all demand within the capacities, stock, roads and time limits. "
+        f"No plan meets all demand within the capacities, stock, roads{drops} and time limits. "
         "Turn shortfall on for the best partial plan."
     )
 
@@ -58,6 +59,7 @@ def _suspects(program: Program) -> list[tuple[int, str]]:
         "count": "the count of vehicle {}",
         "max_depots": "max_depots",
         "budget": "the budget",
+        "max_cost": "max_cost",
         "constraint": "constraint '{}'",
     }
     return [

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model.base import SLACK, Base
 from emlrp.model.plans import to_plan
@@ -23,11 +24,12 @@ class _Vehicle(NamedTuple):
 
 
 class _Trip(NamedTuple):
-    price: float  # the objective's rise for each unit of need that is met
+    price: float  # the objective's rise for each unit of shortage that is removed
     vehicle: _Vehicle  # as it is before the trip
     sites: list[int]
     loads: Floats  # stop x item
     back: float
+    cost: float  # with that of opening its depot
 
 
 def greedy_plan(scope: Scope, run: Run) -> Plan:
@@ -48,7 +50,8 @@ class _Draft:
         self.capacity, self.spare = instance.depots.capacity.copy(), instance.vehicles.count.copy()
         self.opened = instance.depots.locked_open.copy()
         self.vehicles: list[_Vehicle] = []
-        self.worth = np.outer(instance.sites.priority, instance.items.weight + 1e-6)
+        self.loss = instance.goals.shortage
+        self.money = instance.settings.max_cost - instance.depots.open_cost @ self.opened
 
     def free_vehicles(self) -> list[_Vehicle]:
         """For each base, the vehicle in use that is back first, and a new one."""
@@ -64,10 +67,14 @@ class _Draft:
         base, priority = self.scope.bases[vehicle.duty.base], self.scope.instance.sites.priority
         path, loads, now = [-1], np.zeros((0, len(base.unit))), vehicle.clock
         cost, arrival = self._overhead(base, vehicle), 0.0
+        opening = self.scope.instance.depots.open_cost[base.depot] * ~self.opened[base.depot]
         while True:
             drops = self._drops(base, loads)
             starts, in_time = self._starts(base, path[-1], now)
-            possible = in_time & drops.any(axis=1)
+            further = base.legs.cost[path[-1], :-1] + base.legs.cost[:-1, -1]
+            possible = (
+                in_time & self._allowed(base, drops) & (opening + cost + further <= self.money)
+            )
             possible[path[1:]] = False
             if not possible.any():
                 break
@@ -77,10 +84,17 @@ class _Draft:
             path, loads = [*path, stop], np.vstack([loads, drops[stop]])
         if not len(loads):
             return None
-        cost += base.legs.cost[path[-1], -1] + self._rent(base.depot, loads)
+        cost += base.legs.cost[path[-1], -1]
         sites = base.sites[path[1:]].tolist()
-        price = self.scope.value(cost, arrival, now) / (self.worth[sites] * loads).sum()
-        return _Trip(price, vehicle, sites, loads, now + base.legs.time[path[-1], -1])
+        value = self.scope.value(cost + self._rent(base.depot, loads), arrival, now)
+        back = now + base.legs.time[path[-1], -1]
+        return _Trip(value / self._gain(sites, loads), vehicle, sites, loads, back, cost + opening)
+
+    def _gain(self, sites: list[int], loads: Floats) -> float:
+        """Return the shortage that these loads remove, which is never quite 0."""
+        loss = Loss(self.loss.ends[sites], self.loss.slopes[sites])
+        received = (self.scope.need - self.left)[sites]
+        return loss.value(received) - loss.value(received + loads) + 1e-12 * loads.sum()
 
     def add(self, trip: _Trip) -> None:
         duty, shipped = trip.vehicle.duty, trip.loads.sum(axis=0)
@@ -90,6 +104,7 @@ class _Draft:
         self.vehicles.append(_Vehicle(longer, trip.back))
         self.spare[base.row] -= not duty.trips
         self.opened[base.depot] = True
+        self.money -= trip.cost
         self.stock[base.depot] -= shipped
         self.capacity[base.depot] -= shipped @ base.unit[:, 0]
         self.left[trip.sites] -= trip.loads
@@ -106,6 +121,13 @@ class _Draft:
         drops *= (share if not len(aboard) else share == 1)[:, None]
         drops = np.where(self.scope.instance.items.whole, np.floor(drops), drops)
         return drops * (drops > 1e-6 * self.scope.need[base.sites])
+
+    def _allowed(self, base: Base, drops: Floats) -> Bools:
+        """By site: the drop delivers something, and keeps `min_drop`."""
+        instance = self.scope.instance
+        heavy = drops @ instance.items.weight >= instance.settings.min_drop
+        whole = (drops == instance.sites.demand[base.sites]).all(axis=1)
+        return drops.any(axis=1) & (heavy | whole)
 
     def _starts(self, base: Base, here: int, now: float) -> tuple[Floats, Bools]:
         """By site: when service would start, and whether that and the return are in time."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from emlrp.checker.ledger import exceeds
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
@@ -21,6 +22,7 @@ class Choice:
     worlds: Sequence[World]
     best: dict[int, Routing] = field(default_factory=dict)
     latest: dict[int, Routing] = field(default_factory=dict)
+    restocked: bool = False  # its worlds hold only the stock that is placed
 
     @property
     def complete(self) -> bool:
@@ -85,10 +87,14 @@ class Judge:
         if hopeful:
             rows = [min(rows[k], choice.latest[k].promise, key=tuple) for k in worlds]
         table = np.array([*rows, np.zeros(1 + FIGURES)])[self.kind]
-        first = instance.depots.open_cost @ choice.paid
+        first = opening = instance.depots.open_cost @ choice.paid
         if (price := holding_costs(instance)).any():
             shipped = choice.shipped.sum(axis=1, keepdims=True) if pooled else choice.shipped
             first += shipped.max(axis=0).sum(axis=0) @ price
+        if (limit := instance.settings.max_cost) < np.inf:
+            spending = first + max(routing.spending for routing in choice.best.values())
+            for amount, most in ((spending, limit), (opening, instance.settings.budget)):
+                table[:, 0] += 1 - most / amount if exceeds(amount, most) else 0
         table[:, 1 + OBJECTIVE :] += first * self.model.objective.cost, first
         table[:, 1:] -= self.optima
         return table

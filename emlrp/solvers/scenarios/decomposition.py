@@ -3,6 +3,7 @@
 import math
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -93,15 +94,21 @@ class _Search:
         offsets = (
             np.array([own for own, _ in optima]) if optima else np.zeros((len(self.kind), FIGURES))
         )
-        self.race = Race(
-            worlds, Judge(model, self.kind, np.nan_to_num(offsets, posinf=0)), crew, self.rng
-        )
+        judge = Judge(model, self.kind, np.nan_to_num(offsets, posinf=0))
+        limited = model.instance.settings.max_cost < math.inf
+        by_depots = partial(self._worlds_from, model) if limited else lambda _: worlds
+        self.race = Race(worlds, by_depots, judge, crew, self.rng)
         chances = np.bincount(np.add(self.kind, 1), model.instance.scenarios.probability)[1:]
         self.shortlist = Shortlist(model, worlds, chances.astype(float))
 
     def _worlds(self, model: Model) -> list[World]:
         failed, stop = model.instance.scenarios.failed, self.budget.stop
         return [World(model.in_scenario(k), failed[k], stop, self.rng) for k in self.examples]
+
+    def _worlds_from(self, model: Model, opened: Bools) -> list[World]:
+        """Each scenario pays for every open depot, and has only the rest of `max_cost` to spend."""
+        limited = model.instance.settings.max_cost < math.inf
+        return self._worlds(views.with_depots_paid(model, opened) if limited else model)
 
     def run(self, start: Plan | None) -> StoppedBy:
         race, budget = self.race, self.budget
@@ -144,7 +151,7 @@ class _Search:
             np.isin(self.model.instance.depots.ids, start.open),
             self.model.instance.scenarios.ids,
         )
-        choice, tasks = Choice(opened, self.race.worlds), []
+        choice, tasks = self.race.choice(opened), []
         for k, world in enumerate(choice.worlds):
             own = Individual.from_plan(world.instance, start.in_scenario(ids[self.examples[k]]))
             tasks.append((choice, k, world.lesson(world.moved(own, opened), 0, (0.1, 0.02), None)))
@@ -167,7 +174,8 @@ class _Search:
                 break
             if (key := choice.opened.tobytes() + placed.tobytes()) not in seen:
                 seen.add(key)
-                self.race.restock(choice, self._worlds(views.with_stock(self.model, placed, held)))
+                stocked = views.with_placed_stock(self.model, placed, held)
+                self.race.restock(choice, self._worlds_from(stocked, choice.opened))
 
     def plan(self) -> Plan | None:
         best, instance = self.race.kept, self.model.instance

@@ -183,7 +183,7 @@ class _Proof:
                 return 0
             verdict = check(self.model, views.with_optima(plan, self.optima))
             if self.held.any() and isinstance(verdict, ScenarioVerdict):
-                stocked = views.with_stock(self.model, verdict.stock, self.held)
+                stocked = views.with_placed_stock(self.model, verdict.stock, self.held)
                 recourse = Recourse(self.solve, stocked)
         opened, answers = recourse.opens(plan), list[Answer]()
         for k, name in enumerate(self.scenarios.ids):

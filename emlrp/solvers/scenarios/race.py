@@ -5,7 +5,7 @@ challenger from the leader's routes in the same scenario.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,8 +28,14 @@ Task = tuple[Choice, int, Lesson]
 
 class Race:
     def __init__(
-        self, worlds: Sequence[World], judge: Judge, crew: Crew, rng: np.random.Generator
+        self,
+        worlds: Sequence[World],
+        worlds_from: Callable[[Bools], Sequence[World]],
+        judge: Judge,
+        crew: Crew,
+        rng: np.random.Generator,
     ) -> None:
+        self.worlds_from = worlds_from  # the scenarios as they are once these depots are open
         self.worlds, self.judge, self.crew, self.rng = worlds, judge, crew, rng
         self.budget = crew.budget
         self.sites = max(10, *(len(world.problem.wanted) for world in worlds))
@@ -41,9 +47,13 @@ class Race:
         self.tried: set[bytes] = set()
         self.routed: dict[bytes, Choice] = {}  # with stock unlimited, by the depots that they use
 
+    def choice(self, opened: Bools) -> Choice:
+        """Return a set of depots with no routes yet."""
+        return Choice(opened, self.worlds_from(opened))
+
     def first_plan(self, opened: Bools) -> None:
         """At once, and with no rule bent."""
-        choice, each = Choice(opened, self.worlds), min(self.budget.left() // 30 // self.size, 3)
+        choice, each = self.choice(opened), min(self.budget.left() // 30 // self.size, 3)
         self.teach(
             [
                 (choice, k, world.lesson(world.blank(opened), each * self.sites, _HOT, None, 1e4))
@@ -54,7 +64,7 @@ class Race:
     def run(self, sets: list[Bools]) -> list[Choice]:
         """Successive halving: ever fewer sets get ever longer lessons. Returns the finalists."""
         count = max(2, int(_RACE * self.budget.left() / 3 / (_FIRST * self.size)))
-        field = [Choice(opened, self.worlds) for opened in sets[:count]]
+        field = [self.choice(opened) for opened in sets[:count]]
         rounds = max(1, math.ceil(math.log(len(field) / 2, 3) - 1e-9) + 1)
         for round_ in range(rounds):
             share = _RACE / rounds / (1 - _RACE * round_ / rounds)
@@ -120,7 +130,7 @@ class Race:
         if leader is None or not fresh:
             return
         self.tried.update(opened.tobytes() for opened in fresh)
-        field, tasks = [Choice(opened, self.worlds) for opened in fresh], []
+        field, tasks = [self.choice(opened) for opened in fresh], []
         for choice in field:
             for k, world in enumerate(self.worlds):
                 pupil = world.moved(leader.best[k].plan, choice.opened)
@@ -140,7 +150,7 @@ class Race:
     def restock(self, choice: Choice, worlds: Sequence[World]) -> None:
         """Mend a choice's routes in the same scenarios, with other stock."""
         each = min(_RESTOCK * self.budget.left() / len(worlds), 100 * self.sites)
-        stocked, tasks = Choice(choice.opened, worlds), []
+        stocked, tasks = Choice(choice.opened, worlds, restocked=True), []
         for k, world in enumerate(worlds):
             pupil = replace(world.moved(choice.best[k].plan, choice.opened), changed=None)
             tasks.append((stocked, k, world.lesson(pupil, each, _WARM, None)))
@@ -166,7 +176,7 @@ class Race:
             choice, scenario, _ = tasks[position]
             choice.learn(scenario, plan)
         for choice in dict.fromkeys(choice for choice, _, _ in tasks):
-            if choice.complete and choice.worlds is self.worlds:
+            if choice.complete and not choice.restocked:
                 self.routed.setdefault(choice.paid.tobytes(), choice)
             if choice.complete and (rank := self.judge.rank(choice)) < self.rank:
                 self.best, self.rank, self.improved_at = choice, rank, self.budget.spent

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.solvers.ga.siting import interleave
@@ -34,6 +35,9 @@ class Shortlist:
         self.stock = np.array([world.problem.stock * bulk for world in worlds])
         self.unpriced = worlds[0].unpriced | (not model.instance.settings.shortfall)
         self.price = np.where(self.unpriced, 0, model.instance.items.shortage_cost) / bulk
+        losses = [world.instance.goals.shortage.of_items(self.unpriced) for world in worlds]
+        self.loss = Loss(*(np.array([getattr(x, p) for x in losses]) for p in ("ends", "slopes")))
+        self.demand = np.array([world.demand for world in worlds])
         self.seen: dict[bytes, tuple[Bools, float, Floats, Floats, Floats]] = {}
 
     def ranked(self, seeds: list[Bools], must_stop: Callable[[], object]) -> list[Bools]:
@@ -72,7 +76,11 @@ class Shortlist:
         keys = {key: self._key(key, stretch, least) for key in self.seen}
         order = sorted(keys, key=keys.__getitem__)
         best = keys[order[0]]
-        few = len(self.siting.free) <= _ALL_SETS and self.model.instance.settings.shortfall
+        settings = self.model.instance.settings
+        # With few depots or a limit on cost, sets that seem to leave more shortage are tried too.
+        few = settings.shortfall and (
+            len(self.siting.free) <= _ALL_SETS or settings.max_cost < np.inf
+        )
         sound = [key for key in order if keys[key][: 2 - few] <= best[: 2 - few]]
         return [self.seen[key][0] for key in sound]
 
@@ -88,7 +96,7 @@ class Shortlist:
         else:
             shortage = attitude.value(short, self.chances)
         total = attitude.value(self._totals(key, stretch) - least, self.chances)
-        return round(breach, 9), round(shortage, 6), total
+        return round(breach, 9), round(shortage, 9), total
 
     def _estimate(self, opened: Bools) -> tuple[float, Floats, Floats, Floats]:
         """The breach of rules and, by scenario, unpriced shortage, travel and priced shortage."""
@@ -107,7 +115,11 @@ class Shortlist:
         share = supplied.sum(axis=1) / np.maximum(within.sum(axis=1), 1e-300)
         weight = self.weight * reached * share[:, None]
         travel = _allocation(np.where(reached, serve, 0), weight, self.capacity[:, opened].T)
-        return np.maximum(outside, 0).sum(), short @ self.unpriced, travel, short @ self.price
+        fill = reached[:, :, None] * (supplied / np.maximum(within, 1e-300))[:, None]
+        lost = self.loss.each(self.demand * fill).sum(axis=(1, 2))
+        instance = self.model.instance
+        too_dear = instance.depots.open_cost @ opened > instance.settings.max_cost
+        return np.maximum(outside, 0).sum() + too_dear, lost, travel, short @ self.price
 
 
 def _members(free: np.ndarray, bits: int) -> np.ndarray:

@@ -21,7 +21,8 @@ def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
     """The model with some depots decided."""
     instance, depots = model.instance, model.instance.depots
     locked = replace(depots, locked_open=opened | depots.locked_open)
-    case = replace(instance, depots=replace(locked, locked_closed=closed | depots.locked_closed))
+    shut_too = replace(locked, locked_closed=closed | depots.locked_closed)
+    case = instance.with_same_goals(depots=shut_too)
     worlds = zip((case, *case.in_scenarios), (instance, *instance.in_scenarios))
     if all((new.reachable == old.reachable).all() for new, old in worlds):
         return model.like(case)
@@ -36,7 +37,26 @@ def with_stock(model: Model, placed: Floats, held: Bools) -> Model:
     """The model with no more of the held items than what was placed."""
     depots = model.instance.depots
     stock = np.where(held, np.minimum(depots.stock, placed), depots.stock)
-    return model.like(replace(model.instance, depots=replace(depots, stock=stock)))
+    return model.like(model.instance.with_same_goals(depots=replace(depots, stock=stock)))
+
+
+def with_placed_stock(model: Model, placed: Floats, held: Bools) -> Model:
+    """As `with_stock`, for scenarios that are solved alone: its cost comes out of `max_cost`."""
+    cost = placed.sum(axis=0) @ holding_costs(model.instance)
+    return _with_less_money(with_stock(model, placed, held), cost)
+
+
+def with_depots_paid(model: Model, opened: Bools) -> Model:
+    """Return the model in which opening is free, and these depots' cost comes out of `max_cost`."""
+    instance, depots = model.instance, model.instance.depots
+    free = instance.with_same_goals(depots=replace(depots, open_cost=np.zeros(len(depots))))
+    return _with_less_money(model.like(free), depots.open_cost @ (opened | depots.locked_open))
+
+
+def _with_less_money(model: Model, spent: float) -> Model:
+    instance, settings = model.instance, model.instance.settings
+    left = replace(settings, max_cost=max(settings.max_cost - float(spent), 0.0))
+    return model.like(instance.with_same_goals(settings=left))
 
 
 def foreseen(model: Model, scenario: int) -> Model:
@@ -51,7 +71,9 @@ def foreseen(model: Model, scenario: int) -> Model:
         failed=np.zeros((1, len(instance.depots)), bool),
     )
     attitude = Uncertainty(model.uncertainty.demand)
-    return known.like(replace(known.instance, scenarios=certain)).under(attitude)
+    goals = (known.instance.goals,)
+    case = replace(known.instance, scenarios=certain, inherited_scenario_goals=goals)
+    return known.like(case).under(attitude)
 
 
 def is_regret(model: Model) -> bool:

@@ -25,6 +25,7 @@ class Routing:
     promise: Floats  # likewise, but overloads only cost their price
     paid: Bools  # the depots that it needs
     shipped: Floats  # depot x item
+    spending: float  # its cost without opening and priced shortage
 
 
 class World:
@@ -99,4 +100,6 @@ class World:
             promise = np.array([0, *Standing(0, 0, 0, objective - spent, objective - spent)])
         shipped = np.zeros(instance.depots.stock.shape)
         np.add.at(shipped, plan.visits["depot"], plan.amounts)
-        return Routing(plan, figures, promise, paid, shipped)
+        prices = np.where(self.unpriced, 0, instance.items.shortage_cost)
+        spending = figures[-1] - unmet.sum(axis=0) @ prices
+        return Routing(plan, figures, promise, paid, shipped, spending)

@@ -21,6 +21,8 @@ class Row:
     stopped_by: str = ""
     objective: float | None = None
     bound: float | None = None
+    below_min_share: float = 0.0
+    shortage: float = 0.0  # deprivation or unmet weight, whichever the case minimises
     unmet_weight: float = 0.0
     fair_share: float = 0.0
     seconds: float | None = None

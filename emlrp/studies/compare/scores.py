@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from emlrp.plan import Standing
 from emlrp.studies.compare.cases import Case
 from emlrp.studies.compare.known import Known
 from emlrp.studies.compare.row import Row
@@ -21,7 +22,7 @@ class Reference:
     rounding: float
     best: float | None  # of any run, as is the bound
     bound: float | None
-    shortage: tuple[float, float]  # the least unmet weight, and then the fairest shares
+    shortage: Standing  # the best figures of any run on the goals before the objective
     sign: int
     contradiction: bool  # a plan refutes a bound or a claim of infeasibility
 
@@ -132,9 +133,10 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference:
     sign, planned = case.sign, [row for row in rows if row.objective is not None]
-    least = min((row.unmet_weight for row in planned), default=0.0)
-    fairest = max((r.fair_share for r in planned if _same(r.unmet_weight, least)), default=0.0)
-    serving = [row for row in planned if _serves(row, (least, fairest))]
+    least = _shortage(planned[0]) if planned else Standing(0, 0, 0, 0, 0)
+    for own in map(_shortage, planned):
+        least = own if own.precedes(least) else least
+    serving = [row for row in planned if _serves(row, least)]
     best = min((sign * row.objective for row in serving if row.objective is not None), default=None)
     bounded = serving + [row for row in rows if row.objective is None]
     bound = max((sign * row.bound for row in bounded if row.bound is not None), default=None)
@@ -142,7 +144,7 @@ def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference
     refuted = best is not None and (
         (bound is not None and bound > best + slack)
         or any(row.status == "infeasible" for row in rows)
-        or any(row.status == "optimal" and not _serves(row, (least, fairest)) for row in planned)
+        or any(row.status == "optimal" and not _serves(row, least) for row in planned)
     )
     if known:
         value, kind, slack = known.value, "best known", max(known.rounding, slack)
@@ -153,11 +155,15 @@ def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference
         value, kind = sign * best, "optimum" if proved else "best found"
     valid_bound = None if bound is None or refuted else sign * bound
     found = None if best is None else sign * best
-    return Reference(value, kind, slack, found, valid_bound, (least, fairest), sign, refuted)
+    return Reference(value, kind, slack, found, valid_bound, least, sign, refuted)
 
 
-def _serves(row: Row, shortage: tuple[float, float]) -> bool:
-    return all(map(_same, (row.unmet_weight, row.fair_share), shortage))
+def _shortage(row: Row) -> Standing:
+    return Standing(row.below_min_share, row.shortage, -row.fair_share, 0.0, 0.0)
+
+
+def _serves(row: Row, least: Standing) -> bool:
+    return not least.precedes(_shortage(row))
 
 
 def _same(one: float, other: float) -> bool:

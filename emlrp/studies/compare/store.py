@@ -13,7 +13,7 @@ from emlrp.instance.digest import digest
 from emlrp.studies.compare.row import Row, pack
 from emlrp.studies.compare.task import Task
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Store:
             fields = saved["run"] | {"trace": tuple(map(tuple, saved["run"]["trace"]))}
             row = Row(**fields, packed=pack(saved["result"]))
         except (OSError, ValueError, KeyError, TypeError):
+            return None
+        if saved.get("format") != FORMAT:  # its plan was ranked by other goals
             return None
         if row.status == "crashed" or row.machine.get("emlrp") != task.version:
             return None

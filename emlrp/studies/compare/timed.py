@@ -72,6 +72,8 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
     }
     if result.verdict is not None:
         fields |= {name: getattr(result.verdict, name) for name in ("unmet_weight", "fair_share")}
+        standing = result.verdict.standing
+        fields |= {"below_min_share": standing.below_min_share, "shortage": standing.shortage}
     return fields
 
 

@@ -33,7 +33,8 @@ def reroute(task: Task) -> tuple[Floats, float]:
     """What is unmet, as site x item, and the cost. With no plan at all, nothing is delivered."""
     case = apply_events.with_demand(apply_events.allowing_shortage(task.case), task.demand)
     opened = np.isin(case.depots.ids, task.plan.open)
-    case = replace(case, depots=replace(case.depots, locked_open=opened, locked_closed=~opened))
+    depots = replace(case.depots, locked_open=opened, locked_closed=~opened)
+    case = replace(case, depots=depots, inherited_goals=None)
     model = Model(Hazards(task.case).applied(case, task.failing), task.objective)
     model.constraints = task.constraints
     run = Run(iterations=task.iterations, seed=task.number)
