@@ -26,7 +26,7 @@ class Instruction(NamedTuple):
 
     trip: int  # among the vehicle's trips of the whole day
     minute: float  # when loading or service begins, or when the vehicle is back
-    action: str  # load, deliver or return
+    action: str  # load, deliver, return, or unload a trip that is called off
     place: str  # the name of the depot or site
     goods: str
     remark: str = ""
@@ -132,6 +132,10 @@ def _instructions(
             yield Instruction(trip.number, minute, "deliver", sites.names[site], amounts, remark)
         if not trip.fate:
             left = _left_over(instance, trip)
+            if not trip.sites and not trip.distance:  # it was called off before it left
+                place = depots.names[trip.depot]
+                yield from [Instruction(trip.number, trip.back, "unload", place, left)] * bool(left)
+                continue
             place, remark = depots.names[trip.places[-1]], f"with {left} on board" * bool(left)
             yield Instruction(trip.number, trip.back, "return", place, "", remark)
 
@@ -179,7 +183,7 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
     else:
         first = now[same]
         yield f"has new orders from trip {first.trip.number}" + (
-            "" if first.loads else ", which it is on"
+            ", which it is on" * bool(not first.loads and first.trip.distance)
         )
     if dropped := [names[site] for site in old if site not in new]:
         yield f"no longer serves {listed(dropped)}"

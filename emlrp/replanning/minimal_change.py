@@ -20,7 +20,8 @@ from emlrp.plan import Plan, Route
 from emlrp.tolerances import TIE
 
 Days = dict[str, list[Route]]  # by vehicle
-# The share of the shortage that one driver's new orders must remove.
+# The share of the shortage that one driver's new orders must remove. PROMISE_SHARE is of the
+# repaired plan's shortage, and the others are of what would remain without those orders.
 SMALL_SHARE = 0.001  # up to 100 sites, and less in proportion above that
 PROMISE_SHARE = 0.02  # if the events do not touch the driver, who drops or cuts a delivery
 SPREAD_SHARE = 0.1  # for each driver beyond `most_drivers`
@@ -32,7 +33,8 @@ class Disruption(NamedTuple):
 
     changes: int  # drivers with new orders, and sites that pass to another vehicle
     broken_promises: list[str]  # untouched vehicles that drop or cut a delivery
-    shortage_factor: float  # the most of the shortage that may remain, for this to be worth it
+    too_many: bool  # more drivers change than `most_drivers` allows
+    shortage_factor: float  # the most of a loss that may remain, apart from broken promises
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +96,9 @@ class ChangeRule:
         )
         others = [name for name in changed if name not in self.touched]
         broken = [name for name in others if _cuts(before.get(name, []), days.get(name, []))]
-        factor = (1 - self._small) ** (len(changed) - len(broken))
-        factor *= (1 - PROMISE_SHARE) ** len(broken)
-        factor *= (1 - SPREAD_SHARE) ** max(0, len(others) - self.most_drivers)
-        return Disruption(len(changed) + taken, broken, factor if self.change_cost else 1.0)
+        factor = (1 - self._small) ** len(changed)
+        factor *= (1 - SPREAD_SHARE) ** (beyond := max(0, len(others) - self.most_drivers))
+        return Disruption(len(changed) + taken, broken, beyond > 0, factor)
 
     @property
     def _small(self) -> float:
@@ -108,35 +109,33 @@ class ChangeRule:
         if not plain.ok:
             return True
         more, less = self.disruption(plan), self.disruption(plainer)
-        required = 1 - more.shortage_factor / less.shortage_factor
+        broken = len(more.broken_promises) - len(less.broken_promises)
+
+        def enough(goal: str, before: float, after: float) -> bool:
+            """A gain counts up to the events' harm. The rest could have been had without them."""
+            needed = before * (1 - more.shortage_factor / less.shortage_factor)
+            loss, first = _losses(plain)[goal], self.carried_on
+            needed += PROMISE_SHARE * broken * loss.value(first.ledger.met)
+            harms = [] if self.opportunity else [self.harm(v, goal).sum() for v in (plain, first)]
+            return before > after and (
+                not self.change_cost or min([before - after, *harms]) >= needed
+            )
+
         for goal in ("below_min_share", "shortage"):
             after, before = getattr(changed.standing, goal), getattr(plain.standing, goal)
-            if math.isclose(after, before, rel_tol=TIE, abs_tol=1e-12):
-                continue
-            if after > before or self._credited(plain, goal, before - after) >= required * before:
+            differs = not math.isclose(after, before, rel_tol=TIE, abs_tol=1e-12)
+            if differs and (after > before or enough(goal, before, after)):
                 return after < before
-        spreads = sum(name not in self.touched for name in self._drivers(plan))
-        if self.change_cost and (
-            set(more.broken_promises) - set(less.broken_promises) or spreads > self.most_drivers
-        ):  # a saving alone is not enough, but one in priced shortage may be
-            gain = self._credited(plain, "deprivation", plain.deprivation - changed.deprivation)
-            if gain <= max(0, required) * plain.deprivation and required > 0:
-                return False
+        # A saving alone does not pay for these, but one that comes from priced shortage may.
+        upsets = self.change_cost and (broken > 0 or more.too_many > less.too_many)
+        if upsets and not enough("deprivation", plain.deprivation, changed.deprivation):
+            return False
         changes = more.changes - less.changes
         fairer = plain.standing.unfairness - changed.standing.unfairness
         if fairer < -TIE or fairer > TIE + _FAIRER * max(0, changes) * bool(self.change_cost):
             return fairer > 0
         saving = plain.objective - changed.objective
         return saving > changes * self.change_cost + TIE * plain.objective
-
-    def _drivers(self, plan: Plan) -> list[str]:
-        return _changed(_days(self.repaired), _days(plan))
-
-    def _credited(self, plain: Verdict, goal: str, gain: float) -> float:
-        """A gain counts up to the events' harm. The rest could have been had without them."""
-        if self.opportunity or not self.change_cost:
-            return gain
-        return min(gain, *(self.harm(each, goal).sum() for each in (plain, self.carried_on)))
 
 
 def _losses(verdict: Verdict) -> dict[str, Loss]:

@@ -140,7 +140,7 @@ class Residual:
 
     def whole_day(self, rest: Plan) -> Plan:
         situation, ids = self.situation, self.situation.extended.depots.ids
-        names = self._names(rest)
+        names = self.names(rest)
         onward: dict[str, tuple[Stop, ...]] = {}
         fresh: dict[str, list[Route]] = {}
         for route in rest.routes:
@@ -169,8 +169,8 @@ class Residual:
             revisions=(*self.plan.revisions, revision),
         )
 
-    def _names(self, rest: Plan) -> dict[str, str]:
-        """A vehicle that joins takes the first number that no other has had."""
+    def names(self, rest: Plan) -> dict[str, str]:
+        """Return each vehicle's name in the whole day. One that joins takes a free number."""
         fleet, names = self.situation.extended.vehicles, {}
         taken = {
             *self.situation.vehicles,

@@ -15,12 +15,13 @@ from emlrp.checker.replanned.situation import Situation
 from emlrp.instance import Instance, Vehicles
 from emlrp.instance.parts import Bools
 from emlrp.model import Model
-from emlrp.plan import Plan
-from emlrp.replanning.changes import altered_vehicles
+from emlrp.plan import Plan, Route
+from emlrp.replanning.changes import altered_vehicles, changes_of
 from emlrp.replanning.minimal_change import ChangeRule
 from emlrp.replanning.repair import repaired, within_max_cost
 from emlrp.replanning.residual_instance import Residual
 from emlrp.solvers import vetting
+from emlrp.solvers.earlier_arrival import ArrivalSearch, Schedule, is_sooner, schedule_of
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.keeping import remainder, with_max_cost
 from emlrp.solvers.protocol import ModelOutcome
@@ -28,6 +29,7 @@ from emlrp.solvers.run import Run
 from emlrp.wording import listed, share
 
 _NEIGHBOURS = 3  # the other drivers that one broken or late vehicle may change
+_SOONER_SECONDS = 0.1  # the least for the last stage, which brings stops forward
 _SEARCH_SHARE = 0.8  # of a stage's time; the rest is for undoing changes that do not pay
 
 
@@ -63,7 +65,7 @@ class Search:
                     break
             part = stage.effort / sum(later.effort for later in stages[done:])
             plan, outcome = self._improved(plan, stage, part, stage.effort / len(stages))
-        verdict = self.judge(plan)
+        verdict = self._sooner(plan)
         return Found(verdict, outcome, self._notes(plan, verdict))
 
     def judge(self, plan: Plan) -> Verdict:
@@ -189,6 +191,36 @@ class Search:
             fixed_cost=fixed_cost,
         )
 
+    def _sooner(self, plan: Plan) -> Verdict:
+        """Check a plan, after bringing forward the stops of drivers whose orders change anyway."""
+        verdict, residual = self.judge(plan), self.residual
+        changed = {change.id for change in changes_of(verdict.ledger) if change.kind == "vehicle"}
+        fleet, free, trading = residual.instance.vehicles, set(), set()
+        for vehicle in (route.vehicle for route in plan.routes):
+            name = residual.members[fleet.row_of(vehicle) or 0].name
+            if not name or (name in changed and name not in self.keep):
+                free.add(vehicle)
+                trading |= {vehicle} if not name or vehicle in self.rule.touched else set()
+        if self.model.objective.timed or not free:
+            return verdict
+
+        def driver(vehicle: str, routes: list[Route]) -> Schedule | None:
+            own = Plan(plan.open, tuple(routes))
+            name = residual.members[fleet.row_of(vehicle) or 0].name
+            name = name or residual.names(own).get(vehicle, "")
+            day, situation = residual.whole_day(own), residual.situation
+            day = replace(day, routes=tuple(r for r in day.routes if r.vehicle == name))
+            states = {n: state for n, state in situation.vehicles.items() if n == name}
+            return schedule_of(follow(replace(situation, vehicles=states), day), routes)
+
+        run = self.run.at_least(_SOONER_SECONDS)
+        search = ArrivalSearch(residual.instance, plan.routes, driver, run, free, trading)
+        search.descend()
+        if search.moves and is_sooner(new := self.judge(Plan(plan.open, search.routes())), verdict):
+            verdict = new
+        run.record("local search", "earlier arrival", verdict.total_arrival)
+        return verdict
+
     def _notes(self, plan: Plan, verdict: Verdict) -> tuple[str, ...]:
         before, notes = self.rule.carried_on, []
         if broken := self.rule.disruption(plan).broken_promises:
@@ -197,7 +229,9 @@ class Search:
             note = f"The events do not touch {names}, but deliveries promised by them change."
             if (gain := before.deprivation - verdict.deprivation) > 0:
                 removed = share(gain / before.deprivation)
-                note += f" The new orders remove {removed} of the deprivation."
+                note += (
+                    f" Compared with carrying on, this plan removes {removed} of the deprivation."
+                )
             notes.append(note)
         if cut := [name for name in altered_vehicles(verdict.ledger, False) if name in self.keep]:
             notes.append(f"After the events, {listed(cut)} cannot make every kept delivery.")

@@ -49,6 +49,7 @@ def order_text(line: Instruction) -> str:
     text = {
         "load": f"Load {line.goods} at {line.place}",
         "deliver": f"Deliver {line.goods} to {line.place}",
+        "unload": f"Unload {line.goods} at {line.place}",
         "return": f"Back at {line.place}",
     }[line.action]
     return text + f" ({line.remark})" * bool(line.remark)

@@ -17,6 +17,7 @@ from emlrp.wording import counted, duration, number, share
 MOST_ROWS = 16
 MOST_SHORT = 6
 MOST_CHANGES = 40
+MOST_ORDER_LINES = 80
 MOST_VIOLATIONS = 100
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -79,6 +80,7 @@ def _replan_blocks(verdict: Verdict) -> list[list[str]]:
     return [
         _cut(replanned.event_lines(verdict), MOST_ROWS),
         ["What changes", *_cut(changes, MOST_CHANGES)] if changes else [replanned.NO_CHANGE],
+        *replanned.order_lines(verdict, MOST_ORDER_LINES),
         ["The whole day"],
     ]
 

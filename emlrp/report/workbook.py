@@ -16,7 +16,18 @@ from emlrp.report.tables import Table
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number
 
-_RESERVED = ("Summary", "Changes", STOPS, "Loading", "Shortages", DEPOTS, ORIGINAL, RECORD)
+_RESERVED = (
+    "Summary",
+    "Changes",
+    "New orders",
+    "Old orders",
+    STOPS,
+    "Loading",
+    "Shortages",
+    DEPOTS,
+    ORIGINAL,
+    RECORD,
+)
 _PER_CELL = 16_000  # characters; escaped, they still fit in a cell
 _EDITING = (
     "To change the plan, edit, move, add or delete rows of Stops or of a driver's sheet, or the "
@@ -34,6 +45,7 @@ def write(result: Result, path: Path) -> None:
         if verdict.ledger.revisions:
             changes = Table(["kind", "name", "change"], replanned.change_rows(verdict))
             book.sheet("Changes", "What changes", " ".join(replanned.event_lines(verdict)), changes)
+            _order_sheets(book, verdict)
         stops = tables.stops(verdict)
         book.sheet(STOPS, "Stops, in driving order", _EDITING, stops, group=3)
         _loading(book, verdict)
@@ -48,6 +60,17 @@ def write(result: Result, path: Path) -> None:
         book.sheet(ORIGINAL, "The plan as it was saved", "", stops).hide()
         record = Table(["key", "value"], _record_rows(result, drivers))
         book.sheet(RECORD, "How the plan was made", "", record).hide()
+
+
+def _order_sheets(book: Book, verdict: Verdict) -> None:
+    since = f"from {duration(replanned.present_minute(verdict) or 0)} on"
+    remark = "Drivers who are not listed carry on as planned."
+    for name, title, old in (
+        ("New orders", f"New orders, {since}", False),
+        ("Old orders", "Old orders, which no longer hold", True),
+    ):
+        if (orders := replanned.order_table(verdict, old)).rows:
+            book.sheet(name, title, remark, orders, group=2)
 
 
 def _scenario_sheets(book: Book, result: Result, verdict: ScenarioVerdict) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
+from emlrp.replanning.changes import orders_of
 from emlrp.report import headline, replanned, tables
 from emlrp.report.maps import plan_map
 from emlrp.report.maps.scene import amounts, depot_colours
@@ -29,11 +30,14 @@ def changes(result: Result) -> Section | None:
     if not verdict.ledger.revisions:
         return None
     rows = replanned.change_rows(verdict)
+    texts = {name: text for kind, name, text in rows if kind == "vehicle"}
     html = render(
         "changes.html",
         at=verdict.ledger.revisions[-1].at,
         events=replanned.event_lines(verdict),
-        orders=[row for row in rows if row[0] != "site"],
+        depots=[row for row in rows if row[0] == "depot"],
+        orders=[(each, texts[each.vehicle]) for each in orders_of(verdict.ledger)],
+        order_text=replanned.order_text,
         sites=[row for row in rows if row[0] == "site"],
         no_change=replanned.NO_CHANGE,
     )
@@ -74,12 +78,15 @@ def timelines(result: Result) -> Section | None:
         }
         for trips in sorted(verdict.ledger.vehicles.values(), key=lambda trips: trips[0].depot)
     ]
-    last = max(1.0, *(trip.back for trip in verdict.ledger.trips))
+    last = max(
+        replanned.present_minute(verdict) or 1.0, 1.0, *(trip.back for trip in verdict.ledger.trips)
+    )
     step = next((s for s in _TICK_MINUTES if last <= 10 * s), 1440 * math.ceil(last / 14400))
     marks = range(0, math.ceil(last / step) * step + 1, step)
     size, unit = (1440, "d") if step >= 1440 else (60, "h") if step >= 30 else (1, "min")
     ticks = [(minutes, f"{minutes / size:g} {unit}") for minutes in marks]
     values = {"days": days, "ticks": ticks, "step": step, "end": marks[-1]}
+    values |= {"now": replanned.present_minute(verdict), "broken": replanned.breakdowns(verdict)}
     return Section("Vehicles", render("timelines.html", **values, shown=_VEHICLES_SHOWN))
 
 
