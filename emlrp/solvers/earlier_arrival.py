@@ -29,6 +29,7 @@ from emlrp.tolerances import ROUNDING, SUM_ERROR, TIE
 from emlrp.wording import duration, share
 
 _ALLOWANCE = 0.01  # the further cost, as a share, for which halving total arrival is reported
+_TIME_SHARE = 0.04  # the most of a time limit that is kept for this search
 _PERMUTED = 5  # up to this many trips, every order of a vehicle's trips is tried
 _BLOCK = 200  # the stops of a trip whose moves are screened at once
 _LEAST_REFUSALS, _REFUSALS_PER_STOP = 1000, 0.2  # after so many refused moves, the search ends
@@ -47,10 +48,12 @@ Driver = Callable[[str, list[Route]], Schedule | None]  # None if the trips brea
 Move = dict[str, list[Route]]  # the new trips of each vehicle that it touches
 
 
-def seconds_needed(model: Model) -> float:
-    """Return the part of a time limit to leave for `sooner`."""
-    stops = len(model.instance.sites) * max(1, len(model.instance.scenarios))
-    return 0.0 if model.objective.timed else 0.01 + 3e-4 * stops
+def seconds_needed(problem: object, time_limit: float) -> float:
+    """Return the part of a time limit to leave for `sooner`, which is 0 if it does not apply."""
+    if not isinstance(problem, Model) or problem.objective.timed:
+        return 0.0
+    stops = len(problem.instance.sites) * max(1, len(problem.instance.scenarios))
+    return min(0.01 + 1e-3 * stops, _TIME_SHARE * time_limit)
 
 
 def sooner(

@@ -17,6 +17,7 @@ from emlrp.instance.events import vehicle_named
 from emlrp.instance.parts import Floats
 from emlrp.model import Model
 from emlrp.plan import Plan, Route
+from emlrp.result import Result
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.wording import listed
 
@@ -38,27 +39,47 @@ def kept_vehicles(keep: str | Iterable[str], fleet: Vehicles, planned: Iterable[
     return list(dict.fromkeys(names))
 
 
-def solve_around(
-    model: Model, start: Plan, kept: list[str], solve: Callable[[Model, Plan | None], ModelOutcome]
-) -> ModelOutcome:
-    """Return a plan in which the `kept` vehicles make exactly their trips of `start`.
+def kept_of_start(keep: str | Iterable[str], problem: object, start: object) -> list[str]:
+    """Return the vehicles of a solve's `start` that `keep` names.
 
-    `solve` is given the case that is left, and the other vehicles' trips if `start` is valid.
+    Raises:
+        InputError: if there is no plan for a routing case to keep them from.
+        Refused: with scenarios, `budget:G`, or constraints on anything but open depots.
+    """
+    if not keep:
+        return []
+    plan = start.plan if isinstance(start, Result) else start
+    if not isinstance(problem, Model) or not isinstance(plan, Plan):
+        raise InputError("keep needs a routing case, and a start: the plan that has those trips")
+    own = [c.name for c in problem.constraints if any(d.family != "open" for d in c.terms)]
+    if len(problem.instance.scenarios) or problem.protection or own:
+        what = f"the constraint {own[0]}" if own else problem.protection and problem.uncertainty
+        raise Refused(f"keep cannot be used with {what or 'scenarios'}.")
+    return kept_vehicles(keep, problem.instance.vehicles, (r.vehicle for r in plan.routes))
+
+
+def solve_around(
+    model: Model,
+    given: Plan | Result,
+    kept: list[str],
+    solve: Callable[[Model, Plan | None], ModelOutcome],
+) -> ModelOutcome:
+    """Return a plan in which the `kept` vehicles make exactly their trips of a given plan.
+
+    `solve` receives the case that is left, and the other vehicles' trips if they are valid.
     Nothing that it proves is reported, since it does not hold for the whole case.
 
     Raises:
-        Refused: with scenarios, `budget:G`, or constraints on anything but open depots.
         InputError: if the kept trips break a rule.
     """
-    own = [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]
-    if len(model.instance.scenarios) or model.protection or own:
-        what = f"the constraint {own[0]}" if own else str(model.uncertainty)
-        raise Refused(f"keep cannot be used with {what}.")
+    start = given.checked.plan if isinstance(given, Result) else given
     routes = tuple(route for route in start.routes if route.vehicle in kept)
     alone = check(model, Plan(tuple(dict.fromkeys(route.depot for route in routes)), routes))
     mendable = ("shortfall", "locked_open", "constraint")  # by the other vehicles' trips
     if faults := [fault for fault in alone.violations if fault.rule not in mendable]:
         raise InputError(*(f"keep: {fault}" for fault in faults))
+    if len(model.instance.stock_times) > 1:
+        raise Refused("keep cannot be used with stock that arrives later.")
     case, done = model.instance, alone.ledger
     fleet = replace(case.vehicles, count=case.vehicles.count - done.fleet_used)
     limit = max(0.0, case.settings.max_cost - (alone.spending - done.opening_cost))
