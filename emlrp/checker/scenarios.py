@@ -63,7 +63,8 @@ class ScenarioVerdict(Verdict):
 
     @property
     def objective(self) -> float:
-        return self.standing.objective
+        """A plan that delivers less than an optimum can also cost less. Its regret is then 0."""
+        return max(self.standing.objective, 0.0)
 
     @property
     def estimated(self) -> bool:

@@ -14,6 +14,8 @@ import cloudpickle
 
 from emlrp.errors import EmlrpError
 
+_KILL_SECONDS = 3.0
+
 
 class Crashed(EmlrpError):
     """The child died, or the function raised something unforeseen."""
@@ -40,8 +42,14 @@ def cause_of_death(code: int, folder: Path) -> str:
 
 
 def kill_family(leader: int) -> None:
+    """End a process and its descendants. If Windows' `taskkill` fails, end the process alone."""
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/f", "/t", "/pid", str(leader)], capture_output=True)
+        command, quiet = ["taskkill", "/f", "/t", "/pid", str(leader)], subprocess.DEVNULL
+        try:
+            subprocess.run(command, stdout=quiet, stderr=quiet, timeout=_KILL_SECONDS, check=True)
+        except (OSError, subprocess.SubprocessError):
+            with suppress(OSError):
+                os.kill(leader, signal.SIGTERM)
     else:
         with suppress(OSError):
             os.killpg(leader, signal.SIGKILL)

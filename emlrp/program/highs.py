@@ -1,10 +1,18 @@
-"""A program as a HiGHS model."""
+"""A program as a HiGHS model, and a folder in which HiGHS can open files."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import chdir, closing
+from pathlib import Path
+from typing import Any, TypeVar
 
 import highspy
 import numpy as np
 
 from emlrp.program.program import Program
 from emlrp.tolerances import SMALLEST_COEFFICIENT
+
+T = TypeVar("T")
 
 
 def relaxation(program: Program) -> highspy.HighsLp:
@@ -26,3 +34,25 @@ def quiet_highs() -> highspy.Highs:
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("small_matrix_value", SMALLEST_COEFFICIENT)
     return highs
+
+
+def in_scratch_folder(function: Callable[..., T], *arguments: Any) -> T:
+    """Return `function(folder, *arguments)`, for a temporary folder with an ASCII path.
+
+    On Windows, HiGHS cannot open any other path. If the temporary folder has one, the function
+    runs in a child process, whose working folder can be changed without affecting other threads.
+    """
+    if tempfile.gettempdir().isascii():
+        with tempfile.TemporaryDirectory() as folder:
+            return function(Path(folder), *arguments)
+    from emlrp.isolation import Child
+
+    with closing(Child()) as child:
+        return child.call(_in_working_folder, function, *arguments)
+
+
+def _in_working_folder(function: Callable[..., T], *arguments: Any) -> T:
+    from emlrp.isolation import scratch
+
+    with chdir(scratch()):
+        return function(Path(), *arguments)

@@ -40,6 +40,7 @@ class Program:
     name: str = "program"
     maximise: bool = False  # its author maximises, so `cost` and `offset` are held negated
     first_stage: tuple[str, ...] = ()  # the blocks that are decided before a scenario is known
+    notes: tuple[str, ...] = ()  # how its file was read, where the format leaves a choice
 
     @staticmethod
     def read(path: str | Path) -> "Program":

@@ -2,8 +2,8 @@
 
 import gzip
 import re
-import tempfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import highspy
@@ -11,12 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.errors import InputError, Refused
-from emlrp.program.highs import quiet_highs
+from emlrp.program.highs import in_scratch_folder, quiet_highs
+from emlrp.program.mps import standardised
 from emlrp.program.program import Block, Program
+from emlrp.tolerances import SMALLEST_COEFFICIENT
 
 LARGEST_FILE = 500_000_000
 MOST_PROBLEMS = 20
-_SENSE = "OBJSENSE\n    %s"
+_TINY = (
+    f"has a coefficient of {SMALLEST_COEFFICIENT:g} or less, which would be lost; rescale its row"
+)
 _LOSSES = re.compile(r"ignored|duplicate|not defined|same name", re.IGNORECASE)
 
 
@@ -30,10 +34,11 @@ def read_program(path: Path) -> Program:
     if not re.search(rf"(?im)(^|[ \t]){ending}[ \t]*(\\.*)?$", text):
         cause = f"has no {ending} line, so it may be cut off" if text.strip() else "is empty"
         raise InputError(f"{path}: {cause}")
-    highs, problems = _parse(_plain_sense(text) if kind == ".mps" else text, kind)
-    if problems:
-        raise InputError(*(f"{path}: {problem}" for problem in problems[:MOST_PROBLEMS]))
-    return _program(highs, path, name.stem)
+    try:
+        text, notes = standardised(text) if kind == ".mps" else (text, [])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return replace(in_scratch_folder(_parse, text, path, name), notes=tuple(notes))
 
 
 def _text(path: Path) -> str:
@@ -51,33 +56,24 @@ def _text(path: Path) -> str:
     return text.replace("\N{NO-BREAK SPACE}", " ")  # HiGHS would take it as part of a name
 
 
-def _parse(text: str, kind: str) -> tuple[highspy.Highs, list[str]]:
-    highs = quiet_highs()
-    with tempfile.TemporaryDirectory() as folder:
-        copy, log = Path(folder, "program" + kind), Path(folder, "log")
-        copy.write_text(text + "\n", encoding="utf-8")
-        highs.setOptionValue("log_to_console", False)
-        highs.setOptionValue("log_file", str(log))
-        highs.setOptionValue("output_flag", True)
-        failed = highs.readModel(str(copy)) == highspy.HighsStatus.kError
-        highs.setOptionValue("log_file", "")
-        lines = log.read_text(errors="replace").splitlines()
-    problems = [
-        line.partition(":")[2].strip()
-        for line in lines
+def _parse(folder: Path, text: str, path: Path, name: Path) -> Program:
+    highs, kind = quiet_highs(), name.suffix.lower()
+    copy, log = folder / f"program{kind}", folder / "log"
+    copy.write_text(text + "\n", encoding="utf-8")
+    highs.setOptionValue("log_to_console", False)
+    highs.setOptionValue("log_file", str(log))
+    highs.setOptionValue("output_flag", True)
+    failed = highs.readModel(str(copy)) == highspy.HighsStatus.kError
+    highs.setOptionValue("log_file", "")
+    problems = [f"is not a valid {kind[1:].upper()} file"] * failed + [
+        _TINY if "less than or equal to" in line else line.partition(":")[2].strip()
+        for line in log.read_text(errors="replace").splitlines()
         if (line.startswith("ERROR") or (line.startswith("WARNING") and _LOSSES.search(line)))
         and str(copy) not in line
     ]
-    return highs, [f"is not a valid {kind[1:].upper()} file"] * failed + problems
-
-
-def _plain_sense(text: str) -> str:
-    """HiGHS silently minimises under `OBJSENSE MAXIMIZE` and under PuLP's `*SENSE:Maximize`."""
-    if re.search(r"(?im)^OBJSENSE", text):
-        return re.sub(r"(?im)^OBJSENSE\s+(MAX|MIN)\w*", lambda m: _SENSE % m[1].upper(), text)
-    if re.search(r"(?im)^\*SENSE:Max", text):
-        return re.sub(r"(?m)^ROWS", _SENSE % "MAX" + "\nROWS", text, count=1)
-    return text
+    if problems:
+        raise InputError(*(f"{path}: {problem}" for problem in problems[:MOST_PROBLEMS]))
+    return _program(highs, path, name.stem)
 
 
 def _program(highs: highspy.Highs, path: Path, name: str) -> Program:

@@ -18,7 +18,7 @@ _SMALLEST_ENTRY, _LARGEST_ENTRY = 2.0**-10, 2.0**20  # in a row whose coefficien
 _USUAL_COST = 2.0**4, 2.0**16  # for the median cost
 LARGEST_COST = 2.0**34
 _CANCELLING = 1e3  # an offset of so many median costs is rewritten, as it would hide them
-_COARSE_DIGITS = 5
+_WIDE = 1e5  # a ratio between two numbers at which the smaller is lost in a default tolerance
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,14 @@ class Scaling:
 
     def original(self, values: Floats) -> Floats:
         return (values * self.units)[: self.slacks.shape[1]]
+
+
+def objective_factor(original: Program, scaled: Program) -> float:
+    """Return the factor between the objectives of a program and any scaled version of it."""
+    first = Scaling.of(original)
+    priced = np.flatnonzero(scaled.cost)
+    ratios = scaled.cost[priced] / first.program.cost[priced]
+    return first.factor * float(ratios.max(initial=1.0))
 
 
 def cost_factor(cost: Floats) -> float:
@@ -112,23 +120,25 @@ def variable_units(program: Program) -> Floats:
     return 1 / _into_range(np.where(likely > 0, likely, 1.0), *_USUAL)
 
 
-def has_fine_rows(program: Program) -> bool:
-    """Return whether some row needs more than five significant digits to be written down.
+def is_ill_conditioned(program: Program) -> bool:
+    """Return whether a row turns on differences as small as a solver's default tolerances.
 
-    A solution can break such a row by less than a solver's default tolerance.
+    That is so if its coefficients differ widely in size. It is also so if its variables are whole,
+    and its coefficients are large whole numbers or nearly round ones, such as 8.000001.
     """
     matrix = program.tidy_matrix()
-    largest = _by_row(np.maximum, matrix, 1.0)
-    shift = 10.0 ** (_COARSE_DIGITS - 1 - np.floor(np.log10(largest)))
-    numbers = np.concatenate(
-        [
-            matrix.data * np.repeat(shift, np.diff(matrix.indptr)),
-            program.row_lower * shift,
-            program.row_upper * shift,
-        ]
-    )
-    numbers = numbers[np.isfinite(numbers)]
-    return not np.allclose(numbers, numbers.round(), rtol=SUM_ERROR, atol=0)
+    largest, smallest = (_by_row(each, matrix, 1.0) for each in (np.maximum, np.minimum))
+
+    def rounding_error(step: Floats) -> Floats:
+        steps, errors = np.repeat(step, np.diff(matrix.indptr)), matrix.copy()
+        errors.data -= (matrix.data / steps).round() * steps
+        return _by_row(np.maximum, errors, 0.0) / largest
+
+    error = rounding_error(10.0 ** (np.floor(np.log10(largest)) - 2))
+    nearly_round = (error > SUM_ERROR) & (error < 1 / _WIDE)
+    large = (largest > _WIDE) & (error > SUM_ERROR) & (rounding_error(np.ones(len(error))) == 0)
+    whole = abs(matrix) @ ~program.whole == 0
+    return bool(((largest > _WIDE * smallest) | (whole & (nearly_round | large))).any())
 
 
 def power_of_two(value: ArrayLike) -> Floats:

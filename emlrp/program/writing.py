@@ -1,14 +1,17 @@
 """Writing a program as an MPS or LP file."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import highspy
 
 from emlrp.errors import InputError
 from emlrp.files import whole_file
-from emlrp.program.highs import quiet_highs, relaxation
+from emlrp.program.highs import in_scratch_folder, quiet_highs, relaxation
 from emlrp.program.program import Program
+from emlrp.program.scaling import with_scaled_rows
+from emlrp.tolerances import SMALLEST_COEFFICIENT
 
 LONGEST_NAME = 80  # CBC's LP reader takes 100 characters
 # What LP and MPS readers take for a number or a keyword.
@@ -23,6 +26,17 @@ _RESERVED = re.compile(
 def write_program(program: Program, path: Path) -> None:
     if path.suffix.lower() not in (".mps", ".lp"):
         raise InputError(f"{path}: a program's file name must end in .mps or .lp")
+    if (abs(program.tidy_matrix().data) <= SMALLEST_COEFFICIENT).any():
+        program = with_scaled_rows(program)  # HiGHS would drop those coefficients
+    names = safe_names(program.variable_names()), safe_names(program.row_names())
+    content = in_scratch_folder(_content, replace(program, variables={}, rows={}), *names, path)
+    with whole_file(path) as draft:
+        draft.write_bytes(content)
+
+
+def _content(
+    folder: Path, program: Program, variable_names: list[str], row_names: list[str], path: Path
+) -> bytes:
     lp = relaxation(program)
     if program.maximise:
         lp.sense_ = highspy.ObjSense.kMaximize
@@ -30,15 +44,14 @@ def write_program(program: Program, path: Path) -> None:
     kinds = highspy.HighsVarType.kContinuous, highspy.HighsVarType.kInteger
     lp.integrality_ = [kinds[whole] for whole in program.whole.tolist()]
     lp.model_name_ = safe_names([program.name])[0]
-    lp.col_names_ = safe_names(program.variable_names())
-    lp.row_names_ = safe_names(program.row_names())
+    lp.col_names_, lp.row_names_ = variable_names, row_names
     highs = quiet_highs()
     if highs.passModel(lp) == highspy.HighsStatus.kError:
         raise InputError(f"{path}: the program holds a number too large for a model file")
-    with whole_file(path) as draft:
-        draft.touch()  # HiGHS does not say why it cannot write
-        if highs.writeModel(str(draft)) == highspy.HighsStatus.kError:
-            raise InputError(f"{path}: cannot be written")
+    file = folder / f"program{path.suffix.lower()}"
+    if highs.writeModel(str(file)) == highspy.HighsStatus.kError:
+        raise InputError(f"{path}: cannot be written")
+    return file.read_bytes()
 
 
 def safe_names(names: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """What a solver is. Its parameters are the fields of a frozen dataclass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
@@ -75,6 +76,17 @@ class ProgramSolver(Protocol):
 
 Solver = ModelSolver | ProgramSolver
 
+ASSIST_HELP = "start from a greedy plan, and let HiGHS's LP rule out depots and routes"
+HIGHS_LP = "HiGHS LP"  # the method's name in a stage
+
+
+def is_assisted(solver: ProgramSolver) -> bool:
+    """Return whether other methods may do a part of this solver's work on a model.
+
+    That is so if it has an `assist` parameter that is not false. `compare` turns None into false.
+    """
+    return getattr(solver, "assist", False) is not False
+
 
 @runtime_checkable
 class SelfSolving(Protocol):
@@ -86,4 +98,6 @@ class SelfSolving(Protocol):
     @property
     def fingerprint(self) -> str: ...
 
-    def solve_by(self, name: str, method: Solver, run: Run, start: Any) -> "Result": ...
+    def solve_by(
+        self, name: str, method: Solver, run: Run, start: Any, stated: Sequence[str]
+    ) -> "Result": ...

@@ -89,7 +89,8 @@ def solve(
         if isinstance(problem, Model):
             result = _solve_model(preset.name, method, problem, run, start)
         elif isinstance(problem, SelfSolving):
-            result = problem.solve_by(preset.name, method, run, start)
+            stated = [name.replace("-", "_") for name in preset.parameters | parameters]
+            result = problem.solve_by(preset.name, method, run, start, stated)
         else:
             result = _solve_program(preset.name, method, problem, run, start)
     options = result.options | limits | {"parameters": preset.parameters | parameters}
@@ -129,7 +130,10 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
     if verdict is not None:
         vetting.require_valid(name, [str(violation) for violation in verdict.violations])
     if first and (verdict is None or vetting.ranks_before(first, verdict)):
-        verdict, notes = first, (*notes, "The solver found nothing better than the start.")
+        verdict, notes = (
+            first,
+            (*notes, vetting.repaired("The solver found nothing better than the start.")),
+        )
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
     size = vetting.objective_size(verdict) if verdict else 0.0
@@ -185,7 +189,11 @@ def _solve_program(name: str, method: Solver, program: "Program", run: Run, star
             raise InputError(f"start is no solution of the program: {problems[0]}")
     if listen := run.on_progress:
         run = replace(run, on_progress=lambda step: listen(_as_written(program, step)))
+    run.record(name, "solve")
     outcome = method.solve_program(program, run, first)
+    outcome = replace(outcome, notes=(*outcome.notes, *program.notes))
+    if outcome.values is None and first is not None:
+        vetting.repaired("The solver returned no solution, though it was given a start.")
     values = first if outcome.values is None else vetting.rounded(program, outcome.values)
     if values is not None:
         vetting.require_valid(name, program.violations(values))
@@ -212,7 +220,7 @@ def _result(name: str, outcome: Outcome, run: Run, **answer: Any) -> Result:
         seconds=run.elapsed(),
         objective=outcome.objective,
         bound=outcome.bound,
-        stats=outcome.stats,
+        stats=vetting.with_stages(outcome.stats, name, run),
         notes=outcome.notes,
         trace=tuple(run.trace),
         **answer,

@@ -17,6 +17,7 @@ from emlrp.program.merging import Merged, first_stage_columns
 from emlrp.program.program import Floats
 from emlrp.result import Result
 from emlrp.solvers.solving import solve
+from emlrp.tolerances import FEASIBILITY, agree
 from emlrp.uncertainty import (
     ESTIMATED_REGRET,
     Expected,
@@ -151,7 +152,7 @@ class _Solving:
 
     @property
     def _proved(self) -> bool:
-        return math.isclose(self.best[0], self.bound, rel_tol=1e-6, abs_tol=1e-9)
+        return agree(self.best[0], self.bound, max(map(abs, self.optima.values()), default=1e-3))
 
     def _solve(self, program: Program, share: float) -> Result:
         options = dict(self.options)
@@ -171,18 +172,27 @@ class _Solving:
         for k, (name, program) in enumerate(model.programs.items()):
             answers = [values[name]] if name in values else []
             final = optimal and isinstance(model.attitude, Expected) and model.probability[k] > 0
-            within = (program.lower[model._first[name]] <= first + 1e-9).all()
-            within &= (first <= program.upper[model._first[name]] + 1e-9).all()
+            within = (program.lower[model._first[name]] <= first + FEASIBILITY).all()
+            within &= (first <= program.upper[model._first[name]] + FEASIBILITY).all()
             if within and not (final or self.stopped):
                 again = self._solve(model.fixed(name, first), 0.5 / (len(self.names) - k)).values
                 answers += [] if again is None else [again]
             if not answers:
                 return name
             values[name] = min(answers, key=program.value)
+            if program.value(values[name]) < self.optima.get(name, -math.inf):
+                self._lower_optimum(name, program.value(values[name]))
             totals[k] = program.value(values[name]) - self.optima.get(name, 0.0)
         if (value := model.attitude.value(totals, model.probability)) < self.best[0]:
             self.best = value, {name: values[name] for name in self.names}
         return self.names[totals.argmax()]
+
+    def _lower_optimum(self, name: str, value: float) -> None:
+        """Replace an estimated optimum that a solution beats, so that no regret is negative."""
+        self.optima[name] = value
+        if best := self.best[1]:
+            programs = self.model.programs
+            self.best = max(programs[n].value(best[n]) - self.optima[n] for n in self.names), best
 
     def _failure(self, master: Result, chosen: list[str]) -> TwoStageResult:
         if master.status != "infeasible":

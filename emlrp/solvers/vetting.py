@@ -1,9 +1,10 @@
 """No claim of a solver reaches the user unchecked."""
 
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -11,13 +12,35 @@ from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.errors import FailedCheck
 from emlrp.instance.parts import Floats
 from emlrp.solvers.protocol import Outcome
+from emlrp.solvers.run import Run
 from emlrp.tolerances import PROOF_TOLERANCE, TIE, WHOLE_TOLERANCE, agree
 from emlrp.wording import counted, exact
 
 if TYPE_CHECKING:
     from emlrp.program import Program
 
+STRICT = "EMLRP_STRICT"  # the environment variable that turns repairs into errors
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+
+
+def repaired(note: str) -> str:
+    """Return the note that describes a repair of a solver's answer.
+
+    Raises FailedCheck instead if EMLRP_STRICT is set, as it is in the tests, where a repair would
+    hide a faulty solver.
+    """
+    if os.environ.get(STRICT):
+        raise FailedCheck(f"{STRICT} is set, and a solver's answer needed repair: {note}")
+    return note
+
+
+def with_stages(stats: dict[str, Any], solver: str, run: Run) -> dict[str, Any]:
+    """Return the stats with the run's stages, and with any other methods that took part."""
+    if not run.stages:
+        run.record(solver, "solve")
+    others = dict.fromkeys(stage["method"] for stage in run.stages if stage["method"] != solver)
+    helped = {"assisted_by": " and ".join(others)} if others and "chose" not in stats else {}
+    return stats | helped | {"stages": [dict(stage) for stage in run.stages]}
 
 
 def require_valid(solver: str, problems: list[str]) -> None:
@@ -40,7 +63,7 @@ def settled(outcome: AnyOutcome, objective: float | None, size: float = 0.0) -> 
             return replace(outcome, objective=None, bound=None)
         return replace(outcome, status="unknown", objective=None, bound=bound)
     if doubt := _doubt(outcome, objective, bound, size):
-        notes = (*outcome.notes, f"{doubt}, so nothing is reported as proved.")
+        notes = (*outcome.notes, repaired(f"{doubt}, so nothing is reported as proved."))
         return replace(outcome, status="feasible", objective=objective, bound=None, notes=notes)
     if outcome.status == "optimal":
         return replace(outcome, objective=objective, bound=objective)

@@ -36,6 +36,7 @@ def claiming(**claims):
         ({"status": "infeasible"}, "feasible", None),
     ],
 )
+@pytest.mark.repairs
 def test_only_claims_that_agree_with_the_checker_are_reported(claims, status, bound):
     result = solve(Model(case()), claiming(**claims))
     assert (result.status, result.objective, result.bound) == (status, COST, bound)
@@ -51,6 +52,7 @@ def test_a_rejected_plan_is_never_returned():
         solve(case(), claiming(status="optimal", plan=replace(PLAN, open=("A",))))
 
 
+@pytest.mark.repairs
 def test_a_start_is_never_lost():
     worse = claiming(status="optimal", plan=Plan(("A",), (FIRST,)))
     for solver in (worse, claiming(status="unknown", plan=None)):

@@ -148,6 +148,7 @@ def test_any_solver_that_pulp_finds():
         Answer(claim="optimal", values=np.array([0.0, 0.0]), bound=0),
     ],
 )
+@pytest.mark.repairs
 def test_a_false_claim_is_not_passed_on(monkeypatch, lie):
     monkeypatch.setattr(workers, "work", lambda job, interrupt, listen: listen(lie))
     outcome = Highs().solve_program(program([20, 30], [[1, 1]], 1), Run(), np.array([1.0, 0.0]))

@@ -121,7 +121,9 @@ def test_filtering_split_routes_loses_no_optimum(seed, monkeypatch):
     tables = classic_tables(seed, sites=4, most=2) | {"settings": {}}
     del tables["vehicles"][0]["trips"]
     model = with_constraints(emlrp.Model(emlrp.Instance.from_tables(**tables)), seed, most=1)
-    assert_agrees(model.solve(("highs", "implicit")[seed % 2]), brute_force.best(model))
+    assert_agrees(
+        model.solve(("highs", "implicit")[seed % 2], assist=True), brute_force.best(model)
+    )
 
 
 @pytest.mark.parametrize("seed", range(14))

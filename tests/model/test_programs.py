@@ -111,7 +111,7 @@ def test_the_first_plan_keeps_every_rule_of_the_tables(seed):
 @pytest.mark.parametrize("name", ["highs", "implicit"])
 def test_a_method_with_no_time_gives_its_first_plan_and_says_so(name):
     model = emlrp.Model(emlrp.generate(60, 4))
-    result = model.solve(name, time_limit=1e-3)
+    result = model.solve(name, time_limit=1e-3, assist=True)
     assert (result.status, result.stopped_by) == ("feasible", "time_limit")
     assert UNIMPROVED in result.notes
     assert len(result.routes) < 15

@@ -1,7 +1,7 @@
 """A model that is not location-routing, and the way from any method to a checked answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import signature
 from pathlib import Path
@@ -44,6 +44,7 @@ class Family(ABC):
     plan_type: ClassVar[type]
     features: ClassVar[Features] = BASIC - named("RISK_PRICES RISK_LIMITS")  # that it takes
     maximise = False
+    ga_defaults: ClassVar[dict[str, float]] = {}  # if any, the only parameters that ga takes here
 
     def __init__(self, instance: Instance, **options: Any) -> None:
         if not isinstance(instance, Instance):
@@ -82,6 +83,10 @@ class Family(ABC):
     def search(self, method: Solver, run: Run, start: Any) -> Found:
         """Apply a method. `start` is a plan that passes the check, or None."""
 
+    def passes_start_to(self, method: str) -> bool:
+        """Return whether `search` gives this method the start. If not, it is only a fallback."""
+        return False
+
     @abstractmethod
     def review(self, plan: Any) -> Review:
         """Price a plan and list what it breaks, sharing no logic with `search`."""
@@ -118,7 +123,12 @@ class Family(ABC):
         columns = [list(rows.columns.items()) for rows in self.instance.tables.values()]
         return digest(self.kind, self.instance.fingerprint, columns, repr(self.options))
 
-    def solve_by(self, name: str, method: Solver, run: Run, start: Any) -> Answer:
+    def solve_by(
+        self, name: str, method: Solver, run: Run, start: Any, stated: Sequence[str]
+    ) -> Answer:
+        """Apply a method and check its answer. `stated` names the parameters that the user gave."""
+        if self.ga_defaults and registry.name_of(method) == "ga":
+            method = self._tuned_ga(method, stated)
         sign = -1 if self.maximise else 1
         if listen := run.on_progress:
             run = replace(run, on_progress=lambda step: listen(_signed(step, sign)))
@@ -133,12 +143,29 @@ class Family(ABC):
         better = first and (review is None or vetting.comes_before(first.rank, review.rank))
         if better and found.status != "optimal":
             review, notes = first, (*notes, "The solver found nothing better than the start.")
+            if self.passes_start_to(name):
+                vetting.repaired(notes[-1])
         objective = None if review is None else sign * review.objective
         found = vetting.settled(replace(found, notes=notes), objective, abs(objective or 1.0))
         last = _signed(Progress(run.elapsed(), found.objective, found.bound), sign)
         trace = tuple(_signed(step, sign) for step in run.trace)
-        figures = {"stats": found.stats, "trace": trace, **last._asdict()}
+        figures = {
+            "stats": vetting.with_stages(found.stats, name, run),
+            "trace": trace,
+            **last._asdict(),
+        }
         return self.answer(review, name, found.status, found.stopped_by, found.notes, **figures)
+
+    def _tuned_ga(self, ga: Any, stated: Sequence[str]) -> Solver:
+        """`ga` with this family's defaults for the parameters that the user has not set."""
+        usual = vars(type(ga)())
+        given = {name for name, value in vars(ga).items() if name in stated or value != usual[name]}
+        if strays := sorted(given - self.ga_defaults.keys()):
+            raise Refused(
+                f"ga has no {listed(strays)} for the {self.kind} model. "
+                f"It has {listed(self.ga_defaults)}."
+            )
+        return replace(ga, **{k: v for k, v in self.ga_defaults.items() if k not in given})
 
     def answer(
         self,
@@ -180,7 +207,9 @@ def _signed(step: Progress, sign: int) -> Progress:
 def program_solver(method: Solver, program: Program) -> ProgramSolver:
     """The method, if it takes this program. For `ga`, which reads routes, that is `ga-binary`."""
     stand_in = {"ga": "ga-binary", "auto": "highs", "exact": "highs"}.get(registry.name_of(method))
-    method = registry.create(stand_in) if stand_in else method
+    shared = ("population", "crossover", "mutation") if stand_in == "ga-binary" else ()
+    if stand_in:
+        method = registry.create(stand_in, **{name: getattr(method, name) for name in shared})
     refuse_unsupported(method, program)
     return cast(ProgramSolver, method)
 
@@ -190,6 +219,7 @@ def solve_program(
 ) -> ProgramOutcome:
     solver = program_solver(method, program)
     outcome = solver.solve_program(program, run, start if solver.supports.warm_start else None)
+    run.record(registry.name_of(solver), "solve the program")
     if outcome.values is None:
         return outcome
     return replace(outcome, values=vetting.rounded(program, outcome.values))

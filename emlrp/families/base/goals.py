@@ -15,7 +15,7 @@ from emlrp.program import Program
 from emlrp.program.expression import Linear
 from emlrp.solvers import registry
 from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
-from emlrp.solvers.protocol import Solver
+from emlrp.solvers.protocol import HIGHS_LP, Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
@@ -89,6 +89,7 @@ def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | 
         found.values, found.proved = solved.values, [*found.proved, name]
         if name == "objective":
             found.bound = float(goal.value(solved.values)[0])
+        run.record(HIGHS_LP, f"minimise {name}")
         relaxed.hold()
     return found
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Coverage(Family):
 
     kind = "coverage"
     plan_type = CoveragePlan
+    ga_defaults: ClassVar = {"population": 16, "crossover": 0.8, "mutation": 0.6}
 
     def __init__(
         self,
@@ -100,6 +101,9 @@ class Coverage(Family):
     def plan_from(self, record: Any, reader: Reader) -> CoveragePlan:
         return CoveragePlan(tuple(map(str, reader.member(record, "open", list, "the plan"))))
 
+    def passes_start_to(self, method: str) -> bool:
+        return method in ("ga", "pso", "auto", "exact")
+
     def search(self, method: Solver, run: Run, start: CoveragePlan | None) -> Found:
         if reason := self._why_impossible():
             return Found(status="infeasible", notes=(reason,))
@@ -108,10 +112,7 @@ class Coverage(Family):
         if name in ("ga", "pso"):
             from emlrp.families.coverage.search import by_genetics, by_swarm
 
-            swarm = vars(method) if name == "pso" else None
-            quest = (
-                by_swarm(climber, run, first, swarm) if swarm else by_genetics(climber, run, first)
-            )
+            quest = (by_swarm if name == "pso" else by_genetics)(climber, run, first, vars(method))
             stats = {"generations": len(quest.logbook), "evaluations": quest.evaluations}
             found = Found(status="feasible", stopped_by=quest.stopped_by or "finished", stats=stats)
             opened = climber.best

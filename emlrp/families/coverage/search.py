@@ -9,7 +9,6 @@ from emlrp.solvers.heuristics.quest import Quest
 from emlrp.solvers.heuristics.swarm import fly
 from emlrp.solvers.run import Run
 
-POPULATION = 16
 PATIENCE = 40  # generations
 
 
@@ -32,14 +31,15 @@ def _shake(climber: Climber, point: Floats) -> None:
     point[rng.permutation(closed)[:count]] = 1
 
 
-def by_genetics(climber: Climber, run: Run, start: Bools | None) -> Quest:
+def by_genetics(climber: Climber, run: Run, start: Bools | None, ga: dict) -> Quest:
     def mate(first: Floats, second: Floats) -> None:
         """Both keep what the parents share, and the rest is dealt out."""
         swapped = climber.rng.random(len(first)) < 0.5
         first[swapped], second[swapped] = second[swapped], first[swapped]
 
     quest = _quest(climber, run, start, PATIENCE)
-    return evolve(quest, POPULATION, 0.8, 0.6, mate, lambda point: _shake(climber, point))
+    rates = ga["crossover"], ga["mutation"]
+    return evolve(quest, ga["population"], *rates, mate, lambda point: _shake(climber, point))
 
 
 def by_swarm(climber: Climber, run: Run, start: Bools | None, swarm: dict) -> Quest:

@@ -10,6 +10,7 @@ from emlrp.families.echelons.chain import Chain, Tutor
 from emlrp.families.echelons.scouting import Scout
 from emlrp.instance.parts import Floats
 from emlrp.solvers.ga.variation import cross, other_depots, relocate, retire_vehicle
+from emlrp.solvers.heuristics.quest import seeded_random
 
 # Shares of the offspring.
 _RETIRING = 0.12
@@ -34,7 +35,9 @@ class Breeder:
         self.toolbox.register("retire", retire_vehicle, school.problem, self.rng)
 
     def child(self, population: list[Chain]) -> Chain:
-        rng, (parent, donor) = self.rng, self.toolbox.select(population, 2)
+        rng = self.rng
+        with seeded_random(self.tutor.school.seed()):
+            parent, donor = self.toolbox.select(population, 2)
         child = copy.deepcopy(parent)
         if rng.random() < self.steered and self._steer(child):
             return child

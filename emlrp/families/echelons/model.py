@@ -91,6 +91,9 @@ class TwoEchelon(Family):
         opened = tuple(map(str, reader.member(record, "open", list, "the plan")))
         return EchelonPlan(open=opened, routes=routes, supply=supply)
 
+    def passes_start_to(self, method: str) -> bool:
+        return method == "ga"
+
     def search(self, method: Solver, run: Run, start: EchelonPlan | None) -> Found:
         terms, name = self.terms, registry.name_of(method)
         if terms.bilevel and name not in ("auto", "exact", "exhaustive", "ga"):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Layout(Family):
     kind = "layout"
     features = Family.features - {Feature.EARLIEST}
     plan_type = LayoutPlan
+    ga_defaults: ClassVar = {"population": 40, "crossover": 0.6, "mutation": 0.8}
 
     def __init__(
         self,

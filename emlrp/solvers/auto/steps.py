@@ -17,7 +17,9 @@ _PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the a
 
 
 def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    return Genetic().solve_model(model, run, start)
+    found = Genetic().solve_model(model, run, start)
+    run.record("ga", "search", found.objective)
+    return found
 
 
 def prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:

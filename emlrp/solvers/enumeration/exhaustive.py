@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.protocol import ASSIST_HELP, ProgramOutcome, Supports
 from emlrp.solvers.run import Run
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from emlrp.solvers.enumeration.walk import Walk
 
 SKIPPED = "Combinations were skipped only where a row forbids them, never for their cost."
+FILTERED = "Combinations that a row forbids were skipped, and assist may rule out routes by cost."
 STEPPING_REACH = 100  # times the limit
 PROBE_RATES = (0.5, 0.5, 0.2, 0.05, 0.02, 0.005) * 20  # how often a probe sets a loose variable
 MOST_PROBED = 5_000  # 0-1 variables; with more, only a plain visit can be hoped for
@@ -28,10 +29,16 @@ class Exhaustive:
     limit: float = field(
         default=1e9, metadata={"help": "refuse a run that would visit more combinations than this"}
     )
+    assist: bool = field(default=False, metadata={"help": ASSIST_HELP})
 
     supports: ClassVar[Supports] = Supports(
         "visits every combination; for the smallest cases", proves=True
     )
+
+    @property
+    def visits_all(self) -> bool:
+        """Whether routes must stay in the program even if they cost more than the best plan."""
+        return not self.assist
 
     def solve_program(
         self, program: "Program", run: Run, start: "Floats | None" = None
@@ -64,7 +71,7 @@ class Exhaustive:
                 walk.offer(start)
                 stopped_by = walk.complete()
                 outcome = walk.outcome(stopped_by, {"visited": int(walk.state["combinations"])})
-            outcome = replace(outcome, notes=(SKIPPED, *outcome.notes))
+            outcome = replace(outcome, notes=(FILTERED if self.assist else SKIPPED, *outcome.notes))
         return replace(outcome, stats=outcome.stats | count.stats())
 
     def _vetted_walk(

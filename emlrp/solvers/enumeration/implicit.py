@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.protocol import ASSIST_HELP, ProgramOutcome, Supports
 from emlrp.solvers.run import Run
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ class Implicit:
         default=False,
         metadata={"help": "take the first 200 steps by Balas's additive tests, and tabulate them"},
     )
+    assist: bool = field(default=False, metadata={"help": ASSIST_HELP})
 
     supports: ClassVar[Supports] = Supports(
         "implicit enumeration with a filter constraint and bounds", proves=True, warm_start=True
@@ -36,7 +37,7 @@ class Implicit:
     def _enumerate(
         self, original: "Program", program: "Program", run: Run, start: "Floats | None"
     ) -> ProgramOutcome:
-        from emlrp.program.scaling import Scaling
+        from emlrp.program.scaling import objective_factor
         from emlrp.program.sums import without_sums
         from emlrp.solvers.enumeration.groups import Groups
         from emlrp.solvers.enumeration.kernels.tree import ADDITIVE, BOUNDED
@@ -45,7 +46,7 @@ class Implicit:
 
         walk = Walk(program, run, ADDITIVE)
         walk.offer(start)
-        steps = tabulate_steps(walk, Scaling.of(original).factor) if self.steps else []
+        steps = tabulate_steps(walk, objective_factor(original, program)) if self.steps else []
         walk.state["mode"] = BOUNDED
         stopped_by = walk.complete()
         stats: dict[str, Any] = {"nodes": walk.nodes}

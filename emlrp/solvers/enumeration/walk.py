@@ -12,7 +12,7 @@ from emlrp.solvers.enumeration import arrays
 from emlrp.solvers.enumeration.kernels import tree as t
 from emlrp.solvers.enumeration.kernels.search import offer, search, settle
 from emlrp.solvers.enumeration.outside_lp import OutsideLp
-from emlrp.solvers.protocol import ProgramOutcome, Status
+from emlrp.solvers.protocol import HIGHS_LP, ProgramOutcome, Status
 from emlrp.solvers.run import Run, StoppedBy
 
 WORK_PER_CALL = 30_000_000  # some hundredths of a second
@@ -119,6 +119,7 @@ class Walk:
         return OutsideLp(self.program, self.run)
 
     def _ask_outside(self) -> None:
+        self.run.record(HIGHS_LP, "solve a node's relaxation")
         size = len(self.problem.whole)
         answer = self._outside.solve(self.domain.lower[:size], self.domain.upper[:size])
         self.state["answer"], self.state["answer_value"] = answer.outcome, answer.value

@@ -33,7 +33,7 @@ def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> Mo
     case = Classic(model)
     bound = radial_bound(case, share_of(run, 0.05))
     if not fits_tree(case):
-        found = with_bound(Genetic().solve_model(model, run, start), bound)
+        found = with_bound(_search(model, run, start), bound)
         note = "The case is too large to price routes, so the plan is ga's, with a quick bound."
         return replace(found, notes=(*found.notes, note))
     found = with_bound(first_plan(model, run, start, search_share), bound)
@@ -53,13 +53,19 @@ def _hand_over(model: Model, run: Run, start: Plan | None, share: float, rule: s
         and not len(model.instance.scenarios)
         and (outcome.status, outcome.stopped_by) == ("feasible", "finished")
     ):
-        searched = Genetic().solve_model(model, run, outcome.plan)
+        searched = _search(model, run, outcome.plan)
         outcome = replace(searched, bound=outcome.bound, notes=outcome.notes)
     note = (
         f"exact handed over to highs: the model has {rule}. Its own method is for the classic "
         "model: one type of vehicle, one trip each, and split_deliveries and shortfall off."
     )
     return replace(outcome, notes=(*outcome.notes, note), stats={"chose": "highs", **outcome.stats})
+
+
+def _search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    found = Genetic().solve_model(model, run, start)
+    run.record("ga", "search", found.objective)
+    return found
 
 
 def fits_tree(case: Classic) -> bool:
@@ -73,7 +79,7 @@ def first_plan(model: Model, run: Run, start: Plan | None, share: float) -> Mode
     iterations = 1000 + min(10 * model.sites_in_need**3, 4_000_000)
     by_clock = run.iterations is None and iterations > _SEARCH_SPEED * share * run.remaining()
     part = replace(share_of(run, share), iterations=None if by_clock else iterations)
-    return Genetic().solve_model(model, part, start)
+    return _search(model, part, start)
 
 
 def with_bound(found: ModelOutcome, bound: float) -> ModelOutcome:
@@ -93,8 +99,9 @@ def close_gap(
     while not (stopped_by := tree.search(3 * run.elapsed() + 10 if pausing else math.inf)):
         part = share_of(run, search_share, search_share * run.elapsed())
         part = replace(part, seed=run.seed + tree.nodes, trace=[], on_progress=None)
-        tree.best.offer(Genetic().solve_model(case.model, part, tree.best.plan).plan)
+        tree.best.offer(_search(case.model, part, tree.best.plan).plan)
     plan = tree.best.plan
+    run.record("exact", "branch, cut and price", None if plan is None else tree.best.cost)
     stats = found.stats | {"nodes": tree.nodes, "pricing_rounds": tree.rounds}
     if tree.closed and plan is None:
         return ModelOutcome(status="infeasible", stats=stats, notes=(_conflict(case, run),))

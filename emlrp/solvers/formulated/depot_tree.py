@@ -9,6 +9,7 @@ import numpy as np
 from emlrp.model.formulation import Formulation
 from emlrp.program.program import Floats, Program
 from emlrp.solvers.formulated.relaxed import Priced, Relaxed
+from emlrp.solvers.protocol import HIGHS_LP
 from emlrp.solvers.run import Run
 from emlrp.tolerances import LP_FEASIBILITY
 
@@ -35,6 +36,7 @@ class DepotTree:
                 yield node
                 continue
             self.nodes += 1
+            self.run.record(HIGHS_LP, "bound choices of depots, and rule out routes")
             if (priced := self.relaxed.solve(*node, cutoff())) is not None:
                 on_point(priced.values)
                 for child in self._children(priced, cutoff()):

@@ -12,7 +12,7 @@ from emlrp.plan import Plan
 from emlrp.solvers.formulated.stages import Stages
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Progress, Run, StoppedBy
-from emlrp.solvers.vetting import objective_size, ranks_before
+from emlrp.solvers.vetting import objective_size, ranks_before, repaired
 from emlrp.tolerances import agree
 
 UNIMPROVED = "The method did not improve on its start, a plan of trips to the nearest site. Try ga."
@@ -40,7 +40,7 @@ class Findings:
         verdict = check(self.model, plan)
         if not verdict.ok:
             self.notes.append(
-                f"A solution was dropped, as it fails the check: {verdict.violations[0]}."
+                repaired(f"A solution was dropped, as it fails the check: {verdict.violations[0]}.")
             )
         elif self.verdict is None or not ranks_before(self.verdict, verdict):
             self.plan, self.verdict = plan, verdict
@@ -112,7 +112,7 @@ class Findings:
             status="optimal" if self.optimal else "feasible" if self.verdict else "unknown",
             stopped_by="finished" if self.settled else self.stopped_by,
             objective=self.objective,
-            bound=self.bound,
+            bound=self.bound and max(self.bound, 0.0),
             plan=self.plan,
             stats=self.stats,
             notes=tuple(notes),
@@ -120,4 +120,4 @@ class Findings:
 
 
 def _meets(value: float, bound: float | None, size: float = 0.0) -> bool:
-    return bound is not None and agree(value, bound, size)
+    return bound is not None and agree(value, max(bound, 0.0), size)

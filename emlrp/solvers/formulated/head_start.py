@@ -44,7 +44,7 @@ def ideal_shortage(solver: ProgramSolver, scope: Scope, run: Run) -> Ideal:
     program, goals, shares = shipments_alone(scope)
     run = share_of(run, 0.15)
     try:
-        best = minimise_in_turn(solver, program, goals, run)
+        best = minimise_in_turn(solver, program, goals, run, task="without routes, minimise")
     except Refused:
         return Ideal()
     if best.values is None:
@@ -82,7 +82,9 @@ def first_solution(
     goals = {name: goal for name, goal in formulation.goals.items() if name != "cost"}
     with suppress(Refused):
         part = share_of(run, 0.3, 3 if run.iterations is None else np.inf)
-        return minimise_in_turn(solver, pinned, goals, part, floors=floors).values
+        return minimise_in_turn(
+            solver, pinned, goals, part, floors=floors, task="with routes fixed, minimise"
+        ).values
     return None
 
 

@@ -7,6 +7,7 @@ there is a good solution to compare with, and then all that is left.
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,9 +16,11 @@ from emlrp.instance.parts import Ints
 from emlrp.model.formulation import Formulation
 from emlrp.program.builder import costing_at_most
 from emlrp.program.program import Floats, Program
+from emlrp.program.scaling import objective_factor
+from emlrp.solvers import registry
 from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
 from emlrp.solvers.formulated.relaxed import Priced
-from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver, Supports
+from emlrp.solvers.protocol import HIGHS_LP, ProgramOutcome, ProgramSolver, Supports, is_assisted
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.scaled import solve_scaled
 from emlrp.solvers.shares import share_of
@@ -30,10 +33,11 @@ _CORE_NODES = 50
 
 
 def sifted(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
-    """MILP libraries get sifted programs. Other methods get the whole, and count over it."""
+    """Return the solver with sifting, if it is assisted and the program's size suits that."""
     choices = formulation.operations.routing.choices
     pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= MOST_DEPOTS
-    return Sifted(solver, formulation) if pays and hasattr(solver, "library") else solver
+    helped = is_assisted(solver) and solver.supports.proves and solver.supports.warm_start
+    return Sifted(solver, formulation) if pays and helped else solver
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,17 @@ class Sifted:
     def solve_program(
         self, program: Program, run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
-        return solve_scaled(self._sift, program, run, start)
+        return solve_scaled(partial(self._sift, program), program, run, start)
 
-    def _sift(self, program: Program, run: Run, start: Floats | None) -> ProgramOutcome:
+    def _sift(
+        self, original: Program, program: Program, run: Run, start: Floats | None
+    ) -> ProgramOutcome:
         search = _Search(
-            self.solver, program, run, self.formulation.operations.routing.choices.columns
+            self.solver,
+            program,
+            run,
+            objective_factor(original, program),
+            self.formulation.operations.routing.choices.columns,
         )
         search.offer(start)
         return search.explore(DepotTree(self.formulation, program, run))
@@ -60,9 +70,11 @@ class _Search:
     solver: ProgramSolver
     program: Program
     run: Run
+    factor: float  # by which the objective was scaled
     choices: Ints
     values: Floats | None = None
     objective: float = math.inf
+    found_by: str = ""
     nodes: int = 0
     stopped_by: StoppedBy = "finished"
     notes: tuple[str, ...] = ()
@@ -72,8 +84,9 @@ class _Search:
     def cutoff(self) -> float:
         return self.objective * (1 - PRUNING_GAP) - FEASIBILITY
 
-    def offer(self, values: Floats | None) -> None:
+    def offer(self, values: Floats | None, method: str = "") -> None:
         if values is not None and self.program.value(values) < self.objective:
+            self.found_by = method
             self.values, self.objective = values, self.program.value(values)
             self.run.report(self.objective)
 
@@ -101,13 +114,17 @@ class _Search:
             objective=None if self.values is None else self.objective,
             bound=bound if math.isfinite(bound) else None,
             values=self.values,
-            stats={"nodes": self.nodes},
+            stats={"nodes": self.nodes} | ({"found_by": self.found_by} if self.found_by else {}),
             notes=self.notes,
         )
 
     def _offer_if_whole(self, values: Floats) -> None:
         if _solves(self.program, values):
-            self.offer(rounded(self.program, values))
+            whole = rounded(self.program, values)
+            self.run.record(
+                HIGHS_LP, "find whole solutions", self.program.value(whole) / self.factor
+            )
+            self.offer(whole, HIGHS_LP)
 
     def _try_core(self, leaf: Priced) -> None:
         reduced = np.sort(leaf.reduced[self.choices][leaf.program.upper[self.choices] > 0])
@@ -132,10 +149,13 @@ class _Search:
         self.notes += outcome.notes
         if outcome.stopped_by != "finished":
             self.stopped_by = outcome.stopped_by
+        name = registry.name_of(self.solver)
+        value = None if outcome.values is None else part.value(outcome.values) / self.factor
+        self.run.record(name, "solve what the LP leaves", value)
         if outcome.values is not None:
             values = np.zeros(len(kept))
             values[kept] = outcome.values
-            self.offer(values)
+            self.offer(values, name)
         return math.inf if outcome.status == "infeasible" else max(leaf.bound, outcome.bound or 0)
 
 

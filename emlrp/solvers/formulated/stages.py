@@ -10,12 +10,14 @@ from emlrp.errors import Refused
 from emlrp.program.builder import capped, minimising
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
+from emlrp.solvers import registry
+from emlrp.solvers.formulated.sifting import Sifted
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
 from emlrp.solvers.run import Progress, Run, StoppedBy
 from emlrp.solvers.scaled import IMPRECISE
 from emlrp.solvers.shares import share_of
-from emlrp.solvers.vetting import rounded
-from emlrp.tolerances import SUM_ERROR, TIE
+from emlrp.solvers.vetting import repaired, rounded
+from emlrp.tolerances import FEASIBILITY, SUM_ERROR, TIE, agree
 
 Listener = Callable[[Progress], None]
 _SHARES = {"objective": 0.8, "fair shares": 0.3}  # of the time left
@@ -42,10 +44,12 @@ def minimise_in_turn(
     start: Floats | None = None,
     listen: Listener | None = None,
     floors: Sequence[float] = (),
+    task: str = "minimise",
 ) -> Stages:
     """Minimise each goal, then hold it at that value. `listen` hears the objective's progress.
 
     `floors` are the first goals' values in a relaxation. Each holds if those before it are met.
+    `task` and the goal's name describe each solve in the run's record of stages.
     """
     found = Stages(start)
     for position, (name, goal) in enumerate(goals.items()):
@@ -55,7 +59,7 @@ def minimise_in_turn(
         part = replace(part, on_progress=listen) if name == "objective" else part
         floor = floors[position] if position < len(floors) else 0.0
         try:
-            outcome = _minimise(solver, program, goal, floor, part, found.values)
+            outcome = _minimise(solver, program, goal, floor, part, found.values, f"{task} {name}")
         except Refused:
             if name != "cost" or found.values is None:
                 raise
@@ -109,6 +113,7 @@ def _minimise(
     floor: float,
     run: Run,
     known: Floats | None,
+    task: str,
 ) -> ProgramOutcome:
     program = minimising(program, goal)
     if known is not None and _reaches(goal, program.value(known), floor):
@@ -118,15 +123,27 @@ def _minimise(
     if floor:
         program = capped(program, "floor", goal * -1, -floor)
     outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
+    if not isinstance(solver, Sifted):  # which records its own stages
+        run.record(registry.name_of(solver), task, outcome.objective)
     if outcome.status == "optimal" and outcome.values is not None:
         return outcome if outcome.bound else replace(outcome, bound=program.value(outcome.values))
     if known is None:
         return outcome
     if outcome.status == "infeasible":  # a solution in hand refutes the solver
+        if not program.violations(known, FEASIBILITY):
+            repaired("The solver called a program infeasible that has a solution.")
         return replace(outcome, status="feasible", bound=None, values=known)
     if outcome.values is None or program.value(known) < program.value(outcome.values):
+        if solver.supports.warm_start and not _kept_start(program, known, outcome):
+            repaired("The solver returned less than the start that it was given.")
         return replace(outcome, status="feasible", values=known)
     return outcome
+
+
+def _kept_start(program: Program, start: Floats, outcome: ProgramOutcome) -> bool:
+    if outcome.values is None:
+        return bool(program.violations(start, FEASIBILITY))
+    return agree(program.value(start), program.value(outcome.values), abs(program.offset))
 
 
 def _record(found: Stages, name: str, outcome: ProgramOutcome, in_turn: bool) -> None:

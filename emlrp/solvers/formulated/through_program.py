@@ -24,7 +24,7 @@ from emlrp.solvers.formulated.head_start import Ideal, first_solution, ideal_sho
 from emlrp.solvers.formulated.sifting import sifted
 from emlrp.solvers.formulated.stages import minimise_in_turn
 from emlrp.solvers.formulated.unladen import settle_routes
-from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
+from emlrp.solvers.protocol import ModelOutcome, ProgramSolver, is_assisted
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
@@ -143,21 +143,22 @@ def _narrowest(
             return scope
     if found.verdict and (scope.full or ideal.reached_by(scope, found.verdict)):
         part = share_of(run, 0.8)
-        scope = replace(
-            scope, least=ideal.least, ceiling=found.verdict.objective, must_stop=part.must_stop
-        )
-        scope = replace(scope, routes=settle_routes(solver, found, scope, ideal.floors, part))
+        ceiling = math.inf if getattr(solver, "visits_all", False) else found.verdict.objective
+        scope = replace(scope, least=ideal.least, ceiling=ceiling, must_stop=part.must_stop)
+        if is_assisted(solver):
+            scope = replace(scope, routes=settle_routes(solver, found, scope, ideal.floors, part))
     return scope
 
 
 def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
     """On all but tiny cases, a method that proves can run for long before it has a fair plan."""
     scope, supports = Scope(found.model), solver.supports
-    helped = supports.proves and supports.warm_start and len(scope.sites) > _TINY
-    if helped and not found.plan:
+    helped = is_assisted(solver) and supports.proves and supports.warm_start
+    if helped and len(scope.sites) > _TINY and not found.plan:
         plan = greedy_plan(scope, found.run.at_least(_GREEDY_SECONDS))
         if check(found.model, plan).ok:
             found.greedy = found.offer(plan)
+            found.run.record("greedy", "make a first plan", found.objective)
             found.run.report(found.objective)
 
 

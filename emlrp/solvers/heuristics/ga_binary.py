@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from emlrp.errors import InputError
-from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.protocol import ASSIST_HELP, ProgramOutcome, Supports
 from emlrp.solvers.run import Run
 
 if TYPE_CHECKING:
@@ -22,6 +22,9 @@ class BinaryGenetic:
     mutation: float = field(default=0.8, metadata={"help": "the chance that a child is mutated"})
     patience: int = field(
         default=100, metadata={"help": "with no limit, stop after this many idle generations"}
+    )
+    assist: bool | None = field(
+        default=None, metadata={"help": f"{ASSIST_HELP}; none means yes, except in compare"}
     )
 
     supports: ClassVar[Supports] = Supports(

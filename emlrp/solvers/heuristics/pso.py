@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal, get_args
 
 from emlrp.errors import InputError
-from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.protocol import ASSIST_HELP, ProgramOutcome, Supports
 from emlrp.solvers.run import Run
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ class ParticleSwarm:
     particles: int = field(default=30, metadata={"help": "the size of the swarm"})
     patience: int = field(
         default=100, metadata={"help": "with no limit, stop after this many idle generations"}
+    )
+    assist: bool | None = field(
+        default=None, metadata={"help": f"{ASSIST_HELP}; none means yes, except in compare"}
     )
 
     supports: ClassVar[Supports] = Supports(

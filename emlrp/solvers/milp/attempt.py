@@ -10,7 +10,9 @@ import numpy as np
 
 from emlrp.solvers.milp import workers
 from emlrp.solvers.milp.job import Answer, Floats, Job
+from emlrp.solvers.protocol import HIGHS_LP
 from emlrp.solvers.run import Run
+from emlrp.solvers.vetting import repaired
 from emlrp.tolerances import (
     ABSOLUTE_GAP,
     FEASIBILITY,
@@ -39,16 +41,26 @@ class Attempt:
         self.objective = math.inf
         self.bound = self._cheapest_corner()
         self.last = Answer()
+        self._withdrawn = -math.inf
         self._shown = (math.inf, self.bound)
 
-    def solve(self, careful: bool = False) -> None:
-        self.last = Answer()
+    def solve(self, careful: bool, may_disagree: bool) -> None:
+        """Run the library once. `may_disagree` is set if one run is meant to check another."""
+        self.last, before = Answer(), (self.values, self.objective)
         deadline = time.time() + self.run.remaining()
         job = replace(self.job, start=self.values, deadline=deadline, careful=careful)
         workers.work(job, self.run.interrupt, self._hear)
-        self._settle()
-        if self.bound > self.objective + self._slack:  # a solution in hand refutes the library
-            self.bound = self._cheapest_corner()
+        if not self._settle() and self.last.claim == "optimal" and not careful:
+            self.values, self.objective = before  # it kept the rows only within a tolerance
+        refuted = self.bound > self.objective + self._slack
+        if refuted and not may_disagree:
+            repaired(f"{self.job.library} gave a bound above a solution's cost.")
+        if refuted or (self.last.claim == "infeasible" and self.values is not None):
+            self.bound = max(self._cheapest_corner(), self._withdrawn)
+
+    def withdraw_claim(self) -> None:
+        """Set the last run's proof aside. It counts again only if the next run is refuted."""
+        self._withdrawn, self.bound, self.last = self.bound, self._cheapest_corner(), Answer()
 
     def offer(self, values: Floats) -> bool:
         """Keep a solution if it is feasible and no worse than the best."""
@@ -101,23 +113,26 @@ class Attempt:
             np.all((program.row_lower - slack <= totals) & (totals <= program.row_upper + slack))
         )
 
-    def _settle(self) -> None:
+    def _settle(self) -> bool:
         """Solve for the continuous variables again, with the whole ones fixed at whole values.
 
         Libraries leave them off by their tolerances, and CBC writes only eight digits.
+        Returns false if no values of them keep the rows.
         """
         if self.program.whole.all():
-            return
+            return True
         claimed = self.last.values if self.last.claim == "optimal" else None
         values = self.values if claimed is None else claimed
-        settled = None if values is None else self._settled(values)
-        if settled is not None:
+        answer = Answer() if values is None else self._settled(values)
+        if answer.claim == "optimal" and (settled := answer.values) is not None:
+            self.run.record(HIGHS_LP, "recompute the continuous variables")
             kept = self.objective
             self.objective += PROOF_TOLERANCE * max(abs(kept), 1)  # an exact point may cost more
             if not self.offer(settled):
                 self.objective = kept
+        return answer.claim != "infeasible"
 
-    def _settled(self, values: Floats) -> Floats | None:
+    def _settled(self, values: Floats) -> Answer:
         program, free = self.program, ~self.program.whole
         values = np.where(free, 0.0, np.round(values))
         used = (program.matrix @ values)[self.mixed_rows]
@@ -141,9 +156,9 @@ class Attempt:
             replace(job, deadline=time.time() + seconds, careful=True), interrupt, answers.append
         )
         if answers[-1].claim != "optimal":
-            return None
+            return answers[-1]
         values[free] = answers[-1].values
-        return values
+        return replace(answers[-1], values=values)
 
     def _cheapest_corner(self) -> float:
         cost = self.program.cost

@@ -30,7 +30,7 @@ class Job:
     nodes: int | None = None
     seed: int = 0
     threads: int = 1
-    careful: bool = False  # tolerances are tightened, as the defaults could let a row be broken
+    careful: bool = False  # tolerances are tightened, since the defaults can let a row be broken
 
     def seconds_left(self) -> float | None:
         return None if self.deadline == math.inf else max(self.deadline - time.time(), 0.01)

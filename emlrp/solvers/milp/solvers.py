@@ -1,7 +1,7 @@
 """The solvers, and how a library's claim becomes a status."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,35 +11,39 @@ from emlrp.errors import Refused
 from emlrp.isolation import Crashed
 from emlrp.solvers.milp.attempt import Attempt
 from emlrp.solvers.milp.job import Floats
-from emlrp.solvers.protocol import ProgramOutcome, Supports
+from emlrp.solvers.protocol import ASSIST_HELP, ProgramOutcome, Supports
 from emlrp.solvers.run import Run, StoppedBy
 
 if TYPE_CHECKING:
     from emlrp.program import Program
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Milp:
     """`iterations` limits the nodes of the search, or CP-SAT's conflicts."""
 
-    library: str
+    library: ClassVar[str]
+    assist: bool | None = field(
+        default=None, metadata={"help": f"{ASSIST_HELP}; none means yes, except in compare"}
+    )
 
     def solve_program(
         self, program: "Program", run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
-        from emlrp.program.scaling import has_fine_rows
+        from emlrp.program.scaling import is_ill_conditioned
         from emlrp.solvers.scaled import solve_scaled
 
-        return solve_scaled(partial(self._solve, has_fine_rows(program)), program, run, start)
+        return solve_scaled(partial(self._solve, is_ill_conditioned(program)), program, run, start)
 
     def _solve(
-        self, careful: bool, program: "Program", run: Run, start: Floats | None
+        self, confirm: bool, program: "Program", run: Run, start: Floats | None
     ) -> ProgramOutcome:
         attempt = Attempt(self.library, program, run)
         if _plainly_infeasible(attempt):
             return ProgramOutcome(status="infeasible")
         if start is not None or not len(program.cost):
             attempt.offer(np.zeros(0) if start is None else start)
-        notes = self._search(attempt, careful)
+        notes = self._search(attempt, confirm)
         claim = attempt.last.claim
         if claim == "no_optimum" and not math.isfinite(attempt.bound):
             return self._unbounded_or_infeasible(attempt)
@@ -57,21 +61,31 @@ class _Milp:
             notes=notes,
         )
 
-    def _search(self, attempt: Attempt, careful_first: bool) -> tuple[str, ...]:
-        """Solve, and again with the other set of tolerances if the library's claim fails."""
+    def _search(self, attempt: Attempt, confirm: bool) -> tuple[str, ...]:
+        """Solve, and again with tight tolerances if the claim fails or `confirm` is set.
+
+        Tight tolerances are not used first, as HiGHS then misses the optimum of some programs.
+        """
         notes: tuple[str, ...] = ()
-        for careful in (careful_first, not careful_first):
+        for careful in (False, True):
             if attempt.proved or attempt.run.must_stop():
                 break
             try:
-                attempt.solve(careful)
+                attempt.solve(careful, may_disagree=confirm)
             except Crashed as error:
                 notes = (f"{self.library} failed: {error}",)
                 continue
             claim = attempt.last.claim
-            if claim == "stopped" or (claim != "optimal" and attempt.values is None):
+            if claim == "stopped":
                 return ()
-            notes = (f"{self.library} ended with a claim ({claim}) that could not be verified.",)
+            if confirm and not careful:
+                attempt.withdraw_claim()
+            elif claim != "optimal" and attempt.values is None:
+                return ()
+            else:
+                notes = (
+                    f"{self.library} ended with a claim ({claim}) that could not be verified.",
+                )
         return () if attempt.proved else notes
 
     def _unbounded_or_infeasible(self, attempt: Attempt) -> ProgramOutcome:

@@ -7,6 +7,8 @@ small program takes to solve, and it garbles the libraries' error messages.
 import math
 import re
 from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,7 @@ from emlrp.solvers.milp.job import (
     Job,
     printed_bound,
 )
-from emlrp.tolerances import FEASIBILITY, SOLVER_GAP
+from emlrp.tolerances import FEASIBILITY, SMALLEST_COEFFICIENT, SOLVER_GAP
 
 _CLAIMS: dict[int, Any] = {
     result_pb2.TERMINATION_REASON_OPTIMAL: "optimal",
@@ -52,16 +54,20 @@ def _highs(job: Job, parameters: Any) -> Answer:
     options = parameters.highs
     options.int_options["threads"] = 1  # its search is serial, and the number cannot change later
     if job.careful:
-        options.double_options["mip_feasibility_tolerance"] = FEASIBILITY
+        # With continuous variables, HiGHS 1.12 at 1e-9 cuts off the optimum of about 1 in 70.
+        whole = job.whole.all()
+        options.double_options["mip_feasibility_tolerance"] = FEASIBILITY * (1 if whole else 10)
+        if whole:  # this is also its epsilon, which must stay below the tolerance
+            options.double_options["small_matrix_value"] = SMALLEST_COEFFICIENT
         options.double_options["primal_feasibility_tolerance"] = FEASIBILITY
     if job.nodes is not None:
         parameters.node_limit = job.nodes
     # HiGHS has no callback or interrupt here, so it saves each incumbent in case it is killed.
-    incumbents = scratch() / "incumbents"
+    incumbents = Path("incumbents")  # relative, as HiGHS on Windows opens only ASCII paths
     options.string_options["mip_improving_solution_file"] = str(incumbents)
     options.bool_options["mip_improving_solution_report_sparse"] = True
     options.double_options["mip_min_logging_interval"] = 1
-    with telling_incumbents(incumbents, len(job.cost)):
+    with chdir(scratch()), telling_incumbents(incumbents, len(job.cost)):
         return _run(job, parameters_pb2.SOLVER_TYPE_HIGHS, parameters, _bounds_from(*_HIGHS_ROW))
 
 

@@ -49,6 +49,7 @@ def solve(job: Job) -> Answer:
     if problem.status in (pulp.LpStatusInfeasible, pulp.LpStatusUnbounded):
         return Answer(claim="no_optimum")  # a presolve cannot always tell which
     exact = "gapRel" in options or name in _EXACT_BY_DEFAULT
+    exact &= name in _CBC or "maxNodes" not in options  # only CBC's log tells of that limit
     if exact and problem.sol_status == pulp.LpSolutionOptimal:
         return replace(answer, claim="optimal", bound=float(job.cost @ values))
     return answer

@@ -10,6 +10,7 @@ from emlrp.solvers.milp.job import Answer, Job
 
 _OVERRUN_SECONDS = 0.2  # past the deadline, a library is interrupted
 _GRACE_SECONDS = 0.6  # after that, it is killed
+_THROUGH_ORTOOLS = ("highs", "scip", "cpsat")
 
 spares = Spares()
 
@@ -46,9 +47,11 @@ def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None])
         spares.put_back(worker)
     else:
         worker.close()
+        if job.library not in _THROUGH_ORTOOLS and answer.claim != "stopped":
+            answer = Answer(values=answer.values)  # PuLP can call an interrupted run optimal
     listen(answer)
 
 
 def _solve(job: Job) -> Answer:
-    through = "ortools" if job.library in ("highs", "scip", "cpsat") else "pulp"
+    through = "ortools" if job.library in _THROUGH_ORTOOLS else "pulp"
     return import_module(f"emlrp.solvers.milp.through_{through}").solve(job)

@@ -39,5 +39,6 @@ def improved_optima(model: Model, plan: Plan, optima: list[views.Optimum]) -> li
         if len(alone.instance.scenarios):
             part = Plan(plan.open, (), scenarios=(Response(response.id, response.routes),))
         standing = own if proved else views.without_idle_depots(alone, part).standing
-        better.append((standing if standing.precedes(own) else own, proved))
+        cheaper = standing.ties(own) and standing.objective < own.objective
+        better.append((standing if cheaper or standing.precedes(own) else own, proved))
     return better

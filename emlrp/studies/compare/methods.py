@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,8 @@ def _method(spec: Any) -> Method:
 
 def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
     kind = type(solver)
+    if is_dataclass(kind) and getattr(solver, "assist", False) is None:
+        solver = replace(solver, assist=False)  # the method that is named works alone
     try:
         pickled = _portable(solver)
     except Exception as error:
