@@ -66,7 +66,7 @@ def _parse(folder: Path, text: str, path: Path, name: Path) -> Program:
     failed = highs.readModel(str(copy)) == highspy.HighsStatus.kError
     highs.setOptionValue("log_file", "")
     problems = [f"is not a valid {kind[1:].upper()} file"] * failed + [
-        _TINY if "less than or equal to" in line else line.partition(":")[2].strip()
+        _TINY if "at/below tolerance" in line else line.partition(":")[2].strip()
         for line in log.read_text(errors="replace").splitlines()
         if (line.startswith("ERROR") or (line.startswith("WARNING") and _LOSSES.search(line)))
         and str(copy) not in line

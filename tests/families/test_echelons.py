@@ -1,6 +1,7 @@
 """Two echelons against a brute force over every pair of an upper and a local plan."""
 
 import json
+import random
 from dataclasses import replace
 from itertools import combinations, permutations, product
 
@@ -203,3 +204,26 @@ def test_benchmarks_through_the_command_line(shared, tmp_path, file, published):
             json.loads(CliRunner().invoke(application(), [*words, "--json"]).stdout)["cost"]
             == published
         )
+
+
+def test_a_search_obeys_its_seed_and_leaves_random_alone():
+    rng = np.random.default_rng(0)
+    case = Instance.from_tables(
+        depots={"x": rng.random(5) * 50, "y": rng.random(5) * 50, "open_cost": [30] * 4 + [0]}
+        | {"echelon": ["local"] * 4 + ["upper"]},
+        sites={"x": rng.random(50) * 50, "y": rng.random(50) * 50}
+        | {"demand": rng.integers(1, 9, 50)},
+        vehicles={"id": ["train", "van"], "echelon": ["upper", "local"], "capacity": [150, 25]},
+    )
+    results = []
+    for state in (1, 2, 3):
+        random.seed(state)
+        before = random.getstate()
+        results.append(TwoEchelon(case).solve("ga", iterations=60_000, seed=3, threads=1))
+        assert random.getstate() == before
+    assert results[0].stats["generations"] > 0
+    assert results[0].plan == results[1].plan == results[2].plan
+
+
+def test_tight_tolerances_cut_off_no_optimum():
+    assert TwoEchelon(tiny_case(17)).solve("highs").cost == pytest.approx(190.100076)

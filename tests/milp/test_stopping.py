@@ -6,14 +6,19 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
+from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from milp_programs import knapsacks
 from processes import wait_until_gone
 
+from emlrp.isolation import link
 from emlrp.solvers import solve
 from emlrp.solvers.milp import workers
+from emlrp.solvers.milp.job import Answer
 
 every_solver = pytest.mark.parametrize("solver", ["highs", "scip", "cpsat", "cbc"])
 HARD = knapsacks(250, 30)
@@ -106,3 +111,37 @@ def test_threads_share_workers_which_then_end(monkeypatch):
     started = set(psutil.Process().children()) - before
     assert 1 <= len(started) <= 2
     wait_until_gone(started)
+
+
+@pytest.mark.parametrize("claim", ["optimal", "no_optimum"])
+def test_what_pulp_claims_after_an_interrupt_is_no_proof(monkeypatch, claim):
+    pressed, values = Event(), np.zeros(len(HARD.cost))
+
+    class Worker:
+        def call(self, function, job, watch, listen):
+            pressed.set()
+            watch()
+            return Answer(claim=claim, values=values if claim == "optimal" else None, bound=0.0)
+
+        interrupt = close = lambda self: None
+
+    monkeypatch.setattr(workers.spares, "take", Worker)
+    result = solve(HARD, "pulp:GLPK_CMD", interrupt=pressed)
+    status = "feasible" if claim == "optimal" else "unknown"
+    assert (result.status, result.stopped_by) == (status, "interrupt")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [FileNotFoundError(), subprocess.CalledProcessError(1, ""), subprocess.TimeoutExpired("", 1)],
+)
+def test_a_worker_ends_even_if_taskkill_fails(monkeypatch, failure):
+    def taskkill(*_, **options):
+        assert options["timeout"] and options["check"]
+        raise failure
+
+    with subprocess.Popen([sys.executable, "-c", "import time; time.sleep(20)"]) as worker:
+        monkeypatch.setattr(link, "sys", SimpleNamespace(platform="win32"))
+        monkeypatch.setattr(subprocess, "run", taskkill)
+        link.kill_family(worker.pid)
+    assert worker.returncode != 0

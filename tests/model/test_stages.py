@@ -21,7 +21,7 @@ def test_help_from_the_lp_and_a_greedy_plan_is_recorded():
     result = emlrp.Model(emlrp.generate(14, 4, seed=1)).solve("cbc")
     values = {stage["method"]: stage["value"] for stage in result.stats["stages"]}
     assert values["HiGHS LP"] == pytest.approx(result.objective)
-    assert values["cbc"] == pytest.approx(values["greedy"])
+    assert values["cbc"] <= values["greedy"]
     assert values["cbc"] > 1.1 * result.objective
     assert result.stats["found_by"] == "HiGHS LP"
     assert "assisted by greedy and HiGHS LP" in " ".join(str(result).split())

@@ -35,7 +35,6 @@ def bounds(*lines):
     return "BOUNDS\n" + "".join(f" {kind} {name:10}x         {n}\n" for kind, name, n in lines)
 
 
-@pytest.mark.parametrize("change", [("", ""), ("other", "ot er")], ids=["free", "fixed"])
 @pytest.mark.parametrize(
     ("head", "rest", "objective", "note"),
     [
@@ -58,10 +57,17 @@ def bounds(*lines):
     ],
     ids=range(11),
 )
-def test_each_form_has_its_standard_meaning(tmp_path, head, rest, objective, note, change):
-    result = solve(read(tmp_path, head, rest, change), "highs")
+def test_each_form_has_its_standard_meaning(tmp_path, head, rest, objective, note):
+    result = solve(read(tmp_path, head, rest), "highs")
     assert result.objective == objective
     assert [note in text for text in result.notes] == [True] * bool(note)
+
+
+def test_names_with_spaces_are_read_by_their_columns(tmp_path):
+    rest = "    sec ond   low       7\n" + bounds(("UP", "b 1", -2), ("LO", "b 2", -3))
+    text = MPS.format(head="", rest=rest).replace("other", "ot er").replace(" N  gain\n", "")
+    (tmp_path / "a.mps").write_text(text.replace("              gain      -1", ""))
+    assert solve(Program.read(tmp_path / "a.mps"), "highs").objective == -5
 
 
 def test_what_cannot_be_read_faithfully_is_refused(tmp_path):
