@@ -13,8 +13,10 @@ from emlrp.solvers import registry
 COLUMNS = {  # the power of the factor by which each column changes
     "weight": {"weight": 1, "capacity": 1},
     "money": {"open_cost": 1, "fixed_cost": 1, "cost_per_km": 1, "shortage_cost": 1, "budget": 1},
-    "distance": {"distance": 1, "cost_per_km": -1},
-    "time": dict.fromkeys(("time", "shift", "earliest", "latest", "service_time", "load_time"), 1),
+    "distance": {"distance (km)": 1, "cost_per_km": -1},
+    "time": dict.fromkeys(
+        ("time (min)", "shift", "earliest", "latest", "service_time", "load_time"), 1
+    ),
 }
 ITERATIONS = {"ga": 3000, "ga-binary": 15, "pso": 15}
 
@@ -30,7 +32,7 @@ def tables_of(seed, kind):
         tables["vehicles"] = [{"id": "truck", "capacity": 1, "fixed_cost": 3}]
     places = {row["id"]: (row.pop("x"), row.pop("y")) for row in tables["depots"] + tables["sites"]}
     tables["travel"] = [
-        {"from": a, "to": b, "distance": math.dist(p, q), "time": math.dist(p, q)}
+        {"from": a, "to": b, "distance (km)": math.dist(p, q), "time (min)": math.dist(p, q)}
         for a, p in places.items()
         for b, q in places.items()
         if a != b
