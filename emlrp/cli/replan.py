@@ -10,7 +10,7 @@ from emlrp.cli import options, terminal
 from emlrp.cli.outputs import check_outputs, write_outputs
 
 At = Annotated[
-    float, typer.Option(metavar="MINUTE", help="When the events happen, counted as the plan does.")
+    str, typer.Option(metavar="TIME", help="When the events happen: a minute, or a clock time.")
 ]
 Events = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table of what happened, in any usual format.")

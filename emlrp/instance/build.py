@@ -14,7 +14,7 @@ from emlrp.instance.cells import writable
 from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
-from emlrp.instance.moments import calendar_of, window
+from emlrp.instance.moments import calendar_of, in_minutes, window
 from emlrp.instance.network import Network, modes
 from emlrp.instance.parts import (
     ANYWHERE,
@@ -41,6 +41,8 @@ def build(
 ) -> Instance:
     """`earlier` networks are reused where they come out the same."""
     tables = gather(name, given, problems)
+    calendar = calendar_of(tables["settings"], problems)
+    tables = {table: in_minutes(rows, calendar, problems) for table, rows in tables.items()}
     depots, sites, vehicles = tables["depots"], tables["sites"], tables["vehicles"]
     needs.refuse_size(vehicles.origin.source, "sites x vehicle types", len(sites), len(vehicles))
     settings = _settings(tables["settings"])
@@ -50,7 +52,6 @@ def build(
     all_items = needs.with_pickup_row(tables, item_rows)
     items = needs.build_items(all_items, tables["settings"]["shortage_cost"][0])
     items = replace(items, collected=np.arange(len(items)) >= len(item_rows))
-    calendar = calendar_of(tables["settings"], problems)
     stock = needs.build_stock(tables["stock"], depots, items, calendar, problems)
     travel = Travel(tables, settings, problems)
     networks, network = shared(travel.by_vehicle, earlier)

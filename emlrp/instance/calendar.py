@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlrp.instance.parts import Floats
-from emlrp.wording import duration
+from emlrp.wording import duration, number
 
 DAY = 1440
 _TOLERANCE = 1e-7  # minutes by which a sum of decimals may miss the end of a working period
@@ -58,7 +58,7 @@ class ClockTime(NamedTuple):
             hour = hour % 12 + 12 * (found[4] == "p")
         if not valid or 60 * hour + minute + second / 60 > DAY:
             raise ValueError("is not a time of day")
-        return cls(60 * hour + minute + second / 60, day)
+        return cls(60 * hour + minute + round(second) / 60, day)
 
     def __str__(self) -> str:
         minutes, second = divmod(round(self.minute * 60), 60)
@@ -158,6 +158,13 @@ class Calendar:
         real = days * DAY + np.array(self.periods)[period, 0] + into - self._offset
         return np.where(finite, real, working)[()]
 
+    def breaks(self, begin: float, end: float) -> list[tuple[float, float]]:
+        """Return the spans between two real minutes in which no work is done."""
+        edges = np.array([0, *np.ravel(self.periods), DAY]).reshape(-1, 2) - self._offset
+        days = np.arange((begin + self._offset) // DAY, (end + self._offset) // DAY + 1)
+        spans = np.clip(days[:, None, None] * DAY + edges, begin, end).reshape(-1, 2)
+        return [(first, last) for first, last in spans.tolist() if first < last]
+
     def day_boundaries(self, until: float) -> Floats:
         """Return 0 and the working minute of each midnight, up to the first past `until`."""
         return self._boundaries([DAY], until)
@@ -192,14 +199,37 @@ class Calendar:
             raise ValueError("has a date, so the setting start needs one too")
         return days * DAY + time.minute - self._offset
 
-    def first_after_start(self, time: ClockTime) -> float:
-        """As `minutes_to`, but a time with no day is its first occurrence from the start on."""
-        minutes = self.minutes_to(time)
-        return minutes + DAY if time.day is None and minutes < 0 else minutes
+    def read(self, text: str, since: float = 0.0) -> float:
+        """Return the real minute of a number or a clock time.
+
+        A clock time with no day is its first occurrence from the minute `since` on.
+
+        Raises:
+            ValueError: with the end of a sentence that says what is wrong with the text.
+        """
+        if re.fullmatch(r"\s*[+-]?(\d+\.?\d*|\.\d+)(e\d\d?)?\s*", text):
+            return float(text)
+        minutes = self.minutes_to(time := ClockTime.parse(text))
+        return since + (minutes - since) % DAY if time.day is None and minutes < since else minutes
 
     def spell(self, real: float) -> str:
         """Return a real minute as people read it: a clock time, or with no start, a duration."""
         return str(self.clock_time(real)) if self.start and np.isfinite(real) else duration(real)
+
+    def name(self, real: float) -> str:
+        """Return `17:30`, or with no start, `minute 90`."""
+        return self.spell(real) if self.start else f"minute {number(real)}"
+
+    def when(self, real: float) -> str:
+        """Return `at 17:30`, or with no start, `after 3 h 05 min`."""
+        return f"{'at' if self.start else 'after'} {self.spell(real)}"
+
+    @property
+    def legend(self) -> str:
+        """A sentence that says how to read the times of a plan."""
+        if self.start is None:
+            return "Hours and minutes from the start of the operation."
+        return f"Clock times. The start is {self.start}, and times on later days name their day."
 
     def clock_time(self, real: float) -> ClockTime:
         """Return the time of a real minute, to the minute. Its day is left out on the start's."""

@@ -191,7 +191,7 @@ def _number(cell: Any, mark: str, percent: bool) -> float:
     if ERROR_CELL.fullmatch(text.upper()):
         raise _Unclear("is a spreadsheet error, not a number")
     if re.search(r"\d:\d\d", text):
-        raise _Unclear("is a date or clock time; give a plain number (times are in minutes)")
+        raise _Unclear("is a date or clock time; give a plain number (durations are in minutes)")
     if percent and text.endswith("%"):
         return _number(text[:-1], "any", False) / 100
     readings = _readings(text)

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.cells import texts
 from emlrp.instance.headers import column_named, squeeze
 from emlrp.instance.instance import Instance
+from emlrp.instance.moments import in_minutes
 from emlrp.instance.parse import parse
 from emlrp.instance.parts import Vehicles
 from emlrp.instance.problems import Problems, quoted
@@ -43,15 +45,25 @@ _SPELLINGS = {  # of the words without spaces or punctuation
 }
 
 
-def event_rows(events: Any, problems: Problems, source: str = "events") -> Rows:
-    """From records, a frame or a sheet. Each kind is spelt as in KINDS, or blank if unknown."""
+def event_rows(
+    events: Any,
+    problems: Problems,
+    source: str = "events",
+    calendar: Calendar | None = None,
+    at: float = 0.0,
+) -> Rows:
+    """From records, a frame or a sheet. Each kind is spelt as in KINDS, or blank if unknown.
+
+    Clock times become minutes. One with no day is on the same day of the operation as `at`.
+    """
     sheet = Sheet.of(source, events)
     if not len(sheet):
         return Rows.none("events")
     rows = parse({"events": _ids_placed(sheet)}, problems)["events"]
     if "event" not in rows.columns:
         problems.raise_any()
-    words = rows["event"]
+    rows = in_minutes(rows, calendar or Calendar(), problems, at // DAY * DAY)
+    rows, words = replace(rows, clock_times={}), rows["event"]
     kinds = np.array([_kind(word) for word in words], object)
     choices = listed(KINDS).replace(" and ", " or ")
     problems.cells(
@@ -82,9 +94,9 @@ def _ids_placed(sheet: Sheet) -> Sheet:
     return replace(sheet, columns=[*kept, *placed]) if placed else sheet
 
 
-def refuse_later(rows: Rows, at: float, problems: Problems) -> None:
+def refuse_later(rows: Rows, at: float, calendar: Calendar, problems: Problems) -> None:
     later = rows.given("at") & (rows["at"] > at)
-    cause = f"is after minute {number(at)}, which is being replanned; replan again at that minute"
+    cause = f"is after {calendar.name(at)}, which is being replanned; replan again at that time"
     problems.cells(rows.origin, "at", later, cause)
 
 
@@ -128,8 +140,10 @@ def vehicle_named(fleet: Vehicles, text: str, planned: Collection[str], spare: b
     raise LookupError(f"{quoted(text)} is not a vehicle of the plan ({listed(planned, 6)})")
 
 
-def described(event: dict[str, Any]) -> str:
+def described(event: dict[str, Any], calendar: Calendar) -> str:
     """One checked event as a sentence."""
+    if calendar.start and isinstance(event.get("latest"), int | float):
+        event = event | {"latest": calendar.spell(event["latest"])}
     road = f"The road {event.get('from')} - {event.get('to')}"
     slower = f"takes {number(event.get('slowdown', 1))} times its usual time"
     sentences = {

@@ -108,7 +108,7 @@ def features_of(case: "Instance") -> Features:
         Feature.SEVERAL_ITEMS: len(case.items) > 1,
         Feature.EARLIEST: sites.earliest,
         Feature.HOME_DEPOTS: fleet.depot >= 0,
-        Feature.FLEET_SIZE: np.isfinite([fleet.count, fleet.trips]),
+        Feature.FLEET_SIZE: np.isfinite(fleet.count),
         Feature.DEPOT_CAPACITY: np.isfinite(depots.capacity),
         Feature.OPENING_LIMITS: depots.locked_open
         | depots.locked_closed

@@ -9,6 +9,7 @@ from emlrp.instance.schema import COLUMNS, TABLES
 
 IN_NEED = ("peopleinneed", "personsinneed", "populationinneed", "inneed")
 POPULATION = ("population", "totalpopulation", "人口")
+CLOCK_UNITS = ("hhmm", "hmm", "clock", "clocktime", "localtime", "date", "datetime")
 # Spellings are compared without case, spaces or punctuation.
 _TABLES = {
     "depots": "depot warehouses hubs 仓库 倉庫 配送中心 储备库 儲備庫",
@@ -46,6 +47,19 @@ _COLUMNS = {
     "service_time": "service unloadingtime unloadtime 服务时间 服務時間",
     "earliest": "readytime 最早时间 最早時間",
     "latest": "deadline duetime 最晚时间 最晚時間 截止时间 截止時間",
+    "release": "releasetime releasedate 放行时间 放行時間",
+    "pickup": "pickups tocollect backhaul 回运量 回運量",
+    "opens": "opensat openingtime openfrom 开门时间 開門時間",
+    "closes": "closesat closingtime openuntil 关门时间 關門時間",
+    "available_from": "availableat readyat readyfrom shiftstart arrives eta 可用时间 可用時間",
+    "duty": "maxduty dutytime maxduration 在岗时间 在崗時間",
+    "range": "maxrange maxdistance 航程 续航里程 續航里程",
+    "unload_rate": "unloadingrate 卸货速度 卸貨速度",
+    "cost_per_hour": "costhour hourlycost hourlyrate 每小时成本 每小時成本",
+    "reloads": "reload reloadsat",
+    "ends": "endsat",
+    "hours": "workinghours workhours",
+    "start": "starttime startsat startdate 开始时间 開始時間",
     "vehicles": "vehicle 车辆 車輛",
     "volume": "体积 體積 容积 容積",
     "count": "number available quantity qty 数量 數量 车辆数 車輛數",
@@ -97,6 +111,7 @@ _UNITS: dict[str, dict[str, float]] = {
         "days 天": 1440,
     },
     "km/h": {"kmh kph kmph 公里小时 公里小時": 1, "mph": 1.609344, "knots kn": 1.852},
+    "weight/h": {"kgh kghr kghour kgperhour": 1, "th thr thour tonnesh tonnesperhour tph": 1000},
     "weight": {"kg kgs 公斤 千克": 1, "t mt tons tonnes 吨 噸": 1000, "lb lbs": 0.45359237},
     "volume": {"m3 cbm 立方米": 1, "l litres liters 升": 1e-3},
 }

@@ -150,8 +150,8 @@ def refuse_mixed_units(
             size: f"{sheets[table].source}, column {match.header}"
             for table, columns in found.items()
             for column, match in columns.items()
-            if COLUMNS[table][column].unit == dimension
-            and (size := unit_size(dimension, match.unit))
+            if (unit := COLUMNS[table][column].unit).removesuffix("/h") == dimension
+            and (size := unit_size(unit, match.unit))
         }
         if len(stated) > 1:
             problems.add(f"{' and '.join(stated.values())}: use one unit of {dimension} throughout")

@@ -1,9 +1,95 @@
-"""Reads the calendar from a case's settings, and its moments as working minutes."""
+"""Reads the calendar from a case's settings, and the moments in its tables."""
 
-from emlrp.instance.calendar import Calendar, ClockTime, working_periods
+import re
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from emlrp.instance.calendar import DAY, Calendar, ClockTime, working_periods
+from emlrp.instance.cells import text_of
+from emlrp.instance.headers import CLOCK_UNITS, squeeze
+from emlrp.instance.matching import Found
 from emlrp.instance.parts import Floats
-from emlrp.instance.problems import Problems, quoted
+from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
+from emlrp.wording import listed
+
+_ENDS = {"latest": "earliest", "closes": "opens"}  # of windows, each with its beginning
+_CLOCK = re.compile(r"\d[:：h]\d|\d ?[ap]\.?m|\d[-/.]\d\d?[-/.]\d", re.IGNORECASE)
+
+
+def without_clock_times(
+    origin: Origin, column: str, found: Found, problems: Problems
+) -> tuple[Found, dict[int, ClockTime]]:
+    """Return a column of moments with 0 in place of each clock time, and those times by row."""
+    headed = squeeze(found.unit) in CLOCK_UNITS
+    if isinstance(found.cells, np.ndarray) and found.cells.dtype.kind in "fium" and not headed:
+        return found, {}
+    cells, times, faults = list(found.cells), {}, {}
+    # A spreadsheet holds 24:00 as a duration, among cells that are times of day.
+    texts = ["" if isinstance(cell, timedelta) else text_of(cell) for cell in cells]
+    if headed or any(map(_CLOCK.search, texts)):
+        texts = ["24:00" if cell == timedelta(1) else text for cell, text in zip(cells, texts)]
+    for row, text in enumerate(texts):
+        if not (_CLOCK.search(text) or (headed and text[:1].isdigit())):
+            continue
+        try:
+            times[row] = ClockTime.parse(text)
+            if column in _ENDS and ":" not in text and times[row].day and not times[row].minute:
+                raise ValueError(f"has no time of day; write it as text, such as {text} 24:00")
+        except ValueError as fault:
+            faults[row] = f"{quoted(text)} {fault}"
+            times.pop(row, None)
+        cells[row] = 0 if row in times else None
+    problems.cells(origin, column, np.isin(range(len(cells)), list(faults)), faults.__getitem__)
+    return replace(found, cells=cells, unit="" if headed else found.unit), times
+
+
+def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float = 0.0) -> Rows:
+    """Return the rows with each clock time as real minutes from the start.
+
+    A time with no day lies in the 24 hours from the minute `since`. If it ends a window, it is the
+    first that is not before the window's dated beginning. If it begins a window, it is the last
+    that is not after the window's end. Any other counts as past if it was under 12 hours before.
+    """
+    columns = dict(rows.columns)
+    for column in sorted(rows.clock_times, key=lambda column: column not in _ENDS):
+        values, faults, wrapped = columns[column].copy(), {}, []
+        for row, time in rows.clock_times[column].items():
+            try:
+                minutes = calendar.minutes_to(time)
+                if time.day is None:
+                    known = replace(rows, columns=columns)
+                    minutes = _occurrence(known, column, row, calendar, since)
+                    wrapped += [str(time)] * (minutes > calendar.minutes_to(time) and not since)
+                if minutes < 0 and column in _ENDS:
+                    raise ValueError(f"is before the start, {calendar.start}")
+                values[row] = max(minutes, 0)
+            except ValueError as fault:
+                values[row], faults[row] = np.nan, f"{quoted(time)} {fault}"
+        faulty = np.isin(range(len(rows)), list(faults))
+        problems.cells(rows.origin, column, faulty, faults.__getitem__)
+        if wrapped:
+            times = listed(dict.fromkeys(wrapped), 4)
+            problems.note(f"{rows.origin.source}: {column} {times} is read as on a later day.")
+        columns[column] = values
+    return replace(rows, columns=columns)
+
+
+def _occurrence(rows: Rows, column: str, row: int, calendar: Calendar, since: float) -> float:
+    """The minute of a clock time that has no day. The ends of windows are already in minutes."""
+    minutes = calendar.minutes_to(rows.clock_times[column][row])
+    if column in _ENDS:
+        begins = rows.clock_times.get(_ENDS[column], {}).get(row)
+        if begins and begins.day is not None:
+            since = max(since, calendar.minutes_to(begins))
+        return since + (minutes - since) % DAY
+    end = next((end for end, begin in _ENDS.items() if begin == column), "")
+    if (ends := rows.clock_times.get(end, {}).get(row)) and ends.day is None:
+        closes = float(np.nan_to_num(rows.columns[end][row]))
+        return closes - (closes - minutes) % DAY
+    return minutes + since + DAY * (minutes <= -DAY / 2)
 
 
 def calendar_of(settings: Rows, problems: Problems) -> Calendar:
@@ -26,11 +112,21 @@ def window(
 ) -> tuple[Floats, Floats]:
     """Return two columns that bound a time window, in working minutes."""
     opens, closes = rows[first], rows[last]
+    spell = calendar.spell if calendar.start else "{:g}".format
+    if calendar.start:
+        # A window that closes at an earlier time of day than it opens runs past midnight.
+        times = rows.clock_times.get(first, {}), rows.clock_times.get(last, {})
+        pairs = ((row, time, times[1].get(row)) for row, time in times[0].items())
+        if nightly := [
+            r for r, a, b in pairs if b and not (a.day or b.day) and b.minute < a.minute
+        ]:
+            where = listed(rows["id"][nightly], 4)
+            problems.note(f"For {where}, the time from {first} to {last} passes midnight.")
     problems.cells(
         rows.origin,
         last,
         closes < opens,
-        lambda row: f"{closes[row]:g} is before {first}, {opens[row]:g}",
+        lambda row: f"{spell(closes[row])} is before {first}, {spell(opens[row])}",
     )
     idle = (opens <= closes) & (calendar.real(calendar.working(opens), True) > closes + 1e-6)
     problems.cells(rows.origin, last, idle, f"leaves no working hours after {first}")

@@ -11,6 +11,7 @@ from emlrp.instance import cells as read
 from emlrp.instance.angles import in_degrees
 from emlrp.instance.headers import unit_size
 from emlrp.instance.matching import Found, match_columns, refuse_mixed_units
+from emlrp.instance.moments import without_clock_times
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import COLUMNS, Column
@@ -58,8 +59,10 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         origin = Origin(sheet.source, () if table == "settings" else sheet.numbers, headers)
         for column in found[table].keys() & _ROW_LABELS:
             refuse_totals(origin, column, found[table][column].cells, problems)
-        columns = {}
+        columns, clock_times = {}, {}
         for column, match in found[table].items():
+            if COLUMNS[table][column].moment:
+                match, clock_times[column] = without_clock_times(origin, column, match, problems)
             mark = {"point": ".", "comma": ","}.get(choice) or _mark(table, column, marks, sheet)
             columns[column] = _column(origin, table, column, match, mark, problems)
         with_units = frozenset(
@@ -67,7 +70,8 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
             for column, match in found[table].items()
             if match.unit or (column == "time" and read.has_durations(match.cells))
         )
-        tables[table] = _complete(Rows(table, origin, len(sheet), columns, with_units), problems)
+        rows = Rows(table, origin, len(sheet), columns, with_units, clock_times)
+        tables[table] = _complete(rows, problems)
     return tables
 
 
@@ -165,7 +169,7 @@ def _of_type(cells: Any, kinds: tuple[type, ...], cause: str) -> dict[int, str]:
 
 
 def _scale(origin: Origin, spec: Column, found: Found, problems: Problems) -> float:
-    if not found.unit or spec.unit in ("", "weight", "volume"):
+    if not found.unit or spec.unit in ("", "weight", "volume", "weight/h"):
         return 1
     size = unit_size(spec.unit, found.unit)
     if size is None:

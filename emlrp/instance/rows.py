@@ -1,12 +1,13 @@
 """A validated table: typed columns under their standard names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from emlrp.instance.calendar import ClockTime
 from emlrp.instance.parts import Bools, Ints
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.schema import COLUMNS
@@ -22,6 +23,8 @@ class Rows:
     length: int
     columns: Mapping[str, NDArray[Any]]
     with_units: frozenset[str] = frozenset()  # the columns whose unit was stated
+    # By column and row: the moments that were written as clock times. `columns` has their minutes.
+    clock_times: Mapping[str, Mapping[int, ClockTime]] = field(default_factory=dict)
 
     @classmethod
     def none(cls, table: str) -> "Rows":
@@ -71,6 +74,9 @@ class Rows:
         for column, spec in COLUMNS[self.table].items():
             for row in np.flatnonzero(self.given(column)).tolist():
                 records[row][column] = _plain(self.columns[column][row], spec.kind)
+        for column, times in self.clock_times.items():
+            for row, time in times.items():
+                records[row][column] = str(time)
         return records
 
     def lookup(self, column: str, index: Mapping[str, int], of: str, problems: Problems) -> Ints:

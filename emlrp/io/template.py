@@ -30,6 +30,7 @@ _GUIDE = (
     "The example rows are invented. Replace them with yours.",
     "A place is lat and lon, or x and y, or its id's own node in roads or travel.",
     "Distances are in km and times in minutes from the start. Use one unit of weight throughout.",
+    "To use clock times such as 17:30, give start in the settings sheet: the time of minute 0.",
     "A blank cell takes the default. Then run: emlrp validate FILE, and emlrp solve FILE",
 )
 
@@ -71,7 +72,8 @@ def annotate(book: Any, sheet: Any, table: str, grid: list[list[Any]]) -> None:
 
 
 def describe(column: Column) -> str:
-    unit = f", in {column.unit}" if column.unit not in ("", "weight", "volume") else ""
+    unit = f", in {column.unit}" if column.unit not in ("", "weight", "volume", "weight/h") else ""
+    unit = ", as a clock time or in minutes from the start" if column.moment else unit
     choices = f": {', '.join(column.choices)}" if column.choices else ""
     default = column.default
     if column.required:

@@ -117,7 +117,9 @@ def _instructions(
     for trip, made, loads in parts:
         if loads:
             minute, goods = trip.departure - depots.load_time[trip.depot], trip.load
-            leave = f"leave at {duration(trip.departure)}" * bool(minute < trip.departure)
+            leave = f"leave at {instance.calendar.spell(trip.departure)}" * bool(
+                minute < trip.departure
+            )
             place = depots.names[trip.depot]
             yield Instruction(
                 trip.number, float(minute), "load", place, _amounts(instance, goods), leave

@@ -16,6 +16,7 @@ from emlrp.checker.replanned.ledger import follow, situation_of
 from emlrp.checker.replanned.situation import situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
+from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.events import event_rows, refuse_later
 from emlrp.instance.problems import Problems
 from emlrp.io.grid import Layout
@@ -41,7 +42,7 @@ _FEW_SITES, _ITERATIONS_PER_SITE = 20, 5000
 def replan(
     case: Model | Instance,
     plan: Plan | Result,
-    at: float,
+    at: float | str,
     events: Any = (),
     *,
     change_cost: float | None = None,
@@ -55,7 +56,7 @@ def replan(
     Args:
         case: the case as it was before any event, or its model.
         plan: the plan that has been followed, which may itself be replanned.
-        at: the minute of the events.
+        at: the minute of the events or, if the case has a `start`, their clock time.
         events: a file's path, records or a data frame.
         change_cost: what each change must save, in the objective's units. 0 accepts every
             improvement, even one that changes promised deliveries.
@@ -86,16 +87,19 @@ def replan(
         raise InputError(
             "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
         )
-    _refuse_numbers(at, change_cost, day.situation.at)
+    calendar = model.case.calendar
+    at = _minute(at, day.situation.at, calendar)
+    _refuse_change_cost(change_cost)
     kept = kept_vehicles(keep, model.case.vehicles, day.driven)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
-    rows = event_rows(_table_in(files[0]) if files else () if events is None else events, problems)
+    table = _table_in(files[0]) if files else () if events is None else events
+    rows = event_rows(table, problems, calendar=calendar, at=at)
     if not len(rows):
         unchanged = Result.of(old)
         return replace(
             unchanged, notes=("There is no event, so nothing changes.", *unchanged.notes)
         )
-    refuse_later(rows, at, problems)
+    refuse_later(rows, at, calendar, problems)
     situation = situation_at(day, float(at), rows, problems)
     if broken := [name for name in kept if name in situation.broken]:
         raise InputError(f"keep: {listed(broken)} has broken down, and makes no more trips")
@@ -140,10 +144,20 @@ def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, l
     return model.under(None), plan, [note]
 
 
-def _refuse_numbers(at: Any, change_cost: Any, earliest: float) -> None:
-    if not (isinstance(at, Real) and earliest <= float(at) < math.inf):
+def _minute(at: Any, earliest: float, calendar: Calendar) -> float:
+    try:
+        minute = at if isinstance(at, Real) else calendar.read(str(at), earliest // DAY * DAY)
+    except ValueError as fault:
+        raise InputError(f"at must be a minute or a clock time: {at!r} {fault}") from None
+    if not earliest <= float(minute) < math.inf:
         since = ", when the plan was last revised" * bool(earliest)
-        raise InputError(f"at must be a minute from {number(earliest)} on{since}, not {at!r}")
+        first = f"a minute from {number(earliest)}"
+        first = f"a time from {calendar.spell(earliest)}" if calendar.start else first
+        raise InputError(f"at must be {first} on{since}, not {at!r}")
+    return float(minute)
+
+
+def _refuse_change_cost(change_cost: Any) -> None:
     if change_cost is not None and not (
         isinstance(change_cost, Real) and 0 <= float(change_cost) < math.inf
     ):

@@ -7,14 +7,15 @@ from emlrp.instance.events import described
 from emlrp.plan import Revision
 from emlrp.replanning.changes import Instruction, changes_of, orders_of
 from emlrp.report.tables import Table
-from emlrp.wording import duration, listed
+from emlrp.wording import listed
 
 NO_CHANGE = "The plan stays as it was."
 
 
 def event_lines(verdict: Verdict) -> list[str]:
+    calendar = verdict.instance.calendar
     return [
-        f"At {duration(revision.at)}: {described(event)}."
+        f"At {calendar.spell(revision.at)}: {described(event, calendar)}."
         for revision in verdict.ledger.revisions
         for event in revision.events
     ]
@@ -59,7 +60,7 @@ def order_lines(verdict: Verdict, most: int) -> list[list[str]]:
     """Return a paragraph for each driver with new orders, as long as `most` lines allow."""
     blocks, orders = [], [each for each in orders_of(verdict.ledger) if each.new]
     for shown, each in enumerate(orders):
-        block = [f"New orders for {each.vehicle}", *_timetable(each.new)]
+        block = [f"New orders for {each.vehicle}", *_timetable(verdict, each.new)]
         was = [f"{line.place} ({line.goods})" for line in each.old if line.action == "deliver"]
         block += [f"  The old orders were: {listed(was, 6)}"] * bool(was)
         if shown and (most := most - len(blocks[-1])) < len(block):
@@ -69,8 +70,8 @@ def order_lines(verdict: Verdict, most: int) -> list[list[str]]:
     return blocks
 
 
-def _timetable(lines: list[Instruction]) -> list[str]:
-    times = [duration(line.minute) for line in lines]
+def _timetable(verdict: Verdict, lines: list[Instruction]) -> list[str]:
+    times = [verdict.instance.calendar.spell(line.minute) for line in lines]
     width, digits = max(map(len, times)), len(str(lines[-1].trip))
     return [
         f"  Trip {line.trip:<{digits}}  {time:>{width}}  {order_text(line)}"
@@ -81,7 +82,7 @@ def _timetable(lines: list[Instruction]) -> list[str]:
 def order_table(verdict: Verdict, old: bool = False) -> Table:
     """Return the new or the old orders of the drivers whose orders change."""
     rows = [
-        [each.vehicle, line.trip, duration(line.minute), order_text(line)]
+        [each.vehicle, line.trip, verdict.instance.calendar.spell(line.minute), order_text(line)]
         for each in orders_of(verdict.ledger)
         for line in (each.old if old else each.new)
     ]

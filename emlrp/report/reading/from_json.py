@@ -6,7 +6,6 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance import Instance
-from emlrp.instance.calendar import ClockTime
 from emlrp.instance.cells import text_of
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
 from emlrp.report.reading.saved import WHOLE_NEED, Saved
@@ -115,7 +114,7 @@ class Reader:
         """Minutes from the start or, given the case, a clock time."""
         if isinstance(stated, str) and self.instance:
             try:
-                return self.instance.calendar.first_after_start(ClockTime.parse(stated))
+                return self.instance.calendar.read(stated)
             except ValueError as fault:
                 self.note(where, f'"departure" {stated!r:.40} {fault}')
         elif stated is not None and not _finite(stated):
