@@ -204,7 +204,7 @@ def small_drops(instance: Instance, trip: Trip) -> Violations:
     """
     sites, least = instance.sites, instance.settings.min_drop
     brought = ~instance.items.collected
-    for site, load in zip(trip.sites, trip.delivered * brought) if least else ():
+    for site, load in zip(trip.sites, trip.delivered * brought) if least and not trip.begun else ():
         weight, need = float(load @ instance.items.weight), sites.demand[site] * brought
         if load.any() and exceeds(least, weight) and exceeds(need, load).any():
             message = f"brings a weight of {exact(weight)}, under the min_drop of {exact(least)}"

@@ -12,6 +12,12 @@ from emlrp.cli.progress import progress_display
 Solver = Annotated[
     str, typer.Option(metavar="NAME", help="auto, ga, or an exact method such as highs.")
 ]
+Between = Annotated[
+    str,
+    typer.Option(
+        metavar="A,B", help="What to trade: cost,arrival or cost,deprivation or weight,deprivation."
+    ),
+]
 Outputs = Annotated[
     list[Path] | None,
     options.out_option(
@@ -23,6 +29,7 @@ Outputs = Annotated[
 def command(
     case: options.Case,
     solver: Solver = "auto",
+    between: Between = "cost,arrival",
     uncertainty: options.Uncertainty = None,
     time_limit: options.TimeLimit = None,
     iterations: options.Iterations = None,
@@ -33,7 +40,7 @@ def command(
     out: Outputs = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the plans that no other beats on both cost and total arrival time."""
+    """List the plans that no other beats on two figures, such as cost and arrival time."""
     started = terminal.began()
     from emlrp.report import formats, record
     from emlrp.report.front import SUFFIXES
@@ -50,7 +57,7 @@ def command(
         with progress_display(solver, started, time_limit, False), redirect_stdout(sys.stderr):
             front = pareto(
                 model, solver, time_limit=time_limit, iterations=iterations, seed=seed,
-                threads=threads, started=started, interrupt=interrupt,
+                between=between, threads=threads, started=started, interrupt=interrupt,
             )  # fmt: skip
         try:
             for path in out or ():

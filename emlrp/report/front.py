@@ -9,25 +9,26 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.files import whole_file
 from emlrp.report.formats import check_target
-from emlrp.report.record import dumps
+from emlrp.report.record import FORMAT, dumps
 from emlrp.report.summary import table
-from emlrp.studies.front import Front
+from emlrp.studies.front import Front, weight_delivered
 from emlrp.wording import counted, listed, number
 
 SUFFIXES = (".json", ".html", ".csv", ".png", ".svg", ".pdf")
-_HEADER = ["Plan", "Cost", "Total arrival", "Open"]
+_HEADINGS = {"total_arrival": "Total arrival"}
+_UNITS = {"total_arrival": " (minutes, times priority)", "deprivation": " (0 if all need is met)"}
 
 
 def summary(front: Front) -> str:
     if not front:
         finding = "no plan exists" if front.exact else "no plan was found"
         return "\n".join([f"{front.instance.name}: {finding}.", *front.notes])
-    short = front[0].checked.unmet_weight
+    short = front[0].checked.deprivation * (not _trades_deprivation(front))
     return "\n".join(
         [
             f"{front.instance.name}: {_lead(front)}",
-            *table(_HEADER, _rows(front), most=len(front)),
-            *([f"Each leaves {number(short)} unmet, by weight times priority."] if short else []),
+            *table(_header(front), _rows(front), most=len(front)),
+            *([f"Not all need is met: plan 1 has a deprivation of {short:.4f}."] if short else []),
             f"Method: {front.method}, {front.seconds:.1f} s.",
             *front.notes,
         ]
@@ -36,28 +37,46 @@ def summary(front: Front) -> str:
 
 def _lead(front: Front) -> str:
     claim = "proved complete" if front.exact else "the best found, not proved complete"
-    return (
-        f"{counted(len(front), 'plan')} on the front of cost against total arrival time, {claim}."
-    )
+    return f"{counted(len(front), 'plan')} on the front of {_title(front)}, {claim}."
+
+
+def _title(front: Front) -> str:
+    return " against ".join(axis.name for axis in front.axes)
+
+
+def _trades_deprivation(front: Front) -> bool:
+    return front.axes[1].key == "deprivation"
+
+
+def _header(front: Front) -> list[str]:
+    axes = (_HEADINGS.get(axis.key, axis.name.capitalize()) for axis in front.axes)
+    return ["Plan", *axes, *["Sites with nothing"] * _trades_deprivation(front), "Open"]
 
 
 def _rows(front: Front) -> list[list[str]]:
-    return [
-        [str(position), number(cost), number(arrival), listed(result.open, most=5)]
-        for position, (result, (cost, arrival)) in enumerate(zip(front, front.points), 1)
-    ]
+    rows = []
+    for position, (result, (first, second)) in enumerate(zip(front, front.points), 1):
+        cells = [number(second)]
+        if _trades_deprivation(front):
+            cells = [f"{second:.4f}", number(result.checked.sites_with_nothing)]
+        rows.append([str(position), number(first), *cells, listed(result.open, most=5)])
+    return rows
 
 
 def front_record(front: Front) -> dict[str, Any]:
     return {
-        "format": 1,
+        "format": FORMAT,
         "case": front.instance.name,
+        "axes": [axis.key for axis in front.axes],
         "exact": front.exact,
         "method": front.method,
         "stopped_by": front.stopped_by,
         "seconds": round(front.seconds, 3),
         "notes": list(front.notes),
-        "points": [result.to_dict() for result in front],
+        "points": [
+            result.to_dict() | {"weight_delivered": weight_delivered(result.checked)}
+            for result in front
+        ],
     }
 
 
@@ -77,11 +96,13 @@ def save(front: Front, path: Path) -> None:
 def _write_csv(front: Front, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["plan", "cost", "total_arrival", "latest", "depots", "trips"])
-        writer.writerows(
-            [position, plan.cost, plan.total_arrival, plan.latest, len(plan.open), len(plan.routes)]
-            for position, plan in enumerate(front, 1)
-        )
+        shortage = ["deprivation", "sites_with_nothing", "weight_delivered"]
+        writer.writerow(["plan", "cost", "total_arrival", "latest", "depots", "trips", *shortage])
+        for position, result in enumerate(front, 1):
+            plan, counts = result.checked, (len(result.open), len(result.routes))
+            short = plan.deprivation, plan.sites_with_nothing, weight_delivered(plan)
+            totals = plan.spending, plan.total_arrival, plan.latest
+            writer.writerow([position, *totals, *counts, *short])
 
 
 def _write_brief(front: Front, path: Path) -> None:
@@ -93,8 +114,13 @@ def _write_brief(front: Front, path: Path) -> None:
     drawing = BytesIO()
     _chart(front).savefig(drawing, format="svg")
     chart = b64encode(drawing.getvalue()).decode()
-    html = render("front.html", lead=_lead(front), chart=chart, header=_HEADER, rows=_rows(front))
-    front[0].save(path, sections=[Section("Cost against arrival time", html)])
+    shown, which = 1, "the cheapest"
+    if _trades_deprivation(front):
+        shown, which = len(front), "which has the least deprivation"
+    lead, title = f"{_lead(front)} The rest of this brief is plan {shown}, {which}.", _title(front)
+    cells = {"header": _header(front), "rows": _rows(front)}
+    html = render("front.html", lead=lead, title=title, chart=chart, **cells)
+    front[shown - 1].save(path, sections=[Section(title.capitalize(), html)])
 
 
 def _chart(front: Front) -> Any:
@@ -102,9 +128,10 @@ def _chart(front: Front) -> Any:
 
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
-    costs, arrivals = ([point[axis] for point in front.points] for axis in (0, 1))
-    axes.step(costs, arrivals, "o-", where="post", linewidth=1)
-    axes.set(xlabel="Cost", ylabel="Total arrival time (minutes, times priority)")
+    across, up = ([point[axis] for point in front.points] for axis in (0, 1))
+    axes.step(across, up, "o-", where="post", linewidth=1)
+    xlabel, ylabel = (axis.name.capitalize() + _UNITS.get(axis.key, "") for axis in front.axes)
+    axes.set(xlabel=xlabel, ylabel=ylabel)
     claim = "proved complete" if front.exact else "best found"
     axes.set_title(f"{counted(len(front), 'plan')}, {claim}", loc="left")
     axes.grid(alpha=0.3)

@@ -19,6 +19,7 @@ _SHOWN, _BARS = 8, 24
 _FIGURES = {
     "shortage_chance": "Chance that a site goes short",
     "worse_chance": "Chance of more shortage than planned",
+    "deprivation": "Mean deprivation",
     "mean": "Mean unmet weight",
     "quantile": "Exceeded 1 time in 20",
     "tail_mean": "Mean of that worst 5%",

@@ -63,6 +63,8 @@ def value_record(value: InformationValue) -> dict[str, Any]:
             "case": value.result.name,
             "vss": value.vss,
             "evpi": value.evpi,
+            "vss_in_shortage": value.vss_in_shortage,
+            "evpi_in_shortage": value.evpi_in_shortage,
             "proved": value.proved,
             "on_average": _figures(value.on_average) | {"open": value.average_open},
             "stochastic": _figures(value.result),
@@ -86,6 +88,10 @@ def value_summary(value: InformationValue) -> str:
         lost = "planning for the mean demand gave no plan for some scenario"
     vss = lost if value.vss is None else number(value.vss)
     evpi = "foresight would meet more need" if value.evpi is None else number(value.evpi)
+    if value.vss is None and (value.vss_in_shortage or 0) > 0:
+        vss = f"{value.vss_in_shortage:.4g} less {_shortage_name(result)}"
+    if value.evpi is None and (value.evpi_in_shortage or 0) > 0:
+        evpi = f"{value.evpi_in_shortage:.4g} less {_shortage_name(result)}"
     lines = [
         f"Value of the stochastic solution (VSS): {vss}",
         f"Expected value of perfect information (EVPI): {evpi}",

@@ -17,7 +17,7 @@ from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
-_STEP = 1e-6  # a plan must arrive sooner by this share to count as another point
+STEP = 1e-6  # a plan must be better by this share to count as another point
 
 
 @dataclass
@@ -65,7 +65,7 @@ def _sweep(solver: ProgramSolver, formulation: Formulation, run: Run) -> Sweep:
         plans.append(formulation.decode(stages.values))
         complete &= stages.proved == list(goals)
         soonest = min(soonest, float(arrival.value(stages.values)[0]))
-        soonest -= _STEP * max(soonest, 10)
+        soonest -= STEP * max(soonest, 10)
         limited = capped(program, "epsilon", arrival, soonest)
 
 

@@ -1,21 +1,44 @@
-"""The trade-off between cost and total arrival time."""
+"""A Pareto front: the plans that no other beats on both of two figures."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from emlrp.checker import Verdict
 from emlrp.instance import Instance
 from emlrp.result import Result
+from emlrp.tolerances import TIE
 
-_TIE = 1e-9
+
+class Axis(NamedTuple):
+    key: str  # in files
+    name: str  # in sentences
+    value: Callable[[Verdict], float]
+    more_is_better: bool = False
+
+    def loss(self, verdict: Verdict) -> float:
+        return -self.value(verdict) if self.more_is_better else self.value(verdict)
+
+
+def weight_delivered(verdict: Verdict) -> float:
+    """Return the weight of all the need that a plan meets."""
+    return float((verdict.ledger.met @ verdict.instance.items.weight).sum())
+
+
+_COST = Axis("cost", "cost", lambda verdict: verdict.spending)
+_DEPRIVATION = Axis("deprivation", "deprivation", lambda verdict: verdict.deprivation)
+TRADES = {
+    "arrival": (_COST, Axis("total_arrival", "total arrival time", lambda v: v.total_arrival)),
+    "cost": (_COST, _DEPRIVATION),
+    "weight": (Axis("weight_delivered", "weight delivered", weight_delivered, True), _DEPRIVATION),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Front:
-    """Checked plans, cheapest first. Each costs more than the one before, and arrives sooner."""
+    """Plans. Each is worse than the one before on the first axis, and better on the other."""
 
     instance: Instance
     results: tuple[Result, ...]
@@ -24,6 +47,7 @@ class Front:
     stopped_by: str
     seconds: float
     notes: tuple[str, ...] = ()
+    axes: tuple[Axis, Axis] = TRADES["arrival"]
 
     def __len__(self) -> int:
         return len(self.results)
@@ -36,8 +60,9 @@ class Front:
 
     @property
     def points(self) -> list[tuple[float, float]]:
-        """Each plan's cost and total arrival time."""
-        return [(result.checked.cost, result.checked.total_arrival) for result in self]
+        """Each plan's value on the two axes."""
+        first, second = self.axes
+        return [(first.value(result.checked), second.value(result.checked)) for result in self]
 
     def to_dict(self) -> dict[str, Any]:
         from emlrp.report.front import front_record
@@ -56,19 +81,26 @@ class Front:
         return summary(self)
 
 
-def efficient(verdicts: Iterable[Verdict]) -> list[Verdict]:
-    """Of the plans with the least shortage, those that no other matches in cost and arrival."""
-    left = list(verdicts)
-    for figure, best in (("unmet_weight", min), ("fair_share", max)):
-        target = best((getattr(verdict, figure) for verdict in left), default=0)
-        left = [
-            v for v in left if math.isclose(getattr(v, figure), target, rel_tol=1e-6, abs_tol=_TIE)
-        ]
+def efficient(verdicts: Iterable[Verdict], trade: str = "arrival") -> list[Verdict]:
+    """Return the plans that no other matches on both of a trade's axes, best on the first first.
+
+    Between cost and arrival time, only the plans with the least shortage count.
+    """
+    left, (first, second) = list(verdicts), TRADES[trade]
+    if trade == "arrival" and left:
+        least = left[0].standing.before_objective
+        for own in (verdict.standing.before_objective for verdict in left):
+            least = own if own.precedes(least) else least
+        left = [v for v in left if not least.precedes(v.standing.before_objective)]
     kept: list[Verdict] = []
-    for verdict in sorted(left, key=lambda v: (v.cost, v.total_arrival)):
-        if kept and verdict.total_arrival >= kept[-1].total_arrival * (1 - _TIE):
+    for verdict in sorted(left, key=lambda v: (first.loss(v), second.loss(v), v.spending)):
+        if kept and not _less(second.loss(verdict), second.loss(kept[-1])):
             continue
-        if kept and verdict.cost <= kept[-1].cost * (1 + _TIE):
+        if kept and not _less(first.loss(kept[-1]), first.loss(verdict)):
             kept.pop()
         kept.append(verdict)
     return kept
+
+
+def _less(one: float, other: float) -> bool:
+    return one < other and not math.isclose(one, other, rel_tol=TIE)

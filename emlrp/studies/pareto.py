@@ -1,12 +1,13 @@
-"""Cost against total arrival time: exactly on small cases, and by NSGA-II on large ones."""
+"""Pareto fronts of a routing case. Cost against arrival time is exact or found by NSGA-II."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
 
 from emlrp import clock
 from emlrp.checker import Verdict, check
-from emlrp.errors import Refused
+from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.model import Model
 from emlrp.plan import Plan
@@ -17,18 +18,30 @@ from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.totals import shortfall_proof
+from emlrp.studies.deprivation_fronts import against_cost, against_weight
 from emlrp.studies.epsilon import Sweep, sweep_front
-from emlrp.studies.front import Front, efficient
+from emlrp.studies.front import TRADES, Front, efficient
+from emlrp.studies.series import Series
 
 _SMALL = 10  # sites, up to which `auto` tries for the exact front
 _EXACT_SECONDS = 30.0  # for `auto`, when no limit is given
 _SEARCH_SECONDS = 1.5  # with less, the search may not get past starting
+_PAIRS: dict[tuple[str, ...], str] = {
+    ("arrival", "cost"): "arrival",
+    ("cost", "deprivation"): "cost",
+    ("deprivation", "weight"): "weight",
+}
+_DEPRIVATION_FRONTS = {
+    "cost": (against_cost, "a sweep of max_cost"),
+    "weight": (against_weight, "weighted sums"),
+}
 
 
 def pareto(
     case: Model | Instance,
     solver: str = "auto",
     *,
+    between: str | Sequence[str] = ("cost", "arrival"),
     time_limit: float | None = None,
     iterations: int | None = None,
     seed: int | None = None,
@@ -36,11 +49,17 @@ def pareto(
     started: float | None = None,
     interrupt: Event | None = None,
 ) -> Front:
-    """The plans that no other beats on both cost and total arrival time.
+    """Return the plans that no other beats on both of two figures.
 
-    A model's constraints hold and its objective is not used. As under every objective with time
-    in it, shortage is unpriced and comes first. `solver` is `auto`, `ga` or an exact method.
+    `between` names the figures: `"cost, arrival"`, `"cost, deprivation"` or
+    `"weight, deprivation"`, where `weight` is the weight delivered. A model's constraints hold,
+    its objective is not used, and shortage is unpriced. `solver` is `auto`, `ga` or an exact
+    method. `time_limit` is for the whole front.
+
+    Raises `InputError` for another pair of figures, and `Refused` for a case with scenarios, a
+    case of another family, or a front of deprivation with shortfall off.
     """
+    trade = _trade(between)
     given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     limits = valid_limits({name: value for name, value in given.items() if value is not None})
     limits["time_limit"] = limits["time_limit"] or math.inf
@@ -51,27 +70,47 @@ def pareto(
     )
     if (family := (case if isinstance(case, Instance) else case.instance).family) != "routing":
         raise Refused(f"pareto is for location-routing, not {family}. Layout.front is for stock.")
-    model = (Model(case) if isinstance(case, Instance) else case).like(objective="arrival")
+    objective = "arrival" if trade == "arrival" else "cost"
+    model = (Model(case) if isinstance(case, Instance) else case).like(objective=objective)
     if len(model.instance.scenarios):
         raise Refused(
             f"A front is traced for one state of the world, and {model.instance.name} has "
             "scenarios. Use model.in_scenario(id), or solve with weights: 'cost + 0.5*arrival'."
         )
+    if trade != "arrival" and not model.instance.settings.shortfall:
+        raise Refused("With shortfall off, every plan has a deprivation of 0. Turn shortfall on.")
     registry.load(solver)
     proof = shortfall_proof(model)
     with interruptible(run.interrupt):
-        sweep, method = (Sweep([], True), "totals") if proof else _plans(model, solver, run)
+        if proof:
+            sweep, method = Sweep([], True), "totals"
+        elif trade == "arrival":
+            sweep, method = _plans(model, solver, run)
+        else:
+            options = given | {"started": run.started, "interrupt": run.interrupt}
+            trace, how = _DEPRIVATION_FRONTS[trade]
+            sweep, method = trace(model, Series(solver, options)), f"{how} on {solver}"
     verdicts = [check(model, plan) for plan in sweep.plans]
     vetting.require_valid(method, [str(v) for verdict in verdicts for v in verdict.violations])
     return Front(
         instance=model.instance,
-        results=tuple(_result(verdict, method, run) for verdict in efficient(verdicts)),
+        results=tuple(_result(verdict, method, run) for verdict in efficient(verdicts, trade)),
+        axes=TRADES[trade],
         exact=sweep.complete,
         method=method,
         stopped_by="finished" if sweep.complete else run.must_stop() or "finished",
         seconds=run.elapsed(),
         notes=(*([proof] if proof else []), *model.instance.notes),
     )
+
+
+def _trade(between: str | Sequence[str]) -> str:
+    text = between if isinstance(between, str) else " ".join(map(str, between))
+    names = sorted(text.lower().replace(",", " ").split())
+    if tuple(names) not in _PAIRS:
+        choices = "; ".join(",".join(pair) for pair in _PAIRS)
+        raise InputError(f"between {text!r}: use one of these pairs: {choices}")
+    return _PAIRS[tuple(names)]
 
 
 def _plans(model: Model, solver: str, run: Run) -> tuple[Sweep, str]:

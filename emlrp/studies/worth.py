@@ -77,6 +77,16 @@ class InformationValue:
         """The expected value of perfect information. None where foresight leaves less unmet."""
         return _gain(_standing(self.result), self.foreseen)
 
+    @property
+    def vss_in_shortage(self) -> float | None:
+        """The mean deprivation, or unmet weight, that planning for all the scenarios removes."""
+        return _relief(_standing(self.on_average), _standing(self.result))
+
+    @property
+    def evpi_in_shortage(self) -> float | None:
+        """The mean deprivation, or unmet weight, that foresight would remove."""
+        return _relief(_standing(self.result), self.foreseen)
+
     def to_dict(self) -> dict[str, Any]:
         from emlrp.report.worth import value_record
 
@@ -96,6 +106,10 @@ def _gain(worse: Standing | None, better: Standing | None) -> float | None:
     if worse is None or better is None or better.before_objective.precedes(worse.before_objective):
         return None
     return max(0.0, round(worse.objective - better.objective, 9))
+
+
+def _relief(worse: Standing | None, better: Standing | None) -> float | None:
+    return None if worse is None or better is None else round(worse.shortage - better.shortage, 12)
 
 
 def protection_price(

@@ -37,6 +37,37 @@ def test_the_front_keeps_every_rule(seed):
     assert front.points == true_front(model)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_front_of_deprivation_against_cost_is_that_of_brute_force(seed):
+    tables = classic_tables(seed, sites=3, most=3) | {"settings": {}}
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables))
+    expected = []
+    for cost, lost in sorted((round(r[3], 7), round(r[1], 9)) for r in brute_force.outcomes(model)):
+        if not expected or lost < expected[-1][1]:
+            expected.append((cost, lost))
+    front = emlrp.pareto(model, "highs", between=("deprivation", "cost"), threads=1)
+    assert front.exact and len(front) > 2
+    assert front.points == [pytest.approx(point) for point in expected]
+
+
+def test_deprivation_against_weight_shows_what_bulky_goods_cost_in_weight(tmp_path):
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "D", "x": 0, "y": 0}],
+        sites=[{"id": "A", "x": 5, "y": 0}],
+        items=[{"id": "rice", "weight": 10, "volume": 1}, {"id": "nets", "weight": 1, "volume": 1}],
+        demand=[{"site": "A", "item": item, "quantity": 20} for item in ("rice", "nets")],
+        vehicles=[{"id": "van", "capacity": 1000, "volume": 20, "count": 1, "trips": 1}],
+    )
+    case.save(tmp_path / "case.json")
+    arguments = ["pareto", str(tmp_path / "case.json"), "--solver=highs", "--json"]
+    run = CliRunner().invoke(application(), [*arguments, "--between=weight,deprivation"])
+    points = [(p["weight_delivered"], p["deprivation"]) for p in json.loads(run.stdout)["points"]]
+    expected = [(200, 0.5), (182, 0.265625), (155, 0.1953125), (110, 0.15625)]
+    assert points == [pytest.approx(point) for point in expected]
+    refused = CliRunner().invoke(application(), [*arguments, "--between=weight,cost"])
+    assert refused.exit_code == 2 and "cost,deprivation" in refused.output
+
+
 def test_a_search_gives_no_repeated_or_dominated_point():
     front = emlrp.pareto(emlrp.generate(15, 3), iterations=20, threads=1)
     costs, arrivals = zip(*front.points)

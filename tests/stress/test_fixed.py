@@ -134,3 +134,19 @@ def test_bad_options_and_broken_plans_are_refused():
 def test_a_few_samples_put_no_upper_limit_on_the_tail():
     test = emlrp.stress(ranged(), ONE_TRIP, 20)
     assert test.to_dict()["fixed"]["tail_mean"]["high"] is None and "or more" in str(test)
+
+
+def test_mean_deprivation_is_the_checkers_in_each_state():
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "D", "x": 0, "y": 0, "risk": 0.25}],
+        sites=[{"id": "A", "x": 1, "y": 0, "priority": 3}, {"id": "B", "x": 2, "y": 0}],
+        items=[{"id": "water", "weight": 5}, {"id": "insulin", "weight": 0.1, "priority": 2}],
+        demand={"site": ["A", "B", "B"], "item": ["water", "water", "insulin"], "quantity": 10},
+        vehicles=[{"id": "van", "capacity": 40}],
+    )
+    stops = emlrp.Stop("A", {"water": 3}), emlrp.Stop("B", {"water": 1, "insulin": 7})
+    plan = emlrp.Plan(("D",), (emlrp.Route(case.vehicles.name(0, 1), "D", stops),))
+    fixed, planned = emlrp.stress(case, plan, 500).fixed, emlrp.check(case, plan).deprivation
+    failed = fixed.worse_chance.value
+    assert 0.15 < failed < 0.35
+    assert fixed.deprivation.value == pytest.approx(failed + (1 - failed) * planned)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from emlrp.checker import Verdict
 from emlrp.instance.parts import Floats
 from emlrp.studies.stress import estimates
@@ -14,7 +16,7 @@ TAIL = 0.95
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """Unmet weight over samples."""
+    """Unmet weight and deprivation over samples."""
 
     unmet: Floats = field(repr=False)  # by sample
     shortage_chance: Estimate  # that some site goes short
@@ -22,9 +24,10 @@ class Outcomes:
     mean: Estimate
     quantile: Estimate  # exceeded in 5% of samples
     tail_mean: Estimate  # of those
+    deprivation: Estimate  # its mean
 
     @staticmethod
-    def of(unmet: Floats, foreseen: Floats) -> "Outcomes":
+    def of(unmet: Floats, foreseen: Floats, deprivation: Floats) -> "Outcomes":
         return Outcomes(
             unmet,
             estimates.chance(int((unmet > 0).sum()), len(unmet)),
@@ -32,6 +35,7 @@ class Outcomes:
             estimates.mean(unmet),
             estimates.quantile(unmet, TAIL),
             estimates.tail_mean(unmet, TAIL),
+            estimates.mean(np.round(deprivation, 12)),
         )
 
     @property

@@ -5,6 +5,7 @@ less is needed, and its share of any rise as far as the stock, the vehicle and t
 A failed depot ships nothing. A trip turns back at the first closed road.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 
 from emlrp.checker.ledger import Ledger, Trip
+from emlrp.instance import Instance
+from emlrp.instance.goals import FILLS, LOSSES
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.sampling import Hazards
 from emlrp.instance.spots import network_of
@@ -23,6 +26,7 @@ _DUST = 1e-9
 class Losses(NamedTuple):
     unmet: Floats  # site x sample, by weight
     blame: Floats  # hazard x sample: what would have arrived, had that one alone held
+    deprivation: Floats  # by sample
 
 
 class _Limit(NamedTuple):
@@ -56,6 +60,9 @@ class Held:
         )
         self._need = _sums(demand.site, weight[demand.item], sites)
         self._by_stop = _sums(stop, weight[item] * arrives[stop], len(site))
+        self._by_cell = _sums(self._cell, arrives[stop] * 1.0, len(demand.site))
+        self._by_item = _sums(demand.item, np.ones(len(demand.item)), len(items))
+        self._stop, self._item, self._importance = stop, demand.item, _importance(instance, demand)
         self._by_site = _sums(site, np.ones(len(site)), sites)
         met = [first for each in trips for first in _first_met(ledger, hazards, each)]
         self.hazards, column = np.unique([h for first in met for h in first], return_inverse=True)
@@ -69,11 +76,22 @@ class Held:
 
     def losses(self, demand: Floats, failing: Bools) -> Losses:
         """`demand` is cell x sample, and `failing` has a row for each of `self.hazards`."""
-        brought, need = self._by_stop @ self._loads(demand), self._need @ demand
+        loads = self._loads(demand)
+        brought, need = self._by_stop @ loads, self._need @ demand
         blocks = self._after @ (self._meets @ failing.astype(float))
         unmet = need - self._by_site @ (brought * (blocks == 0))
         blame = self._meets.T @ (self._after.T @ (brought * (blocks == 1)))
-        return Losses(np.where(unmet > _DUST * need, unmet, 0), blame * failing)
+        received = self._by_cell @ (loads * (blocks == 0)[self._stop])
+        deprivation = self.deprivation(demand, received)
+        return Losses(np.where(unmet > _DUST * need, unmet, 0), blame * failing, deprivation)
+
+    def deprivation(self, demand: Floats, received: Floats) -> Floats:
+        """Return each sample's deprivation, as a case of its own. Both are cell x sample."""
+        totals = self._by_item @ demand
+        weights = demand * self._importance[:, None] / np.maximum(totals, 1e-300)[self._item]
+        fill = received / np.maximum(demand, 1e-300)
+        lost = (weights * np.interp(fill, FILLS, LOSSES)).sum(axis=0)
+        return lost / np.maximum(weights.sum(axis=0), 1e-300)
 
     def _loads(self, demand: Floats) -> Floats:
         """Line x sample."""
@@ -83,6 +101,14 @@ class Held:
             room, wanted = np.maximum(most[:, None] - usage @ loads, 0), usage @ extra
             extra *= np.divide(room, wanted, out=np.ones_like(room), where=wanted > room)[group]
         return loads + extra
+
+
+def _importance(instance: Instance, demand: Demand) -> Floats:
+    """By cell: its weight in deprivation, divided by its share of its item's total need."""
+    need = demand.table(demand.high)
+    case = replace(instance, sites=replace(instance.sites, demand=need), inherited_goals=None)
+    weights = case.goals.deprivation.each(np.zeros(need.shape)) * need.sum(axis=0)
+    return weights[demand.site, demand.item] / demand.high
 
 
 def _sums(group: Ints, amounts: Floats, groups: int) -> Any:

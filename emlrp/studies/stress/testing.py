@@ -104,18 +104,19 @@ def _shared_out(
 def _held_fixed(
     worlds: list[World], samples: int, random: np.random.Generator
 ) -> tuple[Outcomes, Moments, Moments]:
-    sites, hazards, totals, foreseen = Moments(), Moments(), [], []
+    sites, hazards, totals, foreseen, deprivations = Moments(), Moments(), [], [], []
     for world, count in _shared_out(worlds, samples, random):
         held, risk = world.held, world.hazards.risk
         block = max(32, _BLOCK_CELLS // max(len(world.demand.site), len(held.hazards), 1))
         for size in np.diff([*range(0, count, block), count]):
             failing = random.random((len(held.hazards), size)) < risk[held.hazards, None]
-            unmet, blame = held.losses(world.demand.draw(random, size), failing)
+            unmet, blame, deprivation = held.losses(world.demand.draw(random, size), failing)
             sites.add(unmet, np.arange(len(unmet)), len(unmet))
             hazards.add(blame, held.hazards, len(risk))
             totals.append(unmet.sum(axis=0))
+            deprivations.append(deprivation)
         foreseen.append(np.full(count, held.foreseen))
-    return Outcomes.of(np.concatenate(totals), np.concatenate(foreseen)), sites, hazards
+    return Outcomes.of(*map(np.concatenate, (totals, foreseen, deprivations))), sites, hazards
 
 
 def _rerouted(
@@ -130,25 +131,30 @@ def _rerouted(
     from emlrp.studies.stress.rerouting import Task, reroute
 
     drawn = [world for world, share in _shared_out(worlds, count, random) for _ in range(share)]
-    fixed, costs = np.zeros((2, count))
+    fixed, costs, fixed_deprivation, deprivation = np.zeros((4, count))
     unmet = np.zeros((len(model.case.sites), count))
 
     def tasks() -> Iterator[Task]:
         for number, world in enumerate(drawn):
             cells, failing = world.demand.draw(random, 1), world.hazards.draw(random)
-            fixed[number] = world.held.losses(cells, failing[world.held.hazards, None]).unmet.sum()
+            losses = world.held.losses(cells, failing[world.held.hazards, None])
+            fixed[number], fixed_deprivation[number] = losses.unmet.sum(), losses.deprivation[0]
             rules, demand = (model.objective, model.constraints), world.demand.table(cells[:, 0])
             yield Task(world.case, *rules, world.plan, demand, failing, iterations, number)
 
     with pool(*where) as workers, closing(workers.completed(reroute, tasks())) as done:
         for task, future in done:
             lacking, costs[task.number] = future.result()
-            unmet[:, task.number] = lacking @ drawn[task.number].held.weight
+            world = drawn[task.number]
+            unmet[:, task.number] = lacking @ world.held.weight
+            cells = world.demand.site, world.demand.item, None
+            need = task.demand[cells]
+            deprivation[task.number] = world.held.deprivation(need, need - lacking[cells])[0]
     sites, foreseen = Moments(), np.array([world.held.foreseen for world in drawn])
     sites.add(unmet, np.arange(len(unmet)), len(unmet))
     return Rerouted(
-        Outcomes.of(unmet.sum(axis=0), foreseen),
-        Outcomes.of(fixed, foreseen),
+        Outcomes.of(unmet.sum(axis=0), foreseen, deprivation),
+        Outcomes.of(fixed, foreseen, fixed_deprivation),
         estimates.mean(costs),
         _weak_points(sites, count, model.case.sites.ids, model.case.sites.names),
     )
