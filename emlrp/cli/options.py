@@ -25,7 +25,8 @@ Case = Annotated[
     Argument(metavar="CASE", help="A case's folder or file, a benchmark file, or a bundled case."),
 ]
 PlanFile = Annotated[
-    Path, Argument(metavar="PLAN", help="A saved result, plan workbook or table of stops.")
+    Path,
+    Argument(metavar="PLAN", help="A saved result, plan workbook, table of stops or .sol file."),
 ]
 Objective = Annotated[
     str | None,

@@ -15,7 +15,7 @@ def read_solomon(path: Path, text: str) -> Tables:
     lines = number_lines(path, "\n".join(rows))
     if len(lines) < 3 or len(lines[0]) != 2:
         raise InputError(f"{path}: needs the fleet, the depot and customers; is it cut off?")
-    _, x, y, demand, earliest, latest, service = block(path, lines[1:], 7, "node")
+    _, x, y, demand, earliest, latest, service = block(path, sorted(lines[1:]), 7, "node")
     facts = {"x": x, "y": y, "demand": demand, "earliest": earliest, "latest": latest}
     return benchmark(
         {"x": x[:1], "y": y[:1], "opens": earliest[:1]},

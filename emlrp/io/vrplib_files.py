@@ -1,5 +1,6 @@
 """VRPLIB files, with the sections that PyVRP and LKH-3 add to the format."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +39,10 @@ _TYPES = (
     *("CVRP", "DCVRP", "ACVRP", "VRPTW", "CVRPTW", "MDVRP", "MDVRPTW"),
     *("HFVRP", "SDVRPTW", "MTVRP", "MTVRPTW", "MTVRPTWR", "VRPB", *_WITH_PICKUPS),
 )
+_SECTION = re.compile(r"^(\w+)_SECTION[ \t:]*", re.MULTILINE)
+# CVRPLIB's sets A, B, E, F, M, P and X are rounded, and those of these names are not.
+_ROUNDED_SETS = re.compile(r"[ABEFMPX]-n\d+-k\d+")
+_UNROUNDED_SETS = re.compile(r"(tai|cmt|golden|li)[_ -]?\d", re.IGNORECASE)
 _OPEN_WINDOW = 10_000_000  # how LKH-3's files say that there is no deadline
 
 
@@ -55,13 +60,64 @@ def read_vrplib(path: Path, text: str) -> Tables:
     from vrplib.parse import parse_vrplib
 
     try:
-        return _tables(path, parse_vrplib(text, compute_edge_weights=False), "EOF" in text[-200:])
+        ordered, weights = _in_order(path, text)
+        data: Data = parse_vrplib(ordered, compute_edge_weights=False)
+        if weights is not None and data.get("edge_weight_type", "EXPLICIT") == "EXPLICIT":
+            data["edge_weight"] = _matrix(path, data, np.array(weights.split(), float))
+        return _tables(path, data, "EOF" in text[-200:])
     except InputError:
         raise
     except KeyError as error:
         raise InputError(f"{path}: has no {str(error).upper()}; is it cut off?") from error
     except (ValueError, RuntimeError, TypeError, IndexError) as error:
         raise InputError(f"{path}: cannot be read as a VRPLIB file: {error}") from error
+
+
+def _in_order(path: Path, text: str) -> tuple[str, str | None]:
+    """Return the text with each section's rows sorted by their numbers, and its edge weights apart.
+
+    The vrplib package drops the rows' numbers, and knows only two layouts of edge weights.
+    """
+    from vrplib.parse.parse_utils import text2lines
+
+    head, *parts = _SECTION.split("\n".join(text2lines(text)).partition("\nEOF")[0])
+    lines, weights = [head], None
+    for name, body in zip(parts[::2], parts[1::2]):
+        if name == "EDGE_WEIGHT":
+            weights = body
+            continue
+        rows = text2lines(body)
+        if name.lower() in _UNDERSTOOD - {"depot"}:
+            rows.sort(key=lambda row: int(row.split()[0]))
+            numbers = [int(row.split()[0]) for row in rows]
+            if wrong := [n for n, number in enumerate(numbers, 1) if number != n]:
+                raise InputError(
+                    f"{path}: {name}_SECTION must number its rows from 1, each once; it has"
+                    f" {numbers[wrong[0] - 1]} in place of {wrong[0]}"
+                )
+        lines += [f"{name}_SECTION", *rows]
+    return "\n".join(lines), weights
+
+
+def _matrix(path: Path, data: Data, weights: Floats) -> Floats:
+    """Return the full matrix of edge weights, which may be wrapped over lines in any way."""
+    layout, size = data["edge_weight_format"], data["dimension"]
+    counts(path, size - 1, 1)
+    what = "numbers in EDGE_WEIGHT_SECTION"
+    if layout == "FULL_MATRIX":
+        expect(path, len(weights), size * size, what)
+        return weights.reshape(size, size)
+    triangle = re.fullmatch(r"(UPPER|LOWER)(_DIAG)?_(ROW|COL)", str(layout))
+    if not triangle:
+        raise InputError(f"{path}: EDGE_WEIGHT_FORMAT {layout} is not supported")
+    offset = 0 if triangle[2] else 1
+    expect(path, len(weights), size * (size + 1) // 2 - offset * size, what)
+    # One triangle's columns are the other triangle's rows.
+    upper = (triangle[1] == "UPPER") == (triangle[3] == "ROW")
+    rows, columns = np.triu_indices(size, offset) if upper else np.tril_indices(size, -offset)
+    matrix = np.zeros((size, size))
+    matrix[rows, columns] = matrix[columns, rows] = weights
+    return matrix
 
 
 def _tables(path: Path, data: Data, complete: bool) -> Tables:
@@ -210,4 +266,9 @@ def _rounding(path: Path, data: Data) -> str:
         return "exact"
     if "time_window" in data:
         return "tenths"
+    name, comment = (str(data.get(key, "")) for key in ("name", "comment"))
+    if _ROUNDED_SETS.match(name):
+        return "nearest"
+    if _UNROUNDED_SETS.match(name) or re.fullmatch(r"\d+\.\d*[1-9]", comment):  # a route's length
+        return "exact"
     return "nearest" if np.array(data["node_coord"]).dtype.kind == "i" else "exact"

@@ -1,17 +1,20 @@
 """A plan from a table of stops: typed by hand, or a plan workbook that may have been edited."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from emlrp.checker.replanned.ledger import with_sites_of
 from emlrp.errors import InputError
 from emlrp.instance import Instance, cells
 from emlrp.instance.headers import squeeze
 from emlrp.instance.problems import Origin, Problems
+from emlrp.instance.sheet import Sheet
 from emlrp.io.delimited import read_csv
 from emlrp.io.grid import Grid, Layout, as_sheet
 from emlrp.io.workbook import Workbook
@@ -28,7 +31,25 @@ Days = dict[str, list[Route]]  # by vehicle
 
 
 def from_csv(path: Path, instance: Instance) -> Saved:
-    grid = read_csv(path, stop_layout(instance))
+    return _from_grid(read_csv(path, stop_layout(instance)), instance)
+
+
+def from_frames(frames: Mapping[str, Any], instance: Instance) -> Saved:
+    """Read the frame of stops. A frame of depots adds those that are open without trips."""
+    saved, problems = _from_grid(_frame_grid("stops", frames["stops"]), instance), Problems()
+    depots = _frame_grid("depots", frames["depots"]) if "depots" in frames else None
+    flags = _open_column(depots, Names(instance), problems)
+    problems.raise_any()
+    opened = dict.fromkeys([*compress(flags, flags.values()), *saved.plan.open])
+    return replace(saved, plan=replace(saved.plan, open=tuple(opened)))
+
+
+def _frame_grid(name: str, frame: Any) -> Grid:
+    headers, columns = zip(*Sheet.of(name, frame).columns or [("", ())])
+    return Grid(name, [headers, *zip(*(np.asarray(column).tolist() for column in columns))])
+
+
+def _from_grid(grid: Grid, instance: Instance) -> Saved:
     return (
         _with_scenarios(grid, None, instance) if scenario_header(grid) else _typed([grid], instance)
     )
@@ -69,7 +90,7 @@ def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> Sa
         replace(before.get(response.id, response), routes=response.routes)
         for response in read_responses(grid, names, problems)
     ]
-    flags = _open_column(book, names, problems) if book else {}
+    flags = _open_column(_depots_sheet(book), names, problems)
     problems.raise_any()
     routes = tuple(route for response in responses for route in response.routes)
     opened = _opened(saved.plan.open, flags, routes, problems if book else Problems())
@@ -88,7 +109,7 @@ def _edited(book: Workbook, instance: Instance) -> Saved:
     grids = [g for name, g in zip(sheets, grids) if name in drivers or has_stops(g, instance)]
     own = _days(route for grid in grids for route in read_routes(grid, names, problems))
     own = {vehicle: [] for name, vehicle in drivers.items() if name in sheets} | own
-    flags = _open_column(book, names, problems)
+    flags = _open_column(_depots_sheet(book), names, problems)
     problems.raise_any()
     first = read_routes(book.grid(ORIGINAL), names, Problems())
     merged = own if days is None else _merged(days, own, _days(first), str(book.path))
@@ -141,10 +162,14 @@ def _merged(stops: Days, drivers: Days, original: Days, source: str) -> Days:
     return stops | edited
 
 
-def _open_column(book: Workbook, names: Names, problems: Problems) -> dict[str, bool]:
-    if DEPOTS not in book.sheets:
+def _depots_sheet(book: Workbook | None) -> Grid | None:
+    return book.grid(DEPOTS) if book and DEPOTS in book.sheets else None
+
+
+def _open_column(depots: Grid | None, names: Names, problems: Problems) -> dict[str, bool]:
+    if depots is None:
         return {}
-    sheet = as_sheet(book.grid(DEPOTS), Layout("depots", ["depot", "open"]))
+    sheet = as_sheet(depots, Layout("depots", ["depot", "open"]))
     columns = {squeeze(header): column for header, column in sheet.columns}
     if not {"depot", "open"} <= columns.keys():
         problems.add(f"{sheet.source}: needs the columns Depot and Open")
