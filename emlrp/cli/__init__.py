@@ -70,4 +70,7 @@ def application() -> typer.Typer:
 
 def main() -> None:
     terminal.own_streams()
-    application()(prog_name="emlrp")
+    try:
+        application()(prog_name="emlrp")
+    finally:
+        terminal.report_lost_output()

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -21,10 +22,38 @@ def began() -> float:
     return _began.pop() if _began else clock.now()
 
 
+class _StandardOutput(io.FileIO):
+    """Remembers a failed write, as to a full disk, so that the command still saves its files."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.failure else super().write(data)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            _StandardOutput.failure = error
+            return len(data)
+
+
+def report_lost_output() -> None:
+    """Exit with a message if standard output could not be written."""
+    with suppress(AttributeError, OSError, ValueError):  # it may be absent, or closed
+        sys.stdout.flush()
+    if failure := _StandardOutput.failure:
+        tell(f"emlrp: standard output cannot be written: {failure.strerror or failure}")
+        sys.exit(BAD_REQUEST)
+
+
 def own_streams() -> None:
     """Keep standard output for what Python prints: solver libraries print to its descriptor."""
     if sys.stdout is sys.__stdout__ and isinstance(sys.stdout, io.TextIOWrapper) and sys.stderr:
-        sys.stdout = os.fdopen(os.dup(1), "w", 1, sys.stdout.encoding, "backslashreplace")
+        # A Windows console needs the stream that `open` chooses, and it cannot be full.
+        raw = os.fdopen(os.dup(1), "wb", 0) if os.isatty(1) else _StandardOutput(os.dup(1), "w")
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, "backslashreplace", line_buffering=True
+        )
         os.dup2(2, 1)
 
 
