@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker.shortage import Advice
 from emlrp.constraint import Constraint
 from emlrp.errors import InputError
 from emlrp.instance import Instance
@@ -42,6 +43,7 @@ class Result:
     stats: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     trace: tuple[tuple[float, float | None, float | None], ...] = ()  # seconds, objective, bound
+    advice: tuple[Advice, ...] | None = None  # if remedies were tried; see `would_help`
 
     @staticmethod
     def of(verdict: Verdict) -> "Result":
@@ -116,6 +118,13 @@ class Result:
     @property
     def unmet(self) -> tuple[Unmet, ...]:
         return self.plan.unmet if self.plan else ()
+
+    @property
+    def would_help(self) -> tuple[Advice, ...]:
+        """Remedies for the shortage, best first. Only those that were tried have a `share`."""
+        if self.verdict is None or isinstance(self.verdict, ScenarioVerdict):
+            return ()
+        return self.verdict.shortage.remedies() if self.advice is None else self.advice
 
     @property
     def changes(self) -> tuple["Change", ...]:

@@ -1,7 +1,8 @@
 """What stands between an unmet need and one more delivery.
 
 Each pair of a vehicle type and a depot is put through the tests below, in order. A need's reason
-is the test that stops the pair which gets furthest, so the reason holds for every way to meet it.
+is the test that stops the pair which gets furthest, so no pair gets past that test. A delivery
+is a fuller load at a stop that the plan has, a stop inserted in one of its trips, or a direct trip.
 """
 
 from collections.abc import Iterator
@@ -31,8 +32,12 @@ class Obstacle(IntEnum):
     MAX_DEPOTS = auto()
     BUDGET = auto()
     ONE_STOP = auto()
+    NO_SPARE_VEHICLE = auto()
+    TRIPS = auto()
     FLEET = auto()
     BUSY = auto()
+    MIN_DROP = auto()
+    MAX_COST = auto()
     CONSTRAINT = auto()
     PRICE = auto()
     NOTHING = auto()
@@ -49,6 +54,7 @@ class Attempt:
     row: int
     item: int
     sites: Ints
+    money: float  # what `max_cost` leaves to spend
 
     def stopped_at(self) -> Ints:
         """The first physical obstacle of each depot and site, or NOTHING."""
@@ -96,12 +102,105 @@ class Attempt:
         yield Obstacle.BUDGET, (ledger.open | affordable)[:, None]
         if not settings.split_deliveries:
             yield Obstacle.ONE_STOP, self._one_stop_could_grow()
-        arrival, back = self._direct_trip(self._free_from[:, None])
-        yield (
-            Obstacle.FLEET,
-            (np.isfinite(back) & ~exceeds(back, fleet.shift[self.row])) | self.room,
-        )
-        yield Obstacle.BUSY, ~exceeds(arrival, instance.sites.latest[self.sites]) | self.room
+        yield from self._fleet_tests()
+
+    def _fleet_tests(self) -> Iterator[tuple[Obstacle, Any]]:
+        ledger, instance, row = self.ledger, self.ledger.instance, self.row
+        fleet, money = instance.vehicles, instance.in_money
+        spare = ledger.fleet_used[row] < fleet.count[row]
+        based, free = self._vehicles_in_use
+        on_the_way = self.room | np.isfinite(self._detours[0])
+        yield Obstacle.NO_SPARE_VEHICLE, (spare | based)[:, None] | on_the_way
+        yield Obstacle.TRIPS, (spare | np.isfinite(free))[:, None] | on_the_way
+        # Where a trip reaches a site only by way of others, no direct trip can be added.
+        yield Obstacle.NO_DIRECT_LEG, np.isfinite(self.round_trip) | on_the_way
+        # A direct trip by a vehicle in use, and by a spare one.
+        starts = np.array([free, np.full(len(free), 0.0 if spare else np.inf)])
+        arrival, back = self._direct_trip(starts[..., None])
+        direct = np.isfinite(back) & ~exceeds(back, fleet.shift[row])
+        yield Obstacle.FLEET, direct.any(axis=0) | on_the_way
+        direct &= ~exceeds(arrival, instance.sites.latest[self.sites])
+        yield Obstacle.BUSY, direct.any(axis=0) | on_the_way
+        direct &= self._meets_min_drop(fleet.capacity[row], fleet.volume[row])
+        yield Obstacle.MIN_DROP, direct.any(axis=0) | self.room | np.isfinite(self._detours[1])
+        if self.money < np.inf:
+            km = np.where(direct, sum(self._legs(money.distance)), 0)
+            opening = np.where(ledger.open, 0, instance.depots.open_cost)[:, None]
+            cost = km * money.vehicles.cost_per_km[row] + opening
+            cost[1] += fleet.fixed_cost[row]
+            least = np.minimum(np.where(direct, cost, np.inf).min(axis=0), self._detours[1])
+            rounding = ROUNDING * instance.settings.max_cost
+            yield Obstacle.MAX_COST, (least <= self.money + rounding) | self.room
+
+    def _meets_min_drop(self, weight: float, volume: float) -> Any:
+        """A new stop, with this much room, might bring `min_drop` or the site's whole need."""
+        ledger, instance = self.ledger, self.ledger.instance
+        items, depots = instance.items, instance.depots
+        if not instance.settings.min_drop:
+            return True
+        room = np.minimum(weight, depots.capacity - ledger.shipped @ items.weight)[:, None]
+        need, demand = ledger.unmet[self.sites], instance.sites.demand[self.sites]
+        if not instance.settings.split_deliveries:  # the new stop would replace the site's own
+            need = demand
+        most = np.minimum(need, (depots.stock - ledger.shipped)[:, None])
+        most = most * instance.vehicles.carries[self.row]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            most = np.fmin(most, np.fmin(room[..., None] / items.weight, volume / items.volume))
+        most = np.where(items.whole, np.floor(most * (1 + ROUNDING)), most)
+        heavy = ~exceeds(instance.settings.min_drop, np.minimum(most @ items.weight, room))
+        fits = ~exceeds(demand @ items.weight, room) & ~exceeds(demand @ items.volume, volume)
+        return heavy | (fits & ~exceeds(demand, most).any(axis=2))
+
+    @cached_property
+    def _detours(self) -> Floats:
+        """The least cost of inserting a stop in a trip with room: at all, and with `min_drop`."""
+        ledger, instance = self.ledger, self.ledger.instance
+        fleet, items = instance.vehicles, instance.items
+        least = np.full((2, len(ledger.open), len(self.sites)), np.inf)
+        allowed = instance.settings.split_deliveries | (ledger.stops[self.sites] == 0)
+        for trips in ledger.vehicles.values():
+            for position, trip in enumerate(trips if trips[0].row == self.row else ()):
+                if trip.begun or not self._has_room(trip):
+                    continue
+                cost = np.where(allowed, self._insertion_cost(trips[position:]), np.inf)
+                weight = fleet.capacity[self.row] - trip.load @ items.weight
+                volume = fleet.volume[self.row] - trip.load @ items.volume
+                enough = np.broadcast_to(self._meets_min_drop(weight, volume), least.shape[1:])
+                costs = [cost, np.where(enough[trip.depot], cost, np.inf)]
+                least[:, trip.depot] = np.minimum(least[:, trip.depot], costs)
+        return least
+
+    def _insertion_cost(self, trips: list[Trip]) -> Floats:
+        """By site: the least cost of a stop in the first of these trips that makes none late."""
+        instance, row, trip = self.ledger.instance, self.row, trips[0]
+        sites, money = instance.sites, instance.in_money
+        # Going backwards, the latest arrival at each place that keeps all later ones in time.
+        due, dues = self.ledger.due_back(trip.vehicle), list[float]()
+        for later in reversed(trips):
+            legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))
+            if not np.isfinite(legs).all():
+                return np.full(len(self.sites), np.inf)
+            dues = [due]
+            for site, leg in zip(later.sites[::-1], legs[::-1]):
+                dues.append(min(sites.latest[site], dues[-1] - leg - sites.service_time[site]))
+            due = dues[-1] - legs[0] - instance.depots.load_time[later.depot]
+        before, after = np.array(trip.places[:-1])[:, None], np.array(trip.places[1:])[:, None]
+        place = len(self.ledger.open) + self.sites
+        leaves = np.append(trip.departure, trip.arrivals + sites.service_time[trip.sites])
+        arrival = leaves[:, None] + instance.time(row, before, place)
+        arrival = np.maximum(arrival, sites.earliest[self.sites])
+        onward = arrival + sites.service_time[self.sites] + instance.time(row, place, after)
+        fits = np.isfinite(onward) & ~exceeds(arrival, sites.latest[self.sites])
+        fits &= ~exceeds(onward, np.array(dues[::-1])[:, None])
+        if (limits := instance.trip_limits) is not None:
+            exposure = instance.networks[instance.vehicles.network[row]].exposure
+            own = exposure[:, before, after]
+            added = exposure[:, before, place] + exposure[:, place, after] - own
+            total = own.sum(axis=1, keepdims=True) + added
+            fits &= ~exceeds(total, limits[:, None, None]).any(axis=0)
+        km = money.distance(row, before, place) + money.distance(row, place, after)
+        km = np.where(fits, km - money.distance(row, before, after), 0)
+        return np.where(fits, km * money.vehicles.cost_per_km[row], np.inf).min(axis=0)
 
     def pays(self) -> Bools:
         """Filling a trip that calls there, or making a direct one, would lower the cost."""
@@ -120,7 +219,8 @@ class Attempt:
         travel = np.where(np.isfinite(there + home), there + home, 0) * rate
         fixed = np.where(ledger.open, 0, depots.open_cost) + fleet.fixed_cost[self.row]
         price = items.shortage_cost[self.item]
-        return (self.room & (price > 0)) | (most * price > travel + fixed[:, None])
+        on_the_way = (self.room & (price > 0)) | (self._bit[self.item] * price > self._detours[1])
+        return on_the_way | (most * price > travel + fixed[:, None])
 
     @cached_property
     def round_trip(self) -> Floats:
@@ -152,7 +252,7 @@ class Attempt:
 
     @cached_property
     def _bit(self) -> Floats:
-        """The smallest delivery worth the name, by item."""
+        """By item: one unit or, where units can be divided, a millionth of the total need."""
         instance = self.ledger.instance
         bit = np.zeros(len(instance.items))
         sliver = instance.sites.demand[:, self.item].sum() * ROUNDING * 1e4
@@ -187,15 +287,16 @@ class Attempt:
         return self._fits(load) & carried & (takes_over | self._calls)
 
     @cached_property
-    def _free_from(self) -> Floats:
-        """By depot, when a vehicle could first load for one more trip."""
+    def _vehicles_in_use(self) -> tuple[Bools, Floats]:
+        """By depot: whether one works from there, and when one could load for another trip."""
         ledger, fleet = self.ledger, self.ledger.instance.vehicles
-        spare = ledger.fleet_used[self.row] < fleet.count[self.row]
-        free = np.full(len(ledger.open), 0.0 if spare else np.inf)
+        based, free = np.zeros(len(ledger.open), bool), np.full(len(ledger.open), np.inf)
         for *_, last in ledger.vehicles.values():
-            if last.row == self.row and last.number < fleet.trips[self.row]:
-                free[last.depot] = min(free[last.depot], last.free)
-        return free
+            if last.row == self.row and last.free < np.inf:
+                based[last.depot] = True
+                if last.number < fleet.trips[self.row]:
+                    free[last.depot] = min(free[last.depot], last.free)
+        return based, free
 
     def _legs(self, measure: Any) -> tuple[Floats, Floats]:
         depots = np.arange(len(self.ledger.open))[:, None]

@@ -1,9 +1,9 @@
-"""Why each unmet need is unmet, and what would help most."""
+"""Why each unmet need is unmet, and what would lift each obstacle."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.plan import Unmet
 from emlrp.wording import listed, number, plain
+
+if TYPE_CHECKING:
+    from emlrp.checker.verdict import Verdict
 
 # Each obstacle's reason, as "cause: detail", and its remedy.
 _WORDS = {
@@ -68,13 +71,29 @@ _WORDS = {
         "one stop only: split deliveries are off, and no single load can bring more",
         "Allowing split deliveries to {sites}",
     ),
+    Obstacle.NO_SPARE_VEHICLE: (
+        "no spare vehicle: none that could bring it works from a depot that could supply it",
+        "One more {vehicle} at {depot}",
+    ),
+    Obstacle.TRIPS: (
+        "no trips left: the vehicles that could bring it make all the trips that they may",
+        "One more {vehicle} at {depot}",
+    ),
     Obstacle.FLEET: (
-        "no vehicle time: no vehicle is free for another trip from a depot that has it",
+        "no vehicle time: another trip from a depot that has it would end after the shift",
         "One more {vehicle} at {depot}",
     ),
     Obstacle.BUSY: (
         "deadline: the vehicles that could bring it are busy until too late",
         "One more {vehicle} at {depot}",
+    ),
+    Obstacle.MIN_DROP: (
+        "minimum drop: no further stop could bring min_drop, or the whole need at once",
+        "A lower min_drop, for {sites}",
+    ),
+    Obstacle.MAX_COST: (
+        "cost limit: one more delivery would take the cost past max_cost",
+        "A higher max_cost",
     ),
     Obstacle.CONSTRAINT: (
         "constraint: one more delivery would break a constraint of the model",
@@ -91,11 +110,22 @@ _WORDS = {
 }
 
 
+class Advice(NamedTuple):
+    """A remedy for a plan's shortage. One that was not tried has no share and no verdict."""
+
+    remedy: str
+    share: float | None = None  # of the plan's deprivation, that the remedy removes
+    verdict: "Verdict | None" = None  # on the plan that does so, in the case with the remedy
+
+
 @dataclass(frozen=True, eq=False)
 class Shortage:
+    """The unmet needs of a plan, and the obstacle to each."""
+
     ledger: Ledger
     priced: Bools
     constraints: OwnConstraints
+    spent: float  # the cost that `max_cost` limits
 
     @cached_property
     def lines(self) -> tuple[Unmet, ...]:
@@ -111,20 +141,22 @@ class Shortage:
         )
 
     @cached_property
-    def remedies(self) -> tuple[tuple[str, float], ...]:
-        """What would help, with the share of the shortage that each addresses, largest first."""
-        shares: Counter[str] = Counter()
-        for obstacle in map(Obstacle, np.unique(self._obstacles[self.ledger.unmet > 0])):
-            blocked = (self._obstacles == obstacle) & (self.ledger.unmet > 0)
-            shares[self._remedy(obstacle, blocked)] += self._gravity[blocked].sum()
-        return tuple((words, float(x / self._gravity.sum())) for words, x in shares.most_common())
+    def blocked(self) -> dict[Obstacle, Bools]:
+        """The unmet needs, site x item, that each obstacle holds back. The gravest comes first."""
+        short = self.ledger.unmet > 0
+        found = map(Obstacle, np.unique(self._obstacles[short]))
+        needs = {obstacle: short & (self._obstacles == obstacle) for obstacle in found}
+        return dict(sorted(needs.items(), key=lambda pair: -self.losses[pair[1]].sum()))
 
     @cached_property
-    def _gravity(self) -> Floats:
-        """Site x item: unmet weight times priority, or the quantity where that is all zero."""
-        instance, unmet = self.ledger.instance, self.ledger.unmet
-        weighted = unmet * instance.items.weight * instance.sites.priority[:, None]
-        return weighted if weighted.any() else unmet
+    def losses(self) -> Floats:
+        """Site x item: each need's part of the deprivation."""
+        return self.ledger.instance.goals.deprivation.each(self.ledger.met)
+
+    def remedies(self, except_for: Collection[Obstacle] = ()) -> tuple[Advice, ...]:
+        """Return what would lift each obstacle but those given. None has a share."""
+        left = (pair for pair in self.blocked.items() if pair[0] not in except_for)
+        return tuple(map(Advice, dict.fromkeys(self._remedy(*pair) for pair in left)))
 
     @cached_property
     def _obstacles(self) -> Ints:
@@ -135,9 +167,10 @@ class Shortage:
         return furthest
 
     def _attempts(self, needs: Bools) -> Iterator[Attempt]:
+        money = self.ledger.instance.settings.max_cost - self.spent
         for item in np.flatnonzero(needs.any(axis=0)):
             for row in range(len(self.ledger.instance.vehicles)):
-                yield Attempt(self.ledger, row, int(item), np.flatnonzero(needs[:, item]))
+                yield Attempt(self.ledger, row, int(item), np.flatnonzero(needs[:, item]), money)
 
     def _stopped_at(self, attempt: Attempt) -> Ints:
         stopped = attempt.stopped_at()
@@ -151,7 +184,7 @@ class Shortage:
 
     def _remedy(self, obstacle: Obstacle, blocked: Bools) -> str:
         instance, words = self.ledger.instance, _WORDS[obstacle][1]
-        gravity = np.where(blocked, self._gravity, 0).sum(axis=1)
+        gravity = np.where(blocked, self.losses, 0).sum(axis=1)
         sites = sorted(np.flatnonzero(blocked.any(axis=1)), key=lambda site: -gravity[site])
         amounts = np.where(blocked, self.ledger.unmet, 0).sum(axis=0)
         lacking = {item: amount for item, amount in zip(instance.items.ids, amounts) if amount}

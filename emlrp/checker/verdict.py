@@ -141,7 +141,7 @@ class Verdict:
 
     @cached_property
     def shortage(self) -> Shortage:
-        return Shortage(self.ledger, self.priced, self.constraints)
+        return Shortage(self.ledger, self.priced, self.constraints, self.spending)
 
     @property
     def unmet(self) -> tuple[Unmet, ...]:

@@ -1,13 +1,17 @@
 """The main facts of a plan in a planner's words, shared by every format."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.exposure import exposure_of
+from emlrp.checker.shortage import Advice
 from emlrp.plan import Unmet
+from emlrp.report import people
 from emlrp.result import Result
 from emlrp.wording import counted, duration, listed, number, share
 
@@ -65,7 +69,7 @@ def facts(verdict: Verdict) -> list[Fact]:
             duration(verdict.latest),
             f"total arrival time {number(verdict.total_arrival)} min",
         ),
-        _need_met(verdict),
+        *_need_met(verdict),
         Fact("Vehicles", f"{len(ledger.vehicles):,}", f"{fleet}; {driven}" if fleet else ""),
         *_route_risk(verdict),
     ]
@@ -82,28 +86,25 @@ def _route_risk(verdict: Verdict) -> list[Fact]:
     return [Fact("Highest route risk", share(each[worst].risk), detail)]
 
 
-def _need_met(verdict: Verdict) -> Fact:
+def _need_met(verdict: Verdict) -> list[Fact]:
     demand, unmet = verdict.instance.sites.demand, verdict.ledger.unmet
-    weight = verdict.instance.items.weight
-    weight = weight if (demand @ weight).any() else np.ones_like(weight)
-    met = 1 - (unmet @ weight).sum() / (demand @ weight).sum() if unmet.any() else 1.0
     needy, short = int(demand.any(axis=1).sum()), int(unmet.any(axis=1).sum())
     detail = f"{needy - short:,} of {counted(needy, 'site')} in full"
-    if unserved := int((demand.any(axis=1) & ~verdict.ledger.received.any(axis=1)).sum()):
+    if not short:
+        return [Fact("Need met", share(1), detail)]
+    if unserved := verdict.sites_with_nothing:
         detail += f", {unserved:,} with nothing"
-    return Fact("Need met", share(min(met, 0.999) if short else met), detail)
+    return [
+        Fact("Need met", share(min(people.overall_fill(verdict), 0.999)), detail),
+        Fact("Deprivation", number(verdict.deprivation), "0 if every need is met, 1 if none is"),
+    ]
 
 
 def shortage_by_reason(verdict: Verdict) -> dict[str, dict[str, list[Unmet]]]:
-    """Reason, then site, with the gravest of each first."""
-    sites, items = verdict.instance.sites, verdict.instance.items
-
-    def gravity(line: Unmet) -> float:
-        priority = sites.priority[sites.index[line.site]]
-        return line.quantity * items.weight[items.index[line.item]] * priority
-
+    """Return the unmet lines by reason and then site, those that add most deprivation first."""
+    sites, losses = verdict.instance.sites, verdict.shortage.losses.sum(axis=1)
     reasons: dict[str, dict[str, list[Unmet]]] = {}
-    for line in sorted(verdict.unmet, key=gravity, reverse=True):
+    for line in sorted(verdict.unmet, key=lambda line: -losses[sites.index[line.site]]):
         reasons.setdefault(line.reason, {}).setdefault(line.site, []).append(line)
     return reasons
 
@@ -115,5 +116,13 @@ def lacking(verdict: Verdict, lines: list[Unmet]) -> str:
     return f"{site} ({', '.join(f'{number(line.quantity)} {line.item}' for line in lines)})"
 
 
-def remedies(verdict: Verdict) -> list[str]:
-    return [f"{words} ({share(x)} of the shortage)" for words, x in verdict.shortage.remedies]
+def effect(advice: Advice) -> str:
+    """Return what a remedy was found to do. The figure is rounded down, so a plan attains it."""
+    if advice.share is None:
+        return "not tried"
+    percent = math.floor(advice.share * 1000 + 1e-9) / 10
+    return f"removes {f'{percent:g}%' if percent else 'under 0.1%'} of the deprivation"
+
+
+def remedies(advice: Sequence[Advice]) -> list[str]:
+    return [f"{each.remedy} ({effect(each)})" for each in advice]

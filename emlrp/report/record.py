@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker.shortage import Advice
 from emlrp.plan import OBJECTIVE, Response, Route
 from emlrp.report.replanned import replan_record
 from emlrp.result import Result
@@ -35,7 +36,7 @@ def result_record(result: Result) -> dict[str, Any]:
     if result.program is not None:
         answer = {"program": result.program.name, "values": result.named_values}
     else:
-        answer = {"case": result.name, **plan_record(result.verdict)}
+        answer = {"case": result.name, **plan_record(result.verdict, result.would_help)}
     tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
     return jsonable(head) | answer | jsonable(tail)
 
@@ -46,7 +47,7 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
     return jsonable(head | {"objective": verdict.objective} | plan_record(verdict))
 
 
-def plan_record(verdict: Verdict | None) -> dict[str, Any]:
+def plan_record(verdict: Verdict | None, advice: Sequence[Advice] | None = None) -> dict[str, Any]:
     totals = ["cost", "total_arrival", "latest", "costs", "unmet_weight", "deprivation"]
     totals.append("sites_with_nothing")
     if verdict is not None and verdict.people_with_nothing is not None:
@@ -56,11 +57,12 @@ def plan_record(verdict: Verdict | None) -> dict[str, Any]:
     if isinstance(verdict, ScenarioVerdict):
         figures = {key: getattr(verdict, key) for key in totals}
         return plan_record(None) | figures | _scenarios_record(verdict)
+    advice = verdict.shortage.remedies() if advice is None else advice
     return {key: getattr(verdict, key) for key in totals} | {
         "open": list(verdict.plan.open),
         "routes": [route_record(route) for route in verdict.plan.routes],
         "unmet": [dict(vars(line)) for line in verdict.unmet],
-        "would_help": [{"remedy": words, "share": x} for words, x in verdict.shortage.remedies],
+        "would_help": [{"remedy": each.remedy, "share": each.share} for each in advice],
         **replan_record(verdict),
     }
 

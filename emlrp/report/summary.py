@@ -10,12 +10,14 @@ import numpy as np
 from rich.cells import cell_len
 
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.report import headline, replanned, scenarios, tables
+from emlrp.checker.shortage import Advice
+from emlrp.report import headline, people, replanned, scenarios, tables
 from emlrp.result import Result
 from emlrp.wording import counted, duration, number, share
 
 MOST_ROWS = 16
 MOST_SHORT = 6
+MOST_REMEDIES = 4
 MOST_CHANGES = 40
 MOST_ORDER_LINES = 80
 MOST_VIOLATIONS = 100
@@ -25,7 +27,10 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def result_summary(result: Result) -> str:
     blocks = [[f"{result.name}: {headline.status_line(result)}"]]
     if result.verdict is not None:
-        blocks += [*_replan_blocks(result.verdict), *_plan_blocks(result.verdict)]
+        blocks += [
+            *_replan_blocks(result.verdict),
+            *_plan_blocks(result.verdict, result.would_help),
+        ]
     elif result.named_values is not None and result.objective is not None:
         values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
         blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
@@ -42,7 +47,7 @@ def verdict_summary(verdict: Verdict) -> str:
     broken = [f"  {violation}" for violation in verdict.violations]
     state = f"fails the check, with {counted(len(broken), 'violation')}" if broken else "is valid"
     first = [f"{verdict.instance.name}: the plan {state}", *_cut(broken, MOST_VIOLATIONS)]
-    return joined([first, *_plan_blocks(verdict)])
+    return joined([first, *_plan_blocks(verdict, None)])
 
 
 def note_lines(notes: Sequence[str]) -> list[str]:
@@ -85,7 +90,7 @@ def _replan_blocks(verdict: Verdict) -> list[list[str]]:
     ]
 
 
-def _plan_blocks(verdict: Verdict) -> list[list[str]]:
+def _plan_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[str]]:
     if isinstance(verdict, ScenarioVerdict):
         return _scenario_blocks(verdict)
     facts = headline.facts(verdict)
@@ -94,7 +99,22 @@ def _plan_blocks(verdict: Verdict) -> list[list[str]]:
     if verdict.uncertainty:
         facts.append(headline.Fact("Planned for", str(verdict.uncertainty)))
     few_trips = len(verdict.ledger.trips) <= MOST_ROWS
-    return [aligned(facts), _trips(verdict) if few_trips else _depots(verdict), *_shortage(verdict)]
+    return [
+        people.findings(verdict),
+        aligned(facts),
+        people.costly_vehicles(verdict),
+        _districts(verdict),
+        _trips(verdict) if few_trips else _depots(verdict),
+        *_shortage(verdict, advice),
+    ]
+
+
+def _districts(verdict: Verdict) -> list[str]:
+    header, rows = ["District", "Need met", "Sites", "With nothing"], []
+    for row in people.districts(verdict):
+        counts = row.sites, row.sites_with_nothing, row.people, row.people_with_nothing
+        rows.append([row.district, share(row.fill), *(number(x) for x in counts if x is not None)])
+    return table(header + ["People", "With nothing"] * any(len(row) > 4 for row in rows), rows)
 
 
 def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
@@ -114,19 +134,15 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     header = [labels.get(key, key).replace("_", " ").capitalize() for key in header]
     items, placed = tables.stock(verdict)
     amounts = [[depot, *map(number, row)] for depot, *row in placed]
-    worst = max(verdict.scenarios, key=lambda name: _weight_short(verdict.scenarios[name]))
-    short = _shortage(verdict.scenarios[worst])
+    worst = max(verdict.scenarios, key=lambda name: verdict.scenarios[name].deprivation)
+    short = _shortage(verdict.scenarios[worst], None)
+    lead = [f"In {worst}, where most is lacking", *people.findings(verdict.scenarios[worst])]
     return [
         aligned(scenarios.facts_of(verdict)),
         table(header, cells),
         table(["Stock to place", *items[1:]], amounts),
-        *([[f"In {worst}, where most is lacking"], *short] if short else []),
+        *([lead, *short] if short else []),
     ]
-
-
-def _weight_short(verdict: Verdict) -> tuple[float, float]:
-    unmet = verdict.ledger.unmet.sum(axis=0)
-    return unmet @ verdict.instance.items.weight, unmet.sum()
 
 
 def _trips(verdict: Verdict) -> list[str]:
@@ -154,14 +170,16 @@ def _depots(verdict: Verdict) -> list[str]:
     return table(("Depot", "Vehicles", "Trips", "Sites", "Weight shipped"), rows)
 
 
-def _shortage(verdict: Verdict) -> list[list[str]]:
+def _shortage(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[str]]:
     if not verdict.unmet:
         return []
     lines = ["Who goes short, and why"]
     for reason, sites in headline.shortage_by_reason(verdict).items():
         names = _cut([headline.lacking(verdict, unmet) for unmet in sites.values()], MOST_SHORT)
         lines += [f"  {counted(len(sites), 'site')}, {reason}", *(f"    {x}" for x in names)]
-    return [lines, ["What would help most", *(f"  {x}" for x in headline.remedies(verdict)[:3])]]
+    advice = verdict.shortage.remedies() if advice is None else advice
+    remedies = [f"  {line}" for line in headline.remedies(advice[:MOST_REMEDIES])]
+    return [lines, ["What would help most", *remedies] if remedies else []]
 
 
 def effort(result: Result) -> list[str]:

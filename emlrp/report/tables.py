@@ -14,6 +14,7 @@ from emlrp.checker.ledger import Trip
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.plan import OBJECTIVE
+from emlrp.report import people
 from emlrp.report.stop_columns import item_headers
 from emlrp.result import Result
 from emlrp.uncertainty import Regret
@@ -94,6 +95,14 @@ def shortages(verdict: Verdict) -> Table:
     return Table(header, rows)
 
 
+def districts(verdict: Verdict) -> Table:
+    """A row for each district, the least served first."""
+    rows = [
+        [plain(x) if isinstance(x, float) else x for x in row] for row in people.districts(verdict)
+    ]
+    return Table(list(people.District._fields), rows)
+
+
 def overview(verdict: ScenarioVerdict) -> Table:
     """A row for each scenario."""
     regrets = isinstance(verdict.attitude, Regret)
@@ -130,10 +139,11 @@ TABLES: dict[str, Callable[[Verdict], Table]] = {
 
 
 def _makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
+    tables = TABLES | ({"districts": districts} if any(verdict.instance.sites.district) else {})
     if not isinstance(verdict, ScenarioVerdict):
-        return {name: partial(make, verdict) for name, make in TABLES.items()}
+        return {name: partial(make, verdict) for name, make in tables.items()}
     own = {"scenarios": partial(overview, verdict), "stock": partial(stock, verdict)}
-    return {**{name: partial(stacked, make, verdict) for name, make in TABLES.items()}, **own}
+    return {**{name: partial(stacked, make, verdict) for name, make in tables.items()}, **own}
 
 
 def frames(verdict: Verdict) -> dict[str, "DataFrame"]:

@@ -103,7 +103,7 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
             for label, value, more in scenarios.facts_of(verdict)
         ),
         *([["Planned for", str(verdict.uncertainty)]] if verdict.uncertainty else []),
-        *(["Would help", remedy] for remedy in headline.remedies(verdict) if verdict.unmet),
+        *(["Would help", remedy] for remedy in headline.remedies(result.would_help)),
         *(["Note", note] for note in result.notes),
         ["Times", "Hours and minutes from the start of the operation."],
         ["Editing", _EDITING],

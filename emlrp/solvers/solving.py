@@ -17,6 +17,7 @@ from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.result import Result, case_options
 from emlrp.solvers import presets, registry, vetting
+from emlrp.solvers.advice import advise, seconds_to_reserve
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import (
     ModelOutcome,
@@ -50,6 +51,7 @@ def solve(
     interrupt: Event | None = None,
     executor: Any = None,
     scheduler: str | None = None,
+    advice: bool = True,
     **parameters: Any,
 ) -> Result:
     """Solve a model or a bare program, and check the answer.
@@ -59,7 +61,8 @@ def solve(
     `emlrp.clock.now()`; by default, now), and `reserve` seconds of it are left for the caller.
     `start` is a plan, a result or a program's values to begin from. Ctrl-C, or setting
     `interrupt`, returns the best answer so far. The search routes scenarios in `executor`, or on
-    the Dask cluster at `scheduler`, if either is given.
+    the Dask cluster at `scheduler`, if either is given. If needs go unmet, up to a tenth of the
+    limit goes on measuring the remedies in `would_help`, unless `advice` is false.
     """
     started = clock.now() if started is None else started
     problem = Model(problem) if isinstance(problem, Instance) else problem
@@ -74,8 +77,11 @@ def solve(
     if isinstance(problem, Model):
         reserve += _seconds_to_check(problem.instance)
     limit = limits["time_limit"] or math.inf
+    usable, for_advice = max(limit - reserve, limit / 2), 0.0
+    if advice and isinstance(problem, Model):
+        for_advice = seconds_to_reserve(problem.instance, limit)
     run = Run(
-        time_limit=max(limit - reserve, limit / 2),
+        time_limit=usable - for_advice,
         iterations=limits["iterations"],
         seed=limits["seed"],
         threads=limits["threads"],
@@ -88,6 +94,9 @@ def solve(
     with interruptible(run.interrupt):
         if isinstance(problem, Model):
             result = _solve_model(preset.name, method, problem, run, start)
+            if advice and result.verdict is not None:
+                found = advise(problem, result.verdict, replace(run, time_limit=usable), limit)
+                result = replace(result, advice=found, seconds=run.elapsed())
         elif isinstance(problem, SelfSolving):
             stated = [name.replace("-", "_") for name in preset.parameters | parameters]
             result = problem.solve_by(preset.name, method, run, start, stated)

@@ -28,7 +28,9 @@ class Series:
         """In a share of the time that is left. A start that does not suit is dropped."""
         seconds = None if self.ends == math.inf else max(0.05, share * (self.ends - clock.now()))
         start = start if start and self._takes_a_start and check(model, start) else None
-        return solve(model, self.solver, time_limit=seconds, start=start, **self.options)
+        return solve(
+            model, self.solver, time_limit=seconds, start=start, advice=False, **self.options
+        )
 
     @property
     def _takes_a_start(self) -> bool:

@@ -29,11 +29,18 @@ def brief(tmp_path_factory):
 def test_the_headline_comes_first_and_names_stay_text(browser, brief):
     with opened(browser, brief) as tab:
         assert tab.inner_text("h1") == (
+            "1 of 3 sites gets nothing. "
             "Send 2 vehicles from 北川仓库. "
             "The last delivery arrives after 1 h 16 min, and 2 sites go short."
         )
         titles = tab.locator("h2").all_inner_texts()
-        assert titles[:4] == ["Who goes short, and why", "Map", "Vehicles", "Depots"]
+        assert titles[:5] == [
+            "Who is served",
+            "Who goes short, and why",
+            "Map",
+            "Vehicles",
+            "Depots",
+        ]
         text = tab.inner_text("body")
         assert all(name in text for name in (SCRIPT, FORMULA, "龙池镇", "<i>valley</i>", "Cut off"))
         assert tab.locator("script").count() == 2

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from emlrp import __version__
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.report import headline, scenarios
+from emlrp.report import headline, people, scenarios
 from emlrp.report.brief import scenarios as by_scenario
 from emlrp.report.brief.sections import SECTIONS, Section, notes
 from emlrp.report.maps import map_assets, plan_map
@@ -69,8 +69,10 @@ def _headline(verdict: Verdict) -> str:
     outcome = (
         f"{counted(short, 'site')} go{'es' * (short == 1)} short" if short else "every need is met"
     )
+    lead = people.left_out(verdict)
+    lead = f"{lead[0].upper()}{lead[1:]}. " if short else ""
     if not ledger.trips:
-        return f"No vehicle goes out, and {outcome}."
+        return f"{lead}No vehicle goes out{'' if short else ', and every need is met'}."
     names = [depots.names[depot] for depot in sorted({trip.depot for trip in ledger.trips})]
     opened = (
         listed(names)
@@ -78,6 +80,6 @@ def _headline(verdict: Verdict) -> str:
         else counted(len(names), "depot")
     )
     return (
-        f"Send {counted(len(ledger.vehicles), 'vehicle')} from {opened}. "
+        f"{lead}Send {counted(len(ledger.vehicles), 'vehicle')} from {opened}. "
         f"The last delivery arrives after {duration(verdict.latest)}, and {outcome}."
     )

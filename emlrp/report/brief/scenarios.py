@@ -36,7 +36,8 @@ def own_sections(result: Result, verdict: ScenarioVerdict) -> list[Section | Non
     for name in order[:_DETAILED]:
         part = result.in_scenario(name)
         chance = verdict.case.scenarios.probability[verdict.case.scenarios.index[name]]
-        shown = (make(part) for make in (sections.routes, sections.shortage, sections.depot_use))
+        makers = sections.people_served, sections.routes, sections.shortage, sections.depot_use
+        shown = (make(part) for make in makers)
         html = Markup("<br>").join(section.html for section in shown if section)
         found.append(Section(f"If {name} comes ({share(chance)})", html))
     return found

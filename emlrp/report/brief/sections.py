@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
 from emlrp.replanning.changes import orders_of
-from emlrp.report import headline, replanned, tables
+from emlrp.report import headline, people, replanned, tables
 from emlrp.report.maps import plan_map
 from emlrp.report.maps.scene import amounts, depot_colours
 from emlrp.report.pages import render
@@ -44,6 +44,14 @@ def changes(result: Result) -> Section | None:
     return Section("What changes", html)
 
 
+def people_served(result: Result) -> Section | None:
+    verdict = result.checked
+    findings = [*people.findings(verdict), *people.costly_vehicles(verdict)]
+    districts = people.districts(verdict)
+    html = render("people.html", findings=findings, districts=districts)
+    return Section("Who is served", html) if findings or districts else None
+
+
 def shortage(result: Result) -> Section | None:
     verdict = result.checked
     reasons = [
@@ -55,7 +63,9 @@ def shortage(result: Result) -> Section | None:
         }
         for reason, sites in headline.shortage_by_reason(verdict).items()
     ]
-    html = render("shortage.html", reasons=reasons, remedies=verdict.shortage.remedies)
+    remedies = [(each.remedy, headline.effect(each)) for each in result.would_help]
+    measured = any(each.share for each in result.would_help)
+    html = render("shortage.html", reasons=reasons, remedies=remedies, measured=measured)
     return Section("Who goes short, and why", html) if reasons else None
 
 
@@ -147,6 +157,7 @@ def notes(result: Result) -> Section | None:
 
 SECTIONS: list[Callable[[Result], Section | None]] = [
     changes,
+    people_served,
     shortage,
     routes,
     timelines,

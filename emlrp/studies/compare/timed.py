@@ -47,7 +47,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
     problem, solver = pickle.loads(pickled_problem), pickle.loads(pickled_solver)
     _warm_up(solver, problem)
     pulse.allow(allowance(limits["time_limit"]))
-    result = solve(problem, solver, **limits)
+    result = solve(problem, solver, advice=False, **limits)
     pulse.allow(SETUP_SECONDS)
     spares.close()  # a worker's memory is counted once it has ended
     compiled = time.perf_counter() - clock.now() > 0.1
@@ -87,7 +87,7 @@ def _warm_up(solver: Any, problem: Any) -> None:
         for method in [solver, *also]:
             with suppress(Refused):
                 tiny = Model(emlrp.generate(4, 2), objective)
-                solve(tiny, method, iterations=10, threads=1, time_limit=30)
+                solve(tiny, method, iterations=10, threads=1, time_limit=30, advice=False)
 
 
 def _case_notes(result: Result) -> tuple[str, ...]:

@@ -1,0 +1,125 @@
+"""What would help most: remedies for a plan's shortage, each measured on a checked plan."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+from emlrp import clock
+from emlrp.checker import ScenarioVerdict, Verdict, check
+from emlrp.checker.obstacles import Obstacle
+from emlrp.checker.shortage import Advice
+from emlrp.instance import Instance
+from emlrp.model import Model
+from emlrp.plan import Plan
+from emlrp.solvers.advice.insertion import extended
+from emlrp.solvers.advice.remedies import (
+    Relaxation,
+    needed,
+    relaxations,
+    rows_in_full_use,
+    with_one_more,
+)
+from emlrp.solvers.run import Run
+
+TIME_SHARE = 0.1  # of the time limit
+_MOST_STEPS = 3000  # insertion steps for one remedy, which bounds a run that has no time limit
+_SPARE_CAPACITY = "Further deliveries with the present vehicles and stock"
+
+
+class Trial(NamedTuple):
+    """A remedy, and a checked plan for the case that has it."""
+
+    words: str
+    verdict: Verdict
+
+
+def seconds_to_reserve(instance: Instance, time_limit: float) -> float:
+    """Return the part of a time limit to keep for advice, which is 0 if none can be given."""
+    fleet, depots, settings = instance.vehicles, instance.depots, instance.settings
+    limits = fleet.count, depots.stock, depots.capacity, fleet.shift
+    limited = any((limit < math.inf).any() for limit in limits) or settings.max_cost < math.inf
+    if not (settings.shortfall and limited) or len(instance.scenarios):
+        return 0.0
+    return min(TIME_SHARE * time_limit, 0.15 + 0.002 * len(instance.sites))
+
+
+def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple[Advice, ...]:
+    """Return the remedies for a plan's shortage, best first, before the run ends.
+
+    Those that were tried and help come first, with their shares. Those that were not tried follow,
+    without one. A gain that needs no remedy is listed apart, and is in no other remedy's share.
+    """
+    if isinstance(verdict, ScenarioVerdict) or not verdict.deprivation:
+        return ()
+    ends = clock.now() + min(TIME_SHARE * time_limit, run.remaining())
+    base, found, tried = trials(model, verdict, ends, run.interrupt.is_set)
+    gains = {trial.words: base.deprivation - trial.verdict.deprivation for trial in found}
+    gains[_SPARE_CAPACITY] = verdict.deprivation - base.deprivation
+    plans = {trial.words: trial.verdict for trial in found} | {_SPARE_CAPACITY: base}
+    measured = [
+        Advice(words, gain / verdict.deprivation, plans[words])
+        for words, gain in sorted(gains.items(), key=lambda pair: -pair[1])
+        if gain > 1e-6 * verdict.deprivation
+    ]
+    return (*measured, *verdict.shortage.remedies(except_for=tried))
+
+
+def trials(
+    model: Model, verdict: Verdict, ends: float, interrupted: Callable[[], bool]
+) -> tuple[Verdict, list[Trial], set[Obstacle]]:
+    """Try each remedy on a plan until the clock reads `ends`.
+
+    Return the plan extended without any remedy, each remedy that improves on that, and the
+    obstacles whose remedies were all tried.
+    """
+    checking = 4e-5 * verdict.ledger.stops.sum() * len(verdict.instance.items)  # seconds
+
+    def attempt(instance: Instance, start: Verdict, share: float) -> tuple[Plan | None, bool]:
+        """Return the extended plan, and whether there was time to finish it."""
+        until = clock.now() + share * (ends - 3 * checking - clock.now())
+        steps, cut_short = count(), False
+
+        def must_stop() -> bool:
+            nonlocal cut_short
+            cut_short = next(steps) > _MOST_STEPS or clock.now() > until or interrupted()
+            return cut_short
+
+        if must_stop():
+            return None, False
+        return extended(instance, start, must_stop), not cut_short
+
+    plan, finished = attempt(verdict.instance, verdict, 0.6)
+    base = verdict if plan is None else check(model, plan)
+    base = base if base.ok and base.deprivation < verdict.deprivation * (1 - 1e-6) else verdict
+    if not finished:
+        return base, [], set()
+    found: list[Trial] = []
+    tried, untried = {Obstacle.NOTHING}, set[Obstacle]()
+
+    def try_each(cases: list[Relaxation]) -> None:
+        for position, (instance, lifts) in enumerate(cases):
+            plan, finished = attempt(instance, base, min(1, 2 / (len(cases) - position)))
+            relaxed = plan and check(model.like(instance), plan)
+            trial = _trial(model, base, relaxed, plan) if relaxed and plan else None
+            found.extend([trial] if trial else [])
+            (tried if trial or (relaxed and finished) else untried).update(lifts)
+
+    singles = list(relaxations(base))
+    try_each(singles)
+    if not found:  # two limits may bind at once
+        rows = rows_in_full_use(base)
+        others = singles[len(rows) :]
+        try_each([Relaxation(with_one_more(x.instance, row), ()) for x in others for row in rows])
+    return base, found, tried - untried
+
+
+def _trial(model: Model, base: Verdict, relaxed: Verdict, plan: Plan) -> Trial | None:
+    """Check the plan again, in the case that has just what its words say."""
+    if relaxed.deprivation >= base.deprivation:
+        return None
+    words, instance = needed(base.instance, relaxed)
+    instance = replace(instance, notes=(f"The case is changed. {words}.", *instance.notes))
+    verdict = check(model.like(instance), plan)
+    return Trial(words, verdict) if words and verdict.ok else None
