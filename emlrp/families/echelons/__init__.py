@@ -1,6 +1,6 @@
 """Two echelons: hubs feed transfer stations, from which local vehicles tour the sites."""
 
 from emlrp.families.echelons.model import TwoEchelon
-from emlrp.families.echelons.plan import EchelonPlan
+from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
 
-__all__ = ["EchelonPlan", "TwoEchelon"]
+__all__ = ["EchelonPlan", "EchelonScenarioPlan", "TwoEchelon"]

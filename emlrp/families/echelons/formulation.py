@@ -16,10 +16,13 @@ from emlrp.solvers.run import Run
 
 
 class Formulation:
-    """`open` stations, upper `tour`s and local `route`s are 0-1. `brought` is weight, by call."""
+    """`open` stations, upper `tour`s and local `route`s are 0-1. `brought` is weight, by call.
 
-    def __init__(self, terms: Terms, run: Run) -> None:
-        self.terms, self.builder = terms, Builder()
+    If sites are `optional`, the first goal is the least weight, times priority, that is not served.
+    """
+
+    def __init__(self, terms: Terms, run: Run, optional: bool = False) -> None:
+        self.terms, self.builder, self.optional = terms, Builder(), optional
         self.upper, self.echelon = upper_tours(terms, run), Upper(terms, run)
         self.last_ready = self.echelon.last_ready(self.upper.tours)
         self.local = local_tours(terms, self.last_ready, run)
@@ -35,7 +38,8 @@ class Formulation:
         cost = is_open.sum(terms.local.depots.open_cost) + load.sum(terms.transfer_cost)
         cost = cost + self.tour.sum(self.upper.cost) + self.route.sum(self.local.cost)
         arrival = self._timing() if terms.timed else Linear.of(0)
-        self.goals = {"objective": cost * terms.objective.cost + arrival * terms.objective.arrival}
+        self.goals = {"unmet": self.unserved.sum(terms.urgency)} if optional else {}
+        self.goals["objective"] = cost * terms.objective.cost + arrival * terms.objective.arrival
         self.goals |= {"cost": cost} if terms.objective.timed else {}
         self.program = self.builder.build(self.goals["objective"], terms.instance.name)
 
@@ -59,9 +63,9 @@ class Formulation:
         self.assign = builder.variables("assign", len(self.pairs))
         builder.equal("assignment", self.route.mix(self.on_pair), self.assign)
         site, station = np.divmod(self.pairs, depots)
-        builder.equal(
-            "cover", self.assign.group(site, len(case.sites)), case.sites.demand.any(axis=1)
-        )
+        wanted, served = case.sites.demand.any(axis=1), self.assign.group(site, len(case.sites))
+        builder.between("cover", wanted * (0.0 if self.optional else 1.0), served, 1.0 * wanted)
+        self.unserved = wanted - served
         builder.at_most("supplied", self.assign, called[station])
         builder.at_most("called_for", called, self.assign.group(station, depots))
         load = (self.assign * self.terms.weight[site]).group(station, depots)
@@ -82,9 +86,8 @@ class Formulation:
         builder.at_most("payload", brought.group(tour, len(tours)), self.tour * most)
         from_hub = brought.group(_column(tours, "depot")[tour], len(load))
         builder.at_most("hub", from_hub, case.depots.capacity * SLACK)
-        builder.at_least(
-            "enough_tours", self.tour.sum(), np.ceil(total / (most.max(initial=0) or 1))
-        )
+        fewest = 0 if self.optional else np.ceil(total / (most.max(initial=0) or 1))
+        builder.at_least("enough_tours", self.tour.sum(), fewest)
 
     def _timing(self) -> Linear:
         """A route's leeway covers the wait for its station's goods. Returns the total arrival."""

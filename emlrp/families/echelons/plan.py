@@ -1,7 +1,7 @@
 """A two-echelon plan in the user's own ids."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,14 @@ class EchelonPlan(Plan):
     """`open` lists the stations, and `routes` are the local trips."""
 
     supply: tuple[Route, ...]  # each leaves a hub, and its stops are at stations
+
+
+@dataclass(frozen=True)
+class EchelonScenarioPlan:
+    """The stations that are opened beforehand, and the trips of each scenario by its id."""
+
+    open: tuple[str, ...]
+    scenarios: Mapping[str, EchelonPlan]
 
 
 class Tour(NamedTuple):

@@ -24,6 +24,7 @@ from emlrp.report.tables import Table
 from emlrp.wording import counted, duration, exact, listed, number, plain
 
 _CUT_OFF = "no open way leads to it from a station that can be supplied"
+_LEFT_OUT = "the open stations, the vehicles or the time do not suffice"
 _LABELS = {"depot": "Hub or open station", "unused": "Station not used"}
 
 
@@ -67,8 +68,17 @@ class EchelonReview(Review):
         sites, items = self.instance.sites, self.instance.items.ids
         left = sites.demand - self.terms.local.sites.demand
         return tuple(
-            Unmet(sites.ids[s], items[k], plain(left[s, k]), _CUT_OFF) for s, k in np.argwhere(left)
+            Unmet(sites.ids[s], items[k], plain(left[s, k]), self._why_unserved(s))
+            for s, k in np.argwhere(left)
         )
+
+    @property
+    def unmet_weight(self) -> float:
+        """The weight that is not delivered, times its sites' priorities."""
+        return float(self.terms.urgency @ ~self.terms.local.sites.demand.any(axis=1))
+
+    def _why_unserved(self, site: int) -> str:
+        return _CUT_OFF if self.terms.cut_off[site] else _LEFT_OUT
 
     @property
     def rank(self) -> tuple[float, ...]:
@@ -223,8 +233,8 @@ class EchelonReview(Review):
             for depot, (used, hub, ready) in enumerate(zip(shown, self.terms.hub, self.ready))
         ]
         spots += [
-            Spot("unserved", [_CUT_OFF]) if needs else Spot("idle", [])
-            for needs in np.any(case.sites.demand, axis=1)
+            Spot("unserved", [self._why_unserved(site)]) if needs else Spot("idle", [])
+            for site, needs in enumerate(np.any(case.sites.demand, axis=1))
         ]
         rows, ways = np.flatnonzero(~self.terms.upper).tolist(), []
         for trip in self.local.ledger.trips:

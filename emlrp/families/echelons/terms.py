@@ -1,5 +1,6 @@
 """A case split into its two echelons."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Vehicles
 from emlrp.instance.problems import Problems
 from emlrp.objective import Objective
+from emlrp.plan import Route
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +23,36 @@ class Terms:
     transfer_cost: Floats
     objective: Objective  # the leader's, in the bilevel form
     bilevel: bool
+    left_out: Bools | None = None  # sites in reach that a scenario's plan does not serve
+
+    def in_scenario(self, scenario: int) -> "Terms":
+        """The case in one scenario. A depot that has failed has no capacity."""
+        case = self.instance.in_scenarios[scenario]
+        depots = replace(case.depots, stock=self.instance.depots.stock)
+        return replace(self, instance=replace(case, depots=depots))
+
+    def with_stations(self, opened: Bools, closed: Bools) -> "Terms":
+        """Lock stations open and closed. An open one that cannot be supplied only uses limits."""
+        case, idle = self.instance, opened & ~self.supplied
+        locked_closed = case.depots.locked_closed | closed | idle
+        depots = replace(case.depots, locked_open=opened & ~idle, locked_closed=locked_closed)
+        settings = replace(
+            case.settings,
+            max_depots=case.settings.max_depots - int(idle.sum()),
+            budget=max(0.0, case.settings.budget - float(depots.open_cost @ idle)),
+        )
+        return replace(self, instance=replace(case, depots=depots, settings=settings))
+
+    def serving(self, routes: Iterable[Route]) -> "Terms":
+        """Leave out the sites that these local routes do not visit."""
+        visited = {stop.site for route in routes for stop in route.stops}
+        return replace(self, left_out=np.array([s not in visited for s in self.instance.sites.ids]))
 
     @cached_property
     def bases(self) -> list[tuple[int, int]]:
         """The upper vehicle rows, each with a hub that it may leave."""
-        pairs = np.argwhere(self.instance.bases & self.upper[:, None] & self.hub)
+        working = self.hub & (self.instance.depots.capacity > 0)
+        pairs = np.argwhere(self.instance.bases & self.upper[:, None] & working)
         return [(row, hub) for row, hub in pairs.tolist()]
 
     @cached_property
@@ -36,7 +63,8 @@ class Terms:
             found |= np.isfinite(
                 self.instance.time(row, hub, depots) + self.instance.time(row, depots, hub)
             )
-        return found & ~self.hub & ~self.instance.depots.locked_closed
+        table = self.instance.depots
+        return found & ~self.hub & ~table.locked_closed & (table.capacity > 0)
 
     @cached_property
     def cut_off(self) -> Bools:
@@ -59,7 +87,8 @@ class Terms:
         }
         used, columns["network"] = np.unique(columns["network"], return_inverse=True)
         columns["trips"] = np.minimum(columns["trips"], 1)
-        demand = case.sites.demand * ~(self.cut_off & case.settings.shortfall)[:, None]
+        unserved = self.cut_off if self.left_out is None else self.cut_off | self.left_out
+        demand = case.sites.demand * ~(unserved & case.settings.shortfall)[:, None]
         depots = case.depots
         return replace(
             case,
@@ -79,6 +108,13 @@ class Terms:
     def weight(self) -> Floats:
         """By site."""
         return self.local.sites.demand @ self.local.items.weight
+
+    @cached_property
+    def urgency(self) -> Floats:
+        """By site: the weight of its need times its priority, which is lost if it is not served."""
+        case = self.instance
+        weight = np.where(case.items.weight > 0, case.items.weight, 1e-3 * case.items.weight.max())
+        return case.sites.demand @ weight * case.sites.priority
 
     @cached_property
     def timed(self) -> bool:

@@ -1,0 +1,203 @@
+"""Chooses stations for all scenarios, by branch and bound with scenario decomposition.
+
+A node fixes some stations open or closed. Each scenario then chooses the others for itself, which
+gives a lower bound, since it may act as if it knew the future. Opening every station that some
+scenario chose gives a plan. The tree branches on a station about which the scenarios disagree.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.families.base.family import Found
+from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
+from emlrp.families.echelons.recourse import solve_scenario
+from emlrp.families.echelons.review import EchelonReview
+from emlrp.families.echelons.solving import NO_PLAN
+from emlrp.families.echelons.terms import Terms
+from emlrp.families.echelons.tours import SLACK
+from emlrp.instance.parts import Bools, Floats
+from emlrp.solvers.protocol import Solver
+from emlrp.solvers.run import Run, StoppedBy
+from emlrp.solvers.shares import share_of
+from emlrp.solvers.vetting import comes_before
+from emlrp.uncertainty import Regret, ScenarioAttitude
+
+_SOLVES = 4  # the time or iterations left are planned to last for this many of each scenario
+_PATIENCE = 12  # nodes without improvement, once no proof is possible and there is no limit
+
+
+class Recourse(NamedTuple):
+    """One scenario's trips. Its objective and cost leave out the opening of stations."""
+
+    plan: EchelonPlan
+    used: Bools
+    unmet: float
+    objective: float
+    cost: float
+
+
+class _Node(NamedTuple):
+    opened: Bools
+    closed: Bools
+    recourses: tuple[Recourse | None, ...]  # those of its parent that are still optimal
+
+
+class ScenarioTree:
+    def __init__(self, terms: Terms, attitude: ScenarioAttitude, method: Solver, run: Run) -> None:
+        self.terms, self.attitude, self.method, self.run = terms, attitude, method, run
+        self.depots, self.scenarios = terms.instance.depots, terms.instance.scenarios
+        self.optima = np.zeros((len(self.scenarios), 2))  # under regret: unmet and objective
+        self.proved = self.optima_proved = True
+        self.nodes = self.iterations = 0
+        self._plan: EchelonScenarioPlan | None = None
+        self._rank: tuple[float, ...] | None = None
+        self._notes: list[str] = []
+        self._improved = 0
+
+    def root(self) -> _Node | None:
+        """Solve each scenario with its own choice of stations. None if one has no plan."""
+        opened = self.terms.local.depots.locked_open
+        node = self._solved(_Node(opened, np.zeros_like(opened), (None,) * len(self.scenarios)))
+        if node is not None and isinstance(self.attitude, Regret):
+            self.optima, self.optima_proved = self._totals(node)[:, :2], self.proved
+        return node
+
+    def search(self) -> Found:
+        root = self.root()
+        stack, bound = [] if root is None else [root], None
+        if root is not None:
+            whole = not self._totals(root)[:, 0].any()
+            bound = self._rank_of(root)[2] if self.proved and whole else None
+            stack += [] if self.proved else self._rounded(root)
+            self._offer(root)
+        stopped_by = None
+        while stack and not (stopped_by := self._must_stop()):
+            if (node := self._solved(stack.pop())) is not None:
+                self._offer(node)
+                if self._rank is None or comes_before(self._rank_of(node), self._rank):
+                    stack += self._children(node)
+        proved = self.proved and not stack
+        stats = {"nodes": self.nodes, "iterations": self.iterations}
+        if self._plan is None and proved:
+            return Found(
+                status="infeasible", notes=tuple(self._notes[:1] if root is None else [NO_PLAN])
+            )
+        return Found(
+            status="optimal" if proved else "unknown" if self._plan is None else "feasible",
+            plan=self._plan,
+            bound=None if proved else bound,
+            stopped_by=stopped_by
+            or ("finished" if proved else self.run.must_stop() or "no_improvement"),
+            stats=stats,
+        )
+
+    def _must_stop(self) -> StoppedBy | None:
+        run, searching = self.run, self._plan is not None and not self.proved
+        if searching and run.iterations is not None and self.iterations >= run.iterations:
+            return "iterations"
+        if searching and run.time_limit == math.inf and self.nodes > self._improved + _PATIENCE:
+            return "no_improvement"
+        return run.must_stop()
+
+    def _solved(self, node: _Node) -> _Node | None:
+        """The node with a recourse for every scenario, or None if one has none."""
+        if not self._allowed(node.opened):
+            return None
+        self.nodes += 1
+        recourses = list(node.recourses)
+        for scenario, known in enumerate(recourses):
+            recourses[scenario] = known or self._recourse(scenario, node)
+            if recourses[scenario] is None:
+                return None
+        return node._replace(recourses=tuple(recourses))
+
+    def _recourse(self, scenario: int, node: _Node) -> Recourse | None:
+        terms, solves = self.terms.in_scenario(scenario), _SOLVES * len(self.scenarios)
+        for share in (1 / solves, 0.5):  # the second only while there is no plan at all
+            run = replace(share_of(self.run, share), trace=[], on_progress=None)
+            if run.iterations is not None:
+                run = replace(run, iterations=math.ceil(run.iterations * share))
+            found = solve_scenario(terms.with_stations(node.opened, node.closed), self.method, run)
+            if found.status != "unknown" or self._plan is not None or self.run.must_stop():
+                break
+        self.iterations += found.stats.get("iterations", 0)
+        self.proved &= found.status in ("optimal", "infeasible")
+        if found.plan is None:
+            self._notes.append(
+                f"In scenario {self.scenarios.ids[scenario]}: {' '.join(found.notes)}"
+            )
+            return None
+        used = np.isin(self.depots.ids, [route.depot for route in found.plan.routes])
+        plan = replace(found.plan, open=tuple(np.array(self.depots.ids)[used].tolist()))
+        review = EchelonReview(terms.serving(plan.routes), plan)
+        opening = float(self.depots.open_cost @ used)
+        objective = review.objective - terms.objective.cost * opening
+        return Recourse(plan, used, review.unmet_weight, objective, review.cost - opening)
+
+    def _totals(self, node: _Node) -> Floats:
+        """Scenario x (unmet, objective, cost), where each pays for the stations that it has."""
+        rows = []
+        for each in filter(None, node.recourses):
+            opening = float(self.depots.open_cost @ (each.used | node.opened))
+            objective = each.objective + self.terms.objective.cost * opening
+            rows.append((each.unmet, objective, each.cost + opening))
+        return np.array(rows)
+
+    def _rank_of(self, node: _Node) -> tuple[float, ...]:
+        unmet, objective, cost = self._totals(node).T
+        over = (unmet - self.optima[:, 0], objective - self.optima[:, 1], cost)
+        first, *rest = (self.attitude.value(each, self.scenarios.probability) for each in over)
+        return first, float(unmet.sum()), *rest
+
+    def _offer(self, node: _Node) -> None:
+        """Open every station that a scenario uses, and keep the plan if it is the best."""
+        opened = self._uses(node).any(axis=0) | self.terms.local.depots.locked_open
+        rank = self._rank_of(node._replace(opened=opened))
+        if self._allowed(opened) and (self._rank is None or comes_before(rank, self._rank)):
+            names = tuple(np.array(self.depots.ids)[opened].tolist())
+            plans = [replace(each.plan, open=names) for each in filter(None, node.recourses)]
+            self._plan = EchelonScenarioPlan(names, dict(zip(self.scenarios.ids, plans)))
+            self._rank, self._improved = rank, self.nodes
+            self.run.report(rank[2])
+
+    def _children(self, node: _Node) -> list[_Node]:
+        """Branch on the disputed station that is most used. The likelier child comes last."""
+        uses = self._uses(node)
+        disputed = uses.any(axis=0) & ~uses.all(axis=0) & ~node.opened
+        if not disputed.any():
+            return []
+        share = self.scenarios.probability @ uses
+        station = np.arange(len(share)) == np.where(disputed, share, -1).argmax()
+        children = [
+            self._fixed(node, node.opened, node.closed | station),
+            self._fixed(node, node.opened | station, node.closed),
+        ]
+        return children if share @ station >= 0.5 or self._plan is None else children[::-1]
+
+    def _rounded(self, node: _Node) -> list[_Node]:
+        """Nodes with every station fixed: those that any scenario uses, and those most use."""
+        share = self.scenarios.probability @ self._uses(node)
+        choices = [node.opened | (share > least) for least in (0, 0.4)]
+        choices.append(node.opened | self._uses(node)[self.scenarios.probability.argmax()])
+        distinct = {opened.tobytes(): opened for opened in choices}
+        return [self._fixed(node, opened, ~opened) for opened in distinct.values()]
+
+    def _fixed(self, node: _Node, opened: Bools, closed: Bools) -> _Node:
+        """A recourse stays optimal if it already agrees with every station that is newly fixed."""
+        kept = (
+            each
+            if not (used & closed).any() and not (opened & ~node.opened & ~used).any()
+            else None
+            for each, used in zip(node.recourses, self._uses(node))
+        )
+        return _Node(opened, closed, tuple(kept))
+
+    def _uses(self, node: _Node) -> Bools:
+        return np.array([each.used for each in filter(None, node.recourses)])
+
+    def _allowed(self, opened: Bools) -> bool:
+        settings, cost = self.terms.instance.settings, self.depots.open_cost @ opened
+        return bool(opened.sum() <= settings.max_depots and cost <= settings.budget * SLACK)
