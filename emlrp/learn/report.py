@@ -41,6 +41,7 @@ def page(prediction: Prediction) -> str:
         tables["centres"] = _centres(prediction)
     return render(
         "comparison/page.html",
+        kind="estimate",
         title=f"Learning {prediction.dataset.target}",
         design=_design(prediction),
         findings=[_finding(prediction)],

@@ -7,6 +7,9 @@ from emlrp.report.comparison.cautions import cautions
 from emlrp.report.comparison.finding import findings, reaches
 from emlrp.report.comparison.tables import tables
 from emlrp.studies.compare.known import Known
+from emlrp.studies.compare.methods import gather_methods
+from emlrp.studies.compare.row import Row, pack
+from emlrp.studies.compare.starts import without_start
 
 
 def test_the_finding_names_a_method_for_each_range_of_sizes():
@@ -86,12 +89,77 @@ def test_rounding_makes_no_record(known, found, record):
 
 def test_the_paired_test_and_its_adjustment():
     methods = {"b": lambda size, _: plan(100 + size), "a": lambda *_: plan(100)}
-    (duel,) = made_up(range(3, 11), methods).duels
-    assert duel == ("a", "b", 8, 0, 0, pytest.approx(2 / 2**8))
-    three = made_up(range(3, 11), methods | {"twin": methods["a"]}).duels
-    assert [duel.p for duel in three] == pytest.approx([6 / 2**8, 6 / 2**8, 1])
-    assert made_up(range(3, 8), methods, seeds=5).duels == []
-    assert made_up([5], methods | {"b": lambda *_: REFUSAL}, seeds=6).duels[0][:3] == ("a", "b", 6)
+    (test,) = made_up(range(3, 11), methods).pairwise_tests
+    assert test == ("a", "b", 8, 0, 0, pytest.approx(2 / 2**8))
+    three = made_up(range(3, 11), methods | {"twin": methods["a"]}).pairwise_tests
+    assert [test.p for test in three] == pytest.approx([6 / 2**8, 6 / 2**8, 1])
+    assert made_up(range(3, 8), methods, seeds=5).pairwise_tests == []
+    assert made_up([5], methods | {"b": lambda *_: REFUSAL}, seeds=6).pairwise_tests[0][:3] == (
+        "a",
+        "b",
+        6,
+    )
+
+
+@pytest.mark.parametrize(("methods", "needed"), [(2, 6), (3, 7), (4, 8), (5, 9)])
+def test_too_few_cases_are_said_to_be_and_the_number_named_suffices(methods, needed):
+    entrants = {f"m{n}": lambda size, _, n=n: plan(100 + n * size) for n in range(methods)}
+    few, enough = (made_up(range(3, 3 + count), entrants) for count in (needed - 1, needed))
+    assert "too few cases" in list(reaches(few))[-1]
+    assert f"at least {needed} cases" in list(reaches(few))[-1]
+    assert "finds better plans from m0" in list(reaches(enough))[-1]
+    if methods > 2:
+        assert tables(few)["tests"].rows[0][-1] == f"too few to tell; needs {needed} untied"
+
+
+def test_advice_does_not_carry_proofs_to_sizes_that_have_none():
+    methods = {
+        "exact": lambda size, _: proof(100, 2) if size < 50 else plan(100, 9),
+        "ga": lambda *_: plan(100, 1),
+    }
+    for search in (methods["ga"], lambda *_: plan(100, 9)):
+        small, large = findings(made_up([10, 25, 50], methods | {"ga": search}))
+        assert small.advice == "From 10 to 25 sites, use exact." and "At 50 sites" in large.advice
+        assert "with no proof" in large.evidence
+
+
+def test_tables_give_standard_deviations_and_each_methods_own_bound():
+    methods = {
+        "a": lambda _, seed: plan(100 + 10 * seed, bound=80 + seed),
+        "b": lambda *_: plan(100, bound=95),
+    }
+    found = tables(made_up([5], methods, seeds=3))
+    a, b = (dict(zip(found["cases"].columns, row)) for row in found["cases"].rows)
+    assert (a["SD"], a["Bound"], b["SD"], b["Bound"]) == ("10", "82", "0", "95")
+    assert dict(zip(found["methods"].columns, found["methods"].rows[0]))["SD"] == "10.00%"
+
+
+@pytest.mark.parametrize(
+    ("status", "objective", "changes"),
+    [
+        ("feasible", 120, {"status": "start_only", "objective": None}),
+        ("optimal", 120, {"time_to_best": 7}),
+        ("feasible", 110, {}),
+    ],
+)
+def test_a_start_is_not_the_methods_result(status, objective, changes):
+    stats = {"assisted_by": "greedy", "stages": [{"method": "greedy", "value": 120}]}
+    fields = plan(objective, 0.02, status=status, bound=90) | {"seconds": 7}
+    packed = pack({"solver": "highs", "stats": stats})
+    row = Row(case="a", method="highs", seed=1, packed=packed, **fields)
+    found = vars(without_start(row))
+    assert found.items() >= (changes or vars(row)).items() and found["bound"] == 90
+
+
+def test_variants_are_named_by_what_differs():
+    variants = [{"solver": "ga", "population": n} for n in (8, 40)]
+    methods = gather_methods([*variants, {"solver": "ga", "name": "usual"}, "highs"])
+    assert [m.name for m in methods] == [
+        "ga (population=8)",
+        "ga (population=40)",
+        "usual",
+        "highs",
+    ]
 
 
 def test_an_unfinished_study_advises_nothing():

@@ -9,12 +9,15 @@ from xml.etree import ElementTree
 
 import pytest
 from browser import chromium, opened
-from made_up_study import REFUSAL, made_up
+from made_up_study import REFUSAL, made_up, proof
 from markdown_it import MarkdownIt
 from plug_ins import Shuttle
 
 import emlrp
+from emlrp.report.comparison import charts
+from emlrp.report.comparison.figures import styled_figure
 from emlrp.studies.compare.recipe import bundled_recipes, read_recipe
+from emlrp.studies.compare.row import pack
 from emlrp.studies.compare.study import _planned
 
 NAMES = ["<b>x</b>", "=1+1", "a_b&c", "_$x^2$ | 50% \\"]
@@ -59,6 +62,7 @@ def test_latex(study, tmp_path):
     study.save(tmp_path / "report.tex")
     text = (tmp_path / "report.tex").read_text()
     assert "\n\\textless{}b\\textgreater{}x\\textless{}/b\\textgreater{} & 2/2 &" in text
+    assert r"\label{tab:report-methods}" in text and r"\label{tab:report-cases}" in text
     assert "\na\\_b\\&c & 0/2 &" in text
     assert r"\_\$x\textasciicircum{}2\$ \textbar{} 50\% \textbackslash{} &" in text
 
@@ -71,6 +75,28 @@ def test_figures(study, tmp_path):
     ]
     assert {*NAMES, "Seconds to a proof"} <= set(texts)
     assert (tmp_path / "all.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_every_axis_has_two_ticks_and_print_keeps_every_column(tmp_path):
+    def run(size, seed):
+        more = {"nodes": 3, "memory_mb": 1234, "packed": pack({"open": [], "routes": []})}
+        return proof(1e6 + size, 2.1 + size / 100) | more
+
+    study = made_up([10, 11], {"ga (population=40, mutation=0.25)": run, "highs": run}, seeds=2)
+    for draw in (charts.growth, charts.profiles):
+        with styled_figure(4) as figure:
+            draw(figure, study)
+            for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
+                low, high = axis.get_view_interval()
+                assert sum(low <= tick <= high for tick in axis.get_majorticklocs()) >= 2
+    study.save(tmp_path / "report.html")
+    with chromium() as browser, opened(browser, tmp_path / "report.html") as page:
+        assert "report.tex" in page.inner_text("#forms") and ".csv" in page.inner_text("#forms")
+        page.emulate_media(media="print")
+        for table, width in (("#methods", 700), ("#cases", 960)):  # pixels across the paper
+            page.set_viewport_size({"width": width, "height": 900})
+            box = page.locator(f"{table} th").last.bounding_box()
+            assert box["x"] + box["width"] <= width + 1
 
 
 def test_a_record_is_flagged_and_its_plan_saved(study, tmp_path):

@@ -5,7 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
+from matplotlib.ticker import (
+    FixedLocator,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    NullLocator,
+)
 
 from emlrp.report.comparison.spelling import size_unit
 from emlrp.studies.compare import Comparison
@@ -53,7 +60,7 @@ def growth(figure: Any, study: Comparison) -> None:
         for position, values in enumerate(np.array(lines, float)):
             axes.plot(sizes, values, **style(position))
         reached = np.flatnonzero(np.isfinite(np.array(lines, float)).any(axis=0))
-        shown = sizes[: reached.max(initial=0) + 2]  # up to the first size that defeats them all
+        shown = sizes[: reached.max(initial=0) + 2]  # up to the first size with no point
         axes.set(title=name, xlabel=size_unit(study).capitalize(), xscale="log")
         axes.set_xticks(ticks := _apart(shown), [f"{size:,}" for size in ticks])
         axes.set_xlim(shown[0] / 1.1, shown[-1] * 1.1)
@@ -149,7 +156,8 @@ def _log_scale(axes: Any, direction: str) -> None:
     axes.set(**{f"{direction}scale": "log"})
     axis = getattr(axes, f"{direction}axis")
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 250 * low else (1,)))
+    decades = LogLocator(subs=(1, 2, 5) if high < 250 * low else (1,))
+    axis.set_major_locator(decades if high > 12 * low else MaxNLocator(5, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(_PLAIN)
     axis.set_minor_formatter(NullFormatter())
 

@@ -95,10 +95,12 @@ def write_markdown(study: Comparison, path: Path) -> None:
     path.write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
 
 
-def write_latex(study: Comparison, path: Path) -> None:
+def write_latex(study: Comparison, path: Path, stem: str) -> None:
+    """Each table's label is tab:STEM-NAME, so that several reports can go into one document."""
+    stem = re.sub("[^A-Za-z0-9]+", "-", stem).strip("-") or "report"
     parts = [r"% For \input. Needs \usepackage{booktabs,longtable}."]
     parts += [_latex(paragraph) for paragraph in _opening(study)]
-    parts += map(_latex_table, tables(study).values())
+    parts += [_latex_table(table, f"tab:{stem}-{name}") for name, table in tables(study).items()]
     path.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
@@ -110,19 +112,19 @@ def _opening(study: Comparison) -> list[str]:
     return [design(study), *map(" ".join, findings(study)), *reaches(study), *cautions(study)]
 
 
-def _latex_table(table: Table) -> str:
+def _latex_table(table: Table, label: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(_latex, cells)) + r" \\"
 
     long = [max(map(len, column)) > _LONG_CELL for column in zip(*table.rows)]
     wrapped = rf"p{{{(0.4 if len(long) > 2 else 0.8) / max(1, sum(long)):.2f}\linewidth}}"
     layout = "".join(wrapped if w else "r" if n else "l" for n, w in zip(table.numeric, long))
-    size = r"\scriptsize" if len(long) > 10 else r"\footnotesize"
+    size = r"\tiny" if len(long) > 13 else r"\scriptsize" if len(long) > 10 else r"\footnotesize"
     return "\n".join(
         [
             rf"{{{size}\setlength{{\tabcolsep}}{{2.5pt}}",
             rf"\begin{{longtable}}{{{layout}}}",
-            rf"\caption{{{_latex(f'{table.title}. {table.note}')}}} \\",
+            rf"\caption{{{_latex(f'{table.title}. {table.note}')}}}\label{{{label}}} \\",
             *(r"\toprule", line(table.columns), r"\midrule", r"\endfirsthead"),
             *(r"\toprule", line(table.columns), r"\midrule", r"\endhead"),
             *map(line, table.rows),

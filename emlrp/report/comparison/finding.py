@@ -8,7 +8,7 @@ from typing import NamedTuple
 from emlrp.report.comparison.spelling import percent, seconds, size_unit, yardstick
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.scores import Tally
-from emlrp.studies.compare.significance import LEVEL
+from emlrp.studies.compare.significance import LEVEL, paired_by, pairs_needed
 from emlrp.wording import counted, listed
 
 # Smaller differences than these decide nothing.
@@ -23,7 +23,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class _Band:
-    """Neighbouring sizes, and the methods that lead at every one of them."""
+    """Neighbouring sizes, and the methods that lead at each, with proofs at all or at none."""
 
     sizes: list[int]
     leaders: list[str]
@@ -35,12 +35,23 @@ def findings(study: Comparison) -> list[Finding]:
     bands: list[_Band] = []
     for size in sorted({case.size for case in study.cases if case.problem}):
         leaders = _leaders(_tallies(study, [size]))
-        shared = [name for name in leaders if bands and name in bands[-1].leaders]
+        shared = [
+            name
+            for name in leaders
+            if bands
+            and name in bands[-1].leaders
+            and _proves(study, name, [size]) == _proves(study, name, bands[-1].sizes)
+        ]
         if shared:
             bands[-1] = _Band([*bands[-1].sizes, size], shared)
         else:
             bands.append(_Band([size], leaders))
-    ranges = groupby(bands, key=lambda band: _leaders(_tallies(study, band.sizes))[:1])
+
+    def advice(band: _Band) -> list[tuple[str, bool]]:
+        first = _leaders(_tallies(study, band.sizes))[:1]
+        return [(name, _proves(study, name, band.sizes)) for name in first]
+
+    ranges = groupby(bands, key=advice)
     return [_finding(study, [size for band in same for size in band.sizes]) for _, same in ranges]
 
 
@@ -56,13 +67,35 @@ def reaches(study: Comparison) -> Iterator[str]:
     if ends:
         parts = [f"up to {size:,} {unit} by {listed(ends[size])}" for size in sorted(ends)]
         yield f"Every case was proved {'; '.join(parts)}."
-    if clear := [f"{d.better} than from {d.worse}" for d in study.duels if d.p < LEVEL]:
+    if len(study.methods) > 1 and study.complete:
+        yield _significance(study)
+
+
+def _significance(study: Comparison) -> str:
+    if clear := [f"{d.better} than from {d.worse}" for d in study.pairwise_tests if d.p < LEVEL]:
         more = f", and likewise for {counted(len(clear) - 1, 'other pair')}" * (len(clear) > 1)
-        yield f"Over all sizes, a paired test finds better plans from {clear[0]}{more}."
-    elif study.duels:
-        yield "Over all sizes, a paired test finds no significant difference in the plans."
-    elif len(study.methods) > 1 and study.complete:
-        yield "There are too few runs to test the differences: that needs six cases or six seeds."
+        return f"Over all sizes, a paired test finds better plans from {clear[0]}{more}."
+    needed, methods = pairs_needed(len(study.methods)), counted(len(study.methods), "method")
+    unit = paired_by(len(study.cases), len(study.seeds)) or "case"
+    if not study.pairwise_tests:
+        return (
+            f"There are too few cases to test the differences. With {methods}, that needs at "
+            f"least {needed} cases, or {needed} seeds for a result about these cases alone."
+        )
+    first = max(study.pairwise_tests, key=lambda test: (test.wins + test.losses, -test.p))
+    if not first.wins:
+        return f"The methods' plans were equally good in every {unit}."
+    if first.wins + first.losses >= needed:
+        return "Over all sizes, a paired test finds no significant difference in the plans."
+    return (
+        f"{first.better} beat {first.worse} in {counted(first.wins, unit)} and lost in "
+        f"{first.losses}, but there are too few {unit}s to test this. With {methods}, that needs "
+        f"at least {needed} {unit}s in which the two differ."
+    )
+
+
+def _proves(study: Comparison, method: str, sizes: list[int]) -> bool:
+    return any(study.by_size[size, method].proofs for size in sizes)
 
 
 def _tallies(study: Comparison, sizes: list[int]) -> dict[str, Tally]:

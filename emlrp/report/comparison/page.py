@@ -15,7 +15,9 @@ from emlrp.studies.compare import Comparison
 def write(study: Comparison, path: Path) -> None:
     from emlrp.report.comparison.figures import inline_figures
 
-    page = render("comparison/page.html", figures=inline_figures(study), **_content(study))
+    page = render(
+        "comparison/page.html", figures=inline_figures(study), other_forms=True, **_content(study)
+    )
     path.write_text(page, encoding="utf-8")
 
 

@@ -18,12 +18,11 @@ _WRITERS = {
     ".html": page.write,
     ".csv": documents.write_csv,
     ".md": documents.write_markdown,
-    ".tex": documents.write_latex,
 }
 
 
 def check_output(path: Path, figure: str | None, inputs: Iterable[Path]) -> None:
-    check_target(path, [*_WRITERS, *_PICTURES], inputs)
+    check_target(path, [*_WRITERS, ".tex", *_PICTURES], inputs)
     if figure is not None and figure not in FIGURES:
         raise InputError(f"there is no figure {figure!r}. There are {listed(FIGURES)}")
 
@@ -35,6 +34,8 @@ def save(study: Comparison, path: Path, figure: str | None) -> list[Path]:
             from emlrp.report.comparison import figures
 
             figures.write(study, draft, figure)
+        elif suffix == ".tex":
+            documents.write_latex(study, draft, path.stem)
         else:
             _WRITERS[suffix](study, draft)
     return [path, *save_records(study, path.with_suffix(".records"))]

@@ -9,6 +9,7 @@ STATUS = {
     "feasible": "not proved",
     "infeasible": "infeasible",
     "unknown": "no plan",
+    "start_only": "no better than its start",
     "refused": "refused",
     "timed_out": "timed out",
     "crashed": "crashed",

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from emlrp.report.comparison.spelling import STATUS, percent, seconds, size_unit, whole, yardstick
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import Tally, mean
-from emlrp.studies.compare.significance import LEVEL, paired_by
+from emlrp.studies.compare.scores import Tally, deviation, mean
+from emlrp.studies.compare.significance import LEVEL, PairwiseTest, paired_by, pairs_needed
 from emlrp.wording import listed, number
 
 
@@ -45,6 +45,7 @@ def methods(study: Comparison) -> Table:
                 name,
                 *(f"{count:,}/{tally.runs:,}" for count in (tally.plans, reached, tally.proofs)),
                 _partial(tally, percent(tally.gap)),
+                _partial(tally, percent(deviation(score.gap for score in tally.scores))),
                 _partial(tally, percent(mean(map(min, filter(None, gaps))))),
                 _partial(tally, percent(max(map(max, filter(None, gaps)), default=None))),
                 *_effort(tally),
@@ -52,10 +53,11 @@ def methods(study: Comparison) -> Table:
         )
     seeds = " Best seed is the mean gap of each case's best run." * (len(study.seeds) > 1)
     note = (
-        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there.{seeds} Times are "
-        f"means, and memory is the peak, over the runs that returned.{_partial_note(study)}"
+        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there. SD is the "
+        f"sample standard deviation of the runs' gaps.{seeds} Times are means, and memory is the "
+        f"peak, over the runs that returned.{_partial_note(study)}"
     )
-    header = ["Method", ">Plans", ">Reached", ">Proved", ">Mean gap", ">Best seed", ">Worst"]
+    header = ["Method", ">Plans", ">Reached", ">Proved", ">Mean gap", ">SD", ">Best seed", ">Worst"]
     return _without_blanks(
         Table("By method", note, [*header, *_EFFORT], rows), study, ["Best seed"]
     )
@@ -76,7 +78,9 @@ def cases(study: Comparison) -> Table:
                     _outcomes(tally),
                     best + " (record)" * any(score.record for score in tally.scores),
                     _partial(tally, _value(mean(tally.objectives))),
+                    _partial(tally, _value(deviation(tally.objectives))),
                     _partial(tally, percent(tally.gap)),
+                    _value(tally.bound),
                     _partial(tally, percent(mean(score.bound_gap for score in tally.scores))),
                     whole(tally.mean_of("nodes")),
                     *_effort(tally),
@@ -84,6 +88,9 @@ def cases(study: Comparison) -> Table:
             )
             lead = [""] * len(lead)
     note = "Gap is the mean gap to the reference."
+    note += " SD is the sample standard deviation over the seeds." * (len(study.seeds) > 1)
+    if any(row.bound is not None for row in study.rows):
+        note += " Bound is the best that the method itself proved."
     if any(found.bound is not None for found in study.references.values()):
         note += " To bound is the mean gap to the best bound that any run proved on the case."
     note += _partial_note(study)
@@ -95,18 +102,18 @@ def cases(study: Comparison) -> Table:
         "Method",
         "Outcome",
     ]
-    header += [">Best", ">Mean", ">Gap", ">To bound", ">Nodes", *_EFFORT]
+    header += [">Best", ">Mean", ">SD", ">Gap", ">Bound", ">To bound", ">Nodes", *_EFFORT]
     return _without_blanks(Table("By case", note, header, rows), study, ["Mean"])
 
 
 def tests(study: Comparison) -> Table:
     rows = [
         [
-            *(duel.better, duel.worse, *map(whole, (duel.wins, duel.ties, duel.losses))),
-            f"{duel.p:.2g}",
-            "significant" if duel.p < LEVEL else "could be chance" if duel.wins else "all tied",
+            *(test.better, test.worse, *map(whole, (test.wins, test.ties, test.losses))),
+            f"{test.p:.2g}",
+            _conclusion(study, test),
         ]
-        for duel in study.duels
+        for test in study.pairwise_tests
     ]
     pairs = "each case's mean gap"
     if paired_by(len(study.cases), len(study.seeds)) == "run":
@@ -117,6 +124,14 @@ def tests(study: Comparison) -> Table:
     )
     header = ["Ahead", "Behind", ">Wins", ">Ties", ">Losses", ">p", "Difference"]
     return Table("Paired tests", note, header, rows)
+
+
+def _conclusion(study: Comparison, test: PairwiseTest) -> str:
+    if test.p < LEVEL or not test.wins:
+        return "significant" if test.wins else "all tied"
+    needed = pairs_needed(len(study.methods))
+    too_few = test.wins + test.losses < needed
+    return f"too few to tell; needs {needed} untied" if too_few else "could be chance"
 
 
 def failures(study: Comparison) -> Table:

@@ -12,7 +12,7 @@ from emlrp.studies.compare.known import Known
 from emlrp.studies.compare.methods import Method
 from emlrp.studies.compare.row import Row
 from emlrp.studies.compare.scores import Reference, Score, Tally, reference
-from emlrp.studies.compare.significance import Duel, duels
+from emlrp.studies.compare.significance import PairwiseTest, pairwise_tests
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -68,8 +68,8 @@ class Comparison:
         return self._tallies(lambda score: (score.size, score.row.method))
 
     @cached_property
-    def duels(self) -> list[Duel]:
-        return duels(self.by_method, len(self.seeds)) if self.complete else []
+    def pairwise_tests(self) -> list[PairwiseTest]:
+        return pairwise_tests(self.by_method, len(self.seeds)) if self.complete else []
 
     @property
     def records(self) -> list[Score]:

@@ -25,10 +25,14 @@ class Method:
     fingerprint: str = ""
     pickled: bytes = field(default=b"", repr=False)
     refusal: str = ""  # why it cannot be loaded
+    settings: tuple[tuple[str, str], ...] = ()  # its parameters, which tell variants apart
 
 
 def gather_methods(given: Any) -> list[Method]:
-    """From "a,b", a list, or a dict by the names to show."""
+    """From "a,b", a list, or a dict by the names to show.
+
+    A member of a list may be a variant: a dict of `solver`, its parameters and perhaps a `name`.
+    """
     if isinstance(given, str):
         given = [name.strip() for name in given.split(",") if name.strip()]
     if isinstance(given, Mapping):
@@ -48,17 +52,29 @@ def gather_methods(given: Any) -> list[Method]:
     if problems or not methods:
         raise InputError(*problems or ["name at least one solver, as in highs,ga"])
     methods = list(dict.fromkeys(methods))
-    names = distinct([method.name for method in methods])
+    names = distinct([_variant_name(method, methods) for method in methods])
     return [replace(method, name=name) for method, name in zip(methods, names)]
 
 
+def _variant_name(method: Method, methods: list[Method]) -> str:
+    """Methods that share a name are named by the parameters in which they differ."""
+    namesakes = [other.settings for other in methods if other.name == method.name]
+    own = [f"{k}={v}" for k, v in method.settings if any((k, v) not in s for s in namesakes)]
+    return f"{method.name} ({', '.join(own)})" if own else method.name
+
+
 def _method(spec: Any) -> Method:
-    if isinstance(spec, str | Path):
-        preset = presets.resolve(spec)
+    if isinstance(spec, str | Path | Mapping):
+        parameters = dict(spec) if isinstance(spec, Mapping) else {"solver": spec}
+        if not isinstance(parameters.get("solver"), str | Path):
+            raise InputError(f'a variant names its method, as in solver = "ga", not {spec!r}')
+        preset = presets.resolve(parameters.pop("solver"))
+        name = str(parameters.pop("name", preset.name))
         try:
-            return _of(preset.name, registry.create(preset.solver, **preset.parameters), preset)
+            solver = registry.create(preset.solver, **(preset.parameters | parameters))
         except Refused as error:
-            return Method(preset.name, refusal=str(error))
+            return Method(name, refusal=str(error))
+        return _of(name, solver, preset)
     if isinstance(spec, type) or not isinstance(spec, ModelSolver | ProgramSolver):
         raise InputError(f"a solver is a name, a preset file or a solver object, not {spec!r}")
     return _of(registry.name_of(spec), spec)
@@ -77,11 +93,15 @@ def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
         source = Path(inspect.getfile(kind)).read_bytes()
     settings = getattr(solver, "__dict__", {})
     summary = solver.supports.summary
-    if preset and preset.name != preset.solver:
+    if preset and name != preset.solver:
         summary = f"{preset.solver}: {summary}"
     if settings:
         summary += f" ({', '.join(f'{key} = {value}' for key, value in settings.items())})"
-    return Method(name, summary, digest(kind.__qualname__, repr(settings), source), pickled)
+    shown = tuple(
+        (k, str(v)) for k, v in settings.items() if isinstance(v, str | int | float | None)
+    )
+    fingerprint = digest(kind.__qualname__, repr(settings), source)
+    return Method(name, summary, fingerprint, pickled, settings=shown)
 
 
 def _portable(solver: Any) -> bytes:

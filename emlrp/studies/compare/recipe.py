@@ -56,9 +56,15 @@ def read_recipe(name: str | Path) -> dict[str, Any]:
     for key in {"cases", "best_known"} & set(table):
         table[key] = _located(table[key], path.parent)
     if "solvers" in table:
-        files = {name: path.parent / name for name in map(str, table["solvers"])}
-        table["solvers"] = [file if file.suffix == ".toml" else n for n, file in files.items()]
+        table["solvers"] = [_solver(entry, path.parent) for entry in table["solvers"]]
     return table
+
+
+def _solver(entry: Any, folder: Path) -> Any:
+    """A preset file's path, a name, or the table that describes a variant."""
+    if isinstance(entry, dict):
+        return entry | {"solver": _solver(entry["solver"], folder)} if "solver" in entry else entry
+    return folder / entry if str(entry).endswith(".toml") else str(entry)
 
 
 def _located(entry: Any, folder: Path) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 Trace = tuple[tuple[float, float], ...]
 
 # Beside a result's own four.
-NO_RESULT = ("refused", "timed_out", "crashed", "failed_check", "not_run")
+NO_RESULT = ("start_only", "refused", "timed_out", "crashed", "failed_check", "not_run")
 
 
 @dataclass(frozen=True, kw_only=True)

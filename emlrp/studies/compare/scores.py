@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, stdev
 
 from emlrp.plan import Standing
 from emlrp.studies.compare.cases import Case
@@ -122,6 +122,12 @@ class Tally:
         values = [s.row.objective for s in self.scores if s.counts and s.row.objective is not None]
         return sorted(values, reverse=self.scores[0].reference.sign < 0)
 
+    @property
+    def bound(self) -> float | None:
+        """The strongest bound that these runs proved. They are all on one case."""
+        bounds = [s.row.bound for s in self.scores if s.row.bound is not None and not s.short]
+        return (max if self.scores[0].reference.sign > 0 else min)(bounds, default=None)
+
     def mean_of(self, field: str) -> float | None:
         return mean(getattr(score.row, field) for score in self.scores)
 
@@ -129,6 +135,12 @@ class Tally:
 def mean(values: Iterable[float | None]) -> float | None:
     present = [value for value in values if value is not None]
     return fmean(present) if present else None
+
+
+def deviation(values: Iterable[float | None]) -> float | None:
+    """The sample standard deviation, or None if there are fewer than two values."""
+    present = [value for value in values if value is not None]
+    return stdev(present) if len(present) > 1 else None
 
 
 def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference:

@@ -13,6 +13,7 @@ from emlrp.studies.compare.cases import Case
 from emlrp.studies.compare.machine import description
 from emlrp.studies.compare.methods import Method
 from emlrp.studies.compare.row import Row
+from emlrp.studies.compare.starts import without_start
 
 spares = Spares()
 abandoned: set[str] = set()  # studies whose runs on this machine are to end at once
@@ -68,7 +69,7 @@ def perform(task: Task) -> Row:
         spares.put_back(child)
     else:
         child.close()
-    return row(**fields)
+    return without_start(row(**fields))
 
 
 def _in_child(task: Task) -> dict[str, Any]:
