@@ -74,8 +74,11 @@ def assert_unit_changes_nothing(name, seed, kind, unit, factor):
     if best is not None:
         verdict = emlrp.check(model, after.plan)
         assert verdict.ok
-        found = [getattr(verdict, figure) for figure in best._fields]
-        assert found == pytest.approx(list(best), abs=1e-6)
+        found = pytest.approx(tuple(verdict.standing), abs=1e-6)
+        # A heuristic that misses the optimum must miss it in the same way in both units.
+        assert tuple(best) == found or (
+            name in ITERATIONS and tuple(before.verdict.standing) == found
+        )
 
 
 @pytest.mark.parametrize("unit", COLUMNS)
