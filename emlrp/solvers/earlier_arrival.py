@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict, check
-from emlrp.checker.ledger import Ledger, drive, exceeds
+from emlrp.checker.ledger import Ledger, Trip, drive, exceeds
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.rules import broken_rules
 from emlrp.instance import Instance
@@ -41,7 +41,7 @@ class Schedule(NamedTuple):
     routes: list[Route]
     arrivals: list[float]  # at each stop of each trip, in real minutes
     working: list[float]  # the same in working minutes, which screening uses
-    cost: float
+    cost: float  # NaN until a move needs it
 
 
 Driver = Callable[[str, list[Route]], Schedule | None]  # None if the trips break a rule
@@ -53,7 +53,7 @@ def seconds_needed(problem: object, time_limit: float) -> float:
     if not isinstance(problem, Model) or problem.objective.timed:
         return 0.0
     stops = len(problem.instance.sites) * max(1, len(problem.instance.scenarios))
-    return min(0.01 + 1e-3 * stops, _TIME_SHARE * time_limit)
+    return min(0.02 + 2.5e-3 * stops, _TIME_SHARE * time_limit)
 
 
 def sooner(
@@ -73,7 +73,7 @@ def sooner(
     own = any(d.family != "open" for c in model.constraints for d in c.terms)
     for part, routes in parts:
         free, driver = part.ledger.vehicles.keys() - set(kept), _driver(part.ledger, plan.open)
-        search = ArrivalSearch(part.instance, routes, driver, run, free, free, own)
+        search = ArrivalSearch(part.instance, routes, driver, run, free, free, own, part.ledger)
         search.descend()
         searches.append(search)
     if any(search.moves for search in searches):
@@ -129,15 +129,16 @@ def schedule_of(ledger: Ledger, routes: list[Route]) -> Schedule | None:
     """
     if next(broken_rules(ledger), None):
         return None
-    real, working = (
-        [minute for trip in trips for minute in trip.arrivals]
-        for trips in (ledger.real_trips, ledger.trips)
-    )
+    real, working = _arrivals(ledger.real_trips), _arrivals(ledger.trips)
     done = len(real) - sum(len(route.stops) for route in routes)
     costs = Verdict(ledger, Objective(arrival=1), OwnConstraints(ledger, ()), ()).costs
     return Schedule(
         routes, real[done:], working[done:], math.fsum((costs | {"opening": 0}).values())
     )
+
+
+def _arrivals(trips: list[Trip]) -> list[float]:
+    return [minute for trip in trips for minute in trip.arrivals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +173,7 @@ class ArrivalSearch:
         free: the vehicles whose trips may change.
         trading: those of `free` that may also give and take trips.
         same_type: a trip may only move to a vehicle of the same type.
+        ledger: the plan as the checker drove it, which saves driving each vehicle first.
     """
 
     def __init__(
@@ -183,6 +185,7 @@ class ArrivalSearch:
         free: Collection[str],
         trading: Collection[str],
         same_type: bool = False,
+        ledger: Ledger | None = None,
     ) -> None:
         self.case, self.driver, self.run, self.same_type = instance.in_money, driver, run, same_type
         self.free, self.trading = free, trading
@@ -197,10 +200,14 @@ class ArrivalSearch:
         self.days: dict[str, _Day] = {}
         self.settled: set[str] = set()  # vehicles with no improving move within their own trips
         for name, trips in self.trips.items():
-            if run.must_stop() or (schedule := driver(name, trips)) is None:
+            if ledger is not None:
+                times = map(_arrivals, (ledger.real_vehicles[name], ledger.vehicles[name]))
+                self._enter(name, Schedule(trips, next(times), next(times), math.nan))
+            elif run.must_stop() or (schedule := driver(name, trips)) is None:
                 self.refusals = 0
                 break
-            self._enter(name, schedule)
+            else:
+                self._enter(name, schedule)
 
     def routes(self) -> tuple[Route, ...]:
         return tuple(route for trips in self.trips.values() for route in trips)
@@ -250,6 +257,10 @@ class ArrivalSearch:
         return False
 
     def _accepted(self, move: Move) -> bool:
+        for name in (name for name in move if math.isnan(self.schedules[name].cost)):
+            alone = self.driver(name, self.trips[name])
+            cost = alone.cost if alone else -math.inf  # which refuses every move
+            self.schedules[name] = self.schedules[name]._replace(cost=cost)
         old, new = {name: self.schedules[name] for name in move}, {}
         for name, routes in move.items():
             untimed = [replace(route, departure=None) for route in routes]
@@ -257,7 +268,7 @@ class ArrivalSearch:
                 return False
             new[name] = schedule
         before, after = (math.fsum(s.cost for s in each.values()) for each in (old, new))
-        if after - before > self.allowance + SUM_ERROR * before:
+        if after > before * (1 + SUM_ERROR) + self.allowance:
             return False
         sites = {site for schedule in old.values() for site in self._sites(schedule.routes)}
         total = self._total(sites)
