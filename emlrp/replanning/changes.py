@@ -13,6 +13,7 @@ from emlrp.instance.parts import Floats
 from emlrp.wording import duration, listed, number
 
 NOTICEABLE = 5.0  # minutes; a smaller shift in time is not listed
+_MOST_AMENDED = 3  # the sites whose new quantities one sentence spells out
 
 
 class Change(NamedTuple):
@@ -191,6 +192,7 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
         yield f"no longer serves {listed(dropped)}"
     if added := [names[site] for site in new if site not in old]:
         yield f"now serves {listed(added)}"
+    amended = []
     for site in (site for site in new if site in old):
         after, before = np.sum(new[site], axis=0), np.sum(old[site], axis=0)
         differ = [
@@ -198,7 +200,10 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
             for item, a, b in zip(instance.items.ids, after, before)
             if not np.isclose(a, b, 1e-9, 0)
         ]
-        yield from [f"brings {names[site]} {listed(differ)}"] * bool(differ)
+        amended += [f"brings {names[site]} {listed(differ)}"] * bool(differ)
+    if len(amended) > _MOST_AMENDED:
+        amended = [f"brings other quantities to {len(amended)} sites"]
+    yield from amended
 
 
 def _left_over(instance: Instance, trip: TrackedTrip) -> str:

@@ -5,7 +5,7 @@ each vehicle carries on as far as it can.
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -164,7 +164,7 @@ def _sites(trips: list[Route]) -> set[str]:
 
 def _cuts(promised: list[Route], trips: list[Route]) -> bool:
     """Return whether the trips bring some site less of an item than was promised."""
-    owed: dict[tuple[str, str], float] = Counter()
+    owed: dict[tuple[str, str], float] = defaultdict(float)
     for sign, routes in ((1 - TIE, promised), (-1, trips)):
         for stop in (stop for route in routes for stop in route.stops):
             for item, quantity in stop.delivered.items():

@@ -99,7 +99,7 @@ class Search:
         if not residual.members or not residual.instance.sites.demand.any():
             return []
         rows, fleet = np.arange(len(residual.members)), residual.instance.vehicles
-        touched = np.array([fleet.name(row, 1) in rule.touched for row in rows])
+        touched = np.array([fleet.name(row, 1) in rule.touched for row in rows.tolist()])
         own = (touched | [not member.name for member in residual.members]) & ~self.kept
         stages = [Stage("touched and unused vehicles", own, 2)]
         if not (rule.matters() or not rule.carried_on.ok):
@@ -178,7 +178,7 @@ class Search:
             row = fleet.row_of(route.vehicle) or 0
             trips[row] -= int(route.depot) != fleet.start[row]
             fixed_cost[row] = 0
-        for row in np.flatnonzero(appending):
+        for row in np.flatnonzero(appending).tolist():
             made = current.ledger.vehicles.get(self.residual.members[row].name, ())
             ready[row] = max([ready[row], *(trip.free for trip in made)])
         used = stage.free | (appending & (trips > 0) & (ready < fleet.shift))

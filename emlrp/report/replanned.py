@@ -58,7 +58,8 @@ def order_text(line: Instruction) -> str:
 
 def order_lines(verdict: Verdict, most: int) -> list[list[str]]:
     """Return a paragraph for each driver with new orders, as long as `most` lines allow."""
-    blocks, orders = [], [each for each in orders_of(verdict.ledger) if each.new]
+    blocks: list[list[str]] = []
+    orders = [each for each in orders_of(verdict.ledger) if each.new]
     for shown, each in enumerate(orders):
         block = [f"New orders for {each.vehicle}", *_timetable(verdict, each.new)]
         was = [f"{line.place} ({line.goods})" for line in each.old if line.action == "deliver"]

@@ -93,9 +93,8 @@ def solve_around(
         plan = Plan(outcome.plan.open, (*routes, *_renamed(outcome.plan.routes, fleet, kept)))
     elif outcome.status == "infeasible":
         note = f"No plan keeps the trips of {listed(kept)}."
-    status = "unknown" if plan is None else "feasible"
-    notes = (*outcome.notes, note)
-    return replace(outcome, plan=plan, status=status, objective=None, bound=None, notes=notes)
+    unproved = replace(outcome, objective=None, bound=None, notes=(*outcome.notes, note))
+    return replace(unproved, plan=plan, status="unknown" if plan is None else "feasible")
 
 
 def _renamed(routes: tuple[Route, ...], fleet: Vehicles, taken: list[str]) -> list[Route]:
