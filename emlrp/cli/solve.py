@@ -29,6 +29,7 @@ def command(
     scenarios: options.Scenarios = None,
     parameters: options.Parameters = None,
     start: options.Start = None,
+    keep: options.Keep = None,
     scheduler: options.Scheduler = None,
     out: options.Outputs = None,
     as_json: options.Json = False,
@@ -47,9 +48,8 @@ def command(
     choices["settings"] = options.parameter_values(settings, "--setting") or None
     read = partial(_read, case, max_depots=max_depots, rules=rules, **choices)
     limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
-    solve_and_report(
-        read, case, solver, parameters, start, out, as_json, quiet, scheduler=scheduler, **limits
-    )
+    more = {"keep": keep or (), "scheduler": scheduler}
+    solve_and_report(read, case, solver, parameters, start, out, as_json, quiet, **more, **limits)
 
 
 def _read(case: Path, **choices: Any) -> "Model | Program":

@@ -1,8 +1,9 @@
 """The one door to every method: options in, a checked result out."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from emlrp.instance.planning import has_intervals
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.result import Result, case_options
-from emlrp.solvers import presets, registry, vetting
+from emlrp.solvers import earlier_arrival, keeping, presets, registry, vetting
 from emlrp.solvers.advice import advise, seconds_to_reserve
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import (
@@ -45,6 +46,8 @@ def solve(
     seed: int | None = None,
     threads: int | None = None,
     start: Any = None,
+    keep: str | Iterable[str] = (),
+    sooner: bool = True,
     on_progress: Callable[[Progress], None] | None = None,
     started: float | None = None,
     reserve: float = 0.0,
@@ -63,13 +66,17 @@ def solve(
     `interrupt`, returns the best answer so far. The search routes scenarios in `executor`, or on
     the Dask cluster at `scheduler`, if either is given. If needs go unmet, up to a tenth of the
     limit goes on measuring the remedies in `would_help`, unless `advice` is false.
+
+    `keep` names vehicles that make exactly their trips of `start`. Unless `sooner` is false, a
+    plan for the objective `cost` then has its deliveries brought forward wherever that is free.
     """
     started = clock.now() if started is None else started
     problem = Model(problem) if isinstance(problem, Instance) else problem
     preset, method = _method(solver, parameters)
     given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
     limits = valid_limits(preset.limits | {k: v for k, v in given.items() if v is not None})
-    if start is not None and not method.supports.warm_start:
+    kept = keeping.kept_of_start(keep, problem, start)
+    if start is not None and not kept and not method.supports.warm_start:
         raise Refused(f"{preset.name} takes no warm start. Leave out start, or use highs or ga.")
     spreads = isinstance(problem, Model) and len(problem.instance.scenarios)
     if (executor or scheduler is not None) and not (spreads and isinstance(method, ModelSolver)):
@@ -77,6 +84,8 @@ def solve(
     if isinstance(problem, Model):
         reserve += _seconds_to_check(problem.instance)
     limit = limits["time_limit"] or math.inf
+    for_sooner = earlier_arrival.seconds_needed(problem, limit) if sooner else 0.0
+    reserve += for_sooner
     usable, for_advice = max(limit - reserve, limit / 2), 0.0
     if advice and isinstance(problem, Model):
         for_advice = seconds_to_reserve(problem.instance, limit)
@@ -93,7 +102,7 @@ def solve(
     )
     with interruptible(run.interrupt):
         if isinstance(problem, Model):
-            result = _solve_model(preset.name, method, problem, run, start)
+            result = _solve_model(preset.name, method, problem, run, start, kept, for_sooner)
             if advice and result.verdict is not None:
                 found = advise(problem, result.verdict, replace(run, time_limit=usable), limit)
                 result = replace(result, advice=found, seconds=run.elapsed())
@@ -127,13 +136,25 @@ def _method(
     return presets.Preset(name, name), solver
 
 
-def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) -> Result:
+def _solve_model(
+    name: str,
+    method: Solver,
+    model: Model,
+    run: Run,
+    start: Any,
+    kept: list[str],
+    for_sooner: float,
+) -> Result:
+    """`for_sooner` is the seconds after the run's limit for the last stage, or 0 to skip it."""
     refuse_for_method(name, model.instance, features_taken(method))
     regret = isinstance(model.uncertainty.scenarios, Regret)
     # A regret is measured from optima that the solver finds, so only it can rank the start.
     ranked = model.under(replace(model.uncertainty, scenarios=Worst())) if regret else model
     first, notes = _checked_start(ranked, start)
-    outcome = _model_outcome(method, model, run, first.plan if first else None)
+    if kept:
+        outcome = keeping.solve_around(model, start, kept, partial(_on_rest, name, method, run))
+    else:
+        outcome = _model_outcome(method, model, run, first.plan if first else None)
     first = None if regret else first
     verdict = None if outcome.plan is None else check(model, outcome.plan)
     if verdict is not None:
@@ -145,11 +166,23 @@ def _solve_model(name: str, method: Solver, model: Model, run: Run, start: Any) 
         )
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
+    if verdict and for_sooner:
+        plan = outcome.plan if outcome.plan and verdict is not first else verdict.plan
+        last = replace(run, time_limit=run.time_limit + for_sooner).at_least(min(for_sooner, 0.02))
+        verdict, remarks = earlier_arrival.sooner(model, plan, verdict, last, kept)
+        notes = (*remarks, *notes)
     size = vetting.objective_size(verdict) if verdict else 0.0
     outcome = vetting.settled(outcome, verdict.objective if verdict else None, size)
     options = case_options(model.instance, model.objective, model.constraints, model.uncertainty)
     outcome = replace(outcome, notes=(*outcome.notes, *notes, *_doubts(model, verdict)))
     return _result(name, outcome, run, instance=model.instance, verdict=verdict, options=options)
+
+
+def _on_rest(name: str, method: Solver, run: Run, rest: Model, start: Plan | None) -> ModelOutcome:
+    """Solve what kept trips leave of a case. Its objective values are not the whole case's."""
+    refuse_for_method(name, rest.instance, features_taken(method))
+    start = start if method.supports.warm_start else None
+    return _model_outcome(method, rest, replace(run, trace=[], on_progress=None), start)
 
 
 def _doubts(model: Model, verdict: Verdict | None) -> Iterator[str]:

@@ -47,7 +47,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
     problem, solver = pickle.loads(pickled_problem), pickle.loads(pickled_solver)
     _warm_up(solver, problem)
     pulse.allow(allowance(limits["time_limit"]))
-    result = solve(problem, solver, advice=False, **limits)
+    result = solve(problem, solver, sooner=False, advice=False, **limits)
     pulse.allow(SETUP_SECONDS)
     spares.close()  # a worker's memory is counted once it has ended
     compiled = time.perf_counter() - clock.now() > 0.1
