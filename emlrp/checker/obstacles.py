@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Trip, exceeds
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.tolerances import ROUNDING
 
 
 class Obstacle(IntEnum):

@@ -9,7 +9,7 @@ import numpy as np
 
 from emlrp.checker.ledger import Ledger, Violation
 from emlrp.constraint import Constraint, Decision
-from emlrp.instance.instance import ROUNDING
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import exact
 
 

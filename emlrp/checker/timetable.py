@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Floats
+from emlrp.tolerances import ROUNDING
 
 _SLACK = 1 + ROUNDING
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from emlrp.model.scope import Scope

@@ -11,10 +11,10 @@ from emlrp.constraint import Constraint
 from emlrp.errors import Refused
 from emlrp.instance import Instance
 from emlrp.instance.goals import Loss
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.base import SLACK, Base
 from emlrp.model.triangle import is_metric
+from emlrp.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from emlrp.model.model import Model

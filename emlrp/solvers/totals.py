@@ -8,8 +8,8 @@ import numpy as np
 
 from emlrp.instance import Instance
 from emlrp.instance.features import BASIC, RESTRICTIONS, Feature
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Floats
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
+from emlrp.tolerances import ROUNDING
 
 
 def direct_minutes(instance: Instance, row: int) -> Floats:

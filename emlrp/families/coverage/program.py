@@ -5,12 +5,12 @@ import numpy as np
 from emlrp.errors import Refused
 from emlrp.families.coverage.reach import Reach, most_open, slots_of, with_one_more
 from emlrp.families.coverage.terms import Terms
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.opening import open_depots
 from emlrp.program import Program
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
+from emlrp.tolerances import ROUNDING
 
 MOST_VARIABLES = 1_000_000
 _NEGLIGIBLE = 1e-10  # of a zone's people

@@ -17,8 +17,8 @@ from emlrp.program import Program
 from emlrp.solvers import registry
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
+from emlrp.tolerances import PROOF_TOLERANCE
 
-_GAP = 5e-7
 _OWN_NODES = 300  # beyond them, a MILP solver's cuts earn their time
 _MOST_CHANCES = 30_000  # beyond them the exact program's LPs are too slow to help
 _PROOF_SECONDS = 60.0  # when no limit is given
@@ -112,7 +112,7 @@ def _cutoff(climber: Climber) -> float:
     if value == math.inf:
         return value
     whole = climber.terms.share is not None and not (climber.terms.price % 1).any()
-    return value - max(_GAP * abs(value), 1 - 1e-4 if whole else 0)
+    return value - max(PROOF_TOLERANCE / 2 * abs(value), 1 - 1e-4 if whole else 0)
 
 
 def _least(waiting: list, bound: float, climber: Climber) -> float:

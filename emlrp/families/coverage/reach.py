@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.families.coverage.terms import State, Terms
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.tolerances import ROUNDING
 
 
 @dataclass(frozen=True, eq=False)

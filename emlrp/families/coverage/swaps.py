@@ -8,9 +8,9 @@ from scipy import sparse
 
 from emlrp.families.coverage.reach import Reach, slots_of, with_one_more
 from emlrp.families.coverage.terms import Terms
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.solvers.run import Run
+from emlrp.tolerances import ROUNDING
 
 
 class Moves(NamedTuple):

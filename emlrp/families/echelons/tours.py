@@ -9,9 +9,9 @@ from emlrp.errors import Refused
 from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.terms import Terms
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.run import Run
+from emlrp.tolerances import ROUNDING
 
 MOST_TOURS = 150_000
 _MOST_PATHS = 1_000_000

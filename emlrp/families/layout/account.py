@@ -13,8 +13,8 @@ from emlrp.checker.ledger import Violation
 from emlrp.families.base.review import opening_faults
 from emlrp.families.layout.plan import LayoutPlan, Shipment
 from emlrp.families.layout.terms import State, Terms
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Floats
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import exact
 
 NOISE = 1e-7  # quantities come from an LP, so limits on them hold to this share

@@ -16,9 +16,9 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
 from emlrp.plan import Plan, Route, Stop
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import plain
 
 _SHORTLIST = 3  # insertions that are evaluated exactly at each step

@@ -10,8 +10,8 @@ import numpy as np
 from emlrp.checker import Verdict
 from emlrp.checker.obstacles import Obstacle
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import counted, duration, listed, number
 
 _VEHICLES = (Obstacle.NO_SPARE_VEHICLE, Obstacle.TRIPS, Obstacle.FLEET, Obstacle.BUSY)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emlrp.instance.features import RESTRICTIONS, Feature, lacking, named
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import Bools, Floats
 from emlrp.plan import Plan, Route, Stop
+from emlrp.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from emlrp.model import Model

@@ -5,6 +5,7 @@ With one item and one type of vehicle they are usually all it takes: routes that
 be loaded. The cuts are added as solutions break them.
 """
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,10 +23,10 @@ from emlrp.solvers.formulated.relaxed import Priced
 from emlrp.solvers.formulated.stages import minimise_in_turn
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
+from emlrp.tolerances import PRUNING_GAP
 
 _FEWEST_SITES = 4
 _ROUNDS = 30
-_GAP = 1e-7
 
 
 def settle_routes(
@@ -69,7 +70,7 @@ class _Search:
 
     @property
     def cutoff(self) -> float:
-        return (self.found.objective or 0.0) * (1 - _GAP) - 1e-12
+        return (self.found.objective or 0.0) * (1 - 10 * PRUNING_GAP) - sys.float_info.min
 
     def settle(self, leaf: Priced) -> float:
         """A bound on the better plans with one choice of depots."""
