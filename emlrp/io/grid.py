@@ -93,6 +93,13 @@ def as_sheet(grid: Grid, layout: Layout) -> Sheet:
     spare = tagged | {header: column for header, column in columns if header in renamed}
     columns = [(renamed.get(header, header), column) for header, column in columns]
     meant = _by_tag(layout.table, [header for header, _ in columns], tags)
+    unknown = {
+        header
+        for header, tag in zip(headers, tags)
+        if tag in meant.values() and not column_named(layout.table, header)
+    }
+    spare |= {header: column for header, column in columns if header in unknown}
+    columns = [(header, column) for header, column in columns if header not in unknown]
     columns += [(column, tagged[tag]) for column, tag in meant.items()]
     title = " ".join(text_of(cell) for n, row in filled.items() if n < top for cell in row)
     return Sheet(grid.source, columns, list(body), grid.comma_locale, spare=spare, title=title)

@@ -64,6 +64,12 @@ def test_hxl_tags_say_who_is_counted(tmp_path, columns):
     assert read(tmp_path, f"id,x,y,{columns}\nS,1,1,4000,200\n").sites.demand[0, 0] == 200
 
 
+def test_hxl_tags_stand_in_for_headers_that_nearly_spell_a_column(tmp_path):
+    text = "Site,Y_coord_dd,X_coord_dd,IDPs\n#loc+name,#geo+lat,#geo+lon,#affected\nS,10.1,30.2,9\n"
+    instance = read(tmp_path, text, depots="id,lat,lon\nA,10,30\n")
+    assert instance.coordinates[1].tolist() == [30.2, 10.1] and "not used" not in said(instance)
+
+
 @pytest.mark.parametrize(
     "words", ["1 = highest", "1=most urgent, 3=least", "rank", "1 is top", "1-5", "lower is first"]
 )
