@@ -1,6 +1,7 @@
 import json
 import re
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,7 +14,13 @@ if TYPE_CHECKING:
     from emlrp.instance import Instance
 
 
-def command(case: options.Case, as_json: options.Json = False) -> None:
+_MAP = typer.Option("--map", help="Draw the pieces of the road network: .png, .svg or .pdf.")
+_MOST_PIECES = 20
+
+
+def command(
+    case: options.Case, as_json: options.Json = False, map_file: Annotated[Path | None, _MAP] = None
+) -> None:
     """List every problem in a case by file, row and column, and every default that it assumes."""
     from emlrp.io import read
 
@@ -30,8 +37,17 @@ def command(case: options.Case, as_json: options.Json = False) -> None:
             terminal.tell("".join(f"Note: {note}\n" for note in error.notes).rstrip())
         raise typer.Exit(terminal.BAD_REQUEST) from error
     notes = [*_out_of_reach(instance), *instance.notes]
+    pieces = _pieces(instance)
+    if map_file:
+        from emlrp.report.formats import check_target
+        from emlrp.report.maps import pieces as figure
+
+        check_target(map_file, figure.SUFFIXES, instance.sources)
+        figure.write(instance, map_file)
+        terminal.tell(f"Wrote {map_file}")
     if as_json:
-        print(json.dumps({"ok": True, "problems": [], "notes": notes, **_sizes(instance)}))
+        found = {"notes": notes, **_sizes(instance), "road_pieces": pieces}
+        print(json.dumps({"ok": True, "problems": [], **found}))
         return
     sizes = [
         counted(count, noun[:-1].replace("_", " "))
@@ -48,6 +64,8 @@ def command(case: options.Case, as_json: options.Json = False) -> None:
             f"  {item}: {number(needed)} needed"
             + f", {number(stock)} held" * bool(stock < float("inf"))
         )
+    for network in pieces:
+        print(*_piece_lines(network), sep="\n")
     for note in notes:
         print(f"Note: {note}")
 
@@ -68,6 +86,32 @@ def _sizes(instance: "Instance") -> dict[str, int]:
         "roads": len(instance.roads or ()),
         "scenarios": len(instance.scenarios),
     }
+
+
+def _pieces(instance: "Instance") -> list[dict[str, Any]]:
+    """For each road network: its connected pieces, and the places on each."""
+    from emlrp.instance.network.connectivity import components_by_mode
+
+    ids, found = [*instance.depots.ids, *instance.sites.ids], []
+    for vehicles, parts in components_by_mode(instance).items():
+        places: dict[int, list[str]] = {}
+        for name, piece in zip(ids, parts.of_place.tolist()):
+            places.setdefault(piece, []).append(name)
+        stranded = places.pop(-1, [])
+        inhabited = [{"km": float(parts.km[n]), "places": places[n]} for n in sorted(places)]
+        whole = {"vehicles": vehicles, "count": len(parts.km), "km": float(parts.km.sum())}
+        found.append(whole | {"with_places": inhabited, "on_no_open_road": stranded})
+    return found
+
+
+def _piece_lines(network: dict[str, Any]) -> list[str]:
+    km, count = number(round(network["km"], 1)), counted(network["count"], "piece")
+    lines = [f"  Roads open to {network['vehicles']}: {km} km in {count}"]
+    for piece in network["with_places"][:_MOST_PIECES] if network["count"] > 1 else ():
+        lines.append(f"    {number(round(piece['km'], 1))} km, with {listed(piece['places'], 6)}")
+    if network["on_no_open_road"]:
+        lines.append(f"    On no open road: {listed(network['on_no_open_road'], 12)}")
+    return lines
 
 
 def _out_of_reach(instance: "Instance") -> list[str]:

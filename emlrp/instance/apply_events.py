@@ -10,11 +10,11 @@ from emlrp.errors import InputError
 from emlrp.instance import needs
 from emlrp.instance.derive import relinked
 from emlrp.instance.instance import Instance
+from emlrp.instance.network.closures import Hits, locates, reset, roads_named
 from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems, quoted
 from emlrp.instance.rows import Rows, any_case
-from emlrp.instance.scenarios import roads_named
 
 _SITE_COLUMNS = "name x y lat lon node people priority service_time earliest latest vehicles"
 
@@ -77,7 +77,9 @@ def carried_over(grown: Instance, earlier: Instance) -> Instance:
         for name in ("demand", "demand_low", "demand_high", "priority", "latest")
     }
     links = (
-        replace(now, closed=then.closed, slowdown=then.slowdown) if now and then else None
+        replace(now, closed=then.closed, slowdown=then.slowdown, sections=then.sections)
+        if now and then
+        else None
         for now, then in ((grown.roads, earlier.roads), (grown.legs, earlier.legs))
     )
     return relinked(replace(grown, sites=replace(grown.sites, **kept), items=earlier.items), *links)
@@ -85,31 +87,36 @@ def carried_over(grown: Instance, earlier: Instance) -> Instance:
 
 def with_road_events(instance: Instance, rows: Rows, problems: Problems) -> Instance:
     links = instance.roads, instance.legs
+    about = np.array([kind.startswith("road_") for kind in rows["event"]], bool) & locates(rows)
     if links == (None, None):
         cause = "the case has no roads or travel table, so no road can change"
-        problems.cells(rows.origin, "event", rows.given("from") & rows.given("to"), cause)
+        problems.cells(rows.origin, "event", about, cause)
         return instance
     changed = (
-        _changed(roads, rows, named, problems) if roads and named else None
-        for roads, named in zip(links, roads_named(rows, links, problems))
+        _changed(roads, rows, hits, problems) if roads and len(hits.row) else None
+        for roads, hits in zip(links, roads_named(rows, about, links, problems))
     )
     return relinked(instance, *changed)
 
 
-def _changed(roads: Roads, rows: Rows, named: list[tuple[int, int]], problems: Problems) -> Roads:
-    closed, slowdown = roads.closed.copy(), roads.slowdown.copy()
-    kinds, factors = rows["event"], rows["slowdown"]
-    for row, road in named:
-        own = np.arange(len(rows)) == row
-        if kinds[row] == "road_slowed" and closed[road]:
+def _changed(roads: Roads, rows: Rows, hits: Hits, problems: Problems) -> Roads:
+    """Each event replaces the earlier state of what it names."""
+    for row in np.unique(hits.row):
+        kind, own = rows["event"][row], np.arange(len(rows)) == row
+        sections = hits.sections.where(hits.row == row)
+        road, start, end, _ = sections
+        closed = roads.closed[road] | np.isinf(roads.factor_along(road, start, end))
+        if kind == "road_slowed" and closed.all():
             cause = "the road is closed; write road_reopened, with the slowdown"
             problems.cells(rows.origin, "event", own, cause)
-        unmeasured = not roads.distance[road] and np.isnan(roads.time[road])
-        if kinds[row] == "road_reopened" and closed[road] and unmeasured:
+        unmeasured = (roads.distance[road] == 0) & np.isnan(roads.time[road]) & roads.closed[road]
+        if kind == "road_reopened" and (unmeasured & ~roads.polylines.drawn[road]).any():
             problems.cells(rows.origin, "to", own, "the case gives this closed road no distance")
-        closed[road] = kinds[row] == "road_closed"
-        slowdown[road] = slowdown[road] if closed[road] else factors[row]
-    return replace(roads, closed=closed, slowdown=slowdown)
+        if kind != "road_closed":
+            roads = reset(roads, sections, reopening=kind == "road_reopened")
+        if kind == "road_closed" or rows.given("slowdown")[row]:
+            roads = roads.restricted(sections)
+    return roads
 
 
 def with_demand_events(

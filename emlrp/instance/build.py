@@ -69,6 +69,7 @@ def build(
         geographic=travel.geographic,
         roads=travel.roads,
         legs=travel.legs,
+        base_map=tables["base_map"] if len(tables["base_map"]) else None,
         scenarios=build_scenarios(tables, items.index, (travel.roads, travel.legs), problems),
         tables=tables,
         stock_arrivals=stock if len(stock.times) > 1 else None,

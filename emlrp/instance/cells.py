@@ -29,6 +29,8 @@ _CHOICES = {
     "closed": ["close", "blocked", "impassable", "关闭", "關閉", "中断", "中斷"],
     "slowed": ["slow", "缓行", "緩行"],
     "candidate": ["候选", "候選", "备选", "備選"],
+    "t": ["tonne", "tonnes", "mt"],
+    "lb": ["lbs"],
     "point": ["."],
     "comma": [","],
 }

@@ -16,7 +16,7 @@ from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, unknown
-from emlrp.instance.scenarios import NO_SCENARIOS, Outages
+from emlrp.instance.scenarios import NO_SCENARIOS
 from emlrp.instance.travel import shared
 
 
@@ -63,21 +63,15 @@ def in_scenario(instance: Instance, scenario: int | str) -> Instance:
         items=for_demand(instance.items, need[0]),
         scenarios=NO_SCENARIOS,
     )
-    return disrupted(
-        changed,
-        scenarios.failed[number],
-        _factors(instance.roads, scenarios.roads, number),
-        _factors(instance.legs, scenarios.legs, number),
+    changed = disrupted(changed, scenarios.failed[number], None, None)
+    hit = (
+        links.restricted(sections) if links and len(sections.road) else None
+        for links, sections in (
+            (instance.roads, scenarios.roads.of(number)),
+            (instance.legs, scenarios.legs.of(number)),
+        )
     )
-
-
-def _factors(roads: Roads | None, outages: Outages, scenario: int) -> Floats | None:
-    own = outages.scenario == scenario
-    if roads is None or not own.any():
-        return None
-    worst = np.zeros(len(roads))
-    np.maximum.at(worst, outages.road[own], outages.factor[own])
-    return np.where(worst > 0, worst, 1)
+    return relinked(changed, *hit)
 
 
 def disrupted(

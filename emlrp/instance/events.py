@@ -12,6 +12,8 @@ from emlrp.instance.cells import texts
 from emlrp.instance.headers import column_named, squeeze
 from emlrp.instance.instance import Instance
 from emlrp.instance.moments import in_minutes
+from emlrp.instance.network.closures import LOCATORS, locates, roads_hit
+from emlrp.instance.network.roads import Roads
 from emlrp.instance.parse import parse
 from emlrp.instance.parts import Vehicles
 from emlrp.instance.problems import Problems, quoted
@@ -19,14 +21,14 @@ from emlrp.instance.rows import Rows, any_case
 from emlrp.instance.sheet import Sheet
 from emlrp.wording import duration, listed, number
 
-_ROAD = ("from", "to")
+_ROAD = (*LOCATORS, "mode")
 _NEED = ("item", "quantity", "people", "priority", "latest")
 _NEW = ("name", "x", "y", "lat", "lon", "node", "service_time", "earliest", "vehicles")
 # The columns that each kind of event needs, and those that it may have.
 KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "road_closed": (_ROAD, ("mode",)),
-    "road_slowed": ((*_ROAD, "slowdown"), ("mode",)),
-    "road_reopened": (_ROAD, ("mode", "slowdown")),
+    "road_closed": ((), _ROAD),
+    "road_slowed": (("slowdown",), _ROAD),
+    "road_reopened": ((), (*_ROAD, "slowdown")),
     "depot_failed": (("depot",), ()),
     "vehicle_broken": (("vehicle",), ()),
     "vehicle_late": (("vehicle", "delay"), ()),
@@ -76,6 +78,12 @@ def event_rows(
         for column in sorted(rows.columns.keys() - {"event", "at", "note", *needed, *optional}):
             stray = (kinds == kind) & rows.given(column)
             problems.cells(rows.origin, column, stray, f"means nothing for {kind}; leave it blank")
+    nowhere = np.array([kind.startswith("road_") for kind in kinds]) & ~locates(rows)
+    problems.cells(
+        rows.origin, "road", nowhere, "is missing; give road, a point, an area, or from and to"
+    )
+    for column, other in (("from", "to"), ("to", "from")):
+        problems.cells(rows.origin, column, rows.given(other) & ~rows.given(column), "is missing")
     return rows.with_column("event", kinds)
 
 
@@ -84,7 +92,9 @@ def _ids_placed(sheet: Sheet) -> Sheet:
     columns = {(column_named("events", h) or [squeeze(h)])[0]: cells for h, cells in sheet.columns}
     if not {"id", "event"} <= columns.keys():
         return sheet
-    about = np.array([KINDS.get(_kind(word), [[""]])[0][0] for word in texts(columns["event"])])
+    about = np.array(
+        ["".join(KINDS.get(_kind(word), [()])[0][:1]) for word in texts(columns["event"])]
+    )
     placed = [
         (subject, np.where(about == subject, texts(columns["id"]), ""))
         for subject in ("depot", "vehicle", "site")
@@ -140,11 +150,11 @@ def vehicle_named(fleet: Vehicles, text: str, planned: Collection[str], spare: b
     raise LookupError(f"{quoted(text)} is not a vehicle of the plan ({listed(planned, 6)})")
 
 
-def described(event: dict[str, Any], calendar: Calendar) -> str:
-    """One checked event as a sentence."""
+def described(event: dict[str, Any], calendar: Calendar, roads: Roads | None) -> str:
+    """One checked event as a sentence, which names the roads that a point or an area hits."""
     if calendar.start and isinstance(event.get("latest"), int | float):
         event = event | {"latest": calendar.spell(event["latest"])}
-    road = f"The road {event.get('from')} - {event.get('to')}"
+    road = roads_hit(event, roads) if event["event"].startswith("road_") else ""
     slower = f"takes {number(event.get('slowdown', 1))} times its usual time"
     sentences = {
         "road_closed": f"{road} closes",

@@ -8,6 +8,8 @@ from emlrp.instance.cells import texts
 from emlrp.instance.headers import column_named, squeeze, table_named
 from emlrp.instance.matrices import as_legs, is_matrix, matrix_legs
 from emlrp.instance.network.graphs import graph_sheets
+from emlrp.instance.network.tags import with_roads_read
+from emlrp.instance.network.weights import with_weight_unit
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
@@ -43,6 +45,7 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
     tables |= parse(by_item(sheets, named, problems), problems)
     if not len(tables["settings"]):
         tables["settings"] = Rows("settings", Origin("settings"), 1, {})
+    tables["settings"] = with_weight_unit(tables)
     if problems.saved:  # kept in the tables, so that the case can be built from them again
         tables["settings"] = tables["settings"].with_column("format", FORMAT)
     problems.saved = bool(tables["settings"].given("format")[0])
@@ -79,8 +82,11 @@ def _by_table(source: str, given: Mapping[str, Any], problems: Problems) -> dict
 
 
 def _sheets(table: str, content: Any) -> dict[str, Sheet]:
-    if table == "roads" and hasattr(content, "is_directed"):
-        return graph_sheets(table, content)
+    if table == "roads":
+        graph = hasattr(content, "is_directed")
+        return with_roads_read(
+            graph_sheets(table, content) if graph else {table: Sheet.of(table, content)}
+        )
     if table == "travel":
         return {table: as_legs(table, content)}
     sheet = Sheet.of(table, content)

@@ -19,6 +19,7 @@ _TABLES = {
     "demand": "demands needs 需求",
     "stock": "stocks inventory 库存 庫存",
     "roads": "road 道路 路网 路網",
+    "closures": "closure roadclosures closedroads",
     "nodes": "junctions 节点 節點",
     "travel": "matrix travelmatrix distancematrix 距离矩阵 距離矩陣",
     "scenarios": "scenario 情景 情境",
@@ -87,6 +88,9 @@ _COLUMNS = {
     "scenario": "scenarioid 情景 情境",
     "probability": "prob 概率 機率",
     "geometry": "wkt",
+    "road": "roadname ref street",
+    "area": "geometry wkt polygon outline",
+    "max_weight": "weightlimit",
     "group": "areagroup 分组 分組",
     "level": "disasterlevel 灾级 災級 灾害等级 災害等級",
     "slowdown": "factor",
@@ -172,7 +176,7 @@ def measure_in(text: str) -> str | None:
 
 def misspelling(table: str, header: str) -> str | None:
     """The column that an unknown header nearly spells."""
-    if squeeze(header) in _REAL_WORDS or _PERCENT.search(header):
+    if squeeze(header) in _REAL_WORDS or _PERCENT.search(header) or "maxheight" in squeeze(header):
         return None
     names = {word: column for word, column in _spellings(table).items() if len(word) > 3}
     names = {w: c for w, c in names.items() if c != "people" or w in ("people", "population")}

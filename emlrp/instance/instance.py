@@ -75,6 +75,7 @@ class Instance(metaclass=_FromTables):
     inherited_goals: ShortageGoals | None = None
     inherited_scenario_goals: tuple[ShortageGoals, ...] = ()  # likewise, for each of its scenarios
     stock_arrivals: StockArrivals | None = None  # None if all stock is there at the start
+    base_map: Rows | None = None  # the water and place names that maps draw
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -230,6 +231,12 @@ class Instance(metaclass=_FromTables):
         breaks = calendar.period_boundaries(until)
         both = np.union1d(days, breaks)
         return both[both <= min(days[-1], breaks[-1])]
+
+    @property
+    def map_credit(self) -> str:
+        """The credit that the source of the roads asks of every map; blank if there is none."""
+        rows = self.base_map
+        return "" if rows is None else "; ".join(rows["name"][rows["kind"] == "credit"])
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
         """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""

@@ -196,7 +196,7 @@ def _out_of_range(values: NDArray[Any], column: str, spec: Column) -> dict[int, 
 def _complete(rows: Rows, problems: Problems) -> Rows:
     """Supply ids where a table has none, and report what is required but blank."""
     specs = COLUMNS[rows.table]
-    if "id" not in rows.columns and len(rows):
+    if "id" in specs and "id" not in rows.columns and len(rows):
         if "name" in rows.columns:
             headers = {**rows.origin.headers, "id": rows.origin.headers["name"]}
             rows = replace(rows, origin=replace(rows.origin, headers=headers))

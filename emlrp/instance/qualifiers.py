@@ -74,6 +74,12 @@ def suggests_limit(header: str, cells: Any = None) -> bool:
         return bool(re.search(r"closure|closed|restrict|constraint|\blimits?\b|curfew", words))
     if _LIMIT.search(words):
         return True
+    return suggests_closure(header, cells)
+
+
+def suggests_closure(header: str, cells: Any) -> bool:
+    """Tell whether the cells of a column that is not used may say that something is closed."""
+    words = words_of(header)
     stated = sorted({words_of(text) for text in texts(cells)} - {""})
     answers = flags(stated)[0]
     if _UNUSABLE.search(words):

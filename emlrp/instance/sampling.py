@@ -78,7 +78,7 @@ def with_sampled_scenarios(case: Instance, count: int, seed: int) -> Instance:
     base = np.array([key[0] for key, _ in ranked])
     failed = np.array([alike[0] for _, alike in ranked])
     scenario, road = np.nonzero(failed[:, hazards.of_road])
-    closures = Outages(scenario, road, np.full(len(road), np.inf))
+    closures = Outages(scenario, road, *(np.full(len(road), cell) for cell in (0.0, 1.0, np.inf)))
     inherited = _inherited(given, base, len(case.depots))
     sampled = replace(
         inherited,

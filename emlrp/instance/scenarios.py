@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.instance import needs
-from emlrp.instance.network import modes
-from emlrp.instance.network.roads import Roads
+from emlrp.instance.network.closures import locates, roads_named
+from emlrp.instance.network.roads import NO_SECTIONS, Roads, Sections
 from emlrp.instance.parts import Bools, Floats, Ints, Table, index_of
-from emlrp.instance.problems import Problems, quoted
+from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
 from emlrp.uncertainty import sum_to_one
 
@@ -25,7 +25,12 @@ class DemandChanges(NamedTuple):
 class Outages(NamedTuple):
     scenario: Ints
     road: Ints
-    factor: Floats  # on time; infinity closes the road
+    start: Floats  # the section that is hit, as shares of the road's length
+    end: Floats
+    factor: Floats  # on time; infinity closes the section
+
+    def of(self, scenario: int) -> Sections:
+        return Sections(*self[1:]).where(self.scenario == scenario)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +44,14 @@ class Scenarios(Table):
     legs: Outages  # as `roads`, for the travel table
 
 
-def outages_of(entries: list[tuple[int, int, float]]) -> Outages:
-    scenario, road, factor = np.reshape(entries, (-1, 3)).T
-    return Outages(scenario.astype(np.int64), road.astype(np.int64), factor)
-
-
 _NONE = np.zeros(0, np.int64)
 NO_SCENARIOS = Scenarios(
     (),
     np.zeros(0),
     np.zeros((0, 0), bool),
     DemandChanges(_NONE, _NONE, _NONE, np.zeros((3, 0))),
-    outages_of([]),
-    outages_of([]),
+    Outages(_NONE, *NO_SECTIONS),
+    Outages(_NONE, *NO_SECTIONS),
 )
 
 
@@ -103,57 +103,12 @@ def _probabilities(rows: Rows, count: int, problems: Problems) -> Floats:
 def _road_outages(
     rows: Rows, when: Ints, links: tuple[Roads | None, Roads | None], problems: Problems
 ) -> list[Outages]:
-    on_road = rows.given("from") | rows.given("to")
-    problems.cells(
-        rows.origin, "depot", ~on_road & ~rows.given("depot"), "give depot, or from and to"
-    )
+    on_road = locates(rows)
+    cause = "give depot, or else road, a point, an area, or from and to"
+    problems.cells(rows.origin, "depot", ~on_road & ~rows.given("depot"), cause)
     stray = ~on_road & rows.given("slowdown")
     problems.cells(rows.origin, "slowdown", stray, "applies to a road, not to a depot")
-    for column in ("from", "to"):
-        problems.cells(rows.origin, column, on_road & ~rows.given(column), "is missing")
-    factor = np.where(rows.given("slowdown"), rows["slowdown"], np.inf)
     return [
-        outages_of([(when[row], road, factor[row]) for row, road in named])
-        for named in roads_named(rows, links, problems)
+        Outages(when[row], *sections)
+        for row, sections in roads_named(rows, on_road, links, problems)
     ]
-
-
-def roads_named(
-    rows: Rows, links: tuple[Roads | None, Roads | None], problems: Problems
-) -> list[list[tuple[int, int]]]:
-    """For the roads, then the travel table: each row with each link that its ends name."""
-    first, second, mode = rows["from"], rows["to"], rows["mode"]
-    entries: list[list[tuple[int, int]]] = [[], []]
-    unmatched = rows.given("from") & rows.given("to")
-    spelt = {
-        node.casefold(): node
-        for roads in links
-        if roads and unmatched.any()
-        for node in roads.nodes
-    }
-    for row in np.flatnonzero(unmatched):
-        found = [
-            (kind, road, modes.modes_in(roads.mode[road]))
-            for kind, roads in enumerate(links)
-            if roads is not None
-            for road in roads.between(*(_node(roads, end[row], spelt) for end in (first, second)))
-        ]
-        hit = [link for link in found if link[2] & modes.modes_in(mode[row])]
-        for kind, road, _ in hit if hit or mode[row] else found:
-            entries[kind].append((int(row), int(road)))
-            unmatched[row] = False
-    problems.cells(
-        rows.origin,
-        "to",
-        unmatched,
-        lambda row: (
-            f"no {mode[row] + ' link' if mode[row] else 'road'} joins"
-            f" {quoted(first[row])} and {quoted(second[row])}"
-        ),
-    )
-    return entries
-
-
-def _node(roads: Roads, name: str, spelt: Mapping[str, str]) -> str:
-    """A node's name in another letter case is that name."""
-    return name if name in roads.index else spelt.get(name.casefold(), name)

@@ -67,6 +67,18 @@ _LEG = {
 _SCENARIO = _text("An id from scenarios", required=True)
 _ECHELON = _choice("Two echelons: upper for hubs and their vehicles", "local", "upper")
 _SLOWDOWN = Column("number", "A factor on travel time", 1, positive=True)
+# The kinds of vehicle that have their own roads and speeds.
+PROFILES = ("truck", "car", "4x4", "motorbike", "foot", "boat")
+_CLOSURE = {
+    "from": _text("One end of a road that closes or slows"),
+    "to": _text("Its other end"),
+    "road": _text("The name or ref of a road that closes or slows"),
+    "area": _text("Roads inside it are hit: a WKT POLYGON, or the name of a map file"),
+    **_PLACE,
+    "radius": Column("number", "Roads this near to the point are hit", positive=True, unit="km"),
+    "mode": _text("The mode that is hit, if it is not the roads"),
+    "slowdown": _SLOWDOWN,
+}
 
 TABLES: dict[str, dict[str, Column]] = {
     "depots": {
@@ -105,6 +117,7 @@ TABLES: dict[str, dict[str, Column]] = {
     "vehicles": {
         "id": _text("The name of a type of vehicle", required=True),
         "capacity": Column("number", "Weight per trip", inf, True, positive=True, unit="weight"),
+        "weight": Column("number", "Its weight when empty", 0, unit="weight"),
         "volume": Column("number", "Volume per trip", inf, positive=True, unit="volume"),
         "count": Column("whole", "How many there are, over all depots", inf),
         "depot": _text("Their home depot; any if blank"),
@@ -150,7 +163,30 @@ TABLES: dict[str, dict[str, Column]] = {
         "status": _choice("Its state now", "open", "closed", "slowed"),
         "slowdown": _SLOWDOWN,
         "risk": Column("number", "The chance that it is interrupted", 0, most=1),
+        "max_weight": Column("number", "The heaviest loaded vehicle it bears", inf, unit="weight"),
+        "max_tonnes": Column("number", "The same in tonnes, whatever the unit of weight", inf),
+        "max_speed": Column("number", "Its speed limit", inf, positive=True, unit="km/h"),
+        "name": _text("What directions and closures call it"),
+        "alt_name": _text("Another name for it"),
+        "ref": _text("Its route numbers, with ; between"),
+        "road_class": _text("Its class, then its conditions, such as primary;unpaved"),
+        "barred": _text("The profiles that may not use it, with ; between"),
+        "allowed": _text("The profiles that may use it although its class bars them"),
+        "grade_level": Column("whole", "Above 0 for a bridge, below for a tunnel", 0, least=-9),
+        "exact_nodes": Column("flag", "Its line shares a vertex with just the roads it meets", 0),
         "geometry": _text("Its course on maps, as a WKT LINESTRING"),
+    },
+    "closures": {**_CLOSURE, "note": _text("A remark")},
+    "speeds": {
+        "road_class": _text("A class or condition of road", required=True),
+        **{name: Column("number", "Its speed there; 0 bars it", unit="km/h") for name in PROFILES},
+    },
+    "base_map": {
+        "kind": _choice(
+            "What it is", "village", "city", "town", "hamlet", "river", "lake", "coast", "credit"
+        ),
+        "name": _text("What maps call it, or the text of a credit"),
+        "geometry": _text("Where it is, as WKT"),
     },
     "nodes": {
         "id": _text("A junction in roads", required=True),
@@ -166,10 +202,7 @@ TABLES: dict[str, dict[str, Column]] = {
     "scenario_outages": {
         "scenario": _SCENARIO,
         "depot": _text("A depot that fails"),
-        "from": _text("One end of a road that closes or slows"),
-        "to": _text("Its other end"),
-        "mode": _text("The mode that is hit, where several link the two ends"),
-        "slowdown": _SLOWDOWN,
+        **_CLOSURE,
     },
     "sizes": {
         "depot": _text("Stock layout: the depot that may have this size; any if blank"),
@@ -210,6 +243,10 @@ TABLES: dict[str, dict[str, Column]] = {
         "max_route_segments": Column("whole", "The most road segments in one trip", inf),
         "detour": Column("number", "Ground distance over great-circle distance", 1.3, least=1),
         "snap_limit": Column("number", "The farthest a place may be from a road", 5, unit="km"),
+        "join_distance": Column(
+            "number", "A dead end joins a road this near", 0.005, most=0.1, unit="km"
+        ),
+        "weight_unit": _choice("The unit of the case's weights", "kg", "t", "lb"),
         "distance_rule": _choice(
             "How x, y distances are rounded",
             *("exact", "nearest", "up", "tenths", "tenfold", "hundredfold"),
@@ -221,7 +258,7 @@ TABLES: dict[str, dict[str, Column]] = {
 }
 _EVENTS = {
     "event": _text("What happens, such as road_closed", required=True),
-    **{name: TABLES["scenario_outages"][name] for name in ("from", "to", "mode", "slowdown")},
+    **_CLOSURE,
     "depot": _text("The depot that fails"),
     "vehicle": _text("The vehicle that breaks down or is late, as the plan calls it"),
     "delay": Column("number", "How late the vehicle is", 0, unit="minutes"),

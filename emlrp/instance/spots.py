@@ -99,7 +99,7 @@ def steps_of(
     parts = off_road(origin, junction(node[origin]))
     for road, _, head, first, last in zip(*network.stretches(origin, destination)):
         share = abs(last - first)
-        amounts = network.minutes[road] * share, roads.distance[road] * share
+        amounts = network.minutes_along(road, first, last), roads.distance[road] * share
         parts.append((junction(head), *amounts, int(road), (float(first), float(last))))
     steps = []
     for spot, lasts, length, road, shares in parts + off_road(destination, end):
@@ -120,8 +120,11 @@ def interrupted(instance: Instance, row: int, step: Step, at: float) -> Step:
     if step.turned or (isinstance(network, RoadNetwork) and step.road < 0):
         return step
     if isinstance(network, RoadNetwork):
-        lasts = network.minutes[step.road] * abs(step.shares[1] - step.shares[0])
-        lasts = np.inf if network.roads.closed[step.road] else lasts
+        first, last = step.shares
+        here = first + (last - first) * (at - step.leaves) / (step.arrives - step.leaves)
+        # Only the part ahead counts, so a bridge that falls behind a vehicle does not turn it.
+        ahead = network.minutes_along(step.road, here, last)
+        lasts = ahead * abs((last - first) / (last - here)) if here != last else ahead
     else:
         lasts = instance.time(row, step.begin.place, step.end.place)
     share = (at - step.leaves) / (step.arrives - step.leaves)

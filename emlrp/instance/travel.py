@@ -10,15 +10,16 @@ from emlrp.instance import places
 from emlrp.instance.exposure import aversion
 from emlrp.instance.geometry import apart
 from emlrp.instance.legs import build_legs, check_lengths, check_shared_ids
-from emlrp.instance.network import Network, StraightNetwork, modes
+from emlrp.instance.network import Network, StraightNetwork, modes, profiles
+from emlrp.instance.network.closures import with_closures
 from emlrp.instance.network.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network.road_table import build_roads
 from emlrp.instance.network.roads import Roads
-from emlrp.instance.network.snapping import FAR, far_places, snap
+from emlrp.instance.network.snapping import FAR, Choice, Snapped, far_places, snap
 from emlrp.instance.parts import Bools, Ints, Settings
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
-from emlrp.wording import counted
+from emlrp.wording import counted, listed
 
 
 def shared(
@@ -55,6 +56,9 @@ class Travel:
             places.check_flat(self.placed, self.points, problems)
         self.roads = self._links(tables["roads"], tables["nodes"])
         self.legs = self._legs(tables["travel"])
+        links = self.roads, self.legs
+        self.roads, self.legs = with_closures(tables["closures"], links, problems)
+        self.speeds = profiles.speed_table(tables["speeds"], tables["roads"], problems)
         self.nodes = self._own_nodes()
         self.by_vehicle = self._networks()
 
@@ -63,7 +67,7 @@ class Travel:
             return None
         at = dict(zip(self.names, self.points))
         at |= {name: point for name, point in zip(self.names, self.points) if point[0] == point[0]}
-        return build_roads(rows, nodes, at, self.geographic, self.detour, self.problems)
+        return build_roads(rows, nodes, at, self.geographic, self.tables["settings"], self.problems)
 
     def _legs(self, rows: Rows) -> Roads | None:
         faults = len(self.problems.errors)
@@ -101,8 +105,10 @@ class Travel:
                 self.problems.note(f"{name} has no mode, so it goes by road. To fly, give it air.")
         made = {mode: self._network(mode, served[mode]) for mode in served}
         averse = [aversion(self.settings, *x) for x in zip(fleet["speed"], fleet["cost_per_km"])]
-        keys, by_key = list(zip(wanted, fleet["speed"], fleet.given("speed"), averse)), {}
-        for mode, speed, stated, detours in dict.fromkeys(keys):
+        loaded = fleet["weight"] + fleet["capacity"]
+        keys, by_key = list(zip(wanted, fleet["speed"], fleet.given("speed"), averse, loaded)), {}
+        for key in dict.fromkeys(keys):
+            mode, speed, stated, detours, weight = key
             network = made[mode]
             if isinstance(network, LinkedNetwork):  # later modes may have added junctions
                 links = self.roads if isinstance(network, RoadNetwork) else self.legs
@@ -111,15 +117,26 @@ class Travel:
                     network, speed_is_ceiling=bool(stated) and self._measured(network)
                 )
             if isinstance(network, RoadNetwork):
-                network = replace(network, most_risk=self.settings.max_road_risk, aversion=detours)
-            by_key[mode, speed, stated, detours] = network
+                risk = self.settings.max_road_risk
+                network = replace(network, most_risk=risk, aversion=detours, weight=weight)
+            by_key[key] = network
+        for name, key in zip(fleet["id"], keys):
+            if isinstance(network := by_key[key], RoadNetwork) and network.too_weak.any():
+                weak = listed(
+                    sorted({*map(network.roads.label, np.flatnonzero(network.too_weak))}), 5
+                )
+                self.problems.note(f"When loaded, {name} is too heavy for {weak}.")
         return [by_key[key] for key in keys]
 
     def _measured(self, network: LinkedNetwork) -> bool:
         """Tell whether links have lengths of their own, and not just lengths taken from times."""
         rows = self.tables["roads" if isinstance(network, RoadNetwork) else "travel"]
         links, timed = network.roads, np.isfinite(network.roads.time)
-        if rows.given("distance").any() or (links.distance != links.time)[timed].any():
+        if (
+            not timed.any()
+            or rows.given("distance").any()
+            or (links.distance != links.time)[timed].any()
+        ):
             return True
         self.problems.note(f"{rows.origin.source}: has no distances, so no speed limits its times.")
         return False
@@ -151,7 +168,10 @@ class Travel:
             self._unplaced(np.isnan(self.points[:, 0]), cause)
         return StraightNetwork(self.points, self.geographic, detour, self.settings.distance_rule)
 
-    def _by_road(self, mode: str, roads: Roads, usable: Bools) -> Network:
+    def _by_road(self, mode: str, roads: Roads, of_mode: Bools) -> Network:
+        profile = profiles.profile_on(roads, mode, self.speeds)
+        usable = of_mode & (profile.speed != 0)
+        self.problems.notes += profiles.notes_on(roads, profile, of_mode)
         pieces, on_mode = roads.pieces, np.zeros(len(roads.nodes), bool)
         for end in (pieces.tail, pieces.head):
             on_mode[end[usable[pieces.road]]] = True
@@ -162,13 +182,14 @@ class Travel:
             "it is on no road, and has no coordinates",
         )
         loose = (node < 0) & ~unknown & ~((self.nodes >= 0) & roads.surveyed[self.nodes])
-        away = np.where(node < 0, np.inf, 0)
+        away, barred = np.where(node < 0, np.inf, 0), np.zeros(len(node), bool)
         if loose.any() and roads.surveyed.any():
-            roads, node[loose], away[loose] = snap(
-                roads, usable, self.points[loose], self.settings.snap_limit
+            choice = Choice(usable, of_mode & profile.blocked, of_mode, profile.oneway)
+            roads, (node[loose], away[loose], barred[loose]) = snap(
+                roads, choice, self.points[loose], self.settings.snap_limit
             )
             self.roads = roads
-        if loose.any() and (node < 0).all() and np.isinf(away).all():
+        if loose.any() and (node < 0).all() and np.isinf(away).all() and usable.any():
             source = self.tables["roads"].origin.source
             self.problems.add(
                 f"{source}: no depot or site is a node of the mode {mode}, and the nodes have no"
@@ -177,9 +198,10 @@ class Travel:
         for rows, part in zip(self.placed, np.split(np.arange(len(node)), [len(self.placed[0])])):
             what = f"For the mode {mode}, these {rows.table}"
             limit = self.settings.snap_limit
-            self.problems.notes += far_places(what, self.ids[part], node[part], away[part], limit)
+            snapped = Snapped(node[part], away[part], barred[part])
+            self.problems.notes += far_places(what, self.ids[part], snapped, limit)
         access = Access(node, np.where(node < 0, 0, away) * self.detour, self.points)
-        return RoadNetwork(roads, usable, access, 60)
+        return RoadNetwork(roads, usable, access, 60, profile=profile)
 
     def _by_leg(self, mode: str, legs: Roads, usable: Bools) -> Network:
         rows = self.tables["travel"]

@@ -18,7 +18,7 @@ from emlrp.instance.problems import Problems
 from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import FORMAT, TABLES
 from emlrp.instance.sheet import Sheet
-from emlrp.io import table_files
+from emlrp.io import map_files, table_files
 from emlrp.io.grid import Layout, as_sheet
 from emlrp.io.recipe import Recipe
 from emlrp.io.road_files import with_barred
@@ -51,11 +51,19 @@ class Case:
             for file in sorted(folder.iterdir())
             if file.suffix.lower() in table_files.SUFFIXES and file.name[0] not in ".~"
         ]
-        for file in files:
-            if table := table_named(file.stem):
-                self.files.append(file)
-                self._add(table, str(file), partial(table_files.read_table, file, Layout(table)))
-        self._pass_over({f.name: f.stem for f in files if f.suffix.lower() != ".json"}, "file")
+        for file, table in map_files.tables_of(files).items():
+            self.files.append(file)
+            reading = partial(table_files.read_table, file, Layout(table))
+            self._add(table, str(file), reading, folder)
+        unused = [file for file in files if file not in self.files]
+        unused = [file for file in unused if not self.refuse_unused_map(file)]
+        self._pass_over({f.name: f.stem for f in unused if f.suffix.lower() != ".json"}, "file")
+
+    def refuse_unused_map(self, file: Path) -> bool:
+        """Report a file that seems to hold roads or closures, and return whether it does."""
+        if fault := map_files.unused_fault(file):
+            self.problems.add(fault)
+        return bool(fault)
 
     def add_workbook(self, path: Path) -> None:
         book = Workbook(path)
@@ -66,7 +74,7 @@ class Case:
         self.files.append(path)
         for name in book.sheets:
             if table := table_named(name):
-                self._add(table, f"sheet {name}", partial(sheet, name, table))
+                self._add(table, f"sheet {name}", partial(sheet, name, table), path.parent)
         self._pass_over({name: name for name in book.sheets}, "sheet")
 
     def add_entries(self, entries: Mapping[str, Any], folder: Path) -> None:
@@ -82,7 +90,7 @@ class Case:
             elif table == "travel" and is_matrix(entry):
                 self.tables[key] = entry
             elif table and isinstance(entry, str | os.PathLike | dict | list):
-                self._add(table, key, partial(self._entry, table, entry, folder))
+                self._add(table, key, partial(self._entry, table, entry, folder), folder)
             elif key != "name":
                 self.tables[key] = entry
 
@@ -99,13 +107,16 @@ class Case:
         sheets = table_files.read_table(folder / recipe.file, recipe.layout)
         return sheets | {table: recipe.apply(sheets[table])}
 
-    def _add(self, table: str, label: str, reading: Callable[[], dict[str, Sheet]]) -> None:
+    def _add(
+        self, table: str, label: str, reading: Callable[[], dict[str, Sheet]], folder: Path
+    ) -> None:
         if table in self.tables:
             self.problems.add(f"{self.source}: {label} gives the {table} table a second time")
             return
         try:
             sheets = reading()
-            self.tables[table] = sheets.pop(table)
+            self.tables[table], outlines = map_files.with_outlines(sheets.pop(table), table, folder)
+            self.files += outlines
             self._implied |= sheets
         except InputError as error:
             self.tables[table] = error

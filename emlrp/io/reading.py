@@ -10,7 +10,16 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.assumed import rounding_note
-from emlrp.io import classic, family_sets, routing_sets, table_files, vrplib_files, workbook
+from emlrp.instance.headers import table_named
+from emlrp.io import (
+    classic,
+    family_sets,
+    map_files,
+    routing_sets,
+    table_files,
+    vrplib_files,
+    workbook,
+)
 from emlrp.io.bundled import bundled_cases
 from emlrp.io.containers import Case
 from emlrp.io.text import parse_json, read_text, read_toml
@@ -73,6 +82,10 @@ def _listed(path: Path, name: str, entries: Mapping[str, Any]) -> Instance:
     case = Case(str(path))
     case.files.append(path)
     case.add_entries(entries, path.parent)
+    if path.name == "case.toml" and not case.tables.keys() & {"roads", "travel"}:
+        for file in sorted(path.parent.iterdir()):
+            if table_named(map_files.stem_of(file)) == "roads" and file not in case.files:
+                case.problems.add(f"{file}: is not used. Add roads = {file.name!r} to {path.name}")
     return case.instance(str(entries.get("name", name)))
 
 

@@ -93,7 +93,8 @@ class Recipe:
             supplied = listed((f"{k} = {text_of(v)}" for k, v in self.constants.items()), 20)
             notes["constants"] = f"Assumed for {self.table}, by the case file: {supplied}."
         numbers = [sheet.numbers[row] for row in rows_kept]
-        return replace(sheet, columns=columns, numbers=numbers, labels=self.columns, notes=notes)
+        labels = {**sheet.labels, **self.columns}
+        return replace(sheet, columns=columns, numbers=numbers, labels=labels, notes=notes)
 
     def _meaning(self, header: str) -> str:
         return (column_named(self.table, header) or ("",))[0]

@@ -7,16 +7,28 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.headers import squeeze, table_named
+from emlrp.instance.network.tags import with_roads_read
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
-from emlrp.io import road_files, workbook
+from emlrp.io import map_files, road_files, workbook
 from emlrp.io.delimited import read_csv
-from emlrp.io.geojson import geojson_sheet
+from emlrp.io.geojson import feature_sheet, geojson_features
 from emlrp.io.grid import HEADER_WITHIN, Layout, as_sheet
 from emlrp.io.text import parse_json, read_text, read_toml
 from emlrp.wording import listed
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".geojson", ".graphml", ".tntp", *workbook.SUFFIXES)
+SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".geojson",
+    ".graphml",
+    ".tntp",
+    *workbook.SUFFIXES,
+    *map_files.SUFFIXES,
+)
+_GEOJSON_KEYS = {"features", "geometry", "coordinates"}  # an event has a type too
 # The names of sheets and files that describe the data, without case or spaces.
 PROSE = (
     *("readme", "readmefirst", "notes", "source", "sources", "license", "licence", "about", "info"),
@@ -25,8 +37,15 @@ PROSE = (
 
 
 def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
-    """The table, and the nodes that a road file brings with it."""
+    """The table, and the nodes and base map that a road file brings with it."""
+    sheets = _read(path, layout)
+    return with_roads_read(sheets) if layout.table == "roads" else sheets
+
+
+def _read(path: Path, layout: Layout) -> dict[str, Sheet]:
     suffix, table = path.suffix.lower(), layout.table
+    if suffix in map_files.SUFFIXES:
+        return map_files.read_map(path, table, layout.sheet)
     if suffix == ".tntp" and table == "nodes":
         return {table: road_files.read_tntp_nodes(path)}
     if suffix in (".graphml", ".tntp"):
@@ -36,8 +55,10 @@ def read_table(path: Path, layout: Layout) -> dict[str, Sheet]:
     if suffix in (".json", ".geojson"):
         data = parse_json(path, read_text(path, layout.encoding))
         spatial = isinstance(data, dict) and "type" in data
-        spatial = spatial and (table != "events" or "features" in data)  # an event has a type too
-        return {table: geojson_sheet(path, data, table) if spatial else _records(path, data, table)}
+        spatial = spatial and (table != "events" or bool(data.keys() & _GEOJSON_KEYS))
+        if spatial:
+            return {table: feature_sheet(path, geojson_features(path, data), table)}
+        return {table: _records(path, data, table)}
     if suffix == ".toml":
         return {table: _records(path, read_toml(path), table)}
     if suffix in workbook.SUFFIXES:

@@ -19,7 +19,9 @@ from emlrp.instance import Instance
 from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.events import event_rows, refuse_later
 from emlrp.instance.problems import Problems
+from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import Layout
+from emlrp.io.map_files import with_outlines
 from emlrp.io.table_files import read_table
 from emlrp.model import Model
 from emlrp.plan import Plan
@@ -92,8 +94,9 @@ def replan(
     _refuse_change_cost(change_cost)
     kept = kept_vehicles(keep, model.case.vehicles, day.driven)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
-    table = _table_in(files[0]) if files else () if events is None else events
-    rows = event_rows(table, problems, calendar=calendar, at=at)
+    table = Sheet.of("events", _table_in(files[0]) if files else () if events is None else events)
+    table, outlines = with_outlines(table, "events", files[0].parent if files else Path())
+    rows, files = event_rows(table, problems, calendar=calendar, at=at), [*files, *outlines]
     if not len(rows):
         unchanged = Result.of(old)
         return replace(

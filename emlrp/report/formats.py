@@ -21,13 +21,17 @@ WRITERS = {
     ".xlsx": "emlrp.report.workbook:write",
     ".csv": "emlrp.report.tables:write_csv",
     ".geojson": "emlrp.report.geojson:write",
+    ".gpx": "emlrp.report.tracks:write_gpx",
+    ".kml": "emlrp.report.tracks:write_kml",
+    ".txt": "emlrp.report.directions:write",
     **dict.fromkeys((".png", ".svg", ".pdf"), "emlrp.report.maps.figure:write"),
 }
-_MAPS = (".geojson", ".png", ".svg", ".pdf")
+_MAPS = (".geojson", ".gpx", ".kml", ".txt", ".png", ".svg", ".pdf")
 NEED_NO_PLAN = (".json", ".html")
 _SECONDS = {  # to load a writer, and for each site
     **dict.fromkeys((".json", ".csv", ".geojson"), (0.0, 3e-5)),
     ".html": (0.1, 1e-4),
+    **dict.fromkeys((".gpx", ".kml", ".txt"), (0.0, 2e-3)),
     ".xlsx": (0.1, 5e-4),
     ".png": (0.8, 1e-4),
 }
@@ -64,7 +68,9 @@ def check_suits(path: Path, instance: Instance) -> None:
         and any(table_named(x.stem) for x in instance.sources)
     ):
         raise InputError(f"{path}: would be read as one of the case's tables. Choose another name.")
-    if suffix not in _MAPS:
+    if suffix in (".gpx", ".kml") and not instance.geographic:
+        raise InputError(f"{path}: needs places in lat and lon, which {instance.name} lacks")
+    if suffix not in _MAPS or suffix == ".txt":
         return
     from emlrp.report.maps.ground import ground_of, has_coordinates
 

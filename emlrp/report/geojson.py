@@ -85,6 +85,8 @@ def _trips(verdict: Verdict) -> Iterator[Feature]:
 
 def _closed_roads(verdict: Verdict) -> Iterator[Feature]:
     if roads := verdict.instance.roads:
-        for road in np.flatnonzero(roads.closed).tolist():
+        sections = roads.restrictions()
+        for road, start, end, _ in zip(*sections.where(np.isinf(sections.factor))):
             ends = {"from": roads.nodes[roads.tail[road]], "to": roads.nodes[roads.head[road]]}
-            yield feature("closed road", roads.line(road), ends)
+            line = roads.polylines.line(road, start, end)
+            yield feature("closed road", line, ends | {"name": roads.label(road)})

@@ -15,7 +15,7 @@ NO_CHANGE = "The plan stays as it was."
 def event_lines(verdict: Verdict) -> list[str]:
     calendar = verdict.instance.calendar
     return [
-        f"At {calendar.spell(revision.at)}: {described(event, calendar)}."
+        f"At {calendar.spell(revision.at)}: {described(event, calendar, verdict.instance.roads)}."
         for revision in verdict.ledger.revisions
         for event in revision.events
     ]

@@ -67,7 +67,7 @@ NO_FEATURE = {
     "demand": "site item quantity low high",
     "stock": "depot item",
     "settings": "model response_time start shortfall shortage max_road_risk detour snap_limit"
-    " distance_rule decimal_mark note format weight_unit",
+    " distance_rule decimal_mark note format weight_unit join_distance",
 }
 
 

@@ -142,10 +142,8 @@ def test_durations_are_minutes(header):
         ("max_axle_load", 5),
         ("MaxHeight (m)", 3),
         ("Bridge limit", 5),
-        ("Passable?", "no"),
-        ("closed", "yes"),
         ("Access", "4x4 only"),
-        ("Road condition", "Destroyed"),
+        ("Road condition", "Damaged"),
         ("限高", 3),
     ],
 )
@@ -157,7 +155,7 @@ def test_an_unused_limit_is_refused(header, cell):
 
 @pytest.mark.parametrize(
     ("header", "cell"),
-    [("closed", "no"), ("admin1", "East"), ("note: max width", 3), ("Road condition", "fair")],
+    [("admin1", "East"), ("note: max width", 3), ("Road condition", "fair")],
 )
 def test_other_unused_columns_are_noted(header, cell):
     roads = [road("A", "S1", 1, **{header: cell}), road("A", "S2", 1)]

@@ -246,7 +246,7 @@ def test_a_slowed_road_takes_each_vehicle_its_own_time():
             "above high",
         ),
         ({"scenario_outages": {"scenario": "rain", "from": "A", "to": "S9"}}, "no road joins"),
-        ({"scenario_outages": {"scenario": "rain"}}, "give depot, or from and to"),
+        ({"scenario_outages": {"scenario": "rain"}}, "give depot, or else road"),
     ],
 )
 def test_faulty_scenarios(tables, message):

@@ -1,5 +1,6 @@
 """Turns a networkx graph into tables."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,22 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.cells import flags
 from emlrp.instance.headers import column_named
+from emlrp.instance.network.tags import CLOSURE_KEYS, KEYS, lenient
 from emlrp.instance.sheet import Sheet
 
 _OSMNX_EDGES = {
     "length": "distance (m)",
     "travel_time": "time (s)",
     **{name: name for name in ("status", "slowdown", "risk", "mode", "geometry")},
+    **{name: name for name in ("name", "ref", "max_weight", *KEYS) if name != "oneway"},
+    **{name: lenient(name) for name in CLOSURE_KEYS if name != "status"},
 }
 
 
 def graph_sheets(source: str, graph: Any) -> dict[str, Sheet]:
     """Roads and nodes. A directed graph's edges are each one-way."""
-    edges = list(graph.edges(data=True))
+    defaults = graph.graph.get("edge_default", {})  # where networkx keeps a GraphML key's default
+    edges = [(tail, head, defaults | facts) for tail, head, facts in graph.edges(data=True)]
     if not edges:
         raise InputError(f"{source}: the graph has no edges")
     keys = list(dict.fromkeys(key for *_, facts in edges for key in facts))
@@ -30,6 +35,8 @@ def graph_sheets(source: str, graph: Any) -> dict[str, Sheet]:
     columns: list[tuple[str, Any]] = [
         (header, [facts.get(key) for *_, facts in edges]) for key, header in headers.items()
     ]
+    if osmnx:
+        columns = [(h, [*map(_names, c)] if h in ("name", "ref") else c) for h, c in columns]
     ends = [(_name(tail), _name(head)) for tail, head, _ in edges]
     oneway = flags([facts.get("oneway") for *_, facts in edges])[0] == 1
     if not graph.is_directed():
@@ -62,12 +69,19 @@ def _headers(keys: list[Any]) -> dict[Any, str]:
     return {key: header for key, header in headers.items() if key != "weight"}
 
 
+def _names(cell: Any) -> Any:
+    """OSMnx writes the names of merged ways to GraphML as a Python list."""
+    if not isinstance(cell, str) or not cell.startswith(("['", '["')):
+        return cell
+    return ";".join(match[2] for match in re.finditer(r"""(['"])(.*?)\1""", cell))
+
+
 def _name(node: Any) -> Any:
     return str(node) if isinstance(node, tuple) else node
 
 
 def _nodes(source: str, graph: Any, osmnx: bool, projected: bool) -> Sheet:
-    nodes = [facts for _, facts in graph.nodes(data=True)]
+    nodes = [graph.graph.get("node_default", {}) | facts for _, facts in graph.nodes(data=True)]
     keys = dict.fromkeys(key for facts in nodes for key in facts)
     headers = {k: str(k) for k in keys if (column_named("nodes", str(k)) or ("id",))[0] != "id"}
     if osmnx and "lon" in keys:

@@ -9,7 +9,9 @@ import numpy as np
 from emlrp.instance.exposure import hazard_of
 from emlrp.instance.geometry import apart
 from emlrp.instance.network.base import Matrices, Network
-from emlrp.instance.network.roads import Pieces, Roads
+from emlrp.instance.network.cache import LEAST_ROADS, cached
+from emlrp.instance.network.profiles import Profile
+from emlrp.instance.network.roads import NO_SECTIONS, Pieces, Roads
 from emlrp.instance.network.shortest_paths import Digraph
 from emlrp.instance.parts import Bools, Floats, Ints
 
@@ -27,12 +29,14 @@ class Access(NamedTuple):
 @dataclass(eq=False)
 class LinkedNetwork(Network):
     roads: Roads
-    usable: Bools  # by road: it is of this mode
+    usable: Bools  # by road: this mode may use it
     access: Access
     speed: float
     most_risk: float = 1.0  # riskier roads are not used
     aversion: tuple[float, float] = (0.0, 0.0)  # minutes of detour to spare a hazard, or a segment
     speed_is_ceiling: bool = False  # a road's own time holds only where it is the longer
+    profile: Profile | None = None
+    weight: float = 0.0  # of the loaded vehicle
 
     def on(self, roads: Roads, speed: float) -> "LinkedNetwork":
         """The same places and mode, on changed roads or at another speed."""
@@ -40,37 +44,74 @@ class LinkedNetwork(Network):
 
     @cached_property
     def _open(self) -> Bools:
-        return self.usable & ~self.roads.closed & (self.roads.risk <= self.most_risk)
+        safe = self.roads.risk <= self.most_risk
+        return self.usable & ~self.roads.closed & ~self.too_weak & safe
+
+    @cached_property
+    def too_weak(self) -> Bools:
+        """By road: the mode may use it, but this vehicle passes its weight limit."""
+        return self.usable & (self.weight > self.roads.max_weight * (1 + 1e-10))
+
+    @cached_property
+    def _limits(self) -> Floats:
+        """By road: the km/h that its class and its speed limit allow; NaN if it has no class."""
+        if self.profile is None:
+            return np.full(len(self.roads), np.nan)
+        return np.minimum(np.where(self.usable, self.profile.speed, np.nan), self.roads.max_speed)
 
     @cached_property
     def _timed(self) -> bool:
         """Whether time is more than distance over speed."""
         own_time = ~np.isnan(self.roads.time) | (self.roads.slowdown != 1)
+        own_time |= ~np.isnan(self._limits) | (self.roads.max_speed < np.inf)
+        sections = self.roads.sections
+        own_time[sections.road[np.isfinite(sections.factor)]] = True
         return bool((self._open & own_time).any() or any(self.aversion))
 
     @cached_property
     def minutes(self) -> Floats:
-        """By road."""
-        roads = self.roads
-        at_speed = roads.distance * (60 / self.speed)
-        own = np.maximum(roads.time, at_speed) if self.speed_is_ceiling else roads.time
+        """By road, apart from its slowed sections."""
+        roads, limits = self.roads, self._limits
+        by_class = np.minimum(limits, self.speed) if self.speed_is_ceiling else limits
+        speed = np.where(np.isnan(limits), np.minimum(self.speed, roads.max_speed), by_class)
+        at_speed = roads.distance * (60 / speed)
+        own = roads.time
+        if self.speed_is_ceiling:
+            own = np.maximum(own, roads.distance * (60 / self.speed))
         return np.where(np.isnan(roads.time), at_speed, own) * roads.slowdown
+
+    def minutes_along(self, road: Any, start: Any, end: Any) -> Any:
+        """The time between two shares of each road's length; infinity if that part is closed."""
+        factor = self.roads.factor_along(road, start, end)
+        shut = self.roads.closed[road] | np.isinf(factor)
+        return np.where(
+            shut, np.inf, self.minutes[road] * abs(end - start) * np.where(shut, 1, factor)
+        )
+
+    @cached_property
+    def _oneway(self) -> Bools:
+        return self.roads.oneway if self.profile is None else self.profile.oneway
 
     def _inputs(self) -> Any:
         roads, kept = self.roads, self._open
-        columns = (roads.tail, roads.head, roads.distance, roads.oneway, roads.risk)
+        columns = (roads.tail, roads.head, roads.distance, self._oneway, roads.risk)
         minutes: Any = (
             (self.minutes[kept], self.access_pace, self.aversion) if self._timed else None
         )
         if self.speed_is_ceiling and not np.isnan(roads.time[self.usable]).all():
             minutes = minutes, "ceiling"  # it matters again if the roads change
-        return kept, [c[kept] for c in columns], minutes, roads.cuts, roads.through, self.access
+        # What it may use of the closed roads, and how fast, matters again if they reopen.
+        reopened = np.where(self.usable & ~self.too_weak, self._limits, 0)[roads.closed]
+        state = kept, minutes, roads.sections.where(kept[roads.sections.road]), reopened
+        return state, [c[kept] for c in columns], roads.cuts, roads.through, self.access
 
     @cached_property
     def access_pace(self) -> float:
         """Minutes per km off the road: the roads' mean where they, and not speed, set all times."""
         time, distance = self.roads.time[self.usable].sum(), self.roads.distance[self.usable].sum()
         pace = float(time / distance) if time > 0 and distance > 0 else 60 / self.speed
+        if self.profile is not None and not np.isnan(self.profile.off_road) and not time > 0:
+            pace = 60 / self.profile.off_road
         return max(pace, 60 / self.speed) if self.speed_is_ceiling else pace
 
 
@@ -128,20 +169,49 @@ class RoadNetwork(LinkedNetwork):
         points = points[~np.isnan(points[:, 0])]
         return points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
 
+    def usual_stretches(self, origin: int, destination: int) -> Pieces | None:
+        """The stretches that a leg would follow if no road were closed, slowed or too weak.
+
+        None if none is, or if the leg follows no road.
+        """
+        start, end = self.access.node[[origin, destination]].tolist()
+        if self._usual is None or start == end or min(start, end) < 0:
+            return None
+        km, usual = self.distance[origin, destination], self._usual
+        limit = km if self.time is None else self.time[origin, destination] + _TIE * km
+        bounded = usual._timed == self._timed and not any(self.aversion)
+        arcs = usual._graph.walk(self._exits[start], end, limit * 1.000001 if bounded else np.inf)
+        return Pieces._make(column[arcs] for column in usual._arcs)
+
+    @cached_property
+    def _usual(self) -> "RoadNetwork | None":
+        roads = self.roads
+        if not len(roads.restrictions().road) and not self.too_weak.any():
+            return None
+        closed, slowdown = roads.closed & (roads.distance == 0), np.minimum(roads.slowdown, 1)
+        clear = replace(roads, closed=closed, slowdown=slowdown, sections=NO_SECTIONS)
+        return replace(self, roads=clear, weight=0.0)
+
+    @cached_property
+    def passable(self) -> Bools:
+        """For each of the roads' pieces: it is open to this vehicle."""
+        road, _, _, start, end = self.roads.pieces
+        return self._open[road] & np.isfinite(self.roads.factor_along(road, start, end))
+
     @cached_property
     def _arcs(self) -> Pieces:
         """Each direction in which an open stretch can be driven."""
         ahead = self.roads.pieces
         back = Pieces(ahead.road, ahead.head, ahead.tail, ahead.end, ahead.start)
-        passable = self._open[ahead.road]
-        both = passable & ~self.roads.oneway[ahead.road]
+        passable, both = self.passable, self.passable & ~self._oneway[ahead.road]
         return Pieces._make(np.concatenate([a[passable], b[both]]) for a, b in zip(ahead, back))
 
     @cached_property
     def _amounts(self) -> Floats:
         """Each arc's kilometres and minutes."""
-        road, share = self._arcs.road, np.abs(self._arcs.end - self._arcs.start)
-        return np.array([self.roads.distance[road], self.minutes[road]]) * share
+        road, _, _, start, end = self._arcs
+        km = self.roads.distance[road] * np.abs(end - start)
+        return np.array([km, self.minutes_along(road, start, end)])
 
     @cached_property
     def _exposures(self) -> Floats:
@@ -170,6 +240,10 @@ class RoadNetwork(LinkedNetwork):
         return Digraph(size, self._exits[self._arcs.tail], self._arcs.head, weight)
 
     def _measure(self) -> Matrices:
+        large = len(self.roads) >= LEAST_ROADS
+        return cached("matrices", lambda: self.fingerprint, self._shortest_paths, large)
+
+    def _shortest_paths(self) -> Matrices:
         node = self.access.node
         nodes, place = np.unique(np.maximum(node, 0), return_inverse=True)
         amounts = self._amounts if self._timed else None

@@ -1,11 +1,10 @@
 """Which roads each mode of transport may use."""
 
-import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from emlrp.instance.network.roads import Roads
+from emlrp.instance.network.roads import Roads, words_in
 from emlrp.instance.parts import Bools
 from emlrp.instance.problems import Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
@@ -13,7 +12,7 @@ from emlrp.instance.rows import Rows
 PLAIN = "road"
 _FAMILIES = {
     "road": "road roads ground land drive driving truck lorry car van pickup jeep 4x4 4wd tractor"
-    " motorbike motorcycle foot walk porter mule 公路 陆运 陸運 卡车 卡車",
+    " motorbike motorcycle foot walk porter porters mule mules donkey 公路 陆运 陸運 卡车 卡車",
     "air": "air helicopter heli drone uav plane airplane aircraft fly flight 空运 空運 航空 直升机"
     " 直升機 无人机 無人機",
     "water": "water boat ship barge ferry river sea 水运 水運 水路 船",
@@ -23,9 +22,7 @@ FAMILY = {word: family for family, words in _FAMILIES.items() for word in words.
 
 
 def modes_in(cell: str) -> set[str]:
-    return {word.strip() for word in re.split("[;,|、，；]", cell.casefold()) if word.strip()} or {
-        PLAIN
-    }
+    return set(words_in(cell)) or {PLAIN}
 
 
 def modes_of(roads: Roads | None) -> set[str]:
@@ -70,7 +67,7 @@ def refuse_slips(
             marked = [mode in modes_in(cell) for cell in rows["mode"]]
             cause = f"no vehicle has the mode {quoted(mode)}{hint}"
             problems.cells(rows.origin, "mode", marked, cause)
-        else:
+        elif rows.table != "roads" or not rows.given("road_class").any():
             problems.note(f"{rows.origin.source}: no vehicle uses the mode {mode}.")
 
 

@@ -1,21 +1,24 @@
 """Builds `Roads` from the roads or travel table, the nodes table and the places."""
 
 from collections.abc import Mapping
-from itertools import chain
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from emlrp.instance.digest import digest
+from emlrp.instance.network import cache, repair
 from emlrp.instance.network.polylines import Polylines, from_wkt
 from emlrp.instance.network.roads import Cuts, Roads
+from emlrp.instance.network.weights import weight_limits
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 from emlrp.instance.places import points_of
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case
-from emlrp.wording import listed
+from emlrp.wording import counted, listed
 
-
-def node_name(point: Floats) -> str:
-    return f"{point[0]:.7f} {point[1]:.7f}"
+_COPIED = ("time", "oneway", "slowdown", "risk", "mode", "name", "alt_name", "ref", "road_class",
+           "barred", "allowed", "grade_level", "max_speed")  # fmt: skip
 
 
 def build_roads(
@@ -23,28 +26,70 @@ def build_roads(
     nodes: Rows,
     places: Mapping[str, Floats],
     geographic: bool,
+    settings: Rows,
+    problems: Problems,
+) -> Roads:
+    """The roads of a table, with their topology built and repaired.
+
+    `places` has each place's node name and point, which the node borrows if it has none. Faults
+    and repairs are reported to `problems`.
+    """
+    full = Rows("roads", rows.origin, len(rows), rows.columns)  # travel takes roads' defaults
+    own = points_of(nodes, geographic, problems)
+    detour = settings["detour"][0] if geographic else 1.0
+    limit = settings["join_distance"][0]
+    max_weight = weight_limits(full, settings, problems)
+
+    def key() -> str:
+        named = full.given("from").any() or full.given("to").any()  # else no place is a node
+        tables = [(t.origin.source, [*t.columns], [*t.columns.values()]) for t in (full, nodes)]
+        at = ([*places], np.array([*places.values()])) if named else None
+        return digest(tables, at, geographic, detour, limit)
+
+    def build() -> tuple[Roads, list[str]]:
+        before = len(problems.notes)
+        roads = _connected(full, nodes, own, places, geographic, detour, problems)
+        roads = _with_gaps_joined(roads, full, limit, problems)
+        if len(full) >= cache.LEAST_ROADS:  # a faulty table must not be stored as sound
+            problems.raise_any()
+        return roads, problems.notes[before:]
+
+    roads, notes = cache.cached("roads", key, build, len(full) >= cache.LEAST_ROADS)
+    problems.notes += notes
+    return replace(roads, max_weight=max_weight)
+
+
+def _connected(
+    rows: Rows,
+    nodes: Rows,
+    own: Floats,
+    places: Mapping[str, Floats],
+    geographic: bool,
     detour: float,
     problems: Problems,
 ) -> Roads:
-    """`places` has each place's node name and point, which the node borrows if it has none."""
-    full = Rows("roads", rows.origin, len(rows), rows.columns)  # travel takes roads' defaults
-    lines = _lines(full, geographic, problems)
-    index = index_of(nodes["id"])
-    tail, head, crossings = _ends(full, lines, index, places, problems)
+    lines, index = _lines(rows, geographic, problems), index_of(nodes["id"])
+    names = _end_names(rows, [*places, *index], problems)
+    known = {**places, **{n: point for n, point in zip(nodes["id"], own) if point[0] == point[0]}}
+    lines = _oriented(lines, names, known, rows.origin.source, problems)
+    levels = np.where(rows["exact_nodes"], 0, rows["grade_level"])
+    tail, head, vertex, crossing = _numbered(lines, names, levels, index)
     points, through = np.full((len(index), 2), np.nan), np.ones(len(index), bool)
-    for end, vertex in ((tail, slice(2)), (head, slice(-2, None))):
-        points[end[list(lines)]] = np.reshape([line[vertex] for line in lines.values()], (-1, 2))
-    own = points_of(nodes, geographic, problems)
+    ends = (tail, lines.offsets[:-1]), (head, lines.offsets[1:] - 1)
+    for node, end in ends:
+        points[node[lines.drawn]] = lines.vertices[end[lines.drawn]]
     listed = np.array([index[name] for name in nodes["id"]], np.int64)
     points[listed] = np.where(np.isnan(own), points[listed], own)
     through[listed] = nodes["through"]
+    points[crossing] = lines.vertices[vertex]
     surveyed = ~np.isnan(points[:, 0])
     for name, point in places.items():
         if name in index and not surveyed[index[name]]:
             points[index[name]] = point
-    polylines = _polylines(lines, points[tail], points[head], geographic)
-    road, position, node = crossings.T
-    points[node], surveyed[node] = polylines.vertices[polylines.offsets[road] + position], True
+    vertices = lines.vertices.copy()
+    for node, end in ends:  # a road with no line of its own runs straight between its ends
+        vertices[end[~lines.drawn]] = points[node[~lines.drawn]]
+    lines = Polylines(vertices, lines.offsets, geographic, lines.drawn)
     return Roads(
         nodes=tuple(index),
         points=points,
@@ -52,45 +97,38 @@ def build_roads(
         through=through,
         tail=tail,
         head=head,
-        distance=_distance(full, polylines, detour, problems),
-        time=full["time"],
-        oneway=full["oneway"],
-        closed=_closed(full, problems),
-        slowdown=full["slowdown"],
-        risk=full["risk"],
-        mode=full["mode"],
-        polylines=polylines,
-        cuts=Cuts(road, polylines.share(polylines.offsets[road] + position), node),
+        distance=_distance(rows, lines, detour, problems),
+        closed=_closed(rows, problems),
+        polylines=lines,
+        cuts=Cuts(lines.road[vertex], lines.share(vertex), crossing),
+        max_weight=rows["max_weight"],
+        **{column: rows[column] for column in _COPIED},
     )
 
 
-def _lines(rows: Rows, geographic: bool, problems: Problems) -> dict[int, list[float]]:
-    texts = rows["geometry"]
-    lines, faulty = {}, np.zeros(len(rows), bool)
-    limit = 180 if geographic else np.inf
-    for row in np.flatnonzero(rows.given("geometry")).tolist():
-        line = from_wkt(texts[row])
-        if line and abs(sum(line)) < np.inf and max(map(abs, line)) <= limit:
-            lines[row] = line
-        else:
-            faulty[row] = True
+def _lines(rows: Rows, geographic: bool, problems: Problems) -> Polylines:
+    """The geometry column. A road without one has two unknown vertices."""
+    given, sizes = rows.given("geometry"), np.full(len(rows), 2)
+    drawn, points = given.copy(), np.zeros((0, 2))
+    if given.any():
+        import shapely
+
+        points, road = shapely.get_coordinates(from_wkt(rows["geometry"][given]), return_index=True)
+        road = np.flatnonzero(given)[road]
+        counts = np.bincount(road, minlength=len(rows))
+        drawn = counts > 1
+        drawn[road[~(np.abs(points) <= ((180, 90) if geographic else 1e15)).all(axis=1)]] = False
+        points, sizes[drawn] = points[drawn[road]], counts[drawn]
     cause = f"is not a LINESTRING of two or more points{' in degrees' if geographic else ''}"
-    problems.cells(rows.origin, "geometry", faulty, cause)
-    return lines
+    problems.cells(rows.origin, "geometry", given & ~drawn, cause)
+    vertices = np.full((sizes.sum(), 2), np.nan)
+    vertices[np.repeat(drawn, sizes)] = points
+    return Polylines(vertices, np.concatenate([[0], np.cumsum(sizes)]), geographic, drawn)
 
 
-def _ends(
-    rows: Rows,
-    lines: Mapping[int, list[float]],
-    index: dict[str, int],
-    places: Mapping[str, Floats],
-    problems: Problems,
-) -> tuple[Ints, Ints, Ints]:
-    """Each road's end nodes, and its crossings as (road, vertex, node). New nodes join `index`.
-
-    Lines whose ends have no names meet wherever they share a vertex.
-    """
-    spelt = {column: _as_spelt(rows[column], [*places, *index]) for column in ("from", "to")}
+def _end_names(rows: Rows, known: list[str], problems: Problems) -> Any:
+    """(from, to) x road; blank where a line's end has no name."""
+    spelt = {column: _as_spelt(rows[column], known) for column in ("from", "to")}
     for column in spelt:
         if respelt := {f"{a} as {b}" for a, b in zip(rows[column], spelt[column]) if a != b}:
             problems.note(f"{rows.origin.source}: {column} takes {listed(sorted(respelt))}.")
@@ -99,30 +137,61 @@ def _ends(
             problems.cells(rows.origin, column, unnamed, "is missing")
         else:
             problems.add(f"{rows.origin.source}: has no column {column!r}")
-    loose = [row for row in lines if not (spelt["from"][row] and spelt["to"][row])]
-    vertices = {row: list(zip(line[::2], line[1::2])) for row, line in lines.items() if loose}
-    met = {
-        line[end]: spelt[column][row]
-        for column, end in (("from", 0), ("to", -1))
-        for row, line in vertices.items()
-        if spelt[column][row]
-    }
-    seen: set[tuple[float, float]] = set()
-    for row in loose:
-        for position, vertex in enumerate(vertices[row]):
-            if vertex not in met and (vertex in seen or position in (0, len(vertices[row]) - 1)):
-                met[vertex] = node_name(np.array(vertex))
-            seen.add(vertex)
-        for column, end in (("from", 0), ("to", -1)):
-            spelt[column][row] = spelt[column][row] or met[vertices[row][end]]
-    tail, head = ([index.setdefault(name, len(index)) for name in spelt[c]] for c in spelt)
-    crossings = [
-        (row, position, index.setdefault(met[vertex], len(index)))
-        for row in loose
-        for position, vertex in enumerate(vertices[row][1:-1], 1)
-        if vertex in met
-    ]
-    return np.array(tail), np.array(head), np.array(crossings, np.int64).reshape(-1, 3)
+    return np.array([*spelt.values()], object)
+
+
+def _oriented(
+    lines: Polylines, names: Any, known: Mapping[str, Floats], source: str, problems: Problems
+) -> Polylines:
+    """The lines, each running from its `from` to its `to`."""
+    if not (lines.drawn & (names != "").all(axis=0)).any():
+        return lines
+    index = index_of(tuple(dict.fromkeys(filter(None, names.ravel()))))
+    tail, head = (np.array([index.get(name, -1) for name in end]) for end in names)
+    points = np.array([known.get(name, (np.nan, np.nan)) for name in index])
+    backwards = repair.drawn_backwards(lines, tail, head, points)
+    if backwards.any():
+        count = counted(int(backwards.sum()), "line")
+        problems.note(f"{source}: turned round {count} drawn from `to` to `from`.")
+    return repair.turned_round(lines, backwards)
+
+
+def _numbered(
+    lines: Polylines, names: Any, levels: Floats, index: dict[str, int]
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each road's tail and head, then the inner vertices that are junctions, and their nodes.
+
+    New nodes join `index`. Lines whose ends have no names meet wherever they share a vertex.
+    """
+    loose = lines.drawn & (names == "").any(axis=0)
+    vertex, crossing = np.zeros(0, np.int64), []
+    if loose.any():
+        found = repair.junctions(lines, loose, names, levels)
+        ends = np.array([lines.offsets[:-1], lines.offsets[1:] - 1])
+        names, unnamed = names.copy(), loose & (names == "")
+        names[unnamed] = found.name[np.searchsorted(found.vertex, ends[unnamed])]
+        inner = ~np.isin(found.vertex, ends)
+        vertex, crossing = found.vertex[inner], found.name[inner]
+    tail, head, node = (
+        np.array([index.setdefault(name, len(index)) for name in column], np.int64)
+        for column in (*names, crossing)
+    )
+    return tail, head, vertex, node
+
+
+def _with_gaps_joined(roads: Roads, rows: Rows, limit: float, problems: Problems) -> Roads:
+    loose = roads.polylines.drawn & ~(rows.given("from") & rows.given("to"))
+    if not loose.any() or not limit:
+        return roads
+    cuts = repair.near_misses(roads, loose, rows["exact_nodes"], limit)
+    if not len(cuts.node):
+        return roads
+    ends = list(dict.fromkeys(roads.nodes[node] for node in cuts.node))
+    problems.note(
+        f"{rows.origin.source}: joined {counted(len(ends), 'dead end')} to a road within"
+        f" {1000 * limit:g} m, at {listed(ends, 4)}."
+    )
+    return replace(roads, cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, cuts))))
 
 
 def _as_spelt(names: np.ndarray, known: list[str]) -> list[str]:
@@ -133,26 +202,12 @@ def _as_spelt(names: np.ndarray, known: list[str]) -> list[str]:
     return list(map(spelling.get, names, names))
 
 
-def _polylines(
-    lines: Mapping[int, list[float]], start: Floats, end: Floats, geographic: bool
-) -> Polylines:
-    """A road with no line of its own runs straight between its ends."""
-    sizes, drawn = np.full(len(start), 2), np.zeros(len(start), bool)
-    sizes[list(lines)], drawn[list(lines)] = [len(line) // 2 for line in lines.values()], True
-    offsets = np.concatenate([[0], np.cumsum(sizes)])
-    vertices = np.empty((offsets[-1], 2))
-    vertices[offsets[:-1]], vertices[offsets[1:] - 1] = start, end
-    vertices[np.repeat(drawn, sizes)] = np.fromiter(chain(*lines.values()), float).reshape(-1, 2)
-    return Polylines(vertices, offsets, geographic)
-
-
 def _distance(rows: Rows, polylines: Polylines, detour: float, problems: Problems) -> Floats:
     distance, source = rows["distance"], rows.origin.source
     if not np.isnan(distance).any():
         return distance
     distance = np.where(np.isnan(distance) & rows.given("geometry"), polylines.length, distance)
-    ends = polylines.vertices[[polylines.offsets[:-1], polylines.offsets[1:] - 1], 0]
-    straight = np.where(np.isnan(ends).any(axis=0), np.nan, polylines.length * detour)
+    straight = np.where(polylines.placed, polylines.length * detour, np.nan)
     for estimate, how in (
         (straight, f"the straight line{f' times {detour:g}' if detour != 1 else ''}"),
         (rows["time"], "their time at 60 km/h"),

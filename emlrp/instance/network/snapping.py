@@ -1,61 +1,92 @@
 """Joins places to the nearest road."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from emlrp.instance.digest import digest
 from emlrp.instance.geometry import apart, in_space, on_ground
-from emlrp.instance.network.road_table import node_name
-from emlrp.instance.network.roads import Cuts, Roads
+from emlrp.instance.network import cache
+from emlrp.instance.network.repair import node_name
+from emlrp.instance.network.roads import Cuts, Roads, components
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.wording import listed
 
 FAR = 1.0  # km from a place to its road
-_NEAR_ENOUGH = 0.25  # km; a place this near a node looks no further
-_STUB_PENALTY = 0.5  # km by which a node with no way in or out must be nearer, to be chosen
-_STEP = 0.05  # km between the points of a road at which a place may join
-_MOST_STEPS = 2_000_000
+STRAY = 2.0  # km of road below which a component, other than the largest, is a stray piece
+# The km by which a road of each kind must be nearer than the main network, for a place to join it.
+_BEHIND_A_BAR, _ON_A_STRAY_PIECE, _ON_A_BARRED_CLASS = 0.1, 0.5, 1.0
+# A road with no geometry is only assumed to be straight, so a node within this many km is taken.
+_NEAR_A_NODE = 0.25
+_SAME_SPOT = 1e-3  # km
 
 
-def snap(roads: Roads, usable: Bools, points: Floats, limit: float) -> tuple[Roads, Ints, Floats]:
-    """The roads with any new junctions, each point's node, and its distance from that node.
+class Choice(NamedTuple):
+    """The roads that a mode's places may join."""
 
-    Closed roads count: a village beside one is cut off, not moved to another road.
+    usable: Bools  # the mode may use it, unless it is closed or too weak
+    blocked: Bools  # it is of a class that the mode uses, but is barred to it
+    of_mode: Bools  # it is on the mode's medium, such as land, whatever its class
+    oneway: Bools
+
+
+class Snapped(NamedTuple):
+    """Where each place joins the roads."""
+
+    node: Ints  # -1 where it does not
+    away: Floats  # km to the road
+    barred: Bools  # its road is one that the mode may not use
+
+
+class _Nearest(NamedTuple):
+    away: Floats
+    node: Ints  # -1 for a point part of the way along `road`
+    road: Ints
+    share: Floats
+
+
+def snap(roads: Roads, choice: Choice, points: Floats, limit: float) -> tuple[Roads, Snapped]:
+    """The roads with a new node wherever a place joins part of the way along, and each join.
+
+    Closed roads count, so a village beside one is cut off and is not moved to another road.
+    A place farther than `limit` km from its road does not join.
     """
-    reached, sound = (mask & roads.surveyed for mask in _sound_nodes(roads, usable))
-    nodes = np.flatnonzero(sound)
-    if not len(nodes):
-        return roads, np.full(len(points), -1), np.full(len(points), np.inf)
-    away, nearest = _nearest(roads.points[nodes], points, roads.polylines.geographic)
-    node = nodes[nearest]
-    if len(stubs := np.flatnonzero(reached & ~sound)):
-        aside, nearest = _nearest(roads.points[stubs], points, roads.polylines.geographic)
-        nearer = aside < away - _STUB_PENALTY
-        node[nearer], away[nearer] = stubs[nearest[nearer]], aside[nearer]
-    distant = np.flatnonzero(away > _NEAR_ENOUGH)
-    drawn = np.flatnonzero(usable & sound[roads.tail] & sound[roads.head])
-    road, share = _steps(roads, drawn) if len(distant) else (drawn[:0], away[:0])
-    if len(road):
-        along = roads.polylines.point(road, share)
-        aside, step = _nearest(along, points[distant], roads.polylines.geographic)
-        nearer = aside < away[distant] - _STEP
-        away[distant[nearer]] = aside[nearer]
-        joining = nearer & (aside <= limit)
-        steps, which = np.unique(step[joining], return_inverse=True)
-        node[distant[joining]] = len(roads.nodes) + which
-        roads = _cut(roads, road[steps], share[steps], along[steps])
-    return roads, np.where(away <= limit, node, -1), away
+
+    def key() -> str:
+        lines = roads.polylines
+        shape = lines.vertices, lines.offsets, lines.drawn, lines.geographic, roads.distance
+        nodes = roads.tail, roads.head, roads.cuts, roads.points, roads.surveyed
+        return digest(shape, nodes, choice, points, limit)
+
+    snapped, cuts, added = cache.cached(
+        "places", key, lambda: _snap(roads, choice, points, limit), len(roads) >= cache.LEAST_ROADS
+    )
+    if not len(added):
+        return roads, snapped
+    yes = np.ones(len(added), bool)
+    return replace(
+        roads,
+        nodes=(*roads.nodes, *map(node_name, added)),
+        points=np.vstack([roads.points, added]),
+        surveyed=np.concatenate([roads.surveyed, yes]),
+        through=np.concatenate([roads.through, yes]),
+        cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, cuts))),
+    ), snapped
 
 
-def far_places(what: str, ids: Any, node: Ints, away: Floats, limit: float) -> list[str]:
+def far_places(what: str, ids: Any, snapped: Snapped, limit: float) -> list[str]:
     """Sentences that name the places that joined the roads from afar, or not at all."""
+    node, away, barred = snapped
+    lost = (node < 0) & ~barred
     groups = {
-        "not on its roads, so out of its reach": (node < 0) & np.isinf(away),
-        f"over {limit:g} km from any road, so out of its reach": (node < 0) & (away < np.inf),
+        "not on its roads, so out of its reach": lost & np.isinf(away),
+        f"over {limit:g} km from any road, so out of its reach": lost & (away < np.inf),
+        "on a road or path that it may not use, so out of its reach": barred,
         "far from a road, and joined to it by a straight line": (node >= 0) & (away > FAR),
     }
     named = np.array([f"{n} ({km:,.1f} km)" if km < np.inf else n for n, km in zip(ids, away)])
+    named = np.where(barred, ids, named)
     return [
         f"{what} are {state}: {listed(named[mask], 100)}."
         for state, mask in groups.items()
@@ -63,58 +94,108 @@ def far_places(what: str, ids: Any, node: Ints, away: Floats, limit: float) -> l
     ]
 
 
-def _nearest(candidates: Floats, points: Floats, geographic: bool) -> tuple[Floats, Ints]:
-    from scipy.spatial import KDTree
+def _snap(
+    roads: Roads, choice: Choice, points: Floats, limit: float
+) -> tuple[Snapped, Cuts, Floats]:
+    usable, count = choice.usable, len(points)
+    best = _Nearest(np.full(count, np.inf), np.full(count, -1), np.full(count, -1), np.zeros(count))
+    score = np.full(count, np.inf)
+    tiers = [(0.0, usable, True), (_ON_A_STRAY_PIECE, usable, False)]
+    if choice.blocked.any():
+        tiers.insert(1, (_BEHIND_A_BAR, usable | choice.blocked, True))
+    if (others := choice.of_mode & ~usable).any():
+        private = np.array(["private" in cell or "not_a" in cell for cell in roads.road_class])
+        minor = np.array([cell.startswith("service") for cell in roads.road_class])
+        tiers.append((_ON_A_BARRED_CLASS, others & ~private & ~minor, False))
+    for penalty, allowed, main_only in tiers:
+        if len(open_ := np.flatnonzero(score > penalty)):
+            nodes = _main_nodes(roads, allowed, choice.oneway) if main_only else None
+            found = _nearest(roads, allowed, nodes, points[open_])
+            better = found.away + penalty < score[open_]
+            score[open_[better]] = found.away[better] + penalty
+            for column, values in zip(best, found):
+                column[open_[better]] = values[better]
+    away, node, road, share = best
+    on_usable = np.where(node >= 0, _touched(roads, usable)[node], usable[road])
+    joining = (away <= limit) & on_usable
+    inner = joining & (node < 0)
+    spots, which = np.unique(np.array([road[inner], share[inner]]), axis=1, return_inverse=True)
+    node[inner] = len(roads.nodes) + which.ravel()
+    snapped = Snapped(np.where(joining, node, -1), away, (away <= limit) & ~on_usable)
+    return snapped, *_cuts(roads, spots[0].astype(np.int64), spots[1])
 
-    tree = KDTree(in_space(candidates, geographic), balanced_tree=False)
-    chord, nearest = tree.query(in_space(points, geographic))
-    return on_ground(chord, geographic), nearest
+
+def _touched(roads: Roads, allowed: Bools) -> Bools:
+    """By node: one of these roads has it."""
+    pieces, touched = roads.pieces, np.zeros(len(roads.nodes), bool)
+    for end in (pieces.tail, pieces.head):
+        touched[end[allowed[pieces.road]]] = True
+    return touched
 
 
-def _sound_nodes(roads: Roads, usable: Bools) -> tuple[Bools, Bools]:
-    """The nodes of this mode, and those that are not on the one-way stubs at a map's edge."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools) -> Bools:
+    """By node: it is in the largest strongly connected part of a component that is not stray.
 
-    pieces = roads.pieces
-    ahead = usable[pieces.road]
-    back = ahead & ~roads.oneway[pieces.road]
+    That leaves out the one-way stubs at the edge of an extract.
+    """
+    pieces, size = roads.pieces, len(roads.nodes)
+    ahead = allowed[pieces.road]
+    back = ahead & ~oneway[pieces.road]
     tail = np.concatenate([pieces.tail[ahead], pieces.head[back]])
     head = np.concatenate([pieces.head[ahead], pieces.tail[back]])
-    graph = coo_array((np.ones(len(tail)), (tail, head)), shape=(len(roads.nodes),) * 2).tocsr()
-    count, island = connected_components(graph, connection="weak")
-    _, core = connected_components(graph, connection="strong")
-    size, largest = np.bincount(core)[core], np.zeros(count, np.int64)
-    np.maximum.at(largest, island, size)
-    touched = np.bincount(np.concatenate([tail, head]), minlength=len(roads.nodes)) > 0
-    return touched, touched & (size == largest[island])
+    weak, strong = (components(size, tail, head, kind) for kind in ("weak", "strong"))
+    nodes, largest = np.bincount(strong)[strong], np.zeros(size, np.int64)
+    np.maximum.at(largest, weak, nodes)
+    lengths = roads.distance[pieces.road] * (pieces.end - pieces.start)
+    km = np.bincount(weak[pieces.tail[ahead]], lengths[ahead], size)
+    return (nodes == largest[weak]) & (km >= min(STRAY, km.max()))[weak]
 
 
-def _steps(roads: Roads, drawn: Ints) -> tuple[Ints, Floats]:
-    """Evenly spaced points inside roads, as a road and a share of its length."""
-    length = roads.polylines.length[drawn]
-    counts = (length / max(_STEP, length.sum() / _MOST_STEPS)).astype(np.int64)
-    number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts) + 1
-    return np.repeat(drawn, counts), number / np.repeat(counts + 1, counts)
+def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) -> _Nearest:
+    """The nearest point of the allowed roads, between nodes that are all in `among`."""
+    import shapely
+    from scipy.spatial import KDTree
+
+    lines, pieces, count = roads.polylines, roads.pieces, len(points)
+    eligible = _touched(roads, allowed) & roads.surveyed & (True if among is None else among)
+    nodes = np.flatnonzero(eligible)
+    if not len(nodes):
+        return _Nearest(np.full(count, np.inf), *np.full((2, count), -1), np.zeros(count))
+    tree = KDTree(in_space(roads.points[nodes], lines.geographic), balanced_tree=False)
+    chord, nearest = tree.query(in_space(points, lines.geographic))
+    away, node = on_ground(chord, lines.geographic), nodes[nearest]
+    inside = allowed[pieces.road] & eligible[pieces.tail] & eligible[pieces.head]
+    first, last = np.ones(len(roads)), np.zeros(len(roads))
+    np.minimum.at(first, pieces.road[inside], pieces.start[inside])
+    np.maximum.at(last, pieces.road[inside], pieces.end[inside])
+    candidates = np.flatnonzero((first < last) & lines.placed)
+    if not len(candidates):
+        return _Nearest(away, node, np.full(count, -1), np.zeros(count))
+    targets = shapely.points(lines.projected(points))
+    road = candidates[shapely.STRtree(lines.shapes[candidates]).nearest(targets)]
+    share = np.clip(lines.share_of(road, targets), first[road], last[road])
+    foot = lines.point(road, share)
+    aside = apart(foot, points, lines.geographic)
+    elsewhere = apart(foot, roads.points[node], lines.geographic) > _SAME_SPOT
+    assumed = (away > _NEAR_A_NODE) & (aside < away - 0.05)
+    along = np.where(lines.drawn[road], (aside < away) & elsewhere, assumed)
+    return _Nearest(np.where(along, aside, away), np.where(along, -1, node), road, share)
 
 
-def _cut(roads: Roads, road: Ints, share: Floats, points: Floats) -> Roads:
-    """Add a node at each point, also on the twin of a street that is listed in both directions."""
-    cuts = []
-    for node, (own, part, point) in enumerate(zip(road, share, points), len(roads.nodes)):
-        twins = roads.between(roads.nodes[roads.tail[own]], roads.nodes[roads.head[own]])
-        on_twin = np.where(roads.tail[twins] == roads.tail[own], part, 1 - part)
-        drawn_there = roads.polylines.point(twins, on_twin)
-        same = apart(drawn_there, point, roads.polylines.geographic) < 1e-3
-        cuts += [(twin, at, node) for twin, at in zip(twins[same], on_twin[same])]
-    if not cuts:
-        return roads
-    added = np.ones(len(points), bool)
-    return replace(
-        roads,
-        nodes=(*roads.nodes, *map(node_name, points)),
-        points=np.vstack([roads.points, points]),
-        surveyed=np.concatenate([roads.surveyed, added]),
-        through=np.concatenate([roads.through, added]),
-        cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, zip(*cuts)))),
-    )
+def _cuts(roads: Roads, road: Ints, share: Floats) -> tuple[Cuts, Floats]:
+    """A new node at each position, and its point.
+
+    A street that is listed once for each direction gets the node in both rows.
+    """
+    import shapely
+
+    lines = roads.polylines
+    points = lines.point(road, share)
+    ends = zip(roads.tail[road], roads.head[road])
+    parallel = [roads.between(roads.nodes[tail], roads.nodes[head]) for tail, head in ends]
+    spot = np.repeat(np.arange(len(road)), [len(each) for each in parallel])
+    twin = np.concatenate([road[:0], *parallel])
+    at = lines.share_of(twin, shapely.points(lines.projected(points))[spot]) if len(twin) else share
+    at = np.where(twin == road[spot], share[spot], at)
+    same = apart(lines.point(twin, at), points[spot], lines.geographic) < _SAME_SPOT
+    return Cuts(twin[same], at[same], len(roads.nodes) + spot[same]), points

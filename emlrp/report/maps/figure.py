@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from emlrp.checker import Verdict
 from emlrp.errors import InputError
-from emlrp.report.maps.scene import Scene, halfway, scene_of
+from emlrp.report.maps.scene import Scene, scene_of
 from emlrp.result import Result
 from emlrp.wording import duration, number
 
@@ -32,11 +32,17 @@ _LOOKS = {
     "failed": ("s", 110, "white", _ALERT),
     "depot": ("s", 110, None, _INK),
 }
-_ROADS: dict[str, dict[str, Any]] = {
-    "open": {"color": "#CDCABB", "linewidth": 0.8},
+_LAYERS: dict[str, dict[str, Any]] = {
+    "lake": {"color": "#A9CDE3", "linewidth": 0.8},
+    "coast": {"color": "#7FB2D3", "linewidth": 1.1},
+    "river": {"color": "#A9CDE3", "linewidth": 0.8},
+    "path": {"color": "#DAD7C8", "linewidth": 0.5},
+    "road": {"color": "#CDCABB", "linewidth": 0.8},
+    "main road": {"color": "#B9AE8E", "linewidth": 1.2},
     "slowed": {"color": "#ECD27C", "linewidth": 4},
     "closed": {"color": _ALERT, "linewidth": 1.8, "linestyle": (0, (1.5, 1.5))},
 }
+_IN_LEGEND = {"road": "Open road", "slowed": "Slowed road", "closed": "Closed road"}
 _CROSS: dict[str, Any] = {"marker": "x", "markeredgewidth": 1.8}
 
 
@@ -62,6 +68,7 @@ def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> 
     family = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
     size = float(np.clip((120 / len(scene.marks)) ** 0.3, 0.35, 1))
     keys = [*_marks(ax, scene, size, family), *_lines(ax, scene, size)]
+    _base_labels(ax, scene, family)
     margin = 0.06 * ((scene.high - scene.low).max() or 1)
     ax.update_datalim([scene.low - margin, scene.high + margin])
     ax.margins(0)
@@ -89,13 +96,14 @@ def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> 
 def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
     kinds = scene.dashes.items()
     keys = [Line2D([], [], color=_INK, linestyle=_dashed(dash), label=name) for name, dash in kinds]
-    for state, look in _ROADS.items():
-        if lines := scene.road_lines(state):
-            ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)
-            crossed = _CROSS if state == "closed" else {}
-            keys.append(Line2D([], [], label=f"{state.capitalize()} road", **look, **crossed))
-    if closed := scene.road_lines("closed"):
-        middles = np.transpose([halfway(line)[0] for line in closed])
+    for layer, lines in scene.base.layers.items():
+        look = _LAYERS[layer]
+        ax.add_collection(LineCollection(lines, zorder=1, **look), autolim=False)
+        if layer in _IN_LEGEND:
+            crossed = _CROSS if layer == "closed" else {}
+            keys.append(Line2D([], [], label=_IN_LEGEND[layer], **look, **crossed))
+    if scene.base.barriers:
+        middles = np.transpose([label.point for label in scene.base.barriers])
         ax.add_artist(Line2D(*middles, linestyle="", color=_ALERT, zorder=3, **_CROSS))
     if scene.courses:
         courses = LineCollection(
@@ -107,6 +115,20 @@ def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
         )
         ax.add_collection(courses)
     return keys
+
+
+def _base_labels(ax: Axes, scene: Scene, family: list[str]) -> None:
+    look: dict[str, Any] = {"family": family, "parse_math": False, "color": "#66706F", "size": 7}
+    marked = {mark.name for mark in scene.marks} if len(scene.marks) <= _MOST_LABELS else set()
+    for label in scene.base.names:
+        if label.text not in marked:
+            ax.annotate(
+                label.text, tuple(label.point), (0, -11), textcoords="offset points", ha="center",
+                style="italic", **look,
+            ).set_in_layout(False)  # fmt: skip
+    if scene.base.credit:
+        credit = f"Map data {scene.base.credit}"
+        ax.text(0.995, 0.005, credit, transform=ax.transAxes, ha="right", va="bottom", **look)
 
 
 def _dashed(dash: tuple[float, ...]) -> Any:

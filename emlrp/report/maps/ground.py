@@ -56,17 +56,17 @@ class Surveyed:
 
     @cached_property
     def places(self) -> Floats:
-        return self._flat(np.asarray(self.instance.coordinates))
+        return self.flat(np.asarray(self.instance.coordinates))
 
     def roads(self) -> tuple[Floats, np.ndarray]:
         """Every road's points end to end, and where each road starts among them."""
         if self.instance.roads is None:
             return np.zeros((0, 2)), np.zeros(1, int)
         polylines = self.instance.roads.polylines
-        return self._flat(polylines.vertices), polylines.offsets
+        return self.flat(polylines.vertices), polylines.offsets
 
     def line(self, trip: Journey) -> Floats:
-        return self._flat(trip_line(self.instance, trip))
+        return self.flat(trip_line(self.instance, trip))
 
     @cached_property
     def _centre(self) -> Floats:
@@ -74,7 +74,8 @@ class Surveyed:
         known = known[np.isfinite(known).all(axis=1)]
         return np.array([known[0, 0], known[:, 1].mean()])
 
-    def _flat(self, points: Floats) -> Floats:
+    def flat(self, points: Floats) -> Floats:
+        """Points in the case's coordinates, on the sheet."""
         if not self.instance.geographic:
             return points
         degrees = (points - self._centre + 180) % 360 - 180  # also across the date line

@@ -9,7 +9,8 @@ from emlrp.checker import Verdict
 from emlrp.checker.exposure import exposure_words
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import Floats
+from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
 from emlrp.wording import counted, duration, listed, number
 
@@ -47,20 +48,13 @@ class Course(NamedTuple):
 class Scene:
     marks: list[Mark]
     courses: list[Course]
-    road_points: Floats
-    road_of_point: np.ndarray
-    road_states: dict[str, Bools]  # open, slowed and closed, by road
+    base: BaseMap
     dashes: dict[str, tuple[float, ...]]  # by type of vehicle in use
     low: Floats
     high: Floats
     to_scale: bool
     unplaced: list[str]
     labels: dict[str, str]  # what the legend calls each kind of mark
-
-    def road_lines(self, state: str) -> list[Floats]:
-        kept = self.road_states[state][self.road_of_point] & np.isfinite(self.road_points).all(1)
-        starts = np.flatnonzero(np.diff(self.road_of_point[kept])) + 1
-        return [line for line in np.split(self.road_points[kept], starts) if len(line) > 1]
 
 
 def scene_of(verdict: Verdict) -> Scene | None:
@@ -101,12 +95,11 @@ def staged(
     points, starts = ground.roads()
     shown = np.vstack([ground.places, *(course.points for course in courses)])
     shown = shown if ground.to_scale else np.vstack([shown, points])
+    flat = ground.flat if isinstance(ground, Surveyed) else None
     return Scene(
         marks=sorted(placed, key=lambda mark: list(MARKS).index(mark.kind)),
         courses=[course for course in courses if len(course.points) > 1],
-        road_points=points,
-        road_of_point=np.repeat(np.arange(len(starts) - 1), np.diff(starts)),
-        road_states=_road_states(instance),
+        base=base_map(instance, (points, starts), flat, shown),
         dashes=dashes,
         labels=labels,
         low=np.nanmin(shown, axis=0),
@@ -134,13 +127,6 @@ def depot_colours(verdict: Verdict) -> dict[int, str]:
 def amounts(verdict: Verdict, quantities: Floats) -> str:
     pairs = zip(verdict.instance.items.ids, quantities.tolist())
     return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity)
-
-
-def _road_states(instance: Instance) -> dict[str, Bools]:
-    roads = instance.roads
-    closed = roads.closed if roads else np.zeros(0, bool)
-    slowed = ~closed & (roads.slowdown > 1 if roads else closed)
-    return {"open": ~closed & ~slowed, "slowed": slowed, "closed": closed}
 
 
 def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:

@@ -13,7 +13,6 @@ from emlrp.report.pages import asset, render
 from emlrp.wording import listed
 
 WIDTH = 20_000  # of the view, in whole units: fine enough to zoom in, and short to write
-MOST_ROAD_STEPS = 90_000
 MOST_COURSE_POINTS = 200_000
 MOST_ARROWS = 400
 
@@ -32,8 +31,12 @@ def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> M
     if scene is None:
         return Markup()
     view = _View.around(scene)
-    closed = [view.units(line) for line in scene.road_lines("closed")]
-    slowed = [view.units(line) for line in scene.road_lines("slowed")]
+    base = scene.base
+    paths = {
+        layer: "".join(_path(view.units(line)) for line in lines)
+        for layer, lines in base.layers.items()
+        if roads or layer in ("slowed", "closed")
+    }
     kinds = {mark.kind for mark in scene.marks}
     return render(
         "map.html",
@@ -41,10 +44,12 @@ def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> M
         height=view.height,
         km_per_unit=1 / view.scale if scene.to_scale else 0,
         size=float(np.clip((120 / len(scene.marks)) ** 0.3, 0.42, 1.15)),
-        open_roads=_road_mesh(scene, view) if roads else "",
-        slowed="".join(map(_path, slowed)),
-        closed="".join(map(_path, closed)),
-        barriers=[_halfway(line)[0] for line in closed[:MOST_ARROWS]],
+        slowed=paths.pop("slowed", ""),
+        closed=paths.pop("closed", ""),
+        layers=paths,
+        barriers=[(label.text, view.units(label.point).tolist()) for label in base.barriers],
+        names=[(label, view.units(label.point).tolist()) for label in base.names if roads],
+        credit=base.credit,
         courses=_courses(scene, view),
         marks=zip(scene.marks, view.units(np.array([mark.point for mark in scene.marks])).tolist()),
         legend=legend and {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds},
@@ -94,25 +99,6 @@ def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
             points = np.vstack([points[::stride], points[-1:]])
         drawn.append(course._asdict() | {"path": _path(points), "arrow": arrow})
     return drawn
-
-
-def _road_mesh(scene: Scene, view: _View) -> str:
-    """Open roads in and near the view, on the finest grid at which the page stays small."""
-    points, road = view.units(scene.road_points), scene.road_of_point
-    near = (abs(points - [WIDTH / 2, view.height / 2]) < 0.75 * WIDTH).all(axis=1)
-    known = np.isfinite(scene.road_points).all(axis=1) & scene.road_states["open"][road]
-    drawn = (road[1:] == road[:-1]) & known[1:] & known[:-1] & (near[1:] | near[:-1])
-    steps, grid = np.hstack([points[:-1], points[1:]])[drawn], 1
-    coarse = steps
-    while len(coarse) > MOST_ROAD_STEPS:
-        grid = max(16, 2 * grid)
-        coarse = (steps + grid // 2) // grid * grid
-        coarse = np.unique(coarse[(coarse[:, :2] != coarse[:, 2:]).any(axis=1)], axis=0)
-    parts, end = [], None
-    for x, y, to_x, to_y in coarse.tolist():
-        parts.append(f"{' ' if end == (x, y) else f'M{x} {y}l'}{to_x - x} {to_y - y}")
-        end = to_x, to_y
-    return "".join(parts).replace(" -", "-")
 
 
 def _remark(scene: Scene) -> str:

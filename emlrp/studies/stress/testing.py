@@ -179,9 +179,9 @@ def _road_names(world: World) -> list[str]:
     if (roads := world.case.roads) is None:
         return []
     first = np.unique(world.hazards.of_road, return_index=True)[1]
-    return [
-        f"{roads.nodes[a]} - {roads.nodes[b]}" for a, b in zip(roads.tail[first], roads.head[first])
-    ]
+    ends = [f"{roads.nodes[roads.tail[road]]} - {roads.nodes[roads.head[road]]}" for road in first]
+    named = (roads.name != "") | (roads.ref != "")
+    return [f"{roads.label(road)}, {at}" if named[road] else at for road, at in zip(first, ends)]
 
 
 def _cautions(worlds: list[World]) -> Iterator[str]:
