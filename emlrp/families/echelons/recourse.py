@@ -26,8 +26,16 @@ _LEAST_SECONDS = 0.3  # for a step, so that no site is left out for lack of solv
 _NODES = 200
 
 
-def solve_scenario(terms: Terms, method: Solver, run: Run) -> Found:
-    """Serve the most weight, times priority, and then minimise the objective."""
+def solve_scenario(terms: Terms, method: Solver, run: Run, deadline: float) -> Found:
+    """Serve the most weight, times priority, and then minimise the objective.
+
+    Choosing the sites may take longer than `run` allows, but ends by `deadline` on its clock.
+    """
+
+    def extended(share: float, seconds: float) -> Run:
+        part = share_of(run, share).at_least(seconds)
+        return replace(part, time_limit=min(part.time_limit, deadline))
+
     found, name = solve(terms, method, run), registry.name_of(method)
     if found.plan is not None or not terms.instance.settings.shortfall:
         return found
@@ -37,17 +45,17 @@ def solve_scenario(terms: Terms, method: Solver, run: Run) -> Found:
             partial = by_program(terms, solver, run, optional=True)
             if partial.plan is not None and terms.bilevel:
                 chosen = terms.serving(partial.plan.routes)
-                partial = _unproved(solve(chosen, method, run.at_least(_LEAST_SECONDS)))
+                partial = _unproved(solve(chosen, method, extended(1, _LEAST_SECONDS)))
             if partial.plan is not None or partial.status == "infeasible":
                 return partial
     tried = [np.zeros(len(terms.weight), bool)]
     for share in _USABLE_SHARES if found.status == "infeasible" or name in ("auto", "ga") else ():
-        if run.interrupt.is_set():
+        if extended(1, _LEAST_SECONDS).must_stop():
             break
-        left_out = _left_out(terms, share, share_of(run, 0.3).at_least(1.0))
+        left_out = _left_out(terms, share, extended(0.3, 1.0))
         if left_out is not None and not any((left_out == each).all() for each in tried):
             tried.append(left_out)
-            part = share_of(run, 0.7).at_least(_LEAST_SECONDS)
+            part = extended(0.7, _LEAST_SECONDS)
             if (found := solve(replace(terms, left_out=left_out), method, part)).plan is not None:
                 return _unproved(found)
     return Found(status="unknown")

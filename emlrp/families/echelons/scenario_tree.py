@@ -55,17 +55,21 @@ class ScenarioTree:
         self._plan: EchelonScenarioPlan | None = None
         self._rank: tuple[float, ...] | None = None
         self._notes: list[str] = []
-        self._improved = 0
+        self._improved, self._solves = 0, float(_SOLVES)
 
     def root(self) -> _Node | None:
         """Solve each scenario with its own choice of stations. None if one has no plan."""
-        opened = self.terms.local.depots.locked_open
-        node = self._solved(_Node(opened, np.zeros_like(opened), (None,) * len(self.scenarios)))
+        node = self._solved(self._unsolved_root())
         if node is not None and isinstance(self.attitude, Regret):
             self.optima, self.optima_proved = self._totals(node)[:, :2], self.proved
         return node
 
+    def _unsolved_root(self) -> _Node:
+        opened = self.terms.local.depots.locked_open
+        return _Node(opened, np.zeros_like(opened), (None,) * len(self.scenarios))
+
     def search(self) -> Found:
+        """Search the tree depth first, and return the best plan."""
         root = self.root()
         stack, bound = [] if root is None else [root], None
         if root is not None:
@@ -79,6 +83,10 @@ class ScenarioTree:
                 self._offer(node)
                 if self._rank is None or comes_before(self._rank_of(node), self._rank):
                     stack += self._children(node)
+            if not stack and not self.proved and self._is_timed:
+                # Time is left, so the tree is searched again with more of it for each solve.
+                stack, self._solves = [self._unsolved_root()], max(self._solves / 2, 1)
+                self.proved = self.optima_proved
         proved = self.proved and not stack
         stats = {"nodes": self.nodes, "iterations": self.iterations}
         if self._plan is None and proved:
@@ -93,6 +101,10 @@ class ScenarioTree:
             or ("finished" if proved else self.run.must_stop() or "no_improvement"),
             stats=stats,
         )
+
+    @property
+    def _is_timed(self) -> bool:
+        return self.run.time_limit < math.inf and self.run.iterations is None
 
     def _must_stop(self) -> StoppedBy | None:
         run, searching = self.run, self._plan is not None and not self.proved
@@ -115,12 +127,15 @@ class ScenarioTree:
         return node._replace(recourses=tuple(recourses))
 
     def _recourse(self, scenario: int, node: _Node) -> Recourse | None:
-        terms, solves = self.terms.in_scenario(scenario), _SOLVES * len(self.scenarios)
+        terms, solves = self.terms.in_scenario(scenario), self._solves * len(self.scenarios)
+        deadline = math.inf if self._plan is None else self.run.time_limit
         for share in (1 / solves, 0.5):  # the second only while there is no plan at all
             run = replace(share_of(self.run, share), trace=[], on_progress=None)
             if run.iterations is not None:
                 run = replace(run, iterations=math.ceil(run.iterations * share))
-            found = solve_scenario(terms.with_stations(node.opened, node.closed), self.method, run)
+            found = solve_scenario(
+                terms.with_stations(node.opened, node.closed), self.method, run, deadline
+            )
             if found.status != "unknown" or self._plan is not None or self.run.must_stop():
                 break
         self.iterations += found.stats.get("iterations", 0)

@@ -65,14 +65,14 @@ def growth(figure: Any, study: Comparison) -> None:
         axes.set_xticks(ticks := _apart(shown), [f"{size:,}" for size in ticks])
         axes.set_xlim(shown[0] / 1.1, shown[-1] * 1.1)
         axes.xaxis.set_minor_locator(NullLocator())
-        if name == panels[2][0]:
-            _gap_scale(axes, "y")
-        else:
-            _log_scale(axes, "y")
         if name == panels[0][0] and (limit := study.limits["time_limit"]):
             axes.axhline(limit, color="#8c8c8c", linewidth=0.8)
             place = {"xytext": (3, -3), "textcoords": "offset points", "va": "top"}
             axes.annotate("time limit", (sizes[0] / 1.1, limit), color="#566270", **place)
+        if name == panels[2][0]:
+            _gap_scale(axes, "y")
+        else:
+            _log_scale(axes, "y")
 
 
 def profiles(figure: Any, study: Comparison) -> None:
