@@ -109,6 +109,7 @@ def revision_record(revision: Revision) -> dict[str, Any]:
         {
             "vehicle": route.vehicle,
             "depot": route.depot,
+            "departure": route.departure,
             "stops": [{"site": s.site, "delivered": dict(s.delivered)} for s in route.stops],
         }
         for route in revision.routes

@@ -146,3 +146,14 @@ def test_a_vehicle_that_breaks_while_loading_has_no_trip():
     case, plan = ring(3, 100)
     result = emlrp.replan(case, plan, 5, [{"event": "breakdown", "vehicle": "truck-1"}], **QUICK)
     assert [trip.vehicle for trip in result.verdict.ledger.trips] == ["truck-2"]
+
+
+def test_a_vehicle_that_waits_at_its_depot_has_not_left(tmp_path):
+    case = valley(sites={"id": ["A", "B", "C"], "demand": [4, 3, 2], "earliest": 100})
+    result = emlrp.replan(
+        case, ONE_TRIP, 30, [{"event": "breakdown", "vehicle": "truck-1"}], **QUICK
+    )
+    assert [(route.vehicle, route.departure) for route in result.routes] == [("truck-2", 90)]
+    assert result.cost == 5 + 7 + 60
+    result.save(tmp_path / "plan.json")
+    assert emlrp.check(case, emlrp.read_plan(tmp_path / "plan.json", case)).cost == result.cost

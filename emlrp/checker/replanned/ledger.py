@@ -71,7 +71,8 @@ def situation_of(
         source = f"the plan's events at minute {number(revision.at)}"
         if not situation.at <= revision.at < np.inf:
             raise InputError(f"{source}: come before the replan that is listed ahead of them")
-        day = follow(situation, Plan(revision.open, revision.routes, revisions=revisions[:count]))
+        followed = Plan(revision.open, revision.routes, revisions=revisions[:count])
+        day = follow(situation, followed, leave_late=False)
         if day.unreadable:
             raise InputError(*(f"the plan before {source}: {fault}" for fault in day.unreadable))
         problems = Problems()
@@ -89,12 +90,19 @@ def with_sites_of(case: Instance, revisions: tuple[Revision, ...]) -> Instance:
     return case
 
 
-def follow(situation: Situation, plan: Plan) -> ReplannedLedger:
-    """Drive a whole day's plan from a situation. Stops that are done come from the situation."""
+def follow(situation: Situation, plan: Plan, leave_late: bool = True) -> ReplannedLedger:
+    """Drive a whole day's plan from a situation. Stops that are done come from the situation.
+
+    No trip leaves before its stated departure. With `leave_late`, it leaves as late as it can
+    without delaying a stop. A plan in a revision already states when each trip left.
+    """
     stated = drive(situation.extended, plan)
     day = ReplannedLedger(**vars(Ledger.empty(situation.instance)), situation=situation)
     day.open, day.unreadable, day.revisions = stated.open, stated.unreadable, plan.revisions
     recalled = plan.revisions[-1].recalled if plan.revisions else ()
+    departures: dict[str, list[float]] = {}
+    for route in plan.routes:
+        departures.setdefault(route.vehicle, []).append(route.departure or 0.0)
     for name in dict.fromkeys([*stated.vehicles, *situation.vehicles]):
         left, trips = list(stated.vehicles.get(name, ())), []
         if state := situation.vehicles.get(name):
@@ -102,7 +110,8 @@ def follow(situation: Situation, plan: Plan) -> ReplannedLedger:
         if name in situation.broken and left:
             day.unreadable.append(Violation("broken", f"{name} has broken down, and makes no trip"))
             left = []
-        for trip in (*trips, *_fresh(situation, name, trips, left)):
+        planned = list(zip(left, departures.get(name, [])[-len(left) :]))
+        for trip in (*trips, *_fresh(situation, name, trips, planned, leave_late)):
             day.enter(trip)
             day.driven.setdefault(name, []).append(trip)
     return day
@@ -141,14 +150,21 @@ def _as_recorded(
 
 
 def _fresh(
-    situation: Situation, name: str, begun: list[TrackedTrip], stated: list[Trip]
+    situation: Situation,
+    name: str,
+    begun: list[TrackedTrip],
+    planned: list[tuple[Trip, float]],
+    leave_late: bool,
 ) -> Iterator[TrackedTrip]:
-    extended, now = (
-        situation.extended,
-        max([situation.at, situation.held.get(name, 0), *(trip.back for trip in begun)]),
-    )
-    for count, trip in enumerate(stated, sum(map(_moved, begun)) + 1):
-        depot, departure = trip.depot, now + float(extended.depots.load_time[trip.depot])
+    """Drive the trips that a vehicle has yet to load for, each given with its departure."""
+    extended = situation.extended
+    now = max([situation.at, situation.held.get(name, 0), *(trip.back for trip in begun)])
+    for count, (trip, stated) in enumerate(planned, sum(map(_moved, begun)) + 1):
+        depot = trip.depot
+        departure = max(stated, now + float(extended.depots.load_time[depot]))
+        if leave_late and trip.sites:
+            first_leg = extended.time(trip.row, depot, trip.places[1])
+            departure = max(departure, float(extended.sites.earliest[trip.sites[0]] - first_leg))
         run = drive_from(
             extended, trip.row, depot, spot_of(extended, depot), departure, trip.sites, depot
         )
