@@ -66,6 +66,11 @@ class Trip:
         """The weight that is picked up at each stop."""
         return np.zeros(len(self.sites)) if self.pickup is None else self.delivered[:, self.pickup]
 
+    @property
+    def carried(self) -> Floats:
+        """By item: its load, and what it collects."""
+        return np.maximum(self.load, self.delivered.sum(axis=0))
+
     def on_board(self, weight: Floats) -> Floats:
         """Return the weight carried on each leg, given the weight of a unit of each item."""
         change = 2 * self.collected - self.delivered @ weight  # `delivered` counts pickups too

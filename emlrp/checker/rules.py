@@ -157,9 +157,7 @@ def _cargo(instance: Instance, trip: Trip) -> Violations:
     if trip.collected.any() and (peak := _peak(instance, trip)) > weight:
         subject = f"{trip.label}: with what it collects, the load weighs"
         yield from _over("capacity", subject, peak, "a capacity", fleet.capacity[row])
-    for item in np.flatnonzero(
-        ((trip.load > 0) | trip.delivered.any(axis=0)) & ~fleet.carries[row]
-    ):
+    for item in np.flatnonzero((trip.carried > 0) & ~fleet.carries[row]):
         yield Violation("items", f"{trip.label}: {fleet.ids[row]} may not carry {items.ids[item]}")
     for stop, item in np.argwhere(items.whole & (trip.delivered != np.round(trip.delivered))):
         quantity, site = trip.delivered[stop, item], instance.sites.ids[trip.sites[stop]]

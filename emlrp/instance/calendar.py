@@ -228,8 +228,8 @@ class Calendar:
     def legend(self) -> str:
         """A sentence that says how to read the times of a plan."""
         if self.start is None:
-            return "Hours and minutes from the start of the operation."
-        return f"Clock times. The start is {self.start}, and times on later days name their day."
+            return "Times are hours and minutes from the start of the operation."
+        return f"The operation starts at {self.start}. Times on later days name their day."
 
     def clock_time(self, real: float) -> ClockTime:
         """Return the time of a real minute, to the minute. Its day is left out on the start's."""

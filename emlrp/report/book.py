@@ -7,10 +7,11 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from emlrp.report.tables import Table
+from emlrp.instance.calendar import Calendar
+from emlrp.report.stop_columns import TIMES
+from emlrp.report.tables import Table, in_clock_times
 
 HEADER_ROW = 3
-_TIMES = ("arrival", "departure", "back")
 _DECIMALS = {"distance": "0.0", "cost": "#,##0.00", "objective": "#,##0.00", "latest": "0.0"}
 
 
@@ -21,8 +22,14 @@ class Total(list[Any]):
 class Book:
     """Every cell is written as text or as a number, so nothing becomes a formula or a link."""
 
-    def __init__(self, workbook: Any, items: list[str], reserved: Sequence[str]) -> None:
-        self.workbook, self.items = workbook, items
+    def __init__(
+        self,
+        workbook: Any,
+        items: list[str],
+        reserved: Sequence[str],
+        calendar: Calendar | None = None,
+    ) -> None:
+        self.workbook, self.items, self.calendar = workbook, items, calendar or Calendar()
         self.taken = {name.casefold() for name in (*reserved, "History")}  # Excel keeps the last
         self._styles: dict[tuple[tuple[str, Any], ...], Any] = {}
 
@@ -50,7 +57,7 @@ class Book:
 
     def sheet(self, name: str, title: str, remark: str, table: Table, group: int = 0) -> Any:
         """A rule is drawn wherever one of the first `group` columns changes."""
-        sheet = self._start(name, title)
+        sheet, table = self._start(name, title), in_clock_times(table, self.calendar)
         sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
         sheet.freeze_panes(HEADER_ROW + 1, 0)
         sheet.repeat_rows(HEADER_ROW)
@@ -75,7 +82,10 @@ class Book:
     def _head(self, sheet: Any, column: int, table: Table) -> None:
         header, cells = table.header[column], [row[column] for row in table.rows[:500]]
         repeats = header == "name" and all(row[column] == row[column - 1] for row in table.rows)
-        unit = " (h:mm)" if header in _TIMES else " (km)" if header == "distance" else ""
+        units = {"distance": " (km)"}
+        if self.calendar.start is None:
+            units |= dict.fromkeys(TIMES, " (h:mm)") | {"not_before": " (min)"}
+        unit = units.get(header, "")
         label = header if header in self.items else header.replace("_", " ").capitalize() + unit
         words = [cell for cell in cells if isinstance(cell, str)]
         look = {"bold": True, "font_color": "white", "bg_color": "#17414D", "text_wrap": True}
@@ -96,7 +106,7 @@ class Book:
         elif isinstance(cell, (str, bool)):
             text = cell if isinstance(cell, str) else "yes" if cell else "no"
             sheet.write_string(row, column, text, self.style(**look, align="left", num_format="@"))
-        elif header in _TIMES:
+        elif header in TIMES:
             days = round(cell) / 1440
             sheet.write_number(row, column, days, self.style(**right, num_format="[h]:mm"))
         else:

@@ -59,7 +59,7 @@ def _sites(verdict: Verdict) -> Iterator[Feature]:
         properties = {
             "site": name,
             "name": instance.sites.names[site],
-            "last_arrival": float(ledger.last_delivery[site]) if visited else None,
+            "last_arrival": float(ledger.last_arrival[site]) if visited else None,
             "reason": "; ".join(reasons.get(name, ())) or None,
         }
         for label, figures in (("delivered", ledger.received), ("unmet", ledger.unmet)):
@@ -70,7 +70,7 @@ def _sites(verdict: Verdict) -> Iterator[Feature]:
 
 def _trips(verdict: Verdict) -> Iterator[Feature]:
     instance = verdict.instance
-    for trip in verdict.ledger.trips:
+    for trip in verdict.ledger.real_trips:
         properties = {
             "vehicle": trip.vehicle,
             "trip": trip.number,

@@ -9,6 +9,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.exposure import exposure_of
+from emlrp.checker.ledger import Trip
 from emlrp.checker.shortage import Advice
 from emlrp.plan import Unmet
 from emlrp.report import people
@@ -66,13 +67,35 @@ def facts(verdict: Verdict) -> list[Fact]:
         Fact("Cost", number(verdict.cost), parts),
         Fact(
             "Last arrival",
-            duration(verdict.latest),
+            instance.calendar.spell(verdict.latest) if ledger.trips else duration(0),
             f"total arrival time {number(verdict.total_arrival)} min",
         ),
         *_need_met(verdict),
         Fact("Vehicles", f"{len(ledger.vehicles):,}", f"{fleet}; {driven}" if fleet else ""),
         *_route_risk(verdict),
     ]
+
+
+def ending(verdict: Verdict, trip: Trip) -> str:
+    """Return where a trip ends, as in `ends at East`, or nothing if it returns to its depot."""
+    if trip.end == trip.depot or trip.begun:
+        return ""
+    return (
+        "ends there" if trip.end is None else f"ends at {verdict.instance.depots.names[trip.end]}"
+    )
+
+
+def finish(verdict: Verdict, trip: Trip) -> str:
+    """Return when and where a trip in real minutes ends, as in `back at 17:30`."""
+    time = verdict.instance.calendar.spell(trip.back)
+    if not ending(verdict, trip):
+        fate = {"broken": "broke down", "stranded": "cut off"}.get(
+            getattr(trip, "fate", ""), "back"
+        )
+        return f"{fate} at {time}"
+    if trip.end is None:
+        return f"done at its last stop at {time}"
+    return f"reaches {verdict.instance.depots.names[trip.end]} at {time}"
 
 
 def _route_risk(verdict: Verdict) -> list[Fact]:

@@ -13,6 +13,8 @@ _SPELLINGS = {
     "stop": "stop stopno stopnumber order sequence seq 顺序 順序",
     "site": "site siteid to village 受灾点 受災點 需求点 需求點",
     "name": "name sitename 名称 名稱",
+    "ends_at": "endsat enddepot",
+    "not_before": "notbefore",
     "item": "item itemid 物资 物資",
     "quantity": "quantity qty amount delivered 数量 數量",
     # What the checker works out, the other tables' columns, and room for remarks.
@@ -22,14 +24,15 @@ _SPELLINGS = {
 MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
 
 
+TIMES = ("arrival", "departure", "back")  # the columns that the checker works out
 STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"  # a workbook's sheets
 
 
 def item_headers(instance: Instance) -> list[str]:
     """An item's column is headed by its id, unless another column could be."""
     return [
-        item if fixed_meaning(item) is None else f"quantity of {item}"
-        for item in instance.items.ids
+        "collected" if collected else item if fixed_meaning(item) is None else f"quantity of {item}"
+        for item, collected in zip(instance.items.ids, instance.items.collected)
     ]
 
 

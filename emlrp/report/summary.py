@@ -13,7 +13,7 @@ from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
 from emlrp.report import headline, people, replanned, scenarios, tables
 from emlrp.result import Result
-from emlrp.wording import counted, duration, number, share
+from emlrp.wording import counted, number, share
 
 MOST_ROWS = 16
 MOST_SHORT = 6
@@ -127,7 +127,7 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     spell: dict[str, Callable[..., str]] = {
         "scenario": str,
         "probability": share,
-        "latest": duration,
+        "latest": verdict.instance.calendar.spell,
     }
     cells = [[spell.get(key, number)(cell) for key, cell in zip(header, row)] for row in rows]
     labels = {"probability": "chance", "latest": "last_arrival"}
@@ -147,12 +147,15 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
 
 def _trips(verdict: Verdict) -> list[str]:
     instance, rows = verdict.instance, []
-    for trip in verdict.ledger.trips:
+    for trip in verdict.ledger.real_trips:
         stops = [instance.sites.names[site] for site in trip.sites]
         if len(stops) > 8:
             stops[6:-1] = [f"({len(stops) - 7} more)"]
+        if collected := trip.collected.sum():
+            stops[-1] += f" ({number(collected)} collected in all)"
         load, depot = float(trip.load @ instance.items.weight), instance.depots.names[trip.depot]
-        times = duration(trip.departure), duration(trip.back)
+        times = map(instance.calendar.spell, (trip.departure, trip.back))
+        stops += filter(None, [headline.ending(verdict, trip)])
         rows.append((trip.vehicle, depot, number(load), *times, " > ".join(stops)))
     return table(("Vehicle", "From", "Load", "Leaves", "Back", "Stops"), rows)
 

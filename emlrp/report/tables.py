@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.checker.ledger import Trip
+from emlrp.checker.ledger import Ledger, Trip, exceeds
 from emlrp.errors import InputError
 from emlrp.instance import Instance
+from emlrp.instance.calendar import Calendar
+from emlrp.instance.parts import HOME
 from emlrp.plan import OBJECTIVE
 from emlrp.report import people
-from emlrp.report.stop_columns import item_headers
+from emlrp.report.stop_columns import TIMES, item_headers
 from emlrp.result import Result
 from emlrp.uncertainty import Regret
 from emlrp.wording import plain
@@ -33,14 +35,60 @@ def stops(verdict: Verdict, trips: Iterable[Trip] | None = None) -> Table:
     """A row for each stop, in driving order, and a column for each item. It can be read back."""
     instance = verdict.instance
     sites, rows, replans = instance.sites, [], verdict.ledger.revisions[-1:]
-    for trip in verdict.ledger.trips if trips is None else trips:
+    choices = _choices(instance)
+    for trip in verdict.ledger.real_trips if trips is None else trips:
+        chosen = [choose(verdict.ledger, trip) for choose in choices.values()]
         start = [trip.vehicle, instance.depots.ids[trip.depot], trip.number]
         for site, arrival, quantities in zip(trip.sites, trip.arrivals, trip.delivered.tolist()):
             place = _place(instance, len(instance.depots) + site)
             stop = [sites.ids[site], sites.names[site], arrival, *map(plain, quantities), *place]
-            rows.append(start + stop + [arrival <= revision.at for revision in replans])
+            rows.append(start + stop + chosen + [arrival <= revision.at for revision in replans])
     header = ["vehicle", "depot", "trip", "site", "name", "arrival", *item_headers(instance)]
-    return Table(header + _place_header(instance) + ["done"] * len(replans), rows)
+    return Table(header + _place_header(instance) + [*choices] + ["done"] * len(replans), rows)
+
+
+def _choices(instance: Instance) -> dict[str, Callable[[Ledger, Trip], Any]]:
+    """The columns for a trip's decisions that its stops do not show, in cases that have them."""
+    choices: dict[str, Callable[[Ledger, Trip], Any]] = {}
+    if instance.stock_arrivals:
+        choices["not_before"] = _not_before
+    if (instance.vehicles.ends != HOME).any():
+        choices["ends_at"] = _last_depot
+    return choices
+
+
+def _not_before(ledger: Ledger, trip: Trip) -> float | None:
+    """The first departure that leaves the stock of earlier arrivals to other trips."""
+    instance, loading = (
+        ledger.instance,
+        ledger.loading(ledger.vehicles[trip.vehicle][trip.number - 1]),
+    )
+    grows = np.diff(np.minimum(instance.stock_by_time[:, trip.depot], 1e300), axis=0).any(axis=1)
+    arrivals = instance.stock_times[1:][grows & ~exceeds(instance.stock_times[1:], loading)]
+    if not len(arrivals):
+        return None
+    return plain(instance.calendar.real(arrivals[-1] + instance.depots.load_time[trip.depot], True))
+
+
+def _last_depot(ledger: Ledger, trip: Trip) -> str | None:
+    free = ledger.instance.vehicles.ends[trip.row] != HOME
+    last = trip.number == len(ledger.vehicles[trip.vehicle])
+    return ledger.instance.depots.ids[trip.end] if free and last and trip.end is not None else None
+
+
+def in_clock_times(table: Table, calendar: Calendar) -> Table:
+    """Return the table with its moments as clock times, if the case has a start."""
+    if calendar.start is None:
+        return table
+    moments = [header in (*TIMES, "not_before", "latest") for header in table.header]
+    rows = [
+        type(row)(
+            calendar.spell(cell) if moment and cell is not None else cell
+            for cell, moment in zip(row, moments)
+        )
+        for row in table.rows
+    ]
+    return Table(table.header, rows)
 
 
 def trips(verdict: Verdict) -> Table:
@@ -49,10 +97,10 @@ def trips(verdict: Verdict) -> Table:
     rows = [
         [
             *(instance.depots.ids[trip.depot], trip.vehicle, trip.number, trip.departure),
-            *map(plain, (*trip.load, trip.load @ items.weight, trip.load @ items.volume)),
+            *map(plain, (*trip.carried, trip.load @ items.weight, trip.load @ items.volume)),
             *(len(trip.sites), trip.distance, trip.back),
         ]
-        for trip in sorted(verdict.ledger.trips, key=lambda trip: (trip.depot, trip.departure))
+        for trip in sorted(verdict.ledger.real_trips, key=lambda trip: (trip.depot, trip.departure))
     ]
     header = ["depot", "vehicle", "trip", "departure", *item_headers(instance), "weight", "volume"]
     return Table([*header, "stops", "distance", "back"], rows)
@@ -157,7 +205,7 @@ def write_csv(result: Result, path: Path, table: str = "stops") -> None:
     makers = _makers(result.checked)
     if table not in makers:
         raise InputError(f"there is no table {table!r}. Choose from {', '.join(makers)}")
-    write_table(makers[table](), path)
+    write_table(in_clock_times(makers[table](), result.checked.instance.calendar), path)
 
 
 def write_table(table: Table, path: Path) -> None:

@@ -14,7 +14,7 @@ from emlrp.report.record import FORMAT, optimum_record
 from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
 from emlrp.report.tables import Table
 from emlrp.result import Result
-from emlrp.wording import counted, duration, number
+from emlrp.wording import counted, number
 
 _RESERVED = (
     "Summary",
@@ -38,7 +38,7 @@ _EDITING = (
 def write(result: Result, path: Path) -> None:
     verdict = result.checked
     with new_workbook(path) as workbook:
-        book = Book(workbook, item_headers(verdict.instance), _RESERVED)
+        book = Book(workbook, item_headers(verdict.instance), _RESERVED, verdict.instance.calendar)
         book.summary(_summary_rows(result))
         if isinstance(verdict, ScenarioVerdict):
             return _scenario_sheets(book, result, verdict)
@@ -54,7 +54,7 @@ def write(result: Result, path: Path) -> None:
         book.sheet(DEPOTS, "Depots, and what each ships", "", tables.depots(verdict))
         drivers = {
             _driver_sheet(book, verdict, trips): vehicle
-            for vehicle, trips in verdict.ledger.vehicles.items()
+            for vehicle, trips in verdict.ledger.real_vehicles.items()
         }
         # What the solver planned, so that an edited workbook can be compared with it.
         book.sheet(ORIGINAL, "The plan as it was saved", "", stops).hide()
@@ -63,7 +63,7 @@ def write(result: Result, path: Path) -> None:
 
 
 def _order_sheets(book: Book, verdict: Verdict) -> None:
-    since = f"from {duration(replanned.present_minute(verdict) or 0)} on"
+    since = f"from {verdict.instance.calendar.spell(replanned.present_minute(verdict) or 0)} on"
     remark = "Drivers who are not listed carry on as planned."
     for name, title, old in (
         ("New orders", f"New orders, {since}", False),
@@ -105,7 +105,7 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
         *([["Planned for", str(verdict.uncertainty)]] if verdict.uncertainty else []),
         *(["Would help", remedy] for remedy in headline.remedies(result.would_help)),
         *(["Note", note] for note in result.notes),
-        ["Times", "Hours and minutes from the start of the operation."],
+        ["Times", verdict.instance.calendar.legend],
         ["Editing", _EDITING],
     ]
 
@@ -152,7 +152,8 @@ def _driver_sheet(book: Book, verdict: Verdict, trips: list[Trip]) -> str:
     vehicle, depot = trips[0].vehicle, verdict.instance.depots.names[trips[0].depot]
     day = (
         f"{counted(len(trips), 'trip')}, {counted(len(rows), 'stop')}, "
-        f"{number(sum(trip.distance for trip in trips))} km, back after {duration(trips[-1].back)}"
+        f"{number(sum(trip.distance for trip in trips))} km, "
+        f"{headline.finish(verdict, trips[-1])}"
     )
     name = book.free_name(vehicle)
     sheet = book.sheet(name, f"{vehicle}, from {depot}", day, table, group=3)

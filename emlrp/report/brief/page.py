@@ -7,13 +7,14 @@ from markupsafe import Markup
 
 from emlrp import __version__
 from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.instance.calendar import Calendar
 from emlrp.report import headline, people, scenarios
 from emlrp.report.brief import scenarios as by_scenario
 from emlrp.report.brief.sections import SECTIONS, Section, notes
 from emlrp.report.maps import map_assets, plan_map
 from emlrp.report.pages import render
 from emlrp.result import Result
-from emlrp.wording import counted, duration, listed, number
+from emlrp.wording import counted, listed, number
 
 _WITHOUT_PLAN = {"infeasible": "No plan can keep every rule.", "unknown": "No plan was found."}
 
@@ -39,6 +40,7 @@ def page(result: Result, sections: Iterable[Section] = ()) -> str:
         sections=[section for section in (*sections, *own, notes(result)) if section],
         map_assets=map_assets(),
         version=__version__,
+        times=(result.instance.calendar if result.instance else Calendar()).legend,
     )
 
 
@@ -81,5 +83,6 @@ def _headline(verdict: Verdict) -> str:
     )
     return (
         f"{lead}Send {counted(len(ledger.vehicles), 'vehicle')} from {opened}. "
-        f"The last delivery arrives after {duration(verdict.latest)}, and {outcome}."
+        f"The last delivery arrives {verdict.instance.calendar.when(verdict.latest)}, "
+        f"and {outcome}."
     )

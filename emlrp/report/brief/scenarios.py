@@ -29,7 +29,13 @@ def own_sections(result: Result, verdict: ScenarioVerdict) -> list[Section | Non
     order, table = scenarios.telling(verdict), tables.overview(verdict)
     rows = [dict(zip(table.header, row)) for row in table.rows]
     largest = max(row["objective"] for row in rows) or 1
-    html = render("scenarios.html", rows=rows, largest=largest, goal=str(verdict.goal))
+    html = render(
+        "scenarios.html",
+        rows=rows,
+        largest=largest,
+        goal=str(verdict.goal),
+        spell=verdict.instance.calendar.spell,
+    )
     found: list[Section | None] = [Section("Scenarios", html)]
     if (placed := tables.stock(verdict)).rows:
         found.append(Section("Stock to place now", render("stock.html", table=placed)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
+from emlrp.instance.calendar import Calendar
 from emlrp.replanning.changes import orders_of
 from emlrp.report import headline, people, replanned, tables
 from emlrp.report.maps import plan_map
@@ -34,6 +35,7 @@ def changes(result: Result) -> Section | None:
     html = render(
         "changes.html",
         at=verdict.ledger.revisions[-1].at,
+        spell=verdict.instance.calendar.spell,
         events=replanned.event_lines(verdict),
         depots=[row for row in rows if row[0] == "depot"],
         orders=[(each, texts[each.vehicle]) for each in orders_of(verdict.ledger)],
@@ -86,18 +88,35 @@ def timelines(result: Result) -> Section | None:
             "colour": colours[trips[0].depot],
             "trips": [_trip(verdict, trip) for trip in trips],
         }
-        for trips in sorted(verdict.ledger.vehicles.values(), key=lambda trips: trips[0].depot)
+        for trips in sorted(verdict.ledger.real_vehicles.values(), key=lambda trips: trips[0].depot)
     ]
-    last = max(
-        replanned.present_minute(verdict) or 1.0, 1.0, *(trip.back for trip in verdict.ledger.trips)
+    calendar, now = verdict.instance.calendar, replanned.present_minute(verdict)
+    axis = _time_axis(
+        calendar, max(1.0, now or 0, *(trip.back for trip in verdict.ledger.real_trips))
     )
+    values = {"days": days, "spell": calendar.spell, "shown": _VEHICLES_SHOWN, **axis}
+    values |= {"now": now, "broken": replanned.breakdowns(verdict)}
+    return Section("Vehicles", render("timelines.html", **values))
+
+
+def _time_axis(calendar: Calendar, last: float) -> dict[str, Any]:
+    """Ticks up to the minute `last`. With a start, they fall on round clock times."""
     step = next((s for s in _TICK_MINUTES if last <= 10 * s), 1440 * math.ceil(last / 14400))
-    marks = range(0, math.ceil(last / step) * step + 1, step)
+    begin = -(calendar.start.minute % min(step, 1440)) if calendar.start else 0
+    marks = [begin + step * n for n in range(math.ceil((last - begin) / step) + 1)]
     size, unit = (1440, "d") if step >= 1440 else (60, "h") if step >= 30 else (1, "min")
-    ticks = [(minutes, f"{minutes / size:g} {unit}") for minutes in marks]
-    values = {"days": days, "ticks": ticks, "step": step, "end": marks[-1]}
-    values |= {"now": replanned.present_minute(verdict), "broken": replanned.breakdowns(verdict)}
-    return Section("Vehicles", render("timelines.html", **values, shown=_VEHICLES_SHOWN))
+
+    def label(minutes: float) -> str:
+        if calendar.start is None:
+            return f"{minutes / size:g} {unit}"
+        time = calendar.clock_time(minutes)
+        if time.minute or time.day is None:
+            return str(time._replace(day=None))
+        return f"day {time.day}" if isinstance(time.day, int) else f"{time.day.day} {time.day:%b}"
+
+    ticks = [(minutes, label(minutes)) for minutes in marks]
+    breaks = calendar.breaks(begin, marks[-1]) if step <= 1440 else []
+    return {"ticks": ticks, "step": step, "begin": begin, "end": marks[-1], "breaks": breaks}
 
 
 def _trip(verdict: Verdict, trip: Trip) -> dict[str, Any]:
@@ -106,8 +125,13 @@ def _trip(verdict: Verdict, trip: Trip) -> dict[str, Any]:
         {"name": names[site], "arrival": arrival, "delivers": amounts(verdict, delivered)}
         for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered)
     ]
-    loading = trip.departure - verdict.instance.depots.load_time[trip.depot]
-    return vars(trip) | {"loading": loading, "distance": trip.distance, "stops": stops}
+    return vars(trip) | {
+        "loading": verdict.ledger.loading(trip),
+        "distance": trip.distance,
+        "stops": stops,
+        "origin": verdict.instance.depots.names[trip.depot],
+        "finish": headline.finish(verdict, trip),
+    }
 
 
 def depot_use(result: Result) -> Section | None:
@@ -130,7 +154,9 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
         ]
         if amount or 0 < held < math.inf
     ]
-    repeats_weight = len(items) == 1 and items.weight[0] == 1 and np.isinf(depots.stock[depot, 0])
+    repeats_weight = (
+        (~items.collected).sum() == 1 and items.weight[0] == 1 and np.isinf(depots.stock[depot, 0])
+    )
     return {
         "id": depots.ids[depot],
         "name": depots.names[depot],

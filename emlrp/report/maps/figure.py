@@ -15,7 +15,7 @@ from emlrp.checker import Verdict
 from emlrp.errors import InputError
 from emlrp.report.maps.scene import Scene, scene_of
 from emlrp.result import Result
-from emlrp.wording import duration, number
+from emlrp.wording import number
 
 _SIZE = (9, 7)
 _MOST_LABELS = 40
@@ -53,7 +53,8 @@ def write(result: Result, path: Path) -> None:
 
 
 def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
-    title = f"cost {number(verdict.cost)}, last arrival {duration(verdict.latest)}"
+    last = verdict.instance.calendar.spell(verdict.latest)
+    title = f"cost {number(verdict.cost)}, last arrival {last}"
     return draw(scene_of(verdict), verdict.instance.name, title, ax)
 
 

@@ -10,9 +10,10 @@ from emlrp.checker.exposure import exposure_words
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
+from emlrp.report import headline
 from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
-from emlrp.wording import counted, duration, listed, number
+from emlrp.wording import counted, listed, number
 
 # Told apart under common colour blindness. Red is kept for shortage and closed roads.
 COLOURS = ("#0B6FA4", "#0A8A68", "#C77700", "#8250B5", "#3D9BD1", "#7A5C3A", "#C2609B", "#56652A")
@@ -125,17 +126,19 @@ def depot_colours(verdict: Verdict) -> dict[int, str]:
 
 
 def amounts(verdict: Verdict, quantities: Floats) -> str:
-    pairs = zip(verdict.instance.items.ids, quantities.tolist())
+    items = verdict.instance.items
+    pairs = zip(np.where(items.collected, "collected", items.ids), quantities.tolist())
     return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity)
 
 
 def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
+    trip, spell = verdict.ledger.in_real_minutes(trip), verdict.instance.calendar.spell
     return [
         trip.label,
         f"From {verdict.instance.depots.names[trip.depot]}: "
         f"{counted(len(trip.sites), 'stop')}, {number(trip.distance)} km",
-        f"Leaves at {duration(trip.departure)}, back at {duration(trip.back)}",
-        f"Carries {amounts(verdict, trip.load)}",
+        f"Leaves at {spell(trip.departure)}, {headline.finish(verdict, trip)}",
+        f"Carries {amounts(verdict, trip.carried)}",
         *[exposure_words(verdict.instance, trip)] * (verdict.instance.roads is not None),
     ]
 
@@ -160,11 +163,10 @@ def _site_marks(
     sites, ledger, marks = verdict.instance.sites, verdict.ledger, []
     facts: list[list[str]] = [[] for _ in sites.ids]
     colour = [""] * len(sites)
-    for trip in ledger.trips:
+    spell = verdict.instance.calendar.spell
+    for trip in ledger.real_trips:
         for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered):
-            facts[site].append(
-                f"{duration(arrival)}, {trip.vehicle}: {amounts(verdict, delivered)}"
-            )
+            facts[site].append(f"{spell(arrival)}, {trip.vehicle}: {amounts(verdict, delivered)}")
             colour[site] = colours[trip.depot]
     facts = [
         lines if len(lines) < 8 else [*lines[:6], f"and {len(lines) - 6} more"] for lines in facts

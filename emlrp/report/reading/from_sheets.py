@@ -67,12 +67,16 @@ def from_workbook(path: Path, instance: Instance) -> Saved:
 
 
 def _typed(grids: list[Grid], instance: Instance) -> Saved:
-    """The open depots are those that trips leave from, and those locked open."""
+    """The open depots are those that trips leave from or end at, and those locked open."""
     names, problems = Names(instance), Problems()
     routes = tuple(route for grid in grids for route in read_routes(grid, names, problems))
     problems.raise_any()
-    opened = tuple(dict.fromkeys([*_locked_open(instance), *(route.depot for route in routes)]))
+    opened = tuple(dict.fromkeys([*_locked_open(instance), *_depots_of(routes)]))
     return Saved(Plan(opened, routes), notes=tuple(problems.notes))
+
+
+def _depots_of(routes: tuple[Route, ...]) -> list[str]:
+    return [depot for route in routes for depot in (route.depot, route.end) if depot]
 
 
 def _locked_open(instance: Instance) -> tuple[str, ...]:
@@ -191,7 +195,7 @@ def _opened(
 ) -> tuple[str, ...]:
     """A depot that gains trips opens. One that was closed by hand stays so, and its trips fail."""
     marked = [name for name, is_open in (dict.fromkeys(before, True) | flags).items() if is_open]
-    used = dict.fromkeys(route.depot for route in routes)
+    used = dict.fromkeys(_depots_of(routes))
     if gained := [name for name in used if name not in marked and name not in before]:
         problems.note(f"Counted as open, since trips now leave from there: {listed(gained)}.")
     if idle := [name for name in marked if name not in used]:

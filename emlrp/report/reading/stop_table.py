@@ -1,7 +1,7 @@
 """Routes from a table with a row for each stop."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -73,11 +73,13 @@ class _StopTable:
         if header in items:
             return items.index(header)
         alike = [row for row, item in enumerate(items) if squeeze(item) == squeeze(header)]
+        if not alike and "collected" in items and squeeze(header) in ("pickup", "pickedup"):
+            return items.index("collected")
         return alike[0] if len(alike) == 1 else fixed_meaning(header)
 
     def _needed_columns(self) -> list[str]:
         needed = ["vehicle", "site"]
-        if "quantity" in self.columns and len(self.names.instance.items) > 1:
+        if "quantity" in self.columns and (~self.names.instance.items.collected).sum() > 1:
             needed.append("item")
         if "item" in self.columns:
             needed.append("quantity")
@@ -91,6 +93,7 @@ class _StopTable:
         for meaning, found in (("vehicle", vehicles), ("site", sites)):
             for row in np.flatnonzero([name == "" for name in found]):
                 self._fault(row, meaning, "is missing")
+        ends, departures = self._looked_up("ends_at", self.names.depot), self._departures()
         trips, order = self._trip_numbers(vehicles), self._stop_order()
         if len(self.problems.errors) > faults:
             self._numeric_columns()  # so that every fault is told at once
@@ -101,10 +104,26 @@ class _StopTable:
             {name: n for n, name in enumerate(dict.fromkeys(vehicles))},
         )
         rows = sorted(range(len(sites)), key=lambda r: (first[vehicles[r]], trips[r], order[r]))
-        return [
-            self._route(vehicle, list(members), depots, sites, loads)
-            for (vehicle, _), members in groupby(rows, key=lambda r: (vehicles[r], trips[r]))
-        ]
+        routes = []
+        for (vehicle, _), group in groupby(rows, key=lambda r: (vehicles[r], trips[r])):
+            members = list(group)
+            route = self._route(vehicle, members, depots, sites, loads)
+            end = next((ends[row] for row in reversed(members) if ends[row]), None)
+            routes.append(replace(route, end=end, departure=max(departures[members]) or None))
+        return routes
+
+    def _departures(self) -> Floats:
+        """The column `not_before`, in minutes from the start; 0 where it is blank."""
+        texts = self._texts("not_before")
+        if not any(":" in text for text in texts):
+            return np.nan_to_num(self._numbers("not_before"))
+        minutes = np.zeros(len(texts))
+        for row, text in enumerate(texts):
+            try:
+                minutes[row] = self.names.instance.calendar.read(text) if text else 0
+            except ValueError as fault:
+                self._fault(row, "not_before", f"{quoted(text)} {fault}")
+        return minutes
 
     def _route(
         self, vehicle: str, rows: list[int], depots: list[str], sites: list[str], loads: Floats
@@ -118,8 +137,12 @@ class _StopTable:
         # With a row for each item, neighbouring rows make one stop.
         for _, group in groupby(rows, key=sites.__getitem__ if "item" in self.columns else None):
             members = list(group)
-            load = zip(self.names.instance.items.ids, loads[members].sum(axis=0).tolist())
-            stops.append(Stop(sites[members[0]], {item: amount for item, amount in load if amount}))
+            items, total = self.names.instance.items, loads[members].sum(axis=0)
+            load = zip(items.ids, (total * ~items.collected).tolist())
+            delivered = {item: amount for item, amount in load if amount}
+            stops.append(
+                Stop(sites[members[0]], delivered, collected=float(total @ items.collected))
+            )
         return Route(vehicle, "".join(named[:1]), tuple(stops))
 
     def _looked_up(self, meaning: str, find: Any, repeat: list[str] | None = None) -> list[str]:
@@ -161,7 +184,7 @@ class _StopTable:
         if "quantity" in given:
             items = self._looked_up("item", self.names.item)
             for row, (item, amount) in enumerate(zip(items, given.pop("quantity"))):
-                if not item and len(instance.items) > 1:
+                if not item and (~instance.items.collected).sum() > 1:
                     self._fault(row, "item", "is missing")
                 loads[row, instance.items.index.get(item, 0)] = amount
         for column, amounts in given.items():

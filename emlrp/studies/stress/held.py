@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import block_diag, csr_array
 
-from emlrp.checker.ledger import Ledger, Trip
+from emlrp.checker.ledger import Ledger, Trip, exceeds
 from emlrp.instance import Instance
 from emlrp.instance.goals import FILLS, LOSSES
 from emlrp.instance.parts import Bools, Floats, Ints
@@ -33,6 +33,7 @@ class _Limit(NamedTuple):
     group: Ints  # by line
     usage: Any  # group x line
     most: Floats
+    counts: Bools  # by line: it uses some of this limit
 
 
 class Held:
@@ -54,7 +55,8 @@ class Held:
             instance.sites.demand[demand.site, demand.item, None], self._planned
         )
         self._share = delivered[stop, item, None] / self._planned[self._cell]
-        self._limits = _limits(ledger, trip[stop], item)
+        self._delivered = ~items.collected[item, None]  # no more is collected than was planned
+        self._limits = _limits(ledger, trip[stop], item, stop - np.searchsorted(trip, trip[stop]))
         arrives = (
             np.isfinite([a for t in trips for a in t.arrivals]) & ~failed[_depots(ledger)[trip]]
         )
@@ -97,10 +99,11 @@ class Held:
         """Line x sample."""
         loads = np.minimum(demand, self._planned)[self._cell] * self._share
         extra = np.maximum(demand - self._expected, 0)[self._cell] * self._share
-        for group, usage, most in self._limits:
+        for group, usage, most, counts in self._limits:
             room, wanted = np.maximum(most[:, None] - usage @ loads, 0), usage @ extra
-            extra *= np.divide(room, wanted, out=np.ones_like(room), where=wanted > room)[group]
-        return loads + extra
+            kept = np.divide(room, wanted, out=np.ones_like(room), where=wanted > room)
+            extra[counts] *= kept[group[counts]]
+        return loads + extra * self._delivered
 
 
 def _importance(instance: Instance, demand: Demand) -> Floats:
@@ -119,17 +122,30 @@ def _depots(ledger: Ledger) -> Ints:
     return np.array([trip.depot for trip in ledger.trips], int)
 
 
-def _limits(ledger: Ledger, trip: Ints, item: Ints) -> list[_Limit]:
-    depots, fleet, items = ledger.instance.depots, ledger.instance.vehicles, ledger.instance.items
+def _limits(ledger: Ledger, trip: Ints, item: Ints, position: Ints) -> list[_Limit]:
+    """Each argument has a value for each line. `position` counts a trip's stops from 0."""
+    instance = ledger.instance
+    depots, fleet, items = instance.depots, instance.vehicles, instance.items
+    weight = (items.weight * ~items.collected)[item]
     depot, rows = _depots(ledger)[trip], [each.row for each in ledger.trips]
-    families = (
+    families = [
         (depot * len(items) + item, np.ones(len(item)), depots.stock.ravel()),
-        (trip, items.weight[item], fleet.capacity[rows]),
+        (trip, weight, fleet.capacity[rows]),
         (trip, items.volume[item], fleet.volume[rows]),
-        (depot, items.weight[item], depots.capacity),
-    )
+        (depot, weight, depots.capacity),
+    ]
+    loading = np.array([ledger.loading(each) for each in ledger.trips])[trip]
+    for arrives, arrived in zip(instance.stock_times[1:], instance.stock_by_time):
+        families.append((families[0][0], 1.0 * exceeds(arrives, loading), arrived.ravel()))
+    if items.collected.any():
+        # On each leg, the goods for the stops ahead share the vehicle with what it has collected.
+        collected = np.zeros((max((len(t.sites) for t in ledger.trips), default=0), len(rows)))
+        for column, each in enumerate(ledger.trips):
+            collected[: len(each.sites), column] = each.collected
+        for made, aboard in enumerate(collected.cumsum(axis=0), 1):
+            families.append((trip, weight * (position >= made), fleet.capacity[rows] - aboard))
     return [
-        _Limit(group, _sums(group, size, len(most)), most)
+        _Limit(group, _sums(group, size, len(most)), most, size > 0)
         for group, size, most in families
         if np.isfinite(most[group]).any()
     ]
