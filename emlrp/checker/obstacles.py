@@ -8,13 +8,15 @@ is a fuller load at a stop that the plan has, a stop inserted in one of its trip
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Trip, exceeds
-from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.instance.direct_trips import DirectTrips, direct_trips, loading_depots
+from emlrp.instance.parts import HOME, Bools, Floats, Ints
 from emlrp.tolerances import ROUNDING
 
 
@@ -24,10 +26,15 @@ class Obstacle(IntEnum):
     NO_ACCESS = auto()
     CUT_OFF = auto()
     NO_DIRECT_LEG = auto()
+    RANGE = auto()
+    DEPOT_HOURS = auto()
+    PERIOD = auto()
     DEADLINE = auto()
     SHIFT = auto()
+    DUTY = auto()
     ROUTE_LIMIT = auto()
     STOCK = auto()
+    LATE_STOCK = auto()
     DEPOT_CAPACITY = auto()
     MAX_DEPOTS = auto()
     BUDGET = auto()
@@ -35,6 +42,8 @@ class Obstacle(IntEnum):
     NO_SPARE_VEHICLE = auto()
     TRIPS = auto()
     FLEET = auto()
+    CLOSED = auto()
+    OFF_DUTY = auto()
     BUSY = auto()
     MIN_DROP = auto()
     MAX_COST = auto()
@@ -73,25 +82,28 @@ class Attempt:
             Obstacle.NO_CARRIER,
             exists & fleet.carries[self.row, self.item] & self._fits(self._bit),
         )
-        yield Obstacle.NO_DEPOT, instance.bases[self.row][:, None]
+        yield Obstacle.NO_DEPOT, loading_depots(instance, self.row)[:, None]
         yield Obstacle.NO_ACCESS, instance.sites.admits[self.sites, self.row]
-        arrival, back = self._direct_trip(0.0)
-        direct = np.isfinite(back) | self._calls
+        first = self._direct_trip(0.0)
+        direct = np.isfinite(first.back) | self._calls
         yield Obstacle.CUT_OFF, direct | self._linked_by_other_sites()
         yield Obstacle.NO_DIRECT_LEG, direct
-        yield Obstacle.DEADLINE, ~exceeds(arrival, instance.sites.latest[self.sites]) | self._calls
-        yield Obstacle.SHIFT, ~exceeds(back, fleet.shift[self.row]) | self._calls
+        for obstacle, passes in self._trip_tests(first).items():
+            yield obstacle, passes | self._calls
         if (limits := instance.trip_limits) is not None:
             exposure = instance.networks[fleet.network[self.row]].exposure
             exposed = sum(
                 self._legs(lambda _, origin, end: np.moveaxis(exposure[:, origin, end], 0, 2))
             )
             yield Obstacle.ROUTE_LIMIT, ~exceeds(exposed, limits).any(axis=2) | self._calls
-        shipped = ledger.shipped + self._bit
+        shipped = ledger.shipped + self._bit * ~instance.items.collected
         yield (
             Obstacle.STOCK,
             ~exceeds(shipped + ledger.reserved[:, 1:], depots.stock)[:, [self.item]],
         )
+        if instance.stock_arrivals:
+            tests = self._trip_tests(self._direct_trip(self._stocked[:, None]))
+            yield Obstacle.LATE_STOCK, reduce(and_, tests.values()) | self.room
         weight = shipped @ instance.items.weight + ledger.reserved[:, 0]
         yield Obstacle.DEPOT_CAPACITY, ~exceeds(weight, depots.capacity)[:, None]
         yield (
@@ -104,22 +116,40 @@ class Attempt:
             yield Obstacle.ONE_STOP, self._one_stop_could_grow()
         yield from self._fleet_tests()
 
+    def _trip_tests(self, trips: DirectTrips) -> dict[Obstacle, Bools]:
+        """Whether direct trips keep each limit on distance and time."""
+        instance, row = self.ledger.instance, self.row
+        fleet = instance.vehicles
+        return {
+            Obstacle.RANGE: ~exceeds(trips.km, fleet.range[row]),
+            Obstacle.DEPOT_HOURS: ~exceeds(trips.loaded, instance.depots.closes[:, None]),
+            Obstacle.PERIOD: trips.fits_period,
+            Obstacle.DEADLINE: ~exceeds(trips.arrival, instance.sites.latest[self.sites]),
+            Obstacle.SHIFT: ~exceeds(trips.back, fleet.shift[row]),
+            Obstacle.DUTY: ~exceeds(trips.duty, fleet.duty[row]),
+        }
+
     def _fleet_tests(self) -> Iterator[tuple[Obstacle, Any]]:
         ledger, instance, row = self.ledger, self.ledger.instance, self.row
         fleet, money = instance.vehicles, instance.in_money
-        spare = ledger.fleet_used[row] < fleet.count[row]
-        based, free = self._vehicles_in_use
+        spare = (ledger.fleet_used[row] < fleet.count[row]) & instance.bases[row]
+        based, free, duty_left = self._vehicles_in_use
         on_the_way = self.room | np.isfinite(self._detours[0])
         yield Obstacle.NO_SPARE_VEHICLE, (spare | based)[:, None] | on_the_way
         yield Obstacle.TRIPS, (spare | np.isfinite(free))[:, None] | on_the_way
         # Where a trip reaches a site only by way of others, no direct trip can be added.
         yield Obstacle.NO_DIRECT_LEG, np.isfinite(self.round_trip) | on_the_way
         # A direct trip by a vehicle in use, and by a spare one.
-        starts = np.array([free, np.full(len(free), 0.0 if spare else np.inf)])
-        arrival, back = self._direct_trip(starts[..., None])
-        direct = np.isfinite(back) & ~exceeds(back, fleet.shift[row])
+        starts = np.array([free, np.where(spare, 0.0, np.inf)])
+        trips = self._direct_trip(np.maximum(starts, self._stocked)[..., None])
+        keeps = self._trip_tests(trips)
+        direct = np.isfinite(trips.back) & keeps[Obstacle.SHIFT] & keeps[Obstacle.PERIOD]
         yield Obstacle.FLEET, direct.any(axis=0) | on_the_way
-        direct &= ~exceeds(arrival, instance.sites.latest[self.sites])
+        direct &= keeps[Obstacle.DEPOT_HOURS]
+        yield Obstacle.CLOSED, direct.any(axis=0) | on_the_way
+        direct[0] &= ~exceeds(trips.duty, duty_left[:, None])
+        yield Obstacle.OFF_DUTY, direct.any(axis=0) | on_the_way
+        direct &= keeps[Obstacle.DEADLINE]
         yield Obstacle.BUSY, direct.any(axis=0) | on_the_way
         direct &= self._meets_min_drop(fleet.capacity[row], fleet.volume[row])
         yield Obstacle.MIN_DROP, direct.any(axis=0) | self.room | np.isfinite(self._detours[1])
@@ -175,15 +205,18 @@ class Attempt:
         instance, row, trip = self.ledger.instance, self.row, trips[0]
         sites, money = instance.sites, instance.in_money
         # Going backwards, the latest arrival at each place that keeps all later ones in time.
-        due, dues = self.ledger.due_back(trip.vehicle), list[float]()
+        began = self.ledger.loading(self.ledger.vehicles[trip.vehicle][0])
+        due = min(self.ledger.due_back(trip.vehicle), began + instance.vehicles.duty[row])
+        dues, boundaries = list[float](), np.append(instance.trip_periods(row), np.inf)
         for later in reversed(trips):
             legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))
             if not np.isfinite(legs).all():
                 return np.full(len(self.sites), np.inf)
-            dues = [due]
+            dues = [min(due, boundaries[np.searchsorted(boundaries, later.departure, "right")])]
             for site, leg in zip(later.sites[::-1], legs[::-1]):
                 dues.append(min(sites.latest[site], dues[-1] - leg - sites.service_time[site]))
-            due = dues[-1] - legs[0] - instance.depots.load_time[later.depot]
+            loaded = min(dues[-1] - legs[0], instance.depots.closes[later.depot])
+            due = loaded - instance.depots.load_time[later.depot]
         before, after = np.array(trip.places[:-1])[:, None], np.array(trip.places[1:])[:, None]
         place = len(self.ledger.open) + self.sites
         leaves = np.append(trip.departure, trip.arrivals + sites.service_time[trip.sites])
@@ -192,6 +225,9 @@ class Attempt:
         onward = arrival + sites.service_time[self.sites] + instance.time(row, place, after)
         fits = np.isfinite(onward) & ~exceeds(arrival, sites.latest[self.sites])
         fits &= ~exceeds(onward, np.array(dues[::-1])[:, None])
+        fits &= sites.release[self.sites] <= trip.departure
+        detour = instance.distance(row, before, place) + instance.distance(row, place, after)
+        fits &= ~exceeds(trip.distance + detour - np.c_[trip.legs], instance.vehicles.range[row])
         if (limits := instance.trip_limits) is not None:
             exposure = instance.networks[instance.vehicles.network[row]].exposure
             own = exposure[:, before, after]
@@ -224,7 +260,7 @@ class Attempt:
 
     @cached_property
     def round_trip(self) -> Floats:
-        return self._direct_trip(0.0)[1]
+        return self._direct_trip(0.0).back
 
     @cached_property
     def room(self) -> Bools:
@@ -244,7 +280,26 @@ class Attempt:
         return visits[:, self.sites]
 
     def _has_room(self, trip: Trip) -> bool:
-        return bool(self._fits(trip.load + self._bit, *self.ledger.spare(trip)))
+        ledger, load = self.ledger, trip.load
+        if exceeds(self._stocked[trip.depot], ledger.loading(trip)):
+            return False
+        if ledger.instance.items.collected[self.item]:  # only pickups are on board at the end
+            load = trip.carried * ledger.instance.items.collected
+        return bool(self._fits(load + self._bit, *ledger.spare(trip)))
+
+    @cached_property
+    def _stocked(self) -> Floats:
+        """By depot: the minute from which a little more could be loaded without delaying a trip."""
+        ledger, instance = self.ledger, self.ledger.instance
+        if instance.stock_arrivals is None:
+            return np.zeros(len(ledger.open))
+        times, arrived = instance.stock_times, instance.stock_by_time[:, :, self.item]
+        drawn = np.zeros(arrived.shape)
+        for trip in ledger.trips:
+            first = np.count_nonzero(~exceeds(times, ledger.loading(trip))) - 1
+            drawn[first:, trip.depot] += trip.load[self.item]
+        lacking = exceeds(drawn + self._bit[self.item], arrived)
+        return np.max(np.where(lacking, np.append(times[1:], np.inf)[:, None], 0.0), axis=0)
 
     @property
     def stock_left(self) -> Floats:
@@ -280,33 +335,39 @@ class Attempt:
     def _one_stop_could_grow(self) -> Bools:
         ledger, instance = self.ledger, self.ledger.instance
         load = ledger.received[self.sites] + self._bit
-        after = ledger.shipped[:, None, :] + load
+        brought, taken = load * ~instance.items.collected, load * instance.items.collected
+        after = ledger.shipped[:, None, :] + brought
         takes_over = ~exceeds(after, instance.depots.stock[:, None, :]).any(axis=2)
         takes_over &= ~exceeds(after @ instance.items.weight, instance.depots.capacity[:, None])
         carried = ~((load > 0) & ~instance.vehicles.carries[self.row]).any(axis=1)
-        return self._fits(load) & carried & (takes_over | self._calls)
+        return self._fits(brought) & self._fits(taken) & carried & (takes_over | self._calls)
 
     @cached_property
-    def _vehicles_in_use(self) -> tuple[Bools, Floats]:
-        """By depot: whether one works from there, and when one could load for another trip."""
+    def _vehicles_in_use(self) -> tuple[Bools, Floats, Floats]:
+        """By depot: whether one may load there, when it could load again, and the duty left."""
         ledger, fleet = self.ledger, self.ledger.instance.vehicles
         based, free = np.zeros(len(ledger.open), bool), np.full(len(ledger.open), np.inf)
-        for *_, last in ledger.vehicles.values():
-            if last.row == self.row and last.free < np.inf:
-                based[last.depot] = True
-                if last.number < fleet.trips[self.row]:
-                    free[last.depot] = min(free[last.depot], last.free)
-        return based, free
+        duty_left = np.zeros(len(free))
+        for name, (*_, last) in ledger.vehicles.items():
+            if last.row != self.row or last.free == np.inf:
+                continue
+            anywhere, ready = fleet.reloads_anywhere[self.row], last.free
+            depots: Any = np.arange(len(free)) if anywhere else last.depot
+            if anywhere or fleet.ends[self.row] != HOME:  # its last leg would lead there instead
+                site, end = last.places[-2:]
+                time = ledger.instance.time
+                ready = ready + time(self.row, site, depots) - time(self.row, site, end)
+            based[depots] = True
+            if last.number < fleet.trips[self.row]:
+                free[depots] = np.minimum(free[depots], ready)
+                left = fleet.duty[self.row] - ledger.duty(name) - np.nan_to_num(ready - last.free)
+                duty_left[depots] = np.maximum(duty_left[depots], left)
+        return based, free, duty_left
 
     def _legs(self, measure: Any) -> tuple[Floats, Floats]:
         depots = np.arange(len(self.ledger.open))[:, None]
         places = len(self.ledger.open) + self.sites
         return measure(self.row, depots, places), measure(self.row, places, depots)
 
-    def _direct_trip(self, start: Any) -> tuple[Floats, Floats]:
-        instance = self.ledger.instance
-        there, home = self._legs(instance.time)
-        start = np.maximum(start, instance.vehicles.ready[self.row])
-        arrival = start + instance.depots.load_time[:, None] + there
-        arrival = np.maximum(arrival, instance.sites.earliest[self.sites])
-        return arrival, arrival + instance.sites.service_time[self.sites] + home
+    def _direct_trip(self, start: Any) -> DirectTrips:
+        return direct_trips(self.ledger.instance, self.row, self.sites, start)

@@ -39,6 +39,34 @@ _WORDS = {
         "no direct leg: the travel table leads there only by way of other sites",
         "Travel times between the depots and {sites}",
     ),
+    Obstacle.RANGE: (
+        "out of range: even a direct trip is longer than the vehicle's range",
+        "A vehicle with a longer range, or a depot nearer to {sites}",
+    ),
+    Obstacle.DEPOT_HOURS: (
+        "depot hours: every depot that could serve it closes before a vehicle can load",
+        "Longer depot hours, or vehicles that are available sooner, for {sites}",
+    ),
+    Obstacle.PERIOD: (
+        "working hours: even a direct trip cannot end in the working period or day that it leaves",
+        "Longer working hours, or a depot nearer to {sites}",
+    ),
+    Obstacle.DUTY: (
+        "no vehicle time: even a direct trip is longer than the duty",
+        "A longer duty, or a depot nearer to {sites}",
+    ),
+    Obstacle.LATE_STOCK: (
+        "late stock: what is left arrives too late to be delivered in time",
+        "Stock that arrives sooner: {amounts}",
+    ),
+    Obstacle.CLOSED: (
+        "depot hours: the vehicles that could bring it are busy until the depot has closed",
+        "Longer hours at {depot}, or one more {vehicle} there",
+    ),
+    Obstacle.OFF_DUTY: (
+        "no vehicle time: another trip from a depot that has it would exceed the duty",
+        "A longer duty, or one more {vehicle} at {depot}",
+    ),
     Obstacle.DEADLINE: (
         "deadline: even a direct trip arrives too late",
         "A nearer depot, a faster vehicle or a later deadline for {sites}",

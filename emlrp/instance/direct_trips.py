@@ -34,7 +34,8 @@ def direct_trips(
 ) -> DirectTrips:
     """Return the direct trips of a vehicle row from every depot to some sites.
 
-    `free` is the minute from which the vehicle can load, for all depots or as depot x 1.
+    `free` is the minute from which the vehicle can load. It broadcasts to depot x site, and any
+    further leading axes are kept.
     """
     depots, fleet = case.depots, case.vehicles
     origins = np.arange(len(depots))[:, None]
@@ -75,7 +76,7 @@ def _onward(case: "Instance", row: int, sites: Any, back: Floats) -> Floats:
 
 def _in_a_period(boundaries: Floats, departure: Floats, length: Floats) -> tuple[Floats, Bools]:
     """Return the first departure from then on that fits a period, and whether there is one."""
-    found = np.full(length.shape, np.inf)
+    found = np.full(departure.shape, np.inf)
     pending = np.isfinite(departure) & (length <= np.diff(boundaries).max() * (1 + 1e-10))
     for begin, end in zip(boundaries, boundaries[1:] * (1 + 1e-10)):
         if not pending.any():

@@ -119,6 +119,7 @@ def test_timetables(changes, planned, expected):
         ({"birch": {"latest": 49}, "truck": {"unload_rate": 30}}, BOTH, "deadline"),
         ({"settings": HOURS, "truck": {"mode": "air", "speed": 10}}, BOTH, "period"),
         ({"truck": {"overnight": False, "speed": 3}}, BOTH, "period"),
+        ({"truck": {"cost_per_hour": 3}, "settings": {"max_cost": 83}}, BOTH, "max_cost"),
         ({}, plan(trip("Ash", end="East")), "end"),
         ({"truck": {"ends": "depot"}}, plan(trip("Ash", end="East"), trip("Birch")), "end"),
         ({"truck": {"ends": "depot"}}, plan(trip("Ash", end="East"), opened=("Hub",)), "end"),
@@ -211,3 +212,67 @@ def test_in_time_agrees_with_the_checker_on_direct_trips(seed):
         rules = {v.rule for v in check(instance, plan(trip(site))).violations}
         if rules != {"duty"}:  # `in_time` does not count waiting after the depot has closed
             assert instance.in_time(0)[0, column] == (not rules)
+
+
+ONE = {"count": 1, "depot": "Hub", "capacity": 5}
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"truck": ONE}, "not planned"),
+        ({"truck": ONE | {"range": 70}}, "out of range"),
+        ({"truck": ONE | {"range": 70, "ends": "anywhere"}}, "not planned"),
+        ({"truck": ONE | {"duty": 70}}, "longer than the duty"),
+        ({"truck": ONE | {"duty": 139}}, "would exceed the duty"),
+        ({"truck": ONE | {"duty": 140}}, "not planned"),
+        ({"truck": ONE, "hub": {"closes": 59}}, "busy until the depot has closed"),
+        ({"truck": ONE, "birch": {"release": 100, "latest": 139}}, "arrives too late"),
+        (
+            {
+                "truck": ONE,
+                "birch": {"latest": 239},
+                "stock": [{"depot": "Hub", "quantity": 5}, LATE_STOCK[1]],
+            },
+            "late stock",
+        ),
+        (
+            {
+                "truck": ONE,
+                "birch": {"latest": 240},
+                "stock": [{"depot": "Hub", "quantity": 5}, LATE_STOCK[1]],
+            },
+            "not planned",
+        ),
+        (
+            {"truck": ONE, "stock": [{"depot": d, "quantity": 5} for d in ("Hub", "East")]},
+            "no stock",
+        ),
+        (
+            {
+                "truck": ONE | {"reloads": "any"},
+                "birch": {"latest": 60},
+                "stock": [{"depot": d, "quantity": 5} for d in ("Hub", "East")],
+            },
+            "not planned",
+        ),
+        (
+            {
+                "truck": ONE | {"mode": "air"},
+                "settings": {"start": "06:00", "hours": "06:00-07:10"},
+            },
+            "working hours",
+        ),
+    ],
+)
+def test_why_birch_goes_short(changes, reason):
+    (line,) = check(case(**changes), plan(trip("Ash"))).unmet
+    assert reason in line.reason
+
+
+def test_why_a_pickup_is_left():
+    instance = case(truck={"count": 1, "trips": 1}, ash={"pickup": 12}, hub={"capacity": 10})
+    for collected, reason in ((9, "not planned"), (10, "no trips left")):
+        planned = plan(trip("Birch", replace(PICKS_UP, collected=collected)))
+        (line,) = check(instance, planned).unmet
+        assert line.item == "pickup" and reason in line.reason
