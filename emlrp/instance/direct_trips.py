@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats
+from emlrp.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from emlrp.instance.instance import Instance
@@ -77,8 +78,8 @@ def _onward(case: "Instance", row: int, sites: Any, back: Floats) -> Floats:
 def _in_a_period(boundaries: Floats, departure: Floats, length: Floats) -> tuple[Floats, Bools]:
     """Return the first departure from then on that fits a period, and whether there is one."""
     found = np.full(departure.shape, np.inf)
-    pending = np.isfinite(departure) & (length <= np.diff(boundaries).max() * (1 + 1e-10))
-    for begin, end in zip(boundaries, boundaries[1:] * (1 + 1e-10)):
+    pending = np.isfinite(departure) & (length <= np.diff(boundaries).max() * (1 + ROUNDING))
+    for begin, end in zip(boundaries, boundaries[1:] * (1 + ROUNDING)):
         if not pending.any():
             break
         fits = pending & (np.maximum(departure, begin) + length <= end)
