@@ -19,7 +19,14 @@ from emlrp.wording import duration, number
 DAY = 1440
 _TOLERANCE = 1e-7  # minutes by which a sum of decimals may miss the end of a working period
 _TIME = r"(\d{1,2})(?:[:h](\d\d)(?::(\d\d(?:\.\d+)?))?)? ?(?:([ap])\.?m\.?)?"
-_DATE = r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DATES = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"(?P<day>\d\d?)(?P<unordered>[-/.])(?P<month>\d\d?)[-/.](?P<year>\d{4})",
+    rf"(?P<day>\d\d?)[- ]{_NAME}[- ](?P<year>\d{{4}})",
+    rf"{_NAME} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+)
 
 
 class ClockTime(NamedTuple):
@@ -36,17 +43,7 @@ class ClockTime(NamedTuple):
             ValueError: with the end of a sentence that says what is wrong with the text.
         """
         text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-        day: date | int | None = None
-        if found := re.fullmatch(rf"{_DATE}(?:(?:t|,? )(.*))?", text):
-            try:
-                day = date(int(found[1]), int(found[2]), int(found[3]))
-            except ValueError:
-                raise ValueError("is not a date in the calendar") from None
-            text = found[4] or "00:00"
-        elif found := re.fullmatch(r"day ?([1-9]\d{0,3}),? (.*)", text):
-            day, text = int(found[1]), found[2]
-        elif re.match(r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}", text):
-            raise ValueError("could have its day or its month first; write it as 2027-04-26 17:30")
+        day, text = _day_and_rest(text)
         if re.search(r":\d\d ?(z|utc|gmt|[+-]\d\d:?\d\d)$", text):
             raise ValueError("has a time zone; write the local time alone")
         found = re.fullmatch(_TIME, text)
@@ -66,6 +63,26 @@ class ClockTime(NamedTuple):
         if self.day is None:
             return time
         return f"day {self.day} {time}" if isinstance(self.day, int) else f"{self.day} {time}"
+
+
+def _day_and_rest(text: str) -> tuple[date | int | None, str]:
+    """Split a leading date, or a day's number, from the time of day."""
+    if found := re.fullmatch(r"day ?([1-9]\d{0,3}),? (.*)", text):
+        return int(found[1]), found[2]
+    for pattern in _DATES:
+        if not (found := re.fullmatch(rf"{pattern}(?:(?:t|,? )(?P<rest>.*))?", text)):
+            continue
+        day, name = int(found["day"]), found["month"]
+        month = _MONTHS.index(name) + 1 if name in _MONTHS else int(name)
+        if "unordered" in found.groupdict() and day != month:
+            if max(day, month) <= 12:
+                raise ValueError("could have its day or its month first; write the year first")
+            month, day = sorted((day, month))
+        try:
+            return date(int(found["year"]), month, day), found["rest"] or "00:00"
+        except ValueError:
+            raise ValueError("is not a date in the calendar") from None
+    return None, text
 
 
 def working_periods(text: str) -> tuple[tuple[float, float], ...]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from emlrp.instance.rows import Rows
 from emlrp.wording import listed
 
 _ENDS = {"latest": "earliest", "closes": "opens"}  # of windows, each with its beginning
-_CLOCK = re.compile(r"\d[:：h]\d|\d ?[ap]\.?m|\d[-/.]\d\d?[-/.]\d", re.IGNORECASE)
+_CLOCK = re.compile(r"\d[:：h]\d|\d ?[ap]\.?m|\d[-/.]\d\d?[-/.]\d|[a-z].*[- ]\d{4}$", re.IGNORECASE)
 
 
 def without_clock_times(
@@ -54,6 +54,7 @@ def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float 
     that is not after the window's end. Any other counts as past if it was under 12 hours before.
     """
     columns = dict(rows.columns)
+    _refuse_serial_numbers(rows, calendar, problems)
     for column in sorted(rows.clock_times, key=lambda column: column not in _ENDS):
         values, faults, wrapped = columns[column].copy(), {}, []
         for row, time in rows.clock_times[column].items():
@@ -75,6 +76,20 @@ def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float 
             problems.note(f"{rows.origin.source}: {column} {times} is read as on a later day.")
         columns[column] = values
     return replace(rows, columns=columns)
+
+
+def _refuse_serial_numbers(rows: Rows, calendar: Calendar, problems: Problems) -> None:
+    """A spreadsheet's time that has lost its format is a number of days, not of minutes."""
+    if calendar.start is None:
+        return
+    day = calendar.start.day
+    serial = (day - date(1899, 12, 30)).days if isinstance(day, date) else np.nan
+    for column, times in rows.clock_times.items():
+        values = rows.columns[column]
+        doubtful = ((values > 0) & (values < 1)) | ((values >= serial - 1) & (values < serial + 60))
+        doubtful[list(times)] = False
+        cause = "looks like a spreadsheet's time without its format; write it as 17:30"
+        problems.cells(rows.origin, column, doubtful, cause)
 
 
 def _occurrence(rows: Rows, column: str, row: int, calendar: Calendar, since: float) -> float:

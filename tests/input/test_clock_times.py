@@ -32,6 +32,8 @@ def case(start=START, hours=None, site=None, truck=None, depot=None, **tables):
             for text in ("17:30", "17:30:00", "5:30 PM", "5:30p.m.", "17h30", "１７：３０")
         ),
         *((text, 690) for text in ("2027-04-26 17:30", "2027-04-26T17:30:00", "2027/4/26 17:30")),
+        *((text, 690) for text in ("26/04/2027 17:30", "4/26/2027 17:30", "26 Apr 2027 17:30")),
+        ("April 26, 2027 5:30 PM", 690),
         (690, 690),
         ("5 pm", 660),
         ("12:15 am", 1095),
@@ -74,6 +76,8 @@ def test_the_day_of_a_time_that_names_none(start, earliest, latest, window):
         ({"start": "06:00", "site": {"latest": "2027-04-26 17:30"}}, "start needs one too"),
         ({"site": {"latest": "04/05/2027 17:30"}}, "its day or its month first"),
         ({"site": {"latest": "2027-02-30 17:30"}}, "not a date"),
+        ({"site": {"latest": 46503.385}}, "without its format"),
+        ({"site": {"latest": 0.729}}, "without its format"),
         ({"site": {"latest": "25:10"}}, "not a time of day"),
         ({"site": {"latest": "2027-04-27"}}, "has no time of day"),
         ({"site": {"latest": "2027-04-26 17:30+05:45"}}, "time zone"),
