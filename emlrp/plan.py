@@ -94,6 +94,12 @@ class Response:
     unmet: tuple[Unmet, ...] = ()
     optimum: Standing | None = None  # under regret: the best, had the scenario been foreseen
     proved: bool = False  # that optimum is
+    by_weight: bool = False  # it is from a file in format 1, so its `shortage` is unmet weight
+
+    def optimum_for(self, shortage: str) -> Standing | None:
+        """Return the recorded optimum, if it holds under this value of the setting `shortage`."""
+        outdated = self.by_weight and shortage != "weight"
+        return None if outdated and self.optimum and self.optimum.shortage else self.optimum
 
 
 @dataclass(frozen=True)

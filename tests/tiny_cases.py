@@ -79,6 +79,8 @@ def mixed_tables(seed, sites=3, most=3, split=None, whole=True):
         }
         | some(0.1, max_depots=1, budget=draw.randint(10, 40)),
     }  # fmt: skip
+    if any("shortage_cost" in item for item in tables["items"]):
+        tables["items"] = [{"shortage_cost": "inf"} | item for item in tables["items"]]
     if draw.random() < 0.25:
         tables["stock"] = [
             {"depot": depot, "item": item, "quantity": draw.randint(0, 2 * most)}

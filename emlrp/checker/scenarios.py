@@ -54,8 +54,15 @@ class ScenarioVerdict(Verdict):
         """Scenario x the figures of a `Standing`, less the scenario's own optimum under regret."""
         figures = np.array([part.standing for part in self.scenarios.values()])
         if isinstance(self.attitude, Regret):
-            return figures - np.array([response.optimum for response in self.responses])
+            return figures - np.array([self._optimum(response) for response in self.responses])
         return figures
+
+    def _optimum(self, response: Response) -> Standing:
+        """An optimum in unmet weight says nothing of deprivation, which then has no regret."""
+        assert response.optimum is not None
+        own = self.scenarios[response.id].standing.shortage
+        recorded = response.optimum_for(self.case.settings.shortage)
+        return recorded or response.optimum._replace(shortage=own)
 
     @cached_property
     def standing(self) -> Standing:
@@ -69,7 +76,8 @@ class ScenarioVerdict(Verdict):
     @property
     def estimated(self) -> bool:
         """The objective is a regret, and some scenario's own optimum is not proved."""
-        return isinstance(self.attitude, Regret) and not all(r.proved for r in self.responses)
+        proved = (r.proved and r.optimum_for(self.case.settings.shortage) for r in self.responses)
+        return isinstance(self.attitude, Regret) and not all(proved)
 
     @cached_property
     def costs(self) -> dict[str, float]:

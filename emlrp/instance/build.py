@@ -14,6 +14,7 @@ from emlrp.instance.cells import writable
 from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
 from emlrp.instance.instance import Instance
+from emlrp.instance.migration import migrated
 from emlrp.instance.moments import calendar_of, in_minutes, window
 from emlrp.instance.network import Network, modes
 from emlrp.instance.parts import (
@@ -40,7 +41,7 @@ def build(
     name: str, given: Mapping[str, Any], problems: Problems, earlier: Iterable[Network] = ()
 ) -> Instance:
     """`earlier` networks are reused where they come out the same."""
-    tables = gather(name, given, problems)
+    tables = migrated(gather(name, given, problems))
     calendar = calendar_of(tables["settings"], problems)
     tables = {table: in_minutes(rows, calendar, problems) for table, rows in tables.items()}
     depots, sites, vehicles = tables["depots"], tables["sites"], tables["vehicles"]
@@ -74,6 +75,8 @@ def build(
         tables=tables,
         stock_arrivals=stock if len(stock.times) > 1 else None,
     )
+    if instance.family == "routing":
+        needs.refuse_blank_prices(tables, problems)
     unkept = [name for name in RISK_SETTINGS if tables["settings"].given(name)[0]]
     if unkept and instance.family != "routing":
         problems.add(f"{name}: {listed(unkept)}: not kept in a case of {instance.family}")

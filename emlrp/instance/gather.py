@@ -13,7 +13,7 @@ from emlrp.instance.network.weights import with_weight_unit
 from emlrp.instance.parse import parse
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
-from emlrp.instance.schema import FORMAT, MOST_PLACES, REQUIRED, TABLES
+from emlrp.instance.schema import MOST_PLACES, REQUIRED, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.instance.wide import by_item
 from emlrp.wording import listed
@@ -47,7 +47,7 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
         tables["settings"] = Rows("settings", Origin("settings"), 1, {})
     tables["settings"] = with_weight_unit(tables)
     if problems.saved:  # kept in the tables, so that the case can be built from them again
-        tables["settings"] = tables["settings"].with_column("format", FORMAT)
+        tables["settings"] = tables["settings"].with_column("format", problems.format)
     problems.saved = bool(tables["settings"].given("format")[0])
     if "vehicles" not in named and tables["settings"]["model"][0] in ("coverage", "layout"):
         named["vehicles"] = _ANY_VEHICLE  # these models use its speed and cost alone

@@ -64,15 +64,34 @@ def with_pickup_demand(need: Floats, sites: Rows) -> Floats:
 
 
 def build_items(rows: Rows, shortage_cost: float) -> Items:
-    own = rows["shortage_cost"]
+    price = np.where(rows.given("shortage_cost"), rows["shortage_cost"], shortage_cost)
     return Items(
         ids=tuple(rows["id"]),
         weight=rows["weight"],
         volume=rows["volume"],
         priority=rows["priority"],
-        shortage_cost=np.where(np.isnan(own), shortage_cost, own),
+        shortage_cost=np.where(price < np.inf, price, np.nan),
         holding_cost=rows["holding_cost"],
         whole=np.ones(len(rows), bool),
+    )
+
+
+def blank_prices(tables: Mapping[str, Rows]) -> Bools:
+    """By row of `items`: it has no `shortage_cost`, although another item has a price."""
+    items, has_default = tables["items"], tables["settings"].given("shortage_cost")[0]
+    return ~items.given("shortage_cost") & (items["shortage_cost"] < np.inf).any() & ~has_default
+
+
+def refuse_blank_prices(tables: Mapping[str, Rows], problems: Problems) -> None:
+    items = tables["items"]
+    problems.cells(
+        items.origin,
+        "shortage_cost",
+        blank_prices(tables),
+        lambda row: (
+            f"{items['id'][row]} has none, but another item has a price. "
+            "Give it a price, or inf to deliver it before any priced item"
+        ),
     )
 
 

@@ -178,7 +178,7 @@ def _scale(origin: Origin, spec: Column, found: Found, problems: Problems) -> fl
 
 
 def _out_of_range(values: NDArray[Any], column: str, spec: Column) -> dict[int, str]:
-    unset = (values == np.inf) & (spec.default == np.inf)
+    unset = (values == np.inf) & (spec.default == np.inf or spec.unlimited)
     swapped = "; are latitude and longitude swapped?" if column == "lat" else ""
     causes = {
         "is not a whole number": (spec.kind == "whole") & (np.floor(values) < values),

@@ -30,6 +30,7 @@ class Problems:
         self.errors: list[str] = []
         self.notes: list[str] = []
         self.saved = False  # the case was saved by emlrp, or is a benchmark
+        self.format = 0  # that of a saved case, where its file states it outside the settings
         self._faulty: set[tuple[Origin, int, str]] = set()
 
     def add(self, message: str) -> None:

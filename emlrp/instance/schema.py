@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import inf, nan
 from typing import Literal
 
-FORMAT = 1
+FORMAT = 2  # of saved cases and results
+READABLE_FORMATS = ("1", "2")
 MOST_COLUMNS = 1000
 MOST_PLACES = 25_000  # their travel matrix takes 5 GB
 MOST_ROWS = 5_000_000
@@ -24,6 +25,7 @@ class Column:
     unit: str = ""
     choices: tuple[str, ...] = ()
     moment: bool = False  # minutes from the start, which may be written as a clock time
+    unlimited: bool = False  # it may be inf, although that is not its default
 
 
 def _text(meaning: str, required: bool = False) -> Column:
@@ -146,7 +148,9 @@ TABLES: dict[str, dict[str, Column]] = {
         "volume": Column("number", "Volume of one unit", 0, unit="volume"),
         "per_person": Column("number", "Units that one person needs"),
         "priority": Column("number", "Weight on its shortage", 1, positive=True),
-        "shortage_cost": Column("number", "The price of each unit that is not delivered"),
+        "shortage_cost": Column(
+            "number", "The price of a unit not delivered, or inf", unlimited=True
+        ),
         "holding_cost": Column("number", "The price of placing one unit in a depot", 0),
         "supply": Column("number", "Stock layout: the units that there are to place", inf),
     },
@@ -235,7 +239,9 @@ TABLES: dict[str, dict[str, Column]] = {
         "max_cost": Column("number", "The most that a plan may cost, but for priced shortage", inf),
         "max_depots": Column("whole", "The most depots that may be open", inf),
         "budget": Column("number", "The most that opening depots may cost", inf),
-        "shortage_cost": Column("number", "The price of a unit not delivered, for every item"),
+        "shortage_cost": Column(
+            "number", "The price of a unit not delivered, for every item", unlimited=True
+        ),
         "risk_cost": Column("number", "The price of a route's risk of interruption", 0),
         "segment_cost": Column("number", "The price of each road segment that is driven", 0),
         "max_road_risk": Column("number", "Riskier roads are not used", 1, most=1),

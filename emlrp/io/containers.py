@@ -16,7 +16,7 @@ from emlrp.instance.headers import squeeze, table_named
 from emlrp.instance.matrices import is_matrix
 from emlrp.instance.problems import Problems
 from emlrp.instance.qualifiers import suggests_limit
-from emlrp.instance.schema import FORMAT, TABLES
+from emlrp.instance.schema import READABLE_FORMATS, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io import map_files, table_files
 from emlrp.io.grid import Layout, as_sheet
@@ -82,9 +82,9 @@ class Case:
         for key, entry in entries.items():
             table = table_named(key)
             if key == "format":
-                if text_of(entry) != str(FORMAT):
+                if text_of(entry) not in READABLE_FORMATS:
                     raise InputError(f"{self.source}: format {entry!r} needs a newer emlrp")
-                self.problems.saved = True
+                self.problems.saved, self.problems.format = True, int(text_of(entry))
             elif key in ("note", "notes", "description"):
                 self.problems.notes += map(str, entry if isinstance(entry, list) else [entry])
             elif table == "travel" and is_matrix(entry):

@@ -10,12 +10,13 @@ import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
+from emlrp.instance import schema
 from emlrp.plan import OBJECTIVE, Response, Route
 from emlrp.report.replanned import replan_record
 from emlrp.result import Result
 from emlrp.uncertainty import Regret
 
-FORMAT = 1
+FORMAT = schema.FORMAT
 
 
 def write(result: Result, path: Path) -> None:
@@ -84,7 +85,8 @@ def optimum_record(response: Response) -> dict[str, Any]:
     if response.optimum is None:
         return {}
     figures = {name: float(value) for name, value in response.optimum._asdict().items()}
-    return {"optimum": figures | {"proved": bool(response.proved)}}
+    by_weight = {"by_weight": True} if response.by_weight else {}
+    return {"optimum": figures | {"proved": bool(response.proved)} | by_weight}
 
 
 def route_record(route: Route) -> dict[str, Any]:

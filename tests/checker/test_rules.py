@@ -29,7 +29,8 @@ def test_totals_and_times_are_as_worked_out_by_hand():
 
 
 def test_shortage_is_priced_under_cost_alone():
-    instance, short = case({("items", "water"): {"shortage_cost": 7}}), plan_of(FIRST, THIRD)
+    prices = {("items", "water"): {"shortage_cost": 7}}
+    instance, short = case(prices, settings={"shortage_cost": "inf"}), plan_of(FIRST, THIRD)
     priced, timed = check(instance, short), check(Model(instance, "arrival"), short)
     assert (priced.cost, priced.unmet_weight, priced.fair_share) == (COST - 10 + 70, 0, 1)
     assert (timed.cost, timed.unmet_weight, timed.fair_share) == (COST - 10, 2 * 10, 2.5)

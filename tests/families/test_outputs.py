@@ -48,7 +48,7 @@ def test_each_format_holds_the_plan(model, tmp_path):
         assert NAMES[0] in page.locator("table").first.inner_text()
 
 
-@pytest.mark.parametrize("damage", [{"open": 3}, {"format": 2}, {"model": "other"}])
+@pytest.mark.parametrize("damage", [{"open": 3}, {"format": 3}, {"model": "other"}])
 def test_a_damaged_plan_is_named(model, tmp_path, damage):
     path = tmp_path / "plan.json"
     path.write_text(json.dumps(model.solve().to_dict() | damage))

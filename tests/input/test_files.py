@@ -175,7 +175,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
         ("a.json", b'{"depots": [{"id"', "cut off"),
         ("a.json", b'{"depots": [], "depots": []}', "given twice"),
         ("a.json", b"[" * 100_000, "nested too deeply"),
-        ("a.json", b'{"format": 2}', "newer emlrp"),
+        ("a.json", b'{"format": 3}', "newer emlrp"),
         ("a.xlsx", b"PK\x03\x04", "cannot be read as a workbook"),
         ("a.toml", b"[sites", "not valid TOML"),
         ("a.csv", CLEAN.encode(), "holds one table"),

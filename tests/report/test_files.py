@@ -23,7 +23,7 @@ def test_json_has_the_contracts_keys_and_reads_back(result, tmp_path):
     assert {
         key: saved[key] for key in ("format", "status", "objective", "bound", "cost", "open")
     } == {
-        "format": 1,
+        "format": 2,
         "status": "feasible",
         "objective": 9 + 44 + 64 + 64,
         "bound": None,
@@ -46,7 +46,7 @@ def test_json_has_the_contracts_keys_and_reads_back(result, tmp_path):
         ("", "empty"),
         ('{"routes": [{"vehi', "cut off"),
         ('{"depots": []}', "not a plan"),
-        ('{"format": 2, "routes": []}', "newer release"),
+        ('{"format": 3, "routes": []}', "newer release"),
         ('{"status": "infeasible", "routes": []}', "holds no plan"),
         ('{"routes": [7]}', "route 1: must be an object"),
         ('{"routes": [{"vehicle": "v", "depot": "A", "stop": []}]}', 'has no "stops"'),

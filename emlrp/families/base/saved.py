@@ -5,9 +5,9 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.families import FAMILIES
+from emlrp.instance.schema import FORMAT, READABLE_FORMATS
 from emlrp.io.text import parse_json, read_text
 from emlrp.report.reading.from_json import Reader
-from emlrp.report.record import FORMAT
 
 __all__ = ["Reader", "open_saved", "saved_family"]
 
@@ -25,7 +25,7 @@ def open_saved(path: Path, family: str) -> tuple[dict[str, Any], Reader]:
     record = parse_json(path, read_text(path))
     if not isinstance(record, dict) or record.get("model", family) != family:
         raise InputError(f"{path}: is not a {family} plan")
-    if record.get("format", FORMAT) != FORMAT:
+    if str(record.get("format", FORMAT)) not in READABLE_FORMATS:
         raise InputError(f"{path}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown"):
         raise InputError(f"{path}: holds no plan: its status is {record['status']}")

@@ -7,9 +7,9 @@ from typing import Any
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.cells import text_of
+from emlrp.instance.schema import FORMAT, READABLE_FORMATS
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
 from emlrp.report.reading.saved import WHOLE_NEED, Saved
-from emlrp.report.record import FORMAT
 from emlrp.wording import suggestion
 
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
@@ -23,7 +23,7 @@ def from_record(record: Any, source: str, instance: Instance | None = None) -> S
         record = {"routes": []} | record
     if not isinstance(record, dict) or "routes" not in record:
         raise InputError(f'{source}: not a plan: it has no "routes"')
-    if text_of(record.get("format", FORMAT)) != str(FORMAT):
+    if text_of(record.get("format", FORMAT)) not in READABLE_FORMATS:
         raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown") and not record["routes"]:
         raise InputError(f"{source}: holds no plan: its status is {record['status']}")
@@ -80,10 +80,17 @@ class Reader:
         if not (isinstance(record, dict) and "optimum" in record):
             return Response(name, routes)
         optimum = self.member(record, "optimum", dict, where)
+        if "unmet_weight" in optimum:  # format 1, in which unmet weight was the first goal
+            optimum |= {
+                "below_min_share": 0,
+                "shortage": optimum["unmet_weight"],
+                "by_weight": True,
+            }
         figures = [optimum.get(figure, math.nan) for figure in Standing._fields]
         if not all(map(_finite, figures)):
             self.note(where, f'"optimum" needs a number for each of {", ".join(Standing._fields)}')
-        return Response(name, routes, (), Standing(*figures), optimum.get("proved") is True)
+        flags = (optimum.get(flag) is True for flag in ("proved", "by_weight"))
+        return Response(name, routes, (), Standing(*figures), *flags)
 
     def revisions(self, record: dict[str, Any]) -> tuple[Revision, ...]:
         listed = self.member({"revisions": []} | record, "revisions", list, "the plan")

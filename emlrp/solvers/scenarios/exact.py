@@ -66,7 +66,8 @@ class _Proof:
             for share in (0.7 / (count - k), 1):  # no regret can be measured without it
                 if own.plan is None and not own.proved and run.time_limit < math.inf:
                     own = self._foreseen(k, share_of(run, share))
-            known = start.scenarios[k].optimum if start else None
+            shortage = self.model.instance.settings.shortage
+            known = start.scenarios[k].optimum_for(shortage) if start else None
             if known and not own.proved and known.precedes(own.standing):
                 own = own._replace(standing=known)
             elif own.plan is None:

@@ -16,7 +16,8 @@ def own_optima(
     """Within a share of the run. Those that the start records are kept, unless beaten."""
     worlds, run = model.instance.in_scenarios, share_of(run, share)
     distinct = {world.fingerprint: k for k, world in enumerate(worlds)}
-    recorded = {r.id: r.optimum for r in (start.scenarios if start else ())}
+    shortage = model.instance.settings.shortage
+    recorded = {r.id: r.optimum_for(shortage) for r in (start.scenarios if start else ())}
     if run.iterations is not None:
         run = replace(run, iterations=int(run.iterations * share / len(distinct)))
     found: dict[str, views.Optimum] = {}

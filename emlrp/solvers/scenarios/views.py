@@ -85,7 +85,10 @@ def with_optima(plan: Plan, optima: Sequence[Optimum]) -> Plan:
         return plan
     pairs = zip(plan.scenarios, optima)
     return replace(
-        plan, scenarios=tuple(replace(r, optimum=own, proved=sure) for r, (own, sure) in pairs)
+        plan,
+        scenarios=tuple(
+            replace(r, optimum=own, proved=sure, by_weight=False) for r, (own, sure) in pairs
+        ),
     )
 
 
