@@ -3,7 +3,6 @@
 Both solve the case several times with any method. Every item counts as unpriced.
 """
 
-import math
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -75,8 +74,9 @@ def against_weight(model: Model, series: Series) -> Sweep:
             gaps = [pair for pair in pairwise(front) if pair not in tried]
             if not gaps or series.ended:
                 break
-            tried.add(widest := max(gaps, key=lambda pair: math.prod(_spans(*pair, total))))
-            (deprivation, weight), start = _spans(*widest, total), widest[1]
+            spans = {pair: _spans(*pair, total) for pair in gaps}
+            tried.add(widest := max(gaps, key=lambda pair: spans[pair][0] * spans[pair][1]))
+            (deprivation, weight), start = spans[widest], widest[1]
             shares.append(deprivation / (deprivation + weight))
         blended = _blended(model, shares[step], total)
         result = series.solve(blended, 1 / (_POINTS - step), start.plan if start else None)

@@ -48,6 +48,8 @@ TIGHTER_CASES = {
     "locked_closed": lambda: case({("depots", "B"): {"status": "closed"}}),
     "max_depots": lambda: case(settings={"max_depots": 1}),
     "budget": lambda: case(settings={"budget": 149.99}),
+    "max_cost": lambda: case(settings={"max_cost": COST - 0.01}),
+    "min_drop": lambda: case(settings={"min_drop": 10.5}),
     "depot_capacity": lambda: case({("depots", "A"): {"capacity": 29}}),
     "stock": lambda: case(stock=STOCK),
     "count": lambda: case({("vehicles", "van"): {"count": 0}}),
@@ -89,6 +91,22 @@ def test_a_tighter_case_breaks_one_rule(rule):
 @pytest.mark.parametrize("rule", WRONG_PLANS)
 def test_a_wrong_plan_breaks_one_rule(rule):
     assert rules(check(case(), WRONG_PLANS[rule])) == {rule}
+
+
+def test_max_cost_leaves_out_priced_shortage_and_holds_in_each_scenario():
+    short = plan_of(FIRST, THIRD)
+    verdict = check(case(settings={"max_cost": COST - 10, "shortage_cost": 7}), short)
+    assert verdict.ok and (verdict.spending, verdict.cost) == (COST - 10, COST + 60)
+    storms = case(scenarios=[{"id": "dry"}, {"id": "wet"}], settings={"max_cost": COST - 1})
+    responses = Response("dry", short.routes), Response("wet", PLAN.routes)
+    (violation,) = check(storms, Plan(PLAN.open, (), scenarios=responses)).violations
+    assert violation.rule == "max_cost" and violation.message.startswith("in wet:")
+
+
+def test_a_stop_under_min_drop_must_bring_the_whole_need():
+    strict = case(settings={"min_drop": 100})
+    assert check(strict, plan_of(THIRD)).ok
+    assert rules(check(strict, plan_of(trip("van-1", "B", ("R", {"water": 7}))))) == {"min_drop"}
 
 
 def test_shortfall_off_forbids_unmet_need():

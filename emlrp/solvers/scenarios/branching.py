@@ -107,9 +107,9 @@ class DepotBranching:
         model, best = self.recourse.model, self.incumbent()
         if isinstance(model.uncertainty.scenarios, Expected) or best is None:
             return bound
-        opening = model.instance.depots.open_cost @ opened
+        opening = float(model.instance.depots.open_cost @ opened)
         least = self._aggregate(
-            np.array(Standing(0, 0, 0, model.objective.cost * opening, opening))
+            np.array([*Standing(0, 0, 0, model.objective.cost * opening, opening)])
         )
         none = Standing(0, 0, 0, 0, 0)
         if none.precedes(none._replace(below_min_share=best.below_min_share)):

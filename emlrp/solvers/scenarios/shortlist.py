@@ -115,7 +115,7 @@ class Shortlist:
         share = supplied.sum(axis=1) / np.maximum(within.sum(axis=1), 1e-300)
         weight = self.weight * reached * share[:, None]
         travel = _allocation(np.where(reached, serve, 0), weight, self.capacity[:, opened].T)
-        fill = reached[:, :, None] * (supplied / np.maximum(within, 1e-300))[:, None]
+        fill = np.expand_dims(reached, 2) * (supplied / np.maximum(within, 1e-300))[:, None]
         lost = self.loss.each(self.demand * fill).sum(axis=(1, 2))
         instance = self.model.instance
         too_dear = instance.depots.open_cost @ opened > instance.settings.max_cost

@@ -50,7 +50,8 @@ def with_depots_paid(model: Model, opened: Bools) -> Model:
     """Return the model in which opening is free, and these depots' cost comes out of `max_cost`."""
     instance, depots = model.instance, model.instance.depots
     free = instance.with_same_goals(depots=replace(depots, open_cost=np.zeros(len(depots))))
-    return _with_less_money(model.like(free), depots.open_cost @ (opened | depots.locked_open))
+    cost = float(depots.open_cost @ (opened | depots.locked_open))
+    return _with_less_money(model.like(free), cost)
 
 
 def _with_less_money(model: Model, spent: float) -> Model:
