@@ -78,6 +78,7 @@ def build(
     if instance.family == "routing":
         needs.refuse_blank_prices(tables, problems)
     unkept = [name for name in RISK_SETTINGS if tables["settings"].given(name)[0]]
+    unkept += ["an item's priority"] * bool((items.priority != 1).any())
     if unkept and instance.family != "routing":
         problems.add(f"{name}: {listed(unkept)}: not kept in a case of {instance.family}")
     problems.raise_any()

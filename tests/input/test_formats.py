@@ -78,3 +78,9 @@ def test_a_solve_from_a_regret_plan_in_format_1_finds_the_optima_anew():
     assert result.status == "optimal" and not result.verdict.estimated
     for mine, theirs in zip(result.plan.scenarios, fresh.plan.scenarios):
         assert mine.optimum == pytest.approx(theirs.optimum)
+
+
+def test_stock_layout_allows_a_blank_price_and_refuses_item_priorities():
+    case = priced(None, 30, model="layout")
+    with pytest.raises(emlrp.InputError, match="an item's priority: not kept in a case of layout"):
+        case.with_tables(items=[{"id": "water", "priority": 2}, {"id": "tents"}])
