@@ -16,10 +16,10 @@ import sets
 from printing import header, row
 
 import emlrp
-from emlrp.solvers.ga.education import FROM_HOT
+from emlrp.solvers.ga.annealer import FROM_HOT
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.school import open_school
+from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.run import Run
 
 HARD = ("coord200-10-1.dat", "coordP121222.dat", "600-30-1a.json")
@@ -54,11 +54,13 @@ def curve(asked):
 def annealed(model, iterations, seed):
     """One cooling, on the depots that the survey ranks first."""
     run = Run(iterations=iterations, seed=seed, threads=1)
-    with open_school(Problem(model), model.objective, run) as school:
-        pupil = Individual.empty(school.depot_sets()[0], len(model.instance.items))
-        aims = school.aims.at_first(model.objective, pupil.opened)
-        (best,) = school.graduate([school.lesson(pupil, iterations, FROM_HOT, **aims)])
-        return emlrp.check(model, school.plan_of(best)).objective
+    with search_context(Problem(model), model.objective, run) as context:
+        initial = Individual.empty(context.depot_sets()[0], len(model.instance.items))
+        settings = context.steering.at_first(model.objective, initial.opened)
+        (best,) = context.improve_and_record(
+            [context.params(initial, iterations, FROM_HOT, **settings)]
+        )
+        return emlrp.check(model, context.plan_of(best)).objective
 
 
 def kernel(asked):

@@ -77,7 +77,10 @@ BASIC = named(
 # What the 0-1 programs state, and so what every method that solves programs takes.
 IN_PROGRAMS = BASIC | named("MIN_SHARE MIN_DROP MAX_COST")
 # What the search keeps.
-IN_SEARCH = BASIC | named("MIN_SHARE MIN_DROP MAX_COST UNDER_WAY LATE_START")
+IN_SEARCH = BASIC | named(
+    "MIN_SHARE MIN_DROP MAX_COST UNDER_WAY HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
+    " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
+)
 # What replanning keeps.
 IN_REPLANS = BASIC | named("MIN_SHARE MIN_DROP MAX_COST")
 # These only forbid plans, delay them or add to their cost. A lower bound on cost or a proof of

@@ -47,6 +47,20 @@ class Loss:
         """Return the loss that counts the given items alone."""
         return replace(self, slopes=self.slopes * items[:, None])
 
+    def times(self, factor: float) -> "Loss":
+        """Return the loss multiplied by a positive number."""
+        return replace(self, slopes=self.slopes * factor)
+
+    def plus(self, other: "Loss") -> "Loss":
+        """Return the sum of two losses."""
+        ends = np.sort(np.concatenate([self.ends, other.ends], axis=-1))
+        slopes = np.zeros(ends.shape)
+        for loss in (self, other):
+            within = ends[..., None] <= loss.ends[..., None, :]
+            within &= ends[..., None] > (loss.ends - loss.widths)[..., None, :] * (1 + 1e-14)
+            slopes += (within * loss.slopes[..., None, :]).sum(axis=-1)
+        return Loss(ends, slopes)
+
     def after(self, received: Floats) -> "Loss":
         """Return the loss as a function of what is delivered on top of `received`."""
         return replace(self, ends=np.maximum(self.ends - received[..., None], 0))

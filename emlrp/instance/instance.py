@@ -33,7 +33,7 @@ from emlrp.instance.schema import REQUIRED
 
 # Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
 ROUNDING = 1e-10
-_HORIZON = 100 * DAY  # working minutes for which the periods of trips are listed
+HORIZON = 100 * DAY  # working minutes for which the periods of trips are listed
 
 
 class _FromTables(type):
@@ -222,7 +222,7 @@ class Instance(metaclass=_FromTables):
         They reach past the end of the row's shift, or else at least 100 days.
         """
         fleet, calendar = self.vehicles, self.calendar
-        until = min(fleet.shift[row], _HORIZON)
+        until = min(fleet.shift[row], HORIZON)
         if fleet.overnight[row]:
             return calendar.period_boundaries(until) if fleet.flies[row] else np.array([0, np.inf])
         days = calendar.day_boundaries(until)

@@ -1,161 +1,237 @@
-"""Ruin and recreate under simulated annealing, with prices on faults that adapt."""
+"""Ruin and recreate under simulated annealing, with penalties that adapt."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from emlrp.compiled import inline, kernel, step
-from emlrp.search.chance import below, uniform
+from emlrp.compiled.reference import pack, unpacker
+from emlrp.search.depot_penalties import adapt_depot_prices, in_overdraft
 from emlrp.search.edits import queue, undo
 from emlrp.search.fleet import sweep
-from emlrp.search.layout import Case, Search, Task, Work
-from emlrp.search.overdraft import adapt_fines, in_overdraft
-from emlrp.search.rebuild import (
-    lacks,
-    list_short_sites,
-    serve_portions,
-    serve_whole,
-    sort_pool,
-    take_apart,
+from emlrp.search.needs import lacks, list_short_sites
+from emlrp.search.new_trips import spare_money
+from emlrp.search.rationing import price_stock
+from emlrp.search.recreate import recreate_portions, recreate_whole, sort_pool
+from emlrp.search.rng import below, uniform
+from emlrp.search.ruin import ruin
+from emlrp.search.schedule import retime
+from emlrp.search.score import beats, breach, energy, steered_shortage
+from emlrp.search.state import (
+    BEST,
+    CONSTRAINTS,
+    DEPOT_OVERLOAD,
+    LAST,
+    NONE,
+    OVERLOAD,
+    PENALTIES,
+    SHORTAGE,
+    TIME_WARP,
+    Search,
 )
-from emlrp.search.reference import by_reference
-from emlrp.search.score import beats, energy, shortfall
-from emlrp.search.timing import retime
-from emlrp.search.transfer import BEST, LAST, load, save
+from emlrp.search.transfer import drop_forbidden, load, save
 
 PERIOD = 100  # iterations between changes of price
+THRIFT = 0.15  # the share of their mean gain at which scarce time and money count at first
 
 
-@kernel
-def anneal(case: Case, task: Task, work: Work) -> int:
-    """Improve the task's plan, leaving the best and the last in `work`. Returns the iterations."""
-    return _anneal(by_reference((case, task, work)))
+def anneal(search: Search) -> int:
+    """Improve the task's plan, leave the best and last in `saved`, and return the iterations."""
+    return (_anneal_portions if search.rules.portions else _anneal_whole)(pack(search))
+
+
+def _annealer(recreate: Callable[[Search, float], bool]) -> Callable[[Search], int]:
+    """Return the annealing loop for one way of serving sites, so that a case compiles only one."""
+
+    @step
+    def run(s: Search) -> int:
+        task = s.task
+        _queue_unserved(s)
+        recreate(s, np.inf)
+        _start(s)
+        cooling = (task.cold / task.hot) ** (1 / max(1, task.iterations))
+        current, temperature, focus, done, saved_at = energy(s), 0.0, 0, 0, 0
+        while done < task.iterations and len(task.seeds) and task.timer[0] < 1 and not task.stop[0]:
+            if done % PERIOD == 0:
+                progress = max(done / task.iterations, task.timer[0])
+                temperature = s.penalties.scale * task.hot * (task.cold / task.hot) ** progress
+                focus = task.seeds[below(s.rng, len(task.seeds))]
+                current = _adapt(s, progress, focus, done > 0)
+            if done % (1 + len(task.seeds) // 8) == 0:
+                _list_short(s)
+            threshold = current - temperature * np.log(uniform(s.rng))
+            _begin(s)
+            ruin(s, _pick_seed(s, focus))
+            sort_pool(s)
+            accepted = recreate(s, threshold)
+            if accepted:
+                new, accepted = _judge(s, threshold)
+                current = new if accepted else current
+                # Saving takes a pass over the plan, so a large plan is not saved at every gain.
+                if done >= saved_at + s.plan.visit_count // 200 and beats(s, s.saved.scores[BEST]):
+                    saved_at = done
+                    save(s, BEST)
+            if not accepted:
+                undo(s)
+                if s.rules.timed:
+                    retime(s)
+            sweep(s)
+            # Regions are joined and cut anew, and a breach might have no cure in its next region.
+            if _count_feasible(s) and task.regional and done >= s.move.kept_at + PERIOD:
+                s.move.kept_at = done
+                save(s, LAST)
+            temperature *= cooling
+            done += 1
+        energy(s)
+        if beats(s, s.saved.scores[BEST]):
+            save(s, BEST)
+        if not task.regional:
+            save(s, LAST)
+        return done
+
+    return run
 
 
 @step
-def _anneal(s: Search) -> int:
-    _complete(s)
-    temperature = 0.0
-    cooling = (s.cold / s.hot) ** (1 / max(1, s.iterations))
-    current, focus, done = energy(s), 0, 0
-    first_sound = second_sound = saved_at = 0
-    while done < s.iterations and len(s.seeds) and s.timer[0] < 1 and not s.stop[0]:
-        if done % PERIOD == 0:
-            progress = max(done / s.iterations, s.timer[0])
-            temperature = s.scale * s.hot * (s.cold / s.hot) ** progress
-            if done:
-                # Overloads let trips be repacked early on; towards the end, plans must be legal.
-                target = 0.5 if s.relief else 0.125 + 0.375 * progress
-                _adapt(s, 0, target - first_sound / PERIOD)
-                _adapt(s, 1, target - second_sound / PERIOD)
-            first_sound = second_sound = 0
-            focus = s.seeds[below(s, len(s.seeds))]
-            if s.leniency:
-                adapt_fines(s, progress, s.iterations / PERIOD, focus)
-            energy(s)
-            s.horizon = s.latest * (1 - s.squeeze)
-            current = energy(s)
-        if s.relief and done % (1 + len(s.seeds) // 8) == 0:
-            list_short_sites(s)
-        threshold = current - temperature * np.log(uniform(s))
-        current = _iterate(s, _pick_seed(s, focus), current, threshold)
-        first, second = _sound(s)
-        first_sound, second_sound = first_sound + first, second_sound + second
-        # Regions are joined and cut anew, and a fault handed on might have no cure in its new one.
-        if s.regional and first and second and done >= saved_at + PERIOD:
-            saved_at = done
-            energy(s)
-            save(s, LAST)
-        temperature *= cooling
-        done += 1
-    if not s.regional:
-        energy(s)
-        save(s, LAST)
-    return done
+def _recreate_portions(s: Search, threshold: float) -> bool:
+    recreate_portions(s, threshold < np.inf)
+    return True
 
 
-@inline
-def _complete(s: Search) -> None:
-    """Load the plan, and serve the sites that it leaves short."""
-    s.turn = 1
+_as_search = unpacker(Search)
+_run_whole, _run_portions = _annealer(recreate_whole), _annealer(_recreate_portions)
+
+
+@kernel
+def _anneal_whole(packed: Any) -> int:
+    return _run_whole(_as_search(packed))
+
+
+@kernel
+def _anneal_portions(packed: Any) -> int:
+    return _run_portions(_as_search(packed))
+
+
+@step
+def _queue_unserved(s: Search) -> None:
+    """Load the task's plan, and queue the sites that it leaves short."""
     load(s)
     _begin(s)
-    for site in range(len(s.sites)):
-        if lacks(s, site, False) and (s.relief or s.nodes[site].trip < 0):
+    s.move.rationing = s.task.scarce
+    for site in range(len(s.case.sites)):
+        if lacks(s, site, False) and (s.rules.portions or s.plan.nodes[site].trip == NONE):
             queue(s, site)
     _set_scale(s)
-    s.short_count = s.pool_size
+    s.move.short_count = s.move.pool_size
     sort_pool(s)
-    s.short_count = 0
-    if s.relief:
-        serve_portions(s, False)
-    else:
-        serve_whole(s, np.inf)
-    s.least_shortfall = shortfall(s)
+    s.move.short_count = 0
+
+
+@step
+def _start(s: Search) -> None:
+    drop_forbidden(s)
+    s.penalties.least_shortage = steered_shortage(s) if s.rules.portions else 0.0
     _set_scale(s)
     save(s, BEST)
     save(s, LAST)
 
 
-@inline
-def _sound(s: Search) -> tuple[bool, bool]:
-    """Whether the plan is free of each fault."""
-    if s.relief:
-        return shortfall(s) <= min(s.least_shortfall, s.goal) + s.crumb, s.broken < 1e-9
-    return s.overload < s.dust, s.depot_overload < s.dust
-
-
 @step
 def _set_scale(s: Search) -> None:
+    """Set the unit of temperature and, under scarcity, what time and money are worth."""
+    totals, heat, penalties = s.totals, s.task.heat, s.penalties
     energy(s)
-    visits = max(1, s.visit_count)
-    cost = s.travel if s.travel > 0 else s.fixed
-    total = s.heat[0] * cost + s.heat[1] * s.arrival + s.heat[2] * s.latest * s.vehicle_count
-    s.scale = total / visits if total > 0 else 1.0
+    cost = totals.travel + totals.hire or totals.fixed
+    total = heat.cost * cost + heat.arrival * totals.arrival
+    total += heat.latest * totals.latest * s.plan.vehicle_count
+    if s.task.scarce and s.plan.visit_count:
+        gain = (
+            penalties.most_shortage
+            - totals.shortage
+            + s.task.min_share_met * totals.below_min_share
+        )
+        total = max(total, gain * penalties.prices[SHORTAGE])
+        penalties.minute_worth = total / totals.busy if totals.busy and s.task.time_binds else 0.0
+        spent = s.rules.max_cost - spare_money(s)
+        penalties.money_worth = total / spent if 0.5 * s.rules.max_cost < spent < np.inf else 0.0
+    penalties.scale = total / max(1, s.plan.visit_count) if total > 0 else 1.0
 
 
 @inline
 def _begin(s: Search) -> None:
-    s.turn += 1
-    s.pool_size = s.journal_size = s.cut_count = 0
+    move = s.move
+    move.turn += 1
+    move.pool_size = move.journal_size = move.cut_count = 0
+    if s.task.rationing > 0:
+        move.rationing = uniform(s.rng) < s.task.rationing
+
+
+@inline
+def _list_short(s: Search) -> None:
+    if s.rules.portions:
+        list_short_sites(s)
+        if s.task.rationing > 0 and s.rules.stock_limited:
+            price_stock(s)
+    else:
+        s.move.short_count = 0
+        for position in range(len(s.task.seeds) * (s.totals.shortage > 0)):
+            if s.plan.nodes[s.task.seeds[position]].trip == NONE:
+                s.move.short[s.move.short_count] = s.task.seeds[position]
+                s.move.short_count += 1
 
 
 @inline
 def _pick_seed(s: Search, focus: int) -> int:
-    """Large cases stay near a focus for a while, which keeps their distances in the cache."""
-    if len(s.seeds) > 700:
-        return s.neighbours[focus, below(s, s.neighbours.shape[1] // 2)]
-    return s.seeds[below(s, len(s.seeds))]
+    """Draw a site. Large cases stay near a focus for a while, to keep distances in the cache."""
+    if len(s.task.seeds) > 700:
+        return s.travel.neighbours[focus, below(s.rng, s.travel.neighbours.shape[1] // 2)]
+    return s.task.seeds[below(s.rng, len(s.task.seeds))]
 
 
 @inline
-def _iterate(s: Search, seed: int, current: float, threshold: float) -> float:
-    """Make one move, and keep it if its energy is below the threshold. Returns the energy."""
-    _begin(s)
-    take_apart(s, seed)
-    sort_pool(s)
-    accepted = False
-    if s.relief:
-        serve_portions(s, True)
-    if s.relief or serve_whole(s, threshold):
-        new = energy(s)
-        accepted = new < threshold
-        if beats(s, s.scores[BEST]):
-            save(s, BEST)
-        legal = s.relief and s.broken == 0 and not in_overdraft(s)
-        if legal and shortfall(s) < s.least_shortfall - s.crumb:
-            s.least_shortfall, accepted = shortfall(s), True
-            new = energy(s)
-        if accepted:
-            current = new
-    if not accepted:
-        undo(s)
-        if s.timed:
-            retime(s)
-    sweep(s)
-    return current
+def _judge(s: Search, threshold: float) -> tuple[float, bool]:
+    """Return a move's energy, and whether to keep it. A new least shortage is always kept."""
+    new = energy(s)
+    if s.rules.portions and not s.task.scarce and breach(s) == 0 and not in_overdraft(s):
+        shortage = steered_shortage(s)
+        if shortage < s.penalties.least_shortage - s.rules.shortage_tolerance:
+            s.penalties.least_shortage = shortage
+            return energy(s), True
+    return new, new < threshold
 
 
 @inline
-def _adapt(s: Search, fault: int, too_few_sound: float) -> None:
-    """Raise a fault's price while too few states are free of it, and lower it otherwise."""
-    price = s.prices[fault] * np.exp((0.5 if s.relief else 0.3) * too_few_sound)
-    s.prices[fault] = min(max(price, s.price_range[fault, 0]), s.price_range[fault, 1])
+def _count_feasible(s: Search) -> bool:
+    """Count the penalties that the plan is free of. True if it passes no limit."""
+    totals, counts, tolerance = s.totals, s.penalties.feasible, s.rules.load_tolerance
+    if s.rules.portions:
+        least = min(s.penalties.least_shortage, s.task.target) + s.rules.shortage_tolerance
+        counts[SHORTAGE] += steered_shortage(s) <= least
+        counts[CONSTRAINTS] += breach(s) < 1e-9
+        return not in_overdraft(s)
+    trips, depots = totals.overload < tolerance, totals.depot_overload < tolerance
+    punctual = totals.time_warp < 1e-7
+    counts[OVERLOAD] += trips
+    counts[DEPOT_OVERLOAD] += depots
+    counts[TIME_WARP] += punctual
+    return trips & depots & punctual
+
+
+@step
+def _adapt(s: Search, progress: float, focus: int, counted: bool) -> float:
+    """Raise each price while too few plans are free of its penalty, and return the new energy."""
+    penalties, task = s.penalties, s.task
+    # Overloads let trips be repacked early on; towards the end, plans must be feasible.
+    target, stride = (0.5, 0.5) if s.rules.portions else (0.125 + 0.375 * progress, 0.3)
+    for penalty in range(PENALTIES * counted):
+        price = penalties.prices[penalty]
+        price *= np.exp(stride * (target - penalties.feasible[penalty] / PERIOD))
+        lowest, highest = task.price_range[penalty, 0], task.price_range[penalty, 1]
+        penalties.prices[penalty], penalties.feasible[penalty] = min(max(price, lowest), highest), 0
+    if task.leniency:
+        adapt_depot_prices(s, progress, task.iterations / PERIOD, focus)
+    penalties.thrift = THRIFT * (1 - 0.9 * progress) * task.scarce
+    energy(s)
+    penalties.horizon = s.totals.latest * (1 - task.squeeze)
+    return energy(s)

@@ -4,19 +4,21 @@ The estimate is the Lagrangian bound of sending each site's weight from the open
 their capacities, plus the opening costs. Falling short, or breaking a row, costs far more.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from emlrp.compiled import inline, kernel, step
-from emlrp.search.chance import below, uniform
-from emlrp.search.layout import Array, Search
-from emlrp.search.reference import by_reference
+from emlrp.compiled.reference import unpacker
+from emlrp.search.rng import below, uniform
+from emlrp.search.state import Array, Generator
 
 PRICE_STEPS = 12
 
 
-class Siting(NamedTuple):
+@dataclass
+class Siting:
     order: Array  # site x depots, cheapest first
     serve_cost: Array  # in that order, and infinity where a depot cannot reach the site
     weight: Array
@@ -32,7 +34,9 @@ class Siting(NamedTuple):
     near: Array  # depot x the free depots, nearest first
 
 
-class Walk(NamedTuple):
+@dataclass
+class Walk:
+    siting: Siting
     chosen: Array
     price: Array  # of each depot's capacity
     trial_price: Array
@@ -42,114 +46,119 @@ class Walk(NamedTuple):
     hot: float
     cold: float
     margin: float  # sets within this share of the current one are kept too
-    random: np.uint64
+    rng: Generator
     stop: Array
     kept: int = 0
 
 
+_as_walk = unpacker(Walk)
+
+
 @kernel
-def walk_sets(siting: Siting, walk: Walk) -> int:
-    """Fill `walk.found` and `walk.values`. Returns how many sets they hold."""
-    return _walk(by_reference((siting, walk)))
+def walk_sets(packed: Any) -> int:
+    """Fill `found` and `values` of a packed `Walk`, and return how many sets they hold."""
+    return _walk(_as_walk(packed))
 
 
 @step
-def _walk(s: Search) -> int:
-    steps = len(s.values) - 1 if len(s.free) else 0
-    current, penalty = _estimate(s, np.inf)
-    _keep(s, current + penalty)
+def _walk(walk: Walk) -> int:
+    steps = len(walk.values) - 1 if len(walk.siting.free) else 0
+    current, penalty = _estimate(walk, np.inf)
+    _keep(walk, current + penalty)
     for done in range(steps):
-        if s.stop[0]:
+        if walk.stop[0]:
             break
-        first = s.free[below(s, len(s.free))]
-        second, third = _partner(s, first, 0.7), -1
-        if second >= 0 and uniform(s) < 0.3:
-            third = _partner(s, first if uniform(s) < 0.5 else second, 1.0)
+        first = walk.siting.free[below(walk.rng, len(walk.siting.free))]
+        second, third = _partner(walk, first, 0.7), -1
+        if second >= 0 and uniform(walk.rng) < 0.3:
+            third = _partner(walk, first if uniform(walk.rng) < 0.5 else second, 1.0)
             third = -1 if third in (first, second) else third
-        _flip(s, first, second, third)
-        temperature = current * s.hot * (s.cold / s.hot) ** (done / steps)
-        threshold = current + penalty - temperature * np.log(uniform(s))
-        near_enough = max(threshold, current * (1 + s.margin) + penalty)
-        value, extra = _estimate(s, near_enough)
+        _flip(walk, first, second, third)
+        temperature = current * walk.hot * (walk.cold / walk.hot) ** (done / steps)
+        threshold = current + penalty - temperature * np.log(uniform(walk.rng))
+        near_enough = max(threshold, current * (1 + walk.margin) + penalty)
+        value, extra = _estimate(walk, near_enough)
         if value + extra <= near_enough:
-            _keep(s, value + extra)
+            _keep(walk, value + extra)
         if value + extra <= threshold:
             current, penalty = value, extra
-            for depot in range(len(s.price)):
-                s.price[depot] = s.trial_price[depot] if s.chosen[depot] else 0.0
+            for depot in range(len(walk.price)):
+                walk.price[depot] = walk.trial_price[depot] if walk.chosen[depot] else 0.0
         else:
-            _flip(s, first, second, third)
-    return s.kept
+            _flip(walk, first, second, third)
+    return walk.kept
 
 
 @step
-def _partner(s: Search, depot: int, chance: float) -> int:
-    """A depot in the opposite state, the nearer the likelier, or -1."""
+def _partner(walk: Walk, depot: int, chance: float) -> int:
+    """Draw a depot in the opposite state, the nearer the likelier, or return -1."""
     partner = -1
-    if uniform(s) < chance:
-        skip = 0.6 if uniform(s) < 0.7 else 0.9
-        for other in s.near[depot]:
-            if s.chosen[other] != s.chosen[depot]:
+    if uniform(walk.rng) < chance:
+        skip = 0.6 if uniform(walk.rng) < 0.7 else 0.9
+        for other in walk.siting.near[depot]:
+            if walk.chosen[other] != walk.chosen[depot]:
                 partner = other
-                if uniform(s) > skip:
+                if uniform(walk.rng) > skip:
                     break
     return partner
 
 
 @step
-def _flip(s: Search, first: int, second: int, third: int) -> None:
+def _flip(walk: Walk, first: int, second: int, third: int) -> None:
     for depot in (np.int64(first), second, third):
         if depot >= 0:
-            s.chosen[depot] = not s.chosen[depot]
+            walk.chosen[depot] = not walk.chosen[depot]
 
 
 @step
-def _keep(s: Search, value: float) -> None:
-    for depot in range(len(s.chosen)):
-        s.found[s.kept, depot] = s.chosen[depot]
-    s.values[s.kept] = value
-    s.kept += 1
+def _keep(walk: Walk, value: float) -> None:
+    for depot in range(len(walk.chosen)):
+        walk.found[walk.kept, depot] = walk.chosen[depot]
+    walk.values[walk.kept] = value
+    walk.kept += 1
 
 
 @inline
-def _total(s: Search, values: Array) -> float:
+def _total(walk: Walk, values: Array) -> float:
     total = 0.0
-    for depot in range(len(s.chosen)):
-        if s.chosen[depot]:
+    for depot in range(len(walk.chosen)):
+        if walk.chosen[depot]:
             total += values[depot]
     return total
 
 
 @step
-def _estimate(s: Search, enough: float) -> tuple[float, float]:
-    """The chosen set's cost and its penalty. Stops once their sum is known to pass `enough`."""
+def _estimate(walk: Walk, enough: float) -> tuple[float, float]:
+    """Return the chosen set's cost and penalty. Stop once their sum is known to pass `enough`."""
     need = supply = breach = 0.0
-    for item in range(len(s.need)):
-        need += s.need[item]
-        supply += min(s.need[item], _total(s, s.stock[:, item]))
-    supply = min(supply, _total(s, s.capacity))
-    for row in range(len(s.rows)):
-        value = _total(s, s.rows[row])
-        breach += max(0.0, s.row_lower[row] - value, value - s.row_upper[row])
+    for item in range(len(walk.siting.need)):
+        need += walk.siting.need[item]
+        supply += min(walk.siting.need[item], _total(walk, walk.siting.stock[:, item]))
+    supply = min(supply, _total(walk, walk.siting.capacity))
+    for row in range(len(walk.siting.rows)):
+        value = _total(walk, walk.siting.rows[row])
+        breach += max(0.0, walk.siting.row_lower[row] - value, value - walk.siting.row_upper[row])
     short = need - supply if supply < need * (1 - 1e-10) else 0.0
-    penalty = s.forfeit * (short + (2 * (need or 1.0) * (1 + breach) if breach > 1e-9 else 0.0))
-    best = opening = _total(s, s.open_cost)
+    penalty = walk.siting.forfeit * (
+        short + (2 * (need or 1.0) * (1 + breach) if breach > 1e-9 else 0.0)
+    )
+    best = opening = _total(walk, walk.siting.open_cost)
     share = supply / need
-    for depot in range(len(s.price)):
-        s.trial_price[depot] = s.price[depot] if s.chosen[depot] else np.inf
+    for depot in range(len(walk.price)):
+        walk.trial_price[depot] = walk.price[depot] if walk.chosen[depot] else np.inf
     lost = 0.0
     for done in range(PRICE_STEPS):
         if best + penalty + lost > enough or supply == 0:
             break
-        value, lost = _allocate(s, share)
+        value, lost = _allocate(walk, share)
         unit, balanced = value / need, True
-        for depot in range(len(s.price)):
-            if s.chosen[depot]:
-                price, capacity = s.trial_price[depot], max(s.capacity[depot], 1e-300)
+        for depot in range(len(walk.price)):
+            if walk.chosen[depot]:
+                price, capacity = walk.trial_price[depot], max(walk.siting.capacity[depot], 1e-300)
                 value -= price * capacity
-                excess = min(1.0, s.shipped[depot] / capacity - 1)
-                s.trial_price[depot] = max(0.0, price + unit * excess / (1 + 0.5 * done))
-                balanced &= s.trial_price[depot] == price
+                excess = min(1.0, walk.shipped[depot] / capacity - 1)
+                walk.trial_price[depot] = max(0.0, price + unit * excess / (1 + 0.5 * done))
+                balanced &= walk.trial_price[depot] == price
         best = max(best, opening + value)
         if balanced:
             break
@@ -157,23 +166,23 @@ def _estimate(s: Search, enough: float) -> tuple[float, float]:
 
 
 @inline
-def _allocate(s: Search, share: float) -> tuple[float, float]:
-    """Send each site to its cheapest depot at the trial prices: their cost, and the forfeits."""
-    for depot in range(len(s.shipped)):
-        s.shipped[depot] = 0.0
+def _allocate(walk: Walk, share: float) -> tuple[float, float]:
+    """Send each site to its cheapest depot at the trial prices. Return the cost and the penalty."""
+    for depot in range(len(walk.shipped)):
+        walk.shipped[depot] = 0.0
     total = lost = 0.0
-    for site in range(len(s.weight)):
-        weight, best, source = share * s.weight[site], np.inf, -1
-        for rank in range(s.order.shape[1]):
-            if s.serve_cost[site, rank] >= best:
+    for site in range(len(walk.siting.weight)):
+        weight, best, source = share * walk.siting.weight[site], np.inf, -1
+        for rank in range(walk.siting.order.shape[1]):
+            if walk.siting.serve_cost[site, rank] >= best:
                 break
-            depot = s.order[site, rank]
-            cost = s.serve_cost[site, rank] + weight * s.trial_price[depot]
+            depot = walk.siting.order[site, rank]
+            cost = walk.siting.serve_cost[site, rank] + weight * walk.trial_price[depot]
             if cost < best:
                 best, source = cost, depot
         if source < 0:
-            lost += s.forfeit * s.weight[site]
+            lost += walk.siting.forfeit * walk.siting.weight[site]
         else:
             total += best
-            s.shipped[source] += weight
+            walk.shipped[source] += weight
     return total, lost

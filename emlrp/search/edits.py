@@ -1,47 +1,57 @@
-"""The three edits that every move is made of. Each keeps the totals current and can be undone."""
+"""The edits that every move is made of. Each keeps the totals current and can be undone."""
 
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.decisions import constrained, count_visit
-from emlrp.search.excess import excess_added
+from emlrp.search.constraints import constrained, count_visit
+from emlrp.search.depot_penalties import note_shipment
 from emlrp.search.fleet import count_trip
-from emlrp.search.layout import NONE, Record, Search
-from emlrp.search.overdraft import note_shipment
+from emlrp.search.needs import excess_added, receive
 from emlrp.search.protection import protected, shift_rise, shift_whole_rise
+from emlrp.search.state import NONE, Record, Search
 
-LINKED, UNLINKED, CARRIED = range(3)
+LINKED, UNLINKED, CARRIED, RETYPED = range(4)
 
 
 @inline
 def _note(s: Search, action: int, visit: int, other: int, quantity: float) -> None:
-    change = s.journal[s.journal_size]
+    change = s.move.journal[s.move.journal_size]
     change.action, change.visit, change.other, change.quantity = action, visit, other, quantity
-    s.journal_size += 1
+    s.move.journal_size += 1
 
 
 @inline
 def finite(distance: float) -> float:
-    """A leg with no way counts as 0 km here. Its time is endless, so the visit is soon dropped."""
+    """Count a leg with no way as 0 km. Its time is endless, so its visit is soon dropped."""
     return distance if distance < np.inf else 0.0
+
+
+@inline
+def lengthen(s: Search, trip: Record, distance: float) -> None:
+    trip.length += distance
+    s.totals.travel += trip.rate * distance
 
 
 @inline
 def _count(s: Search, node: Record, change: int) -> None:
     """Count a visit in (+1) or out (-1) of its trip."""
-    trip = s.trips[node.trip]
-    trip.size += change
-    s.visit_count += change
-    if trip.size == (change > 0) and not trip.under_way:
+    trip, totals = s.plan.trips[node.trip], s.totals
+    trip.stops += change
+    s.plan.visit_count += change
+    if trip.stops == (change > 0) and not trip.under_way:
         count_trip(s, node.trip, change)
-    if s.relief:
-        _count_relief(s, node, change)
+    mark_stale(s, trip.vehicle)
+    if s.rules.portions:
+        s.plan.sites[node.site].visits += change
+        if len(s.case.switch_cost):
+            totals.switching += change * s.case.switch_cost[node.site, trip.kind]
+        if constrained(s):
+            count_visit(s, node.site, trip.kind, trip.depot, change)
         return
-    s.missing -= change
-    weight = change * s.site_state[node.site].weight
-    depot = s.depot_state[trip.depot]
-    s.overload += excess_added(trip.room, weight)
-    s.depot_overload += excess_added(depot.room, weight)
+    totals.shortage -= change
+    weight, depot = change * s.plan.sites[node.site].weight, s.plan.depots[trip.depot]
+    totals.overload += excess_added(trip.room, weight)
+    totals.depot_overload += excess_added(depot.room, weight)
     trip.room -= weight
     depot.room -= weight
     if protected(s):
@@ -49,119 +59,156 @@ def _count(s: Search, node: Record, change: int) -> None:
 
 
 @inline
-def _count_relief(s: Search, node: Record, change: int) -> None:
-    trip, site = s.trips[node.trip], s.site_state[node.site]
-    site.visits += change
-    if len(s.switch_cost):
-        s.switching += change * s.switch_cost[node.site, trip.kind]
-    if constrained(s):
-        count_visit(s, node.site, trip.kind, trip.depot, change)
-    mark_stale(s, trip.vehicle)
-
-
-@inline
 def mark_stale(s: Search, vehicle: int) -> None:
-    if s.timed and not s.vehicles[vehicle].stale:
-        s.vehicles[vehicle].stale = True
-        s.stale[s.stale_count] = vehicle
-        s.stale_count += 1
+    plan = s.plan
+    if s.rules.timed and not plan.vehicles[vehicle].stale:
+        plan.vehicles[vehicle].stale = True
+        plan.stale[plan.stale_count] = vehicle
+        plan.stale_count += 1
 
 
 @step
 def link(s: Search, visit: int, after: int) -> None:
-    """Put a visit after a node. Under the relief rules it carries nothing yet."""
-    node, previous = s.nodes[visit], s.nodes[after]
-    following, trip = s.nodes[previous.next], s.trips[previous.trip]
+    """Put a visit after a node. Where quantities are decided, it carries nothing yet."""
+    plan, travel = s.plan, s.travel
+    node, previous = plan.nodes[visit], plan.nodes[after]
+    following, trip = plan.nodes[previous.next], plan.trips[previous.trip]
     node.trip, node.previous, node.next = previous.trip, after, previous.next
     previous.next = following.previous = visit
     skipped = following.leg
-    node.leg = finite(s.distance_to[trip.network, node.place, previous.place])
-    following.leg = finite(s.distance[trip.network, node.place, following.place])
-    s.travel += trip.rate * (node.leg + following.leg - skipped)
+    node.leg = finite(travel.distance_to[trip.network, node.place, previous.place])
+    following.leg = finite(travel.distance[trip.network, node.place, following.entry])
+    lengthen(s, trip, node.leg + following.leg - skipped)
     _count(s, node, 1)
-    if s.timed:
-        s.times[visit].arrival = 0.0
+    if s.rules.timed:
+        times = plan.times[visit]
+        times.arrival, times.minutes = 0.0, travel.time_to[trip.network, node.place, previous.place]
+        plan.times[node.next].minutes = travel.time[trip.network, node.place, following.entry]
     _note(s, LINKED, visit, after, 0.0)
 
 
 @step
 def unlink(s: Search, visit: int) -> None:
-    node = s.nodes[visit]
-    previous, following, trip = s.nodes[node.previous], s.nodes[node.next], s.trips[node.trip]
+    """Take an empty visit, or a whole one, out of its trip."""
+    plan = s.plan
+    node = plan.nodes[visit]
+    previous, following = plan.nodes[node.previous], plan.nodes[node.next]
+    trip = plan.trips[node.trip]
     previous.next, following.previous = node.next, node.previous
     detour = node.leg + following.leg
-    following.leg = finite(s.distance[trip.network, previous.place, following.place])
-    s.travel += trip.rate * (following.leg - detour)
+    following.leg = finite(s.travel.distance[trip.network, previous.place, following.entry])
+    lengthen(s, trip, following.leg - detour)
     _count(s, node, -1)
     node.trip = NONE
-    if s.steer[1] > 0:
-        update_last_arrival(s, node.site)
+    if s.rules.timed:
+        plan.times[node.next].minutes = s.travel.time[trip.network, previous.place, following.entry]
+        if s.task.steer.arrival > 0:
+            update_last_arrival(s, node.site)
     _note(s, UNLINKED, visit, node.previous, 0.0)
 
 
 @step
 def carry(s: Search, visit: int, item: int, quantity: float) -> None:
-    """Bring more of an item on a visit, or less."""
-    node, goods = s.nodes[visit], s.items[item]
-    trip = s.trips[node.trip]
-    cargo = s.cargo[visit, item] + quantity
-    s.cargo[visit, item] = cargo if cargo > 1e-12 * abs(quantity) else 0.0  # no rounding dust
-    if s.leniency:
+    """Bring or collect more of an item on a visit, or less."""
+    plan = s.plan
+    node, goods = plan.nodes[visit], s.case.items[item]
+    trip, weight = plan.trips[node.trip], quantity * goods.weight
+    cargo = plan.cargo[visit, item] + quantity
+    plan.cargo[visit, item] = cargo if cargo > 1e-12 * abs(quantity) else 0.0  # rounding
+    receive(s, node.site, item, quantity)
+    _note(s, CARRIED, visit, item, quantity)
+    if s.rules.pickups or s.rules.unloading:
+        mark_stale(s, trip.vehicle)
+    if goods.collected:
+        return
+    if s.task.leniency:
         note_shipment(s, trip.depot, item, quantity)
-    trip.room -= quantity * goods.weight
+    trip.room -= weight
     trip.space -= quantity * goods.volume
-    s.depot_state[trip.depot].room -= quantity * goods.weight
-    s.stock[trip.depot, item] -= quantity
-    s.supply[item] -= quantity
-    surplus = s.delivered[node.site, item] - s.floor[node.site, item]
-    s.deficit += goods.bulk * excess_added(surplus, -quantity)
-    s.delivered[node.site, item] += quantity
-    s.missing -= quantity * s.worth[node.site, item]
-    s.shortage -= quantity * goods.price
+    plan.depots[trip.depot].room -= weight
+    for wave in range(trip.wave, len(s.case.waves)):
+        plan.stock[trip.depot, wave, item] -= quantity
+    plan.supply[item] -= quantity
     if protected(s):
         shift_rise(s, visit, item, quantity)
-    _note(s, CARRIED, visit, item, quantity)
+
+
+@step
+def retype(s: Search, index: int, kind: int) -> None:
+    """Give a whole-visit trip that has a vehicle to itself another kind on the same network."""
+    trip, totals = s.plan.trips[index], s.totals
+    old, new = s.case.kinds[trip.kind], s.case.kinds[kind]
+    _note(s, RETYPED, index, trip.kind, 0.0)
+    s.plan.in_use[trip.kind] -= 1
+    s.plan.in_use[kind] += 1
+    totals.fixed += new.fixed - old.fixed
+    totals.travel += (new.rate - old.rate) * trip.length
+    totals.overload += excess_added(trip.room, old.capacity - new.capacity)
+    trip.room += new.capacity - old.capacity
+    trip.kind, trip.rate = kind, new.rate
 
 
 @inline
 def update_last_arrival(s: Search, site: int) -> None:
-    state, first = s.site_state[site], s.sites[site].first_slot
+    state, details = s.plan.sites[site], s.case.sites[site]
     last = 0.0
-    for visit in range(first, first + state.slots_used):
-        if s.nodes[visit].trip != NONE:
-            last = max(last, s.times[visit].arrival)
-    s.arrival += s.sites[site].priority * (last - state.last_arrival)
+    for visit in range(details.first_slot, details.first_slot + state.slots_used):
+        if s.plan.nodes[visit].trip != NONE:
+            last = max(last, s.plan.times[visit].arrival)
+    s.totals.arrival += details.priority * (real_time(s, last) - real_time(s, state.last_arrival))
     state.last_arrival = last
+
+
+@inline
+def real_time(s: Search, minute: float) -> float:
+    """Return the minutes from the start, breaks and nights included, of a working minute."""
+    passed = 0
+    while passed < len(s.case.breaks) and s.case.breaks[passed, 0] < minute:
+        passed += 1
+    return minute + s.case.breaks[passed - 1, 1] if passed else minute
 
 
 @step
 def remove(s: Search, visit: int) -> None:
     """Take a visit out with its cargo, and queue its site to be served again."""
-    if s.relief:
-        for item in range(len(s.items)):
-            if s.cargo[visit, item] != 0:
-                carry(s, visit, item, -s.cargo[visit, item])
+    if s.rules.portions:
+        for item in range(len(s.case.items)):
+            if s.plan.cargo[visit, item] != 0:
+                carry(s, visit, item, -s.plan.cargo[visit, item])
     unlink(s, visit)
-    queue(s, s.nodes[visit].site)
+    queue(s, s.plan.nodes[visit].site)
 
 
 @inline
 def queue(s: Search, site: int) -> None:
-    if s.site_state[site].pooled != s.turn:
-        s.site_state[site].pooled = s.turn
-        s.pool[s.pool_size] = site
-        s.pool_size += 1
+    move = s.move
+    if s.plan.sites[site].pooled != move.turn:
+        s.plan.sites[site].pooled = move.turn
+        move.pool[move.pool_size] = site
+        move.pool_size += 1
+
+
+@inline
+def note_cut(s: Search, index: int) -> None:
+    """List a trip among those that this iteration has changed."""
+    move = s.move
+    if s.plan.trips[index].ruined != move.turn:
+        s.plan.trips[index].ruined = move.turn
+        move.cut[move.cut_count] = index
+        move.cut_count += 1
 
 
 @step
 def undo(s: Search) -> None:
     """Take back this iteration's edits."""
-    for entry in range(s.journal_size - 1, -1, -1):
-        s.journal_size = entry  # the opposite edit is noted over the one that it cancels
-        change = s.journal[entry]
+    for entry in range(s.move.journal_size - 1, -1, -1):
+        s.move.journal_size = entry  # the opposite edit is noted over the one that it cancels
+        change = s.move.journal[entry]
         if change.action == LINKED:
             unlink(s, change.visit)
         elif change.action == UNLINKED:
             link(s, change.visit, change.other)
-        else:
+        elif change.action == CARRIED:
             carry(s, change.visit, change.other, -change.quantity)
+        else:
+            retype(s, change.visit, change.other)

@@ -1,37 +1,41 @@
-"""Limits on what one trip may meet on its roads."""
+"""The resources that add up over the legs of one trip: risk, road segments and range."""
 
 from emlrp.compiled import inline, step
-from emlrp.search.layout import NONE, Search
+from emlrp.search.state import NONE, Search
 
 
 @inline
 def exposure_limited(s: Search) -> bool:
-    return len(s.most_exposure) > 0
+    return s.travel.most_exposure.shape[1] > 0
 
 
 @step
 def overexposed(s: Search, index: int) -> bool:
-    """Total a trip's exposure anew. True if it passes a limit."""
-    trip, passed = s.trips[index], False
-    for limit in range(len(s.most_exposure)):
-        node, total = s.nodes[trip.head], 0.0
-        for _ in range(trip.size + 1):
-            following = s.nodes[node.next]
-            total += s.exposure[trip.network, limit, node.place, following.place]
+    """Total a trip's exposure anew, and tell whether it passes a limit."""
+    trip, passed = s.plan.trips[index], False
+    for limit in range(s.travel.most_exposure.shape[1]):
+        node, total = s.plan.nodes[trip.head], 0.0
+        for _ in range(trip.stops + 1):
+            following = s.plan.nodes[node.next]
+            total += s.travel.exposure[trip.network, limit, node.place, following.entry]
             node = following
-        s.trip_exposure[index, limit] = total
-        passed |= total > s.most_exposure[limit]
+        s.plan.trip_exposure[index, limit] = total
+        passed |= total > s.travel.most_exposure[trip.kind, limit]
     return passed
 
 
 @step
-def would_overexpose(
-    s: Search, network: int, index: int, before: int, place: int, after: int
-) -> bool:
-    """By calling at a place between two others. `index` is NONE for a new trip."""
-    for limit in range(len(s.most_exposure)):
-        legs = s.exposure[network, limit]
-        rest = 0.0 if index == NONE else s.trip_exposure[index, limit] - legs[before, after]
-        if rest + legs[before, place] + legs[place, after] > s.most_exposure[limit]:
+def would_overexpose(s: Search, kind: int, at: int, start: int, place: int, end: int) -> bool:
+    """Tell whether a call at `place`, on the way from `start` to `end`, would pass a limit.
+
+    The call follows node `at`, which is NONE for a new trip.
+    """
+    for limit in range(s.travel.most_exposure.shape[1]):
+        legs, rest = s.travel.exposure[s.case.kinds[kind].network, limit], 0.0
+        if at != NONE:
+            node = s.plan.nodes[at]
+            rest = s.plan.trip_exposure[node.trip, limit]
+            rest -= legs[start, s.plan.nodes[node.next].entry]
+        if rest + legs[start, place] + legs[place, end] > s.travel.most_exposure[kind, limit]:
             return True
     return False

@@ -1,17 +1,27 @@
-"""Insertion under the relief rules: every limit is hard, and a site may be served in portions."""
+"""Insertion where quantities are decided: limits are hard, and a site may get several visits."""
 
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.cargo import fill, fit, free_slot, set_want
-from emlrp.search.chance import below, uniform
-from emlrp.search.decisions import breach_by, constrained
-from emlrp.search.edits import link
+from emlrp.search.constraints import breach_by, constrained
+from emlrp.search.edits import link, note_cut, remove
 from emlrp.search.exposure import exposure_limited, would_overexpose
-from emlrp.search.fleet import start_trip
-from emlrp.search.insert_whole import BLINK
-from emlrp.search.layout import NONE, Search
-from emlrp.search.timing import retime
+from emlrp.search.fleet import NewTrip, new_trip
+from emlrp.search.loads import fill, fit, free_slot, set_want, start_of
+from emlrp.search.new_trips import (
+    BLINK,
+    Insertion,
+    Terms,
+    after_node,
+    found,
+    node_before,
+    spare_money,
+    try_new_trips,
+)
+from emlrp.search.rationing import estimated_gain, reload
+from emlrp.search.rng import below, uniform
+from emlrp.search.schedule import next_place, retime, visit_time_cost
+from emlrp.search.state import CONSTRAINTS, NONE, Array, Search
 
 NEAR_TRIPS = 5  # are tried, among those that call at this many sites nearby:
 NEAR_SITES = 20
@@ -20,272 +30,244 @@ NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something
 
 
 @step
-def serve(s: Search, site: int, to_floor: bool, alone: bool, share: float) -> None:
-    """Bring a site up to its floor or its demand, as far as the limits allow.
+def serve(s: Search, site: int, levels: Array, alone: bool, share: float) -> None:
+    """Bring a site up to `levels`, as far as the limits allow.
 
-    If `alone`, the first portion starts a trip at random. It is `share` of what the site lacks.
+    The first portion is `share` of what the site lacks. If `alone`, it starts a trip at random.
     """
-    state = s.site_state[site]
-    if not set_want(s, site, to_floor, share):
+    state = s.plan.sites[site]
+    if not set_want(s, site, levels, share):
         return
-    if state.visits and not alone and _top_up(s, site, to_floor):
+    if state.visits and not alone and not s.move.rationing and _top_up(s, site, levels):
         return
-    for _ in range(s.sites[site].slots - state.visits):
-        s.offer = np.inf
-        if alone:
-            depot, kind = random_base(s, site)
-            _try_new_trips(s, site, depot, kind)
-        if s.offer == np.inf:
-            _try_everywhere(s, site)
-        if s.offer == np.inf:
-            return
-        after, visit = s.offer_node, free_slot(s, site)
-        if after == NONE:
-            after = start_trip(s, s.offer_depot, s.offer_kind, s.offer_vehicle, s.offer_trip)
-        link(s, visit, after)
-        fill(s, visit)
-        if s.timed:
-            retime(s)
-        if not set_want(s, site, to_floor, 1.0):
+    for _ in range(s.case.sites[site].slots - state.visits):
+        best = _best_insertion(s, site, alone)
+        if not found(best) or not _insert(s, site, best) or not set_want(s, site, levels, 1.0):
             return
         alone = False
 
 
 @inline
-def _top_up(s: Search, site: int, to_floor: bool) -> bool:
+def _best_insertion(s: Search, site: int, alone: bool) -> Insertion:
+    move = s.move
+    if alone:
+        depot, kind = random_base(s, site)
+        best = _try_depot(s, site, depot, kind, after_node(np.inf, NONE))[0]
+        if found(best):
+            return best
+    best = after_node(0.0 if move.rationing else np.inf, NONE)
+    unloading_share = move.unloading_share
+    for _ in range(1 + (s.rules.unloading and s.rules.partial)):
+        best = _try_everywhere(s, site, best)
+        if found(best):
+            break
+        move.unloading_share = 0.0
+    move.unloading_share = unloading_share
+    return best
+
+
+@inline
+def _insert(s: Search, site: int, best: Insertion) -> bool:
+    """Make a visit and load it. False if it came to nothing, and was taken out again."""
+    visit = free_slot(s, site)
+    link(s, visit, node_before(s, best))
+    node, filled = s.plan.nodes[visit], True
+    if s.move.rationing:
+        note_cut(s, node.trip)
+        reload(s, node.trip)
+    else:
+        filled = fill(s, visit)
+    if s.rules.timed:
+        retime(s)
+    if node.trip != NONE and (not filled or spare_money(s) < 0):
+        remove(s, visit)
+        if s.rules.timed:
+            retime(s)
+    return node.trip != NONE
+
+
+@inline
+def _top_up(s: Search, site: int, levels: Array) -> bool:
     """Add to the visits that a site already has. True if it then wants nothing."""
-    first, may_overdraw, content = s.sites[site].first_slot, s.may_overdraw, False
-    s.may_overdraw = may_overdraw and uniform(s) < 0.25  # no fine is weighed here
-    for visit in range(first, first + s.site_state[site].slots_used):
-        if not content and s.nodes[visit].trip != NONE and fill(s, visit):
-            content = not set_want(s, site, to_floor, 1.0)
-    s.may_overdraw = may_overdraw
+    first, may_overdraw, content = s.case.sites[site].first_slot, s.move.may_overdraw, False
+    s.move.may_overdraw = may_overdraw and uniform(s.rng) < 0.25  # no penalty is weighed here
+    for visit in range(first, first + s.plan.sites[site].slots_used):
+        if not content and s.plan.nodes[visit].trip != NONE and fill(s, visit):
+            content = not set_want(s, site, levels, 1.0)
+    s.move.may_overdraw = may_overdraw
+    if s.plan.stale_count:
+        retime(s)
     return content
 
 
 @step
 def random_base(s: Search, site: int) -> tuple[int, int]:
-    """An open depot, the nearer the likelier, and any kind of vehicle."""
+    """Draw an open depot, the nearer the likelier, and any kind of vehicle."""
     chosen = 0
-    for depot in s.near_depots[site]:
-        if s.opened[depot]:
+    for depot in s.travel.near_depots[site]:
+        if s.task.opened[depot]:
             chosen = depot
-            if uniform(s) < 0.6:
+            if uniform(s.rng) < 0.6:
                 break
-    return chosen, below(s, len(s.kinds))
+    return chosen, below(s.rng, len(s.case.kinds))
 
 
 @inline
-def _try_everywhere(s: Search, site: int) -> None:
-    s.tick += 1
+def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
+    plan, move = s.plan, s.move
+    move.tick += 1
     _note_useful(s, site)
     trips_left = NEAR_TRIPS
-    for neighbour in s.neighbours[site, :NEAR_SITES]:
-        first = s.sites[neighbour].first_slot
-        for visit in range(first, first + s.site_state[neighbour].slots_used):
-            index = s.nodes[visit].trip
-            if index != NONE and s.trips[index].seen != s.tick:
-                s.trips[index].seen = s.tick
+    for neighbour in s.travel.neighbours[site, :NEAR_SITES]:
+        first = s.case.sites[neighbour].first_slot
+        for visit in range(first, first + plan.sites[neighbour].slots_used):
+            index = plan.nodes[visit].trip
+            if index != NONE and plan.trips[index].seen != move.tick:
+                plan.trips[index].seen = move.tick
                 if neighbour != site and _may_take(s, index):
-                    _try_trip(s, site, index)
+                    best = _try_trip(s, site, index, best)
                     trips_left -= 1
-        if trips_left <= 0 and s.offer < np.inf:
+        if trips_left <= 0 and (found(best) or move.rationing):
             break
-    for index in s.cut[: s.cut_count]:
-        _try_if_unseen(s, site, index)
-    nearby = s.offer
-    depots_left = len(s.depots) if s.wide else NEAR_DEPOTS
-    for depot in s.near_depots[site]:
-        if s.opened[depot]:
+    best = _try_unseen(s, site, move.cut[: move.cut_count], best)
+    nearby = found(best)
+    depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS
+    for depot in s.travel.near_depots[site]:
+        if s.task.opened[depot]:
             useful = False
-            for kind in range(len(s.kinds)):
-                useful |= s.useful[kind] and _try_new_trips(s, site, depot, kind)
+            for kind in range(len(s.case.kinds)):
+                if move.useful[kind]:
+                    best, could = _try_depot(s, site, depot, kind, best)
+                    useful |= could
             depots_left -= useful
-            if depots_left <= 0 and s.offer < np.inf:
+            if depots_left <= 0 and (found(best) or move.rationing):
                 break
-    if (
-        s.wide
-        or s.under_way
-        or s.offer == np.inf
-        or (nearby == np.inf and s.trip_count < FEW_TRIPS)
-    ):
-        for index in s.trip_order[: s.trip_count]:
-            _try_if_unseen(s, site, index)
+    thorough = not found(best) or (not nearby and plan.trip_count < FEW_TRIPS)
+    if move.wide or s.rules.under_way or (thorough and not move.rationing):
+        best = _try_unseen(s, site, plan.trip_order[: plan.trip_count], best)
+    return best
 
 
 @inline
-def _try_if_unseen(s: Search, site: int, index: int) -> None:
-    trip = s.trips[index]
-    if trip.seen != s.tick and (trip.size or trip.under_way) and _may_take(s, index):
-        trip.seen = s.tick
-        _try_trip(s, site, index)
+def _try_unseen(s: Search, site: int, trips: Array, best: Insertion) -> Insertion:
+    for index in trips:
+        trip = s.plan.trips[index]
+        if trip.seen != s.move.tick and (trip.stops or trip.under_way) and _may_take(s, index):
+            trip.seen = s.move.tick
+            best = _try_trip(s, site, index, best)
+    return best
 
 
 @inline
 def _note_useful(s: Search, site: int) -> None:
-    """Which kinds of vehicle could bring any of what is wanted, and the least room that takes."""
-    s.least_weight = np.inf if s.partial else 0.0
-    for kind in range(len(s.kinds)):
-        s.useful[kind] = False
-    for item in range(len(s.items)):
-        goods = s.items[item]
-        if s.want[item] > 0:
-            if s.partial:
-                s.least_weight = min(s.least_weight, goods.weight * goods.whole)
+    """Note which kinds of vehicle could bring any of what is wanted, and the least room needed."""
+    move = s.move
+    move.least_weight = np.inf if s.rules.partial else 0.0
+    for kind in range(len(s.case.kinds)):
+        move.useful[kind] = False
+    for item in range(len(s.case.items)):
+        goods = s.case.items[item]
+        if move.want[item] > 0:
+            if s.rules.partial:
+                move.least_weight = min(move.least_weight, goods.weight * goods.whole)
             else:
-                s.least_weight += goods.weight * s.want[item]
-            for kind in range(len(s.kinds)):
-                s.useful[kind] |= s.carries[kind, item] & s.admits[site, kind]
-    s.least_weight *= 1 - 1e-9
+                move.least_weight += goods.weight * move.want[item]
+            for kind in range(len(s.case.kinds)):
+                move.useful[kind] |= s.case.carries[kind, item] & s.case.admits[site, kind]
+    move.least_weight *= 1 - 1e-9
+    if move.rationing or s.rules.pickups:
+        move.least_weight = -np.inf
 
 
 @inline
 def _may_take(s: Search, index: int) -> bool:
-    """A quick test that most full or unsuitable trips fail."""
-    trip = s.trips[index]
-    return (trip.room >= s.least_weight) & s.useful[trip.kind]
+    """Make a quick test that most full or unsuitable trips fail."""
+    trip = s.plan.trips[index]
+    return (trip.room >= s.move.least_weight) & s.move.useful[trip.kind]
 
 
-@inline
-def _surcharge(s: Search, site: int, kind: int, depot: int, index: int) -> float:
-    """What using such a trip adds beyond its detour: the rest of the want, and constraints."""
-    if not s.admits[site, kind]:
-        return np.inf
-    bulk = fit(s, site, kind, depot, index, NONE)
-    if bulk == 0:
-        return np.inf
-    surcharge = s.fine
-    if len(s.switch_cost):
-        surcharge += s.objective_price * s.switch_cost[site, kind]
-    if bulk < s.wanted_bulk * (1 - 1e-9):
-        surcharge += s.split_penalty + (s.wanted_bulk - bulk) * s.sites[site].haul * s.haul_factor
+@step
+def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
+    """Return what a visit on a trip involves beside its position: its load, and constraints."""
+    move, surcharge, limit = s.move, 0.0, np.inf
+    if move.rationing:
+        gain, weight = estimated_gain(s, site, trip, after)
+        surcharge = -gain if gain > 0 else np.inf
+    else:
+        bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE)
+        if bulk < move.wanted_bulk * (1 - 1e-9):
+            if bulk == 0 or (weight < s.rules.min_drop * (1 - 1e-11) and not s.rules.pickups):
+                return Terms(np.inf, 0.0, 0.0)
+            rest = (move.wanted_bulk - bulk) * s.case.sites[site].haul * move.haul_factor
+            surcharge += move.split_penalty + rest
+    if len(s.case.switch_cost):
+        surcharge += s.task.objective_price * s.case.switch_cost[site, trip.kind]
     if constrained(s):
-        breach = breach_by(s, site, kind, depot)
-        if breach > 1e-9 and s.strict:
-            return np.inf
-        if breach < 0:
-            s.gain = np.inf
-        surcharge += breach * s.prices[1]
-    return surcharge
+        breach = breach_by(s, site, trip.kind, trip.depot)
+        if breach > 1e-9 and move.strict:
+            return Terms(np.inf, 0.0, 0.0)
+        limit = np.inf if breach < 0 else limit
+        surcharge += breach * s.penalties.prices[CONSTRAINTS]
+    return Terms(surcharge, limit, weight * move.unloading_share)
+
+
+@step
+def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
+    """Try each position in a trip."""
+    plan, trip, place = s.plan, s.plan.trips[index], s.case.sites[site].place
+    at, start = np.int64(trip.head), start_of(s, index)
+    terms = Terms(0.0, np.inf, 0.0) if s.rules.pickups else _terms(s, site, start, at)
+    if terms.surcharge >= best.cost and not s.rules.pickups:
+        return best
+    outward, inward = (
+        s.travel.distance[trip.network, place],
+        s.travel.distance_to[trip.network, place],
+    )
+    affordable = spare_money(s)
+    for _ in range(trip.stops + 1):
+        node, end = plan.nodes[at], next_place(s, at, site)
+        if s.rules.pickups:
+            terms = _terms(s, site, start, at)
+        money = trip.rate * (inward[node.place] + outward[end] - plan.nodes[node.next].leg)
+        cost, ceiling = s.move.cost_weight * money, min(best.cost - terms.surcharge, terms.limit)
+        if cost < ceiling and money <= affordable:
+            if s.rules.timed:
+                cost += visit_time_cost(s, site, at, end, terms.weight)
+            if (
+                cost < ceiling
+                and uniform(s.rng) > BLINK
+                and not (
+                    exposure_limited(s)
+                    and would_overexpose(s, trip.kind, at, node.place, place, end)
+                )
+            ):
+                best = after_node(cost + terms.surcharge, at)
+        at = node.next
+    return best
 
 
 @inline
-def _delay_cost(
-    s: Search, site: int, arrival: float, push: float, behind: float, finish: float
-) -> float:
-    """What the time objectives lose when a visit at `arrival` delays the rest of a day."""
-    later = max(0.0, arrival - s.site_state[site].last_arrival)
-    cost = s.steer[1] * (s.sites[site].priority * later + push * behind)
-    if s.steer[2] > 0:
-        pushed = max(arrival, finish + push if behind > 0 else finish)
-        cost += s.steer[2] * (max(pushed, s.horizon) - max(finish, s.horizon))
-    return cost
-
-
-@step
-def _try_trip(s: Search, site: int, index: int) -> None:
-    trip = s.trips[index]
-    surcharge = _surcharge(s, site, trip.kind, trip.depot, index)
-    if surcharge >= s.offer:
-        return
-    details, pace, rate = s.sites[site], s.kinds[trip.kind].pace, s.steer[0] * trip.rate
-    outward, inward = (
-        s.distance[trip.network, details.place],
-        s.distance_to[trip.network, details.place],
-    )
-    onward, toward = s.time[trip.network, details.place], s.time_to[trip.network, details.place]
-    ceiling, latest = min(s.offer - surcharge, s.gain), details.latest
-    at = trip.head
-    for _ in range(trip.size + 1):
-        node = s.nodes[at]
-        following = s.nodes[node.next]
-        cost = rate * (inward[node.place] + outward[following.place] - following.leg)
-        if s.timed and cost < ceiling:
-            arrival = max(s.times[at].leave + pace * toward[node.place], details.earliest)
-            reach, times = (
-                arrival + details.service + pace * onward[following.place],
-                s.times[node.next],
-            )
-            if arrival > latest or reach > times.due:
-                cost = np.inf
-            else:
-                push, finish = max(0.0, reach - times.arrival), s.vehicles[trip.vehicle].finish
-                cost += _delay_cost(s, site, arrival, push, times.behind, finish)
-        if cost < ceiling and exposure_limited(s):
-            legs = node.place, details.place, following.place
-            cost = np.inf if would_overexpose(s, trip.network, index, *legs) else cost
-        if cost < ceiling and uniform(s) > BLINK:
-            ceiling, s.offer, s.offer_node = cost, cost + surcharge, at
-        at = node.next
-
-
-@step
-def _try_new_trips(s: Search, site: int, depot: int, kind: int) -> bool:
-    """Try a trip to this site alone, on each vehicle. False if the depot could send none."""
-    if not s.bases[kind, depot]:
-        return False
-    details, place = s.kinds[kind], s.sites[site].place
-    way = s.distance_to[details.network, place, depot] + s.distance[details.network, place, depot]
-    weight = s.steer[0] * (1.0 if s.favoured in (NONE, kind) else 4.0)
-    travel, fixed = weight * details.rate * way, weight * s.fixed_share * details.fixed
-    if travel >= s.offer and not constrained(s):
-        return True
-    if exposure_limited(s) and would_overexpose(s, details.network, NONE, depot, place, depot):
-        return False
-    surcharge = _surcharge(s, site, kind, depot, NONE)
-    if not travel + surcharge < s.offer:
-        return surcharge < np.inf
-    index = s.depot_state[depot].first_vehicle if details.trips > 1 else NONE
-    while index != NONE:
-        vehicle = s.vehicles[index]
-        if vehicle.kind == kind and 0 < vehicle.trips < details.trips:
-            _try_departure(s, site, depot, kind, index, NONE, travel, surcharge)
-            after_trip = vehicle.first_trip if s.timed else NONE
-            while after_trip != NONE:
-                _try_departure(s, site, depot, kind, index, after_trip, travel, surcharge)
-                after_trip = s.trips[after_trip].next_trip
-        index = vehicle.next_vehicle
-    if s.in_use[kind] < s.fleet[kind]:
-        _try_departure(s, site, depot, kind, NONE, NONE, travel + fixed, surcharge)
-    return True
-
-
-@step
-def _try_departure(
-    s: Search,
-    site: int,
-    depot: int,
-    kind: int,
-    vehicle: int,
-    after_trip: int,
-    cost: float,
-    surcharge: float,
-) -> None:
-    if s.timed:
-        details, target = s.kinds[kind], s.sites[site]
-        ready, due, behind, finish = details.ready, details.shift, 0.0, 0.0
-        if vehicle != NONE:
-            day = s.vehicles[vehicle]
-            due, behind, finish = day.due, day.behind, day.finish
-        if after_trip != NONE:
-            times = s.times[s.trips[after_trip].head]
-            ready, due, behind = times.arrival, times.due, times.behind
-        out = (
-            s.depots[depot].load_time
-            + details.pace * s.time_to[details.network, target.place, depot]
-        )
-        arrival = max(ready + out, target.earliest)
-        back = (
-            arrival + target.service + details.pace * s.time[details.network, target.place, depot]
-        )
-        if arrival > target.latest or back > due:
-            return
-        cost += _delay_cost(s, site, arrival, back - ready, behind, finish)
-    if cost < s.gain and cost + surcharge < s.offer and uniform(s) > BLINK:
-        s.offer, s.offer_node = cost + surcharge, NONE
-        s.offer_depot, s.offer_kind, s.offer_vehicle, s.offer_trip = (
-            depot,
-            kind,
-            vehicle,
-            after_trip,
-        )
+def _try_depot(
+    s: Search, site: int, depot: int, kind: int, best: Insertion
+) -> tuple[Insertion, bool]:
+    """Try new trips from a depot. Also return whether the depot could send anything."""
+    details, move, useful = s.case.kinds[kind], s.move, False
+    if not (s.case.bases[kind, depot] or details.roams) or not s.case.admits[site, kind]:
+        return best, False
+    if not (move.rationing or s.rules.open_ends or constrained(s)):
+        place = s.case.sites[site].place
+        way = s.travel.distance_to[details.network, place, depot]
+        way += s.travel.distance[details.network, place, depot]
+        if move.cost_weight * details.rate * way >= best.cost:
+            return best, True
+    waves = len(s.case.waves)
+    first = below(s.rng, waves) if waves > 1 else 0
+    for count in range(waves):
+        wave = (first + count) % waves if waves > 1 else 0
+        if s.case.restocked[depot, wave]:
+            start = new_trip(depot, kind, NONE, NONE, wave, 0)
+            terms = _terms(s, site, start, NONE)
+            useful |= terms.surcharge < np.inf
+            if terms.surcharge < best.cost or (s.rules.open_ends and terms.surcharge < np.inf):
+                best = try_new_trips(s, site, start, terms, best)
+    return best, useful

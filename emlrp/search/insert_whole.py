@@ -1,56 +1,75 @@
-"""Insertion under the classic rules: one visit a site, and capacities that bend at a price.
+"""Insertion where each site gets its whole need in one visit, and limits may be passed at a price.
 
-The loops over positions have no branches: a mispredicted one costs as much as several positions.
+Without schedules the loops over positions have no branches, since a mispredicted one costs as
+much as several positions.
 """
 
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.chance import below
-from emlrp.search.edits import link
-from emlrp.search.excess import excess_added
-from emlrp.search.fleet import start_trip
-from emlrp.search.layout import NONE, Search
+from emlrp.search.edits import link, note_cut, retype
+from emlrp.search.fleet import new_trip
+from emlrp.search.needs import excess_added
+from emlrp.search.new_trips import (
+    BLINK,
+    Insertion,
+    Terms,
+    after_node,
+    found,
+    node_before,
+    try_new_trips,
+)
 from emlrp.search.protection import WEIGHT, guard_loads, protected, reserve_added
+from emlrp.search.rng import below, uniform
+from emlrp.search.schedule import retime, visit_time_cost
+from emlrp.search.state import DEPOT_OVERLOAD, NONE, OVERLOAD, Search
 
 NEAR = 10  # positions beside this many neighbours are tried
-BLINK = 0.01  # the chance of overlooking a position
+NEAR_TIMED = 20
+HUGE = 1e300
 
 
 @step
 def list_openings(s: Search) -> None:
     """List the nodes of the trips that this iteration has cut, since they have room."""
-    s.opening_count = 0
-    for index in s.cut[: s.cut_count]:
-        at = s.trips[index].head
-        for _ in range(s.trips[index].size + (s.trips[index].size > 0)):
-            s.openings[s.opening_count] = at
-            s.opening_count += 1
-            at = s.nodes[at].next
+    move = s.move
+    move.opening_count = 0
+    for index in move.cut[: move.cut_count]:
+        trip = s.plan.trips[index]
+        at = trip.head
+        for _ in range(trip.stops + (trip.stops > 0)):
+            _open(s, at)
+            at = s.plan.nodes[at].next
+
+
+@inline
+def _open(s: Search, node: int) -> None:
+    s.move.openings[s.move.opening_count] = node
+    s.move.opening_count += 1
 
 
 @inline
 def _depot_penalty(s: Search, depot: int, weight: float, rise: float) -> float:
     if rise > 0:
-        weight += reserve_added(s, s.depot_guards[depot, WEIGHT], rise)
-    return s.prices[1] * excess_added(s.depot_state[depot].room, weight)
+        weight += reserve_added(s, s.reserves.depots[depot, WEIGHT], rise)
+    return s.penalties.prices[DEPOT_OVERLOAD] * excess_added(s.plan.depots[depot].room, weight)
 
 
 @inline
 def _penalty(s: Search, index: int, weight: float, rise: float) -> float:
-    trip = s.trips[index]
+    trip = s.plan.trips[index]
     penalty = _depot_penalty(s, trip.depot, weight, rise)
     if rise > 0:
-        weight += reserve_added(s, s.trip_guards[index, WEIGHT], rise)
-    return penalty + s.prices[0] * excess_added(trip.room, weight)
+        weight += reserve_added(s, s.reserves.trips[index, WEIGHT], rise)
+    return penalty + s.penalties.prices[OVERLOAD] * excess_added(trip.room, weight)
 
 
 @inline
-def _detour(s: Search, place: int, after: int) -> float:
-    node = s.nodes[after]
-    following = s.nodes[node.next]
-    way = s.distance_to[0, place, node.place] + s.distance[0, place, following.place]
-    return s.kinds[0].rate * (way - following.leg)
+def _detour(s: Search, network: int, place: int, after: int) -> float:
+    node = s.plan.nodes[after]
+    following = s.plan.nodes[node.next]
+    way = s.travel.distance_to[network, place, node.place]
+    return way + s.travel.distance[network, place, following.place] - following.leg
 
 
 @inline
@@ -63,53 +82,158 @@ def insert_whole(s: Search, site: int, alone: bool) -> None:
     """Put a site where it adds least or, if `alone` and a vehicle is free, on a new trip."""
     if protected(s):
         guard_loads(s)
-    spare = s.in_use[0] < s.fleet[0]
-    best, after = (np.inf, NONE) if alone and spare else _best_position(s, site)
-    place, weight, kind = s.sites[site].place, s.site_state[site].weight, s.kinds[0]
-    base = NONE
-    for depot in s.near_depots[site, : len(s.depots) * spare]:
-        way = s.distance[0, place, depot] + s.distance_to[0, place, depot]
-        cost = kind.fixed + kind.rate * way
-        if cost >= best:
-            break
-        if s.opened[depot]:
-            cost += _depot_penalty(s, depot, weight, s.site_state[site].rise)
-            if cost < best:
-                best, base = cost, depot
-    if base != NONE:
-        after = s.openings[s.opening_count] = start_trip(s, base, 0, NONE, NONE)
-        s.opening_count += 1
-    if after == NONE:
+    best = after_node(np.inf, NONE)
+    if alone:
+        best = _best_new_trip(s, site, best)
+    if not found(best):
+        cost, after = _best_plain_position(s, site) if s.rules.plain else _best_position(s, site)
+        best = _best_new_trip(s, site, after_node(cost, after))
+    if not found(best):
         return
+    after = node_before(s, best)
+    if best.after == NONE:
+        _open(s, after)
     link(s, site, after)
-    s.openings[s.opening_count] = site
-    s.opening_count += 1
+    _open(s, site)
+    if s.rules.timed:
+        retime(s)
+    elif s.rules.retypes:
+        note_cut(s, s.plan.nodes[site].trip)
+        if s.plan.trips[s.plan.nodes[site].trip].room < 0:
+            choose_kind(s, s.plan.nodes[site].trip)
 
 
 @inline
-def _best_position(s: Search, site: int) -> tuple[float, int]:
-    place, weight, rise = s.sites[site].place, s.site_state[site].weight, s.site_state[site].rise
+def _best_new_trip(s: Search, site: int, best: Insertion) -> Insertion:
+    place, state = s.case.sites[site].place, s.plan.sites[site]
+    for kind in range(len(s.case.kinds)):
+        details = s.case.kinds[kind]
+        single = details.trips == 1
+        if (single and s.plan.in_use[kind] >= s.task.fleet[kind]) or not s.case.admits[site, kind]:
+            continue
+        overload = excess_added(details.capacity, max(state.weight, state.collected))
+        penalty = s.penalties.prices[OVERLOAD] * overload
+        least = penalty + single * s.move.fixed_share * details.fixed
+        for depot in s.travel.near_depots[site]:
+            way = s.travel.distance[details.network, place, depot]
+            way += s.travel.distance_to[details.network, place, depot]
+            if least + details.rate * way >= best.cost and len(s.travel.distance) == 1:
+                break
+            if s.task.opened[depot] and s.case.bases[kind, depot]:
+                terms = Terms(
+                    penalty + _depot_penalty(s, depot, state.weight, state.rise), HUGE, 0.0
+                )
+                best = try_new_trips(s, site, new_trip(depot, kind, NONE, NONE, 0, 0), terms, best)
+    return best
+
+
+@inline
+def _best_plain_position(s: Search, site: int) -> tuple[float, int]:
+    """Return the cheapest position where there is one kind of vehicle and no schedule."""
+    plan, move, rate = s.plan, s.move, s.case.kinds[0].rate
+    place, weight, rise = s.case.sites[site].place, plan.sites[site].weight, plan.sites[site].rise
     best, after = np.inf, NONE
-    blink = below(s, int(1 / BLINK))
-    for rank in range(s.opening_count):
-        at = s.openings[rank]
-        cost = _penalty(s, s.nodes[at].trip, weight, rise) + _detour(s, place, at)
-        best, after = _better(best, after, cost + 1e300 * (rank == blink), at)
-    for rank in range(1, min(NEAR, s.neighbours.shape[1])):
-        at = s.neighbours[site, rank]
-        node = s.nodes[at]
-        penalty = _penalty(s, max(node.trip, 0), weight, rise) + 1e300 * (node.trip == NONE)
-        best, after = _better(best, after, penalty + _detour(s, place, at), at)
+    blink = below(s.rng, int(1 / BLINK))
+    for rank in range(move.opening_count):
+        at = move.openings[rank]
+        cost = _penalty(s, plan.nodes[at].trip, weight, rise) + rate * _detour(s, 0, place, at)
+        best, after = _better(best, after, cost + HUGE * (rank == blink), at)
+    for rank in range(1, min(NEAR, s.travel.neighbours.shape[1])):
+        at = s.travel.neighbours[site, rank]
+        index, previous = plan.nodes[at].trip, plan.nodes[at].previous
+        penalty = _penalty(s, max(index, 0), weight, rise) + HUGE * (index == NONE)
+        best, after = _better(best, after, penalty + rate * _detour(s, 0, place, at), at)
         best, after = _better(
-            best, after, penalty + _detour(s, place, node.previous), node.previous
+            best, after, penalty + rate * _detour(s, 0, place, previous), previous
         )
-    if best >= 1e300:
+    if best >= HUGE:
         best, after = np.inf, NONE
-    if s.wide or after == NONE:
-        for index in s.trip_order[: s.trip_count]:
-            head = s.trips[index].head
-            penalty = _penalty(s, index, weight, rise) + 1e300 * (s.trips[index].size == 0)
-            last = s.nodes[head].previous
-            best, after = _better(best, after, penalty + _detour(s, place, head), head)
-            best, after = _better(best, after, penalty + _detour(s, place, last), last)
+    if move.wide or after == NONE:
+        for index in plan.trip_order[: plan.trip_count]:
+            head = plan.trips[index].head
+            penalty = _penalty(s, index, weight, rise) + HUGE * (plan.trips[index].stops == 0)
+            last = plan.nodes[head].previous
+            best, after = _better(best, after, penalty + rate * _detour(s, 0, place, head), head)
+            best, after = _better(best, after, penalty + rate * _detour(s, 0, place, last), last)
+    return (best, after) if best < HUGE else (np.inf, NONE)
+
+
+@step
+def _best_position(s: Search, site: int) -> tuple[float, int]:
+    """Return the cheapest position beside a neighbour, or in a trip that was cut."""
+    plan, move = s.plan, s.move
+    move.tick += 1
+    best, after = np.inf, NONE
+    for at in s.travel.neighbours[site, 1 : NEAR_TIMED if s.rules.timed else NEAR]:
+        if plan.nodes[at].trip != NONE:
+            best, after = _try_position(s, site, at, best, after)
+            best, after = _try_position(s, site, plan.nodes[at].previous, best, after)
+    for at in move.openings[: move.opening_count]:
+        if plan.nodes[at].trip != NONE:
+            best, after = _try_position(s, site, at, best, after)
+    if move.wide or after == NONE:
+        for index in plan.trip_order[: plan.trip_count]:
+            at = plan.trips[index].head
+            for _ in range(plan.trips[index].stops + (plan.trips[index].stops > 0)):
+                best, after = _try_position(s, site, at, best, after)
+                at = plan.nodes[at].next
     return best, after
+
+
+@inline
+def _try_position(s: Search, site: int, at: int, best: float, after: int) -> tuple[float, int]:
+    index = s.plan.nodes[at].trip
+    trip = s.plan.trips[index]
+    cost = trip.rate * _detour(s, trip.network, s.case.sites[site].place, at)
+    if cost < best:
+        cost += _position_penalty(s, site, at, best - cost)
+        if cost < best and uniform(s.rng) > BLINK:
+            return cost, at
+    return best, after
+
+
+@step
+def _position_penalty(s: Search, site: int, at: int, enough: float) -> float:
+    """Return what a visit after a node costs beside its detour, or anything from `enough` up."""
+    node, state = s.plan.nodes[at], s.plan.sites[site]
+    trip = s.plan.trips[node.trip]
+    if not s.case.admits[site, trip.kind]:
+        return np.inf
+    penalty = _penalty(s, node.trip, state.weight, state.rise)
+    if s.rules.pickups:
+        peaks = s.plan.loads[at]
+        added = max(state.weight + peaks.peak_before, state.collected + peaks.peak_after)
+        penalty = s.penalties.prices[OVERLOAD] * excess_added(trip.room, added - trip.surge)
+        penalty += _depot_penalty(s, trip.depot, state.weight, 0.0)
+    elif s.rules.retypes and trip.room < state.weight:
+        if trip.seen != s.move.tick:
+            trip.seen, trip.price = s.move.tick, _best_kind(s, node.trip, state.weight)[0]
+        penalty += trip.price
+    if s.rules.timed and penalty < enough:
+        penalty += visit_time_cost(s, site, at, s.plan.nodes[node.next].place, 0.0)
+    return penalty
+
+
+@step
+def _best_kind(s: Search, index: int, weight: float) -> tuple[float, int]:
+    """Return the change in cost, never above 0, of a trip's best kind if it took more weight."""
+    trip = s.plan.trips[index]
+    old, price = s.case.kinds[trip.kind], s.penalties.prices[OVERLOAD]
+    best, chosen = 0.0, np.int64(trip.kind)
+    for kind in range(len(s.case.kinds)):
+        new = s.case.kinds[kind]
+        cost = new.fixed - old.fixed + (new.rate - old.rate) * trip.length
+        cost += price * excess_added(trip.room - weight, old.capacity - new.capacity)
+        free = s.plan.in_use[kind] < s.task.fleet[kind] and s.case.bases[kind, trip.depot]
+        if cost < best and free:
+            best, chosen = cost, kind  # type: ignore[assignment]
+    return best, chosen  # type: ignore[return-value]
+
+
+@step
+def choose_kind(s: Search, index: int) -> None:
+    """Give a trip the kind of vehicle, among those that are free, on which it costs least."""
+    if s.plan.trips[index].stops:
+        change, kind = _best_kind(s, index, 0.0)
+        if change < 0:
+            retype(s, index, kind)

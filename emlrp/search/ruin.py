@@ -1,37 +1,97 @@
-"""Removes strings of neighbouring visits (Christiaens and Vanden Berghe's SISR)."""
+"""The first half of a move: take part of the plan apart.
+
+Most moves remove strings of neighbouring visits, as in Christiaens and Vanden Berghe's slack
+induction by string removals (2020). Some move a whole trip, or free a whole vehicle.
+"""
+
+import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.chance import below, uniform
-from emlrp.search.edits import remove
-from emlrp.search.layout import NONE, Search
+from emlrp.search.edits import link, note_cut, queue, remove
+from emlrp.search.fleet import NewTrip, listing, new_trip, start_trip
+from emlrp.search.insert_portions import random_base
+from emlrp.search.loads import fill
+from emlrp.search.needs import lacks
+from emlrp.search.rng import below, uniform
+from emlrp.search.schedule import retime
+from emlrp.search.state import NONE, Search
 
 MEAN_REMOVED = 8
 MEAN_REMOVED_SPLIT = 5  # a split site brings several insertions with it
 LONGEST = 10
+# The chances, in one iteration, of moving a whole trip, of freeing a vehicle, and of clearing
+# sites of all their visits.
+MOVE_TRIP, FREE_VEHICLE, MERGE = 0.08, 0.02, 0.2
 
 
 @step
-def remove_strings(s: Search, seed: int) -> None:
+def ruin(s: Search, seed: int) -> None:
+    """Remove visits around a site, and queue the sites to serve again."""
+    move, rng = s.move, s.rng
+    if move.short_count and uniform(rng) < 0.2:
+        seed = _short_site(s)
+    visit = s.case.sites[seed].first_slot + below(rng, s.plan.sites[seed].slots_used)
+    draw, strings = uniform(rng), True
+    if s.plan.nodes[visit].trip != NONE:
+        if draw < MOVE_TRIP:
+            _move_trip(s, visit)
+            strings = uniform(rng) < 0.5
+        elif s.rules.repeats and draw > 1 - FREE_VEHICLE and _few_visits_a_vehicle(s):
+            _free_vehicle(s, visit)
+            if move.rationing and uniform(rng) < 0.5:
+                # The vehicle is offered to another area first.
+                seed, strings = s.task.seeds[below(rng, len(s.task.seeds))], False
+                move.pool_size = 0
+                _queue_short_sites(s, seed, 25)
+    if strings:
+        _remove_strings(s, seed)
+    if s.rules.split and uniform(rng) < MERGE:
+        _remove_other_visits(s)
+    if s.rules.timed:
+        retime(s)
+    if move.short_count:
+        _queue_short_sites(s, seed, 1 + below(rng, 10))
+        for _ in range(below(rng, 4)):
+            queue(s, _short_site(s))
+
+
+@inline
+def _short_site(s: Search) -> int:
+    return s.move.short[below(s.rng, s.move.below_floor_count or s.move.short_count)]
+
+
+@inline
+def _few_visits_a_vehicle(s: Search) -> bool:
+    """Draw whether to free a vehicle. That is slow and seldom pays where vehicles are busy."""
+    return uniform(s.rng) * s.plan.visit_count < 20 * s.plan.vehicle_count
+
+
+@step
+def _queue_short_sites(s: Search, seed: int, count: int) -> None:
+    """Let those of a site's nearest neighbours that go short compete for what was freed."""
+    for site in s.travel.neighbours[seed, :count]:
+        if lacks(s, site, False) if s.rules.portions else s.plan.nodes[site].trip == NONE:
+            queue(s, site)
+
+
+@step
+def _remove_strings(s: Search, seed: int) -> None:
     """Take one string out of each of a few trips that pass near a site."""
-    longest = min(LONGEST, max(1.0, s.visit_count / max(1, s.used_trips)))
-    strings = (
-        int(
-            uniform(s) * (4 * (MEAN_REMOVED_SPLIT if s.split else MEAN_REMOVED) / (1 + longest) - 1)
-        )
-        + 1
-    )
-    for site in s.neighbours[seed]:
-        first, slots = s.sites[site].first_slot, s.site_state[site].slots_used
-        start = below(s, slots) if slots > 1 else 0
+    plan, rng = s.plan, s.rng
+    longest = min(LONGEST, max(1.0, plan.visit_count / max(1, plan.used_trips)))
+    mean = MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED
+    strings = int(uniform(rng) * (4 * mean / (1 + longest) - 1)) + 1
+    for site in s.travel.neighbours[seed]:
+        first, slots = s.case.sites[site].first_slot, plan.sites[site].slots_used
+        start = below(rng, slots) if slots > 1 else 0
         for slot in range(start, start + slots):
             visit = first + (slot if slot < slots else slot - slots)
-            index = s.nodes[visit].trip
-            if index == NONE or s.trips[index].ruined == s.turn:
+            index = plan.nodes[visit].trip
+            if index == NONE or plan.trips[index].ruined == s.move.turn:
                 continue
-            s.trips[index].ruined = s.turn
-            s.cut[s.cut_count] = index
-            s.cut_count += 1
-            _remove_string(s, visit, int(uniform(s) * min(s.trips[index].size, longest + 2)) + 1)
+            note_cut(s, index)
+            length = int(uniform(rng) * min(plan.trips[index].stops, longest + 2)) + 1
+            _remove_string(s, visit, length)
             strings -= 1
             if strings == 0:
                 return
@@ -40,46 +100,132 @@ def remove_strings(s: Search, seed: int) -> None:
 @inline
 def _remove_string(s: Search, visit: int, length: int) -> None:
     """Remove `length` visits around one. Half the time, a run in their middle stays."""
-    trip = s.trips[s.nodes[visit].trip]
-    kept = 0
-    if 1 < length < trip.size and uniform(s) < 0.5:
-        kept = trip.size - length if uniform(s) < 0.7 else 1 + below(s, trip.size - length)
+    nodes, rng = s.plan.nodes, s.rng
+    trip, kept = s.plan.trips[nodes[visit].trip], 0
+    if 1 < length < trip.stops and uniform(rng) < 0.5:
+        kept = trip.stops - length if uniform(rng) < 0.7 else 1 + below(rng, trip.stops - length)
     first = last = visit
-    backwards = below(s, length + kept)
+    backwards = below(rng, length + kept)
     for _ in range(length + kept - 1):
-        at_start, at_end = s.nodes[first].previous == trip.head, s.nodes[last].next == trip.head
+        at_start, at_end = nodes[first].previous == trip.head, nodes[last].next == trip.head
         if at_end or (backwards > 0 and not at_start):
-            first = s.nodes[first].previous
+            first = nodes[first].previous
             backwards -= 1
         else:
-            last = s.nodes[last].next
-    gap = 1 + below(s, length - 1) if kept else length
+            last = nodes[last].next
+    gap = 1 + below(rng, length - 1) if kept else length
     for position in range(length + kept):
-        following = s.nodes[first].next
+        following = nodes[first].next
         if position < gap or position >= gap + kept:
             remove(s, first)
         first = following
 
 
 @step
-def remove_other_visits(s: Search) -> None:
+def _remove_other_visits(s: Search) -> None:
     """Clear some queued sites of their other visits, so that split deliveries can merge."""
-    for position in range(s.pool_size):
-        site = s.pool[position]
-        state, first = s.site_state[site], s.sites[site].first_slot
+    for position in range(s.move.pool_size):
+        site = s.move.pool[position]
+        state, first = s.plan.sites[site], s.case.sites[site].first_slot
         if state.visits == 0:
             continue
         for visit in range(first, first + state.slots_used):
-            if s.nodes[visit].trip != NONE and below(s, state.visits) < 3:
+            if s.plan.nodes[visit].trip != NONE and below(s.rng, state.visits) < 3:
+                note_cut(s, s.plan.nodes[visit].trip)
                 remove(s, visit)
 
 
 @step
-def remove_vehicle(s: Search, visit: int) -> None:
+def _free_vehicle(s: Search, visit: int) -> None:
     """Free the vehicle that makes a visit, so that it can be saved or based elsewhere."""
-    index = s.vehicles[s.trips[s.nodes[visit].trip].vehicle].first_trip
+    plan = s.plan
+    index = plan.vehicles[plan.trips[plan.nodes[visit].trip].vehicle].first_trip
     while index != NONE:
-        trip = s.trips[index]
-        while trip.size:
-            remove(s, s.nodes[trip.head].next)
+        trip = plan.trips[index]
+        while trip.stops:
+            remove(s, plan.nodes[trip.head].next)
         index = trip.next_trip
+
+
+@step
+def _move_trip(s: Search, visit: int) -> None:
+    """Move a visit's trip to another depot or vehicle. What no longer fits goes to the pool."""
+    plan, move, rng = s.plan, s.move, s.rng
+    trip = plan.trips[plan.nodes[visit].trip]
+    size = trip.stops
+    if size > len(move.string):
+        return
+    depot, kind = random_base(s, plan.nodes[visit].site)
+    if not s.rules.plain and uniform(rng) < 0.5:
+        depot = trip.depot
+    if not (s.case.bases[kind, depot] or s.case.kinds[kind].roams) or not s.task.opened[depot]:
+        return
+    for position in range(size):
+        moved = move.string[position] = plan.nodes[trip.head].next
+        for item in range(len(s.case.items)):
+            move.string_cargo[position, item] = plan.cargo[moved, item]
+        remove(s, moved)
+    new = _random_start(s, depot, kind, trip.period)
+    free = plan.in_use[kind] < s.task.fleet[kind] and s.case.bases[kind, depot]
+    if new.vehicle == NONE and not free:
+        return
+    head, entry = start_trip(s, new), _best_entry(s, size, depot, kind)
+    backwards = s.rules.chained and uniform(rng) < 0.5
+    for count in range(size):
+        position = (entry + size - 1 - count if backwards else entry + count) % size
+        for item in range(len(s.case.items)):
+            move.want[item] = move.string_cargo[position, item]
+        if s.case.admits[plan.nodes[move.string[position]].site, kind]:
+            append(s, move.string[position], head)
+    if s.rules.portions:
+        note_cut(s, plan.nodes[head].trip)
+
+
+@step
+def append(s: Search, visit: int, head: int) -> None:
+    """Make a visit at the end of a trip, with as much of what is wanted as fits, if any does."""
+    link(s, visit, s.plan.nodes[head].previous)
+    if s.rules.portions and not fill(s, visit) and s.plan.nodes[visit].trip != NONE:
+        remove(s, visit)
+
+
+@inline
+def _best_entry(s: Search, size: int, depot: int, kind: int) -> int:
+    """Return the position in the string at which the depot joins its ring most cheaply."""
+    if s.rules.timed and uniform(s.rng) < 0.5:
+        return 0
+    distance, string = s.travel.distance[s.case.kinds[kind].network], s.move.string
+    best, entry, last = np.inf, 0, s.plan.nodes[string[size - 1]].place
+    for position in range(size):
+        first = s.plan.nodes[string[position]].place
+        detour = distance[last, depot] + distance[depot, first] - distance[last, first]
+        if detour < best:
+            best, entry = detour, position
+        last = first
+    return entry
+
+
+@inline
+def _random_start(s: Search, depot: int, kind: int, period: int) -> NewTrip:
+    """Draw a vehicle with a trip to spare, or a new one, and a place in its day."""
+    plan, rng, chosen, after_trip = s.plan, s.rng, NONE, NONE
+    options = int(plan.in_use[kind] < s.task.fleet[kind])
+    index = plan.depots[listing(s, depot, kind)].first_vehicle if s.rules.repeats else NONE
+    while index != NONE:
+        vehicle = plan.vehicles[index]
+        if vehicle.kind == kind and 0 < vehicle.trips < s.case.kinds[kind].trips:
+            options += 1
+            if below(rng, options) == 0:
+                chosen = index
+        index = vehicle.next_vehicle
+    if chosen != NONE and s.rules.timed:
+        for _ in range(below(rng, plan.vehicles[chosen].trips + 1)):
+            first = after_trip == NONE
+            after_trip = (
+                plan.vehicles[chosen].first_trip if first else plan.trips[after_trip].next_trip
+            )
+    wave = below(rng, len(s.case.waves)) if len(s.case.waves) > 1 else 0
+    if period:
+        period = below(rng, period + 1)
+        period *= s.case.periods[kind, period] < s.case.kinds[kind].shift
+    return new_trip(depot, kind, chosen, after_trip, wave, period)

@@ -1,47 +1,75 @@
 """Two views of a plan: the energy that annealing follows, and the rank that picks the best."""
 
 from emlrp.compiled import inline, step
-from emlrp.search.edits import update_last_arrival
-from emlrp.search.layout import NONE, Record, Search
-from emlrp.search.overdraft import in_overdraft
+from emlrp.search.depot_penalties import in_overdraft
+from emlrp.search.edits import real_time, update_last_arrival
+from emlrp.search.new_trips import spare_money
 from emlrp.search.protection import guard_loads, protected
+from emlrp.search.state import (
+    CONSTRAINTS,
+    DEPOT_OVERLOAD,
+    NONE,
+    OVERLOAD,
+    SHORTAGE,
+    TIME_WARP,
+    Record,
+    Search,
+)
 
 TIE = 1e-10  # totals within this share of each other are equal
+TIME_TOLERANCE = 1e-7  # minutes
 
 
 @inline
-def classic_energy(s: Search) -> float:
-    if protected(s):
-        guard_loads(s)
-    return s.travel + s.fixed + s.prices[0] * s.overload + s.prices[1] * s.depot_overload
+def whole_energy(s: Search) -> float:
+    """Return the cost and the penalties of the visits that are made, with whole visits."""
+    totals, prices = s.totals, s.penalties.prices
+    penalty = prices[OVERLOAD] * totals.overload + prices[DEPOT_OVERLOAD] * totals.depot_overload
+    return (
+        totals.travel + totals.fixed + totals.hire + penalty + prices[TIME_WARP] * totals.time_warp
+    )
 
 
 @inline
-def shortfall(s: Search) -> float:
-    return s.missing + 0.5 * s.deficit
+def steered_shortage(s: Search) -> float:
+    return s.totals.shortage + s.task.deficit_worth * s.totals.deficit
+
+
+@inline
+def breach(s: Search) -> float:
+    """Return by how much the user's constraints and `max_cost` are broken."""
+    excess = -spare_money(s)
+    return s.totals.broken + (1e-6 + excess / (excess + s.rules.max_cost) if excess > 0 else 0.0)
 
 
 @step
 def energy(s: Search) -> float:
-    """The objective, steered, plus the price of each fault. It also brings `latest` up to date."""
-    if not s.relief:
-        classic_energy(s)
-        if s.overload < s.dust:
-            s.overload = 0.0
-        if s.depot_overload < s.dust:
-            s.depot_overload = 0.0
-        return classic_energy(s)
-    if s.broken < 1e-9:
-        s.broken = 0.0
-    value = s.steer[0] * (s.travel + s.fixed + s.shortage) + s.steer[1] * s.arrival
-    value += s.objective_price * s.switching + s.fined
-    if s.aim[2] > 0:
-        s.latest = overtime = 0.0
-        for index in s.vehicle_order[: s.vehicle_count]:
-            s.latest = max(s.latest, s.vehicles[index].finish)
-            overtime += max(0.0, s.vehicles[index].finish - s.horizon)
-        value += s.steer[2] * (overtime if s.squeeze > 0 else s.latest)
-    return value + s.prices[0] * (shortfall(s) - s.least_shortfall) + s.prices[1] * s.broken
+    """Return the steered objective plus the penalties. This also brings `latest` up to date."""
+    totals, penalties, steer = s.totals, s.penalties, s.task.steer
+    if not s.rules.portions:
+        if protected(s):
+            guard_loads(s)
+        # Sums that should be 0 keep a trace of rounding.
+        totals.overload *= totals.overload >= s.rules.load_tolerance
+        totals.depot_overload *= totals.depot_overload >= s.rules.load_tolerance
+        totals.time_warp *= totals.time_warp >= TIME_TOLERANCE
+        return whole_energy(s) + penalties.prices[SHORTAGE] * totals.shortage
+    totals.broken *= totals.broken >= 1e-9
+    cost = totals.opening + totals.travel + totals.fixed + totals.hire
+    value = steer.cost * (cost + totals.priced_shortage) + steer.arrival * totals.arrival
+    value += s.task.objective_price * totals.switching + penalties.overdrafts
+    value += penalties.thrift * (
+        penalties.minute_worth * totals.busy + penalties.money_worth * cost
+    )
+    if s.task.objective.latest > 0:
+        finish = overtime = 0.0
+        for index in s.plan.vehicle_order[: s.plan.vehicle_count]:
+            finish = max(finish, s.plan.vehicles[index].finish)
+            overtime += max(0.0, s.plan.vehicles[index].finish - penalties.horizon)
+        totals.latest = finish
+        value += steer.latest * (overtime if s.task.squeeze > 0 else finish)
+    value += penalties.prices[SHORTAGE] * (steered_shortage(s) - penalties.least_shortage)
+    return value + penalties.prices[CONSTRAINTS] * breach(s)
 
 
 @inline
@@ -51,57 +79,66 @@ def _compare(new: float, old: float, noise: float) -> int:
 
 
 @step
-def fairness(s: Search) -> float:
-    """The sum, over groups, of the smallest fill rate."""
-    for group in range(len(s.least_fill)):
-        s.least_fill[group] = 1.0
-    for site in range(len(s.sites)):
-        for item in range(len(s.items)):
-            group = s.group[site, item]
-            if group != NONE and s.demand[site, item] > 0:
-                fill = s.delivered[site, item] / s.demand[site, item]
-                s.least_fill[group] = min(s.least_fill[group], fill)
+def _fairness(s: Search) -> float:
+    """Return the sum, over groups, of the smallest fill rate."""
+    least_fill, needs = s.saved.least_fill, s.needs
+    for group in range(len(least_fill)):
+        least_fill[group] = 1.0
+    for site in range(len(s.case.sites)):
+        for item in range(len(s.case.items)):
+            group = needs.group[site, item]
+            if group != NONE and needs.demand[site, item] > 0:
+                fill = s.plan.delivered[site, item] / needs.demand[site, item]
+                least_fill[group] = min(least_fill[group], fill)
     total = 0.0
-    for fill in s.least_fill:
+    for fill in least_fill:
         total += fill
     return total
 
 
 @inline
 def _totals(s: Search) -> tuple[float, float, float]:
-    """How far the plan is from legal, its objective, and its cost."""
-    cost = s.travel + s.fixed + s.shortage
-    objective = s.aim[0] * cost + s.aim[1] * s.arrival + s.aim[2] * s.latest + s.switching
-    return s.broken + s.overload + s.depot_overload + in_overdraft(s), objective, cost
+    """Return how far the plan is from feasible, its objective, and its cost."""
+    totals, weights = s.totals, s.task.objective
+    cost = totals.opening + totals.travel + totals.fixed + totals.hire + totals.priced_shortage
+    objective = weights.cost * cost + weights.arrival * totals.arrival + totals.switching
+    objective += weights.latest * real_time(s, totals.latest)
+    broken = breach(s) + totals.overload + totals.depot_overload + totals.time_warp
+    return broken + in_overdraft(s), objective, cost
 
 
 @step
 def beats(s: Search, best: Record) -> bool:
-    """Rank by legality, what is missing, fairness, the objective, then cost."""
-    broken, objective, cost = _totals(s)
-    order = _compare(broken, best.broken, 0.0) or _compare(s.missing, best.missing, s.crumb)
+    """Compare by feasibility, then by the shortage goals, fairness, the objective and cost."""
+    (broken, objective, cost), totals, noise = _totals(s), s.totals, s.rules.shortage_tolerance
+    order = _compare(broken, best.broken, 0.0)
+    order = order or _compare(totals.below_min_share, best.below_min_share, noise)
+    order = order or _compare(totals.shortage, best.shortage, noise)
     if order:
         return order < 0
     order = _compare(objective, best.objective, 0.0) or _compare(cost, best.cost, 0.0)
-    hint = _compare(s.deficit, best.deficit, s.crumb) or order
-    if len(s.least_fill) == 0:
-        return hint < 0
+    groups = len(s.saved.least_fill)
+    if groups == 0 or not s.rules.portions:
+        return order < 0
     # Fairness takes a pass over all sites, so on large cases the floors must hint at a gain.
-    if hint >= 0 and (s.delivered.size > 100 or best.fairness >= len(s.least_fill) - 1e-9):
+    hint = _compare(totals.deficit, best.deficit, s.rules.load_tolerance) or order
+    if hint >= 0 and (s.plan.delivered.size > 100 or best.fairness >= groups - 1e-9):
         return False
-    return (_compare(-fairness(s), -best.fairness, 1e-9) or order) < 0
+    return (_compare(-_fairness(s), -best.fairness, 1e-9) or order) < 0
 
 
 @step
 def record(s: Search, score: Record) -> None:
-    score.broken, score.objective, score.cost = _totals(s)
-    score.missing, score.deficit, score.fairness = (
-        s.missing,
-        s.deficit,
-        fairness(s) if s.relief else 0.0,
-    )
-    if s.timed and s.steer[1] == 0:  # arrivals are otherwise totalled edit by edit
-        for site in range(len(s.sites)):
+    """Write the plan's totals to a score."""
+    totals = s.totals
+    score.energy = energy(s)
+    if s.rules.timed and s.rules.portions and s.task.steer.arrival == 0:
+        for site in range(len(s.case.sites)):  # otherwise arrivals are totalled edit by edit
             update_last_arrival(s, site)
-    score.arrival, score.latest, score.visits = s.arrival, s.latest, s.visit_count
-    score.switching, score.energy = s.switching, energy(s)
+    score.broken, score.objective, score.cost = _totals(s)
+    score.below_min_share, score.shortage = totals.below_min_share, totals.shortage
+    score.deficit, score.fairness = totals.deficit, _fairness(s) if s.rules.portions else 0.0
+    score.arrival, score.latest = totals.arrival, totals.latest
+    score.switching, score.visits = totals.switching, s.plan.visit_count
+    if not s.rules.portions:
+        score.energy += totals.opening

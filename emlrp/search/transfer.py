@@ -1,74 +1,99 @@
 """Turns a table of visits into the working plan, and back."""
 
 from emlrp.compiled import inline, step
-from emlrp.search.cargo import fill, free_slot, set_want
-from emlrp.search.edits import finite, link, mark_stale, unlink
-from emlrp.search.fleet import count_trip, start_trip, sweep
-from emlrp.search.layout import NONE, Search
+from emlrp.search.edits import finite, lengthen, mark_stale, remove
+from emlrp.search.fleet import count_trip, new_trip, start_trip, sweep
+from emlrp.search.loads import free_slot, set_want, too_small
+from emlrp.search.new_trips import spare_money
+from emlrp.search.rng import below
+from emlrp.search.ruin import append
+from emlrp.search.schedule import leaves_at, retime
 from emlrp.search.score import record
-from emlrp.search.timing import retime
-
-BEST, LAST = range(2)
+from emlrp.search.state import NONE, Record, Search
 
 
 @step
 def load(s: Search) -> None:
     """Build the task's plan, leaving out whatever is repeated, not allowed or does not fit."""
+    plan, task = s.plan, s.task
     _resume_trips(s)
-    after = vehicle = trip = NONE
-    for row in range(len(s.visits)):
-        given, earlier = s.visits[row], s.visits[max(0, row - 1)]
+    head = vehicle = trip = NONE
+    for row in range(len(task.visits)):
+        given, earlier = task.visits[row], task.visits[max(0, row - 1)]
         if given.vehicle != earlier.vehicle:
-            after = vehicle = trip = NONE
+            head = vehicle = trip = NONE
         elif given.trip != earlier.trip:
-            after = NONE
-        visit = free_slot(s, given.site)
-        allowed = s.opened[given.depot] and s.bases[given.kind, given.depot]
-        if s.begun[given.kind] != NONE:
-            begun = s.trips[s.begun[given.kind]]
+            head = NONE
+        if plan.begun[given.kind] != NONE:
+            begun = plan.trips[plan.begun[given.kind]]
             vehicle = begun.vehicle
-            if given.depot == begun.depot:
-                allowed, after = True, s.nodes[begun.head].previous
-        if visit == NONE or not allowed or not s.admits[given.site, given.kind]:
+            head = begun.head if given.depot == begun.depot else head
+        visit = free_slot(s, given.site)
+        if visit == NONE or not s.case.admits[given.site, given.kind]:
             continue
-        if not set_want(s, given.site, False, 1.0):
+        if not set_want(s, given.site, s.needs.demand, 1.0):
             continue
-        if after == NONE:
-            if vehicle != NONE and s.vehicles[vehicle].trips >= s.kinds[given.kind].trips:
+        if head == NONE:
+            if not _may_start(s, given, vehicle):
                 continue
-            if vehicle == NONE and s.in_use[given.kind] >= s.fleet[given.kind]:
-                continue
-            after = start_trip(s, given.depot, given.kind, vehicle, trip)
-            if s.relief:
-                trip = s.nodes[after].trip
-                vehicle = s.trips[trip].vehicle
-        link(s, visit, after)
-        if s.partial:
-            for item in range(len(s.items)):
-                s.want[item] = min(s.want[item], s.amounts[row, item])
-        if s.relief and not fill(s, visit):
-            unlink(s, visit)
-        else:
-            after = visit
-        s.journal_size = 0
-    if s.timed:
-        retime(s)
-    sweep(s)
+            period = given.period if given.period + 1 < s.case.periods.shape[1] else 0
+            wave = min(given.wave, len(s.case.waves) - 1)
+            head = start_trip(s, new_trip(given.depot, given.kind, vehicle, trip, wave, period))
+            if s.rules.chained:
+                trip = plan.nodes[head].trip
+                vehicle = plan.trips[trip].vehicle
+        for item in range(len(s.case.items) * s.rules.partial):
+            s.move.want[item] = min(s.move.want[item], task.amounts[row, item])
+        append(s, visit, head)
+        s.move.journal_size = 0
+    drop_forbidden(s)
+
+
+@inline
+def _may_start(s: Search, given: Record, vehicle: int) -> bool:
+    kind, based = s.case.kinds[given.kind], s.case.bases[given.kind, given.depot]
+    if not s.task.opened[given.depot]:
+        return False
+    if vehicle == NONE or s.plan.vehicles[vehicle].trips == 0:
+        return based and s.plan.in_use[given.kind] < s.task.fleet[given.kind]
+    at_home = based and s.plan.vehicles[vehicle].depot == given.depot
+    return (at_home or kind.roams > 0) and s.plan.vehicles[vehicle].trips < kind.trips
+
+
+@step
+def drop_forbidden(s: Search) -> None:
+    """Remove the visits that are too small or late, and then some at random while over budget."""
+    plan = s.plan
+    for visit in range(len(plan.cargo) * (s.rules.min_drop > 0 and s.rules.portions)):
+        if plan.nodes[visit].trip != NONE and too_small(s, visit):
+            remove(s, visit)
+            s.move.journal_size = 0
+    while True:
+        if s.rules.timed:
+            retime(s)
+        sweep(s)
+        if spare_money(s) >= 0 or not plan.visit_count:
+            return
+        trip = plan.trips[plan.trip_order[below(s.rng, plan.trip_count)]]
+        if trip.stops:
+            remove(s, plan.nodes[trip.head].previous)
+        s.move.journal_size = 0
 
 
 @inline
 def _resume_trips(s: Search) -> None:
-    """A vehicle under way loads from a stand-in depot, its own cargo, and has yet to get home."""
-    for kind in range(len(s.kinds)):
-        start = s.kinds[kind].start
+    """Start the trip of each vehicle under way, from a stand-in depot that holds its cargo."""
+    for kind in range(len(s.case.kinds)):
+        start, home = s.case.kinds[kind].start, s.case.kinds[kind].home
         if start == NONE:
             continue
-        head = s.nodes[start_trip(s, s.kinds[kind].home, kind, NONE, NONE)]
-        trip = s.trips[head.trip]
+        head = s.plan.nodes[start_trip(s, new_trip(home, kind, NONE, NONE, 0, 0))]
+        trip = s.plan.trips[head.trip]
         head.place = trip.depot = start
-        head.leg = finite(s.distance[trip.network, start, start])
-        s.travel += trip.rate * head.leg
-        trip.under_way, s.begun[kind] = True, head.trip
+        head.leg = finite(s.travel.distance[trip.network, start, home])
+        s.plan.times[trip.head].minutes = s.travel.time[trip.network, start, home]
+        lengthen(s, trip, head.leg)
+        trip.under_way, s.plan.begun[kind] = True, head.trip
         count_trip(s, head.trip, 1)
         mark_stale(s, trip.vehicle)
 
@@ -76,29 +101,33 @@ def _resume_trips(s: Search) -> None:
 @step
 def save(s: Search, which: int) -> None:
     """Write the plan and its score as the best or the last one."""
-    record(s, s.scores[which])
-    row = 0
-    if not s.relief:
-        for index in s.trip_order[: s.trip_count]:
+    plan, row = s.plan, 0
+    record(s, s.saved.scores[which])
+    if not s.rules.chained:
+        for index in plan.trip_order[: plan.trip_count]:
             row = _save_trip(s, which, index, row)
-    for vehicle in s.vehicle_order[: s.vehicle_count]:
-        index = s.vehicles[vehicle].first_trip
+    for vehicle in plan.vehicle_order[: plan.vehicle_count]:
+        index = plan.vehicles[vehicle].first_trip
         while index != NONE:
             row = _save_trip(s, which, index, row)
-            index = s.trips[index].next_trip
+            index = plan.trips[index].next_trip
 
 
-@inline
+@step
 def _save_trip(s: Search, which: int, index: int, row: int) -> int:
-    trip = s.trips[index]
-    visit = s.nodes[trip.head].next
+    plan, trip = s.plan, s.plan.trips[index]
+    departure = (
+        leaves_at(plan.vehicles[trip.vehicle], plan.times[trip.head]) if s.rules.timed else 0.0
+    )
+    visit = plan.nodes[trip.head].next
     while visit != trip.head:
-        saved, site = s.saved_visits[which, row], s.nodes[visit].site
+        saved, site = s.saved.visits[which, row], plan.nodes[visit].site
         saved.site, saved.trip, saved.vehicle = site, index, trip.vehicle
-        saved.kind, saved.depot = trip.kind, trip.depot
-        for item in range(len(s.items)):
-            amount = s.cargo[visit, item] if s.relief else s.demand[site, item]
-            s.saved_amounts[which, row, item] = amount
-        visit = s.nodes[visit].next
+        saved.kind, saved.depot, saved.end = trip.kind, trip.depot, trip.end
+        saved.wave, saved.period, saved.departure = trip.wave, trip.period, departure
+        for item in range(len(s.case.items)):
+            amount = plan.cargo[visit, item] if s.rules.portions else s.needs.demand[site, item]
+            s.saved.amounts[which, row, item] = amount
+        visit = plan.nodes[visit].next
         row += 1
     return row

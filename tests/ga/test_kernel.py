@@ -5,7 +5,7 @@ import pytest
 from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
 
 import emlrp
-from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.annealer import AnnealParams, Annealer
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
@@ -13,10 +13,10 @@ from emlrp.solvers.ga.problem import Problem
 def annealed(model, seed, lenient=False):
     """The best plan and the last one after a hot run, in which most edits are kept or undone."""
     problem = Problem(model)
-    pupil = Individual.empty(~model.instance.depots.locked_closed, len(model.instance.items))
-    floor = problem.shares.floors(np.full(len(problem.shares), 0.5))
-    lesson = Lesson(pupil, 1500, 2.0, 0.5, seed, model.objective, floor, lenient=lenient)
-    best, _ = Teacher(problem, np.zeros(1, np.uint8)).teach(lesson)
+    initial = Individual.empty(~model.instance.depots.locked_closed, len(model.instance.items))
+    floor = problem.allotment.floors(np.full(len(problem.allotment), 0.5))
+    params = AnnealParams(initial, 1500, 2.0, 0.5, seed, model.objective, floor, lenient=lenient)
+    best, _ = Annealer(problem, np.zeros(1, np.uint8)).run(params)
     for individual in (best, best.last):
         opened = problem.paid_for(individual.opened, individual.visits)
         yield individual.score, emlrp.check(model, individual.to_plan(model.instance, opened))
@@ -38,7 +38,7 @@ def test_relief_totals(seed):
         assert score["arrival"] == pytest.approx(verdict.total_arrival) or not score["arrival"]
         assert score["cost"] == pytest.approx(verdict.cost)
         assert score["objective"] == pytest.approx(verdict.objective, abs=1e-6)
-        assert score["missing"] * priority == pytest.approx(verdict.unmet_weight, abs=1e-6)
+        assert score["shortage"] * priority == pytest.approx(verdict.unmet_weight, abs=1e-6)
         assert score["fairness"] == pytest.approx(verdict.fair_share, abs=1e-6)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import emlrp
-from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.annealer import AnnealParams, Annealer
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
@@ -65,12 +65,14 @@ def test_a_large_case_with_short_stock_improves_and_stays_fair():
 
 def test_a_lesson_cut_short_pays_back_its_overdrafts():
     problem = Problem(emlrp.Model(emlrp.generate(120, 10, seed=2, kind="relief")))
-    pupil = Individual.empty(np.ones(10, bool), 5)
-    teacher = Teacher(problem, np.zeros(1, np.uint8))
-    lesson = Lesson(pupil, 0, 1.0, 0.02, 1, problem.objective, 0 * problem.demand, lenient=True)
-    first, _ = teacher.teach(lesson)
-    with mock.patch("emlrp.solvers.ga.education.LENIENCY", 3.0):
-        best, _ = teacher.teach(replace(lesson, iterations=5000))
+    initial = Individual.empty(np.ones(10, bool), 5)
+    annealer = Annealer(problem, np.zeros(1, np.uint8))
+    params = AnnealParams(
+        initial, 0, 1.0, 0.02, 1, problem.objective, 0 * problem.demand, lenient=True
+    )
+    first, _ = annealer.run(params)
+    with mock.patch("emlrp.solvers.ga.annealer.LENIENCY", 3.0):
+        best, _ = annealer.run(replace(params, iterations=5000))
     assert best.last.score["broken"] > best.score["broken"] == 0
     assert best.score["cost"] < first.score["cost"]
 

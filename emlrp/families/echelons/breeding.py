@@ -25,14 +25,14 @@ _LED = 0.7  # likewise, by a bilevel leader
 class Breeder:
     def __init__(self, settings: Any, tutor: Tutor, scout: Scout) -> None:
         self.settings, self.tutor, self.scout, self.terms = settings, tutor, scout, tutor.terms
-        school = tutor.school
-        self.rng, self.surveyor = school.rng, school.surveyor
+        context = tutor.context
+        self.rng, self.estimator = context.rng, context.estimator
         uneven = len(np.unique(self.terms.transfer_cost[self.terms.supplied])) > 1
         self.steered = _LED if self.terms.bilevel else _STEERED * uneven
         self.toolbox = base.Toolbox()
         self.toolbox.register("select", tools.selTournament, tournsize=2)
-        self.toolbox.register("mate", cross, school.surveyor, self.rng)
-        self.toolbox.register("retire", retire_vehicle, school.problem, self.rng)
+        self.toolbox.register("mate", cross, context.estimator, self.rng)
+        self.toolbox.register("retire", retire_vehicle, context.problem, self.rng)
 
     def child(self, population: list[Chain]) -> Chain:
         rng = self.rng
@@ -65,9 +65,9 @@ class Breeder:
     def _vary(self, child: Chain, donor: Chain) -> None:
         draw = self.rng.random()
         if draw < self.settings.mutation:
-            opened = other_depots(self.surveyor, self.rng, child.opened, self.surveyor.free)
+            opened = other_depots(self.estimator, self.rng, child.opened, self.estimator.free)
             if opened is not None:
-                relocate(self.surveyor, child, opened)
+                relocate(self.estimator, child, opened)
         elif draw > 1 - _RETIRING:
             self.toolbox.retire(child)
         elif self.rng.random() < self.settings.crossover:
@@ -85,7 +85,7 @@ class Breeder:
             return False
         moved, home = rng.permutation(len(visits))[: rng.geometric(0.5)], visits["depot"].copy()
         stations = np.flatnonzero(terms.supplied)
-        near = self.tutor.school.problem.round_trips[visits["site"][moved]][:, stations].argsort()
+        near = self.tutor.context.problem.round_trips[visits["site"][moved]][:, stations].argsort()
         ranks = np.minimum(rng.geometric(0.45, len(moved)), len(stations)) - 1
         home[moved] = stations[near[np.arange(len(moved)), ranks]]
         needs = self.tutor.needs(visits["site"], home)

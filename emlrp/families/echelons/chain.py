@@ -9,17 +9,17 @@ from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.tours import SLACK
 from emlrp.families.echelons.upper import Needs, Tours, Upper
 from emlrp.instance.parts import Floats, Ints
-from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.ga.annealer import AnnealParams
+from emlrp.solvers.ga.context import SearchContext
 from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.ga.school import School
 
-HOT = 0.5, 0.02  # a lesson's first and last temperature
+HOT = 0.5, 0.02  # a run's first and last temperature
 
 
 @dataclass(eq=False)
 class Chain(Individual):
     tours: Tours = ()
-    room: Floats | None = None  # what each station may ship in the next lesson
+    room: Floats | None = None  # what each station may ship in the next run
 
     @classmethod
     def of(cls, local: Individual, tours: Tours, room: Floats | None) -> "Chain":
@@ -29,7 +29,7 @@ class Chain(Individual):
 
     @property
     def sound(self) -> bool:
-        return not any(self.fitness.values[:2])
+        return not any(self.fitness.values[:3])
 
     def trips(self) -> list[slice]:
         starts = np.flatnonzero(np.diff(self.visits["trip"], prepend=-1)).tolist()
@@ -45,9 +45,9 @@ class Chain(Individual):
 class Tutor:
     """The routing search sees the upper echelon as each station's capacity and starting time."""
 
-    def __init__(self, upper: Upper, school: School) -> None:
-        self.upper, self.school, self.terms = upper, school, upper.terms
-        self.sites = len(school.problem.wanted)
+    def __init__(self, upper: Upper, context: SearchContext) -> None:
+        self.upper, self.context, self.terms = upper, context, upper.terms
+        self.sites = len(context.problem.wanted)
         self.best: Chain | None = None
         self.improved_at = 0  # iterations
 
@@ -65,29 +65,31 @@ class Tutor:
     def rooms(self, tours: Tours, load: Floats, shares: Floats | float | None = 1.0) -> Floats:
         """A bilevel leader steers by supply, so it leaves the follower little to spare."""
         room = self.upper.rooms(tours, load, None if shares is None else shares + 0 * load)
-        spare = self.terms.weight.max() * self.school.rng.random() if self.terms.bilevel else np.inf
+        spare = (
+            self.terms.weight.max() * self.context.rng.random() if self.terms.bilevel else np.inf
+        )
         return np.minimum(room, load + spare)
 
-    def teach(
-        self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
+    def improve(
+        self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
     ) -> list[Chain]:
-        chains, budget = self._taught(pupils, iterations, heat, **aims), self.school.budget
+        chains, budget = self._taught(initials, iterations, heat, **settings), self.context.budget
         for n, chain in enumerate(chains):
             if self.terms.bilevel and self._leads(chain):
                 # Routes that are soon but dear flatter the leader, so the follower looks again.
                 chain = chains[n] = self.answered(chain, min(3 * iterations, budget.left() / 20))
             if self._leads(chain):
                 self.best, self.improved_at = copy.deepcopy(chain), budget.spent
-                budget.run.report(chain.fitness.values[3])
+                budget.run.report(chain.fitness.objective)
         return chains
 
     def answered(self, chosen: Chain, iterations: float) -> Chain:
         """The leader's choice stands, with the cheapest routes that the follower finds for it."""
-        budget, chosen.room = self.school.budget, self.load(chosen)
+        budget, chosen.room = self.context.budget, self.load(chosen)
         if budget.ended():
             return chosen
-        pupils = [copy.deepcopy(chosen) for _ in range(budget.width)]
-        answers = self._taught(pupils, iterations / budget.width, HOT)
+        initials = [copy.deepcopy(chosen) for _ in range(budget.width)]
+        answers = self._taught(initials, iterations / budget.width, HOT)
         sound = [chosen, *(chain for chain in answers if chain.sound)]
         return min(sound, key=lambda chain: round(float(chain.score["cost"]), 6))
 
@@ -95,36 +97,39 @@ class Tutor:
         return chain.sound and (self.best is None or chain.fitness > self.best.fitness)
 
     def _taught(
-        self, pupils: list[Chain], iterations: float, heat: tuple[float, float], **aims: float
+        self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
     ) -> list[Chain]:
-        school, budget = self.school, self.school.budget
-        lessons = [
-            school.lesson(
-                p, iterations, heat, **school.aims.at_first(school.objective, p.opened), **aims
+        context, budget = self.context, self.context.budget
+        runs = [
+            context.params(
+                p,
+                iterations,
+                heat,
+                **context.steering.at_first(context.objective, p.opened),
+                **settings,
             )
-            for p in pupils
+            for p in initials
         ]
         started = budget.run.elapsed()
-        taught = budget.map(
-            self._teach, [(lesson, self.upper.ready(p.tours)) for lesson, p in zip(lessons, pupils)]
+        improved = budget.map(
+            self._improve,
+            [(params, self.upper.ready(p.tours)) for params, p in zip(runs, initials)],
         )
-        chains = [self._scored(chain) for chain, _ in taught]
-        budget.charge(sum(max(done, 1) for _, done in taught), budget.run.elapsed() - started)
+        chains = [self._scored(chain) for chain, _ in improved]
+        budget.charge(sum(max(done, 1) for _, done in improved), budget.run.elapsed() - started)
         return chains
 
-    def _teach(self, task: tuple[Lesson, Floats]) -> tuple[Chain, int]:
-        (lesson, ready), teacher = task, copy.copy(self.school.teacher)
-        pupil, teacher.problem = lesson.pupil, copy.copy(teacher.problem)
-        assert isinstance(pupil, Chain) and pupil.room is not None
-        case = teacher.problem.case
-        depots = case.depots.copy()
-        depots["capacity"] = pupil.room * (1 if case.relief else SLACK)
+    def _improve(self, task: tuple[AnnealParams, Floats]) -> tuple[Chain, int]:
+        (params, ready), problem = task, self.context.problem
+        initial = params.initial
+        assert isinstance(initial, Chain) and initial.room is not None
+        depots = problem.case.depots.copy()
+        depots["capacity"] = initial.room * (1 if problem.rules.portions else SLACK)
         depots["load_time"] += ready
-        teacher.problem.case = case._replace(depots=depots)
-        best, done = teacher.teach(lesson)
+        best, done = self.context.annealer.run(replace(params, depots=depots))
         assert best.last is not None
-        best.last = Chain.of(best.last, pupil.tours, pupil.room)
-        return Chain.of(best, pupil.tours, pupil.room), done
+        best.last = Chain.of(best.last, initial.tours, initial.room)
+        return Chain.of(best, initial.tours, initial.room), done
 
     def _scored(self, chain: Chain) -> Chain:
         """Fit the tours to the loads that the routes came to, and score the true total."""
@@ -138,16 +143,16 @@ class Tutor:
         arrival += float(priority @ upper.ready(chain.tours))
         handling = load @ terms.transfer_cost
         cost = chain.score["cost"] + handling + upper.cost(chain.tours)
-        broken, missing = chain.fitness.values[:2]
+        broken, _, missing = chain.fitness.values[:3]
         totals = (float(f"{x:.10g}") for x in (goal.value(cost, arrival, 0), cost))
-        hoped = chain.promise.values
-        chain.fitness.values = (broken + faults, missing, 0, *totals)
-        chain.promise.values = chain.fitness.values
-        if not goal.timed and not any(hoped[:2]):
+        hoped = chain.penalised.values
+        chain.fitness.values = (broken + faults, 0, missing, 0, *totals)
+        chain.penalised.values = chain.fitness.values
+        if not goal.timed and not any(hoped[:3]):
             upper_cost = upper.cost(planned if broken or faults else chain.tours)
-            value = hoped[3] + goal.cost * (handling + upper_cost)
+            value = hoped[-2] + goal.cost * (handling + upper_cost)
             sound = not faults or (broken and not self._planning_faults(planned))
-            chain.promise.values = (0 if sound else faults, 0, 0, value, value)
+            chain.penalised.values = (0 if sound else faults, 0, 0, 0, value, value)
         chain.opened = (priority > 0) | terms.local.depots.locked_open
         return chain
 

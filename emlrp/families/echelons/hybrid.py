@@ -16,9 +16,9 @@ from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.upper import Upper
 from emlrp.model import Model
 from emlrp.objective import Objective
+from emlrp.solvers.ga.context import search_context
+from emlrp.solvers.ga.population import survivors
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.school import open_school
-from emlrp.solvers.ga.survival import survivors
 from emlrp.solvers.run import Run
 
 _FOLLOWING = 0.25  # the share of the budget that a bilevel follower has at the end
@@ -33,34 +33,34 @@ def search(settings: Any, terms: Terms, run: Run, start: EchelonPlan | None) -> 
     goal, depots = Objective(cost=1) if terms.bilevel else terms.objective, terms.local.depots
     usable = replace(depots, locked_closed=~terms.supplied & ~depots.locked_open)
     problem = Problem(Model(replace(terms.local, depots=usable), goal))
-    with open_school(problem, goal, run) as school:
-        school.budget.patience += _BREEDING
+    with search_context(problem, goal, run) as context:
+        context.budget.patience += _BREEDING
         upper = Upper(terms, run)
-        tutor, scout = Tutor(upper, school), Scout(upper, school)
+        tutor, scout = Tutor(upper, context), Scout(upper, context)
         ranked = race(tutor, scout, settings.depot_sets, start)
         population = founders(tutor, ranked, settings.population)
         generations = _evolve(Breeder(settings, tutor, scout), population)
-        best, budget = tutor.best, school.budget
+        best, budget = tutor.best, context.budget
         if best and terms.bilevel:
             best = tutor.answered(best, min(budget.left(), LONGEST * tutor.sites * budget.width))
     unsolved = "The search found no plan that keeps every rule, but did not prove that none exists."
     return Found(
         status="feasible",
-        stopped_by=school.budget.ended() or "no_improvement",
+        stopped_by=context.budget.ended() or "no_improvement",
         plan=None if best is None else plan_of(terms, best.tours, best.local_tours()),
-        stats={"iterations": school.budget.spent, "generations": generations},
+        stats={"iterations": context.budget.spent, "generations": generations},
         notes=(unsolved,) if best is None else (_UNPROVED,) * terms.bilevel,
     )
 
 
 def _evolve(breeder: Breeder, population: list[Any]) -> int:
-    tutor, budget = breeder.tutor, breeder.tutor.school.budget
+    tutor, budget = breeder.tutor, breeder.tutor.context.budget
     size, litter = max(4, len(population) - 2), budget.width * math.ceil(4 / budget.width)
     progress, generations = budget.progress(1 - _FOLLOWING * tutor.terms.bilevel), 0
     patience = 5000 * (tutor.sites + 2) ** 2 if budget.by_clock else math.inf
     while progress() < 1 and not budget.ended() and budget.spent - tutor.improved_at < patience:
         each = min(100 * np.clip(tutor.sites, 2, 200), budget.left() / litter + 1)
-        brood = tutor.teach([breeder.child(population) for _ in range(litter)], each, _MILD)
+        brood = tutor.improve([breeder.child(population) for _ in range(litter)], each, _MILD)
         population = survivors(population + brood, size, _APART * max(0.0, 1 - progress()))
         generations += 1
     return generations

@@ -9,20 +9,20 @@ from deap import tools
 from emlrp.families.echelons.chain import HOT, Chain, Tutor
 from emlrp.families.echelons.plan import EchelonPlan, Tour
 from emlrp.families.echelons.scouting import Proposal, Scout
-from emlrp.solvers.ga.founding import PLACES
 from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.population import PLACES
 
 _WARM = 0.4, 0.04  # first and last temperatures
-LONGEST = 12_000  # iterations for each site, in one lesson
+LONGEST = 12_000  # iterations for each site, in one run
 _SCOUTING, _RACING, _FOUNDING = 0.08, 0.3, 0.25  # shares of the budget that is left
 
 
 def race(tutor: Tutor, scout: Scout, most: int, start: EchelonPlan | None) -> list[Chain]:
-    """Ever fewer proposals get ever longer lessons. The most promising plan comes first."""
-    budget, sites, sets = tutor.school.budget, tutor.sites, scout.station_sets()
+    """Ever fewer proposals get ever longer runs. The most promising plan comes first."""
+    budget, sites, sets = tutor.context.budget, tutor.sites, scout.station_sets()
     # Overloads priced out of reach give a first plan at once, and a first measure of speed.
     first = _given(tutor, start) if start else _newcomer(tutor, scout.proposals(sets[0])[0])
-    ranked = known = tutor.teach([first], min(budget.left() // 20, 2000), _WARM, pressure=1e4)
+    ranked = known = tutor.improve([first], min(budget.left() // 20, 2000), _WARM, pressure=1e4)
     count = int(np.clip(_RACING * budget.left() / (60 * sites), 1, most))
     racing = [_newcomer(tutor, proposal) for proposal in _entrants(scout, sets, count)]
     rounds, behind = max(1, math.ceil(math.log(len(racing) / 2, 3)) + 1), list[Chain]()
@@ -31,7 +31,7 @@ def race(tutor: Tutor, scout: Scout, most: int, start: EchelonPlan | None) -> li
             break
         share = _RACING / (rounds - _RACING * done)
         each = min(share * budget.left() / len(racing), 150 * 3**done * sites)
-        ranked = tools.selBest(tutor.teach(racing, each, _WARM), count, fit_attr="promise")
+        ranked = tools.selBest(tutor.improve(racing, each, _WARM), count, fit_attr="penalised")
         kept = max(2, math.ceil(len(ranked) / 3))
         behind, ranked = ranked[kept:] + behind, ranked[:kept]
         racing = [_resumed(tutor, chain) for chain in ranked]
@@ -40,19 +40,19 @@ def race(tutor: Tutor, scout: Scout, most: int, start: EchelonPlan | None) -> li
 
 def founders(tutor: Tutor, ranked: list[Chain], most: int) -> list[Chain]:
     """Anneal the race's leaders from hot, as many times as the budget allows."""
-    budget = tutor.school.budget
+    budget = tutor.context.budget
     if budget.ended():
         return ranked[:2]
     effort, width = _FOUNDING * budget.left(), budget.width if budget.by_clock else 1
     count = max(width, min(most, width * int(effort / (600 * tutor.sites * width))))
     places = (PLACES[k % len(PLACES)] % len(ranked) for k in range(count))
-    pupils = [_resumed(tutor, ranked[place]) for place in places]
-    return tutor.teach(pupils, min(effort / count, LONGEST * tutor.sites), HOT) + ranked[:2]
+    initials = [_resumed(tutor, ranked[place]) for place in places]
+    return tutor.improve(initials, min(effort / count, LONGEST * tutor.sites), HOT) + ranked[:2]
 
 
 def _entrants(scout: Scout, sets: list[np.ndarray], count: int) -> list[Proposal]:
     """The estimate misjudges travel, so each set's own best proposal takes turns with it."""
-    budget, by_set = scout.school.budget, list[list[Proposal]]()
+    budget, by_set = scout.context.budget, list[list[Proposal]]()
     progress = budget.progress(_SCOUTING)
     for opened in sets[: 2 * count]:
         if not by_set or not (budget.ended() or progress() >= 1):
@@ -79,8 +79,8 @@ def _given(tutor: Tutor, plan: EchelonPlan) -> Chain:
 
 def _resumed(tutor: Tutor, chain: Chain) -> Chain:
     """From where its annealing ended, with the vehicles' spare room shared anew."""
-    pupil = copy.deepcopy(chain.last)
-    assert isinstance(pupil, Chain)
+    initial = copy.deepcopy(chain.last)
+    assert isinstance(initial, Chain)
     if not tutor.terms.bilevel:
-        pupil.room = tutor.rooms(pupil.tours, tutor.load(pupil))
-    return pupil
+        initial.room = tutor.rooms(initial.tours, tutor.load(initial))
+    return initial

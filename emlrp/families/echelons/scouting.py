@@ -1,6 +1,7 @@
 """Promising stations and upper tours, before any local route is planned."""
 
 import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.upper import Needs, Tours, Upper
 from emlrp.instance.parts import Bools, Floats
 from emlrp.program.builder import Builder
-from emlrp.solvers.ga.school import School
-from emlrp.solvers.ga.siting import Surveyor, interleave
+from emlrp.solvers.ga.context import SearchContext
+from emlrp.solvers.ga.depot_estimate import DepotSetEstimator, interleave
 from emlrp.solvers.run import Run
 
 _MOST_SITES = 300  # in an estimate; more are sampled
@@ -28,20 +29,22 @@ class Proposal(NamedTuple):
 
 
 class Scout:
-    def __init__(self, upper: Upper, school: School) -> None:
-        self.upper, self.school, self.terms = upper, school, upper.terms
-        terms, wanted, goal = self.terms, school.problem.wanted, upper.terms.objective
-        self.surveyor = (
-            Surveyor(school.problem, goal, school.budget.stop) if terms.bilevel else school.surveyor
+    def __init__(self, upper: Upper, context: SearchContext) -> None:
+        self.upper, self.context, self.terms = upper, context, upper.terms
+        terms, wanted, goal = self.terms, context.problem.wanted, upper.terms.objective
+        self.estimator = (
+            DepotSetEstimator(context.problem, goal, context.budget.stop)
+            if terms.bilevel
+            else context.estimator
         )
-        sample = np.sort(school.rng.permutation(len(wanted))[:_MOST_SITES])
+        sample = np.sort(context.rng.permutation(len(wanted))[:_MOST_SITES])
         sites = wanted[sample]
         scale = upper.total / (terms.weight[sites].sum() or 1) or 1.0
         self.weight, self.priority = (
             scale * terms.weight[sites],
             scale * terms.local.sites.priority[sites],
         )
-        self.cost = scale * self.surveyor.cost[sample] + goal.cost * np.outer(
+        self.cost = scale * self.estimator.cost[sample] + goal.cost * np.outer(
             self.weight, terms.transfer_cost
         )
         minutes = np.min(
@@ -55,21 +58,22 @@ class Scout:
 
     def station_sets(self) -> list[Bools]:
         """By the routing search's estimate, with the upper echelon priced into each station."""
-        terms, upper, school = self.terms, self.upper, copy.copy(self.school)
-        siting, goal = self.surveyor.siting, terms.objective
+        terms, upper, context = self.terms, self.upper, copy.copy(self.context)
+        siting, goal = self.estimator.siting, terms.objective
         own_trip, most = np.zeros((2, len(terms.hub)))
         for station in np.flatnonzero(terms.supplied).tolist():
             trips = {base: upper.timetable(Tour(*base, (station,))) for base in terms.bases}
             sound = {base: trip for base, trip in trips.items() if not trip.faults} or trips
             own_trip[station] = min(trip.cost for trip in sound.values())
             most[station] = max(upper.fleet.capacity[row] for row, _ in sound)
-        rankings, school.surveyor = [], copy.copy(self.surveyor)
+        rankings, context.estimator = [], copy.copy(self.estimator)
         for share in _TOUR_SHARES:
-            school.surveyor.siting = siting._replace(
+            context.estimator.siting = replace(
+                siting,
                 open_cost=siting.open_cost + goal.cost * share * own_trip,
                 capacity=np.minimum(siting.capacity, most),
             )
-            rankings.append(school.depot_sets())
+            rankings.append(context.depot_sets())
         return interleave(rankings)
 
     def proposals(self, opened: Bools) -> list[Proposal]:

@@ -4,14 +4,13 @@ import numpy as np
 
 from emlrp.errors import Refused
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
-from emlrp.search import layout
-from emlrp.search.layout import Array
+from emlrp.instance.instance import HORIZON, ROUNDING
+from emlrp.search import state
+from emlrp.search.state import NEVER, Array, Rules
 
 NEIGHBOURS = 100
 MOST_VISITS = 500_000
 SLACK = 1 + ROUNDING / 2
-NEVER = 1e15  # in place of an endless shift, so that a leg with no way is always late
 BLOCK = 512
 
 
@@ -47,32 +46,67 @@ def matrices(instance: Instance, timed: bool) -> dict[str, Array]:
 
 
 def exposures(instance: Instance) -> dict[str, Array]:
-    if instance.trip_limits is None:
-        return {"exposure": np.zeros((0, 0, 0, 0)), "most_exposure": np.zeros(0)}
-    limited = np.isfinite(instance.trip_limits)
-    exposure = np.stack([network.exposure[limited] for network in instance.networks])
+    """Return what adds up over a trip on each network, and each kind's limits on it."""
+    fleet, layers, limits = instance.vehicles, [], []
+    in_money = instance.in_money is not instance  # which gives each kind a network of its own
+    networks = [instance.networks[n] for n in fleet.network] if in_money else instance.networks
+    for layer, limit in enumerate(() if instance.trip_limits is None else instance.trip_limits):
+        if np.isfinite(limit):
+            layers.append([network.exposure[layer] for network in networks])
+            limits.append(np.full(len(fleet), limit))
+    if np.isfinite(fleet.range).any():
+        layers.append([network.distance for network in networks])
+        limits.append(fleet.range)
+    if not layers:
+        return {"exposure": np.zeros((0, 0, 0, 0)), "most_exposure": np.zeros((len(fleet), 0))}
     return {
-        "exposure": np.ascontiguousarray(np.minimum(exposure, NEVER), float),
-        "most_exposure": instance.trip_limits[limited] * SLACK,
+        "exposure": np.array(np.minimum(np.swapaxes(layers, 0, 1), NEVER), float, order="C"),
+        "most_exposure": np.minimum(np.transpose(limits) * SLACK, NEVER / 2, order="C"),
     }
 
 
-def kinds(instance: Instance) -> Array:
+def calendar(instance: Instance) -> dict[str, Array]:
+    """Return the times at which stock arrives, the periods of trips, and the breaks."""
+    own = [instance.trip_periods(row) for row in range(len(instance.vehicles))]
+    periods = np.full((len(own), max(map(len, own))), NEVER)
+    for row, boundaries in zip(periods, own):
+        row[: len(boundaries)] = np.minimum(boundaries, NEVER)
+    stock, clock, breaks = instance.stock_by_time, instance.calendar, np.zeros((0, 2))
+    restocked = np.ones(stock.shape[:2], bool)
+    restocked[1:] = (stock[1:] > stock[:-1]).any(axis=2)
+    if clock.has_breaks:
+        minutes = clock.period_boundaries(min(instance.vehicles.shift.max(), HORIZON))
+        breaks = np.column_stack([minutes * (1 + 1e-12), clock.real(minutes, True) - minutes])
+    return {
+        "waves": np.array(instance.stock_times, float),
+        "restocked": np.array(restocked.T, order="C"),
+        "periods": periods,
+        "breaks": breaks,
+    }
+
+
+def kinds(instance: Instance, rules: Rules) -> Array:
     fleet = instance.vehicles
     given_times = np.array([instance.networks[n].time is not None for n in fleet.network])
+    trips = np.minimum(fleet.trips, MOST_VISITS) + (fleet.start >= 0)
     return _records(
-        layout.KIND,
+        state.KIND,
         len(fleet),
-        capacity=fleet.capacity,
+        capacity=fleet.capacity * (1 if rules.portions else SLACK),
         volume=fleet.volume,
         fixed=fleet.fixed_cost,
         rate=fleet.cost_per_km,
         pace=np.where(given_times, 1.0, 60 / fleet.speed),
-        shift=np.minimum(fleet.shift * SLACK, NEVER),
-        trips=np.minimum(fleet.trips, MOST_VISITS) + (fleet.start >= 0),
         ready=fleet.ready,
+        shift=np.minimum(fleet.shift * SLACK, NEVER),
+        duty=np.minimum(fleet.duty * SLACK, NEVER),
+        hire=fleet.cost_per_hour / 60,
+        unloading=60 / fleet.unload_rate,
+        trips=trips if rules.chained else np.minimum(trips, 1),
         home=fleet.depot,
         start=fleet.start,
+        roams=fleet.reloads_anywhere,
+        ends=fleet.ends,
         network=fleet.network,
     )
 
@@ -82,14 +116,23 @@ def items(instance: Instance, price: Array) -> Array:
     featherweight = 1e-3 * (goods.weight.max() or 1)
     bulk = np.where(goods.weight > 0, goods.weight, featherweight)
     return _records(
-        layout.ITEM, len(goods), weight=goods.weight, volume=goods.volume, whole=goods.whole,
-        bulk=bulk, price=price,
+        state.ITEM, len(goods), weight=goods.weight, volume=goods.volume, whole=goods.whole,
+        collected=goods.collected, bulk=bulk, price=price,
     )  # fmt: skip
 
 
-def depots(instance: Instance) -> Array:
+def depots(instance: Instance, rules: Rules) -> Array:
     table = instance.depots
-    return _records(layout.DEPOT, len(table), capacity=table.capacity, load_time=table.load_time)
+    return _records(
+        state.DEPOT,
+        len(table),
+        capacity=table.capacity * (1 if rules.portions else SLACK),
+        load_time=table.load_time,
+        opens=table.opens,
+        closes=np.minimum(table.closes * SLACK, NEVER),
+        open_cost=table.open_cost,
+        receives=(table.capacity > 0) & ~np.isin(np.arange(len(table)), instance.vehicles.start),
+    )
 
 
 def sites(instance: Instance, demand: Array, round_trips: Array) -> Array:
@@ -98,12 +141,13 @@ def sites(instance: Instance, demand: Array, round_trips: Array) -> Array:
     remoteness[np.isinf(remoteness)] = 0
     load = min(instance.vehicles.capacity.max(), (demand @ instance.items.weight).sum()) or 1
     return _records(
-        layout.SITE,
+        state.SITE,
         len(table),
         priority=table.priority,
         service=table.service_time,
         earliest=table.earliest,
         latest=np.minimum(table.latest * SLACK, NEVER),
+        release=table.release,
         remoteness=remoteness,
         haul=remoteness / load,
         first_slot=np.cumsum(slots) - slots,
@@ -125,7 +169,7 @@ def _slots(instance: Instance, demand: Array) -> Array:
         stock = np.where(table.stock > 0, table.stock, np.inf).min(axis=0)
         capacity = np.where(table.capacity > 0, table.capacity, np.inf).min()
     sources = np.minimum(np.ceil((demand / stock).sum(axis=1) + weight / capacity), len(table))
-    slots = trips + sources + (demand > 0).sum(axis=1) + 2
+    slots = trips + sources + (demand > 0).sum(axis=1) + len(instance.stock_times) + 1
     if (slots - 3).sum() > MOST_VISITS * 2:
         site = instance.sites.ids[slots.argmax()]
         raise Refused(

@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING
 from deap import base, tools
 
 from emlrp.objective import Objective
-from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.ga.annealer import AnnealParams
+from emlrp.solvers.ga.context import SearchContext
 from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.ga.school import School
-from emlrp.solvers.ga.variation import cross, move_trips, other_depots, relocate, retire_vehicle
+from emlrp.solvers.ga.population import survivors
+from emlrp.solvers.ga.variation import (
+    cross,
+    move_trips,
+    move_vehicle,
+    other_depots,
+    relocate,
+    retire_vehicle,
+)
 from emlrp.solvers.heuristics.quest import seeded_random
 
 if TYPE_CHECKING:
@@ -24,30 +32,42 @@ WHOLE = 250  # above so many sites, a child is annealed only where it differs fr
 class Breeder:
     """A generation either crosses plans or, less often, mutates their depots and fleets."""
 
-    def __init__(self, settings: "Genetic", school: School) -> None:
-        self.settings, self.school, self.rng = settings, school, school.rng
+    def __init__(self, settings: "Genetic", context: SearchContext) -> None:
+        self.settings, self.context, self.rng = settings, context, context.rng
         self.toolbox = base.Toolbox()
         self.toolbox.register("select", tools.selTournament, tournsize=2)
-        self.toolbox.register("mate", cross, school.surveyor, school.rng)
+        self.toolbox.register("mate", cross, context.estimator, context.rng)
         self.toolbox.register("mutate", self._mutate)
 
-    def lessons(
+    def generation(
+        self, population: list[Individual], size: int, variety: float
+    ) -> list[Individual]:
+        """Breed and improve offspring, and return the next population."""
+        context = self.context
+        offspring = context.improve_and_record(self.runs(population, lambda _: context.objective))
+        population = survivors(population + offspring, size, variety)
+        context.log(population)
+        return population
+
+    def runs(
         self, population: list[Individual], objective_for: Callable[[Individual], Objective]
-    ) -> list[Lesson]:
-        """Breed a generation, and set each child a lesson."""
-        school = self.school
+    ) -> list[AnnealParams]:
+        """Breed offspring, and return a run that improves each."""
+        context = self.context
         children, iterations = self.brood(population)
-        aims = [school.aims.varied(objective_for(child), school.best) for child in children]
-        return [school.lesson(c, iterations, HEAT, **aim) for c, aim in zip(children, aims)]
+        settings = [
+            context.steering.varied(objective_for(child), context.best) for child in children
+        ]
+        return [context.params(c, iterations, HEAT, **aim) for c, aim in zip(children, settings)]
 
     def brood(self, population: list[Individual]) -> tuple[list[Individual], float]:
-        """Enough offspring to keep every thread busy, and the iterations that each should get."""
-        toolbox, budget, sites = self.toolbox, self.school.budget, len(self.school.problem.wanted)
+        """Return enough offspring to keep every thread busy, and the iterations for each."""
+        toolbox, budget, sites = self.toolbox, self.context.budget, len(self.context.problem.wanted)
         # Breeding is serial, so a thread gets several offspring where their number is free.
         count = min(BROOD * budget.width, LARGEST_BROOD) if budget.by_clock else BROOD
         count = budget.width * math.ceil(count / budget.width)
         mutating = self.rng.random() < self.settings.mutation
-        with seeded_random(self.school.seed()):
+        with seeded_random(self.context.seed()):
             parents = toolbox.select(population, count)
             rivals = [[other for other in population if other is not parent] for parent in parents]
             donors = [toolbox.select(others, 1)[0] if others else None for others in rivals]
@@ -68,21 +88,24 @@ class Breeder:
         return children, iterations
 
     def _mutate(self, child: Individual) -> None:
-        school, rng, surveyor = self.school, self.rng, self.school.surveyor
+        context, rng, estimator = self.context, self.rng, self.context.estimator
+        if context.steering.scarce and rng.random() < 0.8:
+            move_vehicle(context.problem, rng, child)
+            return
         if (
-            school.objective.cost
+            context.objective.cost
             and rng.random() < 0.35
-            and retire_vehicle(school.problem, rng, child)
+            and retire_vehicle(context.problem, rng, child)
         ):
             return
         opened = None
-        if school.shortlist and rng.random() < 0.6:
-            opened = school.shortlist[min(rng.geometric(0.25), len(school.shortlist)) - 1]
+        if context.shortlist and rng.random() < 0.6:
+            opened = context.shortlist[min(rng.geometric(0.25), len(context.shortlist)) - 1]
         if opened is None or (opened == child.opened).all():
-            opened = other_depots(surveyor, rng, child.opened, surveyor.free)
+            opened = other_depots(estimator, rng, child.opened, estimator.free)
         if opened is None:
             return
-        if school.problem.case.relief or rng.random() < 0.3:
-            relocate(surveyor, child, opened)
+        if context.problem.rules.chained or rng.random() < 0.3:
+            relocate(estimator, child, opened)
         else:
-            move_trips(school.problem, child, opened)
+            move_trips(context.problem, child, opened)

@@ -1,4 +1,4 @@
-"""Runs lessons on all threads, and knows how many iterations are left."""
+"""Shares annealing runs among threads, and knows how many iterations are left."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,18 +14,23 @@ R = TypeVar("R")
 
 FIRST_GUESS = 100_000  # iterations a second on a thread, until some have been timed
 FIXED_WIDTH = 4
+# However little time is left, a search makes this many iterations for each site, up to a most.
+MINIMUM_PER_SITE, LARGEST_MINIMUM = 200, 10_000
+DEFAULT_SECONDS = 50  # with no limit given, a search ends by then
 
 
-class Budget:
+class IterationBudget:
     """With `iterations` set, no choice depends on the clock or on the number of threads."""
 
-    def __init__(self, run: Run, patience: int) -> None:
+    def __init__(self, run: Run, patience: int, sites: int) -> None:
+        """`patience` is the number of iterations to plan with if the run has no limit."""
         self.run, self.patience = run, patience
+        self.minimum = min(MINIMUM_PER_SITE * max(sites, 10), LARGEST_MINIMUM)
         self.stop = np.zeros(1, np.uint8)
         self.spent = 0
         self.by_clock = run.iterations is None and run.time_limit < math.inf
         self.open_ended = run.iterations is None and not self.by_clock
-        # How many lessons run side by side.
+        # How many runs go side by side.
         self.width = run.threads if self.by_clock else FIXED_WIDTH
         self._timed_iterations, self._timed_seconds = 0.0, 0.0
         self._timer, self._stage = np.zeros(1), self.progress(1.0)
@@ -36,31 +41,38 @@ class Budget:
         self._pool.shutdown(cancel_futures=True)
 
     def left(self) -> int:
-        """Iterations to plan with. With no limit given, that is `patience` in all."""
+        """Return the iterations to plan with."""
         if self.by_clock:
             guess = FIRST_GUESS * self.run.threads
             rate = (self._timed_iterations + 0.005 * guess) / (self._timed_seconds + 0.005)
-            return int(self.run.remaining() * rate)
+            return max(int(self.run.remaining() * rate), self.minimum - self.spent)
         total = self.patience if self.run.iterations is None else self.run.iterations
         return max(0, total - self.spent)
 
     def progress(self, share: float) -> Callable[[], float]:
-        """Tells how far a stage has come that begins now and gets this share of what is left."""
-        left = self.run.remaining if self.by_clock else self.left
+        """Return a function for the progress of a stage that gets this share of what is left."""
+        left = self.run.remaining if self.by_clock and self.spent >= self.minimum else self.left
         at_start = left() or 1
         return lambda: (1 - left() / at_start) / share
 
     def timer(self, share: float) -> np.ndarray:
-        """Holds the progress of such a stage for kernels to read, while `map` runs them."""
+        """Return an array in which `map` keeps the progress of such a stage for kernels to read."""
         self._timer, self._stage = np.zeros(1), self.progress(share)
         return self._timer
 
     def ended(self) -> StoppedBy | None:
-        if self.run.iterations is not None and self.spent >= self.run.iterations:
-            return "iterations"
-        return self.run.must_stop()
+        """Return why the search must end, if it must."""
+        most = 2 * self.patience if self.open_ended else self.run.iterations
+        return "iterations" if most is not None and self.spent >= most else self._must_stop()
+
+    def _must_stop(self) -> StoppedBy | None:
+        reason = self.run.must_stop()
+        if self.open_ended and self.run.elapsed() > DEFAULT_SECONDS:
+            reason = reason or "time_limit"
+        return None if reason == "time_limit" and self.spent < self.minimum else reason
 
     def charge(self, iterations: int, seconds: float) -> None:
+        """Count iterations that took so many seconds."""
         self.spent += iterations
         if iterations:
             # Recent runs weigh more, since iterations speed up as a plan settles.
@@ -69,11 +81,11 @@ class Budget:
             self._timed_seconds = memory * self._timed_seconds + seconds
 
     def map(self, function: Callable[[T], R], tasks: Iterable[T]) -> list[R]:
-        """In order. Once the run must stop, kernels return early and waiting tasks are dropped."""
+        """Return results in order. Once the run must stop, kernels end and waiting tasks drop."""
         futures = [self._pool.submit(function, task) for task in tasks]
         while wait(futures, timeout=0.02).not_done:
             self._timer[0] = self._stage()
-            if self.run.must_stop():
+            if self._must_stop():
                 self.stop[0] = 1
                 for future in futures[1:]:
                     future.cancel()

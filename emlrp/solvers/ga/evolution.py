@@ -1,17 +1,21 @@
-"""The memetic algorithm: race sets of depots, found a population on the best, then breed it."""
+"""The memetic algorithm: choose sets of depots, start a population on the best, and breed it."""
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+from deap import tools
+
 from emlrp.model import Model
 from emlrp.plan import Plan
+from emlrp.search.state import Array
 from emlrp.solvers.ga import regions
-from emlrp.solvers.ga.breeding import Breeder
-from emlrp.solvers.ga.founding import found, settling
+from emlrp.solvers.ga.breeding import HEAT, Breeder
+from emlrp.solvers.ga.context import SearchContext, search_context
+from emlrp.solvers.ga.halving import first_plan, first_run, halve_depot_sets
 from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.population import initial_population, settling, survivors
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.race import race
-from emlrp.solvers.ga.school import School, open_school
-from emlrp.solvers.ga.survival import survivors
+from emlrp.solvers.ga.steering import SMALL
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 
@@ -19,75 +23,178 @@ if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
 FEWEST = 4  # plans in a population
+LARGE = 250  # sites
+TRIAL = 0.015  # the share of the budget for each of the two runs that test for scarcity
+POLISH = 0.03  # the share that is kept for the objective while shortage is still falling
 
 
 def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    problem, instance = Problem(model), model.instance
-    with open_school(problem, model.objective, run) as school:
-        stopped_by = evolve(
-            settings, school, Individual.from_plan(instance, start) if start else None
-        )
-    best = school.best
-    stats = {"iterations": school.budget.spent, "generations": len(school.logbook)}
-    if not school.is_legal(best):
+    """Run the genetic algorithm on a model without scenarios."""
+    problem = Problem(model)
+    with search_context(problem, model.objective, run) as context:
+        initial = Individual.from_plan(model.instance, start) if start else None
+        stopped_by = evolve(settings, context, initial)
+    best, budget = context.best, context.budget
+    stats = {"iterations": budget.spent, "generations": len(context.logbook)}
+    if not context.is_feasible(best):
         note = "The search found no plan that keeps every rule, but did not prove that none exists."
         return ModelOutcome(status="unknown", stopped_by=stopped_by, stats=stats, notes=(note,))
+    improving = budget.open_ended and stopped_by in ("iterations", "time_limit")
     return ModelOutcome(
         status="feasible",
         stopped_by=stopped_by,
         objective=float(best.score["objective"] - best.score["switching"]),
-        plan=school.plan_of(best),
+        plan=context.plan_of(best),
         stats=stats,
+        notes=("The search was still improving. Give it a longer time limit.",) * improving,
     )
 
 
-def evolve(settings: "Genetic", school: School, start: Individual | None) -> StoppedBy:
-    """Search until the budget ends. The best plan is then in the school's hall of fame."""
-    budget, breeder = school.budget, Breeder(settings, school)
-    population = race(school, settings.depot_sets, start)
+def evolve(settings: "Genetic", context: SearchContext, start: Individual | None) -> StoppedBy:
+    """Search until the budget ends. The best plan is then `context.best`."""
+    breeder, steering = Breeder(settings, context), context.steering
+    given = [first_plan(context, start)] if start else []
+    if len(context.problem.wanted) > LARGE and context.problem.rules.portions and not start:
+        first_plan(context, _empty(context, steering.every_depot))  # so that progress shows early
+    sets, plans = _first_plans(context, settings)
+    if _is_scarce(context):
+        steering.scarce = True
+        reason = _ration(settings, breeder, given)
+        steering.scarce = False
+        if reason:
+            return reason
+        given = [context.best]
+        context.shortlist = sets
+    ranked = halve_depot_sets(context, sets, plans[0])
+    population = [*given, *plans[1:], *ranked[:3]]
+    population = tools.selBest(population, len(population), fit_attr="penalised") + ranked[3:]
     size = min(FEWEST, settings.population)
 
-    # What is short, and how it is shared, must be settled before long lessons hold it fixed.
-    progress = budget.progress(0.15)
-    while school.aims.may_be_fairer(school.best) and progress() < 1 and not budget.ended():
-        population = _generation(breeder, population, size, 1.0)
+    # What is short, and how it is shared, must be settled before long runs hold it fixed.
+    progress = context.budget.progress(0.15)
+    while steering.may_be_fairer(context.best) and progress() < 1 and not context.budget.ended():
+        population = breeder.generation(population, size, 1.0)
 
-    # A large case with little time gains more from one slow cooling than from a population.
-    hurried = len(school.problem.wanted) > 250 and budget.left() < 12 * settling(school)
-    if hurried and regions.divisible(school, population[0]):
-        population = [regions.refine(school, population[0])]
-    elif not budget.ended():
-        founders = found(
-            school,
-            population,
-            budget.width if hurried else settings.population,
-            0.9 if hurried else 0.25,
-        )
-        size = min(max(size, len(founders)), settings.population)
-        population = survivors(founders + population[:2], size, 1.0)
-
-    progress = budget.progress(1.0)
-    while not (reason := budget.ended() or _stalled(school)):
+    population, size = _found(settings, context, population)
+    progress = context.budget.progress(1.0)
+    while not (reason := context.budget.ended() or _stalled(context)):
         # Plans must differ less and less, so the population converges as the budget ends.
-        population = _generation(breeder, population, size, max(0.0, 1 - progress()))
+        population = breeder.generation(population, size, max(0.0, 1 - progress()))
     return reason
 
 
-def _generation(
-    breeder: Breeder, population: list[Individual], size: int, variety: float
-) -> list[Individual]:
-    school = breeder.school
-    offspring = school.graduate(breeder.lessons(population, lambda _: school.objective))
-    population = survivors(population + offspring, size, variety)
-    school.log(population)
-    return population
+def _empty(context: SearchContext, opened: Array) -> Individual:
+    return Individual.empty(opened, len(context.problem.case.items))
 
 
-def _stalled(school: School) -> StoppedBy | None:
-    """With no limit, stop once improvement does. With one, only long after that."""
-    budget, idle = school.budget, school.budget.spent - school.improved_at
+def _first_plans(
+    context: SearchContext, settings: "Genetic"
+) -> tuple[list[Array], list[Individual]]:
+    """Return promising sets of depots, and a plan for the first and perhaps for every depot."""
+    sets, every_depot = context.depot_sets()[: settings.depot_sets], context.steering.every_depot
+    plans = [first_plan(context, _empty(context, sets[0]))]
+    lacking = context.steering.excess(plans[0]) or not context.is_feasible(plans[0])
+    if (
+        lacking
+        and (sets[0] != every_depot).any()
+        and context.estimator.admissible(every_depot, sets[0])
+    ):
+        # The estimate knows nothing of packing or shifts, so its depots may be too few.
+        plans.append(first_plan(context, _empty(context, every_depot)))
+    return sets, plans
+
+
+def _is_scarce(context: SearchContext) -> bool:
+    """Tell whether annealing the shortage lowers it further than annealing the objective does."""
+    steering, budget, best = context.steering, context.budget, context.best
+    if not steering.excess(best) or budget.ended():
+        return False
+    if steering.excess(best) > 0.05:
+        return True
+    iterations = min(TRIAL * budget.left(), 300 * len(context.problem.wanted))
+    runs = [first_run(context, best, iterations)]
+    steering.scarce = True
+    runs.append(context.params(best, iterations, HEAT, **steering.steady(context.objective, best)))
+    steering.scarce = False
+    plain, *rationed = context.improve_and_record(runs)
+    better = rationed and rationed[0].fitness.values[:3] < plain.fitness.values[:3]
+    return bool(better and steering.excess(context.best))
+
+
+def _ration(settings: "Genetic", breeder: Breeder, given: list[Individual]) -> StoppedBy | None:
+    """Lower the shortage. Return None once it has settled, or else why the search has ended."""
+    context, budget = breeder.context, breeder.context.budget
+    steering, progress = context.steering, budget.progress(1 - POLISH)
+    sets = [steering.every_depot]
+    if (
+        not context.estimator.admissible(sets[0], context.best.opened)
+        or context.problem.rules.max_cost < np.inf
+    ):
+        sets = context.depot_sets()[: settings.depot_sets]
+    first = context.improve_and_record([first_run(context, _empty(context, sets[0]), 0)])[0]
+    population, size = [*given, *halve_depot_sets(context, sets, first)], FEWEST
+    # Two short runs that reach the same shortage suggest that time is not what limits it.
+    effort = min(TRIAL * budget.left(), 300 * len(context.problem.wanted))
+    trials = [
+        first_run(context, population[-1 if len(sets) == 1 else len(given)], effort)
+        for _ in range(2)
+    ]
+    population += context.improve_and_record(trials)
+    if not _settled(context, population[-2:]):
+        population, size = _found(settings, context, tools.selBest(population, len(population)))
+    while not _settled(context, population[-2:]):
+        if progress() >= 1 or budget.ended():
+            return _polish(context)
+        population = breeder.generation(population, size, max(0.0, 1 - progress()))
+    return None
+
+
+def _settled(context: SearchContext, plans: list[Individual]) -> bool:
+    """Tell whether the shortage is ideal, or plans agree on it, or it has long stopped falling."""
+    least, idle = context.best.fitness.values[:3], context.budget.spent - context.shortage_fell_at
+    agreed = len(plans) > 1 and all(plan.fitness.values[:3] == least for plan in plans)
+    agreed &= len({plan.fitness.cost for plan in plans}) > 1 or len(context.problem.wanted) <= SMALL
+    stalled = idle > max(context.shortage_fell_at, 100 * len(context.problem.wanted) ** 2)
+    return agreed or stalled or not context.steering.excess(context.best)
+
+
+def _polish(context: SearchContext) -> StoppedBy:
+    """Spend what is left on the best plan's objective, at no more shortage."""
+    budget = context.budget
+    while budget.left() and not budget.ended():
+        settings = context.steering.holding(context.objective, context.best) | {"pressure": 100.0}
+        iterations = budget.left() / budget.width + 1
+        context.improve_and_record(
+            [
+                context.params(context.best, iterations, (0.05, 0.01), **settings)
+                for _ in range(budget.width)
+            ]
+        )
+    return budget.ended() or ("time_limit" if budget.by_clock else "iterations")
+
+
+def _found(
+    settings: "Genetic", context: SearchContext, ranked: list[Individual]
+) -> tuple[list[Individual], int]:
+    """Anneal the leaders from hot. Return the population, and the size at which to keep it."""
+    budget, size = context.budget, min(FEWEST, settings.population)
+    # A large case with little time gains more from one slow cooling than from a population.
+    hurried = len(context.problem.wanted) > LARGE and budget.left() < 12 * settling(context)
+    if hurried and regions.divisible(context, ranked[0]):
+        return [regions.refine(context, ranked[0])], size
+    if budget.ended():
+        return ranked, size
+    most, share = (budget.width, 0.9) if hurried else (settings.population, 0.25)
+    founders = initial_population(context, ranked, most, share)
+    size = min(max(size, len(founders)), settings.population)
+    return survivors(founders + ranked[:2], size, 1.0), size
+
+
+def _stalled(context: SearchContext) -> StoppedBy | None:
+    """With no limit, stop once improvement does. With one, stop only long after that."""
+    budget, idle = context.budget, context.budget.spent - context.improved_at
     if budget.open_ended:
         done = not budget.left() and idle >= budget.patience / 3
     else:
-        done = budget.by_clock and idle >= 20_000 * (len(school.problem.wanted) + 2) ** 2
+        done = budget.by_clock and idle >= 20_000 * (len(context.problem.wanted) + 2) ** 2
     return "no_improvement" if done else None

@@ -11,10 +11,10 @@ from emlrp.objective import Objective
 from emlrp.plan import Plan
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.ga.breeding import Breeder
+from emlrp.solvers.ga.context import SearchContext, search_context
 from emlrp.solvers.ga.evolution import evolve
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.school import School, open_school
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
@@ -36,40 +36,43 @@ def search_front(model: Model, run: Run) -> list[Plan]:
         part = share_of(run, END_SHARE)
         if run.iterations is not None:
             part = replace(part, iterations=int(END_SHARE * run.iterations))
-        with open_school(problem, objective, part) as school:
-            evolve(settings, school, found[0] if found else None)
-        found.append(school.best)
-        spent += school.budget.spent
+        with search_context(problem, objective, part) as context:
+            evolve(settings, context, found[0] if found else None)
+        found.append(context.best)
+        spent += context.budget.spent
 
     rest = run if run.iterations is None else replace(run, iterations=run.iterations - spent)
-    with open_school(problem, ENDS[0], rest) as school:
-        school.hall_of_fame.update([max(found, key=_shortage)])
-        breeder = Breeder(settings, school)
+    with search_context(problem, ENDS[0], rest) as context:
+        context.hall_of_fame.update([max(found, key=_shortage)])
+        breeder = Breeder(settings, context)
         breeder.toolbox.register("select", tools.selRandom)
         front = tools.ParetoFront(similar=lambda one, other: one.fitness == other.fitness)
-        population = _absorb(school, front, [], found)
-        while population and school.budget.left() and not school.budget.ended():
-            brood = school.teach(breeder.lessons(population, partial(_slope, school, front)))
-            population = _absorb(school, front, population, brood)
-    return [school.plan_of(individual) for individual in front]
+        population = _absorb(context, front, [], found)
+        while population and context.budget.left() and not context.budget.ended():
+            brood = context.improve(breeder.runs(population, partial(_slope, context, front)))
+            population = _absorb(context, front, population, brood)
+    return [context.plan_of(individual) for individual in front]
 
 
 def _shortage(individual: Individual) -> tuple[float, ...]:
     """Higher is better. Shortage comes before both totals."""
-    return tuple(individual.promise.wvalues[:3])
+    return tuple(individual.penalised.wvalues[:-2])
 
 
 def _absorb(
-    school: School, front: tools.ParetoFront, population: list[Individual], new: list[Individual]
+    context: SearchContext,
+    front: tools.ParetoFront,
+    population: list[Individual],
+    new: list[Individual],
 ) -> list[Individual]:
     """Add to the front, and choose the next population."""
     leader = max(new, key=_shortage)
-    if _shortage(leader) > _shortage(school.best):
-        school.hall_of_fame.clear()
-        school.hall_of_fame.update([leader])
+    if _shortage(leader) > _shortage(context.best):
+        context.hall_of_fame.clear()
+        context.hall_of_fame.update([leader])
         front.clear()
         population = []
-    equal = [i for i in new if _shortage(i) == _shortage(school.best) and school.is_legal(i)]
+    equal = [i for i in new if _shortage(i) == _shortage(context.best) and context.is_feasible(i)]
     points = [replace(i, fitness=TradeOff(_totals(i))) for i in equal]
     front.update(points)
     distinct = {point.fitness.values: point for point in population + points}
@@ -80,13 +83,13 @@ def _totals(individual: Individual) -> tuple[float, ...]:
     return tuple(float(f"{individual.score[total]:.9g}") for total in ("cost", "arrival"))
 
 
-def _slope(school: School, front: tools.ParetoFront, child: Individual) -> Objective:
+def _slope(context: SearchContext, front: tools.ParetoFront, child: Individual) -> Objective:
     """Weights that trade the totals at about the front's own rate near the child's parent."""
     cost, arrival = np.array([point.fitness.values for point in front]).T
     at = int(np.abs(cost - child.score["cost"]).argmin())
-    reach = int(school.rng.geometric(0.3))
+    reach = int(context.rng.geometric(0.3))
     low, high = max(0, at - reach), min(len(cost) - 1, at + reach)
     rate = (cost[0] or 1) / (arrival[0] or 1)
     if low < high:
         rate = (cost[high] - cost[low]) / (arrival[low] - arrival[high])
-    return Objective(cost=1, arrival=rate * np.exp(school.rng.normal()))
+    return Objective(cost=1, arrival=rate * np.exp(context.rng.normal()))

@@ -1,13 +1,14 @@
 """The model's linear limits as arrays: the user's constraints, the budget and `max_depots`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from emlrp.constraint import Constraint, Decision
 from emlrp.instance import Instance
 from emlrp.instance.instance import ROUNDING
-from emlrp.search.layout import NONE, Array
+from emlrp.search.state import NONE, Array, Constraints
 
 
 class Rows:
@@ -44,14 +45,16 @@ class Rows:
         }
 
     def open_range(self) -> tuple[Array, Array]:
-        """Limits on the `open` part alone, for the kindest values of the other decisions."""
+        """Return limits on the `open` part alone, which hold whatever the other decisions are."""
         lower, upper = self.lower.copy(), self.upper.copy()
         for entries in self.columns.values():
             for row, coefficient in entries:
                 (lower if coefficient > 0 else upper)[row] -= coefficient
         return lower, upper
 
-    def case_fields(self) -> dict[str, Array]:
+    @cached_property
+    def constraints(self) -> Constraints:
+        """The rows as the kernel reads them."""
         lookup = {
             family: np.full(shape if self.columns else (0, 0), NONE, np.int32)
             for family, shape in self._shapes.items()
@@ -59,11 +62,11 @@ class Rows:
         for column, decision in enumerate(self.columns):
             lookup[decision.family][decision.rows] = column
         entries = [entry for column in self.columns.values() for entry in column]
-        return {
+        return Constraints(
             **{f"{family}_column": columns for family, columns in lookup.items()},
-            "column_start": np.cumsum([0, *map(len, self.columns.values())]),
-            "column_row": np.array([row for row, _ in entries], np.int64),
-            "column_value": np.array([value for _, value in entries], float),
-            "row_lower": self.lower,
-            "row_upper": self.upper,
-        }
+            column_start=np.cumsum([0, *map(len, self.columns.values())]),
+            column_row=np.array([row for row, _ in entries], np.int64),
+            column_value=np.array([value for _, value in entries], float),
+            row_lower=self.lower,
+            row_upper=self.upper,
+        )

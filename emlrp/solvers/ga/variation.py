@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from emlrp.search.layout import Array
+from emlrp.search.state import Array
+from emlrp.solvers.ga.depot_estimate import DepotSetEstimator
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.siting import Surveyor
 
 REGION = 100  # the most sites that one crossover takes from the second parent
 
 
 def cross(
-    surveyor: Surveyor, rng: np.random.Generator, child: Individual, donor: Individual
+    estimator: DepotSetEstimator, rng: np.random.Generator, child: Individual, donor: Individual
 ) -> None:
     """Graft the donor's trips around a random site onto the child, with their depots."""
-    problem = surveyor.problem
+    problem = estimator.problem
     if not len(donor.visits) or not len(child.visits):
         return
-    near = problem.case.neighbours[rng.choice(donor.visits["site"])]
+    near = problem.travel.neighbours[rng.choice(donor.visits["site"])]
     near = near[: 1 + int(rng.random() * min(REGION, len(problem.wanted) * 0.4))]
     # A vehicle's trips depend on each other only through time.
-    unit = "vehicle" if problem.case.timed and rng.random() < 0.5 else "trip"
+    unit = "vehicle" if problem.rules.timed and rng.random() < 0.5 else "trip"
     grafted = np.isin(donor.visits[unit], donor.visits[unit][np.isin(donor.visits["site"], near)])
     covered = np.isin(child.visits["site"], donor.visits["site"][grafted])
     displaced = covered | (_share(child.visits[unit], covered)[child.visits[unit]] > 0.5)
@@ -29,7 +29,7 @@ def cross(
     lost = _share(child.visits["depot"], displaced, len(opened)) > 0.5
     opened[lost & ~donor.opened] = False
     opened[donor.visits["depot"][grafted]] = True
-    if surveyor.admissible(opened, child.opened):
+    if estimator.admissible(opened, child.opened):
         child.opened = opened
     child.changed = np.union1d(donor.visits["site"][grafted], child.visits["site"][displaced])
     child.keep(~displaced)
@@ -42,14 +42,14 @@ def _share(labels: Array, marked: Array, count: int = 0) -> Array:
 
 
 def other_depots(
-    surveyor: Surveyor, rng: np.random.Generator, opened: Array, among: Array
+    estimator: DepotSetEstimator, rng: np.random.Generator, opened: Array, among: Array
 ) -> Array | None:
-    """The set with one depot opened or closed, or with neighbours swapped; None if none will do."""
+    """Open or close a depot, or swap neighbouring ones. Return None if no change is admissible."""
     for _ in range(20 if len(among) else 0):
         changed, depot = opened.copy(), rng.choice(among)
         changed[depot] ^= True
         for _ in range(rng.choice(3, p=[0.3, 0.55, 0.15])):
-            near = surveyor.siting.near[depot]
+            near = estimator.siting.near[depot]
             near = near[
                 (opened[near] != opened[depot])
                 & (changed[near] == opened[near])
@@ -57,18 +57,18 @@ def other_depots(
             ]
             if len(near):
                 changed[near[min(rng.geometric(0.4), len(near)) - 1]] ^= True
-        if surveyor.admissible(changed, opened):
+        if estimator.admissible(changed, opened):
             return changed
     return None
 
 
-def relocate(surveyor: Surveyor, child: Individual, opened: Array) -> None:
+def relocate(estimator: DepotSetEstimator, child: Individual, opened: Array) -> None:
     """Move to another set of depots, freeing the sites that lose theirs or gain a nearer one."""
-    ways, sites = surveyor.problem.round_trips, child.visits["site"]
+    ways, sites = estimator.problem.round_trips, child.visits["site"]
     new = opened & ~child.opened
     nearer = ways[sites][:, new].min(axis=1, initial=np.inf) < ways[sites, child.visits["depot"]]
     freed = nearer | ~opened[child.visits["depot"]]
-    near = surveyor.problem.case.neighbours[sites[freed], :10]
+    near = estimator.problem.travel.neighbours[sites[freed], :10]
     child.changed = np.unique(near)
     child.opened = opened
     child.keep(~freed)
@@ -78,8 +78,8 @@ def move_trips(problem: Problem, child: Individual, opened: Array) -> None:
     """Move to another set of depots with whole trips, each entering its ring at the best edge."""
     visits, distance, ways = (
         child.visits.copy(),
-        problem.case.distance[0],
-        problem.case.distance_to[0],
+        problem.travel.distance[0],
+        problem.travel.distance_to[0],
     )
     depots, order = np.flatnonzero(opened), np.arange(len(visits))
     moved = np.zeros(len(visits), bool)
@@ -96,12 +96,27 @@ def move_trips(problem: Problem, child: Individual, opened: Array) -> None:
                 True,
             )
     child.visits, child.opened = visits, opened
-    child.changed = np.unique(problem.case.neighbours[visits["site"][moved], :10])
+    child.changed = np.unique(problem.travel.neighbours[visits["site"][moved], :10])
     child.keep(order)
 
 
+def move_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> None:
+    """Give one vehicle's kind to the trips of another, or free it for any area."""
+    visits = child.visits.copy()
+    if not len(visits):
+        return
+    one, other = (visits["vehicle"] == rng.choice(np.unique(visits["vehicle"])) for _ in range(2))
+    kinds = visits["kind"][one][0], visits["kind"][other][0]
+    child.changed = None
+    if kinds[0] != kinds[1] and rng.random() < 0.5:
+        visits["kind"][other], visits["kind"][one] = kinds
+        child.visits = visits
+    else:
+        child.keep(~one)
+
+
 def retire_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> bool:
-    """Do without a lightly loaded vehicle for one lesson. False if the others are too few.
+    """Do without a lightly loaded vehicle for one run. False if the others are too few.
 
     Left alone, annealing starts another trip long before it finds a tight packing.
     """

@@ -13,7 +13,7 @@ from emlrp.instance.parts import Bools
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
 from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
-from emlrp.solvers.ga.budget import Budget
+from emlrp.solvers.ga.budget import IterationBudget
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
@@ -47,7 +47,14 @@ def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -
         return _with_nothing_needed(settings, model, run, optima)
     patience = min(20_000_000, (50_000 + 100 * sites**2) * min(len(worlds), 20))
     patience *= 3 if holding_costs(model.instance).any() else 1
-    with closing(Budget(run, patience)) as budget, crew_for(budget) as crew:
+    with (
+        closing(
+            IterationBudget(
+                run, patience, len(model.instance.sites) * len(model.instance.scenarios)
+            )
+        ) as budget,
+        crew_for(budget) as crew,
+    ):
         search = _Search(settings, model, crew, optima)
         stopped_by = search.run(start)
     stats = {"iterations": budget.spent, "depot_sets": len(search.shortlist.seen)}
@@ -142,7 +149,7 @@ class _Search:
         by_load = sorted(worlds, key=lambda world: -world.problem.bulk.sum())
         asked = by_load[:: math.ceil(len(worlds) / _SURVEYED)]
         surveys = [(world, int(self.rng.integers(2**63))) for world in asked]
-        found = self.budget.map(lambda s: s[0].surveyor.survey(0.8, 40 * free, s[1]), surveys)
+        found = self.budget.map(lambda s: s[0].estimator.rank_sets(0.8, 40 * free, s[1]), surveys)
         firsts = [opened for sets in found for opened in sets[:3]]
         return [*firsts, np.any(firsts, axis=0)]
 
@@ -154,8 +161,8 @@ class _Search:
         choice, tasks = self.race.choice(opened), []
         for k, world in enumerate(choice.worlds):
             own = Individual.from_plan(world.instance, start.in_scenario(ids[self.examples[k]]))
-            tasks.append((choice, k, world.lesson(world.moved(own, opened), 0, (0.1, 0.02), None)))
-        self.race.teach(tasks)
+            tasks.append((choice, k, world.params(world.moved(own, opened), 0, (0.1, 0.02), None)))
+        self.race.improve(tasks)
 
     def _rivals(self, leader: Choice, sets: list[Bools]) -> list[Bools]:
         """The shortlist's sets near the leader's and, where it is in doubt, any neighbour."""

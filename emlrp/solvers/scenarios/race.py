@@ -12,7 +12,7 @@ import numpy as np
 
 from emlrp.instance.parts import Bools
 from emlrp.plan import Standing
-from emlrp.solvers.ga.education import Lesson
+from emlrp.solvers.ga.annealer import AnnealParams
 from emlrp.solvers.scenarios.choice import Choice, Judge
 from emlrp.solvers.scenarios.crew import Crew
 from emlrp.solvers.scenarios.world import World
@@ -21,9 +21,9 @@ _RACE, _CHALLENGE, _RESTOCK = 0.3, 0.3, 0.015  # shares of the iterations that a
 _HOT, _WARM, _MILD = (0.4, 0.04), (0.2, 0.02), (0.1, 0.02)
 _FIRST = 12  # iterations a site, for each scenario in the first round
 _LONGEST = 600  # likewise, when polishing
-_CLOSE = 0.01  # a challenger within this share of the leader gets another lesson
+_CLOSE = 0.01  # a challenger within this share of the leader gets another run
 
-Task = tuple[Choice, int, Lesson]
+Task = tuple[Choice, int, AnnealParams]
 
 
 class Race:
@@ -54,15 +54,15 @@ class Race:
     def first_plan(self, opened: Bools) -> None:
         """At once, and with no rule bent."""
         choice, each = self.choice(opened), min(self.budget.left() // 30 // self.size, 3)
-        self.teach(
+        self.improve(
             [
-                (choice, k, world.lesson(world.blank(opened), each * self.sites, _HOT, None, 1e4))
+                (choice, k, world.params(world.blank(opened), each * self.sites, _HOT, None, 1e4))
                 for k, world in enumerate(self.worlds)
             ]
         )
 
     def run(self, sets: list[Bools]) -> list[Choice]:
-        """Successive halving: ever fewer sets get ever longer lessons. Returns the finalists."""
+        """Successive halving: ever fewer sets get ever longer runs. Returns the finalists."""
         count = max(2, int(_RACE * self.budget.left() / 3 / (_FIRST * self.size)))
         field = [self.choice(opened) for opened in sets[:count]]
         rounds = max(1, math.ceil(math.log(len(field) / 2, 3) - 1e-9) + 1)
@@ -71,7 +71,7 @@ class Race:
             each = share * self.budget.left() / len(field) / len(self.worlds)
             each = min(each, 3 ** (round_ + 1) * _FIRST * self.sites)
             if round_:
-                self.teach([task for choice in field for task in self._again(choice, each)])
+                self.improve([task for choice in field for task in self._again(choice, each)])
             else:
                 self._begin(field, each)
             field = [choice for choice in field if choice.complete]
@@ -87,23 +87,23 @@ class Race:
         loads = [world.problem.bulk.sum() for world in self.worlds]
         lead = int(np.argsort(loads)[len(loads) // 2])
         lender, longer = self.worlds[lead], each * min(4, math.sqrt(len(loads)))
-        self.teach(
-            [(c, lead, lender.lesson(lender.blank(c.opened), longer, _HOT, None)) for c in field]
+        self.improve(
+            [(c, lead, lender.params(lender.blank(c.opened), longer, _HOT, None)) for c in field]
         )
         tasks = []
         for choice in (choice for choice in field if lead in choice.latest):
             lent = choice.latest[lead].plan
             for k, world in enumerate(self.worlds):
                 if k != lead:
-                    pupil = world.borrowed(lent.last or lent, lender, choice.opened)
-                    tasks.append((choice, k, world.lesson(pupil, each, _WARM, None)))
-        self.teach(tasks)
+                    initial = world.borrowed(lent.last or lent, lender, choice.opened)
+                    tasks.append((choice, k, world.params(initial, each, _WARM, None)))
+        self.improve(tasks)
 
     def _again(self, choice: Choice, each: float) -> list[Task]:
         tasks = []
         for k, world in enumerate(self.worlds):
             plan = choice.latest[k].plan
-            tasks.append((choice, k, world.lesson(plan.last or plan, each, _WARM, choice.best[k])))
+            tasks.append((choice, k, world.params(plan.last or plan, each, _WARM, choice.best[k])))
         return tasks
 
     def polish(self, choice: Choice, share: float) -> None:
@@ -116,11 +116,13 @@ class Race:
             world, copies = self.worlds[k], math.ceil(weight * max(effort / longest, 2))
             for _ in range(copies):
                 lender = k if self.rng.random() < 0.8 else int(self.rng.integers(len(self.worlds)))
-                pupil = world.borrowed(choice.best[lender].plan, self.worlds[lender], choice.opened)
+                initial = world.borrowed(
+                    choice.best[lender].plan, self.worlds[lender], choice.opened
+                )
                 heat = _HOT if self.rng.random() < 0.3 else _WARM
-                lesson = world.lesson(pupil, weight * effort / copies, heat, choice.best[k])
-                tasks.append((choice, k, lesson))
-        self.teach(sorted(tasks, key=lambda task: -task[2].iterations))
+                params = world.params(initial, weight * effort / copies, heat, choice.best[k])
+                tasks.append((choice, k, params))
+        self.improve(sorted(tasks, key=lambda task: -task[2].iterations))
 
     def challenge(self, sets: list[Bools]) -> None:
         """Move the leader's routes to nearby sets of depots, and mend them where they changed."""
@@ -133,9 +135,9 @@ class Race:
         field, tasks = [self.choice(opened) for opened in fresh], []
         for choice in field:
             for k, world in enumerate(self.worlds):
-                pupil = world.moved(leader.best[k].plan, choice.opened)
-                tasks.append((choice, k, world.lesson(pupil, each, _MILD, None)))
-        self.teach(tasks)
+                initial = world.moved(leader.best[k].plan, choice.opened)
+                tasks.append((choice, k, world.params(initial, each, _MILD, None)))
+        self.improve(tasks)
         hopes = {choice: self.judge.rank(choice, True) for choice in field if choice.complete}
         for choice in sorted(hopes, key=hopes.__getitem__)[:2]:
             for margin in (_CLOSE, _CLOSE / 3):
@@ -152,9 +154,9 @@ class Race:
         each = min(_RESTOCK * self.budget.left() / len(worlds), 100 * self.sites)
         stocked, tasks = Choice(choice.opened, worlds, restocked=True), []
         for k, world in enumerate(worlds):
-            pupil = replace(world.moved(choice.best[k].plan, choice.opened), changed=None)
-            tasks.append((stocked, k, world.lesson(pupil, each, _WARM, None)))
-        self.teach(tasks)
+            initial = replace(world.moved(choice.best[k].plan, choice.opened), changed=None)
+            tasks.append((stocked, k, world.params(initial, each, _WARM, None)))
+        self.improve(tasks)
 
     def _near(self, rank: tuple[float, ...], margin: float) -> bool:
         best, own = Standing(*self.rank[1:]), Standing(*rank[1:])
@@ -164,15 +166,15 @@ class Race:
         within = best._replace(objective=best.objective + margin * scale.objective, cost=math.inf)
         return rank <= (self.rank[0], *within)
 
-    def teach(self, tasks: list[Task]) -> None:
+    def improve(self, tasks: list[Task]) -> None:
         if not tasks or (self.best and self.budget.ended()):
             return
-        jobs = [(choice.worlds[k], lesson) for choice, k, lesson in tasks]
-        taught = self.crew.teach(jobs)
-        for position, (world, lesson) in enumerate(jobs if self.best is None else ()):
-            if position not in taught:  # the run has ended, but one plan is worth finishing
-                taught[position] = world.teacher.teach(replace(lesson, iterations=0))[0]
-        for position, plan in taught.items():
+        jobs = [(choice.worlds[k], params) for choice, k, params in tasks]
+        improved = self.crew.improve(jobs)
+        for position, (world, params) in enumerate(jobs if self.best is None else ()):
+            if position not in improved:  # the run has ended, but one plan is worth finishing
+                improved[position] = world.annealer.run(replace(params, iterations=0))[0]
+        for position, plan in improved.items():
             choice, scenario, _ = tasks[position]
             choice.learn(scenario, plan)
         for choice in dict.fromkeys(choice for choice, _, _ in tasks):

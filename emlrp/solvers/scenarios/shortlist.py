@@ -7,7 +7,7 @@ import numpy as np
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
-from emlrp.solvers.ga.siting import interleave
+from emlrp.solvers.ga.depot_estimate import interleave
 from emlrp.solvers.scenarios.views import is_regret
 from emlrp.solvers.scenarios.world import World
 
@@ -23,12 +23,14 @@ class Shortlist:
 
     def __init__(self, model: Model, worlds: Sequence[World], chances: Floats) -> None:
         self.model, self.worlds, self.chances = model, worlds, chances
-        self.siting, depots = worlds[0].surveyor.siting, model.instance.depots
+        self.siting, depots = worlds[0].estimator.siting, model.instance.depots
         self.serve = np.zeros((len(depots), len(worlds), len(model.instance.sites)))
-        self.capacity = np.array([world.surveyor.siting.capacity for world in worlds])
+        self.capacity = np.array([world.estimator.siting.capacity for world in worlds])
         for k, world in enumerate(worlds):
             useful = self.capacity[k, :, None] > 0
-            self.serve[:, k, world.problem.wanted] = np.where(useful, world.surveyor.cost.T, np.inf)
+            self.serve[:, k, world.problem.wanted] = np.where(
+                useful, world.estimator.cost.T, np.inf
+            )
         bulk = worlds[0].problem.case.items["bulk"]
         self.need = np.array([world.demand * bulk for world in worlds])
         self.weight = self.need.sum(axis=2)
@@ -56,7 +58,7 @@ class Shortlist:
             best = min(keys.keys() - expanded, key=lambda k: (keys[k], k), default=None)
             expanded.add(best)
             first = [] if best is None else list(self.neighbours(self.seen[best][0]))
-        return interleave([self._by(stretch) for stretch in _STRETCHES])
+        return interleave([self._by(travel_factor) for travel_factor in _STRETCHES])
 
     def neighbours(self, opened: Bools) -> Iterator[Bools]:
         """With one depot opened or closed, or moved to one nearby."""
@@ -67,13 +69,13 @@ class Shortlist:
             for other in near[~opened[near]][: 4 * int(opened[depot])]:
                 yield opened ^ (depots == depot) ^ (depots == other)
 
-    def _by(self, stretch: float) -> list[Bools]:
+    def _by(self, travel_factor: float) -> list[Bools]:
         least = 0.0
         if is_regret(self.model):
-            totals = np.array([self._totals(key, stretch) for key in self.seen])
+            totals = np.array([self._totals(key, travel_factor) for key in self.seen])
             short = np.array([entry[2] for entry in self.seen.values()])
             least = np.where(short <= short.min(axis=0) + 1e-9, totals, np.inf).min(axis=0)
-        keys = {key: self._key(key, stretch, least) for key in self.seen}
+        keys = {key: self._key(key, travel_factor, least) for key in self.seen}
         order = sorted(keys, key=keys.__getitem__)
         best = keys[order[0]]
         settings = self.model.instance.settings
@@ -84,18 +86,20 @@ class Shortlist:
         sound = [key for key in order if keys[key][: 2 - few] <= best[: 2 - few]]
         return [self.seen[key][0] for key in sound]
 
-    def _totals(self, key: bytes, stretch: float) -> Floats:
+    def _totals(self, key: bytes, travel_factor: float) -> Floats:
         opened, _, _, travel, forfeit = self.seen[key]
-        return self.siting.open_cost @ opened + stretch * travel + forfeit
+        return self.siting.open_cost @ opened + travel_factor * travel + forfeit
 
-    def _key(self, key: bytes, stretch: float, least: Floats | float = 0.0) -> tuple[float, ...]:
+    def _key(
+        self, key: bytes, travel_factor: float, least: Floats | float = 0.0
+    ) -> tuple[float, ...]:
         attitude, (_, breach, short, _, _) = self.model.uncertainty.scenarios, self.seen[key]
         assert attitude is not None
         if is_regret(self.model) or not self.model.instance.settings.shortfall:
             shortage = short.sum()
         else:
             shortage = attitude.value(short, self.chances)
-        total = attitude.value(self._totals(key, stretch) - least, self.chances)
+        total = attitude.value(self._totals(key, travel_factor) - least, self.chances)
         return round(breach, 9), round(shortage, 9), total
 
     def _estimate(self, opened: Bools) -> tuple[float, Floats, Floats, Floats]:

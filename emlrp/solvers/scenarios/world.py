@@ -8,11 +8,11 @@ import numpy as np
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.plan import Standing
-from emlrp.solvers.ga.aims import Aims
-from emlrp.solvers.ga.education import Lesson, Teacher
+from emlrp.solvers.ga.annealer import Annealer, AnnealParams
+from emlrp.solvers.ga.depot_estimate import DepotSetEstimator
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.siting import Surveyor
+from emlrp.solvers.ga.steering import Steering
 from emlrp.solvers.ga.variation import relocate
 
 
@@ -33,8 +33,8 @@ class World:
         self.model, self.instance, self.rng = model, model.instance, rng
         self.demand = self.instance.sites.demand
         self.problem = Problem(model)
-        self.teacher, self.aims = Teacher(self.problem, stop), Aims(self.problem, rng)
-        self.surveyor = Surveyor(self.problem, model.objective, stop)
+        self.annealer, self.steering = Annealer(self.problem, stop), Steering(self.problem, rng)
+        self.estimator = DepotSetEstimator(self.problem, model.objective, stop)
         self.usable = ~failed | self.problem.rows.on_open[:-2].any(axis=0)
         items = self.instance.items
         self.unpriced = np.isnan(items.shortage_cost) | model.objective.timed
@@ -45,37 +45,39 @@ class World:
 
     def moved(self, plan: Individual, opened: Bools) -> Individual:
         """This scenario's routes, as far as they suit another set of depots."""
-        pupil = Individual(plan.opened, plan.visits, plan.amounts, plan.prices)
-        relocate(self.surveyor, pupil, opened & self.usable)
-        return pupil
+        initial = Individual(plan.opened, plan.visits, plan.amounts, plan.prices)
+        relocate(self.estimator, initial, opened & self.usable)
+        return initial
 
     def borrowed(self, plan: Individual, lender: "World", opened: Bools) -> Individual:
         """Another scenario's routes, each stop bringing the same share of this one's need."""
         sites = plan.visits["site"]
         amounts = plan.amounts * self.demand[sites] / np.maximum(lender.demand[sites], 1e-300)
         amounts = np.where(self.instance.items.whole, np.ceil(amounts - 1e-9), amounts)
-        pupil = self.moved(Individual(plan.opened, plan.visits, amounts, plan.prices), opened)
-        pupil.keep(pupil.amounts.sum(axis=1) > 0)
-        return replace(pupil, changed=None)
+        initial = self.moved(Individual(plan.opened, plan.visits, amounts, plan.prices), opened)
+        initial.keep(initial.amounts.sum(axis=1) > 0)
+        return replace(initial, changed=None)
 
-    def lesson(
+    def params(
         self,
-        pupil: Individual,
+        initial: Individual,
         iterations: float,
         heat: tuple[float, float],
         known: Routing | None,
         pressure: float | None = None,
-    ) -> Lesson:
+    ) -> AnnealParams:
         """`known` is the best so far from the same depots, whose shares it tries to keep."""
         objective = self.model.objective
         if known is None:
-            aims = self.aims.at_first(objective, pupil.opened)
+            settings = self.steering.at_first(objective, initial.opened)
         else:
-            aims = self.aims.varied(objective, known.plan)
+            settings = self.steering.varied(objective, known.plan)
         if known is not None and known.figures[0] and self.rng.random() < 0.5:
             pressure = 10 ** self.rng.uniform(0, 3)
-        aims |= {"pressure": pressure} if pressure else {}
-        return Lesson(pupil, int(iterations), *heat, int(self.rng.integers(2**63)), **aims)
+        settings |= {"pressure": pressure} if pressure else {}
+        return AnnealParams(
+            initial, int(iterations), *heat, int(self.rng.integers(2**63)), **settings
+        )
 
     def measured(self, plan: Individual) -> Routing:
         problem, instance, score = self.problem, self.instance, plan.score
@@ -89,14 +91,14 @@ class World:
             [
                 round(score["broken"], 9) + lacking,
                 *(loss.value(self.demand - unmet) for loss in self.losses.values()),
-                (1 - problem.shares.levels_of(delivered)).sum(),
+                (1 - problem.allotment.levels_of(delivered)).sum(),
                 score["objective"] - spent,
                 score["cost"] - opening,
             ]
         )
         promise = figures
-        *earlier, objective, _ = plan.promise.values
-        if not problem.case.relief and not any(earlier):
+        *earlier, objective, _ = plan.penalised.values
+        if not problem.rules.portions and not any(earlier):
             promise = np.array([0, *Standing(0, 0, 0, objective - spent, objective - spent)])
         shipped = np.zeros(instance.depots.stock.shape)
         np.add.at(shipped, plan.visits["depot"], plan.amounts)

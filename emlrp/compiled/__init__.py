@@ -1,4 +1,7 @@
-"""How every numba kernel is declared, cached and announced."""
+"""How every numba kernel is declared, cached and announced.
+
+All code that relies on numba's internals is in this package.
+"""
 
 import hashlib
 import sys
@@ -11,7 +14,8 @@ from numba import njit
 from numba.core import event
 
 from emlrp import clock
-from emlrp.linking import compile_as_part
+from emlrp.compiled.linking import compile_as_part
+from emlrp.compiled.plain import PLAIN_PYTHON
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,12 +32,12 @@ def kernel(function: F) -> F:
 
 def step(function: F) -> F:
     """A part of a kernel. It cannot allocate arrays or be called from Python."""
-    return cast(F, compile_as_part(function, inline=False))
+    return function if PLAIN_PYTHON else cast(F, compile_as_part(function, inline=False))
 
 
 def inline(function: F) -> F:
     """A `step` that is short, or has one caller, and is compiled into its callers."""
-    return cast(F, compile_as_part(function, inline=True))
+    return function if PLAIN_PYTHON else cast(F, compile_as_part(function, inline=True))
 
 
 @cache

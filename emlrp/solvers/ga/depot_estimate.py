@@ -1,18 +1,20 @@
 """Proposes sets of depots, by the quick estimate of `search.depot_sets`."""
 
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
+from emlrp.compiled.reference import pack
 from emlrp.objective import Objective
 from emlrp.search.depot_sets import Siting, Walk, walk_sets
-from emlrp.search.layout import Array
+from emlrp.search.state import Array, Generator
 from emlrp.solvers.ga.problem import Problem
 
 LUMP_ABOVE = 350  # sites
 
 
-class Surveyor:
+class DepotSetEstimator:
     def __init__(self, problem: Problem, objective: Objective, stop: Array) -> None:
         self.problem, self.stop = problem, stop
         self.behind: dict[tuple[bytes, float], float] = {}  # the best set's estimate, as a share
@@ -27,8 +29,9 @@ class Surveyor:
         with np.errstate(invalid="ignore"):
             hauled = np.nan_to_num(fleet.count * fleet.trips * fleet.capacity, posinf=1e300)
         rises = (problem.demand * problem.case.rise_rate)[wanted] @ bulk
-        reserve = min(problem.case.gamma, len(wanted) / len(depots)) * np.median(rises)
-        capacity = np.minimum(np.maximum(depots.capacity - reserve, 0), hauled @ instance.bases)
+        reserve = min(problem.rules.gamma, len(wanted) / len(depots)) * np.median(rises)
+        loads_at = instance.bases | fleet.reloads_anywhere[:, None]
+        capacity = np.minimum(np.maximum(depots.capacity - reserve, 0), hauled @ loads_at)
         between = instance.networks[0].distance[: len(depots), self.free]
         lower, upper = problem.rows.open_range()
         # A vehicle has one depot, so more depots than vehicles are of no use.
@@ -44,15 +47,16 @@ class Surveyor:
             need=problem.demand.sum(axis=0) * bulk,
             rows=np.vstack([problem.rows.on_open, spare]),
             row_lower=np.append(lower, 0),
-            row_upper=np.append(upper, fleet.count.sum()),
+            row_upper=np.append(upper, np.inf if problem.rules.open_ends else fleet.count.sum()),
             free=self.free,
             near=np.ascontiguousarray(self.free[np.argsort(between, axis=1, kind="stable")]),
         )
 
-    def survey(self, stretch: float, steps: int, seed: int) -> list[Array]:
-        """Sets of depots, best first, with travel counted `stretch` times."""
+    def rank_sets(self, travel_factor: float, steps: int, seed: int) -> list[Array]:
+        """Return sets of depots, best first, with travel counted `travel_factor` times."""
         count = len(self.siting.open_cost)
         walk = Walk(
+            siting=replace(self.siting, open_cost=self.siting.open_cost / travel_factor),
             chosen=~self.problem.instance.depots.locked_closed,
             price=np.zeros(count),
             trial_price=np.zeros(count),
@@ -62,10 +66,10 @@ class Surveyor:
             hot=0.5 / count,
             cold=0.01 / count,
             margin=min(1.0, 2 / count),
-            random=np.uint64(seed),
+            rng=Generator(np.uint64(seed)),
             stop=self.stop,
         )
-        found = walk_sets(self.siting._replace(open_cost=self.siting.open_cost / stretch), walk)
+        found = walk_sets(pack(walk))
         # A set's estimate is a lower bound, so of several the highest is the closest.
         packed = np.packbits(walk.found[:found], axis=1)
         keys = packed.view(f"V{packed.shape[1]}").ravel()
@@ -77,11 +81,11 @@ class Surveyor:
         kept = order[sound][:500]
         sets = list(walk.found[first[kept]])
         for opened, behind in zip(sets, values[kept] / (values[kept[0]] or 1) - 1):
-            self.behind[opened.tobytes(), stretch] = behind
+            self.behind[opened.tobytes(), travel_factor] = behind
         return sets
 
     def admissible(self, opened: Array, like: Array) -> bool:
-        """The set breaks the rows no more than `like`, and holds as much of what is needed."""
+        """Tell whether a set breaks the rows no more than `like` does, and holds as much."""
         siting = self.siting
         breach, supply = [], []
         for chosen in (opened, like):
@@ -91,7 +95,7 @@ class Surveyor:
             )
             stocked = np.minimum(siting.need, siting.stock[chosen].sum(axis=0)).sum()
             supply.append(min(stocked, siting.capacity[chosen].sum()))
-        if self.problem.case.partial and (
+        if self.problem.rules.partial and (
             self.problem.case.items["price"].any() or len(self.problem.wanted) < 20
         ):
             supply[1] = 0.0
@@ -99,7 +103,7 @@ class Surveyor:
 
 
 def _lumped(cost: Array, weight: Array) -> tuple[Array, Array]:
-    """On a large case, sites that rank their best depots alike count as one."""
+    """On a large case, merge the sites that rank their best depots alike."""
     if len(cost) <= LUMP_ABOVE:
         return cost, weight
     nearest = np.argsort(cost, axis=1, kind="stable")[:, : 2 if cost.shape[1] > 40 else 3]
@@ -116,7 +120,7 @@ def interleave(rankings: list[list[Array]]) -> list[Array]:
 
 
 def _serve_costs(problem: Problem, objective: Objective) -> Array:
-    """Site x depot: a site's share of a full trip there and back, on the best kind of vehicle."""
+    """Return site x depot: a site's share of a full round trip, on the best kind of vehicle."""
     instance, fleet = problem.instance, problem.instance.vehicles
     depots, sites = slice(len(instance.depots)), slice(len(instance.depots), None)
     best = np.full(problem.round_trips.shape, np.inf)

@@ -1,0 +1,40 @@
+"""Runs kernels as plain Python, with bounds checks, when `NUMBA_DISABLE_JIT=1` is set.
+
+That is some hundred times slower, but a debugger can step through a kernel.
+"""
+
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+from numba import config
+
+PLAIN_PYTHON = bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
+
+
+class CheckedArray(np.ndarray):
+    """Refuses a negative index, which a compiled step would read as a very large one."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return super().__getitem__(_forward(index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        super().__setitem__(_forward(index), value)
+
+
+def _forward(index: Any) -> Any:
+    for axis in index if isinstance(index, tuple) else (index,):
+        if isinstance(axis, int | np.integer) and axis < 0:
+            raise IndexError(f"negative index {index}")
+    return index
+
+
+def checked_copy(value: Any) -> Any:
+    """Return a copy of nested dataclasses that views their arrays as a compiled step does."""
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {field.name: checked_copy(getattr(value, field.name)) for field in fields(value)}
+        return replace(value, **parts)
+    if isinstance(value, np.ndarray):
+        records = np.dtype((np.record, value.dtype)) if value.dtype.names else value.dtype
+        return value.view(records, CheckedArray)
+    return value

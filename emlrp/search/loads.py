@@ -1,0 +1,181 @@
+"""The load and stock resources: what a site wants, and how much of that a trip can take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.compiled import inline, step
+from emlrp.search.depot_penalties import overdraft_penalty
+from emlrp.search.edits import carry
+from emlrp.search.fleet import NewTrip, new_trip
+from emlrp.search.needs import NEGLIGIBLE
+from emlrp.search.protection import most_protected, protected, start_margins, use_margins
+from emlrp.search.schedule import retime, spare_minutes, visit_weights
+from emlrp.search.state import NONE, Array, Search
+
+
+class Fit(NamedTuple):
+    """What a trip can bring of what is wanted."""
+
+    bulk: float
+    weight: float
+    gain: float  # the most that the visit may cost
+    penalty: float  # for overdrafts
+
+
+@inline
+def round_down(s: Search, item: int, quantity: float) -> float:
+    return np.floor(quantity * (1 + 1e-11)) if s.case.items[item].whole else quantity
+
+
+@step
+def set_want(s: Search, site: int, levels: Array, share: float) -> bool:
+    """Want a share of what a site lacks of `levels`, if the depots hold it. False if nothing."""
+    move = s.move
+    move.wanted_bulk = 0.0
+    for item in range(len(s.case.items)):
+        want = levels[site, item] - s.plan.delivered[site, item]
+        if s.rules.partial:
+            want = min(want, s.plan.supply[item])
+        if share < 1:
+            want = round_down(s, item, want * share)
+        move.want[item] = want if want > NEGLIGIBLE * s.needs.demand[site, item] else 0.0
+        move.wanted_bulk += move.want[item] * s.case.items[item].bulk
+    return move.wanted_bulk > 0
+
+
+@inline
+def stock_left(s: Search, depot: int, wave: int, item: int) -> float:
+    """Return what a trip can draw without leaving a later trip short."""
+    left = s.plan.stock[depot, wave, item]
+    for later in range(wave + 1, len(s.case.waves)):
+        left = min(left, s.plan.stock[depot, later, item])
+    return left
+
+
+@inline
+def _rooms(s: Search, kind: int, after: int, visit: int) -> tuple[float, float, float, float]:
+    """Return the weight that a visit can drop, collect and do in all, and the volume."""
+    if after == NONE:
+        return (
+            s.case.kinds[kind].capacity,
+            s.case.kinds[kind].capacity,
+            np.inf,
+            s.case.kinds[kind].volume,
+        )
+    trip, handled = s.plan.trips[s.plan.nodes[after].trip], np.inf
+    dropped = collected = trip.room + trip.surge
+    if s.rules.pickups:
+        dropped -= s.plan.loads[after].peak_before
+        collected -= s.plan.loads[after if visit == NONE else visit].peak_after
+    if visit != NONE and s.case.kinds[kind].unloading > 0:
+        handled = spare_minutes(s, visit) / s.case.kinds[kind].unloading
+    return dropped, collected, handled, trip.space
+
+
+@inline
+def fit(s: Search, site: int, trip: NewTrip, after: int, visit: int) -> Fit:
+    """Work out what a visit after a node can add, and write the quantities to `move.take`.
+
+    `after` is NONE for a new trip, and `visit` for a new visit.
+    """
+    move, kind, depot = s.move, trip.kind, trip.depot
+    if protected(s):
+        start_margins(
+            s, site, kind, depot, NONE if after == NONE else s.plan.nodes[after].trip, visit
+        )
+    room, pickup_room, handled, space = _rooms(s, kind, after, visit)
+    depot_room = s.plan.depots[depot].room
+    if not move.may_overdraw:
+        room = min(room, depot_room)
+    if 0 < move.wanted_bulk - room < move.remainder and visit == NONE:
+        room = max(move.wanted_bulk - move.remainder, min(room, s.rules.min_drop))
+    bulk = weight = gain = penalty = 0.0
+    for item in move.item_order:
+        goods, want = s.case.items[item], move.want[item]
+        move.take[item] = 0.0
+        if want == 0:
+            continue
+        most = np.inf if move.may_overdraw else stock_left(s, depot, trip.wave, item)
+        free = min(pickup_room if goods.collected else room, handled - weight)
+        if not s.case.carries[kind, item]:
+            most = 0.0
+        if want * goods.weight > free:
+            most = min(most, free / goods.weight if goods.weight else want)
+        if want * goods.volume > space:
+            most = min(most, space / goods.volume if goods.volume else want)
+        if protected(s) and not goods.collected:
+            most = min(most, most_protected(s, site, item))
+        take = want
+        if most < want * (1 - 1e-11):
+            if not s.rules.partial:
+                return Fit(0.0, 0.0, 0.0, 0.0)
+            take = round_down(s, item, most)
+            if take <= NEGLIGIBLE * s.needs.demand[site, item]:
+                continue
+        move.take[item] = take
+        bulk, weight = bulk + take * goods.bulk, weight + take * goods.weight
+        needed = s.needs.pieces[site, item, 0].worth > 0 or not move.thrifty
+        needed = needed or s.plan.delivered[site, item] < s.needs.floor[site, item]
+        gain += np.inf if needed else take * goods.price * s.task.steer.cost
+        if goods.collected:
+            continue
+        if protected(s):
+            use_margins(s, site, item, take)
+        if move.may_overdraw:
+            penalty += overdraft_penalty(s, depot, item, take, depot_room)
+            depot_room -= take * goods.weight
+        room -= take * goods.weight
+        space -= take * goods.volume
+    return Fit(bulk, weight, gain, penalty)
+
+
+@inline
+def start_of(s: Search, index: int) -> NewTrip:
+    """Return where and when a trip of the plan starts."""
+    trip = s.plan.trips[index]
+    return new_trip(trip.depot, trip.kind, trip.vehicle, NONE, trip.wave, trip.period)
+
+
+@step
+def fill(s: Search, visit: int) -> bool:
+    """Add to a visit whatever is wanted and fits. False if nothing does, or it was dropped."""
+    if s.rules.pickups or s.rules.unloading:
+        retime(s)
+    node = s.plan.nodes[visit]
+    if (
+        node.trip == NONE
+        or not fit(s, node.site, start_of(s, node.trip), node.previous, visit).bulk
+    ):
+        return False
+    for item in range(len(s.case.items)):
+        if s.move.take[item] > 0:
+            carry(s, visit, item, s.move.take[item])
+    return True
+
+
+@step
+def too_small(s: Search, visit: int) -> bool:
+    """Tell whether a visit carries nothing, or less than `min_drop` and than its site's need."""
+    site, whole, drops, carries = s.plan.nodes[visit].site, True, False, False
+    for item in range(len(s.case.items)):
+        cargo = s.plan.cargo[visit, item]
+        carries |= cargo > 0
+        if not s.case.items[item].collected:
+            drops |= cargo > 0
+            whole &= cargo >= s.needs.demand[site, item] * (1 - 1e-11)
+    light = visit_weights(s, visit)[0] < s.rules.min_drop * (1 - 1e-11)
+    return not carries or (drops and light and not whole)
+
+
+@inline
+def free_slot(s: Search, site: int) -> int:
+    """Return a node for one more visit to the site, or NONE."""
+    state, details = s.plan.sites[site], s.case.sites[site]
+    visit, end = np.int64(details.first_slot), details.first_slot + details.slots
+    while visit < end and s.plan.nodes[visit].trip != NONE:
+        visit += 1
+    if visit == end:
+        return NONE
+    state.slots_used = max(state.slots_used, visit - details.first_slot + 1)
+    return visit  # type: ignore[return-value]

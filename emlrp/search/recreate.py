@@ -1,0 +1,157 @@
+"""The second half of a move: serve the queued sites again, greedily and in a random order."""
+
+import numpy as np
+
+from emlrp.compiled import inline, step
+from emlrp.search.edits import CARRIED, LINKED, remove
+from emlrp.search.insert_portions import serve
+from emlrp.search.insert_whole import choose_kind, insert_whole, list_openings
+from emlrp.search.loads import too_small
+from emlrp.search.protection import guard_loads, protected
+from emlrp.search.rationing import reload
+from emlrp.search.rng import below, uniform
+from emlrp.search.schedule import retime
+from emlrp.search.score import whole_energy
+from emlrp.search.state import NONE, Search
+
+WIDE = 5  # every trip is tried often enough to add about this many to an average insertion
+
+
+@step
+def sort_pool(s: Search) -> None:
+    """Order the pool at random, or by weight, by distance from the depots, or by deadline."""
+    move, sites = s.move, s.case.sites
+    draw = below(s.rng, 13 if s.rules.timed else 11)
+    by_priority = move.short_count > 0 and uniform(s.rng) < 0.7
+    for position in range(move.pool_size):
+        site = move.pool[position]
+        if draw < 4:
+            key = uniform(s.rng)
+        elif draw < 8:
+            key = -s.plan.sites[site].weight
+        elif draw < 11:
+            key = sites[site].remoteness * (1 if draw == 10 else -1)
+        else:
+            key = sites[site].latest * (1 + 1e-9 * uniform(s.rng))
+        while position:
+            ahead = move.pool[position - 1]
+            lead = sites[ahead].priority - sites[site].priority if by_priority else 0.0
+            if lead > 0 or (lead == 0 and move.pool_key[position - 1] <= key):
+                break
+            move.pool[position], move.pool_key[position] = ahead, move.pool_key[position - 1]
+            position -= 1
+        move.pool[position], move.pool_key[position] = site, key
+
+
+@inline
+def _vary_vehicles(s: Search, vary: bool) -> None:
+    """Sometimes make new vehicles seem cheap, since one site alone never pays for a large one."""
+    move, rng = s.move, s.rng
+    move.favoured, move.fixed_share, move.opening_share = s.task.first_kind, 0.1, 0.0
+    if vary:
+        move.favoured = below(rng, len(s.case.kinds)) if uniform(rng) < 0.1 else NONE
+        move.fixed_share = move.opening_share = uniform(rng) if uniform(rng) < 0.1 else 1.0
+
+
+@step
+def recreate_whole(s: Search, give_up_at: float) -> bool:
+    """Give each queued site one visit. False if the energy passes `give_up_at` first."""
+    move, vary = s.move, give_up_at < np.inf
+    positions = s.plan.trip_count if s.rules.plain else s.plan.visit_count
+    move.wide = uniform(s.rng) * positions < WIDE
+    alone = uniform(s.rng) < 0.01
+    if not s.rules.plain:
+        _vary_vehicles(s, vary)
+    list_openings(s)
+    for position in range(move.pool_size):
+        if s.plan.nodes[move.pool[position]].trip == NONE:
+            insert_whole(s, move.pool[position], alone)
+            alone = False
+            if protected(s):
+                guard_loads(s)
+            if whole_energy(s) > give_up_at and not s.rules.retypes:
+                return False
+    for position in range(move.cut_count * s.rules.retypes):
+        choose_kind(s, move.cut[position])
+    return True
+
+
+@step
+def recreate_portions(s: Search, vary: bool) -> None:
+    """Serve the queued sites. If `vary`, the parameters of insertion are drawn at random."""
+    move, rng = s.move, s.rng
+    move.wide = vary and uniform(rng) * s.plan.trip_count < WIDE
+    move.strict = not vary or uniform(rng) < 0.5
+    move.cost_weight, move.time_weight = s.task.steer.cost, 0.0
+    if s.rules.unloading:
+        move.unloading_share = uniform(rng) if vary and uniform(rng) < 0.3 else 1.0
+    _vary_vehicles(s, vary)
+    alone = vary and uniform(rng) < 0.05
+    if move.rationing:
+        _ration(s, vary, alone)
+    else:
+        _meet_needs(s, vary, alone)
+    if s.rules.min_drop > 0:
+        for position in range(move.journal_size):
+            visit, action = move.journal[position].visit, move.journal[position].action
+            if (
+                action in (LINKED, CARRIED)
+                and s.plan.nodes[visit].trip != NONE
+                and too_small(s, visit)
+            ):
+                remove(s, visit)
+    if s.rules.timed:
+        retime(s)
+
+
+@inline
+def _meet_needs(s: Search, vary: bool, alone: bool) -> None:
+    """Bring the queued sites up to their floors, and then further, at the least cost."""
+    move, rng, needs = s.move, s.rng, s.needs
+    move.may_overdraw = s.penalties.lenient and uniform(rng) < 0.7
+    move.thrifty = vary and uniform(rng) < 0.5
+    move.haul_factor = s.task.km_price * (0.5 + 2.5 * uniform(rng))
+    move.split_penalty = s.penalties.scale * (uniform(rng) if vary and uniform(rng) < 0.8 else 3.0)
+    move.remainder = s.rules.min_drop if s.rules.min_drop > 0 and uniform(rng) < 0.7 else 0.0
+    held_back = 0.3 if vary and s.rules.partial and uniform(rng) < 0.1 else 0.0
+    order = move.item_order
+    for position in range(1, len(order)):
+        other = below(rng, position + 1)
+        order[position], order[other] = order[other], order[position]
+    floors_first = s.task.floored and (not vary or uniform(rng) < 0.85)
+    top = needs.demand if vary and uniform(rng) < 0.1 else needs.ceiling
+    for to_floor in range(floors_first, -1, -1):
+        for position in range(move.pool_size):
+            share = uniform(rng) if held_back and uniform(rng) < held_back else 1.0
+            serve(s, move.pool[position], needs.floor if to_floor else top, alone, share)
+            alone = False
+
+
+@inline
+def _ration(s: Search, vary: bool, alone: bool) -> None:
+    """Make the visits that gain most for the time and the money that they take."""
+    move, rng, penalties = s.move, s.rng, s.penalties
+    move.may_overdraw = False
+    move.price_factor = 0.3 + 0.7 * uniform(rng)
+    move.stock_factor = min(1.0, 2 * uniform(rng))
+    move.volume_share = min(max(2 * uniform(rng) - 0.5, 0.0), 0.999)
+    thrift = 0.6 * uniform(rng) if vary else 0.4
+    for _ in range(2):
+        move.time_weight = thrift * penalties.minute_worth
+        move.cost_weight = s.task.steer.cost + thrift * penalties.money_worth
+        for position in range(move.pool_size):
+            if not vary:
+                move.journal_size = move.cut_count = 0
+                move.turn += 1
+            if 2 * move.journal_size < len(move.journal):
+                serve(s, move.pool[position], s.needs.demand, alone, 1.0)
+            alone = False
+        if vary and uniform(rng) < 0.5:
+            break
+        thrift *= 0.1
+    again, move.stock_factor = s.rules.stock_limited, 0.0
+    trips = move.cut[: move.cut_count] if vary else s.plan.trip_order[: s.plan.trip_count]
+    for index in trips:
+        move.journal_size *= vary
+        if s.plan.trips[index].stops and (again or s.plan.trips[index].reloaded != move.turn):
+            reload(s, index)
