@@ -17,9 +17,9 @@ from printing import header, row
 
 import emlrp
 from emlrp.solvers.ga.annealer import FROM_HOT
+from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.run import Run
 
 HARD = ("coord200-10-1.dat", "coordP121222.dat", "600-30-1a.json")

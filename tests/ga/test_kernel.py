@@ -5,17 +5,19 @@ import pytest
 from tiny_cases import OBJECTIVES, classic_tables, mixed_tables
 
 import emlrp
-from emlrp.solvers.ga.annealer import AnnealParams, Annealer
+from emlrp.solvers.ga.annealer import Annealer, AnnealParams
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
 
-def annealed(model, seed, lenient=False):
+def annealed(model, seed, **settings):
     """The best plan and the last one after a hot run, in which most edits are kept or undone."""
     problem = Problem(model)
     initial = Individual.empty(~model.instance.depots.locked_closed, len(model.instance.items))
     floor = problem.allotment.floors(np.full(len(problem.allotment), 0.5))
-    params = AnnealParams(initial, 1500, 2.0, 0.5, seed, model.objective, floor, lenient=lenient)
+    params = AnnealParams(
+        initial, 1500, 2.0, 0.5, seed, model.objective, floor, problem.demand, **settings
+    )
     best, _ = Annealer(problem, np.zeros(1, np.uint8)).run(params)
     for individual in (best, best.last):
         opened = problem.paid_for(individual.opened, individual.visits)
@@ -31,14 +33,18 @@ def test_relief_totals(seed):
     uncertainty = [None, "budget:1.5", None, "budget:0.5", "budget:2", None][seed % 6]
     case = emlrp.Instance.from_tables(**tables)
     model = emlrp.Model(case, OBJECTIVES[seed % 5], uncertainty)
-    priority = case.sites.priority.min()
-    for score, verdict in annealed(model, seed, lenient=seed % 4 < 2):
+    manner = {"scarce": True, "rationing": 0.7} if seed % 7 < 3 else {"lenient": seed % 4 < 2}
+    scale = Problem(model).most_shortage or 1
+    most = emlrp.check(model, emlrp.Plan((), ())).standing.shortage
+    for score, verdict in annealed(model, seed, **manner):
         assert {broken.rule for broken in verdict.violations} <= {"stock", "depot_capacity"}
         assert (score["broken"] == 0) == verdict.ok
         assert score["arrival"] == pytest.approx(verdict.total_arrival) or not score["arrival"]
         assert score["cost"] == pytest.approx(verdict.cost)
         assert score["objective"] == pytest.approx(verdict.objective, abs=1e-6)
-        assert score["shortage"] * priority == pytest.approx(verdict.unmet_weight, abs=1e-6)
+        assert score["shortage"] / scale * most == pytest.approx(
+            verdict.standing.shortage, abs=1e-9
+        )
         assert score["fairness"] == pytest.approx(verdict.fair_share, abs=1e-6)
 
 

@@ -11,9 +11,9 @@ import emlrp
 from emlrp.solvers import registry
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.ga.breeding import HEAT, Breeder
+from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.school import open_school
 from emlrp.solvers.heuristics.bits import Bits
 from emlrp.solvers.heuristics.genetic import evolve
 from emlrp.solvers.heuristics.quest import Quest
@@ -30,20 +30,20 @@ def trips(individual):
 def breeding(**rates):
     """Two parents, the better first, and 80 of their offspring before any local search."""
     model = emlrp.Model(emlrp.generate(30, 5, seed=2))
-    with open_school(Problem(model), model.objective, Run(iterations=10**6)) as school:
-        aims, everywhere = school.aims, np.ones(5, bool)
-        lessons = [
-            school.lesson(
+    with search_context(Problem(model), model.objective, Run(iterations=10**6)) as context:
+        settings, everywhere = context.steering, np.ones(5, bool)
+        runs = [
+            context.params(
                 Individual.empty(everywhere, 1),
                 n,
                 HEAT,
-                **aims.at_first(model.objective, everywhere),
+                **settings.at_first(model.objective, everywhere),
             )
             for n in (3000, 0)
         ]
-        parents = school.graduate(lessons)
+        parents = context.improve_and_record(runs)
         assert parents[0].fitness > parents[1].fitness
-        breeder = Breeder(Genetic(**rates), school)
+        breeder = Breeder(Genetic(**rates), context)
         yield parents, [child for _ in range(20) for child in breeder.brood(parents)[0]]
 
 

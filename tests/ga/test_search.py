@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import emlrp
-from emlrp.solvers.ga.annealer import AnnealParams, Annealer
+from emlrp.solvers.ga.annealer import Annealer, AnnealParams
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
@@ -58,17 +58,25 @@ def test_a_warm_start_is_never_lost(name):
 def test_a_large_case_with_short_stock_improves_and_stays_fair():
     model = emlrp.Model(emlrp.generate(300, 12, seed=2, kind="relief"))
     first, later = (model.solve("ga", iterations=n).verdict for n in (1, 20_000))
-    assert later.unmet_weight <= first.unmet_weight
+    assert later.deprivation <= first.deprivation + 1e-12
     assert later.fair_share >= first.fair_share - 1e-9
     assert later.cost < 0.85 * first.cost
 
 
-def test_a_lesson_cut_short_pays_back_its_overdrafts():
+def test_a_run_cut_short_pays_back_its_overdrafts():
     problem = Problem(emlrp.Model(emlrp.generate(120, 10, seed=2, kind="relief")))
     initial = Individual.empty(np.ones(10, bool), 5)
     annealer = Annealer(problem, np.zeros(1, np.uint8))
     params = AnnealParams(
-        initial, 0, 1.0, 0.02, 1, problem.objective, 0 * problem.demand, lenient=True
+        initial,
+        0,
+        1.0,
+        0.02,
+        1,
+        problem.objective,
+        0 * problem.demand,
+        problem.demand,
+        lenient=True,
     )
     first, _ = annealer.run(params)
     with mock.patch("emlrp.solvers.ga.annealer.LENIENCY", 3.0):

@@ -36,7 +36,7 @@ class Breeder:
 
     def child(self, population: list[Chain]) -> Chain:
         rng = self.rng
-        with seeded_random(self.tutor.school.seed()):
+        with seeded_random(self.tutor.context.seed()):
             parent, donor = self.toolbox.select(population, 2)
         child = copy.deepcopy(parent)
         if rng.random() < self.steered and self._steer(child):
