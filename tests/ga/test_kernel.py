@@ -55,7 +55,7 @@ def test_classic_totals_and_overloads(seed, uncertainty):
     for number, site in enumerate(tables["sites"]):
         site["demand_high"] = site["demand"] + number % 4
     model = emlrp.Model(emlrp.Instance.from_tables(**tables), uncertainty=uncertainty)
-    assert not Problem(model).case.relief
+    assert not Problem(model).rules.portions
     for score, verdict in annealed(model, seed):
         assert score["cost"] == pytest.approx(verdict.cost)
         assert (score["broken"] == 0) == verdict.ok
