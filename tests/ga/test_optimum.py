@@ -7,7 +7,7 @@ from tiny_cases import classic_model, mixed_model
 
 def ranks(result):
     verdict = result.verdict
-    return verdict and (verdict.unmet_weight, verdict.fair_share, verdict.objective, verdict.cost)
+    return verdict and tuple(verdict.standing)
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
