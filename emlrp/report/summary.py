@@ -81,10 +81,12 @@ def _cut(lines: list[str], most: int, total: int | None = None) -> list[str]:
 def _replan_blocks(verdict: Verdict) -> list[list[str]]:
     if not verdict.ledger.revisions:
         return []
-    changes = [f"  {name}: {text}" for _, name, text in replanned.change_rows(verdict)]
+    rows = replanned.change_rows(verdict)
+    changes = [f"  {name}: {text}" for _, name, text in rows]
+    most = min(MOST_CHANGES, MOST_ROWS + sum(kind != "site" for kind, _, _ in rows))
     return [
         _cut(replanned.event_lines(verdict), MOST_ROWS),
-        ["What changes", *_cut(changes, MOST_CHANGES)] if changes else [replanned.NO_CHANGE],
+        ["What changes", *_cut(changes, most)] if changes else [replanned.NO_CHANGE],
         *replanned.order_lines(verdict, MOST_ORDER_LINES),
         ["The whole day"],
     ]

@@ -160,10 +160,9 @@ def _solve_model(
     if verdict is not None:
         vetting.require_valid(name, [str(violation) for violation in verdict.violations])
     if first and (verdict is None or vetting.ranks_before(first, verdict)):
-        verdict, notes = (
-            first,
-            (*notes, vetting.repaired("The solver found nothing better than the start.")),
-        )
+        # Around kept trips, a method sees only part of the case, so it may rank plans otherwise.
+        note = "The solver found nothing better than the start."
+        verdict, notes = first, (*notes, note if kept else vetting.repaired(note))
         if outcome.status == "optimal":
             outcome = replace(outcome, status="feasible", bound=None)
     if verdict and for_sooner:

@@ -157,3 +157,11 @@ def test_a_vehicle_that_waits_at_its_depot_has_not_left(tmp_path):
     assert result.cost == 5 + 7 + 60
     result.save(tmp_path / "plan.json")
     assert emlrp.check(case, emlrp.read_plan(tmp_path / "plan.json", case)).cost == result.cost
+
+
+def test_the_brief_marks_the_present_minute_done_stops_and_a_breakdown(tmp_path):
+    event = {"event": "breakdown", "vehicle": "truck-1"}
+    emlrp.replan(valley(), ONE_TRIP, 15, [event], **QUICK).save(tmp_path / "plan.html")
+    page = (tmp_path / "plan.html").read_text(encoding="utf-8")
+    assert page.count('<u class="done" style') == 1 and page.count('class="breakdown"') == 1
+    assert 'class="mark broken" transform' in page and 'class="mark done" transform' in page

@@ -29,6 +29,8 @@ _LOOKS = {
     "served": ("o", 36, None, "white"),
     "short": ("^", 52, "#FFD9A8", _ALERT),
     "unserved": ("X", 90, _ALERT, "white"),
+    "done": ("o", 130, "none", _INK),
+    "broken": ("D", 70, _INK, _ALERT),
     "failed": ("s", 110, "white", _ALERT),
     "depot": ("s", 110, None, _INK),
 }
@@ -148,7 +150,10 @@ def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2
         key = Line2D([], [], ls="", marker=marker, ms=area**0.5, mfc=fill or "#55636C", mec=edge)
         key.set_label(scene.labels[kind])
         keys.insert(0, key)
-        if len(marks if kind in ("depot", "failed", "unserved") else scene.marks) <= _MOST_LABELS:
+        if (
+            len(marks if kind in ("depot", "failed", "unserved", "broken") else scene.marks)
+            <= _MOST_LABELS
+        ):
             for mark in marks:
                 ax.annotate(
                     mark.name, tuple(mark.point), (7, 4), textcoords="offset points", fontsize=8,

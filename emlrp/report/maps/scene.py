@@ -10,7 +10,7 @@ from emlrp.checker.exposure import exposure_words
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
-from emlrp.report import headline
+from emlrp.report import headline, replanned
 from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
 from emlrp.wording import counted, listed, number
@@ -26,6 +26,8 @@ MARKS = {
     "unserved": "Gets nothing",
     "failed": "Failed depot",
     "depot": "Open depot",
+    "done": "Stop done",
+    "broken": "Broken-down vehicle",
 }
 
 
@@ -79,6 +81,7 @@ def scene_of(verdict: Verdict) -> Scene | None:
         for trip in verdict.ledger.trips
     ]
     marks = [*_depot_marks(verdict, ground, colours), *_site_marks(verdict, ground, colours)]
+    marks += _progress_marks(verdict, ground)
     named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
     return staged(instance, ground, marks, courses, named)
 
@@ -106,7 +109,7 @@ def staged(
         low=np.nanmin(shown, axis=0),
         high=np.nanmax(shown, axis=0),
         to_scale=ground.to_scale,
-        unplaced=[mark.name for mark in marks if not np.isfinite(mark.point).all()],
+        unplaced=[mark.name for mark in marks if mark.name and not np.isfinite(mark.point).all()],
     )
 
 
@@ -163,10 +166,13 @@ def _site_marks(
     sites, ledger, marks = verdict.instance.sites, verdict.ledger, []
     facts: list[list[str]] = [[] for _ in sites.ids]
     colour = [""] * len(sites)
-    spell = verdict.instance.calendar.spell
+    spell, now = verdict.instance.calendar.spell, replanned.present_minute(verdict)
     for trip in ledger.real_trips:
         for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered):
-            facts[site].append(f"{spell(arrival)}, {trip.vehicle}: {amounts(verdict, delivered)}")
+            done = " (done)" if now is not None and arrival <= now else ""
+            facts[site].append(
+                f"{spell(arrival)}, {trip.vehicle}: {amounts(verdict, delivered)}{done}"
+            )
             colour[site] = colours[trip.depot]
     facts = [
         lines if len(lines) < 8 else [*lines[:6], f"and {len(lines) - 6} more"] for lines in facts
@@ -180,4 +186,23 @@ def _site_marks(
         marks.append(
             Mark(kind, point, sites.names[site], facts[site] or [MARKS[kind]], colour[site])
         )
+    return marks
+
+
+def _progress_marks(verdict: Verdict, ground: Surveyed | Sketched) -> list[Mark]:
+    """Return, for a replanned day, a ring at each site with a stop done, and the breakdowns."""
+    if (now := replanned.present_minute(verdict)) is None:
+        return []
+    ledger, spell = verdict.ledger, verdict.instance.calendar.spell
+    stops = (stop for trip in ledger.real_trips for stop in zip(trip.places[1:], trip.arrivals))
+    done = dict.fromkeys(place for place, arrival in stops if arrival <= now)
+    marks = [Mark("done", ground.places[place], "", [], "") for place in done]
+    for name, minute in replanned.breakdowns(verdict).items():
+        if trips := ledger.vehicles.get(name):
+            # A sketch has no positions along roads, so it shows the last place that was reached.
+            line = (
+                ground.line(trips[-1]) if ground.to_scale else ground.places[trips[-1].places[:-1]]
+            )
+            if len(line):
+                marks.append(Mark("broken", line[-1], name, [f"Broke down at {spell(minute)}"], ""))
     return marks

@@ -14,9 +14,9 @@ for (const figure of document.querySelectorAll(".emlrp-map")) {
     title.remove();
   }
   // The marks that matter most come last in the page, and are labelled first.
-  const marks = [...svg.querySelectorAll(".mark")].reverse().map(node => {
+  const marks = [...svg.querySelectorAll(".mark:not(.done)")].reverse().map(node => {
     const [x, y] = node.getAttribute("transform").match(/-?\d+/g).map(Number);
-    return {node, x, y, name: node.dataset.tip.split("\n")[0], depot: node.matches(".depot, .failed")};
+    return {node, x, y, name: node.dataset.tip.split("\n")[0], depot: node.matches(".depot, .failed, .broken")};
   });
 
   const onScreen = mark => [(mark.x - centre[0]) / unit, (mark.y - centre[1]) / unit];
