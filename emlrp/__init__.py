@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from emlrp.studies.compare import compare as compare
     from emlrp.studies.pareto import pareto as pareto
     from emlrp.studies.stress import stress as stress
+    from emlrp.studies.sweep import sweep as sweep
+    from emlrp.studies.whatif import whatif as whatif
     from emlrp.studies.worth import information_value as information_value
     from emlrp.studies.worth import protection_price as protection_price
     from emlrp.uncertainty import Box as Box
@@ -71,6 +73,8 @@ _HOMES = {
     "check": "checker",
     "compare": "studies.compare",
     "pareto": "studies.pareto",
+    "sweep": "studies.sweep",
+    "whatif": "studies.whatif",
     "protection_price": "studies.worth",
     "information_value": "studies.worth",
     "replan": "replanning.replan",

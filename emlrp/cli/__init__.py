@@ -20,6 +20,8 @@ COMMANDS = (
     "replan",
     "compare",
     "pareto",
+    "whatif",
+    "sweep",
     "protection",
     "foresight",
     "estimate",

@@ -3,7 +3,7 @@ from functools import partial
 import typer
 
 from emlrp.cli import options, terminal
-from emlrp.cli.protection import run_and_print
+from emlrp.cli.studies import run_study
 
 
 def command(
@@ -22,8 +22,5 @@ def command(
 
     model = options.read_model(case, objective=objective, uncertainty=uncertainty)
     limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
-    if (
-        run_and_print(partial(information_value, model), solver, limits, as_json).result.plan
-        is None
-    ):
+    if run_study(partial(information_value, model), solver, limits, as_json).result.plan is None:
         raise typer.Exit(terminal.NO_PLAN)

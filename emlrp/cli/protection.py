@@ -1,13 +1,10 @@
-import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from emlrp.cli import options, terminal
-from emlrp.cli.progress import progress_display
+from emlrp.cli.studies import run_study
 from emlrp.errors import InputError
 
 Attitude = Annotated[str, typer.Option(metavar="NAME", help="budget, fuzzy, grey or cvar.")]
@@ -39,21 +36,6 @@ def command(
     model = options.read_model(case, objective=objective, uncertainty=uncertainty)
     study = partial(protection_price, model, attitude.strip().lower(), numbers)
     limits = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
-    price = run_and_print(study, solver, limits, as_json)
+    price = run_study(study, solver, limits, as_json)
     if all(result.plan is None for result in price.results.values()):
         raise typer.Exit(terminal.NO_PLAN)
-
-
-def run_and_print(
-    study: Callable[..., Any], solver: str, limits: dict[str, Any], as_json: bool
-) -> Any:
-    from emlrp.report.record import dumps
-
-    started = terminal.began()
-    with (
-        progress_display(solver, started, limits["time_limit"], False),
-        redirect_stdout(sys.stderr),
-    ):
-        found = study(solver, started=started, **limits)
-    print(dumps(found.to_dict(), ascii_only=True) if as_json else found)
-    return found

@@ -139,12 +139,17 @@ def lacking(verdict: Verdict, lines: list[Unmet]) -> str:
     return f"{site} ({', '.join(f'{number(line.quantity)} {line.item}' for line in lines)})"
 
 
+def percent(fraction: float) -> str:
+    """Return a gain to a tenth of a percent. It is rounded down, so that its plan attains it."""
+    tenths = math.floor(fraction * 1000 + 1e-9)
+    return "under 0.1%" if fraction > 0 and not tenths else f"{tenths / 10:g}%"
+
+
 def effect(advice: Advice) -> str:
-    """Return what a remedy was found to do. The figure is rounded down, so a plan attains it."""
+    """Return what a remedy was found to do."""
     if advice.share is None:
         return "not tried"
-    percent = math.floor(advice.share * 1000 + 1e-9) / 10
-    return f"removes {f'{percent:g}%' if percent else 'under 0.1%'} of the deprivation"
+    return f"removes {percent(advice.share)} of the deprivation"
 
 
 def remedies(advice: Sequence[Advice]) -> list[str]:

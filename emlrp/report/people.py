@@ -104,7 +104,7 @@ def _where(verdict: Verdict) -> str:
         return ""
     size = np.where(np.isnan(sites.people), 0, sites.people)
     needed = weights(verdict)[0]
-    order = sorted(np.flatnonzero(verdict.left_out), key=lambda site: (-size[site], -needed[site]))
+    order = [site for site in np.lexsort((-needed, -size)).tolist() if verdict.left_out[site]]
 
     def named(site: int) -> str:
         people = f"{size[site]:,.0f} people" if size[site] > 1 else ""

@@ -20,7 +20,8 @@ from emlrp.solvers.scenarios import views
 from emlrp.solvers.scenarios.foresight import improved_optima
 from emlrp.solvers.scenarios.recourse import NOTHING
 from emlrp.studies.series import Series
-from emlrp.uncertainty import Expected, Uncertainty
+from emlrp.studies.sweep import solve_variants, variants_of
+from emlrp.uncertainty import Expected
 
 LEVELS = {
     "budget": (0, 1, 2, 3, 5),
@@ -125,17 +126,11 @@ def protection_price(
         raise InputError(f"attitude {attitude!r} has no levels. Choose from {', '.join(LEVELS)}")
     if attitude != "cvar" and not has_intervals(model.case):
         raise InputError(f"{model.case.name} has no low or high demand to protect against")
-    models, own = {}, model.uncertainty
-    for level in sorted(LEVELS[attitude] if levels is None or not len(levels) else levels):
-        asked = Uncertainty.parse(f"{attitude}:{level}")
-        both = Uncertainty(asked.demand or own.demand, asked.scenarios or own.scenarios)
-        models[level] = model.under(both)
-    results, start = dict[float, Result](), None
+    name = f"uncertainty.{attitude}"
+    levels = sorted(LEVELS[attitude] if levels is None or not len(levels) else levels)
     with interruptible(series.interrupt):
-        for level in reversed(models):  # a better protected plan often serves as a start
-            results[level] = series.solve(models[level], 1 / (len(models) - len(results)), start)
-            start = results[level].plan or start
-    return ProtectionPrice(attitude, dict(reversed(results.items())))
+        results = solve_variants(series, name, variants_of(model, name, levels, solver))
+    return ProtectionPrice(attitude, results)
 
 
 def information_value(

@@ -79,7 +79,7 @@ def test_stock_is_named_with_its_amount_and_with_a_vehicle_if_both_bind():
         "More stock: 650 goods at Hub"
     )
     one_load = [{"id": "heli", "capacity": 150, "count": 1, "trips": 1}]
-    one_load.append({"id": "truck", "capacity": 1, "count": 0})
+    one_load.append({"id": "truck", "capacity": 1, "count": 0, "trips": 1})
     _, advice = advice_for(Model(two_towns().with_tables(stock=stock, vehicles=one_load)))
     assert advice[0].remedy == "One more heli at Hub, and more stock: 150 goods at Hub"
 

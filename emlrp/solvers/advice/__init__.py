@@ -42,7 +42,7 @@ def seconds_to_reserve(instance: Instance, time_limit: float) -> float:
     limited = any((limit < math.inf).any() for limit in limits) or settings.max_cost < math.inf
     if not (settings.shortfall and limited) or len(instance.scenarios):
         return 0.0
-    return min(TIME_SHARE * time_limit, 0.15 + 0.002 * len(instance.sites))
+    return min(TIME_SHARE * time_limit, 0.3 + 0.002 * len(instance.sites))
 
 
 def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple[Advice, ...]:

@@ -54,9 +54,8 @@ class _Remaining:
     money: float
 
     def copy(self) -> "_Remaining":
-        arrays = self.need, self.stock, self.capacity, self.visited
-        need, stock, capacity, visited = (array.copy() for array in arrays)
-        return replace(self, need=need, stock=stock, capacity=capacity, visited=visited)
+        need, stock, capacity = self.need.copy(), self.stock.copy(), self.capacity.copy()
+        return _Remaining(need, stock, capacity, self.visited.copy(), self.money)
 
 
 def extended(instance: Instance, verdict: Verdict, must_stop: Callable[[], object]) -> Plan:
