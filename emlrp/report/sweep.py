@@ -174,7 +174,10 @@ def whatif_summary(study: WhatIf) -> str:
     blocks = [[f"{study.case.name}: {lead}"], _table(["Change", "Removes"], rows)]
     if study.fleets:
         fleets = [([f"{sum(_fleet(r).values()):,}", _fleet_words(r)], r) for r in study.fleets]
-        blocks += [_table(["Vehicles", "Fleet"], fleets), [_on_the_largest(study.fleets[-1])]]
+        blocks += [
+            _table(["Vehicles", "Fleet"], fleets) if len(fleets) > 1 else [],
+            [_on_the_largest(study.fleets[-1])],
+        ]
     method = "Each row is a checked plan. Unless it is proved optimal, a better one may exist."
     return joined([*blocks, note_lines([*study.notes, method])])
 
@@ -190,7 +193,7 @@ def _on_the_largest(result: Result) -> str:
 
 
 def whatif_figure(study: WhatIf) -> "Figure":
-    heights = [0.9 + 0.36 * len(study.remedies)] + [3.2] * bool(study.fleets)
+    heights = [0.9 + 0.36 * len(study.remedies)] + [3.2] * (len(study.fleets) > 1)
     figure = _figure(8, sum(heights) + 0.3)
     parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     bars, places = parts[0].subplots(), range(len(study.remedies))
@@ -202,7 +205,7 @@ def whatif_figure(study: WhatIf) -> "Figure":
     bars.margins(x=0.15)
     bars.set_xlabel("Deprivation removed (%)")
     bars.set_title(study.case.name, loc="left", parse_math=False)
-    if study.fleets:
+    if len(study.fleets) > 1:
         curve, sizes = parts[1].subplots(), [sum(_fleet(each).values()) for each in study.fleets]
         losses = [each.checked.deprivation for each in study.fleets]
         curve.plot(sizes, losses, "o-", color=_COLOUR, linewidth=1, clip_on=False)

@@ -173,9 +173,10 @@ class _Study:
         start, steps = check(model, verdict.plan), count()
         if not start.ok:
             return None
+        until = clock.now() + 0.05 * (self.series.ends - clock.now())
 
         def must_stop() -> bool:
-            return next(steps) > _MOST_STEPS or self.series.ended
+            return next(steps) > _MOST_STEPS or clock.now() > until or self.series.ended
 
         longer = check(model, extended(model.instance, start, must_stop))
         return longer if longer.ok and longer.deprivation < start.deprivation else start
@@ -189,7 +190,7 @@ class _Study:
             if next(found, None):
                 notes.append(f"Only {MOST_OF_A_KIND} changes to {kind} were tried.")
         ends = clock.now() + 0.05 * (self.series.ends - clock.now())
-        for words, trial in trials(self.model, verdict, ends, self.series.interrupt.is_set)[1]:
+        for words, trial in trials(self.model, verdict, ends, self.series.interrupt.is_set).found:
             only_a_vehicle = words.startswith("One more") and ", and " not in words
             cases |= {} if only_a_vehicle else {words: trial.instance}
         note = "The case is changed. {}."

@@ -18,7 +18,6 @@ from emlrp.solvers.advice.remedies import (
     Relaxation,
     needed,
     relaxations,
-    rows_in_full_use,
     with_one_more,
 )
 from emlrp.solvers.run import Run
@@ -33,6 +32,12 @@ class Trial(NamedTuple):
 
     words: str
     verdict: Verdict
+
+
+class Trials(NamedTuple):
+    base: Verdict  # on the plan extended without any remedy
+    found: list[Trial]  # the remedies that improve on that
+    untried: list[Advice]
 
 
 def seconds_to_reserve(instance: Instance, time_limit: float) -> float:
@@ -54,7 +59,7 @@ def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple
     if isinstance(verdict, ScenarioVerdict) or not verdict.deprivation:
         return ()
     ends = clock.now() + min(TIME_SHARE * time_limit, run.remaining())
-    base, found, tried = trials(model, verdict, ends, run.interrupt.is_set)
+    base, found, untried = trials(model, verdict, ends, run.interrupt.is_set)
     gains = {trial.words: base.deprivation - trial.verdict.deprivation for trial in found}
     gains[_SPARE_CAPACITY] = verdict.deprivation - base.deprivation
     plans = {trial.words: trial.verdict for trial in found} | {_SPARE_CAPACITY: base}
@@ -63,20 +68,14 @@ def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple
         for words, gain in sorted(gains.items(), key=lambda pair: -pair[1])
         if gain > 1e-6 * verdict.deprivation
     ]
-    return (*measured, *verdict.shortage.remedies(except_for=tried))
+    return (*measured, *untried)
 
 
-def trials(
-    model: Model, verdict: Verdict, ends: float, interrupted: Callable[[], bool]
-) -> tuple[Verdict, list[Trial], set[Obstacle]]:
-    """Try each remedy on a plan until the clock reads `ends`.
-
-    Return the plan extended without any remedy, each remedy that improves on that, and the
-    obstacles whose remedies were all tried.
-    """
+def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[], bool]) -> Trials:
+    """Try each remedy on a plan until the clock reads `ends`."""
     checking = 4e-5 * verdict.ledger.stops.sum() * len(verdict.instance.items)  # seconds
 
-    def attempt(instance: Instance, start: Verdict, share: float) -> tuple[Plan | None, bool]:
+    def attempt(case: Relaxation, start: Verdict, share: float) -> tuple[Plan | None, bool]:
         """Return the extended plan, and whether there was time to finish it."""
         until = clock.now() + share * (ends - 3 * checking - clock.now())
         steps, cut_short = count(), False
@@ -88,31 +87,37 @@ def trials(
 
         if must_stop():
             return None, False
-        return extended(instance, start, must_stop), not cut_short
+        return extended(case.instance, start, must_stop, case.row), not cut_short
 
-    plan, finished = attempt(verdict.instance, verdict, 0.6)
-    base = verdict if plan is None else check(model, plan)
+    plan, finished = attempt(Relaxation(verdict.instance, ()), verdict, 0.6)
+    base = check(model, plan) if plan and plan.routes != verdict.plan.routes else verdict
     base = base if base.ok and base.deprivation < verdict.deprivation * (1 - 1e-6) else verdict
     if not finished:
-        return base, [], set()
+        return Trials(base, [], list(verdict.shortage.remedies()))
     found: list[Trial] = []
-    tried, untried = {Obstacle.NOTHING}, set[Obstacle]()
+    untried: list[Advice] = []
+    lifted = {Obstacle.NOTHING} if base is not verdict else set()
 
     def try_each(cases: list[Relaxation]) -> None:
-        for position, (instance, lifts) in enumerate(cases):
-            plan, finished = attempt(instance, base, min(1, 2 / (len(cases) - position)))
-            relaxed = plan and check(model.like(instance), plan)
+        for position, case in enumerate(cases):
+            plan, finished = attempt(case, base, min(1, 2 / (len(cases) - position)))
+            relaxed = plan and check(model.like(case.instance), plan)
             trial = _trial(model, base, relaxed, plan) if relaxed and plan else None
-            found.extend([trial] if trial else [])
-            (tried if trial or (relaxed and finished) else untried).update(lifts)
+            if trial:
+                found.append(trial)
+            elif not (relaxed and finished):
+                if case.row is None:
+                    continue
+                untried.append(Advice(f"One more {base.instance.vehicles.ids[case.row]}"))
+            lifted.update(case.lifts)
 
     singles = list(relaxations(base))
     try_each(singles)
     if not found:  # two limits may bind at once
-        rows = rows_in_full_use(base)
-        others = singles[len(rows) :]
-        try_each([Relaxation(with_one_more(x.instance, row), ()) for x in others for row in rows])
-    return base, found, tried - untried
+        rows = [case.row for case in singles if case.row is not None]
+        others = [case.instance for case in singles if case.row is None]
+        try_each([Relaxation(with_one_more(each, row), ()) for each in others for row in rows])
+    return Trials(base, found, [*untried, *verdict.shortage.remedies(except_for=lifted)])
 
 
 def _trial(model: Model, base: Verdict, relaxed: Verdict, plan: Plan) -> Trial | None:

@@ -58,16 +58,23 @@ class _Remaining:
         return _Remaining(need, stock, capacity, self.visited.copy(), self.money)
 
 
-def extended(instance: Instance, verdict: Verdict, must_stop: Callable[[], object]) -> Plan:
+def extended(
+    instance: Instance,
+    verdict: Verdict,
+    must_stop: Callable[[], object],
+    only_row: int | None = None,
+) -> Plan:
     """Return the verdict's plan with the further deliveries that `instance` allows.
 
     `instance` has the same rows and travel as the verdict's, and no tighter limit. `must_stop` is
     called before each insertion; once it is true, what has been added so far is returned. The
     caller must check the plan, since insertion does not keep every rule that a case may have.
+    With `only_row`, only spare vehicles of that type are planned.
     """
     extension = _Extension(instance, verdict, must_stop)
-    extension.fill_trips()
-    extension.add_trips()
+    if only_row is None:
+        extension.fill_trips()
+    extension.add_trips(only_row)
     return extension.plan()
 
 
@@ -126,7 +133,7 @@ class _Extension:
             if last:
                 self.free[old.vehicle] = trip.back
 
-    def add_trips(self) -> None:
+    def add_trips(self, only_row: int | None) -> None:
         """Choose vehicles by lazy greedy: a gain is worked out again only when it leads."""
         fleet = self.instance.vehicles
         vehicles = [
@@ -138,6 +145,8 @@ class _Extension:
         vehicles += [
             _Vehicle(row, depot, fleet.ready[row], fleet.trips[row]) for row, depot in bases
         ]
+        if only_row is not None:
+            vehicles = [each for each in vehicles if each.row == only_row and not each.name]
         queue = [(-math.inf, position) for position in range(len(vehicles))]
         known: dict[int, tuple[list[_Trip], _Remaining]] = {}  # since the last choice
         while queue:

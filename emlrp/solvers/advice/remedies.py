@@ -22,6 +22,7 @@ class Relaxation(NamedTuple):
 
     instance: Instance
     lifts: tuple[Obstacle, ...]
+    row: int | None = None  # the type of vehicle, if one more of it is the only change
 
 
 def changed(instance: Instance, part: str, **values: Any) -> Instance:
@@ -42,17 +43,12 @@ def with_shift(instance: Instance, row: int, minutes: float) -> Instance:
     return changed(instance, "vehicles", shift=np.where(own, minutes, instance.vehicles.shift))
 
 
-def rows_in_full_use(verdict: Verdict) -> list[int]:
-    """Return the types of vehicle of which none is spare."""
-    return np.flatnonzero(verdict.ledger.fleet_used >= verdict.instance.vehicles.count).tolist()
-
-
 def relaxations(verdict: Verdict) -> Iterator[Relaxation]:
     """Yield a relaxation for each type of vehicle, and for each limit that holds a need back."""
     instance, ledger, blocked = verdict.instance, verdict.ledger, verdict.shortage.blocked
     depots, settings = instance.depots, instance.settings
-    for row in rows_in_full_use(verdict):
-        yield Relaxation(with_one_more(instance, row), _VEHICLES)
+    for row in np.flatnonzero(ledger.fleet_used >= instance.vehicles.count).tolist():
+        yield Relaxation(with_one_more(instance, row), _VEHICLES, row)
     usable = ~depots.locked_closed & (ledger.open | (not ledger.open.any()))
     drawn = ledger.shipped + ledger.reserved[:, 1:]
     # Stock at a depot without a vehicle is as good as none.
