@@ -105,7 +105,7 @@ class Verdict:
     @cached_property
     def left_out(self) -> Bools:
         """The sites that need something and get nothing."""
-        return self.instance.sites.demand.any(axis=1) & ~self.ledger.received.any(axis=1)
+        return np.any(self.instance.sites.demand, axis=1) & ~np.any(self.ledger.received, axis=1)
 
     @property
     def sites_with_nothing(self) -> float:

@@ -130,7 +130,7 @@ class Scope:
         """
         instance = self.instance
         pressing = (self.need > 0) & ~self.priced
-        counted = (self.losses["shortage"].slopes > 0).all(axis=-1)
+        counted = self.losses["shortage"].slopes.min(axis=-1) > 0
         if not instance.settings.shortfall or counted[pressing].all():
             return pressing
         counted |= instance.reachable

@@ -62,7 +62,7 @@ class Held:
         )
         self._need = _sums(demand.site, weight[demand.item], sites)
         self._by_stop = _sums(stop, weight[item] * arrives[stop], len(site))
-        self._by_cell = _sums(self._cell, arrives[stop] * 1.0, len(demand.site))
+        self._by_cell = _sums(self._cell, arrives[stop].astype(float), len(demand.site))
         self._by_item = _sums(demand.item, np.ones(len(demand.item)), len(items))
         self._stop, self._item, self._importance = stop, demand.item, _importance(instance, demand)
         self._by_site = _sums(site, np.ones(len(site)), sites)
