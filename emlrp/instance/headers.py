@@ -148,7 +148,7 @@ def column_named(table: str, header: str) -> tuple[str, str] | None:
     if bracketed and squeeze(bracketed[1]) in names:
         return names[squeeze(bracketed[1])], bracketed[2].strip(" )]")
     for gap in re.finditer(r"[\s_]", text):
-        column, unit = names.get(squeeze(text[: gap.start()])), text[gap.end() :]
+        column, unit = names.get(squeeze(text[: gap.start()]), ""), text[gap.end() :]
         if column and unit_size(COLUMNS[table][column].unit, unit):
             return column, unit
     return None
@@ -163,7 +163,7 @@ def measure_in(text: str) -> str | None:
     """Return the header, such as `time (hours)`, that a matrix's corner cell or title implies."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"['’]s\b", "", text).casefold())
     names = _spellings("travel")
-    said = {names.get(word.removesuffix("s"), names.get(word)) for word in words}
+    said = {names.get(word.removesuffix("s"), names.get(word, "")) for word in words}
     said &= _MEASURE_UNITS.keys()
     stated = [
         f"{column} ({word})"

@@ -9,7 +9,9 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.cells import has_durations, mostly_numbers, text_of, texts
 from emlrp.instance.headers import column_named, measure_in
+from emlrp.instance.problems import quoted
 from emlrp.instance.sheet import Sheet
+from emlrp.wording import listed
 
 _NO_VALUE = {"null", "none", "nil", "na", "n/a", "n.a.", "nan", "x", "-", "--", "–", "—"}
 _NO_ROUTE = _NO_VALUE | {"no route", "unreachable", "closed"}
@@ -28,8 +30,13 @@ def as_legs(source: str, table: Any) -> Sheet:
     (corner, ids), *body = sheet.columns
     if _has_ids_in_index(table, corner):
         corner, ids, body = "", list(table.index), list(sheet.columns)
-    square = {header for header, _ in body} & set(texts(ids))
-    if not body or not (square or all(_holds_legs(column) for _, column in body)):
+    origins = set(texts(ids))
+    square = any(header in origins for header, _ in body)
+    remarks = [header for header, cells in body if header not in origins and not _holds_legs(cells)]
+    body = [(header, cells) for header, cells in body if header not in remarks]
+    # Two columns of names are the ends of legs, under headers that are not known.
+    ends = (len(body) < 3 and remarks) or {"from", "time"} & set(meant[1:])
+    if not body or (ends and not square):
         return _with_no_routes(sheet, meant)
     cells = [cell for row in zip(*(column for _, column in body)) for cell in row]
     words = texts(cells)
@@ -41,6 +48,8 @@ def as_legs(source: str, table: Any) -> Sheet:
         (measure or "distance", [np.inf if _no_route(words[n]) else cells[n] for n in given]),
     ]
     notes = {} if measure else {"distance": f"{sheet.source}: the matrix is taken as km."}
+    if remarks:
+        notes["remarks"] = f"{sheet.source}: columns not used: {listed(map(quoted, remarks))}."
     numbers = np.repeat(sheet.numbers, len(body))[given].tolist()
     return Sheet(sheet.source, columns, numbers, sheet.comma_locale, notes={**sheet.notes, **notes})
 
@@ -75,7 +84,8 @@ def _no_route(text: str) -> bool:
 
 
 def _holds_legs(cells: Any) -> bool:
-    stated = [cell for cell, text in zip(cells, texts(cells)) if text and not _no_route(text)]
+    first = cells[:50]
+    stated = [cell for cell, text in zip(first, texts(first)) if text and not _no_route(text)]
     return not stated or mostly_numbers(stated) or has_durations(stated)
 
 

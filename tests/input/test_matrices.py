@@ -122,6 +122,11 @@ def test_depots_down_and_sites_across():
         assert km(instance)[0] == KM[0].tolist() and instance.distance(0, 2, 0) == 12
 
 
+def test_a_column_of_remarks_beside_a_matrix():
+    instance = case(**PLACED, travel=square(KM) | {"Remarks": ["", "checked", "", ""]})
+    assert km(instance) == KM.tolist() and "not used: 'Remarks'" in said(instance)
+
+
 def test_a_matrix_of_durations_is_time():
     durations = (KM * 120).astype("m8[s]")
     for travel in (durations, pd.DataFrame(durations, index=IDS, columns=IDS)):
