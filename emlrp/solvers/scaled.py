@@ -92,7 +92,7 @@ def _supported(outcome: ProgramOutcome, program: Program, factor: float) -> Prog
     """Return an optimal outcome as it is, or with the weaker bound that the tolerances leave."""
     values = outcome.values
     assert values is not None
-    error = max(ABSOLUTE_GAP, SOLVER_GAP * abs(program.cost @ values))
+    error = max(ABSOLUTE_GAP, SOLVER_GAP * abs(float(program.cost @ values)))
     if error <= _allowed_error(program, values):
         return outcome
     bound = (program.value(values) - error) / factor

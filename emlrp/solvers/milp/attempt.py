@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from emlrp.program import Program
 
 _SETTLE_SECONDS = 0.5
+_CONFIRMING_NODES = 2000  # and ten times those of the run that is being confirmed
 
 
 class Attempt:
@@ -41,26 +42,42 @@ class Attempt:
         self.objective = math.inf
         self.bound = self._cheapest_corner()
         self.last = Answer()
-        self._withdrawn = -math.inf
         self._shown = (math.inf, self.bound)
 
-    def solve(self, careful: bool, may_disagree: bool) -> None:
+    def solve(self, careful: bool, may_disagree: bool = False, nodes: int | None = None) -> None:
         """Run the library once. `may_disagree` is set if one run is meant to check another."""
         self.last, before = Answer(), (self.values, self.objective)
         deadline = time.time() + self.run.remaining()
         job = replace(self.job, start=self.values, deadline=deadline, careful=careful)
-        workers.work(job, self.run.interrupt, self._hear)
+        workers.work(replace(job, nodes=nodes or job.nodes), self.run.interrupt, self._hear)
         if not self._settle() and self.last.claim == "optimal" and not careful:
             self.values, self.objective = before  # it kept the rows only within a tolerance
-        refuted = self.bound > self.objective + self._slack
-        if refuted and not may_disagree:
-            repaired(f"{self.job.library} gave a bound above a solution's cost.")
-        if refuted or (self.last.claim == "infeasible" and self.values is not None):
-            self.bound = max(self._cheapest_corner(), self._withdrawn)
+        if self._refutes(self.last, self.bound):
+            if not may_disagree and self.last.claim != "no_optimum":
+                repaired(f"A solution refutes what {self.job.library} claimed to prove.")
+            self.bound = self._cheapest_corner()
 
-    def withdraw_claim(self) -> None:
-        """Set the last run's proof aside. It counts again only if the next run is refuted."""
-        self._withdrawn, self.bound, self.last = self.bound, self._cheapest_corner(), Answer()
+    def confirm(self) -> None:
+        """Check the last run's claim by a run with tight tolerances.
+
+        The first claim stands if the second run does not refute it, and is itself refuted or
+        reaches its limit on nodes. That limit is there because tight tolerances can stall a search.
+        """
+        first, bound = self.last, self.bound
+        held = self.proved or (first.claim != "optimal" and self.values is None)
+        nodes = _CONFIRMING_NODES + 10 * (first.nodes or 0) if held else None
+        self.bound = self._cheapest_corner()
+        self.solve(True, True, None if self.job.nodes else nodes)
+        settled = self.proved or (self.last.claim != "stopped" and self.values is None)
+        cut_short = self.last.claim == "stopped" and self.run.remaining() < _SETTLE_SECONDS / 5
+        if held and not (
+            settled or cut_short or self.run.must_stop() or self._refutes(first, bound)
+        ):
+            self.last, self.bound = first, bound
+
+    def _refutes(self, answer: Answer, bound: float) -> bool:
+        denied = answer.claim in ("infeasible", "no_optimum") and math.isfinite(bound)
+        return self.values is not None and (denied or bound > self.objective + self._slack)
 
     def offer(self, values: Floats) -> bool:
         """Keep a solution if it is feasible and no worse than the best."""

@@ -33,7 +33,8 @@ class _Milp:
         from emlrp.program.scaling import is_ill_conditioned
         from emlrp.solvers.scaled import solve_scaled
 
-        return solve_scaled(partial(self._solve, is_ill_conditioned(program)), program, run, start)
+        confirm = self.library != "cpsat" and is_ill_conditioned(program)  # CP-SAT is exact
+        return solve_scaled(partial(self._solve, confirm), program, run, start)
 
     def _solve(
         self, confirm: bool, program: "Program", run: Run, start: Floats | None
@@ -72,20 +73,17 @@ class _Milp:
                 break
             try:
                 attempt.solve(careful, may_disagree=confirm)
+                if confirm and not careful and attempt.last.claim != "stopped":
+                    attempt.confirm()
             except Crashed as error:
                 notes = (f"{self.library} failed: {error}",)
                 continue
             claim = attempt.last.claim
-            if claim == "stopped":
+            if claim == "stopped" or (claim != "optimal" and attempt.values is None):
                 return ()
-            if confirm and not careful:
-                attempt.withdraw_claim()
-            elif claim != "optimal" and attempt.values is None:
-                return ()
-            else:
-                notes = (
-                    f"{self.library} ended with a claim ({claim}) that could not be verified.",
-                )
+            notes = (f"{self.library} ended with a claim ({claim}) that could not be verified.",)
+            if confirm:  # both runs have been made
+                break
         return () if attempt.proved else notes
 
     def _unbounded_or_infeasible(self, attempt: Attempt) -> ProgramOutcome:
