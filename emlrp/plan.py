@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from emlrp.errors import InputError
-from emlrp.tolerances import PROOF_TOLERANCE, TIE
+from emlrp.tolerances import STANDING_TIES
 from emlrp.uncertainty import Uncertainty
 from emlrp.wording import listed
 
@@ -62,7 +62,7 @@ class Standing(NamedTuple):
 
     def precedes(self, other: "Standing") -> bool:
         """Return whether this is less at the first figure that differs by more than rounding."""
-        for mine, theirs, (share, amount) in zip(self, other, _TIES.values()):
+        for mine, theirs, (share, amount) in zip(self, other, STANDING_TIES.values()):
             if not math.isclose(mine, theirs, rel_tol=share, abs_tol=amount):
                 return bool(mine < theirs)
         return False
@@ -72,15 +72,6 @@ class Standing(NamedTuple):
         return not (self.precedes(other) or other.precedes(self))
 
 
-# The relative and absolute differences within which two values tie. Deprivation lies between 0 and
-# 1, and one unit for a small site may change it by less than a millionth.
-_TIES = {
-    "below_min_share": (10 * TIE, 10 * TIE),
-    "shortage": (10 * TIE, TIE / 100),
-    "unfairness": (PROOF_TOLERANCE, PROOF_TOLERANCE),
-    "objective": (PROOF_TOLERANCE, TIE),
-    "cost": (PROOF_TOLERANCE, TIE),
-}
 FIGURES = len(Standing._fields)
 OBJECTIVE = Standing._fields.index("objective")  # its column in a table of standings
 

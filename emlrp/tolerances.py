@@ -19,6 +19,16 @@ PRUNING_GAP = 1e-8  # a tree search drops a node whose bound is within this shar
 HEURISTIC_GAP = 1e-7  # a heuristic stops when its incumbent is within this share of a bound
 SOLVER_GAP = 1e-10  # the relative gap that solvers are asked for; their defaults reach 1e-4
 
+# The relative and absolute differences within which two values tie. Deprivation lies between 0 and
+# 1, and one unit for a small site may change it by less than a millionth.
+STANDING_TIES = {
+    "below_min_share": (10 * TIE, 10 * TIE),
+    "shortage": (10 * TIE, TIE / 100),
+    "unfairness": (PROOF_TOLERANCE, PROOF_TOLERANCE),
+    "objective": (PROOF_TOLERANCE, TIE),
+    "cost": (PROOF_TOLERANCE, TIE),
+}
+
 # Scaled programs
 
 ABSOLUTE_GAP = 1e-6  # HiGHS prunes this far below its incumbent, whatever gap it is given

@@ -12,10 +12,10 @@ import numpy as np
 from emlrp.checker.reserves import reserve
 from emlrp.checker.timetable import Itinerary, schedule
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import ANYWHERE, HOME, PICKUP, Bools, Floats, Ints
 from emlrp.instance.planning import Protection
 from emlrp.plan import Plan, Revision, Route, Stop
+from emlrp.tolerances import ROUNDING
 
 
 class Violation(NamedTuple):

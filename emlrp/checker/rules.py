@@ -10,8 +10,8 @@ from emlrp.checker.exposure import broken_trip_limits
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
 from emlrp.checker.timetable import within_one_period
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.instance.parts import HOME
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import duration, exact, listed, number
 
 Violations = Iterator[Violation]

@@ -30,9 +30,8 @@ from emlrp.instance.parts import (
 from emlrp.instance.rows import Rows
 from emlrp.instance.scenarios import NO_SCENARIOS, Scenarios
 from emlrp.instance.schema import REQUIRED
+from emlrp.tolerances import ROUNDING
 
-# Sums of decimals may pass a limit by this share through rounding alone: 0.1 + 0.2 fits in 0.3.
-ROUNDING = 1e-10
 HORIZON = 100 * DAY  # working minutes for which the periods of trips are listed
 
 

@@ -14,7 +14,7 @@ from emlrp.instance.parts import Floats
 from emlrp.solvers.protocol import Outcome
 from emlrp.solvers.run import Run
 from emlrp.tolerances import PROOF_TOLERANCE, TIE, WHOLE_TOLERANCE, agree
-from emlrp.wording import counted, exact
+from emlrp.wording import counted, exact, listed
 
 if TYPE_CHECKING:
     from emlrp.program import Program
@@ -35,11 +35,15 @@ def repaired(note: str) -> str:
 
 
 def with_stages(stats: dict[str, Any], solver: str, run: Run) -> dict[str, Any]:
-    """Return the stats with the run's stages, and with any other methods that took part."""
+    """Return the stats with the run's stages, and with any other methods that took part.
+
+    The search for earlier arrival follows every method, so it does not count as one of those.
+    """
     if not run.stages:
         run.record(solver, "solve")
-    others = dict.fromkeys(stage["method"] for stage in run.stages if stage["method"] != solver)
-    helped = {"assisted_by": " and ".join(others)} if others and "chose" not in stats else {}
+    solving = (stage for stage in run.stages if stage["task"] != "earlier arrival")
+    others = dict.fromkeys(stage["method"] for stage in solving if stage["method"] != solver)
+    helped = {"assisted_by": listed(others)} if others and "chose" not in stats else {}
     return stats | helped | {"stages": [dict(stage) for stage in run.stages]}
 
 

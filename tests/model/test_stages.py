@@ -14,11 +14,11 @@ from emlrp.studies.compare.methods import gather_methods
 
 
 def methods(result):
-    return {stage["method"] for stage in result.stats["stages"]}
+    return {stage["method"] for stage in result.stats["stages"]} - {"local search"}
 
 
 def test_help_from_the_lp_and_a_greedy_plan_is_recorded():
-    result = emlrp.Model(emlrp.generate(14, 4, seed=1)).solve("cbc")
+    result = emlrp.Model(emlrp.generate(14, 4, seed=1)).solve("cbc", iterations=10**6)
     values = {stage["method"]: stage["value"] for stage in result.stats["stages"]}
     assert values["HiGHS LP"] == pytest.approx(result.objective)
     assert values["cbc"] <= values["greedy"]
@@ -59,6 +59,7 @@ def test_in_a_comparison_a_method_works_alone_unless_asked():
 
 def test_auto_names_the_methods_that_ran():
     assert methods(classic_model(0).solve()) == {"highs"}
+    assert methods(classic_model(0).solve("ga", iterations=100, threads=1)) == {"ga"}
     assert methods(classic_model(0).solve("exact")) == {"ga", "exact"}
 
 

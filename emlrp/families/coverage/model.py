@@ -15,7 +15,7 @@ from emlrp.families.coverage.program import coverage_program, opened_in
 from emlrp.families.coverage.reach import Reach
 from emlrp.families.coverage.review import CoveragePlan, CoverageReview
 from emlrp.families.coverage.swaps import Climber, moves
-from emlrp.families.coverage.terms import Terms, states_of
+from emlrp.families.coverage.terms import GA_DEFAULTS, Terms, states_of
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import planning
@@ -37,7 +37,7 @@ class Coverage(Family):
 
     kind = "coverage"
     plan_type = CoveragePlan
-    ga_defaults: ClassVar = {"population": 16, "crossover": 0.8, "mutation": 0.6}
+    ga_defaults: ClassVar = GA_DEFAULTS
 
     def __init__(
         self,

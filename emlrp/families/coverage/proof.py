@@ -12,6 +12,7 @@ from emlrp.families.base.family import Found, found_from, solve_program
 from emlrp.families.base.relaxation import Relaxation
 from emlrp.families.coverage.program import coverage_program, opened_in
 from emlrp.families.coverage.swaps import Climber
+from emlrp.families.coverage.terms import GA_DEFAULTS
 from emlrp.instance.parts import Bools, Floats
 from emlrp.program import Program
 from emlrp.solvers import registry
@@ -52,9 +53,9 @@ def prove(climber: Climber, run: Run, start: Bools | None) -> Found:
 def _bred(climber: Climber, run: Run, found: Found) -> Found:
     from emlrp.families.coverage.search import by_genetics
 
-    return replace(
-        found, stopped_by=by_genetics(climber, run, climber.best).stopped_by or "finished"
-    )
+    quest = by_genetics(climber, run, climber.best, GA_DEFAULTS)
+    run.record("ga", "search")
+    return replace(found, stopped_by=quest.stopped_by or "finished")
 
 
 def _branch(climber: Climber, program: Program, run: Run) -> Found:

@@ -11,6 +11,8 @@ from emlrp.families.base.travel import direct_minutes, within
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints
 
+GA_DEFAULTS = {"population": 16, "crossover": 0.8, "mutation": 0.6}
+
 
 class State(NamedTuple):
     """The case in one scenario."""

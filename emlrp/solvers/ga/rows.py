@@ -7,8 +7,8 @@ import numpy as np
 
 from emlrp.constraint import Constraint, Decision
 from emlrp.instance import Instance
-from emlrp.instance.instance import ROUNDING
 from emlrp.search.state import NONE, Array, Constraints
+from emlrp.tolerances import ROUNDING
 
 
 class Rows:
