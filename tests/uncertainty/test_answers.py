@@ -52,8 +52,8 @@ def test_the_planners_controls_in_scenarios(seed):
     model = emlrp.Model(emlrp.Instance.from_tables(**tables), uncertainty=ATTITUDES[seed % 4])
     best, result = best_over_scenarios(model), model.solve("highs", threads=1)
     assert result.status == ("infeasible" if best is None else "optimal")
-    if best is not None:
-        assert result.verdict.standing[:-1] == pytest.approx(best[:-1], abs=1e-6)
+    for found in (result, model.solve("ga", iterations=3000, threads=1)) if best else ():
+        assert found.verdict.standing[:-1] == pytest.approx(best[:-1], abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(8))
