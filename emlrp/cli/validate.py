@@ -105,10 +105,10 @@ def _pieces(instance: "Instance") -> list[dict[str, Any]]:
 
 
 def _piece_lines(network: dict[str, Any]) -> list[str]:
-    km, count = number(round(network["km"], 1)), counted(network["count"], "piece")
+    km, count = f"{network['km']:,.1f}", counted(network["count"], "piece")
     lines = [f"  Roads open to {network['vehicles']}: {km} km in {count}"]
     for piece in network["with_places"][:_MOST_PIECES] if network["count"] > 1 else ():
-        lines.append(f"    {number(round(piece['km'], 1))} km, with {listed(piece['places'], 6)}")
+        lines.append(f"    {piece['km']:,.1f} km, with {listed(piece['places'], 6)}")
     if network["on_no_open_road"]:
         lines.append(f"    On no open road: {listed(network['on_no_open_road'], 12)}")
     return lines

@@ -48,6 +48,10 @@ def assumed_defaults(tables: Mapping[str, Rows]) -> list[str]:
         ]
         for table, defaults in _DEFAULTS.items()
     }
+    if tables["roads"].given("road_class").any():
+        said["vehicles"] = [
+            w.replace("km/h", "km/h where no road class sets the speed") for w in said["vehicles"]
+        ]
     if not len(tables["stock"]):
         said["depots"].append("unlimited stock")
     if tables["vehicles"].given("volume").any() and not tables["items"].given("volume").all():

@@ -15,9 +15,9 @@ from emlrp.instance.network.linked import RoadNetwork
 from emlrp.instance.network.polylines import wrapped
 from emlrp.instance.network.roads import Roads, words_in
 from emlrp.instance.parts import Floats
-from emlrp.instance.spots import network_of
+from emlrp.instance.spots import Step, network_of
 from emlrp.result import Result
-from emlrp.wording import duration, listed, number
+from emlrp.wording import duration, listed
 
 _COMPASS = (
     "north",
@@ -29,12 +29,14 @@ _COMPASS = (
     "west",
     "north-west",
 )
-_TURNS = ((25, "continue"), (55, "bear {}"), (160, "turn {}"), (181, "turn back"))  # up to degrees
-_LINK = 0.12  # km; a shorter unnamed road, such as a roundabout, gets no manoeuvre of its own
+# The words for a change of heading of up to so many degrees.
+_TURNS = ((25, "continue"), (55, "bear {}"), (140, "turn {}"), (181, "turn sharp {}"))
+_LINK = 0.12  # km; a shorter road may need no manoeuvre of its own
 _WORTH_SAYING = 0.05  # km off the road
 _CAUTIONS = {"unpaved": "unpaved", "rough": "rough", "very_rough": "very rough", "ford": "ford",
              "ferry": "ferry"}  # fmt: skip
 Point = tuple[float, float]
+_Spans = dict[int, list[tuple[float, float]]]  # by road: parts of it, as shares of its length
 
 
 class Manoeuvre(NamedTuple):
@@ -100,6 +102,13 @@ class _Part(NamedTuple):
     minutes: float
 
 
+class _Run(NamedTuple):
+    manoeuvre: Manoeuvre
+    leaves: float  # its heading at the start, and then at the end
+    arrives: float
+    link: bool  # it is unnamed and one-way, as roundabouts and slip roads are
+
+
 def directions(verdict: Verdict) -> list[TripDirections]:
     """The directions for every trip of a checked plan, in the plan's order.
 
@@ -125,7 +134,7 @@ def write(result: Result, path: Path) -> None:
 
 
 def _km(km: float) -> str:
-    return f"{number(round(km, 1))} km" if km >= 0.995 else f"{max(10, round(km * 100) * 10)} m"
+    return f"{km:,.1f} km" if km >= 0.995 else f"{max(10, round(km * 100) * 10)} m"
 
 
 def _point(pair: Floats) -> Point | None:
@@ -134,44 +143,45 @@ def _point(pair: Floats) -> Point | None:
 
 def _legs(instance: Instance, trip: Trip) -> Iterator[LegDirections]:
     network, names = network_of(instance, trip.row), [*instance.depots.names, *instance.sites.names]
-    points = (
-        np.full((len(names), 2), np.nan) if instance.coordinates is None else instance.coordinates
-    )
-    for position, ((a, b), km) in enumerate(zip(pairwise(trip.places), trip.legs)):
-        ways = trip.ways[position : position + 1] if isinstance(trip, TrackedTrip) else None
-        steps = [step for way in ways or () for step in way.steps]
-        if ways is not None and not steps:
+    points = instance.coordinates
+    points = np.full((len(names), 2), np.nan) if points is None else points
+    for position, ((a, b), km) in enumerate(zip(pairwise(trip.places), map(float, trip.legs))):
+        # A replanned trip records its steps, since an event may have turned or stopped it.
+        steps = trip.ways[position].steps if isinstance(trip, TrackedTrip) else []
+        if isinstance(trip, TrackedTrip) and not steps:
             continue
         end = np.array(steps[-1].end.point) if steps else points[b]
-        if not isinstance(network, RoadNetwork):
-            minutes = sum(s.arrives - s.leaves for s in steps) or float(
-                instance.time(trip.row, a, b)
-            )
-            line = np.array([points[a], *(step.end.point for step in steps[:-1]), end])
-            straight = Manoeuvre("go", "", float(km), minutes, False, (), _point(points[a]))
-            yield LegDirections(names[a], names[b], float(km), (straight,), (), _known(line))
-            continue
-        parts = _planned(network, a, b) if ways is None else [
-            _Part(step.road, *pair, (step.arrives - step.leaves) / (len(step.shares) - 1))
-            for step in steps
-            for pair in pairwise(step.shares)
-        ]  # fmt: skip
-        avoided, usual = _avoided(network, a, b, parts)
-        lines = [network.roads.polylines.line(*part[:3]) for part in parts]
-        first, last = (
-            [Manoeuvre("go", "", away, away * network.access_pace, False, (), _point(at))]
-            * (away >= _WORTH_SAYING and km > 0 and reached)
-            for away, at, reached in (
-                (float(network.access.distance[a]), points[a], True),
-                (float(network.access.distance[b]), (lines or [points[[a]]])[-1][-1],
-                 not steps or steps[-1].end.place == b),
-            )
-        )  # fmt: skip
-        followed = _manoeuvres(network.roads, parts, lines, usual if avoided else None)
+        if isinstance(network, RoadNetwork):
+            parts = _tracked(steps) if steps else _planned(network, a, b)
+            lines = [network.roads.polylines.line(*part[:3]) for part in parts]
+            avoided, usual = _avoided(network, a, b, parts)
+            manoeuvres = _manoeuvres(network.roads, parts, lines, usual if avoided else None)
+            if km > 0:
+                manoeuvres[:0] = _off_road(network, a, points[a])
+            if km > 0 and (not steps or steps[-1].end.place == b):
+                manoeuvres += _off_road(network, b, lines[-1][-1] if lines else points[a])
+        else:
+            minutes = sum(step.arrives - step.leaves for step in steps)
+            minutes = minutes or float(instance.time(trip.row, a, b))
+            lines, avoided = [np.array(step.end.point) for step in steps], ()
+            manoeuvres = [Manoeuvre("go", "", km, minutes, False, (), _point(points[a]))]
         line = _known(np.vstack([points[a], *lines, end]))
-        yield LegDirections(
-            names[a], names[b], float(km), (*first, *followed, *last), avoided, line
-        )
+        yield LegDirections(names[a], names[b], km, tuple(manoeuvres), avoided, line)
+
+
+def _off_road(network: RoadNetwork, place: int, start: Floats) -> list[Manoeuvre]:
+    """The stretch between a place and its road, if it is long enough to mention."""
+    km = float(network.access.distance[place])
+    straight = Manoeuvre("go", "", km, km * network.access_pace, False, (), _point(start))
+    return [straight] if km >= _WORTH_SAYING else []
+
+
+def _tracked(steps: list[Step]) -> list[_Part]:
+    return [
+        _Part(step.road, start, end, (step.arrives - step.leaves) / (len(step.shares) - 1))
+        for step in steps
+        for start, end in pairwise(step.shares)
+    ]
 
 
 def _known(line: Floats) -> tuple[Point, ...]:
@@ -186,14 +196,12 @@ def _planned(network: RoadNetwork, origin: int, destination: int) -> list[_Part]
     return list(map(_Part._make, zip(*(column.tolist() for column in columns))))
 
 
-def _covers(
-    parts: dict[int, list[tuple[float, float]]], road: int, start: float, end: float
-) -> bool:
+def _covers(parts: _Spans, road: int, start: float, end: float) -> bool:
     return any(low <= (start + end) / 2 <= high for low, high in parts.get(road, ()))
 
 
-def _by_road(parts: Iterator[tuple[int, float, float]]) -> dict[int, list[tuple[float, float]]]:
-    spans: dict[int, list[tuple[float, float]]] = {}
+def _by_road(parts: Iterator[tuple[int, float, float]]) -> _Spans:
+    spans: _Spans = {}
     for road, start, end in parts:
         spans.setdefault(road, []).append((min(start, end), max(start, end)))
     return spans
@@ -201,7 +209,7 @@ def _by_road(parts: Iterator[tuple[int, float, float]]) -> dict[int, list[tuple[
 
 def _avoided(
     network: RoadNetwork, origin: int, destination: int, parts: list[_Part]
-) -> tuple[tuple[Avoided, ...], dict[int, list[tuple[float, float]]]]:
+) -> tuple[tuple[Avoided, ...], _Spans]:
     """What keeps a leg off its usual way, and the spans of each road on that way."""
     if (usual := network.usual_stretches(origin, destination)) is None:
         return (), {}
@@ -228,42 +236,60 @@ def _avoided(
 
 
 def _manoeuvres(
-    roads: Roads,
-    parts: list[_Part],
-    lines: list[Floats],
-    usual: dict[int, list[tuple[float, float]]] | None,
+    roads: Roads, parts: list[_Part], lines: list[Floats], usual: _Spans | None
 ) -> list[Manoeuvre]:
-    """One manoeuvre for each run of parts on the same road."""
+    """A manoeuvre for each run, except a short one that goes straight on or is a roundabout."""
     said: list[Manoeuvre] = []
-    heading, last = np.nan, None
-    for part, line in zip(parts, lines):
-        road, start, end, minutes = part
+    heading = np.nan
+    for run in _runs(roads, parts, lines, usual):
+        step = run.manoeuvre
+        turn = step.turn or _turn(heading, run.leaves)
+        minor = bool(said) and step.km < _LINK and not step.turn
+        if minor and run.link:  # the turn after it is told from the road that led into it
+            said[-1] = _joined(said[-1], step)
+            continue
+        same = bool(said) and (said[-1].road, said[-1].detour) == (step.road, step.detour)
+        if turn == "continue" and (minor or same):
+            said[-1] = _joined(said[-1], step)
+        else:
+            said.append(step._replace(turn=turn))
+        heading = run.arrives
+    return said
+
+
+def _runs(
+    roads: Roads, parts: list[_Part], lines: list[Floats], usual: _Spans | None
+) -> list[_Run]:
+    """The parts, with those that follow on along one road joined."""
+    runs: list[_Run] = []
+    last = (-1, 0.0, 0.0)
+    for (road, start, end, minutes), line in zip(parts, lines):
         km, label = float(roads.distance[road]) * abs(end - start), roads.label(road)
         if km < 1e-4 and not minutes > 0.01:
             continue
-        words = words_in(roads.road_class[road])
         slowed = 1 + 1e-9 < roads.slowdown[road] * roads.factor_along(road, start, end) < np.inf
-        cautions = (*(_CAUTIONS[w] for w in words if w in _CAUTIONS), *["slowed"] * bool(slowed))
+        cautions = [_CAUTIONS[w] for w in words_in(roads.road_class[road]) if w in _CAUTIONS]
+        cautions += ["slowed"] if slowed else []
         detour = usual is not None and not _covers(usual, road, start, end)
+        turn = "turn back" if last == (road, end, start) else ""
+        step = Manoeuvre(turn, label, km, minutes, detour, tuple(cautions), _point(line[0]))
         leaves, arrives = _headings(line, roads.polylines.geographic)
-        reverses = last is not None and last[:3] == (road, end, start)
-        turn = "turn back" if reverses else _turn(heading, leaves)
         unnamed = label.startswith("unnamed")
-        sharp = turn == "turn back" or (unnamed and turn.startswith("turn") and km >= _LINK)
-        same = said and (said[-1].road, said[-1].detour) == (label, detour) and not sharp
-        if same or (said and unnamed and km < _LINK and not reverses):
-            before = said[-1]
-            merged = tuple(dict.fromkeys([*before.cautions, *cautions]))
-            said[-1] = before._replace(
-                km=before.km + km, minutes=before.minutes + minutes, cautions=merged
-            )
-            # A turn after a roundabout or link is told from the road that led into it.
-            heading = arrives if same else heading
+        before = runs[-1] if runs and not turn else None
+        if before and unnamed and road != last[0] and "turn" in _turn(before.arrives, leaves):
+            before = None  # two unnamed roads of one class are told apart by the turn
+        if before and (before.manoeuvre.road, before.manoeuvre.detour) == (label, detour):
+            runs[-1] = before._replace(manoeuvre=_joined(before.manoeuvre, step), arrives=arrives)
         else:
-            said.append(Manoeuvre(turn, label, km, minutes, detour, cautions, _point(line[0])))
-            heading = arrives
-        last = part
-    return said
+            runs.append(_Run(step, leaves, arrives, unnamed and bool(roads.oneway[road])))
+        last = road, start, end
+    return runs
+
+
+def _joined(first: Manoeuvre, second: Manoeuvre) -> Manoeuvre:
+    cautions = tuple(dict.fromkeys([*first.cautions, *second.cautions]))
+    km, minutes = first.km + second.km, first.minutes + second.minutes
+    return first._replace(km=km, minutes=minutes, cautions=cautions)
 
 
 def _headings(line: Floats, geographic: bool) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ from extracts import KM, LONG, ROUND, SHORT, extract, geojson, line, on_map, two
 from input_cases import problems_of, said
 
 import emlrp
+from emlrp.instance.network.profiles import SPEEDS
 
 DIRECT, AROUND = KM, 11 * KM
 
@@ -262,3 +264,9 @@ def test_helsinki_reaches_every_site_beside_its_streets(shared):
     used = {road for site in range(1, 101) for road in network.segments(0, site)}
     on_foot = [road for road in used if instance.roads.kind(road) in ("footway", "steps", "path")]
     assert all("truck" in instance.roads.allowed[road] for road in on_foot)
+
+
+def test_the_manual_lists_the_default_speeds():
+    manual = (Path(__file__).parents[2] / "docs/roads.md").read_text(encoding="utf-8")
+    for name, speeds in SPEEDS.items():
+        assert f"| `{name}` | {' | '.join(map(str, speeds))} |" in manual

@@ -51,6 +51,11 @@ def test_a_stray_piece_does_not_cut_a_site_off(tmp_path):
     assert km_to(tmp_path, (30.03, 0.0006), line(MAIN), stray) == pytest.approx(3.078 * KM, 1e-3)
 
 
+def test_a_site_above_a_tunnel_joins_the_road_at_ground_level(tmp_path):
+    tunnel = line([(30, 0), (30.02, 0.002), (30.05, 0)], tunnel="yes")
+    assert km_to(tmp_path, (30.02, 0.002), line(MAIN), tunnel) == pytest.approx(2.26 * KM)
+
+
 @pytest.mark.parametrize("why", [{"status": "closed"}, {"access": "no"}, {"ford": "yes"}])
 def test_a_village_behind_a_closed_road_stays_cut_off(tmp_path, why):
     main = line([(30, 0), (30.02, 0), (30.05, 0)], highway="primary")

@@ -15,8 +15,9 @@ from emlrp.wording import listed
 
 FAR = 1.0  # km from a place to its road
 STRAY = 2.0  # km of road below which a component, other than the largest, is a stray piece
+_MAIN_SHARE = 0.05  # of the largest component's length, from which another is a main network too
 # The km by which a road of each kind must be nearer than the main network, for a place to join it.
-_BEHIND_A_BAR, _ON_A_STRAY_PIECE, _ON_A_BARRED_CLASS = 0.1, 0.5, 1.0
+_APART_FROM_IT, _ON_A_STRAY_PIECE, _ON_A_BARRED_CLASS = 0.1, 0.5, 1.0
 # A road with no geometry is only assumed to be straight, so a node within this many km is taken.
 _NEAR_A_NODE = 0.25
 _SAME_SPOT = 1e-3  # km
@@ -57,7 +58,7 @@ def snap(roads: Roads, choice: Choice, points: Floats, limit: float) -> tuple[Ro
         lines = roads.polylines
         shape = lines.vertices, lines.offsets, lines.drawn, lines.geographic, roads.distance
         nodes = roads.tail, roads.head, roads.cuts, roads.points, roads.surveyed
-        return digest(shape, nodes, choice, points, limit)
+        return digest(shape, nodes, roads.grade_level, roads.road_class, choice, points, limit)
 
     snapped, cuts, added = cache.cached(
         "places", key, lambda: _snap(roads, choice, points, limit), len(roads) >= cache.LEAST_ROADS
@@ -100,16 +101,20 @@ def _snap(
     usable, count = choice.usable, len(points)
     best = _Nearest(np.full(count, np.inf), np.full(count, -1), np.full(count, -1), np.zeros(count))
     score = np.full(count, np.inf)
-    tiers = [(0.0, usable, True), (_ON_A_STRAY_PIECE, usable, False)]
-    if choice.blocked.any():
-        tiers.insert(1, (_BEHIND_A_BAR, usable | choice.blocked, True))
+    tiers = [
+        (0.0, usable, _MAIN_SHARE),
+        (_APART_FROM_IT, usable | choice.blocked, 0.0),
+        (_ON_A_STRAY_PIECE, usable, None),
+    ]
     if (others := choice.of_mode & ~usable).any():
         private = np.array(["private" in cell or "not_a" in cell for cell in roads.road_class])
         minor = np.array([cell.startswith("service") for cell in roads.road_class])
-        tiers.append((_ON_A_BARRED_CLASS, others & ~private & ~minor, False))
-    for penalty, allowed, main_only in tiers:
+        tiers.append((_ON_A_BARRED_CLASS, others & ~private & ~minor, None))
+    for penalty, allowed, least_share in tiers:
         if len(open_ := np.flatnonzero(score > penalty)):
-            nodes = _main_nodes(roads, allowed, choice.oneway) if main_only else None
+            nodes = None
+            if least_share is not None:
+                nodes = _main_nodes(roads, allowed, choice.oneway, least_share)
             found = _nearest(roads, allowed, nodes, points[open_])
             better = found.away + penalty < score[open_]
             score[open_[better]] = found.away[better] + penalty
@@ -133,10 +138,11 @@ def _touched(roads: Roads, allowed: Bools) -> Bools:
     return touched
 
 
-def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools) -> Bools:
+def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools, least_share: float) -> Bools:
     """By node: it is in the largest strongly connected part of a component that is not stray.
 
-    That leaves out the one-way stubs at the edge of an extract.
+    The component must also have `least_share` of the largest one's length. This leaves out the
+    one-way stubs at the edge of an extract.
     """
     pieces, size = roads.pieces, len(roads.nodes)
     ahead = allowed[pieces.road]
@@ -148,7 +154,14 @@ def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools) -> Bools:
     np.maximum.at(largest, weak, nodes)
     lengths = roads.distance[pieces.road] * (pieces.end - pieces.start)
     km = np.bincount(weak[pieces.tail[ahead]], lengths[ahead], size)
-    return (nodes == largest[weak]) & (km >= min(STRAY, km.max()))[weak]
+    least = max(min(STRAY, km.max()), least_share * km.max())
+    return (nodes == largest[weak]) & (km >= least)[weak]
+
+
+def _at_ground_level(roads: Roads, allowed: Bools) -> Bools:
+    """The allowed roads without their tunnels, which no place can join, if that leaves any."""
+    above = allowed & (roads.grade_level >= 0)
+    return above if above.any() else allowed
 
 
 def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) -> _Nearest:
@@ -157,6 +170,7 @@ def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) 
     from scipy.spatial import KDTree
 
     lines, pieces, count = roads.polylines, roads.pieces, len(points)
+    allowed = _at_ground_level(roads, allowed)
     eligible = _touched(roads, allowed) & roads.surveyed & (True if among is None else among)
     nodes = np.flatnonzero(eligible)
     if not len(nodes):
