@@ -81,9 +81,10 @@ def solve(
     spreads = isinstance(problem, Model) and len(problem.instance.scenarios)
     if (executor or scheduler is not None) and not (spreads and isinstance(method, ModelSolver)):
         raise Refused("An executor or scheduler serves only ga and auto, on a case with scenarios.")
+    limit = limits["time_limit"] or math.inf
+    advice_ends = max(limit - reserve, limit / 2)  # it follows every other stage
     if isinstance(problem, Model):
         reserve += _seconds_to_check(problem.instance)
-    limit = limits["time_limit"] or math.inf
     for_sooner = earlier_arrival.seconds_needed(problem, limit) if sooner else 0.0
     reserve += for_sooner
     usable, for_advice = max(limit - reserve, limit / 2), 0.0
@@ -104,7 +105,8 @@ def solve(
         if isinstance(problem, Model):
             result = _solve_model(preset.name, method, problem, run, start, kept, for_sooner)
             if advice and result.verdict is not None:
-                found = advise(problem, result.verdict, replace(run, time_limit=usable), limit)
+                rest = replace(run, time_limit=advice_ends)
+                found = advise(problem, result.verdict, rest, limit)
                 result = replace(result, advice=found, seconds=run.elapsed())
         elif isinstance(problem, SelfSolving):
             stated = [name.replace("-", "_") for name in preset.parameters | parameters]

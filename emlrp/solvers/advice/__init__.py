@@ -47,7 +47,7 @@ def seconds_to_reserve(instance: Instance, time_limit: float) -> float:
     limited = any((limit < math.inf).any() for limit in limits) or settings.max_cost < math.inf
     if not (settings.shortfall and limited) or len(instance.scenarios):
         return 0.0
-    return min(TIME_SHARE * time_limit, 0.3 + 0.002 * len(instance.sites))
+    return min(TIME_SHARE * time_limit, 0.5 + 0.003 * len(instance.sites))
 
 
 def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple[Advice, ...]:
@@ -89,11 +89,9 @@ def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[]
             return None, False
         return extended(case.instance, start, must_stop, case.row), not cut_short
 
-    plan, finished = attempt(Relaxation(verdict.instance, ()), verdict, 0.6)
+    plan, finished = attempt(Relaxation(verdict.instance, ()), verdict, 0.3)
     base = check(model, plan) if plan and plan.routes != verdict.plan.routes else verdict
     base = base if base.ok and base.deprivation < verdict.deprivation * (1 - 1e-6) else verdict
-    if not finished:
-        return Trials(base, [], list(verdict.shortage.remedies()))
     found: list[Trial] = []
     untried: list[Advice] = []
     lifted = {Obstacle.NOTHING} if base is not verdict else set()
@@ -111,9 +109,10 @@ def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[]
                 untried.append(Advice(f"One more {base.instance.vehicles.ids[case.row]}"))
             lifted.update(case.lifts)
 
-    singles = list(relaxations(base))
+    # Until the plan is full, a gain can be put down to a remedy only if that is an added vehicle.
+    singles = [case for case in relaxations(base) if finished or case.row is not None]
     try_each(singles)
-    if not found:  # two limits may bind at once
+    if finished and not found:  # two limits may bind at once
         rows = [case.row for case in singles if case.row is not None]
         others = [case.instance for case in singles if case.row is None]
         try_each([Relaxation(with_one_more(each, row), ()) for each in others for row in rows])
