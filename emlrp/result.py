@@ -170,7 +170,10 @@ class Result:
         return {name: plain(value) for name, value in pairs if value}
 
     def save(self, path: str | Path, **options: Any) -> None:
-        """Write .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf: whole, or not at all."""
+        """Write the format that the name asks for: whole, or not at all.
+
+        It ends in .json, .html, .xlsx, .csv, .geojson, .gpx, .kml, .txt, .png, .svg or .pdf.
+        """
         from emlrp.report.formats import save
 
         save(self, path, **options)

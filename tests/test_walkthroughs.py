@@ -58,7 +58,7 @@ def test_commands_run(page):
 
 
 def test_the_real_files_give_plans(shared):
-    names = ("CCCM_Nepal_DTM_R2.csv", "shelters.csv", "event_data_IND.csv")
+    names = ("CCCM_Nepal_DTM_R2.csv", "shelters.csv", "event_data_IND.csv", "andorra.osm.pbf")
     data = (next((shared / "data/field").glob(f"*/{name}")) for name in names)
     for path in (*data, *(DOCS / "examples").glob("*.toml")):
         shutil.copy(path, ".")

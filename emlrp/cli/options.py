@@ -66,7 +66,9 @@ Seed = Annotated[int | None, Option(metavar="N", help="The random seed.  [defaul
 Threads = Annotated[int | None, Option(metavar="N", help="[default: every usable core]")]
 Outputs = Annotated[
     list[Path] | None,
-    out_option("Save as .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf."),
+    out_option(
+        "Save as .json, .html, .xlsx, .csv, .geojson, .gpx, .kml, .txt, .png, .svg or .pdf."
+    ),
 ]
 Solver = Annotated[
     str, Option(metavar="NAME", help="A method, preset or .toml file: see `emlrp solvers`.")

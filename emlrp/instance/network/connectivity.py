@@ -28,7 +28,7 @@ def components_of(network: RoadNetwork) -> Components:
     label = components(len(roads.nodes), pieces.tail[passable], pieces.head[passable], "weak")
     own = label[pieces.tail]
     lengths = roads.distance[pieces.road] * (pieces.end - pieces.start)
-    km = np.bincount(own[passable], lengths[passable], len(roads.nodes))
+    km = np.bincount(own[passable], lengths[passable], len(roads.nodes)).astype(float)
     used = np.unique(own[passable])
     order = used[np.argsort(-km[used], kind="stable")]
     rank = np.full(len(roads.nodes), -1)

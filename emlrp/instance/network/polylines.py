@@ -70,7 +70,8 @@ class Polylines:
     @cached_property
     def placed(self) -> Bools:
         """By road: its position is known."""
-        return ~np.isnan(self.vertices[[self.offsets[:-1], self.offsets[1:] - 1], 0]).any(axis=0)
+        east = self.vertices[:, 0]
+        return ~np.isnan(east[self.offsets[:-1]] + east[self.offsets[1:] - 1])
 
     def share(self, vertex: Ints) -> Floats:
         """How far along its road each vertex lies."""

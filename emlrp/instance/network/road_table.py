@@ -90,6 +90,7 @@ def _connected(
     for node, end in ends:  # a road with no line of its own runs straight between its ends
         vertices[end[~lines.drawn]] = points[node[~lines.drawn]]
     lines = Polylines(vertices, lines.offsets, geographic, lines.drawn)
+    copied: dict[str, Any] = {column: rows[column] for column in _COPIED}
     return Roads(
         nodes=tuple(index),
         points=points,
@@ -102,7 +103,7 @@ def _connected(
         polylines=lines,
         cuts=Cuts(lines.road[vertex], lines.share(vertex), crossing),
         max_weight=rows["max_weight"],
-        **{column: rows[column] for column in _COPIED},
+        **copied,
     )
 
 

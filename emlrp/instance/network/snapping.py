@@ -174,7 +174,9 @@ def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) 
     eligible = _touched(roads, allowed) & roads.surveyed & (True if among is None else among)
     nodes = np.flatnonzero(eligible)
     if not len(nodes):
-        return _Nearest(np.full(count, np.inf), *np.full((2, count), -1), np.zeros(count))
+        return _Nearest(
+            np.full(count, np.inf), np.full(count, -1), np.full(count, -1), np.zeros(count)
+        )
     tree = KDTree(in_space(roads.points[nodes], lines.geographic), balanced_tree=False)
     chord, nearest = tree.query(in_space(points, lines.geographic))
     away, node = on_ground(chord, lines.geographic), nodes[nearest]

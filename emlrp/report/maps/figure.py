@@ -127,7 +127,7 @@ def _base_labels(ax: Axes, scene: Scene, family: list[str]) -> None:
         if label.text not in marked:
             ax.annotate(
                 label.text, tuple(label.point), (0, -11), textcoords="offset points", ha="center",
-                style="italic", **look,
+                style="italic", path_effects=[withStroke(linewidth=2, foreground=_PAPER)], **look,
             ).set_in_layout(False)  # fmt: skip
     if scene.base.credit:
         credit = f"Map data {scene.base.credit}"

@@ -37,6 +37,8 @@ def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> M
         for layer, lines in base.layers.items()
         if roads or layer in ("slowed", "closed")
     }
+    marked = {mark.name for mark in scene.marks}  # the script labels those
+    names = [label for label in base.names if roads and label.text not in marked]
     kinds = {mark.kind for mark in scene.marks}
     return render(
         "map.html",
@@ -48,7 +50,7 @@ def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> M
         closed=paths.pop("closed", ""),
         layers=paths,
         barriers=[(label.text, view.units(label.point).tolist()) for label in base.barriers],
-        names=[(label, view.units(label.point).tolist()) for label in base.names if roads],
+        names=[(label, view.units(label.point).tolist()) for label in names],
         credit=base.credit,
         courses=_courses(scene, view),
         marks=zip(scene.marks, view.units(np.array([mark.point for mark in scene.marks])).tolist()),
