@@ -226,10 +226,9 @@ class _Study:
             if enough - below < 2 or self.series.ended:
                 break
             model = self._with_fleet((size := (below + enough) // 2) / most)
-            start = self._extend(model, results[below].checked)
-            results[size] = _better(
-                self.series.solve(model, 0.9 / left, start.plan if start else None), start
-            )
+            smaller = self._extend(model, results[below].checked)
+            result = self.series.solve(model, 0.9 / left, smaller.plan if smaller else None)
+            results[size] = _better(result, smaller)
         return [results[size] for size in sorted(results) if size <= _least_enough(results)]
 
     def _with_fleet(self, factor: float) -> Model:

@@ -320,7 +320,9 @@ class _Extension:
         instance, row, sites = self.instance, vehicle.row, self.instance.sites
         tour = np.array([vehicle.depot, *(len(self.open) + site for site in stops), vehicle.depot])
         *legs, home = instance.time(row, tour[:-1], tour[1:]).tolist()
-        now, late = vehicle.free + instance.depots.load_time[vehicle.depot], False
+        depots, depot = instance.depots, vehicle.depot
+        loaded = max(vehicle.free, depots.opens[depot]) + depots.load_time[depot]
+        now, late = max(loaded, sites.release[stops].max()), loaded > depots.closes[depot]
         for site, leg in zip(stops, legs):
             now = max(now + leg, sites.earliest[site])
             late |= now > sites.latest[site] * (1 + ROUNDING)
