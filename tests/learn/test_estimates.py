@@ -74,11 +74,12 @@ def test_few_errors_still_give_the_promised_coverage():
 
 @pytest.mark.parametrize("learner", USUAL_LEARNERS)
 def test_every_learner_learns_numbers_and_classes(learner):
-    now = areas(100, 1)
-    found = emlrp.estimate(areas(90), now, "kits", learners=learner, evaluations=4)
+    now, options = areas(100, 1), {"learners": learner, "evaluations": 4}
+    options |= {"evaluations": 1} if learner == "forest" else {}  # its grid has five times as many
+    found = emlrp.estimate(areas(90), now, "kits", **options)
     assert found.learner == learner and np.std(found.demand - now.kits) < 0.5 * now.kits.std()
     iris = datasets.load_iris(as_frame=True).frame
-    levels = emlrp.estimate(iris[::2], iris[1::2], "target", learners=learner, evaluations=4, pca=3)
+    levels = emlrp.estimate(iris[::2], iris[1::2], "target", pca=3, **options)
     assert np.mean(iris.target[1::2].astype(str) == levels.level) > 0.85
 
 
