@@ -3,7 +3,9 @@
 import json
 import random
 from dataclasses import replace
+from importlib import import_module
 from itertools import combinations, permutations, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,6 +118,14 @@ def test_the_search_minds_transfer_costs_and_the_follower():
     least, _, soonest, _ = brute_force(case)
     assert TwoEchelon(case).solve("ga").cost == pytest.approx(least)
     assert soonest - 1e-6 <= TwoEchelon(case, bilevel=True).solve("ga").objective <= 1.1 * soonest
+
+
+@pytest.mark.parametrize("seed", [0, 4, 7, 27, 28])
+def test_the_bilevel_search_equals_the_exact_method(seed, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    model = TwoEchelon(import_module("bilevel").invented(seed), bilevel=True)
+    found = model.solve("ga", iterations=100_000, threads=1)
+    assert found.objective == pytest.approx(model.solve("exact").objective)
 
 
 def test_a_local_trip_waits_for_its_goods():

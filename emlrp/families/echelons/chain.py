@@ -42,7 +42,7 @@ class Chain(Individual):
         ]
 
 
-class Tutor:
+class Evaluator:
     """The routing search sees the upper echelon as each station's capacity and starting time."""
 
     def __init__(self, upper: Upper, context: SearchContext) -> None:
@@ -73,10 +73,10 @@ class Tutor:
     def improve(
         self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
     ) -> list[Chain]:
-        chains, budget = self._taught(initials, iterations, heat, **settings), self.context.budget
+        chains, budget = self._annealed(initials, iterations, heat, **settings), self.context.budget
         for n, chain in enumerate(chains):
             if self.terms.bilevel and self._leads(chain):
-                # Routes that are soon but dear flatter the leader, so the follower looks again.
+                # Suboptimal follower routes can understate arrival time, so solve them again.
                 chain = chains[n] = self.answered(chain, min(3 * iterations, budget.left() / 20))
             if self._leads(chain):
                 self.best, self.improved_at = copy.deepcopy(chain), budget.spent
@@ -89,17 +89,19 @@ class Tutor:
         if budget.ended():
             return chosen
         initials = [copy.deepcopy(chosen) for _ in range(budget.width)]
-        answers = self._taught(initials, iterations / budget.width, HOT)
+        answers = self._annealed(initials, iterations / budget.width, HOT)
         sound = [chosen, *(chain for chain in answers if chain.sound)]
         return min(sound, key=lambda chain: round(float(chain.score["cost"]), 6))
 
     def _leads(self, chain: Chain) -> bool:
         return chain.sound and (self.best is None or chain.fitness > self.best.fitness)
 
-    def _taught(
+    def _annealed(
         self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
     ) -> list[Chain]:
         context, budget = self.context, self.context.budget
+        if self.terms.bilevel:  # the follower may never ship more than the leader supplies
+            settings = {"pressure": 1e4} | settings
         runs = [
             context.params(
                 p,

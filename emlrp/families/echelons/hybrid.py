@@ -8,10 +8,10 @@ import numpy as np
 
 from emlrp.families.base.family import Found
 from emlrp.families.echelons.breeding import Breeder
-from emlrp.families.echelons.chain import Tutor
+from emlrp.families.echelons.chain import Evaluator
 from emlrp.families.echelons.plan import EchelonPlan, plan_of
 from emlrp.families.echelons.race import LONGEST, founders, race
-from emlrp.families.echelons.scouting import Scout
+from emlrp.families.echelons.scouting import StationSelector
 from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.upper import Upper
 from emlrp.model import Model
@@ -36,13 +36,15 @@ def search(settings: Any, terms: Terms, run: Run, start: EchelonPlan | None) -> 
     with search_context(problem, goal, run) as context:
         context.budget.patience += _BREEDING
         upper = Upper(terms, run)
-        tutor, scout = Tutor(upper, context), Scout(upper, context)
-        ranked = race(tutor, scout, settings.depot_sets, start)
-        population = founders(tutor, ranked, settings.population)
-        generations = _evolve(Breeder(settings, tutor, scout), population)
-        best, budget = tutor.best, context.budget
+        evaluator, selector = Evaluator(upper, context), StationSelector(upper, context)
+        ranked = race(evaluator, selector, settings.depot_sets, start)
+        population = founders(evaluator, ranked, settings.population)
+        generations = _evolve(Breeder(settings, evaluator, selector), population)
+        best, budget = evaluator.best, context.budget
         if best and terms.bilevel:
-            best = tutor.answered(best, min(budget.left(), LONGEST * tutor.sites * budget.width))
+            best = evaluator.answered(
+                best, min(budget.left(), LONGEST * evaluator.sites * budget.width)
+            )
     unsolved = "The search found no plan that keeps every rule, but did not prove that none exists."
     return Found(
         status="feasible",
@@ -54,13 +56,16 @@ def search(settings: Any, terms: Terms, run: Run, start: EchelonPlan | None) -> 
 
 
 def _evolve(breeder: Breeder, population: list[Any]) -> int:
-    tutor, budget = breeder.tutor, breeder.tutor.context.budget
+    evaluator, budget = breeder.evaluator, breeder.evaluator.context.budget
     size, litter = max(4, len(population) - 2), budget.width * math.ceil(4 / budget.width)
-    progress, generations = budget.progress(1 - _FOLLOWING * tutor.terms.bilevel), 0
-    patience = 5000 * (tutor.sites + 2) ** 2 if budget.by_clock else math.inf
-    while progress() < 1 and not budget.ended() and budget.spent - tutor.improved_at < patience:
-        each = min(100 * np.clip(tutor.sites, 2, 200), budget.left() / litter + 1)
-        brood = tutor.improve([breeder.child(population) for _ in range(litter)], each, _MILD)
+    progress, generations = budget.progress(1 - _FOLLOWING * evaluator.terms.bilevel), 0
+    stalls = budget.by_clock and not evaluator.terms.bilevel
+    patience = 5000 * (evaluator.sites + 2) ** 2 if stalls else math.inf
+    # A leader gains more from many choices than from long annealing of a few sites' routes.
+    per_site = min(100, 10 * evaluator.sites) if evaluator.terms.bilevel else 100
+    while progress() < 1 and not budget.ended() and budget.spent - evaluator.improved_at < patience:
+        each = min(per_site * np.clip(evaluator.sites, 2, 200), budget.left() / litter + 1)
+        brood = evaluator.improve([breeder.child(population) for _ in range(litter)], each, _MILD)
         population = survivors(population + brood, size, _APART * max(0.0, 1 - progress()))
         generations += 1
     return generations

@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
     load: Floats  # by depot
 
 
-class Scout:
+class StationSelector:
     def __init__(self, upper: Upper, context: SearchContext) -> None:
         self.upper, self.context, self.terms = upper, context, upper.terms
         terms, wanted, goal = self.terms, context.problem.wanted, upper.terms.objective
