@@ -20,7 +20,7 @@ _OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
 _UNBOUND = 0.15  # the tours set no joint limit, and are fitted afterwards
 _STEERED = 0.25  # by their supplies, where transfer costs differ: annealing does not see those
 _LED = 0.7  # likewise, by a bilevel leader
-# A leader draws again while it draws supplies that it has tried, and moves ever more sites.
+# Supplies that have been tried are drawn again, with ever more sites moved.
 _ATTEMPTS, _ATTEMPTS_PER_MOVE = 20, 5
 
 
@@ -91,7 +91,7 @@ class Breeder:
         rng, terms, visits = self.rng, self.terms, child.visits
         if not len(visits):
             return False
-        for attempt in range(_ATTEMPTS if terms.bilevel else 1):
+        for attempt in range(_ATTEMPTS):
             home = self._reassigned(visits, rng.geometric(0.5) + attempt // _ATTEMPTS_PER_MOVE)
             needs = self.evaluator.needs(visits["site"], home)
             if (supplies := needs.load.tobytes()) not in self.supplies_tried:
@@ -102,6 +102,7 @@ class Breeder:
         if faults or (needs.load > terms.local.depots.capacity).any():
             return False
         child.opened, child.tours, child.room, child.changed = opened, tours, needs.load, None
+        child.steered = True
         child.keep(home == visits["depot"])
         return True
 

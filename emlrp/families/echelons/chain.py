@@ -14,12 +14,14 @@ from emlrp.solvers.ga.context import SearchContext
 from emlrp.solvers.ga.individual import Individual
 
 HOT = 0.5, 0.02  # a run's first and last temperature
+_BINDING = {"pressure": 1e4}  # prices so high that no station ships more than its supply
 
 
 @dataclass(eq=False)
 class Chain(Individual):
     tours: Tours = ()
     room: Floats | None = None  # what each station may ship in the next run
+    steered: bool = False  # `room` was chosen to move load between stations
 
     @classmethod
     def of(cls, local: Individual, tours: Tours, room: Floats | None) -> "Chain":
@@ -100,15 +102,13 @@ class Evaluator:
         self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
     ) -> list[Chain]:
         context, budget = self.context, self.context.budget
-        if self.terms.bilevel:  # the follower may never ship more than the leader supplies
-            settings = {"pressure": 1e4} | settings
         runs = [
             context.params(
                 p,
                 iterations,
                 heat,
                 **context.steering.at_first(context.objective, p.opened),
-                **settings,
+                **(_BINDING if self.terms.bilevel or p.steered else {}) | settings,
             )
             for p in initials
         ]
