@@ -30,6 +30,8 @@ from emlrp.wording import listed, share
 
 _NEIGHBOURS = 3  # the other drivers that one broken or late vehicle may change
 _SOONER_SECONDS = 0.1  # the least for the last stage, which brings stops forward
+# `ga` makes a least number of iterations whatever its time limit, so a shorter stage limits them.
+_SHORT_STAGE, _ITERATIONS_A_SECOND = 0.6, 15_000
 _SEARCH_SHARE = 0.8  # of a stage's time; the rest is for undoing changes that do not pay
 
 
@@ -144,9 +146,13 @@ class Search:
         seconds = time_share * run.remaining()
         whole = replace(run, time_limit=run.elapsed() + seconds)
         iterations = run.iterations and max(1, int(run.iterations * min(1, iteration_share)))
+        if iterations is None and seconds < _SHORT_STAGE:
+            iterations = max(1, int(_ITERATIONS_A_SECOND * seconds))
         part = replace(run, time_limit=run.elapsed() + _SEARCH_SHARE * seconds)
         outcome = Genetic().solve_model(model, replace(part, iterations=iterations), start)
         run.record("ga", f"replan {stage.task}")
+        if run.iterations is None and outcome.stopped_by == "iterations":
+            outcome = replace(outcome, stopped_by="time_limit")
         if outcome.plan is None:
             return plan, outcome
         found = Plan(outcome.plan.open, (*fixed.routes, *outcome.plan.routes))
