@@ -21,7 +21,7 @@ from emlrp.report import tables
 from emlrp.report.headline import Fact
 from emlrp.report.record import route_record
 from emlrp.report.tables import Table
-from emlrp.wording import counted, duration, exact, listed, number, plain
+from emlrp.wording import counted, exact, listed, number, plain
 
 _CUT_OFF = "no open way leads to it from a station that can be supplied"
 _LEFT_OUT = "the open stations, the vehicles or the time do not suffice"
@@ -171,7 +171,7 @@ class EchelonReview(Review):
     def headline(self) -> str:
         return (
             f"Supply {counted(len(self.open), 'station')} in {counted(len(self._supply), 'trip')}. "
-            f"The last delivery arrives after {duration(self.latest)}."
+            f"The last delivery arrives {self.instance.calendar.when(self.latest)}."
         )
 
     def facts(self) -> list[Fact]:
@@ -183,7 +183,9 @@ class EchelonReview(Review):
             self.open_fact("Open stations"),
             Fact("Trips", f"{len(self._supply) + len(self.local.ledger.trips):,}", trips),
             Fact(
-                "Last arrival", duration(self.latest), f"total arrival {number(self.total_arrival)}"
+                "Last arrival",
+                self.instance.calendar.spell(self.latest),
+                f"total arrival {number(self.total_arrival)}",
             ),
             *([Fact("Sites cut off", f"{len(lost):,}", listed(lost))] if lost else []),
         ]
@@ -223,11 +225,12 @@ class EchelonReview(Review):
         }
 
     def picture(self) -> Picture:
+        spell = self.instance.calendar.spell
         case, shown = self.instance, self.opened | (self._from_hub > 0)
         spots = [
             Spot(
                 "depot" if used else "unused",
-                ["Hub" if hub else f"Goods ready at {duration(ready)}" if used else "Station"],
+                ["Hub" if hub else f"Goods ready at {spell(ready)}" if used else "Station"],
                 depot,
             )
             for depot, (used, hub, ready) in enumerate(zip(shown, self.terms.hub, self.ready))
@@ -240,9 +243,9 @@ class EchelonReview(Review):
         for trip in self.local.ledger.trips:
             facts = [
                 trip.vehicle,
-                f"Leaves at {duration(trip.departure)}, back at {duration(trip.back)}",
+                f"Leaves at {spell(trip.departure)}, back at {spell(trip.back)}",
             ]
             ways.append(Way(trip.vehicle, rows[trip.row], trip.places, facts))
             for place, arrival in zip(trip.places[1:], trip.arrivals):
-                spots[place] = Spot("served", [f"{duration(arrival)}, {trip.vehicle}"], trip.depot)
+                spots[place] = Spot("served", [f"{spell(arrival)}, {trip.vehicle}"], trip.depot)
         return Picture(case, shown, spots, ways + self._upper_ways, _LABELS)

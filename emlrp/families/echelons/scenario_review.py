@@ -15,7 +15,7 @@ from emlrp.instance.parts import Floats
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
 from emlrp.uncertainty import ScenarioAttitude
-from emlrp.wording import counted, duration, listed, number, plain
+from emlrp.wording import counted, listed, number, plain
 
 _NO_TRIPS = EchelonPlan(open=(), routes=(), supply=())
 _COLUMNS = ["scenario", "probability", "cost", "last_arrival", "sites_left_out", "stations_used"]
@@ -73,7 +73,9 @@ class EchelonScenarioReview(Review):
         return [
             Fact("Cost", number(self.cost), span),
             self.open_fact("Open stations"),
-            Fact("Last arrival", duration(self.latest), "in the slowest scenario"),
+            Fact(
+                "Last arrival", self.instance.calendar.spell(self.latest), "in the slowest scenario"
+            ),
             *([Fact("Sites at risk", f"{len(lost):,}", listed(lost))] if lost else []),
             Fact("Scenarios", f"{len(costs):,}", f"the map shows {self._likeliest}"),
         ]
