@@ -123,7 +123,8 @@ class Travel:
         for name, key in zip(fleet["id"], keys):
             if isinstance(network := by_key[key], RoadNetwork) and network.too_weak.any():
                 weak = listed(
-                    sorted({*map(network.roads.label, np.flatnonzero(network.too_weak))}), 5
+                    sorted({*map(network.roads.label, np.flatnonzero(network.too_weak).tolist())}),
+                    5,
                 )
                 self.problems.note(f"When loaded, {name} is too heavy for {weak}.")
         return [by_key[key] for key in keys]
