@@ -8,6 +8,7 @@ import numpy as np
 from emlrp.instance import cells as read
 from emlrp.instance.headers import misspelling, squeeze
 from emlrp.instance.problems import Problems
+from emlrp.instance.qualifiers import suggests_limit
 from emlrp.learn.tables import Table
 from emlrp.wording import plain
 
@@ -22,6 +23,8 @@ def plain_columns(table: Table, features: Collection[str], problems: Problems) -
         name = header
         if squeeze(header) in learned:
             name = f"feature_{header}" if _would_confuse(table, header, taken) else header
+            if not table.meaning(name) and suggests_limit(name, table.cells[header]):
+                name = f"note_{header}"  # a case refuses any other column that looks like a limit
             taken.append(table.meaning(name))
         columns[name] = _plain_cells(table, header, problems)
     return columns
