@@ -157,8 +157,8 @@ def _solve_model(
         outcome = keeping.solve_around(model, start, kept, partial(_on_rest, name, method, run))
     else:
         outcome = _model_outcome(method, model, run, first.plan if first else None)
-        if not run.stages:
-            run.record(name, "solve", outcome.objective)
+    if not run.stages:
+        run.record(name, "solve", outcome.objective)
     first = None if regret else first
     verdict = None if outcome.plan is None else check(model, outcome.plan)
     if verdict is not None:
