@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.base import SLACK, Base
+from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.fleet import fewest_trips
-from emlrp.model.routing import Duty
+from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope, TooLarge
 
 DEPOT = -1
@@ -57,32 +57,32 @@ class Arcs:
         rank = node - np.searchsorted(self.site, self.site[node])
         return self.scope.instance.sites.ids[self.site[node]] + (f"#{rank + 1}" if rank else "")
 
-    def follow(self, driven: Ints) -> list[Duty]:
-        """The duties that these arcs make up, with nodes in place of sites."""
+    def follow(self, driven: Ints) -> list[Journey]:
+        """The journeys that these arcs make up, with nodes in place of sites."""
         onward = {self.tail[arc]: arc for arc in driven}
-        duties = []
+        journeys = []
         for arc in driven[self.tail[driven] == DEPOT]:
-            duties.append(Duty(int(self.base[arc]), []))
+            journeys.append(Journey(int(self.base[arc]), []))
             while self.head[arc] != DEPOT:
                 if self.starts_trip[arc]:
-                    duties[-1].trips.append([])
-                duties[-1].trips[-1].append(int(self.head[arc]))
+                    journeys[-1].trips.append([])
+                journeys[-1].trips[-1].append(int(self.head[arc]))
                 arc = onward[self.head[arc]]
-        return duties
+        return journeys
 
-    def encode(self, duties: list[Duty]) -> Floats | None:
+    def encode(self, journeys: list[Journey]) -> Floats | None:
         free = {s: np.flatnonzero(self.site == s).tolist() for s in np.unique(self.site).tolist()}
         wanted = []
-        for duty in duties:
+        for journey in journeys:
             tail = DEPOT
-            for trip in duty.trips:
+            for trip in journey.trips:
                 for position, site in enumerate(trip):
                     if not free.get(site):
                         return None
                     head = free[site].pop(0)
-                    wanted.append((duty.base, tail, head, position == 0 and tail != DEPOT))
+                    wanted.append((journey.base, tail, head, position == 0 and tail != DEPOT))
                     tail = head
-            wanted.append((duty.base, tail, DEPOT, False))
+            wanted.append((journey.base, tail, DEPOT, False))
         shape = (len(self.scope.bases), len(self.site) + 1, len(self.site) + 1, 2)
         own = np.ravel_multi_index((self.base, self.tail, self.head, self.reloads), shape, "wrap")
         ends = tuple(np.array(wanted, int).reshape(-1, 4).T)
@@ -106,7 +106,7 @@ def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
     return np.minimum(guess, proven), "the program caps the number of stops at each site"
 
 
-def _arcs(base: Base, position: int, site: Ints) -> tuple[np.ndarray, ...]:
+def _arcs(base: DepotFleet, position: int, site: Ints) -> tuple[np.ndarray, ...]:
     scope, sites = base.scope, base.scope.instance.sites
     nodes = np.flatnonzero(np.isin(site, base.sites))
     place = np.append(np.searchsorted(base.sites, site[nodes]), -1)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import DEPOT, Arcs
-from emlrp.model.base import SLACK
+from emlrp.model.depot_fleet import SLACK
 from emlrp.model.fleet import fewest_trips
 from emlrp.model.scope import Scope
 from emlrp.program.expression import Linear

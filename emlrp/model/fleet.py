@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emlrp.model.base import SLACK
+from emlrp.model.depot_fleet import SLACK
 from emlrp.model.routing import Routing
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
@@ -13,7 +13,7 @@ def fleet_cost(builder: Builder, scope: Scope, routing: Routing) -> Linear:
     """For each row, the vehicles of its bases <= count. Returns fixed_cost @ vehicles."""
     fleet, rows = scope.instance.vehicles, scope.by_base("row")
     pooled = np.array([base.mode == "pooled" for base in scope.bases], bool)
-    vehicles = routing.duties * ~pooled + _pooled_vehicles(builder, scope, routing, pooled)
+    vehicles = routing.journeys * ~pooled + _pooled_vehicles(builder, scope, routing, pooled)
     by_row = vehicles.group(rows, len(fleet))
     builder.at_most("count", by_row, fleet.count, fleet.ids.__getitem__)
     return by_row.sum(fleet.fixed_cost)
@@ -38,8 +38,10 @@ def _pooled_vehicles(
     later = np.flatnonzero(rank)
     builder.at_most("vehicle_order", vehicle[later], vehicle[later - 1])
     number, first = vehicle.group(base, bases), vehicle.group(np.where(rank, -1, base), bases)
-    builder.at_most("trips", routing.duties[pooled], (number * each)[pooled])
-    builder.at_least("not_idle", routing.duties[pooled], ((number - first) * each + first)[pooled])
+    builder.at_most("trips", routing.journeys[pooled], (number * each)[pooled])
+    builder.at_least(
+        "not_idle", routing.journeys[pooled], ((number - first) * each + first)[pooled]
+    )
     owner = np.repeat(np.arange(bases), sites)
     allowed = (first * scope.by_base("most_stops"))[owner[pooled[owner]]]
     builder.at_most("has_vehicle", routing.calls[pooled[owner]], allowed)

@@ -6,13 +6,11 @@ import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import DEPOT, Arcs
-from emlrp.model.base import SLACK
 from emlrp.model.cuts import capacity_cuts
-from emlrp.model.exposure import trips_keep_limits
-from emlrp.model.routing import Cargo, Duty, Routing
+from emlrp.model.depot_fleet import SLACK
+from emlrp.model.routing import Cargo, Journey, Routing, latest_of
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
-from emlrp.model.timetable import timetable, trips_per_vehicle
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
@@ -33,22 +31,22 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
     trips_keep_limits(builder, arcs, drive)
     arrival, latest = timetable(builder, arcs, drive)
 
-    def decode(values: Floats) -> list[Duty]:
+    def decode(values: Floats) -> list[Journey]:
         loads = cargo.table(values, nodes, scope.need.shape[1]) if cargo else None
         return [
-            Duty(
-                duty.base,
-                [arcs.site[trip].tolist() for trip in duty.trips],
-                None if loads is None else [loads[trip] for trip in duty.trips],
+            Journey(
+                journey.base,
+                [arcs.site[trip].tolist() for trip in journey.trips],
+                None if loads is None else [loads[trip] for trip in journey.trips],
             )
-            for duty in arcs.follow(np.flatnonzero(drive.value(values) > 0.5))
+            for journey in arcs.follow(np.flatnonzero(drive.value(values) > 0.5))
         ]
 
     return Routing(
         choices=drive,
         direct=arcs.starts_trip | (arcs.head == DEPOT),
         calls=visit.group(base * sites + arcs.site[node], bases * sites),
-        duties=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
+        journeys=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
         trips=drive.sum(arcs.starts_trip),
         travel=drive.sum(arcs.cost),
         arrival=arrival,
@@ -190,3 +188,100 @@ def _takes_whole_values(scope: Scope, left: Linear) -> bool:
     return bool(
         (sizes == sizes.round()).all() and (scope.whole or scope.instance.items.whole.all())
     )
+
+
+def timetable(builder: Builder, arcs: Arcs, drive: Linear) -> tuple[Linear, Linear]:
+    """time[node] is the start of service, or 0 with no stop. Returns total arrival and latest.
+
+    time[head] >= time[tail] + the arc's time, and >= earliest, where the arc is driven;
+    time[node] <= latest;  time[tail] + the way home <= shift.
+    """
+    scope, sites, nodes = arcs.scope, arcs.scope.instance.sites, len(arcs.site)
+    if not (any(base.on_the_clock for base in scope.bases) and len(arcs)):
+        return Linear.of(0), Linear.of(0)
+    longest = np.zeros(nodes + 1)
+    np.maximum.at(longest, arcs.head, arcs.time)
+    shift = np.minimum(scope.by_base("shift", float), sites.earliest.max() + longest.sum())
+    latest = np.minimum(sites.latest[arcs.site], shift.max())
+    time = builder.variables("time", nodes, 0, latest, False, arcs.node_name)
+    soonest = np.append(_soonest(arcs), 0)
+    reached = np.maximum(soonest[arcs.tail] + arcs.time, soonest[arcs.head])
+    builder.at_least("soonest", time, (drive * reached).group(arcs.head, nodes), arcs.node_name)
+    _grows_along_arcs(builder, "time_passes", arcs, drive, time, arcs.time, latest)
+    overrun = np.maximum(latest[arcs.tail] + arcs.time - shift[arcs.base], 0)
+    if np.isfinite(scope.by_base("shift", float)).any():
+        home = (drive * overrun).group(np.where(arcs.head == DEPOT, arcs.tail, -1), nodes)
+        builder.at_most("shift", time + home, latest, arcs.node_name)
+    last = time.group(arcs.site, len(sites))
+    if not scope.once and scope.model.objective.arrival:
+        last = builder.variables("last", len(sites), 0, latest.max(), False, sites.ids.__getitem__)
+        builder.at_most("last_stop", time, last[arcs.site])
+    return last.sum(sites.priority), latest_of(builder, scope, time, latest.max())
+
+
+def trips_per_vehicle(builder: Builder, arcs: Arcs, drive: Linear) -> None:
+    """reloads[head] >= reloads[tail] + 1 on an arc that reloads; reloads < trips at the end."""
+    nodes = len(arcs.site)
+    allowed = np.minimum(arcs.scope.by_base("trips_each", float), nodes)[arcs.base]
+    if (allowed[arcs.reloads] < nodes).any():
+        most = np.full(nodes, allowed.max() - 1)
+        reloads = builder.variables("reloads", nodes, 0, most, False, arcs.node_name)
+        _grows_along_arcs(
+            builder, "reloads", arcs, drive, reloads, arcs.reloads.astype(float), most
+        )
+        builder.at_most("trip_limit", reloads, (drive * (allowed - 1)).group(arcs.head, nodes))
+
+
+def _soonest(arcs: Arcs) -> Floats:
+    """By node: no stop there is earlier."""
+    direct = np.full(len(arcs.site), np.inf)
+    first = arcs.tail == DEPOT
+    np.minimum.at(direct, arcs.head[first], arcs.time[first])
+    direct = np.where(np.isfinite(direct) & arcs.scope.metric, direct, 0)
+    return np.maximum(direct, arcs.scope.instance.sites.earliest[arcs.site])
+
+
+def _grows_along_arcs(
+    builder: Builder, name: str, arcs: Arcs, drive: Linear, level: Linear, step: Floats, top: Floats
+) -> None:
+    """level[head] >= level[tail] + step * drive - top[tail] * (1 - drive), summed over bases."""
+    nodes, inner = len(arcs.site), (arcs.tail != DEPOT) & (arcs.head != DEPOT)
+    links, link = np.unique((arcs.tail * nodes + arcs.head)[inner], return_inverse=True)
+    tail, head = np.divmod(links, nodes)
+    push = (drive * (step + top[arcs.tail]))[inner].group(link, len(links))
+    builder.at_most(name, level[tail] + push - level[head], top[tail])
+
+
+def trips_keep_limits(builder: Builder, arcs: Arcs, drive: Linear) -> None:
+    """exposed[node] is what its trip has run up by then, as a share of the limit.
+
+    exposed[head] >= the way from the depot, on an arc that starts a trip;
+    exposed[head] >= exposed[tail] + the leg, on any other; exposed[tail] + the way home <= 1.
+    """
+    if not len(arcs) or not len(limits := arcs.scope.bases[0].most_exposure):
+        return
+    nodes, ends_trip = len(arcs.site), arcs.reloads | (arcs.head == DEPOT)
+    inner = ~arcs.starts_trip & ~ends_trip
+    links, link = np.unique((arcs.tail * nodes + arcs.head)[inner], return_inverse=True)
+    shares = np.minimum(_exposures(arcs) / np.maximum(limits, 1e-12), 2)
+    for number, (out, leg, home) in enumerate(np.moveaxis(shares, 2, 0)):
+        name = f"exposed_{number + 1}"
+        exposed = builder.variables(name, nodes, 0, 1, False, arcs.node_name)
+        first = (drive * out).group(np.where(arcs.starts_trip, arcs.head, -1), nodes)
+        last = (drive * home).group(np.where(ends_trip, arcs.tail, -1), nodes)
+        push = (drive * (leg + 1))[inner].group(link, len(links))
+        builder.at_most(f"{name}_first", first, exposed)
+        builder.at_most(f"{name}_grows", exposed[links // nodes] + push - exposed[links % nodes], 1)
+        builder.at_most(f"{name}_last", exposed + last, 1)
+
+
+def _exposures(arcs: Arcs) -> Floats:
+    """(depot to head, tail to head, tail to depot) x arc x limit."""
+    bases = arcs.scope.bases
+    found = np.zeros((3, len(arcs), len(bases[0].most_exposure)))
+    for position, base in enumerate(bases):
+        own = arcs.base == position
+        place = np.append(np.searchsorted(base.sites, arcs.site), -1)
+        tail, head = place[arcs.tail[own]], place[arcs.head[own]]
+        found[:, own] = base.exposure[-1, head], base.exposure[tail, head], base.exposure[tail, -1]
+    return found

@@ -11,7 +11,7 @@ from emlrp.instance.parts import Floats
 from emlrp.model import fleet, opening, own_rules, shortage, supply
 from emlrp.model.flows import flow_along_arcs
 from emlrp.model.model import Model
-from emlrp.model.plans import to_duties, to_plan
+from emlrp.model.plans import to_journeys, to_plan
 from emlrp.model.routes import select_routes
 from emlrp.model.routing import Routing
 from emlrp.model.scope import Scope, TooLarge
@@ -57,13 +57,13 @@ class Formulation:
 
     def decode(self, values: Floats) -> Plan:
         """The plan of a solution. Depots with no trips stay open only where a row needs them."""
-        duties = self.operations.routing.decode(values)
-        busy = {self.scope.bases[duty.base].depot for duty in duties}
+        journeys = self.operations.routing.decode(values)
+        busy = {self.scope.bases[journey.base].depot for journey in journeys}
         for depot in sorted({*np.flatnonzero(self.is_open.value(values) > 0.5)} - busy):
             closed = values.copy()
             closed[self.is_open.columns[depot]] = 0
             values = values if self.program.violations(closed, 1e-9) else closed
-        return to_plan(self.scope, self.is_open.value(values) > 0.5, duties)
+        return to_plan(self.scope, self.is_open.value(values) > 0.5, journeys)
 
     def direct_trips_only(self) -> Program:
         routing, upper = self.operations.routing, self.program.upper.copy()
@@ -72,8 +72,8 @@ class Formulation:
 
     def pinned_to(self, plan: Plan) -> Program | None:
         """The program with its depots and routes fixed as the plan's, if it has such routes."""
-        routing, duties = self.operations.routing, to_duties(self.scope, plan)
-        choices = None if duties is None else routing.encode(duties)
+        routing, journeys = self.operations.routing, to_journeys(self.scope, plan)
+        choices = None if journeys is None else routing.encode(journeys)
         if choices is None or (choices > self.program.upper[routing.choices.columns]).any():
             return None
         lower, upper = self.program.lower.copy(), self.program.upper.copy()
@@ -141,7 +141,7 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
         supply.suppliers_are_open(builder, scope, cargo, is_open)
     supply.depot_supplies(builder, scope, cargo, is_open)
     received = Linear.of(scope.need.ravel())
-    if not scope.unladen:
+    if not scope.routes_only:
         received = supply.demand_met(builder, scope, cargo)
     cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
     if scope.holding is not None:
@@ -153,7 +153,7 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if named:
         own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
     goals = {}
-    if scope.may_go_short and not scope.unladen:
+    if scope.may_go_short and not scope.routes_only:
         shares = shortage.fair_shares(builder, scope, received)
         goals = shortage.goals(builder, scope, received, shares)
     return Operations(routing, goals, cost + shortage.shortage_cost(scope, received))

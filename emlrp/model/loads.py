@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.instance.parts import Floats
-from emlrp.model.base import SLACK
 from emlrp.model.columns import Columns
 from emlrp.model.cuts import all_sets, trips_to_sets
+from emlrp.model.depot_fleet import SLACK
 from emlrp.model.fleet import fewest_trips
 from emlrp.model.protection import loads_with_reserve
-from emlrp.model.routing import Cargo, Duty
+from emlrp.model.routing import Cargo, Journey
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
 from emlrp.program.builder import Builder
@@ -48,9 +48,9 @@ class Loads:
         self.most = self._most_trips()
         self.most_repeats = np.full(len(columns), np.inf)
         np.minimum.at(self.most_repeats, route, self.most[kind])
-        self.most_repeats = np.minimum(self.most_repeats, self._most_duties()[columns.base])
+        self.most_repeats = np.minimum(self.most_repeats, self._most_journeys()[columns.base])
         copies = np.ones_like(self.most) if self.one_item else self.most
-        if scope.unladen:
+        if scope.routes_only:
             copies = np.zeros_like(copies)
         scope.spend(copies @ self.members.sum(axis=1) * scope.need.shape[1], _MOST_QUANTITIES)
         self.kind = np.repeat(np.arange(len(kinds)), copies)  # by slot
@@ -67,7 +67,7 @@ class Loads:
                 most[own] = np.minimum(1 + base.full_trips(need[own]), base.most_trips)
         return np.where(self.one_item & (self.members.sum(axis=1) > 1), 1, most)
 
-    def _most_duties(self) -> Floats:
+    def _most_journeys(self) -> Floats:
         count = self.scope.instance.vehicles.count
         return np.array([np.inf if b.mode == "pooled" else count[b.row] for b in self.scope.bases])
 
@@ -92,7 +92,7 @@ class Loads:
         builder.equal("copies", copy.group(kind, len(trips))[shared], trips[shared])
         later = np.flatnonzero(np.diff(kind, prepend=-1) == 0)
         builder.at_most("copy_order", copy[later], copy[later - 1])
-        if not (self.one_item or self.scope.unladen):
+        if not (self.one_item or self.scope.routes_only):
             builder.at_most("one_copy", trips[~shared], 1)
         return (trips * ~shared)[self.kind] + copy.group(copied, len(self.kind))
 
@@ -144,8 +144,8 @@ class Loads:
         depot = self.scope.by_base("depot")[self.base]
         return trips_to_sets(self.scope, route.mix(self.uses), self.members, depot, values)
 
-    def fill(self, duties: list[Duty], cargo: Cargo, values: Floats) -> list[Duty]:
-        """Give each trip of the duties its quantities."""
+    def fill(self, journeys: list[Journey], cargo: Cargo, values: Floats) -> list[Journey]:
+        """Give each trip of the journeys its quantities."""
         left = cargo.table(values, len(self.site), self.scope.need.shape[1])
         taken: Counter[int] = Counter()
 
@@ -158,7 +158,7 @@ class Loads:
             left[stops] -= loaded
             return loaded
 
-        return [d._replace(loads=[load(d.base, trip) for trip in d.trips]) for d in duties]
+        return [d._replace(loads=[load(d.base, trip) for trip in d.trips]) for d in journeys]
 
     def _label(self, stop: int) -> str:
         return f"{self.slot[stop] + 1},{self.scope.instance.sites.ids[self.site[stop]]}"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emlrp.instance import Instance
-from emlrp.model.base import SLACK
+from emlrp.model.depot_fleet import SLACK
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear

@@ -1,11 +1,11 @@
-"""Between a formulation's duties and a `Plan`."""
+"""Between a formulation's journeys and a `Plan`."""
 
 from collections import Counter, defaultdict
 
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats
-from emlrp.model.routing import Duty
+from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan, Route, Stop
 from emlrp.wording import plain
@@ -13,20 +13,20 @@ from emlrp.wording import plain
 _NOISE = 1e-9  # of a need
 
 
-def to_plan(scope: Scope, is_open: Bools, duties: list[Duty]) -> Plan:
+def to_plan(scope: Scope, is_open: Bools, journeys: list[Journey]) -> Plan:
     instance = scope.instance
     used: Counter[int] = Counter()
     current: dict[int, tuple[str, int]] = {}  # by base: its newest vehicle, and that one's trips
     routes = []
-    for duty in duties:
-        base = scope.bases[duty.base]
-        loads = duty.loads or [scope.need[trip] for trip in duty.trips]
-        trips = [stops for trip in zip(duty.trips, loads) if (stops := _stops(scope, *trip))]
-        vehicle, made = current.get(duty.base, ("", 0))
+    for journey in journeys:
+        base = scope.bases[journey.base]
+        loads = journey.loads or [scope.need[trip] for trip in journey.trips]
+        trips = [stops for trip in zip(journey.trips, loads) if (stops := _stops(scope, *trip))]
+        vehicle, made = current.get(journey.base, ("", 0))
         if trips and (base.mode != "pooled" or not 0 < made < base.trips_each):
             used[base.row] += 1
             vehicle, made = instance.vehicles.name(base.row, used[base.row]), 0
-        current[duty.base] = vehicle, made + len(trips)
+        current[journey.base] = vehicle, made + len(trips)
         routes += [Route(vehicle, instance.depots.ids[base.depot], stops) for stops in trips]
     return Plan(tuple(instance.depots.ids[d] for d in np.flatnonzero(is_open)), tuple(routes))
 
@@ -47,7 +47,7 @@ def _stops(scope: Scope, sites: list[int], loads: Floats) -> tuple[Stop, ...]:
     )
 
 
-def to_duties(scope: Scope, plan: Plan) -> list[Duty] | None:
+def to_journeys(scope: Scope, plan: Plan) -> list[Journey] | None:
     """None if the plan uses a base that is out of scope."""
     instance = scope.instance
     positions = {(base.row, base.depot): k for k, base in enumerate(scope.bases)}
@@ -59,7 +59,7 @@ def to_duties(scope: Scope, plan: Plan) -> list[Duty] | None:
         sites = [instance.sites.index[stop.site] for stop in route.stops]
         days[positions[pair], route.vehicle].append(sites)
     return [
-        Duty(base, part)
+        Journey(base, part)
         for (base, _), trips in days.items()
         for part in ([trips] if scope.bases[base].mode == "chained" else ([t] for t in trips))
     ]

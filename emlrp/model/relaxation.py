@@ -4,9 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from emlrp.model import shortage, supply
 from emlrp.model.model import Model
+from emlrp.model.opening import cost_limit, open_depots
+from emlrp.model.own_rules import own_constraints
+from emlrp.model.routing import Cargo
 from emlrp.model.scope import Scope, survives_fewer_stops
 from emlrp.model.triangle import made_metric
+from emlrp.program import Program
+from emlrp.program.builder import Builder
+from emlrp.program.expression import Linear
 
 
 def without_capacities(scope: Scope) -> Model:
@@ -19,7 +26,7 @@ def without_capacities(scope: Scope) -> Model:
     instance = made_metric(scope.instance)
     depots, fleet = instance.depots, instance.vehicles
     endless = np.full(len(fleet), np.inf)
-    easier = replace(
+    relaxed = replace(
         instance,
         depots=replace(
             depots, capacity=np.full(len(depots), np.inf), stock=np.full(depots.stock.shape, np.inf)
@@ -30,7 +37,7 @@ def without_capacities(scope: Scope) -> Model:
         ),
         settings=replace(instance.settings, split_deliveries=False, min_drop=0.0),
     )
-    model = scope.model.like(easier)
+    model = scope.model.like(relaxed)
     model.constraints = list(filter(survives_fewer_stops, model.constraints))
     return model
 
@@ -44,9 +51,39 @@ def without_time_limits(model: Model) -> Model:
     """No shift or deadline, so that under `cost` any trips may share a vehicle."""
     instance = model.instance
     sites, fleet = instance.sites, instance.vehicles
-    easier = replace(
+    relaxed = replace(
         instance,
         sites=replace(sites, latest=np.full(len(sites), np.inf)),
         vehicles=replace(fleet, shift=np.full(len(fleet), np.inf)),
     )
-    return model.like(easier)
+    return model.like(relaxed)
+
+
+def rules_alone(model: Model) -> Program:
+    """The limits on depots, and the user's constraints."""
+    builder = Builder()
+    is_open = open_depots(builder, model.instance)
+    cost_limit(builder, model.instance, is_open, Linear.of(0))
+    own_constraints(builder, model, is_open)
+    return builder.build(Linear.of(0), model.instance.name)
+
+
+def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
+    """Goods go straight from open depots to sites. Also returns the goals and the shares."""
+    builder, instance = Builder(), scope.instance
+    is_open = open_depots(builder, instance)
+    cost_limit(builder, instance, is_open, Linear.of(0))
+    own_constraints(builder, scope.model, is_open)
+    possible = np.zeros((len(instance.depots), *scope.need.shape), bool)
+    for base in scope.bases:
+        possible[base.depot, base.sites] |= base.carries
+    depot, site, item = np.nonzero(possible & (scope.need > 0))
+    need, whole = scope.need[site, item], instance.items.whole[item]
+    shipped = builder.variables("shipped", len(site), 0, need, whole)
+    cargo = Cargo(shipped, np.arange(len(site)), depot, site, item)
+    supply.depot_supplies(builder, scope, cargo, is_open)
+    supply.suppliers_are_open(builder, scope, cargo, is_open)
+    received = supply.demand_met(builder, scope, cargo)
+    shares = shortage.fair_shares(builder, scope, received)
+    goals = shortage.goals(builder, scope, received, shares)
+    return builder.build(Linear.of(0), instance.name), goals, shares

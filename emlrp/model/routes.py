@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from emlrp.instance.parts import Floats, Ints
-from emlrp.model.base import Base
 from emlrp.model.columns import Columns
 from emlrp.model.cuts import three_site_cuts
-from emlrp.model.days import useful_days
+from emlrp.model.depot_fleet import DepotFleet
+from emlrp.model.journeys import useful_journeys
 from emlrp.model.loads import Loads
-from emlrp.model.routing import Duty, Routing, latest_of
+from emlrp.model.routing import Journey, Routing, latest_of
 from emlrp.model.scope import Scope
 from emlrp.model.tours import best_tours
 from emlrp.program.builder import Builder
@@ -40,10 +40,10 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
     timing = _times_of_single_stops if scope.once else _times_of_last_stops
     arrival, latest = timing(builder, scope, columns, route, most)
 
-    def decode(values: Floats) -> list[Duty]:
+    def decode(values: Floats) -> list[Journey]:
         chosen = np.repeat(np.arange(len(columns)), route.value(values).round().astype(int))
-        duties = [Duty(int(columns.base[r]), columns.trips(r)) for r in chosen]
-        return loads.fill(duties, cargo, values) if loads and cargo else duties
+        journeys = [Journey(int(columns.base[r]), columns.trips(r)) for r in chosen]
+        return loads.fill(journeys, cargo, values) if loads and cargo else journeys
 
     through = columns.stops_by(columns.site, sites)
     cuts = partial(three_site_cuts, through, route)
@@ -55,26 +55,26 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         choices=route,
         direct=trips == columns.length,
         calls=route.mix(columns.stops_by(call, bases * sites)),
-        duties=route.group(columns.base, bases),
+        journeys=route.group(columns.base, bases),
         trips=route.sum(trips),
         travel=route.sum(columns.cost),
         arrival=arrival,
         latest=latest,
         cargo=cargo,
         decode=decode,
-        encode=lambda duties: _encode(scope, columns, duties),
+        encode=lambda journeys: _encode(scope, columns, journeys),
         cuts=cuts,
     )
 
 
-def _columns(base: Base, position: int) -> Columns:
+def _columns(base: DepotFleet, position: int) -> Columns:
     scope = base.scope
     share = 1 / len(scope.bases)
     order_is_free = scope.once or not scope.model.objective.arrival
     if scope.whole or (base.mode != "chained" and order_is_free):
         most = _MOST_ROUTES if scope.whole else _MOST_ROUTES_WITH_LOADS
         return best_tours(base, position, _MOST_STEPS * share, most * share)
-    days = useful_days(base, position, _MOST_DAY_STEPS * share)
+    days = useful_journeys(base, position, _MOST_DAY_STEPS * share)
     scope.spend(len(days), _MOST_DAYS * share)
     return days
 
@@ -138,15 +138,15 @@ def _some_stop_is_last(
         builder.at_most("picked_stop", (pick * (moments[:, 1] - 1e-9)).group(site, len(last)), last)
 
 
-def _encode(scope: Scope, columns: Columns, duties: list[Duty]) -> Floats | None:
-    """Each duty becomes its own route or, if that is dominated, the best with the same stops."""
+def _encode(scope: Scope, columns: Columns, journeys: list[Journey]) -> Floats | None:
+    """Each journey becomes its own route or, if that is dominated, the best with the same stops."""
     counts = np.zeros(len(columns))
     value = scope.value(columns.cost, columns.arrival, columns.latest)
-    for duty in duties:
-        alike: Ints = columns.like(duty.base, (site for trip in duty.trips for site in trip))
+    for journey in journeys:
+        alike: Ints = columns.like(journey.base, (site for trip in journey.trips for site in trip))
         if not len(alike):
             return None
-        counts[min(alike, key=lambda r: (columns.trips(r) != duty.trips, value[r]))] += 1
+        counts[min(alike, key=lambda r: (columns.trips(r) != journey.trips, value[r]))] += 1
     return counts
 
 

@@ -12,7 +12,7 @@ from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
 
-class Duty(NamedTuple):
+class Journey(NamedTuple):
     """One trip or, for a chained base, all the trips of one vehicle."""
 
     base: int  # a position in Scope.bases
@@ -41,14 +41,14 @@ class Routing:
     choices: Linear  # the variables that settle the routes
     direct: Bools  # by choice: it makes no trip with two stops
     calls: Linear  # base x site, flattened: the number of stops
-    duties: Linear  # by base
+    journeys: Linear  # by base
     trips: Linear  # in all
     travel: Linear
     arrival: Linear  # zero where the objective has no use for it, as is the next
     latest: Linear
     cargo: Cargo | None  # None where each stop brings its site's whole need
-    decode: Callable[[Floats], list[Duty]]
-    encode: Callable[[list[Duty]], Floats | None]  # values for `choices`
+    decode: Callable[[Floats], list[Journey]]
+    encode: Callable[[list[Journey]], Floats | None]  # values for `choices`
     cuts: Callable[[Floats], Linear]  # negative at these values, but never in a plan
     caveat: str | None = None  # why its optimum may not be that of the scope
 

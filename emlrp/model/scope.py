@@ -12,7 +12,7 @@ from emlrp.errors import Refused
 from emlrp.instance import Instance
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.base import SLACK, Base
+from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.triangle import is_metric
 from emlrp.tolerances import ROUNDING
 
@@ -34,7 +34,7 @@ class Scope:
     front: bool = False  # keep every trade-off between cost and arrival time
     ceiling: float = np.inf  # only plans whose objective is at most this
     routes: Bools | None = None  # only these of the routes that are enumerated
-    unladen: bool = False  # a relaxation: splits are allowed, and cuts stand in for quantities
+    routes_only: bool = False  # a relaxation: splits are allowed, and cuts stand in for quantities
     holding: tuple[Floats, Floats] | None = None  # by item: the price and most of placed stock
     must_stop: Callable[[], object] = lambda: None
 
@@ -155,9 +155,9 @@ class Scope:
         return bool((self.required < self.need)[self.pressing].any())
 
     @cached_property
-    def bases(self) -> list[Base]:
+    def bases(self) -> list[DepotFleet]:
         pairs = np.argwhere(self.instance.bases).tolist()
-        return [base for pair in pairs if len((base := Base(self, *pair)).sites)]
+        return [base for pair in pairs if len((base := DepotFleet(self, *pair)).sites)]
 
     def by_base(self, name: str, dtype: Any = np.int64) -> Any:
         """One attribute of every base, as an array."""

@@ -1,13 +1,13 @@
 """The best ways to visit each set of sites once, by dynamic programming over sets."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlrp.instance.parts import Floats, Ints
-from emlrp.model.base import SLACK, Base
 from emlrp.model.columns import Columns
-from emlrp.model.dominance import undominated
+from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.protection import reserve_of_sets
 
 _MOST_SITES = 62  # a set is the bits of one integer
@@ -35,7 +35,7 @@ class _Labels(NamedTuple):
         return _Labels(*parts)
 
 
-def best_tours(base: Base, position: int, most_steps: float, most_columns: float) -> Columns:
+def best_tours(base: DepotFleet, position: int, most_steps: float, most_columns: float) -> Columns:
     """Every undominated route from a base. A chained base's routes may return to reload."""
     count, scope = len(base.sites), base.scope
     scope.spend(count, _MOST_SITES)
@@ -56,7 +56,7 @@ def best_tours(base: Base, position: int, most_steps: float, most_columns: float
     return Columns.join(found)
 
 
-def _fewest_sets(base: Base) -> float:
+def _fewest_sets(base: DepotFleet) -> float:
     """At least so many sets of sites have a route. Counting them is far quicker than listing."""
     scope = base.scope
     deadline = min(base.shift, scope.instance.sites.latest[base.sites].min())
@@ -70,12 +70,12 @@ def _fewest_sets(base: Base) -> float:
     return float(sets.sum() - 1)
 
 
-def _sizes(base: Base) -> Floats:
+def _sizes(base: DepotFleet) -> Floats:
     """(weight, volume) x site: what a stop is sure to bring."""
     return (base.scope.need[base.sites] @ base.unit).T * base.scope.whole
 
 
-def _moves(base: Base, labels: _Labels, under_way: bool) -> tuple[Ints, Ints, Ints]:
+def _moves(base: DepotFleet, labels: _Labels, under_way: bool) -> tuple[Ints, Ints, Ints]:
     """Each label's possible next stops, sorted by that stop and then by set."""
     weight, volume = base.room[:, None] * SLACK - _sizes(base)
     new = np.array([labels.members & (1 << site) == 0 for site in range(len(base.sites))])
@@ -86,7 +86,7 @@ def _moves(base: Base, labels: _Labels, under_way: bool) -> tuple[Ints, Ints, In
     return source, site, reloads
 
 
-def _extend(base: Base, old: _Labels, source: Ints, site: Ints, reloads: Ints) -> _Labels:
+def _extend(base: DepotFleet, old: _Labels, source: Ints, site: Ints, reloads: Ints) -> _Labels:
     sites, (weight, volume) = base.scope.instance.sites, _sizes(base)
     cost, time = (
         np.stack([legs, legs[:, -1:] + legs[-1]])[reloads, old.last, site] for legs in base.legs
@@ -119,11 +119,11 @@ def _extend(base: Base, old: _Labels, source: Ints, site: Ints, reloads: Ints) -
     return labels if sound.all() else labels(np.flatnonzero(sound))
 
 
-def _may_return(base: Base, labels: _Labels) -> Any:
+def _may_return(base: DepotFleet, labels: _Labels) -> Any:
     return (labels.exposure + base.exposure[labels.last, -1] <= base.most_exposure).all(axis=1)
 
 
-def _worst_loads(base: Base, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
+def _worst_loads(base: DepotFleet, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
     """The current trip's weight and volume if `gamma` of its sites rise, each with its limit."""
     rises = (base.scope.rise[base.sites] @ base.unit).T * base.scope.whole
     return [
@@ -133,7 +133,7 @@ def _worst_loads(base: Base, labels: _Labels, gamma: float) -> list[tuple[Floats
     ]
 
 
-def _prune(base: Base, labels: _Labels) -> _Labels:
+def _prune(base: DepotFleet, labels: _Labels) -> _Labels:
     scope = base.scope
     objective, sites = scope.model.objective, scope.instance.sites
     values = [scope.value(labels.cost, labels.arrival)]
@@ -156,7 +156,7 @@ def _prune(base: Base, labels: _Labels) -> _Labels:
     return labels(kept[np.argsort(labels.members[kept], kind="stable")])
 
 
-def _close(base: Base, position: int, layers: list[_Labels]) -> Columns:
+def _close(base: DepotFleet, position: int, layers: list[_Labels]) -> Columns:
     """Drive the newest labels home, keep the best of each set, and trace their stops."""
     labels, objective = layers[-1], base.scope.model.objective
     back = labels.time + base.legs.time[labels.last, -1]
@@ -180,3 +180,33 @@ def _close(base: Base, position: int, layers: list[_Labels]) -> Columns:
         fresh=(np.diff(trip, prepend=0) > 0).ravel(),
         time=time.ravel(),
     )
+
+
+_TIE = 1e-11
+
+
+def undominated(
+    key: Ints, values: Sequence[Floats], cost: Floats, resources: Sequence[Floats]
+) -> Ints:
+    """The positions that no other with the same key dominates. Equal keys must be neighbours.
+
+    One dominates another if none of its values and resources is higher, and either its cost is no
+    higher or all its values are lower. That is because cost only breaks ties.
+    """
+    score = values[0] + 1e-8 * (cost + sum(resources) + sum(values[1:]))
+    left = np.arange(len(key))
+    kept = [left[:0]]
+    while len(left):
+        first = np.diff(key[left], prepend=-1) != 0
+        group, starts = np.cumsum(first) - 1, np.flatnonzero(first)
+        scores = score[left]
+        lowest = np.flatnonzero(scores == np.minimum.reduceat(scores, starts)[group])
+        kept.append(left[lowest[np.diff(group[lowest], prepend=-1) != 0]])
+        leader = kept[-1][group]
+        beaten, clearly = np.ones((2, len(left)), bool)
+        for criterion in (*values, *resources):
+            beaten &= criterion[leader] <= criterion[left] * (1 + _TIE)
+        for value in values:
+            clearly &= value[leader] < value[left] * (1 - _TIE)
+        left = left[~(beaten & (clearly | (cost[leader] <= cost[left] * (1 + _TIE))))]
+    return np.sort(np.concatenate(kept))

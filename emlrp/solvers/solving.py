@@ -215,7 +215,7 @@ def _model_outcome(method: Solver, model: Model, run: Run, start: Plan | None) -
         return ModelOutcome(status="infeasible", notes=(proof,))
     if isinstance(method, ModelSolver):
         return method.solve_model(model, run, start)
-    from emlrp.solvers.formulated.through_program import solve_model
+    from emlrp.solvers.mip_driver.driver import solve_model
 
     return solve_model(method, model, run, start)
 

@@ -9,9 +9,9 @@ from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
 from emlrp.program import Program
 from emlrp.program.builder import capped
-from emlrp.solvers.formulated.head_start import first_solution, ideal_shortage
-from emlrp.solvers.formulated.sifting import sifted
-from emlrp.solvers.formulated.stages import held, minimise_in_turn
+from emlrp.solvers.mip_driver.reduced_cost_fixing import with_fixing
+from emlrp.solvers.mip_driver.stages import held, lexicographic_minimise
+from emlrp.solvers.mip_driver.warm_start import first_solution, shortage_bound
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
@@ -59,7 +59,7 @@ def _sweep(solver: ProgramSolver, formulation: Formulation, run: Run) -> Sweep:
     plans: list[Plan] = []
     limited, soonest = program, math.inf
     while True:
-        stages = minimise_in_turn(sifted(solver, formulation), limited, goals, run)
+        stages = lexicographic_minimise(with_fixing(solver, formulation), limited, goals, run)
         if stages.values is None:
             return Sweep(plans, stages.infeasible and (complete or not plans))
         plans.append(formulation.decode(stages.values))
@@ -76,9 +76,9 @@ def _at_least_shortage(
     program, goals = formulation.program, formulation.operations.shortage
     if not goals:
         return program, True
-    floors = ideal_shortage(solver, formulation.scope, run).floors
+    floors = shortage_bound(solver, formulation.scope, run).floors
     start = first_solution(solver, formulation, None, floors, run)
-    stages = minimise_in_turn(solver, program, goals, run, start, floors=floors)
+    stages = lexicographic_minimise(solver, program, goals, run, start, floors=floors)
     if stages.values is not None:
         for name, goal in goals.items():
             program = held(program, name, goal, float(goal.value(stages.values)[0]))

@@ -15,7 +15,7 @@ from tiny_cases import (
 )
 
 import emlrp
-from emlrp.solvers.formulated import relaxed
+from emlrp.solvers.mip_driver import relaxed
 
 EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
 SMALL = [s for s in range(70) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]

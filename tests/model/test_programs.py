@@ -9,8 +9,8 @@ from emlrp.model.routes import select_routes
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.solvers import registry, solve
-from emlrp.solvers.formulated.findings import UNIMPROVED
-from emlrp.solvers.formulated.greedy import greedy_plan
+from emlrp.solvers.mip_driver.greedy import greedy_plan
+from emlrp.solvers.mip_driver.incumbent import UNIMPROVED
 from emlrp.solvers.run import Run
 
 

@@ -14,7 +14,7 @@ from emlrp.instance.parts import Ints
 from emlrp.program import Program
 from emlrp.program.expression import Linear
 from emlrp.solvers import registry
-from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
+from emlrp.solvers.mip_driver.stages import Stages, lexicographic_minimise
 from emlrp.solvers.protocol import HIGHS_LP, Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
@@ -36,7 +36,7 @@ def minimise(
         if by_lp and (found := _by_lp(program, goals, run)):
             return found
         return _polished(
-            minimise_in_turn(solver, program, goals, run, listen=listen), program, goals, run
+            lexicographic_minimise(solver, program, goals, run, listen=listen), program, goals, run
         )
 
     if len(parts) < 2:

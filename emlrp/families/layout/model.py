@@ -25,7 +25,7 @@ from emlrp.instance.problems import Problems
 from emlrp.objective import spelt, weights_in
 from emlrp.program import Program
 from emlrp.solvers import registry
-from emlrp.solvers.formulated.stages import held
+from emlrp.solvers.mip_driver.stages import held
 from emlrp.solvers.protocol import Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of

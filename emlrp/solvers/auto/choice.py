@@ -102,9 +102,9 @@ def _plain_conflict(model: Model, run: Run) -> str | None:
     """Constraints that contradict each other would waste the whole search."""
     if not model.constraints or run.remaining() < _CONFLICT_SECONDS:
         return None
-    from emlrp.solvers.formulated.conflicts import in_outline
+    from emlrp.solvers.mip_driver.conflicts import among_constraints
 
-    return in_outline(Highs(), model, replace(share_of(run, 0.5), iterations=None))
+    return among_constraints(Highs(), model, replace(share_of(run, 0.5), iterations=None))
 
 
 def _too_hurried(model: Model, outcome: ModelOutcome, run: Run) -> bool:

@@ -23,7 +23,7 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 
 
 def prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    from emlrp.solvers.formulated.through_program import solve_model
+    from emlrp.solvers.mip_driver.driver import solve_model
 
     try:
         return solve_model(Highs(), model, run, start)
@@ -46,12 +46,12 @@ def is_final(outcome: ModelOutcome, run: Run) -> bool:
 
 def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:
     """The better plan, with the better bound."""
-    from emlrp.solvers.formulated.findings import UNIMPROVED, Findings
+    from emlrp.solvers.mip_driver.incumbent import UNIMPROVED, Incumbent
 
     for outcome in (earlier, later):
         if outcome.status in ("optimal", "infeasible"):
             return outcome
-    found = Findings(model, Run(), stats=earlier.stats | later.stats)
+    found = Incumbent(model, Run(), stats=earlier.stats | later.stats)
     for outcome in (later, earlier):
         found.raise_bound(outcome.bound)
         if outcome.plan:

@@ -121,15 +121,15 @@ def close_gap(
 
 def _conflict(case: Classic, run: Run) -> str:
     """Why there is no plan. Only a program can name the constraints that are to blame."""
-    from emlrp.solvers.formulated.conflicts import in_outline
     from emlrp.solvers.milp import Highs
+    from emlrp.solvers.mip_driver.conflicts import among_constraints
 
     named, run = None, replace(share_of(run, 1, _SECONDS_TO_EXPLAIN), iterations=None)
     if case.sites <= _SITES_TO_EXPLAIN:
         outcome = _by_highs(case.model, run, None)
         named = outcome.notes[0] if outcome.status == "infeasible" else None
     elif case.model.constraints:
-        named = in_outline(Highs(), case.model, run)
+        named = among_constraints(Highs(), case.model, run)
     return named or (
         "Shortfall is off, and no routes reach every site within the limits on vehicles and "
         "depots. Turn shortfall on for the best partial plan."
@@ -146,7 +146,7 @@ def _second_opinion(model: Model, run: Run, found: ModelOutcome) -> ModelOutcome
 
 
 def _by_highs(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    from emlrp.solvers.formulated.through_program import solve_model
     from emlrp.solvers.milp import Highs
+    from emlrp.solvers.mip_driver.driver import solve_model
 
     return solve_model(Highs(), model, run, start)

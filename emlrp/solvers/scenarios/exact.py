@@ -21,9 +21,9 @@ from emlrp.model.extensive import Extensive, formulate_all, scenario_scopes
 from emlrp.model.formulation import too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
-from emlrp.solvers.formulated import through_program
-from emlrp.solvers.formulated.findings import Findings
-from emlrp.solvers.formulated.stages import Stages, minimise_in_turn
+from emlrp.solvers.mip_driver import driver
+from emlrp.solvers.mip_driver.incumbent import Incumbent
+from emlrp.solvers.mip_driver.stages import Stages, lexicographic_minimise
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run
@@ -50,8 +50,8 @@ def solve_model(solver: ProgramSolver, model: Model, run: Run, start: Plan | Non
 
 class _Proof:
     def __init__(self, solver: ProgramSolver, model: Model, run: Run) -> None:
-        self.solver, self.model, self.found = solver, model, Findings(model, run)
-        self.solve = partial(through_program.solve_model, solver)
+        self.solver, self.model, self.found = solver, model, Incumbent(model, run)
+        self.solve = partial(driver.solve_model, solver)
         self.recourse = Recourse(self.solve, model)
         self.scenarios, self.attitude = model.instance.scenarios, model.uncertainty.scenarios
         self.held = holding_costs(model.instance) > 0
@@ -165,7 +165,7 @@ class _Proof:
 
         try:
             refuse_unsupported(self.solver, form.program)
-            stages = minimise_in_turn(self.solver, form.program, form.goals, run, listen=hear)
+            stages = lexicographic_minimise(self.solver, form.program, form.goals, run, listen=hear)
         except Refused:
             if self.found.plan or (self.solver.supports.proves and not self.held.any()):
                 return Stages()  # it may still take the scenarios one at a time

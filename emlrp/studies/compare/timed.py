@@ -35,7 +35,7 @@ def import_libraries() -> None:
     for module in (
         "emlrp.compiled",
         "emlrp.report.record",
-        "emlrp.solvers.formulated.through_program",
+        "emlrp.solvers.mip_driver.driver",
     ):
         import_module(module)
     import_module("numba.core.registry").cpu_target.target_context.refresh()

@@ -11,7 +11,7 @@ from emlrp.program.builder import capped, minimising
 from emlrp.program.expression import Linear
 from emlrp.program.program import Floats, Program
 from emlrp.solvers import registry
-from emlrp.solvers.formulated.sifting import Sifted
+from emlrp.solvers.mip_driver.reduced_cost_fixing import WithFixing
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
 from emlrp.solvers.run import Progress, Run, StoppedBy
 from emlrp.solvers.scaled import IMPRECISE
@@ -36,7 +36,7 @@ class Stages:
     notes: tuple[str, ...] = ()
 
 
-def minimise_in_turn(
+def lexicographic_minimise(
     solver: ProgramSolver,
     program: Program,
     goals: Mapping[str, Linear],
@@ -123,7 +123,7 @@ def _minimise(
     if floor:
         program = capped(program, "floor", goal * -1, -floor)
     outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
-    if not isinstance(solver, Sifted):  # which records its own stages
+    if not isinstance(solver, WithFixing):  # which records its own stages
         run.record(registry.name_of(solver), task, outcome.objective)
     if outcome.status == "optimal" and outcome.values is not None:
         return outcome if outcome.bound else replace(outcome, bound=program.value(outcome.values))

@@ -1,7 +1,7 @@
 """How a program solver solves a model.
 
 Whole deliveries come first, as that program is small and often covers the case. If it does not,
-an easier model may still prove its plan optimal. Only then are splits and shortage formulated.
+an relaxed model may still prove its plan optimal. Only then are splits and shortage formulated.
 """
 
 import math
@@ -16,14 +16,14 @@ from emlrp.model import Model
 from emlrp.model.formulation import Formulation, formulate, too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import Plan
-from emlrp.solvers.formulated import conflicts
-from emlrp.solvers.formulated.easier_models import EasierModels, short_cuts_may_prove
-from emlrp.solvers.formulated.findings import Findings
-from emlrp.solvers.formulated.greedy import greedy_plan
-from emlrp.solvers.formulated.head_start import Ideal, first_solution, ideal_shortage
-from emlrp.solvers.formulated.sifting import sifted
-from emlrp.solvers.formulated.stages import minimise_in_turn
-from emlrp.solvers.formulated.unladen import settle_routes
+from emlrp.solvers.mip_driver import conflicts
+from emlrp.solvers.mip_driver.greedy import greedy_plan
+from emlrp.solvers.mip_driver.incumbent import Incumbent
+from emlrp.solvers.mip_driver.reduced_cost_fixing import with_fixing
+from emlrp.solvers.mip_driver.relaxations import Relaxations, short_cuts_may_prove
+from emlrp.solvers.mip_driver.split_delivery_relaxation import filter_routes
+from emlrp.solvers.mip_driver.stages import lexicographic_minimise
+from emlrp.solvers.mip_driver.warm_start import ShortageBound, first_solution, shortage_bound
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver, is_assisted
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
@@ -45,19 +45,19 @@ def solve_model(
     return _investigate(solver, model, run, start).outcome()
 
 
-def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Findings:
-    found = Findings(model, run)
+def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
+    found = Incumbent(model, run)
     if start is not None:
         found.offer(start)
     if not _try_whole_deliveries(solver, found, run):
-        easier = EasierModels(partial(_investigate, solver, start=None))
-        steps: list[Callable[[Findings, Run], None]] = [partial(_try_any_deliveries, solver)]
+        relaxed = Relaxations(partial(_investigate, solver, start=None))
+        steps: list[Callable[[Incumbent, Run], None]] = [partial(_try_any_deliveries, solver)]
         if solver.supports.proves:
             steps = [
-                easier.without_capacities,
-                easier.without_time_limits,
+                relaxed.without_capacities,
+                relaxed.without_time_limits,
                 *steps,
-                easier.with_short_cuts,
+                relaxed.with_short_cuts,
             ]
         part = _impatient(found)
         for step in steps:
@@ -69,17 +69,17 @@ def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | No
                 f"A proof was sought for {_PATIENCE:.0f} s. A time limit allows more."
             )
     if not (found.plan or found.conflict) and model.constraints:
-        found.conflict = conflicts.in_outline(solver, model, run)
+        found.conflict = conflicts.among_constraints(solver, model, run)
     return found
 
 
-def _impatient(found: Findings) -> Run:
+def _impatient(found: Incumbent) -> Run:
     run = found.run
     endless = run.time_limit == math.inf and run.iterations is None
     return replace(run, time_limit=found.began + _PATIENCE) if endless and found.plan else run
 
 
-def _try_whole_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> bool:
+def _try_whole_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> bool:
     """Returns whether no other program could tell more."""
     model = found.model
     scope = _scope(solver, found, share_of(run, 0.5), whole=True)
@@ -97,17 +97,17 @@ def _try_whole_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> b
     exact = formulation.caveat is None
     last_word = (exact and (proves or not shortfall)) or (formulation.name == "arcs" and proves)
     part = share_of(run if exact else _impatient(found), 1 if last_word else 0.7)
-    _attempt(solver, found, formulation, part, Ideal())
+    _attempt(solver, found, formulation, part, ShortageBound())
     if not proves:
         return found.meets_need or (exact and not shortfall)
     return exact and (found.meets_need or not shortfall)
 
 
-def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> None:
+def _try_any_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> None:
     scope = _scope(solver, found, share_of(run, 0.4), full=found.meets_need)
     try:
-        ideal = ideal_shortage(solver, scope, run)
-        scope = _narrowest(solver, found, scope, ideal, run)
+        shortage = shortage_bound(solver, scope, run)
+        scope = _narrowest(solver, found, scope, shortage, run)
         if found.settled or (scope.routes is not None and not scope.routes.any()):
             return
         building = share_of(run, 0.4)
@@ -120,7 +120,7 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
                 found,
                 formulation,
                 share_of(run, 0.6 if short_cuts_may_prove(scope) else 1),
-                ideal,
+                shortage,
             )
     except TooLarge:
         if not (found.plan or found.stats or run.interrupt.is_set()):
@@ -132,25 +132,29 @@ def _try_any_deliveries(solver: ProgramSolver, found: Findings, run: Run) -> Non
 
 
 def _narrowest(
-    solver: ProgramSolver, found: Findings, scope: Scope, ideal: Ideal, run: Run
+    solver: ProgramSolver, found: Incumbent, scope: Scope, shortage: ShortageBound, run: Run
 ) -> Scope:
     """A plan with the least shortage lets a program leave out all plans that are worse."""
-    if ideal.least is not None and not ideal.reached_by(scope, found.verdict):
+    if shortage.least is not None and not shortage.reached_by(scope, found.verdict):
         formulation = formulate(scope)
         _have_a_plan(solver, found)
-        values = first_solution(solver, formulation, found.plan, ideal.floors, run)
-        if values is None or not ideal.reached_by(scope, found.offer(formulation.decode(values))):
+        values = first_solution(solver, formulation, found.plan, shortage.floors, run)
+        if values is None or not shortage.reached_by(
+            scope, found.offer(formulation.decode(values))
+        ):
             return scope
-    if found.verdict and (scope.full or ideal.reached_by(scope, found.verdict)):
+    if found.verdict and (scope.full or shortage.reached_by(scope, found.verdict)):
         part = share_of(run, 0.8)
         ceiling = math.inf if getattr(solver, "visits_all", False) else found.verdict.objective
-        scope = replace(scope, least=ideal.least, ceiling=ceiling, must_stop=part.must_stop)
+        scope = replace(scope, least=shortage.least, ceiling=ceiling, must_stop=part.must_stop)
         if is_assisted(solver):
-            scope = replace(scope, routes=settle_routes(solver, found, scope, ideal.floors, part))
+            scope = replace(
+                scope, routes=filter_routes(solver, found, scope, shortage.floors, part)
+            )
     return scope
 
 
-def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
+def _have_a_plan(solver: ProgramSolver, found: Incumbent) -> None:
     """On all but tiny cases, a method that proves can run for long before it has a fair plan."""
     scope, supports = Scope(found.model), solver.supports
     helped = is_assisted(solver) and supports.proves and supports.warm_start
@@ -162,13 +166,17 @@ def _have_a_plan(solver: ProgramSolver, found: Findings) -> None:
             found.run.report(found.objective)
 
 
-def _scope(solver: ProgramSolver, found: Findings, run: Run, **limits: Any) -> Scope:
+def _scope(solver: ProgramSolver, found: Incumbent, run: Run, **limits: Any) -> Scope:
     discrete = not solver.supports.continuous
     return Scope(found.model, discrete=discrete, must_stop=run.must_stop, **limits)
 
 
 def _attempt(
-    solver: ProgramSolver, found: Findings, formulation: Formulation, run: Run, ideal: Ideal
+    solver: ProgramSolver,
+    found: Incumbent,
+    formulation: Formulation,
+    run: Run,
+    shortage: ShortageBound,
 ) -> None:
     scope, exact = formulation.scope, formulation.caveat is None
     covers_case = exact and not (scope.whole and scope.instance.settings.shortfall)
@@ -178,11 +186,11 @@ def _attempt(
         found.stopped_by = reason
         return
     refuse_unsupported(solver, formulation.program)
-    floors = ideal.floors if scope.may_go_short else []
+    floors = shortage.floors if scope.may_go_short else []
     start = first_solution(solver, formulation, found.plan, floors, run)
     program, goals = formulation.program, formulation.goals
-    stages = minimise_in_turn(
-        sifted(solver, formulation), program, goals, run, start, listen, floors
+    stages = lexicographic_minimise(
+        with_fixing(solver, formulation), program, goals, run, start, listen, floors
     )
     found.take(formulation, stages)
     if stages.infeasible and covers_case and not found.plan:

@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.errors import Refused
 from emlrp.model import Model
-from emlrp.model.outline import rules_alone
+from emlrp.model.relaxation import rules_alone
 from emlrp.program import Program
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
@@ -16,7 +16,7 @@ from emlrp.wording import listed
 _MOST_SECONDS = 20.0
 
 
-def in_outline(solver: ProgramSolver, model: Model, run: Run) -> str | None:
+def among_constraints(solver: ProgramSolver, model: Model, run: Run) -> str | None:
     """A conflict among the depots' limits and the user's constraints alone, at any size."""
     program = rules_alone(model)
     return explain(solver, program, run) if is_infeasible(solver, program, run) else None

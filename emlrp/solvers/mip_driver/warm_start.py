@@ -9,11 +9,11 @@ from emlrp.checker import Verdict
 from emlrp.errors import Refused
 from emlrp.model import shortage
 from emlrp.model.formulation import Formulation
-from emlrp.model.outline import shipments_alone
+from emlrp.model.relaxation import shipments_alone
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
 from emlrp.program.program import Floats
-from emlrp.solvers.formulated.stages import held, minimise_in_turn
+from emlrp.solvers.mip_driver.stages import held, lexicographic_minimise
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
@@ -23,7 +23,7 @@ _MANY_ARCS = 5000  # with more, it is hard even where nothing is short
 
 
 @dataclass(frozen=True)
-class Ideal:
+class ShortageBound:
     """The shortage if goods needed no vehicles. It is often the least there is."""
 
     floors: list[float] = field(default_factory=list)  # the shortage goals' values
@@ -38,30 +38,30 @@ class Ideal:
         return np.allclose([*lost, unfair], self.floors, 1e-9, [*[1e-12] * len(lost), 1e-9])
 
 
-def ideal_shortage(solver: ProgramSolver, scope: Scope, run: Run) -> Ideal:
+def shortage_bound(solver: ProgramSolver, scope: Scope, run: Run) -> ShortageBound:
     if not (scope.may_go_short and solver.supports.proves):
-        return Ideal()
+        return ShortageBound()
     program, goals, shares = shipments_alone(scope)
     run = share_of(run, 0.15)
     try:
-        best = minimise_in_turn(solver, program, goals, run, task="without routes, minimise")
+        best = lexicographic_minimise(solver, program, goals, run, task="without routes, minimise")
     except Refused:
-        return Ideal()
+        return ShortageBound()
     if best.values is None:
-        return Ideal()
+        return ShortageBound()
     floors = [float(goals[name].value(best.values)[0]) for name in best.proved]
     if len(floors) < len(goals):
-        return Ideal(floors)
+        return ShortageBound(floors)
     for name, floor in zip(goals, floors):
         program = held(program, name, goals[name], floor)
     lowest = shares.value(best.values)
     for group in range(len(shares) * (len(shares) > 1)):
         goal = {"objective": shares[[group]]}
-        lowest[group] = minimise_in_turn(solver, program, goal, run, best.values).bound or 0
+        lowest[group] = lexicographic_minimise(solver, program, goal, run, best.values).bound or 0
     site, item, group_of, _ = shortage.fairness_groups(scope)
     least = np.zeros(scope.need.shape)
     least[site, item] = np.maximum(lowest[group_of] - 1e-6, 0) * scope.need[site, item]
-    return Ideal(floors, np.where(scope.instance.items.whole, np.ceil(least), least))
+    return ShortageBound(floors, np.where(scope.instance.items.whole, np.ceil(least), least))
 
 
 def first_solution(
@@ -82,7 +82,7 @@ def first_solution(
     goals = {name: goal for name, goal in formulation.goals.items() if name != "cost"}
     with suppress(Refused):
         part = share_of(run, 0.3, 3 if run.iterations is None else np.inf)
-        return minimise_in_turn(
+        return lexicographic_minimise(
             solver, pinned, goals, part, floors=floors, task="with routes fixed, minimise"
         ).values
     return None

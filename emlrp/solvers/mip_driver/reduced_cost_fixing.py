@@ -18,8 +18,8 @@ from emlrp.program.builder import costing_at_most
 from emlrp.program.program import Floats, Program
 from emlrp.program.scaling import objective_factor
 from emlrp.solvers import registry
-from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
-from emlrp.solvers.formulated.relaxed import Priced
+from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.mip_driver.relaxed import Priced
 from emlrp.solvers.protocol import HIGHS_LP, ProgramOutcome, ProgramSolver, Supports, is_assisted
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.scaled import solve_scaled
@@ -32,16 +32,16 @@ _CORE = 250  # routes or arcs
 _CORE_NODES = 50
 
 
-def sifted(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
+def with_fixing(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
     """Return the solver with sifting, if it is assisted and the program's size suits that."""
     choices = formulation.operations.routing.choices
     pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= MOST_DEPOTS
     helped = is_assisted(solver) and solver.supports.proves and solver.supports.warm_start
-    return Sifted(solver, formulation) if pays and helped else solver
+    return WithFixing(solver, formulation) if pays and helped else solver
 
 
 @dataclass(frozen=True)
-class Sifted:
+class WithFixing:
     solver: ProgramSolver
     formulation: Formulation
     supports: ClassVar = Supports("a MILP solver, on sifted programs", True, warm_start=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.model.formulation import Formulation
 from emlrp.program.program import Floats, Program
-from emlrp.solvers.formulated.relaxed import Priced, Relaxed
+from emlrp.solvers.mip_driver.relaxed import Priced, Relaxed
 from emlrp.solvers.protocol import HIGHS_LP
 from emlrp.solvers.run import Run
 from emlrp.tolerances import LP_FEASIBILITY

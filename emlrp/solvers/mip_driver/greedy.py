@@ -10,16 +10,16 @@ import numpy as np
 
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
-from emlrp.model.base import SLACK, Base
+from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.plans import to_plan
-from emlrp.model.routing import Duty
+from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
 from emlrp.solvers.run import Run
 
 
 class _Vehicle(NamedTuple):
-    duty: Duty
+    journey: Journey
     clock: float = 0.0  # when it is back from its last trip
 
 
@@ -40,7 +40,7 @@ def greedy_plan(scope: Scope, run: Run) -> Plan:
         if not (best := min(trips, key=lambda trip: trip.price, default=None)):
             break
         draft.add(best)
-    return to_plan(scope, draft.opened, [vehicle.duty for vehicle in draft.vehicles])
+    return to_plan(scope, draft.opened, [vehicle.journey for vehicle in draft.vehicles])
 
 
 class _Draft:
@@ -57,14 +57,14 @@ class _Draft:
         """For each base, the vehicle in use that is back first, and a new one."""
         bases, soonest = self.scope.bases, {}
         for vehicle in sorted(self.vehicles, key=lambda vehicle: -vehicle.clock):
-            base = bases[vehicle.duty.base]
-            if base.mode != "single" and len(vehicle.duty.trips) < base.trips_each:
+            base = bases[vehicle.journey.base]
+            if base.mode != "single" and len(vehicle.journey.trips) < base.trips_each:
                 soonest[base] = vehicle
         usable = (k for k, b in enumerate(bases) if self.spare[b.row] and self._may_open(b.depot))
-        return [*soonest.values(), *(_Vehicle(Duty(k, [], [])) for k in usable)]
+        return [*soonest.values(), *(_Vehicle(Journey(k, [], [])) for k in usable)]
 
     def next_trip(self, vehicle: _Vehicle) -> _Trip | None:
-        base, priority = self.scope.bases[vehicle.duty.base], self.scope.instance.sites.priority
+        base, priority = self.scope.bases[vehicle.journey.base], self.scope.instance.sites.priority
         path, loads, now = [-1], np.zeros((0, len(base.unit))), vehicle.clock
         cost, arrival = self._overhead(base, vehicle), 0.0
         opening = self.scope.instance.depots.open_cost[base.depot] * ~self.opened[base.depot]
@@ -97,19 +97,21 @@ class _Draft:
         return loss.value(received) - loss.value(received + loads) + 1e-12 * loads.sum()
 
     def add(self, trip: _Trip) -> None:
-        duty, shipped = trip.vehicle.duty, trip.loads.sum(axis=0)
-        base = self.scope.bases[duty.base]
+        journey, shipped = trip.vehicle.journey, trip.loads.sum(axis=0)
+        base = self.scope.bases[journey.base]
         self.vehicles = [vehicle for vehicle in self.vehicles if vehicle is not trip.vehicle]
-        longer = Duty(duty.base, [*duty.trips, trip.sites], [*(duty.loads or ()), trip.loads])
+        longer = Journey(
+            journey.base, [*journey.trips, trip.sites], [*(journey.loads or ()), trip.loads]
+        )
         self.vehicles.append(_Vehicle(longer, trip.back))
-        self.spare[base.row] -= not duty.trips
+        self.spare[base.row] -= not journey.trips
         self.opened[base.depot] = True
         self.money -= trip.cost
         self.stock[base.depot] -= shipped
         self.capacity[base.depot] -= shipped @ base.unit[:, 0]
         self.left[trip.sites] -= trip.loads
 
-    def _drops(self, base: Base, aboard: Floats) -> Floats:
+    def _drops(self, base: DepotFleet, aboard: Floats) -> Floats:
         """Site x item: all that the vehicle can bring. Only a trip's first stop gets less."""
         left, taken = self.left[base.sites], aboard.sum(axis=0)
         drops = np.minimum(left, np.maximum(self.stock[base.depot] - taken, 0)) * base.carries
@@ -122,22 +124,22 @@ class _Draft:
         drops = np.where(self.scope.instance.items.whole, np.floor(drops), drops)
         return drops * (drops > 1e-6 * self.scope.need[base.sites])
 
-    def _allowed(self, base: Base, drops: Floats) -> Bools:
+    def _allowed(self, base: DepotFleet, drops: Floats) -> Bools:
         """By site: the drop delivers something, and keeps `min_drop`."""
         instance = self.scope.instance
         heavy = drops @ instance.items.weight >= instance.settings.min_drop
         whole = (drops == instance.sites.demand[base.sites]).all(axis=1)
         return drops.any(axis=1) & (heavy | whole)
 
-    def _starts(self, base: Base, here: int, now: float) -> tuple[Floats, Bools]:
+    def _starts(self, base: DepotFleet, here: int, now: float) -> tuple[Floats, Bools]:
         """By site: when service would start, and whether that and the return are in time."""
         sites, time = self.scope.instance.sites, base.legs.time
         starts = np.maximum(now + time[here, :-1], sites.earliest[base.sites])
         back = starts + time[:-1, -1]
         return starts, (starts <= sites.latest[base.sites]) & (back <= base.shift) & (back < np.inf)
 
-    def _overhead(self, base: Base, vehicle: _Vehicle) -> float:
-        return 0.0 if vehicle.duty.trips else self.scope.instance.vehicles.fixed_cost[base.row]
+    def _overhead(self, base: DepotFleet, vehicle: _Vehicle) -> float:
+        return 0.0 if vehicle.journey.trips else self.scope.instance.vehicles.fixed_cost[base.row]
 
     def _rent(self, depot: int, loads: Floats) -> float:
         """The loads' share of the cost of opening a depot."""

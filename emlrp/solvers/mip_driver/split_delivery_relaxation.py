@@ -17,10 +17,10 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.model.formulation import Formulation, formulate
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.program.builder import capped, costing_at_most
-from emlrp.solvers.formulated.depot_tree import MOST_DEPOTS, DepotTree
-from emlrp.solvers.formulated.findings import Findings
-from emlrp.solvers.formulated.relaxed import Priced
-from emlrp.solvers.formulated.stages import minimise_in_turn
+from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.mip_driver.incumbent import Incumbent
+from emlrp.solvers.mip_driver.relaxed import Priced
+from emlrp.solvers.mip_driver.stages import lexicographic_minimise
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.tolerances import PRUNING_GAP
@@ -29,27 +29,27 @@ _FEWEST_SITES = 4
 _ROUNDS = 30
 
 
-def settle_routes(
-    solver: ProgramSolver, found: Findings, scope: Scope, floors: Sequence[float], run: Run
+def filter_routes(
+    solver: ProgramSolver, found: Incumbent, scope: Scope, floors: Sequence[float], run: Run
 ) -> Bools | None:
     """Improve and bound the plan in hand. Returns the routes that a better one may still use."""
     if not _applies(scope):
         return None
     try:
-        unladen = formulate(replace(scope, unladen=True), "routes")
+        routes_only = formulate(replace(scope, routes_only=True), "routes")
     except TooLarge:
         return None
-    search = _Search(solver, found, unladen, floors, run)
-    tree = DepotTree(unladen, unladen.program, run)
+    search = _Search(solver, found, routes_only, floors, run)
+    tree = DepotTree(routes_only, routes_only.program, run)
     bounds = [(leaf, search.settle(leaf)) for leaf in tree.leaves(lambda: search.cutoff)]
-    if unladen.caveat is None:
+    if routes_only.caveat is None:
         found.raise_bound(min(search.cutoff, tree.unexplored, *(bound for _, bound in bounds)))
     if tree.unexplored < search.cutoff:
         return None
-    usable = np.zeros(len(unladen.program.cost), bool)
+    usable = np.zeros(len(routes_only.program.cost), bool)
     for leaf, bound in bounds:
         usable |= leaf.within(search.cutoff - leaf.bound) & (bound < search.cutoff)
-    return usable[unladen.operations.routing.choices.columns]
+    return usable[routes_only.operations.routing.choices.columns]
 
 
 def _applies(scope: Scope) -> bool:
@@ -63,8 +63,8 @@ def _applies(scope: Scope) -> bool:
 @dataclass(frozen=True)
 class _Search:
     solver: ProgramSolver
-    found: Findings
-    unladen: Formulation
+    found: Incumbent
+    routes_only: Formulation
     floors: Sequence[float]
     run: Run
 
@@ -89,7 +89,7 @@ class _Search:
                     break
                 values = np.zeros(len(kept))
                 values[kept] = outcome.values
-                if not len(cuts := self.unladen.operations.routing.cuts(values)):
+                if not len(cuts := self.routes_only.operations.routing.cuts(values)):
                     self._load(values, quiet)
                     break
                 rows = cuts.widened(len(kept))[:, kept]
@@ -98,10 +98,12 @@ class _Search:
 
     def _load(self, values: Floats, run: Run) -> None:
         """Offer the best plan that these routes give, now with quantities."""
-        routes = self.unladen.operations.routing.choices.value(values) > 0.5
-        laden = formulate(replace(self.unladen.scope, unladen=False, routes=routes), "routes")
+        routes = self.routes_only.operations.routing.choices.value(values) > 0.5
+        laden = formulate(
+            replace(self.routes_only.scope, routes_only=False, routes=routes), "routes"
+        )
         floors = self.floors if laden.scope.may_go_short else ()
-        best = minimise_in_turn(self.solver, laden.program, laden.goals, run, floors=floors)
+        best = lexicographic_minimise(self.solver, laden.program, laden.goals, run, floors=floors)
         if best.values is not None:
             self.found.offer(laden.decode(best.values))
             self.run.report(self.found.objective)

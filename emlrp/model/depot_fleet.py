@@ -23,7 +23,7 @@ class Legs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Base:
+class DepotFleet:
     scope: "Scope"
     row: int
     depot: int

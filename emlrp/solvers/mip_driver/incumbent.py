@@ -9,7 +9,7 @@ from emlrp.model import Model
 from emlrp.model.formulation import Formulation
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
-from emlrp.solvers.formulated.stages import Stages
+from emlrp.solvers.mip_driver.stages import Stages
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Progress, Run, StoppedBy
 from emlrp.solvers.vetting import objective_size, ranks_before, repaired
@@ -19,7 +19,7 @@ UNIMPROVED = "The method did not improve on its start, a plan of trips to the ne
 
 
 @dataclass
-class Findings:
+class Incumbent:
     model: Model
     run: Run
     plan: Plan | None = None

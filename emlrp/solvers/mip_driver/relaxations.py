@@ -7,7 +7,7 @@ from emlrp.checker import Verdict, check
 from emlrp.errors import Refused
 from emlrp.model import Model, relaxation
 from emlrp.model.scope import Scope
-from emlrp.solvers.formulated.findings import Findings
+from emlrp.solvers.mip_driver.incumbent import Incumbent
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
@@ -15,55 +15,55 @@ _FEW_SITES = 12  # beyond this, models that keep split deliveries are too hard e
 
 
 @dataclass(frozen=True)
-class EasierModels:
-    investigate: Callable[[Model, Run], Findings]
+class Relaxations:
+    investigate: Callable[[Model, Run], Incumbent]
 
-    def without_capacities(self, found: Findings, run: Run) -> None:
+    def without_capacities(self, found: Incumbent, run: Run) -> None:
         scope = Scope(found.model)
         if not found.meets_need:
             return
-        easier = self._solve(relaxation.without_capacities(scope), share_of(run, 0.3))
-        if easier.bound is not None:
+        relaxed = self._solve(relaxation.without_capacities(scope), share_of(run, 0.3))
+        if relaxed.bound is not None:
             lost = (scope.instance.sites.demand - scope.need).sum(axis=0)[scope.priced]
             price = float(lost @ scope.instance.items.shortage_cost[scope.priced])
-            _learn(found, easier, easier.bound + scope.value(price, 0))
+            _learn(found, relaxed, relaxed.bound + scope.value(price, 0))
 
-    def without_time_limits(self, found: Findings, run: Run) -> None:
+    def without_time_limits(self, found: Incumbent, run: Run) -> None:
         scope = Scope(found.model)
         if found.model.objective.timed or not 3 < len(scope.sites) <= _FEW_SITES:
             return
         if any(base.mode == "chained" for base in scope.bases):
             self._compare(found, relaxation.without_time_limits(found.model), share_of(run, 0.5))
 
-    def with_short_cuts(self, found: Findings, run: Run) -> None:
+    def with_short_cuts(self, found: Incumbent, run: Run) -> None:
         if short_cuts_may_prove(Scope(found.model)):
             self._compare(found, relaxation.with_short_cuts(found.model), run)
 
-    def _compare(self, found: Findings, model: Model, run: Run) -> None:
+    def _compare(self, found: Incumbent, model: Model, run: Run) -> None:
         """A relaxed model's bound holds if it leaves the same shortage as the best plan."""
-        easier = self._solve(model, run)
-        if easier.plan and check(found.model, easier.plan).ok:
-            found.offer(easier.plan)
-        found.conflict = easier.conflict
-        if found.verdict and easier.verdict and _same_shortage(found.verdict, easier.verdict):
-            _learn(found, easier, easier.bound)
+        relaxed = self._solve(model, run)
+        if relaxed.plan and check(found.model, relaxed.plan).ok:
+            found.offer(relaxed.plan)
+        found.conflict = relaxed.conflict
+        if found.verdict and relaxed.verdict and _same_shortage(found.verdict, relaxed.verdict):
+            _learn(found, relaxed, relaxed.bound)
 
-    def _solve(self, model: Model, run: Run) -> Findings:
+    def _solve(self, model: Model, run: Run) -> Incumbent:
         quiet = replace(run, trace=[], on_progress=None)
         try:
             return self.investigate(model, quiet)
         except Refused:
-            return Findings(model, quiet)
+            return Incumbent(model, quiet)
 
 
 def short_cuts_may_prove(scope: Scope) -> bool:
     return len(scope.sites) <= _FEW_SITES and not (scope.once or scope.metric)
 
 
-def _learn(found: Findings, easier: Findings, bound: float | None) -> None:
+def _learn(found: Incumbent, relaxed: Incumbent, bound: float | None) -> None:
     found.raise_bound(bound)
-    if bound is not None and found.attains(bound) and easier.least_cost is not None:
-        found.least_cost = easier.least_cost
+    if bound is not None and found.attains(bound) and relaxed.least_cost is not None:
+        found.least_cost = relaxed.least_cost
 
 
 def _same_shortage(one: Verdict, other: Verdict) -> bool:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.model.base import SLACK, Base
 from emlrp.model.columns import Columns
+from emlrp.model.depot_fleet import SLACK, DepotFleet
 
 _MOST_SITES = 8
 
@@ -24,7 +24,7 @@ class _Day(NamedTuple):
 
 
 class _Pattern(NamedTuple):
-    """A day's trips as sets. A trip is full if a later one shares a site: see `Base.full_trips`."""
+    """A journey's trips as sets. A trip counts as full if a later one shares a site with it."""
 
     full: tuple[Sites, ...]
     roomy: frozenset[Sites]
@@ -35,7 +35,7 @@ class _Pattern(NamedTuple):
         return _Pattern(full, self.roomy - overtaken | {trip})
 
 
-def useful_days(base: Base, position: int, most_steps: float) -> Columns:
+def useful_journeys(base: DepotFleet, position: int, most_steps: float) -> Columns:
     """Days that no other with the same trips, as sets, beats on cost and on every arrival."""
     count, scope = len(base.sites), base.scope
     scope.spend(count, _MOST_SITES)
@@ -76,7 +76,7 @@ def _next_trips(pattern: _Pattern, most_full: dict[Sites, int], one_item: bool) 
 
 
 class _Driver:
-    def __init__(self, base: Base) -> None:
+    def __init__(self, base: DepotFleet) -> None:
         sites = base.scope.instance.sites
         self.cost, self.time = base.legs.cost.tolist(), base.legs.time.tolist()
         self.earliest = sites.earliest[base.sites].tolist()
@@ -129,7 +129,7 @@ class _Driver:
             rivals.append(day)
 
 
-def _as_columns(base: Base, position: int, days: list[_Day]) -> Columns:
+def _as_columns(base: DepotFleet, position: int, days: list[_Day]) -> Columns:
     last = np.array([day.last for day in days]).reshape(-1, len(base.sites))
     site, fresh, time = np.array([stop for day in days for stop in day.stops]).reshape(-1, 3).T
     return Columns(
