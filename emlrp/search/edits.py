@@ -182,7 +182,8 @@ def remove(s: Search, visit: int) -> None:
 @inline
 def queue(s: Search, site: int) -> None:
     move = s.move
-    if s.plan.sites[site].pooled != move.turn:
+    # The first construction starts a turn for each site, and its pool may hold every site already.
+    if s.plan.sites[site].pooled != move.turn and move.pool_size < len(move.pool):
         s.plan.sites[site].pooled = move.turn
         move.pool[move.pool_size] = site
         move.pool_size += 1
