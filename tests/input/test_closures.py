@@ -90,6 +90,14 @@ def test_a_point_closes_both_carriageways_and_not_the_road_below(tmp_path):
     assert "closes High Bridge." in said(instance)
 
 
+def test_a_name_closes_the_unnamed_second_bore_of_a_tunnel(tmp_path):
+    bore = {"highway": "primary", "oneway": "yes", "tunnel": "yes"}
+    back = [(30.01, 0), (30.005, 0.0003), (30, 0)]
+    ways = (LONG, {"highway": "primary"}), (SHORT, bore | {"name": "Hill Tunnel"}), (back, bore)
+    instance = on_map(extract(tmp_path / "r.osm", *ways), closures={"road": "Hill Tunnel"})
+    assert instance.distance(0, 1, 0) == pytest.approx(11 * KM, 1e-4)
+
+
 def test_an_outline_file_may_be_the_table_or_be_named_in_one(roads, tmp_path):
     outline = {"type": "Feature", "properties": {"area": 12.5, "source": "radar"}}
     flood = geojson(tmp_path / "flood.geojson", outline | {"geometry": FLOOD.__geo_interface__})

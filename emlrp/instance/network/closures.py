@@ -24,6 +24,7 @@ LOCATORS = ("from", "to", "road", "area", "lat", "lon", "x", "y", "radius")
 Links = tuple[Roads | None, Roads | None]  # the roads, then the travel table
 _REACH = 0.2  # km from a point to the road that it means
 _BESIDE = 0.04  # km between the two carriageways of one road
+_PARALLEL = 0.08  # km between the two bores of one tunnel
 _BRIDGE_BONUS, _ROAD_BONUS = 0.02, 0.03  # km by which a point prefers a bridge, and a motor road
 _HALF_SPOT = 0.0005  # km of road that a point closes on each side
 _CORRIDOR = 0.015  # km from a line within which a road is taken to follow it
@@ -242,6 +243,7 @@ class _Finder:
             near = [n for n in self._spellings if _plain(name) in _plain(n) or n[:2] == name[:2]]
             hint = suggestion(name, self._spellings) or suggestion(name, near[:2000])
             raise _NoRoad("road", f"no road has the name or ref {quoted(name)}{hint}")
+        named[_other_carriageways(roads, named)] = True
         return named & among if mode or (named & among).any() else named
 
     def _point(self, roads: Roads, record: Mapping[str, Any]) -> Floats | None:
@@ -306,6 +308,26 @@ class _Finder:
         west, south, east, north = shapely.total_bounds(self.links[0].polylines.shapes)
         margin = max(east - west, north - south)
         return shapely.box(west - margin, south - margin, east + margin, north + margin)
+
+
+def _other_carriageways(roads: Roads, named: Bools) -> list[int]:
+    """The unnamed one-way roads that run beside these, as the second bore of a tunnel does."""
+    lines = roads.polylines
+    own = np.flatnonzero(named & roads.oneway & lines.drawn)
+    if not len(own):
+        return []
+    import shapely
+
+    width = _PARALLEL * lines.scale(roads.points[roads.tail[own]]).max()
+    corridor = shapely.union_all(shapely.buffer(lines.shapes[own], width))
+    alike = {(roads.kind(road), roads.grade_level[road]) for road in own}
+    return [
+        road
+        for road in lines.tree.query(corridor, "covers").tolist()
+        if roads.oneway[road] and not (roads.name[road] or roads.ref[road])
+        if (roads.kind(road), roads.grade_level[road]) in alike
+        if lines.length[road] > 3 * _PARALLEL and roads.tail[road] != roads.head[road]
+    ]
 
 
 def _at_point(roads: Roads, among: Bools, point: Floats, column: str) -> list[Part]:

@@ -28,6 +28,8 @@ _LAYER_OF_CLASS = {
 }
 _MARGIN = 0.85  # of the plan's extent, from its centre to the edge of the base map
 _FINEST = 20_000  # grid cells across the plan's extent
+_VISIBLE = 64  # cells of the finest grid, beyond which a coarser one shows as steps
+_MINOR = ("path", "lake")
 _MOST_NAMES, _MOST_BARRIERS = 120, 100
 
 
@@ -77,7 +79,7 @@ def base_map(
             found = zip(rows["name"][own], flat(shapely.get_coordinates(shapes[own])))
             names += [Label(n, point, rank) for n, point in found if n.casefold() not in taken]
     layers = {
-        layer: _generalised(np.vstack(parts[layer]), centre, span, most)
+        layer: _generalised(np.vstack(parts[layer]), centre, span, most, layer in _MINOR)
         for layer, most in LAYERS.items()
         if parts[layer]
     }
@@ -121,8 +123,13 @@ def _segments(points: Floats, line: Ints) -> Floats:
     return np.hstack([points[:-1], points[1:]])[line[1:] == line[:-1]]
 
 
-def _generalised(segments: Floats, centre: Floats, span: float, most: int) -> list[Floats]:
-    """The segments near the plan as lines, on the finest grid that leaves at most `most`."""
+def _generalised(
+    segments: Floats, centre: Floats, span: float, most: int, minor: bool
+) -> list[Floats]:
+    """The segments near the plan as lines, on the finest grid that leaves at most `most`.
+
+    A minor layer is left out if that grid would show.
+    """
     relative = (segments - np.tile(centre, 2)) / span
     low, high = (bound(relative[:, :2], relative[:, 2:]) for bound in (np.minimum, np.maximum))
     relative = relative[((low < _MARGIN) & (high > -_MARGIN)).all(axis=1)]
@@ -130,9 +137,11 @@ def _generalised(segments: Floats, centre: Floats, span: float, most: int) -> li
     coarse = cells
     while len(coarse) > most:
         grid = max(8, 2 * grid)
+        if minor and grid > _VISIBLE:
+            return []
         coarse = (cells + grid // 2) // grid * grid
         coarse = coarse[(coarse[:, :2] != coarse[:, 2:]).any(axis=1)]
-        if len(coarse) < 8 * most or grid > 64:  # else removing repeats would not be enough
+        if len(coarse) < 8 * most or grid >= _VISIBLE:  # else removing repeats would not be enough
             coarse = coarse[np.sort(np.unique(coarse, axis=0, return_index=True)[1])]
     breaks = np.flatnonzero((coarse[1:, :2] != coarse[:-1, 2:]).any(axis=1)) + 1
     placed = coarse * (span / _FINEST) + np.tile(centre, 2)
