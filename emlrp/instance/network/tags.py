@@ -328,8 +328,11 @@ def _with_closures_read(sheet: Sheet) -> Sheet:
             if _column(header) != "status":
                 labels["status"] = header
                 strict = True
-                closed = counted(int((said == "closed").sum()), "road")
-                notes[header] = f"{sheet.source}: {header.removeprefix('tag ')} closes {closed}."
+                if count := int((said == "closed").sum()):
+                    closed = counted(count, "road")
+                    notes[header] = (
+                        f"{sheet.source}: {header.removeprefix('tag ')} closes {closed}."
+                    )
         read += [header] * (strict or header.startswith("tag "))
     own = [(header, cells) for header, cells in sheet.columns if header not in read]
     if len(own) == len(sheet.columns) and not status.any():
