@@ -19,6 +19,7 @@ UNCALCULATED = "#NOT-CALCULATED!"
 UNCALCULATED_CAUSE = (
     "is a formula that was never calculated; open the workbook, recalculate it and save it"
 )
+_MANY = 100  # cells, from which it pays to read each distinct text once
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
@@ -83,6 +84,9 @@ def texts(cells: Any) -> NDArray[Any]:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and cells.ndim == 1:
         return np.array(list(map(str, cells.tolist())), object)
     listed = cells.tolist() if isinstance(cells, np.ndarray) and cells.dtype.kind != "M" else cells
+    if len(listed := list(listed)) > _MANY and set(map(type, listed)) == {str}:
+        changed = {cell: text for cell in set(listed) if (text := text_of(cell)) != cell}
+        return np.array(list(map(changed.get, listed, listed)) if changed else listed, object)
     return np.array([text_of(cell) for cell in listed], object)
 
 
@@ -116,7 +120,8 @@ def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "bif" and np.isin(cells, (0, 1)).all():
         return cells.astype(float), {}
     words = texts(cells)
-    values = np.array([_FLAGS.get(_tidy(word), -1) for word in words], float)
+    meant = {word: _FLAGS.get(_tidy(word), -1) for word in set(words)}
+    values = np.array(list(map(meant.get, words)), float)
     faults = {int(r): f"{quoted(words[r])} is not yes or no" for r in np.flatnonzero(values < 0)}
     return np.where(values < 0, np.nan, values), faults
 

@@ -107,11 +107,12 @@ def _column(
         values, faults = read.choices(found.cells, spec.choices)
     elif spec.kind == "text":
         values = read.texts(found.cells)
-        faults = {
-            row: f"{quoted(text)} {cause}"
-            for row, text in enumerate(values)
+        causes = {
+            text: f"{quoted(text)} {cause}"
+            for text in set(values)
             if (text[:1] in "#E" or not text.isascii()) and (cause := _text_fault(text))
         }
+        faults = {row: causes[t] for row, t in enumerate(values if causes else ()) if t in causes}
     elif spec.kind == "flag":
         values, faults = read.flags(found.cells)
     else:

@@ -42,7 +42,10 @@ def build_roads(
 
     def key() -> str:
         named = full.given("from").any() or full.given("to").any()  # else no place is a node
-        tables = [(t.origin.source, [*t.columns], [*t.columns.values()]) for t in (full, nodes)]
+        tables = [
+            (t.origin.source, [*t.columns], [*map(_packed, t.columns.values())])
+            for t in (full, nodes)
+        ]
         at = ([*places], np.array([*places.values()])) if named else None
         return digest(tables, at, geographic, detour, limit)
 
@@ -57,6 +60,11 @@ def build_roads(
     roads, notes = cache.cached("roads", key, build, len(full) >= cache.LEAST_ROADS)
     problems.notes += notes
     return replace(roads, max_weight=max_weight)
+
+
+def _packed(column: Any) -> Any:
+    """A column of text as one string, which is quicker to digest."""
+    return "\x1f".join(column.tolist()) if column.dtype == object else column
 
 
 def _connected(

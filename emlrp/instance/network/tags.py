@@ -89,6 +89,7 @@ CLOSURE_KEYS = ("passable", "impassable", "practicability", "blocked", "closed",
 _KEY = {squeeze(spelt): key for key in reversed(KEYS) for spelt in (key[:10], key)}
 _KEY |= {squeeze(key): key for key in KEYS}
 _WITHOUT_CLASS = ("bridge", "tunnel", "access", "motor_vehicle")
+_NUMERIC = ("grade_level", "max_tonnes", "max_speed")
 _HSTORE = re.compile(r'"([^"]+)"=>"([^"]*)"')
 
 
@@ -127,7 +128,10 @@ def with_tags_read(sheet: Sheet, tagged: bool = False) -> Sheet:
     which = np.array([distinct[row] for row in rows])
     read = [_way({k: v.casefold() for k, v in zip(tags, r) if v}, lettered) for r in distinct]
     derived = {
-        column: np.array([way.get(column, "") for way in read], object)[which]
+        column: np.array(
+            [way.get(column, np.nan if column in _NUMERIC else "") for way in read],
+            float if column in _NUMERIC else object,
+        )[which]
         for column in dict.fromkeys(column for way in read for column in way)
     }
     own = [(header, cells) for header, cells in sheet.columns if _key(header) not in tags]
@@ -300,7 +304,7 @@ def _merged(own: list[tuple[str, Any]], derived: dict[str, Any]) -> list[tuple[s
     for header, cells in own:
         if (more := derived.pop(_column(header), None)) is not None:
             stated = texts(cells)
-            cells = np.where((stated == "") | (more == "closed"), more, stated)
+            cells = np.where((stated == "") | (more.astype(object) == "closed"), more, stated)
         merged.append((header, cells))
     return [*merged, *derived.items()]
 
