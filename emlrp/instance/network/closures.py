@@ -320,7 +320,7 @@ def _other_carriageways(roads: Roads, named: Bools) -> list[int]:
 
     width = _PARALLEL * lines.scale(roads.points[roads.tail[own]]).max()
     corridor = shapely.union_all(shapely.buffer(lines.shapes[own], width))
-    alike = {(roads.kind(road), roads.grade_level[road]) for road in own}
+    alike = {(roads.kind(road), roads.grade_level[road]) for road in own.tolist()}
     return [
         road
         for road in lines.tree.query(corridor, "covers").tolist()
