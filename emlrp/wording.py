@@ -36,6 +36,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def amount_of(quantity: float, item: str) -> str:
+    """Return `25 water` or `3 tents`. One of an item with a plural name gets a times sign."""
+    return f"1 × {item}" if quantity == 1 and item.endswith("s") else f"{number(quantity)} {item}"
+
+
 def listed(names: Iterable[str], most: int = 8) -> str:
     """`A, B and C`, or `A, B and 40 more`."""
     shown = list(names)

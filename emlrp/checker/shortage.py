@@ -12,7 +12,7 @@ from emlrp.checker.obstacles import Attempt, Obstacle
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.plan import Unmet
-from emlrp.wording import listed, number, plain
+from emlrp.wording import amount_of, listed, plain
 
 if TYPE_CHECKING:
     from emlrp.checker.verdict import Verdict
@@ -220,7 +220,7 @@ class Shortage:
         return words.format(
             sites=listed((instance.sites.names[site] for site in sites), most=4),
             items=listed(lacking),
-            amounts=listed(f"{number(amount)} {item}" for item, amount in lacking.items()),
+            amounts=listed(amount_of(amount, item) for item, amount in lacking.items()),
             vehicle=instance.vehicles.ids[row],
             depot=instance.depots.names[depot],
         )

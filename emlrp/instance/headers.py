@@ -44,6 +44,9 @@ _COLUMNS = {
     "demand_low": "low mindemand demandmin 需求下限",
     "demand_high": "high maxdemand demandmax 需求上限",
     "district": "districtname admin2 adm2 区县 區縣",
+    "contact": "联系人 聯絡人",
+    "phone": "telephone 电话 電話",
+    "remarks": "备注 備註",
     "priority": "优先级 優先級 优先度",
     "service_time": "service unloadingtime unloadtime 服务时间 服務時間",
     "earliest": "readytime 最早时间 最早時間",
@@ -181,7 +184,8 @@ def misspelling(table: str, header: str) -> str | None:
     names = {word: column for word, column in _spellings(table).items() if len(word) > 3}
     names = {w: c for w, c in names.items() if c != "people" or w in ("people", "population")}
     close = get_close_matches(squeeze(header)[:80], names, 1, 0.8)
-    return names[close[0]] if close and names[close[0]] != "name" else None
+    harmless = ("name", "contact", "phone", "remarks")  # no plan depends on them
+    return names[close[0]] if close and names[close[0]] not in harmless else None
 
 
 def unit_size(dimension: str, unit: str) -> float | None:

@@ -71,6 +71,13 @@ _ECHELON = _choice("Two echelons: upper for hubs and their vehicles", "local", "
 _SLOWDOWN = Column("number", "A factor on travel time", 1, positive=True)
 # The kinds of vehicle that have their own roads and speeds.
 PROFILES = ("truck", "car", "4x4", "motorbike", "foot", "boat")
+LANGUAGES = ("en", "fr", "es", "ar", "zh")
+# The words on drivers' sheets, which the table `labels` may replace.
+LABELS = (
+    *("vehicle", "depot", "trip", "stop", "site", "name", "departure", "arrival", "back"),
+    *("deliver", "collected", "trip_load", "load_order", "load_last_first", "distance"),
+    *("contact", "remarks", "received_by", "done", "broken_down", "notice"),
+)
 _CLOSURE = {
     "from": _text("One end of a road that closes or slows"),
     "to": _text("Its other end"),
@@ -105,6 +112,9 @@ TABLES: dict[str, dict[str, Column]] = {
         "demand_high": _NEED["high"],
         "priority": Column("number", "Weight on its shortage and its wait", 1, positive=True),
         "district": _text("The area that its totals are reported under"),
+        "contact": _text("Whom drivers ask for"),
+        "phone": _text("The contact's number"),
+        "remarks": _text("What drivers should know about it"),
         "service_time": Column("number", "Time spent at each stop", 0, unit="minutes"),
         "earliest": _moment("No service starts before this"),
         "latest": _moment("No service starts after this", inf),
@@ -224,6 +234,10 @@ TABLES: dict[str, dict[str, Column]] = {
         "group": _text("Stock layout: a group that is hit", required=True),
         "level": _text("An id from levels; each area's own if blank"),
     },
+    "labels": {
+        "label": Column("text", "A label of drivers' sheets", "", True, choices=LABELS),
+        "text": _text("Its translation"),
+    },
     "settings": {
         "model": _choice("What is planned", "routing", "coverage", "layout", "echelons"),
         "response_time": Column(
@@ -253,6 +267,8 @@ TABLES: dict[str, dict[str, Column]] = {
             "number", "A dead end joins a road this near", 0.005, most=0.1, unit="km"
         ),
         "weight_unit": _choice("The unit of the case's weights", "kg", "t", "lb"),
+        "currency": _text("What reports call the unit of the case's costs, such as USD"),
+        "language": _choice("The language of drivers' sheets", *LANGUAGES),
         "distance_rule": _choice(
             "How x, y distances are rounded",
             *("exact", "nearest", "up", "tenths", "tenfold", "hundredfold"),

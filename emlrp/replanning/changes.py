@@ -10,7 +10,7 @@ from emlrp.checker.replanned.ledger import ReplannedLedger
 from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
-from emlrp.wording import duration, listed, number
+from emlrp.wording import amount_of, duration, listed, number
 
 NOTICEABLE = 5.0  # minutes; a smaller shift in time is not listed
 _MOST_AMENDED = 3  # the sites whose new quantities one sentence spells out
@@ -196,7 +196,7 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
     for site in (site for site in new if site in old):
         after, before = np.sum(new[site], axis=0), np.sum(old[site], axis=0)
         differ = [
-            f"{number(a)} {item} (was {number(b)})"
+            f"{amount_of(a, item)} (was {number(b)})"
             for item, a, b in zip(instance.items.ids, after, before)
             if not np.isclose(a, b, 1e-9, 0)
         ]
@@ -212,7 +212,7 @@ def _left_over(instance: Instance, trip: TrackedTrip) -> str:
 
 def _amounts(instance: Instance, quantities: Floats) -> str:
     pairs = zip(instance.items.ids, quantities.round(9).tolist())
-    amounts = [f"{number(quantity)} {item}" for item, quantity in pairs if quantity > 0]
+    amounts = [amount_of(quantity, item) for item, quantity in pairs if quantity > 0]
     return listed(amounts, len(instance.items))
 
 

@@ -1,8 +1,11 @@
 """The main facts of a plan in a planner's words, shared by every format."""
 
 import math
+import os
+import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +14,12 @@ from emlrp.checker import Verdict
 from emlrp.checker.exposure import exposure_of
 from emlrp.checker.ledger import Trip
 from emlrp.checker.shortage import Advice
+from emlrp.instance.parts import Floats
 from emlrp.plan import Unmet
 from emlrp.report import people
+from emlrp.report.units import Units
 from emlrp.result import Result
-from emlrp.wording import counted, duration, listed, number, share
+from emlrp.wording import amount_of, counted, duration, listed, number, share
 
 _STATUS = {
     "optimal": "optimal, proved by",
@@ -28,15 +33,86 @@ _STOPS = {
     "no_improvement": "stopped when it no longer improved",
     "interrupt": "interrupted",
 }
+_FILE_PATH = re.compile(
+    r"(?<!\S)(?!\w+://)\S*[/\\](?=[^\s/\\]+\.(csv|tsv|txt|xlsx|ods|json|toml|geojson|osm|pbf)\b)"
+)
 
 
 class Fact(NamedTuple):
+    """One figure of a plan, with its label and a few words of detail."""
+
     label: str
     value: str
     detail: str = ""
 
 
+def claim(result: Result) -> str:
+    """Return what is known about a plan's quality, without naming the method."""
+    if result.status == "optimal":
+        return "The plan keeps every rule, and is proved to be the best."
+    if result.stopped_by == "checked":
+        return "The plan keeps every rule. It was checked as given, and not optimised."
+    return "The plan keeps every rule. It is the best that was found, and a better one may exist."
+
+
+def portable_notes(result: Result) -> list[str]:
+    """Return the notes with each file named without its folder, for outputs that are passed on."""
+    folders = {source.parent for source in (result.instance.sources if result.instance else ())}
+    spellings = {str(folder) for folder in folders if folder.name}
+    spellings |= {
+        str(folder.relative_to(Path.cwd()))
+        for folder in folders
+        if folder.parent.is_relative_to(Path.cwd())
+    }
+    notes = list(result.notes)
+    for folder in sorted(spellings, key=len, reverse=True):
+        notes = [re.sub(rf"(?<!\S){re.escape(folder + os.sep)}", "", note) for note in notes]
+    return [_FILE_PATH.sub("", note) for note in notes]
+
+
+def method_facts(verdict: Verdict) -> list[Fact]:
+    """Return the figures that concern the optimisation more than the operation."""
+    arrival = f"{number(verdict.total_arrival)} min"
+    return [
+        Fact("Objective", number(verdict.objective), str(verdict.goal)),
+        *([Fact("Planned for", str(verdict.uncertainty))] if verdict.uncertainty else []),
+        Fact("Total arrival", arrival, "arrival times, weighted by priority and summed"),
+    ]
+
+
+def sentence(verdict: Verdict) -> str:
+    """Return the headline of a plan without scenarios. It starts with who gets nothing."""
+    ledger, depots = verdict.ledger, verdict.instance.depots
+    short = int(ledger.unmet.any(axis=1).sum())
+    outcome = (
+        f"{counted(short, 'site')} go{'es' * (short == 1)} short" if short else "every need is met"
+    )
+    lead = people.left_out(verdict)
+    lead = f"{lead[0].upper()}{lead[1:]}. " if short else ""
+    if not ledger.trips:
+        return f"{lead}No vehicle goes out{'' if short else ', and every need is met'}."
+    names = [depots.names[depot] for depot in sorted({trip.depot for trip in ledger.trips})]
+    few = len(listed(names, most=99)) < 45 and len(names) < 5
+    return (
+        f"{lead}Send {counted(len(ledger.vehicles), 'vehicle')} from "
+        f"{listed(names) if few else counted(len(names), 'depot')}. "
+        f"The last delivery arrives {verdict.instance.calendar.when(verdict.latest)}, "
+        f"and {outcome}."
+    )
+
+
+def amounts(verdict: Verdict, quantities: Floats) -> str:
+    """Return quantities by item as `25 water and 3 tents`, leaving out those that are zero."""
+    items = verdict.instance.items
+    pairs = zip(items.ids, items.collected.tolist(), quantities.tolist())
+    return listed(
+        (amount_of(q, "collected" if back else item) for item, back, q in pairs if q),
+        len(items) + 1,
+    )
+
+
 def status_line(result: Result) -> str:
+    """Return the status, the method, its time and why it stopped."""
     if result.stopped_by == "checked":
         return "feasible: checked against every rule, not optimised"
     line = f"{_STATUS[result.status]} {result.solver} in {result.seconds:.1f} s"
@@ -50,30 +126,38 @@ def status_line(result: Result) -> str:
 
 
 def facts(verdict: Verdict) -> list[Fact]:
+    """Return the main figures of a plan without scenarios."""
     ledger, instance = verdict.ledger, verdict.instance
     parts = ", ".join(f"{part} {number(cost)}" for part, cost in verdict.costs.items() if cost)
     kinds = Counter(instance.vehicles.ids[trips[0].row] for trips in ledger.vehicles.values())
-    fleet = listed(f"{count:,} {kind}" for kind, count in kinds.items())
+    fleet = listed(f"{count:,} × {kind}" for kind, count in kinds.items())
     driven = (
         f"{counted(len(ledger.trips), 'trip')}, {number(sum(t.distance for t in ledger.trips))} km"
     )
     opened = np.flatnonzero(ledger.open)
+    arrivals = sorted(arrival for trip in ledger.real_trips for arrival in trip.arrivals)
+    half = arrivals[(len(arrivals) - 1) // 2] if arrivals else 0
     return [
         Fact(
             "Open depots",
             f"{len(opened):,} of {len(instance.depots):,}",
             listed(instance.depots.names[depot] for depot in opened),
         ),
-        Fact("Cost", number(verdict.cost), parts),
+        Fact("Cost", Units.of(instance).money(verdict.cost), parts),
         Fact(
             "Last arrival",
             instance.calendar.spell(verdict.latest) if ledger.trips else duration(0),
-            f"total arrival time {number(verdict.total_arrival)} min",
+            f"half of the stops are made {_by(verdict, half)}" if len(arrivals) > 2 else "",
         ),
         *_need_met(verdict),
         Fact("Vehicles", f"{len(ledger.vehicles):,}", f"{fleet}; {driven}" if fleet else ""),
         *_route_risk(verdict),
     ]
+
+
+def _by(verdict: Verdict, minute: float) -> str:
+    calendar = verdict.instance.calendar
+    return f"{'by' if calendar.start else 'within'} {calendar.spell(minute)}"
 
 
 def ending(verdict: Verdict, trip: Trip) -> str:
@@ -133,10 +217,10 @@ def shortage_by_reason(verdict: Verdict) -> dict[str, dict[str, list[Unmet]]]:
 
 
 def lacking(verdict: Verdict, lines: list[Unmet]) -> str:
-    """One site's name, with what it lacks."""
+    """Return one site's name, with what it lacks."""
     sites = verdict.instance.sites
     site = sites.names[sites.index[lines[0].site]]
-    return f"{site} ({', '.join(f'{number(line.quantity)} {line.item}' for line in lines)})"
+    return f"{site} ({', '.join(amount_of(line.quantity, line.item) for line in lines)})"
 
 
 def percent(fraction: float) -> str:
@@ -153,4 +237,5 @@ def effect(advice: Advice) -> str:
 
 
 def remedies(advice: Sequence[Advice]) -> list[str]:
+    """Return each remedy with its effect."""
     return [f"{each.remedy} ({effect(each)})" for each in advice]

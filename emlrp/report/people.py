@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.instance.parts import Bools, Floats
-from emlrp.wording import counted, listed, number, share
+from emlrp.wording import amount_of, counted, listed, number, share
 
 NO_DISTRICT = "(no district)"
 _MOST_NAMED = 8
@@ -149,9 +149,7 @@ def costly_vehicles(verdict: Verdict) -> list[str]:
         cost += fleet.cost_per_km[row] * sum(trip.distance for trip in trips)
         cost += fleet.cost_per_hour[row] * ledger.duty(name) / 60
         if cost > _COST_RISE * (verdict.spending - cost) > 0:
-            amounts = listed(
-                f"{number(q)} {item}" for item, q in zip(instance.items.ids, load) if q
-            )
+            amounts = listed(amount_of(q, item) for item, q in zip(instance.items.ids, load) if q)
             sites = dict.fromkeys(instance.sites.names[s] for trip in trips for s in trip.sites)
             lines.append(
                 f"{name} adds {number(cost)} ({cost / (verdict.spending - cost):.0%}) to the cost "

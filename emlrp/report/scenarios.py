@@ -6,7 +6,7 @@ from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.report import headline
 from emlrp.report.headline import Fact
 from emlrp.uncertainty import CVaR, Regret, Worst
-from emlrp.wording import counted, listed, number, share
+from emlrp.wording import amount_of, counted, listed, number, share
 
 
 def facts_of(verdict: Verdict) -> list[Fact]:
@@ -36,7 +36,7 @@ def facts_of(verdict: Verdict) -> list[Fact]:
         ),
     ]
     amounts = zip(verdict.case.items.ids, verdict.stock.sum(axis=0))
-    placed = listed(f"{number(amount)} {item}" for item, amount in amounts if amount)
+    placed = listed(amount_of(amount, item) for item, amount in amounts if amount)
     return found + [Fact("Holding cost", number(verdict.holding), placed)] * bool(placed)
 
 

@@ -39,7 +39,7 @@ def result_summary(result: Result) -> str:
         blocks.append([note for note in notes if note not in assumed])
         notes = assumed
     blocks.append(note_lines(notes))
-    blocks.append(effort(result))
+    blocks.append([*_total_arrival(result.verdict), *effort(result)])
     return joined(blocks)
 
 
@@ -47,7 +47,11 @@ def verdict_summary(verdict: Verdict) -> str:
     broken = [f"  {violation}" for violation in verdict.violations]
     state = f"fails the check, with {counted(len(broken), 'violation')}" if broken else "is valid"
     first = [f"{verdict.instance.name}: the plan {state}", *_cut(broken, MOST_VIOLATIONS)]
-    return joined([first, *_plan_blocks(verdict, None)])
+    return joined([first, *_plan_blocks(verdict, None), _total_arrival(verdict)])
+
+
+def _total_arrival(verdict: Verdict | None) -> list[str]:
+    return [] if verdict is None else [f"Total arrival: {number(verdict.total_arrival)} min"]
 
 
 def note_lines(notes: Sequence[str]) -> list[str]:

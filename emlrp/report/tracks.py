@@ -10,7 +10,8 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.report.directions import LegDirections, Point, TripDirections, directions
-from emlrp.report.maps.scene import amounts, depot_colours
+from emlrp.report.headline import amounts
+from emlrp.report.maps.scene import depot_colours
 from emlrp.result import Result
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

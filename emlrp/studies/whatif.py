@@ -24,7 +24,7 @@ from emlrp.solvers.vetting import ranks_before
 from emlrp.studies.given import model_and_plan
 from emlrp.studies.series import Series, Variant, series_on
 from emlrp.studies.sweep import routing_model
-from emlrp.wording import number
+from emlrp.wording import amount_of, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -257,7 +257,7 @@ def _vehicles_and_supplies(verdict: Verdict) -> Iterator[tuple[str, Instance]]:
             min(instance.sites.demand[:, item].sum() / 10, ledger.unmet[:, item].sum())
         )
         stock[depot, item] += amount
-        words = f"More stock: {number(amount)} {items.ids[item]} at {depots.names[depot]}"
+        words = f"More stock: {amount_of(amount, items.ids[item])} at {depots.names[depot]}"
         yield words, changed(instance, "depots", stock=stock)
     if instance.settings.max_cost < math.inf:
         higher = math.ceil(round(instance.settings.max_cost * 1.1, 6))

@@ -61,13 +61,13 @@ PLACE = "id name x y lat lon node"
 NO_FEATURE = {
     "depots": f"{PLACE} open_cost load_time risk busy echelon transfer_time transfer_cost",
     "sites": f"{PLACE} demand people demand_low demand_high priority district service_time"
-    " depots_needed call_chance group level",
+    " depots_needed call_chance group level contact phone remarks",
     "vehicles": "id capacity fixed_cost cost_per_km speed mode echelon weight",
     "items": "id weight volume per_person priority holding_cost supply",
     "demand": "site item quantity low high",
     "stock": "depot item",
     "settings": "model response_time start shortfall shortage max_road_risk detour snap_limit"
-    " distance_rule decimal_mark note format weight_unit join_distance",
+    " distance_rule decimal_mark note format weight_unit join_distance currency language",
 }
 
 

@@ -1,18 +1,17 @@
 """An answer as text, JSON, a page, a workbook, CSV, GeoJSON or a figure."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from emlrp import __version__
 from emlrp.errors import InputError
 from emlrp.families.base.answer import Answer
 from emlrp.families.base.review import Review
 from emlrp.files import new_workbook, whole_file
 from emlrp.report import formats, summary
-from emlrp.report.headline import status_line
+from emlrp.report.headline import Fact, claim, portable_notes, status_line
 from emlrp.report.record import FORMAT, dumps, jsonable
 from emlrp.report.tables import Table, write_table
+from emlrp.report.units import readable
 from emlrp.wording import counted, number
 
 _MOST_PAGE_ROWS = 200
@@ -49,22 +48,9 @@ def review_summary(review: Review) -> str:
 
 
 def _blocks(review: Review) -> list[list[str]]:
-    header, rows = next(iter(review.tables().values()))
-    cells = [[_spelt(cell) for cell in row[:_MOST_TEXT_COLUMNS]] for row in rows]
-    return [
-        summary.aligned(review.facts()),
-        summary.table(_titles(review, header)[:_MOST_TEXT_COLUMNS], cells),
-    ]
-
-
-def _titles(review: Review, header: Sequence[str]) -> list[str]:
-    """Items keep the user's own spelling."""
-    items = review.instance.items.index
-    return [name if name in items else name.replace("_", " ").capitalize() for name in header]
-
-
-def _spelt(cell: Any) -> str:
-    return "" if cell is None else cell if isinstance(cell, str) else number(cell)
+    header, rows = readable(next(iter(review.tables().values())), review.instance)
+    cells = [row[:_MOST_TEXT_COLUMNS] for row in rows]
+    return [summary.aligned(review.facts()), summary.table(header[:_MOST_TEXT_COLUMNS], cells)]
 
 
 def save(answer: Answer, path: Path, **options: Any) -> None:
@@ -98,7 +84,7 @@ def _workbook(answer: Answer, path: Path) -> None:
         facts = (
             [label, f"{value} ({more})" if more else value] for label, value, more in review.facts()
         )
-        notes = (["Note", note] for note in answer.notes)
+        notes = (["Note", note] for note in portable_notes(answer))
         book.summary([[answer.name], ["Status", status_line(answer)], *facts, *notes])
         for name, table in review.tables().items():
             book.sheet(name.capitalize(), name.capitalize(), "", table)
@@ -117,42 +103,32 @@ def _figure(answer: Answer, path: Path) -> None:
 
 
 def _page(answer: Answer, path: Path) -> None:
+    from emlrp.report.brief.page import Heading, document
     from emlrp.report.brief.sections import Section
-    from emlrp.report.maps.svg import map_assets, scene_map
-    from emlrp.report.pages import render
+    from emlrp.report.maps.svg import scene_map
 
-    review, sections = answer.review, []
-    if review is not None:
+    heading, sections, method = Heading("There is no plan.", "", []), [], []
+    if (review := answer.review) is not None:
+        heading = Heading(review.headline(), claim(answer), review.facts())
+        method = [Fact("Objective", number(review.objective), review.goal)]
         sections.append(Section("Map", scene_map(review.picture().scene())))
         sections += [
             Section(n.capitalize(), _table(review, t)) for n, t in review.tables().items() if t.rows
         ]
-    if answer.notes:
-        sections.append(Section("Assumptions and notes", render("notes.html", notes=answer.notes)))
-    page = render(
-        "brief.html",
-        name=answer.name,
-        headline="There is no plan." if review is None else review.headline(),
-        status=status_line(answer),
-        objective="" if review is None else f"{review.goal}, at {number(review.objective)}",
-        facts=[] if review is None else review.facts(),
-        sections=[section for section in sections if section.html],
-        map_assets=map_assets(),
-        version=__version__,
-    )
-    path.write_text(page, encoding="utf-8")
+    path.write_text(document(answer, heading, sections, method), encoding="utf-8")
 
 
 def _table(review: Review, table: Table) -> str:
     from emlrp.report.pages import render
 
-    shown = table.rows[:_MOST_PAGE_ROWS]
+    header, rows = readable(Table(table.header, table.rows[:_MOST_PAGE_ROWS]), review.instance)
+    texts = {cell for row in table.rows[:_MOST_PAGE_ROWS] for cell in row if isinstance(cell, str)}
     return render(
         "family_table.html",
-        header=_titles(review, table.header),
-        numeric=[not any(isinstance(cell, str) for cell in column) for column in zip(*shown)],
-        rows=[[_spelt(cell) for cell in row] for row in shown],
-        hidden=len(table.rows) - len(shown),
+        header=header,
+        numeric=[not texts & set(column) - {""} for column in zip(*rows)],
+        rows=rows,
+        hidden=len(table.rows) - len(rows),
     )
 
 

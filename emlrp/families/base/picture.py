@@ -44,8 +44,10 @@ class Picture:
         rows = dict.fromkeys(way.row for way in self.ways)
         dashes = {row: DASHES[rank % len(DASHES)] for rank, row in enumerate(rows)}
         marks = [
-            Mark(spot.kind, point, name, spot.facts, colours.get(spot.depot, "#55636C"))
-            for spot, point, name in zip(self.spots, ground.places, self._names())
+            Mark(spot.kind, point, name, spot.facts, colours.get(spot.depot, "#55636C"), place)
+            for place, (spot, point, name) in enumerate(
+                zip(self.spots, ground.places, self._names())
+            )
         ]
         courses = [
             Course(way, ground.line(way), way.facts, marks[way.places[0]].colour, dashes[way.row])

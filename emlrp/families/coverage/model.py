@@ -79,6 +79,7 @@ class Coverage(Family):
             sites["call_chance"],
             (1 - places["risk"]) * (1 - (places["busy"] if busy is None else busy)),
             share,
+            minutes,
         )
         self.notes += _assumptions(self.terms)
 

@@ -12,7 +12,8 @@ from emlrp.families.coverage.terms import State, Terms
 from emlrp.instance.parts import Floats
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
-from emlrp.wording import counted, duration, exact, listed, number, plain
+from emlrp.report.units import Units, whole
+from emlrp.wording import counted, duration, exact, listed, plain
 
 _LIKELY = 0.9
 _LABELS = {
@@ -84,20 +85,30 @@ class CoverageReview(Review):
     def headline(self) -> str:
         return (
             f"Open {counted(len(self.open), 'depot')}. They reach {self.share:.1%} of the people "
-            "in time."
+            f"within {self._time_limit()}."
         )
+
+    def _time_limit(self) -> str:
+        """Return the response time, or its range if sites have their own."""
+        limits = self.terms.response_time[np.isfinite(self.terms.response_time)]
+        ends = (limits.min(), limits.max()) if len(limits) else ()
+        return " to ".join(dict.fromkeys(map(duration, ends))) or "any time"
 
     def facts(self) -> list[Fact]:
         missed = np.flatnonzero((self.chance == 0) & (self.terms.people > 0))
         names = listed(self.instance.sites.names[site] for site in missed)
+        sites = self.instance.sites
+        counts = "units of need" if np.isnan(sites.people).all() else "people"
+        counts += ", weighted by priority" * bool((sites.priority != 1).any())
         return [
             Fact(
                 "Covered",
                 f"{self.share:.1%}",
-                f"{number(self.covered)} of {number(self.people)}, expected",
+                f"{whole(self.covered)} of {whole(self.people)} {counts}, on average",
             ),
+            Fact("Time limit", self._time_limit(), "from a depot to a site"),
             self.open_fact(),
-            Fact("Opening cost", number(self.cost)),
+            Fact("Opening cost", Units.of(self.instance).money(self.cost)),
             Fact("Sites not covered", f"{len(missed):,}", names),
         ]
 
@@ -146,7 +157,7 @@ class CoverageReview(Review):
         ]
         for people, chance, near in zip(self.terms.people, self.chance, self._answering()):
             kind = "served" if chance >= _LIKELY - 1e-12 else "short" if chance else "unserved"
-            facts = [f"{number(people)} people, covered {chance:.1%} of the time"]
+            facts = [f"{whole(people)} people, covered {chance:.1%} of the time"]
             facts += [f"{depots.names[depot]}: {duration(minutes)}" for minutes, depot in near[:6]]
             spots.append(Spot(kind if people else "idle", facts, near[0][1] if near else -1))
         return Picture(self.instance, self.opened, spots, labels=_LABELS)

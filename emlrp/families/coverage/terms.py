@@ -31,6 +31,7 @@ class Terms:
     call_chance: Floats  # by site
     available: Floats  # by depot
     share: float | None  # of the people, which must be covered; None to cover the most
+    response_time: Floats  # by site, in minutes
 
     @cached_property
     def people(self) -> Floats:

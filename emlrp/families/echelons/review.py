@@ -21,11 +21,12 @@ from emlrp.report import tables
 from emlrp.report.headline import Fact
 from emlrp.report.record import route_record
 from emlrp.report.tables import Table
+from emlrp.report.units import Units
 from emlrp.wording import counted, exact, listed, number, plain
 
 _CUT_OFF = "no open way leads to it from a station that can be supplied"
 _LEFT_OUT = "the open stations, the vehicles or the time do not suffice"
-_LABELS = {"depot": "Hub or open station", "unused": "Station not used"}
+_LABELS = {"depot": "Open station", "unused": "Hub or station not used"}
 
 
 class EchelonReview(Review):
@@ -125,9 +126,8 @@ class EchelonReview(Review):
         self._upper_cost += (
             case.vehicles.fixed_cost[row] + case.vehicles.cost_per_km[row] * distance
         )
-        self._upper_ways.append(
-            Way(name, row, places, [name, f"Carries {number(load)} over {number(distance)} km"])
-        )
+        carries = f"Carries {Units.of(case).weight(load)} over {number(distance)} km"
+        self._upper_ways.append(Way(name, row, places, [name, carries]))
         times = float(case.depots.load_time[hub]), float(back)
         return Route(
             name, route.depot, tuple(stops), *times, distance, network.path(stations[-1], hub)
@@ -176,17 +176,13 @@ class EchelonReview(Review):
 
     def facts(self) -> list[Fact]:
         parts = ", ".join(f"{part} {number(cost)}" for part, cost in self.costs.items() if cost)
-        trips = f"{len(self._supply):,} upper, {len(self.local.ledger.trips):,} local"
+        trips = f"{len(self._supply):,} from hubs, {len(self.local.ledger.trips):,} from stations"
         lost = list(dict.fromkeys(line.site for line in self.unmet))
         return [
-            Fact("Cost", number(self.cost), parts),
+            Fact("Cost", Units.of(self.instance).money(self.cost), parts),
             self.open_fact("Open stations"),
             Fact("Trips", f"{len(self._supply) + len(self.local.ledger.trips):,}", trips),
-            Fact(
-                "Last arrival",
-                self.instance.calendar.spell(self.latest),
-                f"total arrival {number(self.total_arrival)}",
-            ),
+            Fact("Last arrival", self.instance.calendar.spell(self.latest)),
             *([Fact("Sites cut off", f"{len(lost):,}", listed(lost))] if lost else []),
         ]
 
@@ -229,7 +225,7 @@ class EchelonReview(Review):
         case, shown = self.instance, self.opened | (self._from_hub > 0)
         spots = [
             Spot(
-                "depot" if used else "unused",
+                ("hub" if hub else "depot") if used else "unused",
                 ["Hub" if hub else f"Goods ready at {spell(ready)}" if used else "Station"],
                 depot,
             )

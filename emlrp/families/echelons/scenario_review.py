@@ -14,6 +14,7 @@ from emlrp.families.echelons.terms import Terms
 from emlrp.instance.parts import Floats
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
+from emlrp.report.units import Units
 from emlrp.uncertainty import ScenarioAttitude
 from emlrp.wording import counted, listed, number, plain
 
@@ -71,7 +72,7 @@ class EchelonScenarioReview(Review):
         span = f"from {number(min(costs))} to {number(max(costs))} by scenario"
         lost = list(dict.fromkeys(line.site for r in self.scenarios.values() for line in r.unmet))
         return [
-            Fact("Cost", number(self.cost), span),
+            Fact("Cost", Units.of(self.instance).money(self.cost), span),
             self.open_fact("Open stations"),
             Fact(
                 "Last arrival", self.instance.calendar.spell(self.latest), "in the slowest scenario"

@@ -17,7 +17,8 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.objective import spelt
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
-from emlrp.wording import counted, duration, exact, listed, number, plain, share
+from emlrp.report.units import Units
+from emlrp.wording import amount_of, counted, duration, exact, listed, number, plain, share
 
 _LABELS = {"served": "Served in full", "short": "Short in some scenario", "idle": "Never in need"}
 _SHORT = ["scenario", "site", "item", "quantity", "reason"]
@@ -100,14 +101,12 @@ class LayoutReview(Review):
 
     def facts(self) -> list[Fact]:
         parts = ", ".join(f"{part} {number(cost)}" for part, cost in self.costs.items() if cost)
-        unpriced = f"; unpriced shortage {number(self.unmet_weight)}"
+        unpriced = f"; {Units.of(self.instance).weight(self.unmet_weight)} short that has no price"
         facts = [
-            Fact("Cost", number(self.cost), parts),
+            Fact("Cost", Units.of(self.instance).money(self.cost), parts),
             self.open_fact(),
             Fact("Need met", f"{self.met:.1%}", f"by weight{unpriced * bool(self.unmet_weight)}"),
-            Fact(
-                "Mean response", duration(self.mean_minutes), f"{number(self.time)} weight-minutes"
-            ),
+            Fact("Mean response", duration(self.mean_minutes), f"at most {duration(self.latest)}"),
         ]
         if self.objective not in (self.cost, self.time):
             facts.append(Fact("Objective", number(self.objective), self.goal))
@@ -190,7 +189,7 @@ class LayoutReview(Review):
         }
 
     def picture(self) -> Picture:
-        """Each site is joined to the depot from which it gets the most, on average."""
+        """Return a line for each supply in any scenario. A site has its main depot's colour."""
         instance, flows = self.instance, defaultdict[tuple[int, int, int], float](float)
         for probability, outcome in zip(self.terms.probability, self.outcomes):
             for key, weight in outcome.flows.items():
@@ -213,14 +212,14 @@ class LayoutReview(Review):
                 [depot, len(instance.depots) + site],
                 [
                     f"{instance.depots.names[depot]} to {instance.sites.names[site]}",
-                    f"Mean weight {number(flows[depot, site, row])}",
+                    f"Mean weight {Units.of(instance).weight(flows[depot, site, row])}",
                 ],
             )
-            for depot, site, row in main.values()
+            for depot, site, row in flows
         ]
         return Picture(instance, self.opened, spots, ways, _LABELS)
 
     def _holds(self, depot: str) -> list[str]:
-        held = listed(f"{number(q)} {item}" for item, q in self.plan.stock.get(depot, {}).items())
+        held = listed(amount_of(q, item) for item, q in self.plan.stock.get(depot, {}).items())
         size = self.plan.sizes.get(depot)
         return [*([f"Size: {size}"] if size else []), f"Holds {held or 'nothing'}"]

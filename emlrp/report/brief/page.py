@@ -1,43 +1,80 @@
-"""The brief: a headline, then its sections."""
+"""The brief: a headline, the main facts, then its sections, with the method at the end."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from emlrp import __version__
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.instance.calendar import Calendar
-from emlrp.report import headline, people, scenarios
+from emlrp.report import headline, scenarios
 from emlrp.report.brief import scenarios as by_scenario
-from emlrp.report.brief.sections import SECTIONS, Section, notes
+from emlrp.report.brief.sections import Section, plan_sections
+from emlrp.report.headline import Fact
 from emlrp.report.maps import map_assets, plan_map
 from emlrp.report.pages import render
 from emlrp.result import Result
-from emlrp.wording import counted, listed, number
 
 _WITHOUT_PLAN = {"infeasible": "No plan can keep every rule.", "unknown": "No plan was found."}
 
 
-def write(result: Result, path: Path, sections: Iterable[Section] = ()) -> None:
-    path.write_text(page(result, sections), encoding="utf-8")
+class Heading(NamedTuple):
+    """What the first screen of a page says."""
+
+    headline: str
+    claim: str  # what is checked or proved
+    facts: Sequence[Fact]
+    kind: str = "Relief plan"
 
 
-def page(result: Result, sections: Iterable[Section] = ()) -> str:
-    """`sections` come ahead of the plan's own."""
+def write(
+    result: Result, path: Path, sections: Iterable[Section] = (), language: str | None = None
+) -> None:
+    """Write the brief of a result. See `page` for the parameters."""
+    path.write_text(page(result, sections, language), encoding="utf-8")
+
+
+def page(result: Result, sections: Iterable[Section] = (), language: str | None = None) -> str:
+    """Return the brief as one HTML document that needs no connection.
+
+    Args:
+        result: A result, with or without a plan.
+        sections: Further sections, which come before the plan's own.
+        language: That of the drivers' sheets, in place of the case's setting.
+
+    Raises:
+        InputError: There are no labels for the language.
+    """
     verdict = result.verdict
+    if verdict is None:
+        return document(result, Heading(_WITHOUT_PLAN[result.status], "", []), sections, [])
     if isinstance(verdict, ScenarioVerdict):
         own = by_scenario.own_sections(result, verdict)
     else:
-        own = [make(result) for make in SECTIONS] if verdict is not None else []
+        own = plan_sections(result, language)
+    heading = Heading(headline_of(verdict), headline.claim(result), scenarios.facts_of(verdict))
+    return document(result, heading, [*sections, *own], headline.method_facts(verdict))
+
+
+def document(
+    result: Result, heading: Heading, sections: Iterable[Section | None], method: Sequence[Fact]
+) -> str:
+    """Return a page with a heading, the sections that are not empty, the notes and the method."""
+    notes = headline.portable_notes(result)
+    title = "Why" if result.objective is None else "Assumptions and notes"
+    method = [Fact("Status", headline.status_line(result)), *method] if result.solver else method
+    closing = [
+        Section(title, render("notes.html", notes=notes) if notes else ""),
+        Section("Method", render("method.html", facts=method)),
+    ]
+    shown = [section for section in (*sections, *closing) if section and section.html]
     return render(
         "brief.html",
         name=result.name,
-        headline=_WITHOUT_PLAN[result.status] if verdict is None else _headline(verdict),
-        status=headline.status_line(result),
-        objective="" if verdict is None else _objective(verdict),
-        facts=[] if verdict is None else scenarios.facts_of(verdict),
-        sections=[section for section in (*sections, *own, notes(result)) if section],
+        heading=heading,
+        sections=sorted(shown, key=lambda s: 2 if s is closing[-1] else s.appendix),
         map_assets=map_assets(),
         version=__version__,
         times=(result.instance.calendar if result.instance else Calendar()).legend,
@@ -45,7 +82,7 @@ def page(result: Result, sections: Iterable[Section] = ()) -> str:
 
 
 def notebook_view(result: Result) -> str:
-    """Without scripts, which notebooks strip."""
+    """Return the main facts and the map as HTML without scripts, which notebooks remove."""
     if result.verdict is None or isinstance(result.verdict, ScenarioVerdict):
         return Markup("<pre>{}</pre>").format(str(result))
     return render(
@@ -58,31 +95,8 @@ def notebook_view(result: Result) -> str:
     )
 
 
-def _objective(verdict: Verdict) -> str:
-    attitude = f" under {verdict.uncertainty}" if verdict.uncertainty else ""
-    return f"{verdict.goal}{attitude}, at {number(verdict.objective)}"
-
-
-def _headline(verdict: Verdict) -> str:
+def headline_of(verdict: Verdict) -> str:
+    """Return the headline of a plan, with or without scenarios."""
     if isinstance(verdict, ScenarioVerdict):
         return by_scenario.headline(verdict)
-    ledger, depots = verdict.ledger, verdict.instance.depots
-    short = int(ledger.unmet.any(axis=1).sum())
-    outcome = (
-        f"{counted(short, 'site')} go{'es' * (short == 1)} short" if short else "every need is met"
-    )
-    lead = people.left_out(verdict)
-    lead = f"{lead[0].upper()}{lead[1:]}. " if short else ""
-    if not ledger.trips:
-        return f"{lead}No vehicle goes out{'' if short else ', and every need is met'}."
-    names = [depots.names[depot] for depot in sorted({trip.depot for trip in ledger.trips})]
-    opened = (
-        listed(names)
-        if len(listed(names, most=99)) < 45 and len(names) < 5
-        else counted(len(names), "depot")
-    )
-    return (
-        f"{lead}Send {counted(len(ledger.vehicles), 'vehicle')} from {opened}. "
-        f"The last delivery arrives {verdict.instance.calendar.when(verdict.latest)}, "
-        f"and {outcome}."
-    )
+    return headline.sentence(verdict)

@@ -11,8 +11,9 @@ from emlrp.checker.ledger import Trip
 from emlrp.instance.calendar import Calendar
 from emlrp.replanning.changes import orders_of
 from emlrp.report import headline, people, replanned, tables
+from emlrp.report.headline import amounts
 from emlrp.report.maps import plan_map
-from emlrp.report.maps.scene import amounts, depot_colours
+from emlrp.report.maps.scene import depot_colours
 from emlrp.report.pages import render
 from emlrp.result import Result
 from emlrp.wording import listed
@@ -24,6 +25,7 @@ _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 class Section(NamedTuple):
     title: str
     html: str  # escaped, unless it is a markupsafe.Markup
+    appendix: bool = False  # it follows the notes
 
 
 def changes(result: Result) -> Section | None:
@@ -176,9 +178,8 @@ def needs(result: Result) -> Section | None:
     return Section("Needs", render("needs.html", items=items, lines=tables.shortages(verdict).rows))
 
 
-def notes(result: Result) -> Section | None:
-    title = "Why" if result.verdict is None else "Assumptions and notes"
-    return Section(title, render("notes.html", notes=result.notes)) if result.notes else None
+def plan_sections(result: Result, language: str | None = None) -> list[Section | None]:
+    return [make(result) for make in SECTIONS]
 
 
 SECTIONS: list[Callable[[Result], Section | None]] = [

@@ -33,6 +33,7 @@ _LOOKS = {
     "broken": ("D", 70, _INK, _ALERT),
     "failed": ("s", 110, "white", _ALERT),
     "depot": ("s", 110, None, _INK),
+    "hub": ("p", 190, None, _INK),
 }
 _LAYERS: dict[str, dict[str, Any]] = {
     "lake": {"color": "#A9CDE3", "linewidth": 0.8},
@@ -151,7 +152,7 @@ def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2
         key.set_label(scene.labels[kind])
         keys.insert(0, key)
         if (
-            len(marks if kind in ("depot", "failed", "unserved", "broken") else scene.marks)
+            len(marks if kind in ("depot", "hub", "failed", "unserved", "broken") else scene.marks)
             <= _MOST_LABELS
         ):
             for mark in marks:

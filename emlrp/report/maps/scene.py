@@ -11,9 +11,10 @@ from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.report import headline, replanned
+from emlrp.report.headline import amounts
 from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
-from emlrp.wording import counted, listed, number
+from emlrp.wording import amount_of, counted, number
 
 # Told apart under common colour blindness. Red is kept for shortage and closed roads.
 COLOURS = ("#0B6FA4", "#0A8A68", "#C77700", "#8250B5", "#3D9BD1", "#7A5C3A", "#C2609B", "#56652A")
@@ -26,6 +27,7 @@ MARKS = {
     "unserved": "Gets nothing",
     "failed": "Failed depot",
     "depot": "Open depot",
+    "hub": "Hub",
     "done": "Stop done",
     "broken": "Broken-down vehicle",
 }
@@ -37,6 +39,7 @@ class Mark(NamedTuple):
     name: str
     facts: list[str]
     colour: str
+    place: int = -1  # its number among the depots and then the sites, if it is one of them
 
 
 class Course(NamedTuple):
@@ -128,12 +131,6 @@ def depot_colours(verdict: Verdict) -> dict[int, str]:
     return {depot: COLOURS[rank % len(COLOURS)] for rank, depot in enumerate(used)}
 
 
-def amounts(verdict: Verdict, quantities: Floats) -> str:
-    items = verdict.instance.items
-    pairs = zip(np.where(items.collected, "collected", items.ids), quantities.tolist())
-    return listed(f"{number(quantity)} {item}" for item, quantity in pairs if quantity)
-
-
 def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
     trip, spell = verdict.ledger.in_real_minutes(trip), verdict.instance.calendar.spell
     return [
@@ -179,7 +176,9 @@ def _site_marks(
     ]
     for line in verdict.unmet:
         cause = line.reason.partition(":")[0]
-        facts[sites.index[line.site]].append(f"Lacks {number(line.quantity)} {line.item} ({cause})")
+        facts[sites.index[line.site]].append(
+            f"Lacks {amount_of(line.quantity, line.item)} ({cause})"
+        )
     for site, (gets, lacks) in enumerate(zip(np.any(ledger.received, 1), np.any(ledger.unmet, 1))):
         kind = ("short" if gets else "unserved") if lacks else "served" if gets else "idle"
         point = ground.places[len(ledger.open) + site]

@@ -12,7 +12,7 @@ from emlrp.checker.obstacles import Obstacle
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats
 from emlrp.tolerances import ROUNDING
-from emlrp.wording import counted, duration, listed, number
+from emlrp.wording import amount_of, counted, duration, listed, number
 
 _VEHICLES = (Obstacle.NO_SPARE_VEHICLE, Obstacle.TRIPS, Obstacle.FLEET, Obstacle.BUSY)
 
@@ -113,7 +113,7 @@ def needed(instance: Instance, relaxed: Verdict) -> tuple[str, Instance]:
             f"a shift of {duration(shift[row] - fleet.ready[row])} for each {fleet.ids[row]}"
         )
     if amounts := [
-        f"{number(stock[depot, item] - depots.stock[depot, item])} {items.ids[item]} "
+        f"{amount_of(stock[depot, item] - depots.stock[depot, item], items.ids[item])} "
         f"at {depots.names[depot]}"
         for depot, item in np.argwhere(stock > depots.stock)
     ]:
