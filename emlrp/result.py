@@ -18,6 +18,7 @@ from emlrp.uncertainty import Uncertainty
 from emlrp.wording import number, plain
 
 if TYPE_CHECKING:
+    from deap.tools import Logbook
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
@@ -68,6 +69,11 @@ class Result:
     def name(self) -> str:
         problem = self.instance or self.program
         return problem.name if problem else ""
+
+    @property
+    def logbook(self) -> "Logbook | None":
+        """DEAP's logbook, with a record for each generation, if `ga` ran. It is not saved."""
+        return self.stats.get("logbook")
 
     @property
     def checked(self) -> Verdict:

@@ -39,6 +39,7 @@ def result_record(result: Result) -> dict[str, Any]:
     else:
         answer = {"case": result.name, **plan_record(result.verdict, result.would_help)}
     tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
+    tail["stats"] = {name: value for name, value in result.stats.items() if name != "logbook"}
     return jsonable(head) | answer | jsonable(tail)
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
@@ -55,6 +55,8 @@ def typed_parameters(solver: str, solver_class: type, given: Mapping[str, Any]) 
 
 
 def describe(kind: Any) -> str:
+    if get_origin(kind) is Callable:
+        return "a function"
     if get_origin(kind) is Literal:
         return " or ".join(map(str, get_args(kind)))
     if get_origin(kind) in (Union, UnionType):

@@ -1,9 +1,11 @@
 """One solve's limits, and how a solver learns that it must stop."""
 
 import math
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from threading import Event
+from threading import Event, RLock
 from typing import Any, Literal, NamedTuple
 
 from emlrp import clock
@@ -66,3 +68,18 @@ class Run:
         self.trace.append(Progress(self.elapsed(), objective, bound))
         if self.on_progress:
             self.on_progress(self.trace[-1])
+
+
+_RANDOM_IN_USE = RLock()
+
+
+@contextmanager
+def seeded_random(seed: int) -> Iterator[None]:
+    """Seed the global `random`, from which DEAP draws, and restore its state afterwards."""
+    with _RANDOM_IN_USE:
+        state = random.getstate()
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(state)

@@ -44,7 +44,7 @@ def breeding(**rates):
         parents = context.improve_and_record(runs)
         assert parents[0].fitness > parents[1].fitness
         breeder = Breeder(Genetic(**rates), context)
-        yield parents, [child for _ in range(20) for child in breeder.brood(parents)[0]]
+        yield parents, [child for _ in range(20) for child in breeder.breed(parents)[0]]
 
 
 def test_selection_favours_the_better_parent():

@@ -1,19 +1,25 @@
-"""Offspring: the routing search's operators, and new tours and shares of them to match."""
+"""The genetic operators for two echelons: those of routing, with upper tours to match."""
 
-import copy
-from typing import Any
+import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from deap import base, tools
 
 from emlrp.families.echelons.chain import Chain, Evaluator
 from emlrp.families.echelons.scouting import StationSelector
 from emlrp.instance.parts import Floats, Ints
-from emlrp.solvers.ga.variation import cross, other_depots, relocate, retire_vehicle
-from emlrp.solvers.heuristics.quest import seeded_random
+from emlrp.solvers.ga.breeding import OFFSPRING, Breeder
+from emlrp.solvers.ga.driver import StallRule
+from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.variation import other_depots, relocate, retire_vehicle
 
+if TYPE_CHECKING:
+    from emlrp.solvers.ga import Genetic
+
+_MILD = 0.2, 0.02  # a child's first and last temperature
+_VARIETY = 0.15  # how much survivors must differ, as a share of what routing asks
 # Shares of the offspring.
-_RETIRING = 0.12
+_RETIRING = 0.14  # of those not mutated: they do without one vehicle
 _OTHER_TOURS = 0.05  # for the same stations
 _SHIFTING = 0.3  # load between stations
 _OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
@@ -24,34 +30,52 @@ _LED = 0.7  # likewise, by a bilevel leader
 _ATTEMPTS, _ATTEMPTS_PER_MOVE = 20, 5
 
 
-class Breeder:
-    def __init__(self, settings: Any, evaluator: Evaluator, selector: StationSelector) -> None:
-        self.settings, self.evaluator, self.selector, self.terms = (
-            settings,
-            evaluator,
-            selector,
-            evaluator.terms,
-        )
-        context = evaluator.context
-        self.rng, self.estimator = context.rng, context.estimator
+class EchelonBreeder(Breeder):
+    """After crossover or mutation, a child gets upper tours and a supply for each station."""
+
+    def __init__(
+        self, settings: "Genetic", evaluator: Evaluator, selector: StationSelector
+    ) -> None:
+        super().__init__(settings, evaluator.context)
+        self.evaluator, self.selector, self.terms = evaluator, selector, evaluator.terms
+        idle_limit = math.inf if self.terms.bilevel else 5000 * (self.sites + 2) ** 2
+        self.stall = StallRule(idle_limit, idle_share=0)
         uneven = len(np.unique(self.terms.transfer_cost[self.terms.supplied])) > 1
         self.steered = _LED if self.terms.bilevel else _STEERED * uneven
         self.supplies_tried: set[bytes] = set()
-        self.toolbox = base.Toolbox()
-        self.toolbox.register("select", tools.selTournament, tournsize=2)
-        self.toolbox.register("mate", cross, context.estimator, self.rng)
-        self.toolbox.register("retire", retire_vehicle, context.problem, self.rng)
 
-    def child(self, population: list[Chain]) -> Chain:
-        rng = self.rng
-        with seeded_random(self.evaluator.context.seed()):
-            parent, donor = self.toolbox.select(population, 2)
-        child = copy.deepcopy(parent)
+    @property
+    def improved_at(self) -> int:
+        return self.evaluator.improved_at
+
+    def offspring_count(self) -> int:
+        return self.budget.width * math.ceil(OFFSPRING / self.budget.width)
+
+    def improve(self, children: list[Any], mutated: bool) -> list[Any]:
+        # A leader gains more from many choices than from long annealing of a few sites' routes.
+        per_site = min(100, 10 * self.sites) if self.terms.bilevel else 100
+        each = min(per_site * np.clip(self.sites, 2, 200), self.budget.left() / len(children) + 1)
+        return self.evaluator.improve(children, each, _MILD)
+
+    def survive(self, candidates: list[Individual], size: int, variety: float) -> list[Individual]:
+        return super().survive(candidates, size, _VARIETY * variety)
+
+    def mutate(self, child: Individual) -> None:
+        estimator = self.context.estimator
+        opened = other_depots(estimator, self.rng, child.opened, estimator.free)
+        if opened is not None:
+            relocate(estimator, child, opened)
+
+    def vary(self, child: Individual, donor: Individual | None, mutating: bool) -> None:
+        assert isinstance(child, Chain)
+        rng, opened, load = self.rng, child.opened, self.evaluator.load(child)
         if rng.random() < self.steered and self._steer(child):
-            return child
-        self._vary(child, population[rng.integers(len(population))] if donor is parent else donor)
-        load = self.evaluator.load(parent)
-        if (child.opened != parent.opened).any() or rng.random() < _OTHER_TOURS:
+            return
+        if not mutating and rng.random() < _RETIRING:
+            retire_vehicle(self.context.problem, rng, child)
+        else:
+            super().vary(child, donor, mutating)
+        if (child.opened != opened).any() or rng.random() < _OTHER_TOURS:
             proposals = self.selector.proposals(child.opened)
             proposal = proposals[min(rng.geometric(0.6), len(proposals)) - 1]
             child.tours, load = proposal.tours, proposal.load
@@ -61,7 +85,6 @@ class Breeder:
         child.room, child.changed = self.evaluator.rooms(child.tours, load, shares), None
         if not self.terms.bilevel and rng.random() < _UNBOUND:
             child.room = self._alone(child)
-        return child
 
     def _alone(self, child: Chain) -> Floats:
         """What each station could ship if it had its vehicle to itself."""
@@ -69,17 +92,6 @@ class Breeder:
         for tour in child.tours:
             room[list(tour.stops)] = upper.fleet.capacity[tour.row]
         return np.minimum(room, upper.capacity)
-
-    def _vary(self, child: Chain, donor: Chain) -> None:
-        draw = self.rng.random()
-        if draw < self.settings.mutation:
-            opened = other_depots(self.estimator, self.rng, child.opened, self.estimator.free)
-            if opened is not None:
-                relocate(self.estimator, child, opened)
-        elif draw > 1 - _RETIRING:
-            self.toolbox.retire(child)
-        elif self.rng.random() < self.settings.crossover:
-            self.toolbox.mate(child, donor)
 
     def _shift(self, load: Floats) -> None:
         giver, taker = self.rng.choice(np.flatnonzero(load), 2, replace=False)

@@ -1,7 +1,6 @@
 """The first generations: successive halving among proposals of stations and upper tours."""
 
 import copy
-import math
 
 import numpy as np
 from deap import tools
@@ -9,6 +8,7 @@ from deap import tools
 from emlrp.families.echelons.chain import HOT, Chain, Evaluator
 from emlrp.families.echelons.plan import EchelonPlan, Tour
 from emlrp.families.echelons.scouting import Proposal, StationSelector
+from emlrp.solvers.ga.driver import LARGEST_POPULATION, successive_halving
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.population import PLACES
 
@@ -26,29 +26,34 @@ def race(
     first = (
         _given(evaluator, start) if start else _newcomer(evaluator, selector.proposals(sets[0])[0])
     )
-    ranked = known = evaluator.improve([first], min(budget.left() // 20, 2000), _WARM, pressure=1e4)
+    known = evaluator.improve([first], min(budget.left() // 20, 2000), _WARM, pressure=1e4)
     count = int(np.clip(_RACING * budget.left() / (60 * sites), 1, most))
     racing = [_newcomer(evaluator, proposal) for proposal in _entrants(selector, sets, count)]
-    rounds, behind = max(1, math.ceil(math.log(len(racing) / 2, 3)) + 1), list[Chain]()
-    for done in range(rounds):
-        if budget.ended():
-            break
-        share = _RACING / (rounds - _RACING * done)
-        each = min(share * budget.left() / len(racing), 150 * 3**done * sites)
-        ranked = tools.selBest(evaluator.improve(racing, each, _WARM), count, fit_attr="penalised")
-        kept = max(2, math.ceil(len(ranked) / 3))
-        behind, ranked = ranked[kept:] + behind, ranked[:kept]
-        racing = [_resumed(evaluator, chain) for chain in ranked]
-    return (known if start else []) + ranked + behind
+
+    def improve(plans: list[Chain], iterations: float, _: int) -> list[Chain]:
+        improved = evaluator.improve(plans, iterations, _WARM)
+        return list(tools.selBest(improved, count, fit_attr="penalised"))
+
+    ranked = successive_halving(
+        budget,
+        racing,
+        improve,
+        lambda leaders, _: [_resumed(evaluator, plan) for plan in leaders],
+        share=_RACING,
+        first_round=150 * sites,
+        finalists=2,
+    )
+    return known + ranked if start or not ranked else ranked
 
 
-def founders(evaluator: Evaluator, ranked: list[Chain], most: int) -> list[Chain]:
+def founders(evaluator: Evaluator, ranked: list[Chain], size: int | None) -> list[Chain]:
     """Anneal the race's leaders from hot, as many times as the budget allows."""
     budget = evaluator.context.budget
     if budget.ended():
         return ranked[:2]
     effort, width = _FOUNDING * budget.left(), budget.width if budget.by_clock else 1
-    count = max(width, min(most, width * int(effort / (600 * evaluator.sites * width))))
+    affordable = width * int(effort / (600 * evaluator.sites * width))
+    count = size or max(width, min(LARGEST_POPULATION, affordable))
     places = (PLACES[k % len(PLACES)] % len(ranked) for k in range(count))
     initials = [_resumed(evaluator, ranked[place]) for place in places]
     return (

@@ -1,14 +1,15 @@
-"""The DEAP toolbox: how offspring are made from parents."""
+"""The genetic operators for routing plans."""
 
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from deap import base, tools
+import numpy as np
 
 from emlrp.objective import Objective
 from emlrp.solvers.ga.annealer import AnnealParams
 from emlrp.solvers.ga.context import SearchContext
+from emlrp.solvers.ga.driver import GeneticDriver, Genome, StallRule, depot_flags
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.population import survivors
 from emlrp.solvers.ga.variation import (
@@ -19,75 +20,86 @@ from emlrp.solvers.ga.variation import (
     relocate,
     retire_vehicle,
 )
-from emlrp.solvers.heuristics.quest import seeded_random
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
-BROOD, LARGEST_BROOD = 4, 16
+OFFSPRING, MOST_OFFSPRING = 4, 16  # in a generation
 HEAT = (0.25, 0.02)
 WHOLE = 250  # above so many sites, a child is annealed only where it differs from its parent
 
 
-class Breeder:
-    """A generation either crosses plans or, less often, mutates their depots and fleets."""
+class Breeder(GeneticDriver[Individual]):
+    """Crossover exchanges trips between plans. Mutation changes depots or the fleet."""
 
     def __init__(self, settings: "Genetic", context: SearchContext) -> None:
-        self.settings, self.context, self.rng = settings, context, context.rng
-        self.toolbox = base.Toolbox()
-        self.toolbox.register("select", tools.selTournament, tournsize=2)
-        self.toolbox.register("mate", cross, context.estimator, context.rng)
-        self.toolbox.register("mutate", self._mutate)
+        self.context, self.sites = context, len(context.problem.wanted)
+        stall = StallRule(20_000 * (self.sites + 2) ** 2)
+        super().__init__(settings, context.history, context.rng, stall)
 
-    def generation(
-        self, population: list[Individual], size: int, variety: float
-    ) -> list[Individual]:
-        """Breed and improve offspring, and return the next population."""
-        context = self.context
-        offspring = context.improve_and_record(self.runs(population, lambda _: context.objective))
-        population = survivors(population + offspring, size, variety)
-        context.log(population)
-        return population
+    @property
+    def improved_at(self) -> int:
+        return self.context.improved_at
+
+    def offspring_count(self) -> int:
+        # Breeding is serial, so under a time limit each thread gets several children.
+        budget = self.budget
+        count = min(OFFSPRING * budget.width, MOST_OFFSPRING) if budget.by_clock else OFFSPRING
+        return budget.width * math.ceil(count / budget.width)
+
+    def improve(self, children: list[Individual], mutated: bool) -> list[Individual]:
+        runs = self.runs(children, mutated, lambda _: self.context.objective)
+        return self.context.improve_and_record(runs)
+
+    def survive(self, candidates: list[Individual], size: int, variety: float) -> list[Individual]:
+        return survivors(candidates, size, variety)
 
     def runs(
-        self, population: list[Individual], objective_for: Callable[[Individual], Objective]
+        self,
+        children: list[Individual],
+        mutated: bool,
+        objective_for: Callable[[Individual], Objective],
     ) -> list[AnnealParams]:
-        """Breed offspring, and return a run that improves each."""
-        context = self.context
-        children, iterations = self.brood(population)
-        settings = [
-            context.steering.varied(objective_for(child), context.best) for child in children
-        ]
-        return [context.params(c, iterations, HEAT, **aim) for c, aim in zip(children, settings)]
-
-    def brood(self, population: list[Individual]) -> tuple[list[Individual], float]:
-        """Return enough offspring to keep every thread busy, and the iterations for each."""
-        toolbox, budget, sites = self.toolbox, self.context.budget, len(self.context.problem.wanted)
-        # Breeding is serial, so a thread gets several offspring where their number is free.
-        count = min(BROOD * budget.width, LARGEST_BROOD) if budget.by_clock else BROOD
-        count = budget.width * math.ceil(count / budget.width)
-        mutating = self.rng.random() < self.settings.mutation
-        with seeded_random(self.context.seed()):
-            parents = toolbox.select(population, count)
-            rivals = [[other for other in population if other is not parent] for parent in parents]
-            donors = [toolbox.select(others, 1)[0] if others else None for others in rivals]
-        children = [toolbox.clone(parent) for parent in parents]
-        for child, donor in zip(children, donors):
-            if mutating:
-                toolbox.mutate(child)
-            elif donor and self.rng.random() < self.settings.crossover:
-                toolbox.mate(child, donor)
-            if sites <= WHOLE:
-                child.changed = None
+        """Return the parameters of an annealing run for each child."""
+        context, budget, sites = self.context, self.budget, self.sites
         # Iterations for each site. A long budget is better spent on them than on more generations.
         sweeps = min(max((budget.spent + budget.left()) / (1500 * sites), 30), 150)
         # Trips take longer to settle around other depots, or into fewer vehicles.
-        iterations = sweeps * min(max(sites, 8), 200) * (4 if mutating else 1)
+        iterations = sweeps * min(max(sites, 8), 200) * (4 if mutated else 1)
         if not budget.open_ended:
-            iterations = min(iterations, budget.left() / count + 1)
-        return children, iterations
+            iterations = min(iterations, budget.left() / len(children) + 1)
+        for child in children if sites <= WHOLE else ():
+            child.changed = None
+        settings = [context.steering.varied(objective_for(c), context.best) for c in children]
+        return [context.params(c, iterations, HEAT, **aim) for c, aim in zip(children, settings)]
 
-    def _mutate(self, child: Individual) -> None:
+    def encode(self, individual: Individual) -> Genome:
+        """Return the giant tour: the sites in the order of their first visits, unserved last."""
+        wanted = self.context.problem.wanted
+        genes = np.searchsorted(wanted, individual.visits["site"]).tolist()
+        tour = dict.fromkeys([*genes, *range(len(wanted))])
+        return Genome(tour, individual.fitness, individual.opened)
+
+    def decode(self, genome: Genome, child: Individual) -> None:
+        """Cut the giant tour into trips at the sites that began the child's trips.
+
+        The annealer then takes out visits that break a rule, and inserts what is unserved.
+        """
+        if sorted(genome) != list(range(self.sites)):
+            raise ValueError(f"an individual must be a permutation of 0 to {self.sites - 1}")
+        opened = depot_flags(genome.open, len(child.opened))
+        if genome != self.encode(child) and len(child.visits):
+            _reorder(child, self.context.problem.wanted[genome])
+        estimator = self.context.estimator
+        opened = np.where(np.isin(range(len(opened)), estimator.free), opened, child.opened)
+        if (opened != child.opened).any() and estimator.admissible(opened, child.opened):
+            relocate(estimator, child, opened)
+        child.changed = None
+
+    def mate(self, child: Individual, donor: Individual) -> None:
+        cross(self.context.estimator, self.rng, child, donor)
+
+    def mutate(self, child: Individual) -> None:
         context, rng, estimator = self.context, self.rng, self.context.estimator
         if context.steering.scarce and rng.random() < 0.8:
             move_vehicle(context.problem, rng, child)
@@ -109,3 +121,17 @@ class Breeder:
             relocate(estimator, child, opened)
         else:
             move_trips(context.problem, child, opened)
+
+
+def _reorder(child: Individual, sites: np.ndarray) -> None:
+    """Put the child's first visit to each site in this order, and drop its other visits."""
+    child.keep(np.sort(np.unique(child.visits["site"], return_index=True)[1]))
+    row_of = {site: row for row, site in enumerate(child.visits["site"].tolist())}
+    rows = np.array([row_of[site] for site in sites.tolist() if site in row_of])
+    begins = np.diff(child.visits["trip"], prepend=-1) != 0
+    rows = np.roll(rows, -begins[rows].argmax())
+    heads = rows[begins[rows]][begins[rows].cumsum() - 1]  # by visit: the row that begins its trip
+    order = np.argsort(heads, kind="stable")  # each vehicle's trips stay together and in order
+    visits = child.visits[heads[order]]
+    visits["site"] = child.visits["site"][rows[order]]
+    child.visits, child.amounts = visits, child.amounts[rows[order]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from emlrp.plan import Plan
 from emlrp.solvers.ga.annealer import Annealer, AnnealParams
 from emlrp.solvers.ga.budget import IterationBudget
 from emlrp.solvers.ga.depot_estimate import DepotSetEstimator, interleave
+from emlrp.solvers.ga.driver import History
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.steering import Steering
@@ -38,10 +38,7 @@ class SearchContext:
         self.steering = Steering(problem, rng)
         self.shortlist: list[np.ndarray] = []
         self.hall_of_fame = tools.HallOfFame(1)
-        self.logbook = tools.Logbook()
-        self.statistics = tools.Statistics(lambda individual: individual.fitness.objective)
-        self.statistics.register("best", min)
-        self.statistics.register("mean", fmean)
+        self.history = History(budget)
         # The iterations at which the best plan, and its shortage, last improved.
         self.improved_at = self.shortage_fell_at = 0
 
@@ -99,10 +96,6 @@ class SearchContext:
         """Complete and score a plan that was put together from parts."""
         settings = self.steering.steady(self.objective, self.best)
         return self.improve_and_record([self.params(plan, 0, (1, 1), **settings)])[0]
-
-    def log(self, population: list[Individual]) -> None:
-        """Add a generation to the logbook."""
-        self.logbook.record(iterations=self.budget.spent, **self.statistics.compile(population))
 
     def plan_of(self, individual: Individual) -> Plan:
         opened = self.problem.paid_for(individual.opened, individual.visits)

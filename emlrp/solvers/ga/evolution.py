@@ -11,6 +11,7 @@ from emlrp.search.state import Array
 from emlrp.solvers.ga import regions
 from emlrp.solvers.ga.breeding import HEAT, Breeder
 from emlrp.solvers.ga.context import SearchContext, search_context
+from emlrp.solvers.ga.driver import LARGEST_POPULATION, SMALLEST_POPULATION
 from emlrp.solvers.ga.halving import first_plan, first_run, halve_depot_sets
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.population import initial_population, settling, survivors
@@ -22,7 +23,6 @@ from emlrp.solvers.run import Run, StoppedBy
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
-FEWEST = 4  # plans in a population
 LARGE = 250  # sites
 TRIAL = 0.015  # the share of the budget for each of the two runs that test for scarcity
 POLISH = 0.03  # the share that is kept for the objective while shortage is still falling
@@ -35,7 +35,7 @@ def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> M
         initial = Individual.from_plan(model.instance, start) if start else None
         stopped_by = evolve(settings, context, initial)
     best, budget = context.best, context.budget
-    stats = {"iterations": budget.spent, "generations": len(context.logbook)}
+    stats = context.history.stats()
     if not context.is_feasible(best):
         note = "The search found no plan that keeps every rule, but did not prove that none exists."
         return ModelOutcome(status="unknown", stopped_by=stopped_by, stats=stats, notes=(note,))
@@ -68,19 +68,14 @@ def evolve(settings: "Genetic", context: SearchContext, start: Individual | None
     ranked = halve_depot_sets(context, sets, plans[0])
     population = [*given, *plans[1:], *ranked[:3]]
     population = tools.selBest(population, len(population), fit_attr="penalised") + ranked[3:]
-    size = min(FEWEST, settings.population)
+    size = settings.population or SMALLEST_POPULATION
 
     # What is short, and how it is shared, must be settled before long runs hold it fixed.
     progress = context.budget.progress(0.15)
     while steering.may_be_fairer(context.best) and progress() < 1 and not context.budget.ended():
         population = breeder.generation(population, size, 1.0)
 
-    population, size = _found(settings, context, population)
-    progress = context.budget.progress(1.0)
-    while not (reason := context.budget.ended() or _stalled(context)):
-        # Plans must differ less and less, so the population converges as the budget ends.
-        population = breeder.generation(population, size, max(0.0, 1 - progress()))
-    return reason
+    return breeder.evolve(*_found(settings, context, population))
 
 
 def _empty(context: SearchContext, opened: Array) -> Individual:
@@ -132,7 +127,7 @@ def _ration(settings: "Genetic", breeder: Breeder, given: list[Individual]) -> S
     ):
         sets = context.depot_sets()[: settings.depot_sets]
     first = context.improve_and_record([first_run(context, _empty(context, sets[0]), 0)])[0]
-    population, size = [*given, *halve_depot_sets(context, sets, first)], FEWEST
+    population, size = [*given, *halve_depot_sets(context, sets, first)], SMALLEST_POPULATION
     # Two short runs that reach the same shortage suggest that time is not what limits it.
     effort = min(TRIAL * budget.left(), 300 * len(context.problem.wanted))
     trials = [
@@ -177,24 +172,16 @@ def _found(
     settings: "Genetic", context: SearchContext, ranked: list[Individual]
 ) -> tuple[list[Individual], int]:
     """Anneal the leaders from hot. Return the population, and the size at which to keep it."""
-    budget, size = context.budget, min(FEWEST, settings.population)
+    budget, size = context.budget, settings.population or SMALLEST_POPULATION
     # A large case with little time gains more from one slow cooling than from a population.
     hurried = len(context.problem.wanted) > LARGE and budget.left() < 12 * settling(context)
+    hurried &= settings.population is None
     if hurried and regions.divisible(context, ranked[0]):
         return [regions.refine(context, ranked[0])], size
     if budget.ended():
         return ranked, size
-    most, share = (budget.width, 0.9) if hurried else (settings.population, 0.25)
-    founders = initial_population(context, ranked, most, share)
-    size = min(max(size, len(founders)), settings.population)
+    asked = settings.population
+    most, share = (budget.width, 0.9) if hurried else (LARGEST_POPULATION, 0.25)
+    founders = initial_population(context, ranked, asked or most, share, asked or 1)
+    size = asked or min(max(size, len(founders)), LARGEST_POPULATION)
     return survivors(founders + ranked[:2], size, 1.0), size
-
-
-def _stalled(context: SearchContext) -> StoppedBy | None:
-    """With no limit, stop once improvement does. With one, stop only long after that."""
-    budget, idle = context.budget, context.budget.spent - context.improved_at
-    if budget.open_ended:
-        done = not budget.left() and idle >= budget.patience / 3
-    else:
-        done = budget.by_clock and idle >= 20_000 * (len(context.problem.wanted) + 2) ** 2
-    return "no_improvement" if done else None

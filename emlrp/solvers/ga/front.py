@@ -49,8 +49,8 @@ def search_front(model: Model, run: Run) -> list[Plan]:
         front = tools.ParetoFront(similar=lambda one, other: one.fitness == other.fitness)
         population = _absorb(context, front, [], found)
         while population and context.budget.left() and not context.budget.ended():
-            brood = context.improve(breeder.runs(population, partial(_slope, context, front)))
-            population = _absorb(context, front, population, brood)
+            runs = breeder.runs(*breeder.breed(population), partial(_slope, context, front))
+            population = _absorb(context, front, population, context.improve(runs))
     return [context.plan_of(individual) for individual in front]
 
 

@@ -1,18 +1,16 @@
 """The first generations: successive halving over sets of depots."""
 
-import math
-
 from deap import tools
 
 from emlrp.search.state import Array
 from emlrp.solvers.ga.annealer import AnnealParams
 from emlrp.solvers.ga.context import SearchContext
+from emlrp.solvers.ga.driver import successive_halving
 from emlrp.solvers.ga.individual import Individual
 
 SHARE = 0.12  # of the budget
 HEAT = (0.8, 0.03)
 FIRST_ROUND = 70  # iterations for each site
-CUT = 3  # one set in so many goes on to the next round
 FINALISTS = 3
 MARGIN = 0.04
 
@@ -28,20 +26,26 @@ def halve_depot_sets(
     # On very large cases, a short run's noise hides the difference between sets.
     affordable = min(SHARE * budget.left() // (FIRST_ROUND * sites), 1 + 20_000_000 // sites**2)
     entrants = [Individual.empty(opened, items) for opened in sets[: max(1, int(affordable))]]
-    rounds = 1 + max(0, math.ceil(math.log(len(entrants) / FINALISTS, CUT) - 1e-9))
-    ranked, behind = [first], list[Individual]()
-    for done in range(rounds):
-        if budget.ended() or len(entrants) == 1:
-            break
-        share = SHARE / (rounds - SHARE * done)
-        each = min(share * budget.left() / len(entrants), FIRST_ROUND * CUT**done * sites)
-        behind = ranked[len(entrants) :] + behind
-        runs = [first_run(context, entrant, each) for entrant in entrants]
-        ranked = _ranked(context, context.improve_and_record(runs), each)
-        kept = max(FINALISTS, math.ceil(len(ranked) / CUT))
-        leaders = contenders(ranked[:kept], MARGIN / (1 + done), context.steering.scarce)
-        entrants = [individual.last or individual for individual in leaders]
-    return ranked + behind
+    if len(entrants) == 1:
+        return [first]
+
+    def improve(plans: list[Individual], iterations: float, _: int) -> list[Individual]:
+        runs = [first_run(context, plan, iterations) for plan in plans]
+        return _ranked(context, context.improve_and_record(runs), iterations)
+
+    def promote(leaders: list[Individual], done: int) -> list[Individual]:
+        close = contenders(leaders, MARGIN / (1 + done), context.steering.scarce)
+        return [plan.last or plan for plan in close] if len(close) > 1 else []
+
+    return successive_halving(
+        budget,
+        entrants,
+        improve,
+        promote,
+        share=SHARE,
+        first_round=FIRST_ROUND * sites,
+        finalists=FINALISTS,
+    ) or [first]
 
 
 def contenders(ranked: list[Individual], margin: float, scarce: bool = False) -> list[Individual]:
@@ -77,5 +81,5 @@ def _ranked(context: SearchContext, plans: list[Individual], iterations: float) 
         *earlier, objective, cost = individual.penalised.values
         doubt = weight * min(context.estimated_gap(individual.opened), 0.02)
         individual.penalised.values = (*earlier, objective + abs(objective) * doubt, cost)
-    context.log(plans)
+    context.history.record(plans)
     return list(tools.selBest(plans, len(plans), fit_attr="penalised"))

@@ -22,12 +22,12 @@ def settling(context: SearchContext) -> int:
 
 
 def initial_population(
-    context: SearchContext, ranked: list[Individual], most: int, share: float
+    context: SearchContext, ranked: list[Individual], most: int, share: float, least: int = 1
 ) -> list[Individual]:
     """Anneal as many founders from hot as a share of the remaining budget can settle."""
     problem, budget, rng = context.problem, context.budget, context.rng
     effort, width = share * budget.left(), budget.width if budget.by_clock else 1
-    count = int(np.clip(width * (effort // (settling(context) * width)), width, most))
+    count = int(np.clip(width * (effort // (settling(context) * width)), max(width, least), most))
     iterations = min(effort / count, 20 * settling(context))
     settings = context.steering.steady(context.objective, context.best)
     if budget.by_clock and count == width and share > 0.5:
@@ -47,7 +47,7 @@ def initial_population(
         manner = {"first_kind": int(kind), "lenient": number % 3 < 2}
         runs.append(context.params(initial, iterations, FROM_HOT, **manner, **settings))
     founders = context.improve_and_record(runs)
-    context.log(founders)
+    context.history.record(founders)
     return founders
 
 

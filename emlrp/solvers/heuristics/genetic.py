@@ -5,7 +5,8 @@ from collections.abc import Callable
 from deap import algorithms, base, tools
 
 from emlrp.program.program import Floats
-from emlrp.solvers.heuristics.quest import Member, Quest, seeded_random
+from emlrp.solvers.heuristics.quest import Member, Quest
+from emlrp.solvers.run import seeded_random
 
 RESTART_AFTER = 30  # generations in which the population's best stood still
 

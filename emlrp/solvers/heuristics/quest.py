@@ -1,10 +1,7 @@
 """What the genetic algorithm and the swarm share: the function, the best so far, when to stop."""
 
 import math
-import random
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -108,18 +105,3 @@ class Quest:
 
     def _in_unit_box(self, x: Floats) -> Floats:
         return np.clip((x - self._corner) / np.where(self._sides, self._sides, 1.0), 0, 1)
-
-
-_RANDOM_IN_USE = threading.RLock()
-
-
-@contextmanager
-def seeded_random(seed: int) -> Iterator[None]:
-    """DEAP draws from the global `random`, which the caller gets back as it was."""
-    with _RANDOM_IN_USE:
-        state = random.getstate()
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(state)
