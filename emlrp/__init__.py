@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from emlrp.checker import check as check
     from emlrp.errors import EmlrpError as EmlrpError
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from emlrp.learn import forecast as forecast
     from emlrp.learn import score_sites as score_sites
     from emlrp.model import Model as Model
+    from emlrp.model.model import check as check
     from emlrp.objective import Objective as Objective
     from emlrp.plan import Plan as Plan
     from emlrp.plan import Route as Route
@@ -70,7 +70,7 @@ _HOMES = {
     **dict.fromkeys(("Expected", "CVaR", "Worst", "Regret"), "uncertainty"),
     "bundled_cases": "io",
     "copy_case": "io",
-    "check": "checker",
+    "check": "model.model",
     "compare": "studies.compare",
     "pareto": "studies.pareto",
     "sweep": "studies.sweep",

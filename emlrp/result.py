@@ -1,23 +1,20 @@
 """What a solve returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker import BaseVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
-from emlrp.constraint import Constraint
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.instance.rows import unknown
-from emlrp.objective import Objective
-from emlrp.plan import Plan, Route, Unmet
-from emlrp.uncertainty import Uncertainty
+from emlrp.plan import Route, Unmet
 from emlrp.wording import number, plain
 
 if TYPE_CHECKING:
+    import typing_extensions
     from deap.tools import Logbook
     from matplotlib.axes import Axes
     from pandas import DataFrame
@@ -25,10 +22,18 @@ if TYPE_CHECKING:
     from emlrp.program import Program
     from emlrp.replanning.changes import Change
 
+    V = typing_extensions.TypeVar("V", bound=BaseVerdict, default=Verdict, covariant=True)
+else:
+    V = TypeVar("V")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
-    """A checked plan, or a program's checked values, with what is proved about it."""
+class Result(Generic[V]):
+    """A checked plan, or a program's checked values, with what is proved about it.
+
+    Every model gives this class. A total that a model lacks, or that needs a plan when there is
+    none, is None. The totals that are particular to a model are in `verdict`.
+    """
 
     solver: str
     status: str  # optimal, feasible, infeasible or unknown
@@ -37,7 +42,8 @@ class Result:
     objective: float | None = None
     bound: float | None = None
     instance: Instance | None = None
-    verdict: Verdict | None = None
+    family: str = "routing"  # the name of the model
+    verdict: V | None = None
     program: "Program | None" = None
     values: Floats | None = None
     options: dict[str, Any] = field(default_factory=dict)
@@ -47,8 +53,12 @@ class Result:
     advice: tuple[Advice, ...] | None = None  # if remedies were tried; see `would_help`
 
     @staticmethod
-    def of(verdict: Verdict) -> "Result":
-        """A plan that passes the check, whoever made it, ready to be saved or drawn."""
+    def of(verdict: BaseVerdict) -> "Result[Any]":
+        """Return the result for any checked plan, so that it can be saved or drawn.
+
+        Raises:
+            InputError: The plan breaks a rule. It lists each violation.
+        """
         if not verdict.ok:
             raise InputError(*map(str, verdict.violations))
         return Result(
@@ -58,11 +68,10 @@ class Result:
             seconds=0.0,
             objective=verdict.objective,
             instance=verdict.instance,
+            family=verdict.family,
             verdict=verdict,
-            options=case_options(
-                verdict.instance, verdict.goal, verdict.constraints.all, verdict.uncertainty
-            ),
-            notes=verdict.instance.notes,
+            options=dict(verdict.options),
+            notes=verdict.notes,
         )
 
     @property
@@ -76,14 +85,14 @@ class Result:
         return self.stats.get("logbook")
 
     @property
-    def checked(self) -> Verdict:
-        """The verdict, for what cannot be done without a plan."""
+    def checked(self) -> V:
+        """The verdict. Raises `InputError` if there is no plan."""
         if self.verdict is None:
             raise InputError(f"this result holds no plan: its status is {self.status}")
         return self.verdict
 
     @property
-    def plan(self) -> Plan | None:
+    def plan(self) -> Any:
         return self.verdict.plan if self.verdict is not None else None
 
     @property
@@ -92,26 +101,26 @@ class Result:
 
     @property
     def total_arrival(self) -> float | None:
-        return self.verdict.total_arrival if self.verdict is not None else None
+        return getattr(self.verdict, "total_arrival", None)
 
     @property
     def latest(self) -> float | None:
-        return self.verdict.latest if self.verdict is not None else None
+        return getattr(self.verdict, "latest", None)
 
     @property
     def deprivation(self) -> float | None:
         """The weighted mean loss over all needs: 0 if all are met, and 1 if none is."""
-        return self.verdict.deprivation if self.verdict is not None else None
+        return getattr(self.verdict, "deprivation", None)
 
     @property
     def sites_with_nothing(self) -> float | None:
         """The number of sites that need something and get nothing."""
-        return self.verdict.sites_with_nothing if self.verdict is not None else None
+        return getattr(self.verdict, "sites_with_nothing", None)
 
     @property
     def people_with_nothing(self) -> float | None:
         """The people at sites that get nothing, or None if the sites have no `people`."""
-        return self.verdict.people_with_nothing if self.verdict is not None else None
+        return getattr(self.verdict, "people_with_nothing", None)
 
     @property
     def open(self) -> tuple[str, ...]:
@@ -119,16 +128,16 @@ class Result:
 
     @property
     def routes(self) -> tuple[Route, ...]:
-        return self.plan.routes if self.plan else ()
+        return getattr(self.plan, "routes", ())
 
     @property
     def unmet(self) -> tuple[Unmet, ...]:
-        return self.plan.unmet if self.plan else ()
+        return getattr(self.verdict, "unmet", ())
 
     @property
     def would_help(self) -> tuple[Advice, ...]:
         """Remedies for the shortage, best first. Only those that were tried have a `share`."""
-        if self.verdict is None or isinstance(self.verdict, ScenarioVerdict):
+        if not isinstance(self.verdict, Verdict) or isinstance(self.verdict, ScenarioVerdict):
             return ()
         return self.verdict.shortage.remedies() if self.advice is None else self.advice
 
@@ -137,7 +146,7 @@ class Result:
         """What the plan's last replan changed."""
         from emlrp.report.replanned import changes_of
 
-        return changes_of(self.verdict.ledger) if self.verdict is not None else ()
+        return changes_of(self.verdict.ledger) if isinstance(self.verdict, Verdict) else ()
 
     @property
     def scenarios(self) -> dict[str, "Result"]:
@@ -146,7 +155,11 @@ class Result:
         return {name: self.in_scenario(name) for name in ids}
 
     def in_scenario(self, scenario: str | None = None) -> "Result":
-        """One scenario's routes and totals, by default the likeliest's, as a plan of its own."""
+        """Return one scenario's routes and totals, by default the likeliest's, as a result.
+
+        Raises:
+            InputError: The result is not of a routing case with that scenario.
+        """
         verdict = self.checked
         if not isinstance(verdict, ScenarioVerdict):
             raise InputError(f"the plan for {self.name} has no scenarios")
@@ -175,7 +188,7 @@ class Result:
         pairs = zip(self.program.variable_names(), self.values)
         return {name: plain(value) for name, value in pairs if value}
 
-    def save(self, path: str | Path, **options: Any) -> None:
+    def save(self: "Result[Any]", path: str | Path, **options: Any) -> None:
         """Write the format that the name asks for: whole, or not at all.
 
         It ends in .json, .html, .xlsx, .csv, .geojson, .gpx, .kml, .txt, .png, .svg or .pdf.
@@ -184,51 +197,41 @@ class Result:
 
         save(self, path, **options)
 
-    def to_dict(self) -> dict[str, Any]:
-        from emlrp.report.record import result_record
+    def to_dict(self: "Result[Any]") -> dict[str, Any]:
+        """Return the record that a .json file holds."""
+        from emlrp.report.outputs import result_record
 
         return result_record(self)
 
     def to_json(self) -> str:
+        """Return the text of a .json file."""
         from emlrp.report.record import dumps
 
         return dumps(self.to_dict())
 
     def frames(self) -> dict[str, "DataFrame"]:
-        """`stops`, `trips`, `depots` and `shortages`."""
-        from emlrp.report.tables import frames
+        """Return the plan's tables by name. Raises `InputError` if there is no plan."""
+        from emlrp.report.outputs import frames
 
         return frames(self.checked)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the plan's map with Matplotlib."""
-        from emlrp.report.maps.figure import plot
+        """Draw the plan's map on `ax` or a new figure. Raises `InputError` without coordinates."""
+        from emlrp.report.outputs import plot
 
         shown = self.in_scenario() if isinstance(self.verdict, ScenarioVerdict) else self
         return plot(shown.checked, ax)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self: "Result[Any]") -> str:
         from emlrp.report.brief import notebook_view
 
         return str(notebook_view(self))
 
-    def __str__(self) -> str:
-        from emlrp.report.summary import result_summary
+    def __str__(self: "Result[Any]") -> str:
+        from emlrp.report.outputs import result_summary
 
         return result_summary(self)
 
     def __repr__(self) -> str:
         figure = "" if self.objective is None else f", objective {number(self.objective)}"
         return f"<Result of {self.solver} on {self.name}: {self.status}{figure}>"
-
-
-def case_options(
-    instance: Instance,
-    objective: Objective,
-    constraints: Sequence[Constraint],
-    attitude: Uncertainty,
-) -> dict[str, Any]:
-    """What a saved plan needs beside its case to be priced in the same way again."""
-    names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
-    uncertainty = {"uncertainty": str(attitude)} if attitude else {}
-    return {"objective": str(objective), **uncertainty, **instance.limits, **names}

@@ -1,8 +1,9 @@
 """Checks and prices any plan. It shares no logic with any solver."""
 
+from emlrp.checker.base import BaseVerdict
 from emlrp.checker.checking import check
 from emlrp.checker.ledger import Violation
 from emlrp.checker.scenarios import ScenarioVerdict
 from emlrp.checker.verdict import Verdict
 
-__all__ = ["ScenarioVerdict", "Verdict", "Violation", "check"]
+__all__ = ["BaseVerdict", "ScenarioVerdict", "Verdict", "Violation", "check"]

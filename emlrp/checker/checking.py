@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol, cast
+from typing import Protocol
 
 from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
@@ -44,12 +44,6 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
     """
     if not (isinstance(case, Instance) or hasattr(case, "instance")):
         raise InputError(f"check takes an Instance or a Model first, not {type(case).__name__}")
-    if isinstance(case, Instance) and case.family != "routing":
-        from emlrp.families import family_class
-
-        return cast(Verdict, family_class(case.family).of(case).check(plan))
-    if own_check := getattr(case, "check", None):  # a model of another family
-        return own_check(plan)
     plan = plan.checked.plan if hasattr(plan, "checked") else plan
     if not isinstance(plan, Plan):
         raise InputError(

@@ -1,27 +1,33 @@
 """What a plan costs and what it breaks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from emlrp.checker.base import BaseVerdict
 from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.trips import leg_paths
 from emlrp.checker.shortage import Shortage
+from emlrp.constraint import Constraint
 from emlrp.instance import Instance
 from emlrp.instance.parts import HOME, Bools, Floats
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Standing, Stop, Unmet
 from emlrp.uncertainty import Uncertainty
-from emlrp.wording import counted, number, plain
+from emlrp.wording import plain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict:
-    """True when the plan breaks no rule. Each figure is worked out when first asked for."""
+class Verdict(BaseVerdict):
+    """The verdict on a location-routing plan. Each figure is computed when first asked for."""
+
+    family = "routing"
 
     ledger: Ledger
     goal: Objective
@@ -31,15 +37,20 @@ class Verdict:
     holding: float = 0.0  # the cost of stock that was placed before a scenario was known
 
     @property
-    def ok(self) -> bool:
-        return not self.violations
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    @property
     def instance(self) -> Instance:
         return self.ledger.instance
+
+    @property
+    def opened(self) -> Bools:
+        return self.ledger.open
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return case_options(self.instance, self.goal, self.constraints.all, self.uncertainty)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.instance.notes
 
     @cached_property
     def priced(self) -> Bools:
@@ -157,10 +168,17 @@ class Verdict:
         routes = tuple(_route(self.instance, trip) for trip in trips)
         return Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
 
-    def __repr__(self) -> str:
-        state = "ok" if self.ok else counted(len(self.violations), "violation")
-        lines = "".join(f"\n  {violation}" for violation in self.violations[:20])
-        return f"<Verdict: {state}, {self.goal} {number(self.objective)}{lines}>"
+
+def case_options(
+    instance: Instance,
+    objective: Objective,
+    constraints: Sequence[Constraint],
+    attitude: Uncertainty,
+) -> dict[str, Any]:
+    """Return what a saved plan needs beside its case to be checked in the same way again."""
+    names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
+    uncertainty = {"uncertainty": str(attitude)} if attitude else {}
+    return {"objective": str(objective), **uncertainty, **instance.limits, **names}
 
 
 def _route(instance: Instance, trip: Trip) -> Route:

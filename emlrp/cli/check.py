@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from emlrp.cli import options, terminal
-from emlrp.cli.check_family import check_family
 from emlrp.cli.outputs import check_outputs, write_outputs
 from emlrp.errors import Refused
 from emlrp.wording import exact, listed
@@ -38,11 +37,10 @@ def command(
     The objective and limits saved with the plan apply unless given here. --out writes a plan that
     passes, with its times worked out anew.
     """
-    from emlrp.checker import check
-    from emlrp.families.base.saved import saved_family
     from emlrp.io import read
-    from emlrp.report import differences, record, summary
-    from emlrp.report.reading import read_saved
+    from emlrp.model.model import model_class
+    from emlrp.report import differences, outputs, record, summary
+    from emlrp.report.reading import Saved, read_saved
     from emlrp.result import Result
 
     instance = read(case)
@@ -53,37 +51,49 @@ def command(
     }
     given |= {"max_depots": max_depots, "rules": rules, "scenario": scenario}
     chosen = {key: value for key, value in given.items() if value is not None}
-    if (family := saved_family(plan) or instance.family) != "routing":
+    if (family := _saved_family(plan) or instance.family) != "routing":
         if against:
             raise Refused(f"--against compares routes, and this is a plan of {family}")
-        return check_family(family, instance, plan, chosen, out or [], as_json)
-    saved, rival = read_saved(plan, instance), read_saved(against, instance) if against else None
-    model = options.model_of(
-        instance, **((rival.options if rival else {}) | saved.options | chosen)
-    )
-    check_outputs(out or [], [case, plan, against or plan], model.instance)
-    verdict = check(model, options.narrowed(saved.plan, scenario))
+        model = model_class(family).for_saved_plan(instance, plan, chosen)
+        saved, rival = Saved(model.read_plan(plan)), None
+    else:
+        saved = read_saved(plan, instance)
+        rival = read_saved(against, instance) if against else None
+        stated = (rival.options if rival else {}) | saved.options
+        model = options.model_of(instance, **(stated | chosen))
+    check_outputs(out or [], [case, plan, against or plan], model.instance, model.family)
+    verdict = model.check(options.narrowed(saved.plan, scenario))
     reference = options.narrowed(rival.plan, scenario) if rival else saved.original
     if reference and verdict.plan.scenarios:
         raise Refused("--against compares the routes of one scenario: add --scenario ID")
-    other = check(model, reference) if reference else None
+    other = model.check(reference) if reference else None
     notes = (
         *_notes(saved, None if chosen or other is not None else verdict),
-        *model.instance.notes,
+        *verdict.notes,
     )
     if as_json:
         extra = {"against": differences.record(verdict, other)} if other is not None else {}
-        print(record.dumps(record.verdict_record(verdict) | extra | {"notes": notes}, True))
+        print(record.dumps(outputs.verdict_record(verdict) | extra | {"notes": notes}, True))
     else:
         name = against.name if against else "The original"
         comparison = differences.blocks(verdict, other, name) if other is not None else []
-        blocks = [[summary.verdict_summary(verdict)], *comparison, summary.note_lines(notes)]
+        blocks = [[outputs.verdict_summary(verdict)], *comparison, summary.note_lines(notes)]
         print(summary.joined(blocks))
     if not verdict.ok:
         for path in out or []:
             terminal.tell(f"Did not write {path}: the plan fails the check.")
         raise typer.Exit(terminal.NO_PLAN)
     write_outputs(Result.of(verdict), out or [])
+
+
+def _saved_family(path: Path) -> str | None:
+    """Return the model that a saved result names, if it is not routing."""
+    from emlrp.io.text import parse_json, read_text
+    from emlrp.model.model import MODELS
+
+    record = parse_json(path, read_text(path)) if path.suffix.lower() == ".json" else None
+    named = record.get("model") if isinstance(record, dict) else None
+    return named if isinstance(named, str) and named in MODELS else None
 
 
 def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:

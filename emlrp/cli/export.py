@@ -30,7 +30,7 @@ def command(
         case, families=True, objective=objective, uncertainty=uncertainty, **limits
     )
     check_target(out, (".mps", ".lp"), model.instance.sources)
-    program = model.program(formulation) if model.instance.family == "routing" else model.program()
+    program = model.program(formulation)
     program.save(out)
     rows, variables = program.matrix.shape
     print(f"Wrote {out}: {counted(variables, 'variable')}, {counted(rows, 'row')}")

@@ -13,13 +13,18 @@ if TYPE_CHECKING:
 
 
 def check_outputs(
-    paths: Sequence[Path], inputs: Iterable[Path], instance: "Instance | None"
+    paths: Sequence[Path],
+    inputs: Iterable[Path],
+    instance: "Instance | None",
+    family: str = "routing",
 ) -> None:
     from emlrp.report import formats
 
     protected = [*inputs, *(instance.sources if instance else ())]
     for path in paths:
-        formats.check_target(path, formats.WRITERS if instance else [".json"], protected)
+        formats.check_target(
+            path, formats.suffixes_for(family) if instance else [".json"], protected
+        )
         if instance:
             formats.check_suits(path, instance)
 

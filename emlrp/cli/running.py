@@ -9,7 +9,6 @@ from typing import Any
 
 import typer
 
-import emlrp
 from emlrp.cli import options, terminal
 from emlrp.cli.outputs import check_outputs, write_outputs
 from emlrp.cli.progress import progress_display
@@ -39,11 +38,15 @@ def solve_and_report(
     registry.create(preset.solver, **(preset.parameters | values))  # fail before a long read
     problem, out = read(), out or []
     instance = getattr(problem, "instance", None)
-    check_outputs(out, [case, Path(solver), *([start] if start else [])], instance)
+    check_outputs(
+        out,
+        [case, Path(solver), *([start] if start else [])],
+        instance,
+        getattr(problem, "family", ""),
+    )
     if start and not instance:
         raise InputError(f"--start takes a plan for a case, and {case} is a bare program")
-    read_plan = getattr(problem, "read_plan", lambda path: emlrp.read_plan(path, instance))
-    first = read_plan(start) if start else None
+    first = problem.read_plan(start) if start else None
     writing = (
         formats.seconds_to_write(out, len(instance.sites) * max(1, len(instance.scenarios)))
         if instance

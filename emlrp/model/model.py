@@ -3,11 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
+from emlrp import checker
+from emlrp.checker.verdict import case_options
 from emlrp.constraint import Constraint
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
+from emlrp.instance.digest import digest
 from emlrp.instance.planning import planning
 from emlrp.model.linear import Decisions
 from emlrp.objective import Objective
@@ -18,25 +23,35 @@ if TYPE_CHECKING:
     from emlrp.program import Program
     from emlrp.result import Result
 
+# The other families' subclasses. Like a solver, each is loaded when it is first asked for.
+MODELS = {
+    "coverage": "emlrp.families.coverage:Coverage",
+    "layout": "emlrp.families.layout:Layout",
+    "echelons": "emlrp.families.echelons:TwoEchelon",
+}
+
 
 class Model:
-    """An instance, what to minimise, and the user's own constraints."""
+    """A case, what to minimise, and the user's own constraints.
 
-    def __new__(
-        cls,
-        instance: Any = None,
-        objective: Any = "cost",
-        uncertainty: Spec = None,
-        *_: Any,
-        **__: Any,
-    ) -> Any:
-        """A case of coverage, stock layout or two echelons gives that family's model instead."""
-        if getattr(instance, "family", "routing") == "routing":
-            return super().__new__(cls)
-        from emlrp.families import family_class
+    For a case of another family, this makes the subclass that `MODELS` names.
 
-        chosen = None if objective == "cost" else objective
-        return family_class(instance.family).of(instance, chosen, uncertainty)
+    Args:
+        instance: The case.
+        objective: `cost`, `arrival`, `latest` or a weighted sum of them.
+        uncertainty: The attitude to uncertain demand and to scenarios.
+        formulation: `routes` or `arcs`. By default it is chosen by size.
+
+    Raises:
+        InputError: The objective or the attitude is invalid.
+    """
+
+    family: ClassVar[str] = "routing"  # as the setting `model` names it
+    maximise = False
+
+    def __new__(cls, instance: Any = None, *_: Any, **__: Any) -> "Model":
+        family = getattr(instance, "family", cls.family) if cls is Model else cls.family
+        return object.__new__(cls if family == cls.family else model_class(family))
 
     def __init__(
         self,
@@ -112,11 +127,32 @@ class Model:
             return extensive_form(self, formulation).program
         return self.formulate(formulation).program
 
-    def solve(self, solver: str = "auto", **options: Any) -> "Result":
+    def solve(self, solver: Any = "auto", **options: Any) -> "Result":
         """Solve by a method or preset. `emlrp.solvers.solve` describes the options."""
         from emlrp.solvers import solve
 
         return solve(self, solver, **options)
+
+    def check(self, plan: Any) -> Any:
+        """Return the verdict on a plan or a result. Raises `InputError` if it is neither."""
+        return checker.check(self, plan)
+
+    def read_plan(self, path: str | Path) -> Any:
+        """Return the plan in a saved file. Raises `InputError` if it cannot be read."""
+        from emlrp.report.reading import read_plan
+
+        return read_plan(path, self.instance)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What a saved plan needs beside its case to be checked in the same way again."""
+        return case_options(self.instance, self.objective, self.constraints, self.uncertainty)
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the case and of every choice that bears on a plan."""
+        choices = [v for v in vars(self).values() if not isinstance(v, Decisions | Instance)]
+        return digest(self.instance.fingerprint, repr(choices))
 
     def _spell(self, constraint: Constraint) -> str:
         terms = [
@@ -129,3 +165,46 @@ class Model:
             return f"{text} >= {constraint.lower + 0:g}"
         sign = "==" if constraint.lower == constraint.upper else "<="
         return f"{text} {sign} {constraint.upper + 0:g}"
+
+
+def model_class(family: str) -> Any:
+    """Return the class of a family's model."""
+    return Model if family == Model.family else resolve_name(MODELS[family])
+
+
+def is_routing(problem: object) -> TypeGuard[Model]:
+    """Return whether something is a model of location-routing."""
+    return isinstance(problem, Model) and problem.family == Model.family
+
+
+def routing_model(case: Model | Instance, purpose: str) -> Model:
+    """Return the model of a case for a purpose, such as a study, that needs routes.
+
+    Raises:
+        InputError: The case is neither an instance nor a model.
+        Refused: It is of another family.
+    """
+    if not isinstance(case, Model | Instance):
+        raise InputError(f"the case must be an Instance or a Model, not {type(case).__name__}")
+    if case.family != Model.family:
+        raise Refused(f"{purpose} is for location-routing, not for {case.family}")
+    return Model(case) if isinstance(case, Instance) else case
+
+
+def check(case: Model | Instance, plan: Any) -> Any:
+    """Check a plan against a case, and compute its totals anew from its decisions.
+
+    Args:
+        case: An instance, or a model, which adds its objective, attitude and constraints. With
+            an instance, a routing plan's own attitude to uncertainty applies.
+        plan: A plan of the case's family, or a result.
+
+    Returns:
+        The verdict, which is true if the plan breaks no rule.
+
+    Raises:
+        InputError: An argument is of the wrong type.
+    """
+    if isinstance(case, Instance) and case.family != Model.family:
+        case = Model(case)
+    return case.check(plan) if isinstance(case, Model) else checker.check(case, plan)

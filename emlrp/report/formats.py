@@ -16,17 +16,18 @@ from emlrp.wording import listed
 
 # Each writer takes a result and a path.
 WRITERS = {
-    ".json": "emlrp.report.record:write",
+    ".json": "emlrp.report.outputs:write_json",
     ".html": "emlrp.report.brief:write",
-    ".xlsx": "emlrp.report.workbook:write",
-    ".csv": "emlrp.report.tables:write_csv",
-    ".geojson": "emlrp.report.geojson:write",
+    ".xlsx": "emlrp.report.outputs:write_workbook",
+    ".csv": "emlrp.report.outputs:write_csv",
+    ".geojson": "emlrp.report.outputs:write_geojson",
     ".gpx": "emlrp.report.tracks:write_gpx",
     ".kml": "emlrp.report.tracks:write_kml",
     ".txt": "emlrp.report.directions:write",
     **dict.fromkeys((".png", ".svg", ".pdf"), "emlrp.report.maps.figure:write"),
 }
 _MAPS = (".geojson", ".gpx", ".kml", ".txt", ".png", ".svg", ".pdf")
+_NEED_ROUTING = (".gpx", ".kml", ".txt")
 NEED_NO_PLAN = (".json", ".html")
 _SECONDS = {  # to load a writer, and for each site
     **dict.fromkeys((".json", ".csv", ".geojson"), (0.0, 3e-5)),
@@ -37,9 +38,16 @@ _SECONDS = {  # to load a writer, and for each site
 }
 
 
+def suffixes_for(family: str) -> list[str]:
+    """Return the endings of the files that a model's result can be saved to."""
+    return [suffix for suffix in WRITERS if family == "routing" or suffix not in _NEED_ROUTING]
+
+
 def save(result: Result, path: str | Path, **options: Any) -> None:
     path = Path(path)
-    check_target(path, WRITERS, result.instance.sources if result.instance else ())
+    check_target(
+        path, suffixes_for(result.family), result.instance.sources if result.instance else ()
+    )
     suffix = path.suffix.lower()
     if result.program is not None and suffix != ".json":
         raise InputError(f"{path}: a program's solution is saved as .json")

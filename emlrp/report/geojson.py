@@ -18,10 +18,9 @@ Feature = dict[str, Any]
 _FLAT = "Coordinates are the case's own x and y, not longitude and latitude."
 
 
-def write(result: Result, path: Path) -> None:
-    verdict = result.checked
-    features = [*_depots(verdict), *_sites(verdict), *_trips(verdict), *_closed_roads(verdict)]
-    write_features(result, features, path)
+def plan_features(verdict: Verdict) -> list[Feature]:
+    """Return the features of a routing plan."""
+    return [*_depots(verdict), *_sites(verdict), *_trips(verdict), *_closed_roads(verdict)]
 
 
 def write_features(result: Result, features: list[Feature], path: Path) -> None:

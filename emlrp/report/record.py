@@ -1,9 +1,8 @@
-"""A result as JSON."""
+"""A routing plan as JSON values, and the spelling of JSON files."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,40 +12,9 @@ from emlrp.checker.shortage import Advice
 from emlrp.instance import schema
 from emlrp.plan import OBJECTIVE, Response, Route
 from emlrp.report.replanned import replan_record
-from emlrp.result import Result
 from emlrp.uncertainty import Regret
 
 FORMAT = schema.FORMAT
-
-
-def write(result: Result, path: Path) -> None:
-    path.write_text(dumps(result_record(result)) + "\n", encoding="utf-8")
-
-
-def result_record(result: Result) -> dict[str, Any]:
-    head = {
-        "format": FORMAT,
-        "solver": result.solver,
-        "status": result.status,
-        "stopped_by": result.stopped_by,
-        "seconds": round(result.seconds, 3),
-        "objective": result.objective,
-        "bound": result.bound,
-    }
-    answer: dict[str, Any]
-    if result.program is not None:
-        answer = {"program": result.program.name, "values": result.named_values}
-    else:
-        answer = {"case": result.name, **plan_record(result.verdict, result.would_help)}
-    tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
-    tail["stats"] = {name: value for name, value in result.stats.items() if name != "logbook"}
-    return jsonable(head) | answer | jsonable(tail)
-
-
-def verdict_record(verdict: Verdict) -> dict[str, Any]:
-    violations = [violation._asdict() for violation in verdict.violations]
-    head = {"format": FORMAT, "ok": verdict.ok, "violations": violations}
-    return jsonable(head | {"objective": verdict.objective} | plan_record(verdict))
 
 
 def plan_record(verdict: Verdict | None, advice: Sequence[Advice] | None = None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Results and verdicts as plain text. Its length does not grow with the case."""
+"""A routing plan as plain text, and the layout of text. Its length does not grow with the case."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -24,36 +24,6 @@ MOST_VIOLATIONS = 100
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def result_summary(result: Result) -> str:
-    blocks = [[f"{result.name}: {headline.status_line(result)}"]]
-    if result.verdict is not None:
-        blocks += [
-            *_replan_blocks(result.verdict),
-            *_plan_blocks(result.verdict, result.would_help),
-        ]
-    elif result.named_values is not None and result.objective is not None:
-        values = [(name, f"{value:.12g}") for name, value in result.named_values.items()]
-        blocks += [[f"Objective  {result.objective:.12g}"], table(("Variable", "Value"), values)]
-    notes, assumed = result.notes, result.instance.notes if result.instance else ()
-    if result.objective is None:  # the reason is the main news
-        blocks.append([note for note in notes if note not in assumed])
-        notes = assumed
-    blocks.append(note_lines(notes))
-    blocks.append([*_total_arrival(result.verdict), *effort(result)])
-    return joined(blocks)
-
-
-def verdict_summary(verdict: Verdict) -> str:
-    broken = [f"  {violation}" for violation in verdict.violations]
-    state = f"fails the check, with {counted(len(broken), 'violation')}" if broken else "is valid"
-    first = [f"{verdict.instance.name}: the plan {state}", *_cut(broken, MOST_VIOLATIONS)]
-    return joined([first, *_plan_blocks(verdict, None), _total_arrival(verdict)])
-
-
-def _total_arrival(verdict: Verdict | None) -> list[str]:
-    return [] if verdict is None else [f"Total arrival: {number(verdict.total_arrival)} min"]
-
-
 def note_lines(notes: Sequence[str]) -> list[str]:
     return ["Notes", *(indent(note, "  ") for note in notes)] if notes else []
 
@@ -64,7 +34,7 @@ def joined(blocks: Iterable[list[str]]) -> str:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], most: int = MOST_ROWS) -> list[str]:
-    return _cut(aligned([header, *rows[: most + 1]]), most + 1, len(rows) + 1) if rows else []
+    return shortened(aligned([header, *rows[: most + 1]]), most + 1, len(rows) + 1) if rows else []
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -77,9 +47,14 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _cut(lines: list[str], most: int, total: int | None = None) -> list[str]:
+def shortened(lines: list[str], most: int, total: int | None = None) -> list[str]:
     hidden = (total or len(lines)) - most
     return lines if hidden <= 1 else [*lines[:most], f"... and {hidden:,} more"]
+
+
+def plan_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[str]]:
+    """Return a routing plan's paragraphs. A result, which has `advice`, first lists any changes."""
+    return [*([] if advice is None else _replan_blocks(verdict)), *_day_blocks(verdict, advice)]
 
 
 def _replan_blocks(verdict: Verdict) -> list[list[str]]:
@@ -89,14 +64,14 @@ def _replan_blocks(verdict: Verdict) -> list[list[str]]:
     changes = [f"  {name}: {text}" for _, name, text in rows]
     most = min(MOST_CHANGES, MOST_ROWS + sum(kind != "site" for kind, _, _ in rows))
     return [
-        _cut(replanned.event_lines(verdict), MOST_ROWS),
-        ["What changes", *_cut(changes, most)] if changes else [replanned.NO_CHANGE],
+        shortened(replanned.event_lines(verdict), MOST_ROWS),
+        ["What changes", *shortened(changes, most)] if changes else [replanned.NO_CHANGE],
         *replanned.order_lines(verdict, MOST_ORDER_LINES),
         ["The whole day"],
     ]
 
 
-def _plan_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[str]]:
+def _day_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[str]]:
     if isinstance(verdict, ScenarioVerdict):
         return _scenario_blocks(verdict)
     facts = headline.facts(verdict)
@@ -184,7 +159,9 @@ def _shortage(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[st
         return []
     lines = ["Who goes short, and why"]
     for reason, sites in headline.shortage_by_reason(verdict).items():
-        names = _cut([headline.lacking(verdict, unmet) for unmet in sites.values()], MOST_SHORT)
+        names = shortened(
+            [headline.lacking(verdict, unmet) for unmet in sites.values()], MOST_SHORT
+        )
         lines += [f"  {counted(len(sites), 'site')}, {reason}", *(f"    {x}" for x in names)]
     advice = verdict.shortage.remedies() if advice is None else advice
     remedies = [f"  {line}" for line in headline.remedies(advice[:MOST_REMEDIES])]

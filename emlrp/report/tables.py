@@ -5,25 +5,20 @@ import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Ledger, Trip, exceeds
-from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.calendar import Calendar
 from emlrp.instance.parts import HOME
 from emlrp.plan import OBJECTIVE
 from emlrp.report import people
 from emlrp.report.stop_columns import TIMES, item_headers
-from emlrp.result import Result
 from emlrp.uncertainty import Regret
 from emlrp.wording import plain
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class Table(NamedTuple):
@@ -186,26 +181,13 @@ TABLES: dict[str, Callable[[Verdict], Table]] = {
 }
 
 
-def _makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
+def makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
+    """Return, by name, a function that makes each of a plan's tables."""
     tables = TABLES | ({"districts": districts} if any(verdict.instance.sites.district) else {})
     if not isinstance(verdict, ScenarioVerdict):
         return {name: partial(make, verdict) for name, make in tables.items()}
     own = {"scenarios": partial(overview, verdict), "stock": partial(stock, verdict)}
     return {**{name: partial(stacked, make, verdict) for name, make in tables.items()}, **own}
-
-
-def frames(verdict: Verdict) -> dict[str, "DataFrame"]:
-    from pandas import DataFrame
-
-    made = {name: make() for name, make in _makers(verdict).items()}
-    return {name: DataFrame(table.rows, columns=table.header) for name, table in made.items()}
-
-
-def write_csv(result: Result, path: Path, table: str = "stops") -> None:
-    makers = _makers(result.checked)
-    if table not in makers:
-        raise InputError(f"there is no table {table!r}. Choose from {', '.join(makers)}")
-    write_table(in_clock_times(makers[table](), result.checked.instance.calendar), path)
 
 
 def write_table(table: Table, path: Path) -> None:

@@ -1,6 +1,6 @@
-"""What a solver is. Its parameters are the fields of a frozen dataclass."""
+"""What a solver is, and what a problem is. A solver's parameters are its dataclass fields."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, runtime_checkable
 
@@ -46,7 +46,7 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOutcome(Outcome):
-    plan: Plan | None = None
+    plan: Any = None  # a `Plan`, or another family's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,16 +88,55 @@ def is_assisted(solver: ProgramSolver) -> bool:
     return getattr(solver, "assist", False) is not False
 
 
-@runtime_checkable
-class SelfSolving(Protocol):
-    """A model of another family, which applies a method to itself and checks the answer."""
+class Problem(Protocol):
+    """A model as `solve` sees it. Routing, coverage, layout and two echelons each implement this.
 
+    A class must define `check`, `apply`, `prefers_start` and `notes_on`, and inherits the rest.
+    Its plans and verdicts may be of its own types.
+    """
+
+    family: ClassVar[str]
     instance: "Instance"
-    maximise: bool
+    maximise: bool = False  # if so, the objective and the bound of an outcome are negated
+    # By a solver's class: the only parameters that it takes for this problem, and their defaults.
+    parameter_defaults: ClassVar[Mapping[type, Mapping[str, Any]]] = {}
 
     @property
-    def fingerprint(self) -> str: ...
+    def options(self) -> dict[str, Any]:
+        """What a saved plan needs beside its case to be checked in the same way again."""
 
-    def solve_by(
-        self, name: str, method: Solver, run: Run, start: Any, stated: Sequence[str]
-    ) -> "Result": ...
+    def check(self, plan: Any) -> Any:
+        """Return the verdict on a plan, sharing no logic with `apply`."""
+
+    def apply(self, solver: Solver, run: Run, start: Any) -> ModelOutcome:
+        """Run a method from a valid plan or None. Raises `Refused` if it cannot take the case."""
+
+    def prefers_start(self, start: Any, verdict: Any, proved: bool) -> bool:
+        """Return whether the start's verdict beats the solver's, which is None without a plan."""
+
+    def notes_on(self, verdict: Any) -> Iterable[str]:
+        """Return what the user should know about a result with this verdict, or with None."""
+
+    def check_start(self, plan: Any) -> Any:
+        """Return the verdict on a start. Raises `InputError` if it cannot be one."""
+        return self.check(plan)
+
+    def passes_start_to(self, solver: Solver) -> bool:
+        """Return whether `apply` gives this method the start. If not, it is only a fallback."""
+        return False
+
+    def solver_seconds(self, limit: float, reserve: float) -> float:
+        """Return the method's part of a time limit, of which the caller needs `reserve`."""
+        return max(limit - reserve, limit / 2)
+
+    def polish(self, plan: Any, verdict: Any, run: Run) -> tuple[Any, tuple[str, ...]]:
+        """Return the verdict on a plan with the same objective that is no worse, and any notes."""
+        return verdict, ()
+
+    def objective_size(self, verdict: Any) -> float:
+        """Return the size of the numbers that the objective is computed from."""
+        return abs(verdict.objective or 1.0)
+
+    def with_advice(self, result: "Result", run: Run) -> "Result":
+        """Return the result with the remedies that would reduce its shortage."""
+        return result

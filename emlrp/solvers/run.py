@@ -1,5 +1,6 @@
 """One solve's limits, and how a solver learns that it must stop."""
 
+import logging
 import math
 import random
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from emlrp import clock
 
 StoppedBy = Literal["finished", "time_limit", "iterations", "no_improvement", "interrupt"]
+_log = logging.getLogger("emlrp")
 
 
 class Progress(NamedTuple):
@@ -51,6 +53,10 @@ class Run:
         """The same run with so many seconds left, even if that passes its limit."""
         return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
 
+    def announce(self, task: str) -> None:
+        """Log that a stage begins."""
+        _log.info("%6.1f s  %s", self.elapsed(), task)
+
     def record(self, method: str, task: str, value: float | None = None) -> None:
         """Record that a method did a part of the work, for the result's `stats["stages"]`.
 
@@ -60,6 +66,9 @@ class Run:
         if stage is None:
             self.stages.append(stage := {"method": method, "task": task, "runs": 0, "value": None})
         stage["runs"] += 1
+        level = logging.INFO if stage["runs"] == 1 else logging.DEBUG
+        found = "" if value is None else f" (found {value:,.8g})"
+        _log.log(level, "%6.1f s  %s: %s%s", self.elapsed(), method, task, found)
         if value is not None:
             stage["value"] = float(value if stage["value"] is None else min(value, stage["value"]))
 

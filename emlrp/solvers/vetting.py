@@ -1,4 +1,4 @@
-"""No claim of a solver reaches the user unchecked."""
+"""Compares a solver's claims with the checker's verdict before they reach the user."""
 
 import math
 import os

@@ -10,6 +10,7 @@ from emlrp.checker import Verdict, check
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.model import Model
+from emlrp.model.model import routing_model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import registry, vetting
@@ -68,10 +69,8 @@ def pareto(
         started=clock.now() if started is None else started,
         interrupt=interrupt or Event(),
     )
-    if (family := (case if isinstance(case, Instance) else case.instance).family) != "routing":
-        raise Refused(f"pareto is for location-routing, not {family}. Layout.front is for stock.")
     objective = "arrival" if trade == "arrival" else "cost"
-    model = (Model(case) if isinstance(case, Instance) else case).like(objective=objective)
+    model = routing_model(case, "pareto").like(objective=objective)
     if len(model.instance.scenarios):
         raise Refused(
             f"A front is traced for one state of the world, and {model.instance.name} has "

@@ -8,13 +8,12 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from emlrp import clock
-from emlrp.checker import check
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import presets, registry, solve
+from emlrp.solvers.executors import Pool, pool
 from emlrp.solvers.limits import interruptible, usable_cores, valid_limits
-from emlrp.studies.executors import Pool, pool
 
 _LEAST_SECONDS = 0.05
 
@@ -82,7 +81,7 @@ class Series:
         with closing(workers.completed(_solve_task, tasks)) as completed:
             for (position, model, *_), future in completed:
                 result, plan = future.result()
-                verdict = None if plan is None else check(model, plan)
+                verdict = None if plan is None else model.check(plan)
                 results[position] = replace(result, instance=model.instance, verdict=verdict)
                 if self.interrupt.is_set():
                     break
@@ -91,7 +90,7 @@ class Series:
     def _options(self, variant: Variant, share: float) -> dict[str, Any]:
         model, start, own = variant
         seconds = max(_LEAST_SECONDS, share * (self.ends - clock.now()))
-        start = start if start and self._takes_a_start and check(model, start) else None
+        start = start if start and self._takes_a_start and model.check(start) else None
         limit = seconds if self.ends < math.inf else None
         return {**self.options, "time_limit": limit, "start": start, "advice": False, **(own or {})}
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emlrp.checker import check
-from emlrp.errors import InputError, Refused
+from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.instance.rows import unknown
 from emlrp.instance.schema import TABLES
 from emlrp.model import Model
+from emlrp.model.model import routing_model
 from emlrp.result import Result
 from emlrp.solvers import presets, registry
 from emlrp.solvers.limits import valid_limits
@@ -96,16 +97,6 @@ def sweep(
     variants = variants_of(model, name, values, solver)
     with series_on(executor, scheduler, solver, options) as series:
         return Sweep(model.case, name, solve_variants(series, name, variants))
-
-
-def routing_model(case: Model | Instance, study: str) -> Model:
-    """Return the model of a case. Raises `Refused` if it is of another family."""
-    model = Model(case) if isinstance(case, Instance) else case
-    if not hasattr(model, "instance"):
-        raise InputError(f"the case must be an Instance or a Model, not {type(case).__name__}")
-    if not isinstance(model, Model):
-        raise Refused(f"{study} is for location-routing, not for {model.instance.family}")
-    return model
 
 
 def variants_of(model: Model, name: str, values: Iterable[Any], solver: str) -> dict[Any, Variant]:

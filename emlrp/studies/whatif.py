@@ -15,6 +15,7 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.derive import relinked
 from emlrp.model import Model
+from emlrp.model.model import routing_model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers.advice import trials
@@ -23,7 +24,6 @@ from emlrp.solvers.advice.remedies import changed, with_one_more, with_shift
 from emlrp.solvers.vetting import ranks_before
 from emlrp.studies.given import model_and_plan
 from emlrp.studies.series import Series, Variant, series_on
-from emlrp.studies.sweep import routing_model
 from emlrp.wording import amount_of, number
 
 if TYPE_CHECKING:

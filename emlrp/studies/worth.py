@@ -13,6 +13,7 @@ from emlrp.instance.needs import for_demand
 from emlrp.instance.planning import has_intervals, holding_costs
 from emlrp.instance.scenarios import NO_SCENARIOS
 from emlrp.model import Model
+from emlrp.model.model import routing_model
 from emlrp.plan import Standing
 from emlrp.result import Result
 from emlrp.solvers.limits import interruptible
@@ -121,7 +122,7 @@ def protection_price(
     **options: Any,
 ) -> ProtectionPrice:
     """Solve at each level of `budget`, `fuzzy`, `grey` or `cvar`. `time_limit` is for them all."""
-    model, series = Model(case) if isinstance(case, Instance) else case, Series(solver, options)
+    model, series = routing_model(case, "protection_price"), Series(solver, options)
     if attitude not in LEVELS:
         raise InputError(f"attitude {attitude!r} has no levels. Choose from {', '.join(LEVELS)}")
     if attitude != "cvar" and not has_intervals(model.case):
@@ -137,7 +138,7 @@ def information_value(
     case: Model | Instance, solver: str = "auto", **options: Any
 ) -> InformationValue:
     """The VSS and the EVPI of a case with scenarios. `time_limit` is for all the solves."""
-    model, series = Model(case) if isinstance(case, Instance) else case, Series(solver, options)
+    model, series = routing_model(case, "information_value"), Series(solver, options)
     if model.uncertainty.scenarios not in (None, Expected()):
         raise InputError(
             f"the VSS and the EVPI compare means: leave out {model.uncertainty.scenarios}"

@@ -8,7 +8,7 @@ import pytest
 import emlrp
 from emlrp import Instance, Model, check
 from emlrp.plan import Plan, Route, Stop
-from emlrp.report.record import verdict_record
+from emlrp.report.outputs import verdict_record
 
 HOURS = {"start": "2027-04-26 11:00", "hours": "06:00-12:00; 13:00-18:00"}
 

@@ -12,7 +12,7 @@ from plug_ins import Shuttle
 from processes import wait_until, wait_until_gone
 
 import emlrp
-from emlrp.studies import executors
+from emlrp.solvers import executors
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]

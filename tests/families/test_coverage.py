@@ -11,7 +11,7 @@ import emlrp
 from emlrp import Coverage, Instance
 from emlrp.cli import application
 from emlrp.families.coverage import CoveragePlan
-from emlrp.families.coverage.swaps import moves
+from emlrp.families.coverage.local_search import moves
 
 WITHIN = 5.0
 
@@ -121,9 +121,9 @@ def test_scenarios_and_locks_count():
     )
     result = emlrp.Model(case).solve()
     assert (result.open, result.objective) == (("B", "C"), pytest.approx(100))
-    review = emlrp.check(case, CoveragePlan(("A", "B", "Z")))
-    assert review.covered == pytest.approx(106)
-    assert {fault.rule for fault in review.violations} == {"unknown_id", "locked_open"}
+    verdict = emlrp.check(case, CoveragePlan(("A", "B", "Z")))
+    assert verdict.covered == pytest.approx(106)
+    assert {fault.rule for fault in verdict.violations} == {"unknown_id", "locked_open"}
     assert Coverage(case, depots=0).solve().status == "infeasible"
     with pytest.raises(emlrp.Refused, match="expected value"):
         Coverage(case, uncertainty="worst")

@@ -73,7 +73,7 @@ def test_with_one_station_allowed_the_plan_takes_the_one_that_never_fails():
     for solver in ("auto", "ga"):
         result = TwoEchelon(case, uncertainty="worst").solve(solver, iterations=5000, threads=1)
         assert result.open == ("C",)
-        assert result.review.unmet_weight == pytest.approx(need @ priority - most)
+        assert result.verdict.unmet_weight == pytest.approx(need @ priority - most)
     strict = TwoEchelon(with_failures(0, max_depots=1, shortfall=False)).solve()
     assert (strict.status == "infeasible") == (need.sum() > 6)
 

@@ -66,14 +66,14 @@ def test_each_attitude_gives_the_brute_force_optimum(seed, spec):
     for solver in ("auto", "implicit"):
         result = emlrp.Model(case, uncertainty=spec).solve(solver)
         assert (result.status, result.objective) == ("optimal", pytest.approx(best, abs=1e-6))
-        assert any(np.allclose(row, result.review.scores) for row in totals)
-        assert sum(result.review.costs.values()) == pytest.approx(result.cost)
+        assert any(np.allclose(row, result.verdict.scores) for row in totals)
+        assert sum(result.verdict.costs.values()) == pytest.approx(result.cost)
 
 
 def test_unpriced_shortage_comes_first_unless_it_is_weighed():
     case = emlrp.read("storm-season")
     quick = Layout(case, "time").solve()
-    assert quick.review.unmet_weight == pytest.approx(Layout(case, "unmet").solve().objective)
+    assert quick.verdict.unmet_weight == pytest.approx(Layout(case, "unmet").solve().objective)
     assert Layout(case, "cost + 0.001*unmet").solve().open == ()
 
 
@@ -104,12 +104,12 @@ def test_todays_positions_are_priced_against_the_best():
     assert today.open == ("Capital", "Port")
     assert moved.to_dict()["today"]["objective"] == pytest.approx(today.objective)
     assert moved.objective < today.objective
-    assert (moved.review.account.stock.sum(axis=0) <= case.depots.stock.sum(axis=0)).all()
+    assert (moved.verdict.ledger.stock.sum(axis=0) <= case.depots.stock.sum(axis=0)).all()
 
 
 def test_a_front_trades_cost_for_need():
     front = Layout(small_case(0)).front(("cost", "unmet"), points=4)
-    costs, unmet = np.transpose([(a.cost, a.review.unmet_weight) for a in front])
+    costs, unmet = np.transpose([(a.cost, a.verdict.unmet_weight) for a in front])
     assert len(front) >= 3 and costs[0] == 0
     assert (np.diff(costs) > 0).all() and (np.diff(unmet) < 0).all()
     with pytest.raises(emlrp.InputError, match="time_limit"):

@@ -23,7 +23,7 @@ def small(seed=0, **settings):
 @pytest.mark.parametrize("attitude", ["expected", "cvar:0.5", "worst"])
 def test_a_cut_is_below_every_selection_and_near_its_neighbours(attitude):
     model, rng = Layout(small(), uncertainty=attitude), np.random.default_rng(0)
-    subproblem, found = Subproblem(model.terms, model.optima, Run()), [None]
+    subproblem, found = Subproblem(model.data, model.optima, Run()), [None]
     for _ in range(15):
         depots = np.flatnonzero(rng.random(7) < 0.5)
         selection = frozenset((3 * depots + rng.integers(3, size=len(depots))).tolist())
@@ -50,10 +50,10 @@ def test_a_cut_is_below_every_selection_and_near_its_neighbours(attitude):
 def test_the_search_alone_reaches_the_optimum(settings, options):
     model = Layout(small(1, **settings), **options)
     best = model.solve("highs")
-    found = solving.by_search(model.terms, model.optima, Run(iterations=80), prove=False)
-    review = model.check(found.plan)
-    assert best.status == "optimal" and found.status == "feasible" and review.ok
-    assert review.rank[:2] == pytest.approx(best.review.rank[:2], rel=1e-3, abs=1e-6)
+    found = solving.by_search(model.data, model.optima, Run(iterations=80), prove=False)
+    verdict = model.check(found.plan)
+    assert best.status == "optimal" and found.status == "feasible" and verdict.ok
+    assert verdict.rank[:2] == pytest.approx(best.verdict.rank[:2], rel=1e-3, abs=1e-6)
 
 
 def test_the_search_keeps_locks_and_single_sources():
@@ -61,7 +61,7 @@ def test_the_search_keeps_locks_and_single_sources():
     rows = case.tables["depots"].records()
     rows[0]["status"], rows[1]["status"] = "open", "closed"
     model = Layout(case.with_tables(depots=rows))
-    plan = solving.by_search(model.terms, model.optima, Run(iterations=20), prove=False).plan
+    plan = solving.by_search(model.data, model.optima, Run(iterations=20), prove=False).plan
     assert model.check(plan).ok and "D0" in plan.open and "D1" not in plan.open
 
 

@@ -57,7 +57,7 @@ def test_a_damaged_plan_is_named(model, tmp_path, damage):
 
 
 def test_sampling_does_not_turn_a_case_into_one_of_routing(model):
-    with pytest.raises(emlrp.InputError, match=f"a case of {model.kind}"):
+    with pytest.raises(emlrp.InputError, match=f"a case of {model.family}"):
         model.instance.with_sampled_scenarios(5)
 
 

@@ -23,7 +23,7 @@ def test_ga_uses_its_parameters_or_refuses_them(kind, monkeypatch):
 
     for module in (genetic, search):
         monkeypatch.setattr(module, "evolve", watched)
-    own = model.ga_defaults
+    own = model.parameter_defaults[Genetic]
     model.solve("ga", iterations=1, population=20, mutation=0.15)
     assert used[-1] == (20, own["crossover"], 0.15)
     model.solve(Genetic(crossover=0.3), iterations=1)

@@ -1,47 +1,67 @@
-"""The coverage model, and which method does what with it."""
+"""The coverage model."""
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from emlrp.checker.ledger import exceeds
 from emlrp.errors import InputError, Refused
-from emlrp.families.base.family import Family, Found, found_from, solve_program, valid_number
-from emlrp.families.base.saved import Reader
-from emlrp.families.base.travel import response_times
+from emlrp.families.coverage.data import GA_DEFAULTS, CoverageData, states_of
+from emlrp.families.coverage.local_search import LocalSearch, moves
 from emlrp.families.coverage.program import coverage_program, opened_in
 from emlrp.families.coverage.reach import Reach
-from emlrp.families.coverage.review import CoveragePlan, CoverageReview
-from emlrp.families.coverage.swaps import Climber, moves
-from emlrp.families.coverage.terms import GA_DEFAULTS, Terms, states_of
+from emlrp.families.coverage.verdict import CoveragePlan, CoverageVerdict
+from emlrp.families.model import FamilyModel, require_number
+from emlrp.families.programs import solve_program, with_plan
+from emlrp.families.rules import response_times
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import planning
 from emlrp.program import Program
-from emlrp.solvers import registry
-from emlrp.solvers.protocol import Solver
+from emlrp.report.reading.from_json import Reader
+from emlrp.solvers.auto import Auto
+from emlrp.solvers.exact import Exact
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.heuristics.pso import ParticleSwarm
+from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run
 from emlrp.uncertainty import Budget, CVaR, Spec, Worst
 from emlrp.wording import listed, number
 
 
-class Coverage(Family):
-    """Cover the most people with at most `depots` depots, or within a `budget`.
+class Coverage(FamilyModel):
+    """Choose the depots that reach the most people in time, or a share of them at least cost.
 
-    With `share`, cover that share of the people at the least opening cost; 1 is set covering.
-    `response_time` is in minutes, for sites without a `latest`. `needed` and `busy` replace the
-    case's `depots_needed` and `busy` columns. What is not given comes from the case's settings.
+    What is not given comes from the case's settings and columns.
+
+    Args:
+        instance: The case.
+        objective, formulation: Unused. They let `Model` make this class, and are refused if set.
+        uncertainty: `box`, `fuzzy`, `grey` or `expected`.
+        response_time: Minutes, for the sites that have no `latest`.
+        depots: The most depots that may be open.
+        budget: The most that opening them may cost.
+        share: Cover this share of the people at the least opening cost. 1 is set covering.
+        needed: The number of depots that every site needs, in place of `depots_needed`.
+        busy: The chance that a depot is busy, in place of the column `busy`.
+
+    Raises:
+        InputError: A number is out of range, or there is no response time or no limit on depots.
+        Refused: The case or the attitude has a rule that the model lacks.
     """
 
-    kind = "coverage"
+    family = "coverage"
     plan_type = CoveragePlan
-    ga_defaults: ClassVar = GA_DEFAULTS
+    parameter_defaults: ClassVar = {Genetic: GA_DEFAULTS}
 
     def __init__(
         self,
         instance: Instance,
+        objective: Any = None,
+        uncertainty: Spec = None,
+        formulation: None = None,
         *,
         response_time: float | None = None,
         depots: int | None = None,
@@ -49,14 +69,21 @@ class Coverage(Family):
         share: float | None = None,
         needed: int | None = None,
         busy: float | None = None,
-        uncertainty: Spec = None,
     ) -> None:
+        if objective and objective != "cost":  # which is the default of `Model`
+            raise Refused(f"coverage has no objective {objective!r}: use `emlrp cover --share`")
         sizes = {"response_time": response_time, "depots": depots, "budget": budget}
         super().__init__(
-            instance, **sizes, share=share, needed=needed, busy=busy, uncertainty=uncertainty
+            instance,
+            formulation,
+            **sizes,
+            share=share,
+            needed=needed,
+            busy=busy,
+            uncertainty=uncertainty,
         )
         for name, value in (sizes | {"needed": needed, "share": share, "busy": busy}).items():
-            valid_number(name, value, 1 if name in ("share", "busy") else np.inf)
+            require_number(name, value, 1 if name in ("share", "busy") else np.inf)
         if needed is not None and (needed < 1 or needed % 1):
             raise InputError(f"needed must be a whole number, 1 or more, not {needed!r}")
         limited = instance.with_limits(max_depots=depots)
@@ -72,7 +99,7 @@ class Coverage(Family):
             )
         sites, places = instance.tables["sites"], instance.tables["depots"]
         self.maximise = share is None
-        self.terms = Terms(
+        self.data = CoverageData(
             limited,
             list(states_of(instance, planned, minutes)),
             np.full(len(sites), sites["depots_needed"] if needed is None else needed, np.int64),
@@ -81,75 +108,73 @@ class Coverage(Family):
             share,
             minutes,
         )
-        self.notes += _assumptions(self.terms)
-
-    @classmethod
-    def of(cls, instance: Instance, objective: Any = None, uncertainty: Any = None) -> Self:
-        if objective:
-            raise Refused(f"coverage has no objective {objective!r}: use `emlrp cover --share`")
-        return cls(instance, uncertainty=uncertainty)
+        self.assumptions += _assumptions(self.data)
 
     @cached_property
     def reach(self) -> Reach:
-        return Reach.of(self.terms, ~self.instance.depots.locked_closed)
+        return Reach.of(self.data, ~self.instance.depots.locked_closed)
 
-    def program(self) -> Program:
-        return replace(coverage_program(self.terms, self.reach), maximise=self.maximise)
+    def _program(self) -> Program:
+        return replace(coverage_program(self.data, self.reach), maximise=self.maximise)
 
-    def review(self, plan: CoveragePlan) -> CoverageReview:
-        return CoverageReview(self.terms, plan)
+    def _verdict(self, plan: CoveragePlan) -> CoverageVerdict:
+        return CoverageVerdict(self.data, plan)
 
-    def plan_from(self, record: Any, reader: Reader) -> CoveragePlan:
+    def _plan_in(self, record: Any, reader: Reader) -> CoveragePlan:
         return CoveragePlan(tuple(map(str, reader.member(record, "open", list, "the plan"))))
 
-    def passes_start_to(self, method: str) -> bool:
-        return method in ("ga", "pso", "auto", "exact")
+    def passes_start_to(self, solver: Solver) -> bool:
+        return isinstance(solver, Genetic | ParticleSwarm | Auto | Exact)
 
-    def search(self, method: Solver, run: Run, start: CoveragePlan | None) -> Found:
+    def apply(self, solver: Solver, run: Run, start: CoveragePlan | None) -> ModelOutcome:
         if reason := self._why_impossible():
-            return Found(status="infeasible", notes=(reason,))
-        name, climber = registry.name_of(method), Climber(self.terms, self.reach, run)
-        first = None if start is None else self.review(start).opened
-        if name in ("ga", "pso"):
+            return ModelOutcome(status="infeasible", notes=(reason,))
+        search = LocalSearch(self.data, self.reach, run)
+        first = None if start is None else self.check(start).opened
+        if isinstance(solver, Genetic | ParticleSwarm):
             from emlrp.families.coverage.search import by_genetics, by_swarm
 
-            quest = (by_swarm if name == "pso" else by_genetics)(climber, run, first, vars(method))
+            quest = (by_swarm if isinstance(solver, ParticleSwarm) else by_genetics)(
+                search, run, first, vars(solver)
+            )
             stats = {"generations": len(quest.logbook), "evaluations": quest.evaluations}
-            found = Found(status="feasible", stopped_by=quest.stopped_by or "finished", stats=stats)
-            opened = climber.best
-        elif name in ("auto", "exact"):
+            found = ModelOutcome(
+                status="feasible", stopped_by=quest.stopped_by or "finished", stats=stats
+            )
+            opened = search.best
+        elif isinstance(solver, Auto | Exact):
             from emlrp.families.coverage.proof import prove
 
-            found, opened = prove(climber, run, first), climber.best
+            found, opened = prove(search, run, first), search.best
         else:
-            outcome = solve_program(method, self.program(), run)
-            found = found_from(outcome, None)
-            opened = None if outcome.values is None else opened_in(outcome.values, self.terms)
+            outcome = solve_program(solver, self.program(), run)
+            found = with_plan(outcome, None)
+            opened = None if outcome.values is None else opened_in(outcome.values, self.data)
         if self.maximise and found.bound is not None:
             found = replace(found, bound=max(found.bound, -float(self.reach.gain.sum())))
         if found.status == "infeasible":
             return replace(found, notes=("No set of depots within the limits covers that share.",))
-        return found if opened is None else replace(found, plan=self._plan(climber.lean(opened)))
+        return found if opened is None else replace(found, plan=self._plan(search.lean(opened)))
 
     def _plan(self, opened: Bools) -> CoveragePlan:
         return CoveragePlan(tuple(self.instance.depots.ids[d] for d in np.flatnonzero(opened)))
 
     def _why_impossible(self) -> str | None:
-        depots, terms = self.instance.depots, self.terms
-        for fault in self.review(self._plan(depots.locked_open)).violations:
+        depots, data = self.instance.depots, self.data
+        for fault in self.check(self._plan(depots.locked_open)).violations:
             if fault.rule != "share":
                 return f"With only the depots that are locked open, {fault}."
-        if terms.share is None:
+        if data.share is None:
             return None
         most = moves(self.reach, ~depots.locked_closed).covered
-        if not exceeds(terms.target, most):
+        if not exceeds(data.target, most):
             return None
-        chance = self.review(self._plan(~depots.locked_closed)).chance
+        chance = self.check(self._plan(~depots.locked_closed)).chance
         lost = [
-            self.instance.sites.names[s] for s in np.flatnonzero((chance == 0) & (terms.people > 0))
+            self.instance.sites.names[s] for s in np.flatnonzero((chance == 0) & (data.people > 0))
         ]
         cause = f" Too few depots reach {listed(lost)}." if lost else ""
-        return f"No set of depots covers {number(terms.target)} people.{cause}"
+        return f"No set of depots covers {number(data.target)} people.{cause}"
 
 
 def _require_limits(instance: Instance, minutes: Any, share: float | None) -> None:
@@ -162,12 +187,12 @@ def _require_limits(instance: Instance, minutes: Any, share: float | None) -> No
         raise InputError(*(f"{instance.name}: coverage needs {what}" for what in problems))
 
 
-def _assumptions(terms: Terms) -> list[str]:
-    tables = terms.instance.tables
+def _assumptions(data: CoverageData) -> list[str]:
+    tables = data.instance.tables
     said = {
-        "People are weighted by priority.": (terms.instance.sites.priority != 1).any(),
+        "People are weighted by priority.": (data.instance.sites.priority != 1).any(),
         "Where no people are given, demand is counted.": not tables["sites"].given("people").all(),
-        "Depots are busy or down independently.": (terms.available < 1).any(),
+        "Depots are busy or down independently.": (data.available < 1).any(),
         "Vehicles with no speed go at 60 km/h.": not tables["vehicles"].given("speed").all(),
     }
     return ["Coverage counts travel and loading time, but no loads, stock or fleet size."] + [

@@ -3,8 +3,8 @@
 import numpy as np
 
 from emlrp.errors import Refused
+from emlrp.families.coverage.data import CoverageData
 from emlrp.families.coverage.reach import Reach, most_open, slots_of, with_one_more
-from emlrp.families.coverage.terms import Terms
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.opening import open_depots
 from emlrp.program import Program
@@ -16,29 +16,29 @@ MOST_VARIABLES = 1_000_000
 _NEGLIGIBLE = 1e-10  # of a zone's people
 
 
-def coverage_program(terms: Terms, reach: Reach, exact: bool = True) -> Program:
+def coverage_program(data: CoverageData, reach: Reach, exact: bool = True) -> Program:
     """Minimise -covered, or the price of the depots subject to covered >= target.
 
     Unless it is `exact`, it has levels alone, and may overrate coverage.
     """
     builder = Builder()
-    is_open = open_depots(builder, terms.instance)
+    is_open = open_depots(builder, data.instance)
     zone, slot = slots_of(reach.cover)
     available = np.zeros((len(reach.gain), slot.max(initial=0) + 1))
     available[zone, slot] = reach.available[reach.cover.indices]
     uneven = ((available > 0) & (available != available[:, :1])).any(axis=1)
-    covered = _by_levels(builder, is_open, reach, -np.sort(-available)[:, : most_open(terms)])
+    covered = _by_levels(builder, is_open, reach, -np.sort(-available)[:, : most_open(data)])
     if exact and uneven.any():
         zones = np.flatnonzero(uneven)
         true = _by_chances(builder, is_open, reach, zones)
         builder.at_most("best_case", true, covered[zones])
         covered = Linear.join([covered[np.flatnonzero(~uneven)], true])
-    if terms.share is None:
-        return builder.build(covered.sum(-1.0), terms.instance.name)
-    if terms.share == 1:
+    if data.share is None:
+        return builder.build(covered.sum(-1.0), data.instance.name)
+    if data.share == 1:
         _everyone(builder, is_open, reach)
-    builder.at_least("share", covered.sum(), terms.target * (1 - ROUNDING / 2))
-    return builder.build(is_open.sum(terms.price), terms.instance.name)
+    builder.at_least("share", covered.sum(), data.target * (1 - ROUNDING / 2))
+    return builder.build(is_open.sum(data.price), data.instance.name)
 
 
 def _by_levels(builder: Builder, is_open: Linear, reach: Reach, best_first: Floats) -> Linear:
@@ -100,5 +100,5 @@ def _refuse_size(variables: int) -> None:
         )
 
 
-def opened_in(values: Floats, terms: Terms) -> Bools:
-    return values[: len(terms.available)] > 0.5
+def opened_in(values: Floats, data: CoverageData) -> Bools:
+    return values[: len(data.available)] > 0.5

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from emlrp.families.coverage.terms import State, Terms
+from emlrp.families.coverage.data import CoverageData, State
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.tolerances import ROUNDING
 
@@ -18,12 +18,12 @@ class Reach:
     available: Floats
 
     @staticmethod
-    def of(terms: Terms, usable: Bools) -> "Reach":
-        usable = usable & (terms.available > 0)
-        covers = [(state.reaches & usable[:, None]).T for state in terms.states]
-        depth = min(max(cover.sum(axis=1).max() for cover in covers), most_open(terms))
-        depth = max(1, depth if terms.call_chance.any() else min(depth, terms.needed.max()))
-        gain = np.vstack([_gains(terms, state, depth) for state in terms.states])
+    def of(data: CoverageData, usable: Bools) -> "Reach":
+        usable = usable & (data.available > 0)
+        covers = [(state.reaches & usable[:, None]).T for state in data.states]
+        depth = min(max(cover.sum(axis=1).max() for cover in covers), most_open(data))
+        depth = max(1, depth if data.call_chance.any() else min(depth, data.needed.max()))
+        gain = np.vstack([_gains(data, state, depth) for state in data.states])
         cover = np.vstack(covers)
         packed = np.ascontiguousarray(np.packbits(cover, axis=1))
         keys = packed.view(f"V{packed.shape[1]}").ravel()
@@ -33,7 +33,7 @@ class Reach:
         merged[np.arange(depth) >= cover[first].sum(axis=1)[:, None]] = 0
         kept, depth = merged.any(axis=1), 1 + np.flatnonzero(merged.any(axis=0)).max(initial=0)
         matrix = sparse.csr_array(cover[first[kept]], dtype=float)
-        return Reach(matrix, merged[kept, :depth], terms.available)
+        return Reach(matrix, merged[kept, :depth], data.available)
 
     @cached_property
     def by_depot(self) -> sparse.csr_array:
@@ -60,21 +60,21 @@ def slots_of(matrix: sparse.csr_array) -> tuple[Ints, Ints]:
     return rows, np.arange(len(rows)) - matrix.indptr[rows]
 
 
-def most_open(terms: Terms) -> int:
-    depots, settings = terms.instance.depots, terms.instance.settings
+def most_open(data: CoverageData) -> int:
+    depots, settings = data.instance.depots, data.instance.settings
     affordable = (np.sort(depots.open_cost).cumsum() <= settings.budget * (1 + ROUNDING)).sum()
     return int(min(affordable, settings.max_depots))
 
 
-def _gains(terms: Terms, state: State, depth: int) -> Floats:
+def _gains(data: CoverageData, state: State, depth: int) -> Floats:
     """Site x count: people, times the chance that it takes exactly count + 1 free depots."""
-    takes = (terms.needed[:, None] == np.arange(1, depth + 1)).astype(float)
+    takes = (data.needed[:, None] == np.arange(1, depth + 1)).astype(float)
     nearest = state.minutes.argmin(axis=0)
-    calling = (terms.call_chance > 0) & state.reaches.any(axis=0) & (state.people > 0)
+    calling = (data.call_chance > 0) & state.reaches.any(axis=0) & (state.people > 0)
     for rival in np.flatnonzero(calling):
         hit = np.flatnonzero(state.reaches[nearest[rival]])
-        hit, need = hit[hit != rival], terms.needed[rival]
-        moved = takes[hit] * terms.call_chance[rival]
+        hit, need = hit[hit != rival], data.needed[rival]
+        moved = takes[hit] * data.call_chance[rival]
         takes[hit] -= moved
         takes[hit, need:] += moved[:, : max(0, depth - need)]
     return takes * (state.probability * state.people)[:, None]

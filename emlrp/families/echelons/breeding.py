@@ -37,11 +37,11 @@ class EchelonBreeder(Breeder):
         self, settings: "Genetic", evaluator: Evaluator, selector: StationSelector
     ) -> None:
         super().__init__(settings, evaluator.context)
-        self.evaluator, self.selector, self.terms = evaluator, selector, evaluator.terms
-        idle_limit = math.inf if self.terms.bilevel else 5000 * (self.sites + 2) ** 2
+        self.evaluator, self.selector, self.data = evaluator, selector, evaluator.data
+        idle_limit = math.inf if self.data.bilevel else 5000 * (self.sites + 2) ** 2
         self.stall = StallRule(idle_limit, idle_share=0)
-        uneven = len(np.unique(self.terms.transfer_cost[self.terms.supplied])) > 1
-        self.steered = _LED if self.terms.bilevel else _STEERED * uneven
+        uneven = len(np.unique(self.data.transfer_cost[self.data.supplied])) > 1
+        self.steered = _LED if self.data.bilevel else _STEERED * uneven
         self.supplies_tried: set[bytes] = set()
 
     @property
@@ -53,7 +53,7 @@ class EchelonBreeder(Breeder):
 
     def improve(self, children: list[Any], mutated: bool) -> list[Any]:
         # A leader gains more from many choices than from long annealing of a few sites' routes.
-        per_site = min(100, 10 * self.sites) if self.terms.bilevel else 100
+        per_site = min(100, 10 * self.sites) if self.data.bilevel else 100
         each = min(per_site * np.clip(self.sites, 2, 200), self.budget.left() / len(children) + 1)
         return self.evaluator.improve(children, each, _MILD)
 
@@ -83,7 +83,7 @@ class EchelonBreeder(Breeder):
             self._shift(load)
         shares = None if rng.random() < _OVERBOOKED else rng.exponential(size=len(load)) ** 2
         child.room, child.changed = self.evaluator.rooms(child.tours, load, shares), None
-        if not self.terms.bilevel and rng.random() < _UNBOUND:
+        if not self.data.bilevel and rng.random() < _UNBOUND:
             child.room = self._alone(child)
 
     def _alone(self, child: Chain) -> Floats:
@@ -95,12 +95,12 @@ class EchelonBreeder(Breeder):
 
     def _shift(self, load: Floats) -> None:
         giver, taker = self.rng.choice(np.flatnonzero(load), 2, replace=False)
-        moved = min(load[giver], self.rng.choice(self.terms.weight, self.rng.integers(1, 4)).sum())
+        moved = min(load[giver], self.rng.choice(self.data.weight, self.rng.integers(1, 4)).sum())
         load[[giver, taker]] += -moved, moved
 
     def _steer(self, child: Chain) -> bool:
         """Send a few sites' goods to other stations, and send no station more than it needs."""
-        rng, terms, visits = self.rng, self.terms, child.visits
+        rng, data, visits = self.rng, self.data, child.visits
         if not len(visits):
             return False
         for attempt in range(_ATTEMPTS):
@@ -109,9 +109,9 @@ class EchelonBreeder(Breeder):
             if (supplies := needs.load.tobytes()) not in self.supplies_tried:
                 break
         self.supplies_tried.add(supplies)
-        opened = (needs.priority > 0) | terms.local.depots.locked_open
+        opened = (needs.priority > 0) | data.local.depots.locked_open
         tours, faults = self.evaluator.upper.fitted(child.tours, np.unique(home).tolist(), needs)
-        if faults or (needs.load > terms.local.depots.capacity).any():
+        if faults or (needs.load > data.local.depots.capacity).any():
             return False
         child.opened, child.tours, child.room, child.changed = opened, tours, needs.load, None
         child.steered = True
@@ -121,7 +121,7 @@ class EchelonBreeder(Breeder):
     def _reassigned(self, visits: np.ndarray, count: int) -> Ints:
         """Each visit's station, after `count` visits have drawn one anew, nearer ones likelier."""
         moved, home = self.rng.permutation(len(visits))[:count], visits["depot"].copy()
-        stations = np.flatnonzero(self.terms.supplied)
+        stations = np.flatnonzero(self.data.supplied)
         near = self.evaluator.context.problem.round_trips[visits["site"][moved]][
             :, stations
         ].argsort()

@@ -48,7 +48,7 @@ class Evaluator:
     """The routing search sees the upper echelon as each station's capacity and starting time."""
 
     def __init__(self, upper: Upper, context: SearchContext) -> None:
-        self.upper, self.context, self.terms = upper, context, upper.terms
+        self.upper, self.context, self.data = upper, context, upper.data
         self.sites = len(context.problem.wanted)
         self.best: Chain | None = None
         self.improved_at = 0  # iterations
@@ -57,19 +57,17 @@ class Evaluator:
         return self.needs(chain.visits["site"], chain.visits["depot"]).load
 
     def needs(self, sites: Ints, stations: Ints) -> Needs:
-        terms, count = self.terms, len(self.terms.hub)
+        data, count = self.data, len(self.data.hub)
         load, priority = (
             np.bincount(stations, each[sites], count).astype(float)
-            for each in (terms.weight, terms.local.sites.priority)
+            for each in (data.weight, data.local.sites.priority)
         )
         return Needs(load, priority, np.full(count, np.inf))
 
     def rooms(self, tours: Tours, load: Floats, shares: Floats | float | None = 1.0) -> Floats:
         """A bilevel leader steers by supply, so it leaves the follower little to spare."""
         room = self.upper.rooms(tours, load, None if shares is None else shares + 0 * load)
-        spare = (
-            self.terms.weight.max() * self.context.rng.random() if self.terms.bilevel else np.inf
-        )
+        spare = self.data.weight.max() * self.context.rng.random() if self.data.bilevel else np.inf
         return np.minimum(room, load + spare)
 
     def improve(
@@ -77,7 +75,7 @@ class Evaluator:
     ) -> list[Chain]:
         chains, budget = self._annealed(initials, iterations, heat, **settings), self.context.budget
         for n, chain in enumerate(chains):
-            if self.terms.bilevel and self._leads(chain):
+            if self.data.bilevel and self._leads(chain):
                 # Suboptimal follower routes can understate arrival time, so solve them again.
                 chain = chains[n] = self.answered(chain, min(3 * iterations, budget.left() / 20))
             if self._leads(chain):
@@ -108,7 +106,7 @@ class Evaluator:
                 iterations,
                 heat,
                 **context.steering.at_first(context.objective, p.opened),
-                **(_BINDING if self.terms.bilevel or p.steered else {}) | settings,
+                **(_BINDING if self.data.bilevel or p.steered else {}) | settings,
             )
             for p in initials
         ]
@@ -135,15 +133,15 @@ class Evaluator:
 
     def _scored(self, chain: Chain) -> Chain:
         """Fit the tours to the loads that the routes came to, and score the true total."""
-        terms, upper, goal, planned = self.terms, self.upper, self.terms.objective, chain.tours
+        data, upper, goal, planned = self.data, self.upper, self.data.objective, chain.tours
         needs = self.needs(chain.visits["site"], chain.visits["depot"])
         load, priority = needs.load, needs.priority
-        arrival, ready_by = self._timing(chain) if terms.timed else (0.0, needs.ready_by)
+        arrival, ready_by = self._timing(chain) if data.timed else (0.0, needs.ready_by)
         used = np.flatnonzero(priority).tolist()
         chain.tours, faults = upper.fitted(planned, used, replace(needs, ready_by=ready_by))
         faults += (ready_by < 0).sum() + (load > upper.capacity * SLACK).sum()
         arrival += float(priority @ upper.ready(chain.tours))
-        handling = load @ terms.transfer_cost
+        handling = load @ data.transfer_cost
         cost = chain.score["cost"] + handling + upper.cost(chain.tours)
         broken, _, missing = chain.fitness.values[:3]
         totals = (float(f"{x:.10g}") for x in (goal.value(cost, arrival, 0), cost))
@@ -155,11 +153,11 @@ class Evaluator:
             value = hoped[-2] + goal.cost * (handling + upper_cost)
             sound = not faults or (broken and not self._planning_faults(planned))
             chain.penalised.values = (0 if sound else faults, 0, 0, 0, value, value)
-        chain.opened = (priority > 0) | terms.local.depots.locked_open
+        chain.opened = (priority > 0) | data.local.depots.locked_open
         return chain
 
     def _planning_faults(self, tours: Tours) -> bool:
-        rooms = self.upper.rooms(tours, *[np.ones(len(self.terms.hub))] * 2)
+        rooms = self.upper.rooms(tours, *[np.ones(len(self.data.hub))] * 2)
         return bool(rooms.sum() * SLACK < self.upper.total)
 
     def _timing(self, chain: Chain) -> tuple[float, Floats]:
@@ -169,13 +167,13 @@ class Evaluator:
         """
         total, ready_by, order = (
             0.0,
-            np.full(len(self.terms.hub), np.inf),
+            np.full(len(self.data.hub), np.inf),
             np.arange(len(chain.visits)),
         )
         ready = self.upper.ready(chain.tours)
         for rows, tour in zip(chain.trips(), chain.local_tours()):
             km, arrival, leeway = self._drive(tour)
-            if self.terms.bilevel:
+            if self.data.bilevel:
                 back = self._drive(tour._replace(stops=tour.stops[::-1]))
                 if back[0] <= km * SLACK and back[1] < arrival and back[2] >= ready[tour.depot]:
                     (km, arrival, leeway), order[rows] = back, order[rows][::-1]
@@ -185,7 +183,7 @@ class Evaluator:
         return total, ready_by
 
     def _drive(self, tour: Tour) -> tuple[float, float, float]:
-        case, (row, depot, _), sites = self.terms.local, tour, np.array(tour.stops)
+        case, (row, depot, _), sites = self.data.local, tour, np.array(tour.stops)
         places = np.concatenate([[depot], sites + len(case.depots), [depot]])
         steps = case.time(row, places[:-1], places[1:]) + np.append(
             0, case.sites.service_time[sites]

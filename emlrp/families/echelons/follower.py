@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import Tour
-from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.tours import SLACK, Listed, OutOfTime, TooLarge
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.run import Run
@@ -48,16 +48,16 @@ def levelled(values: Floats) -> Floats:
 
 
 class Follower:
-    def __init__(self, terms: Terms, local: Listed, run: Run) -> None:
-        self.terms, self.local, self.run = terms, local, run
-        self.wanted = np.flatnonzero(terms.local.sites.demand.any(axis=1)).tolist()
+    def __init__(self, data: EchelonData, local: Listed, run: Run) -> None:
+        self.data, self.local, self.run = data, local, run
+        self.wanted = np.flatnonzero(data.local.sites.demand.any(axis=1)).tolist()
         if len(self.wanted) > _MOST_SITES:
             raise TooLarge
-        count = terms.local.vehicles.count
+        count = data.local.vehicles.count
         self.scarce = np.flatnonzero(count < len(self.wanted)).tolist()
         self.count = count[self.scarce].tolist()
         self.members = np.arange(1 << len(self.wanted))[:, None] >> np.arange(len(self.wanted)) & 1
-        self.days = [self._days(depot) for depot in range(len(terms.hub))]
+        self.days = [self._days(depot) for depot in range(len(data.hub))]
 
     def tours(self, choices: Ints) -> list[Tour]:
         return [self.local.tours[n] for days, c in zip(self.days, choices) for n in days[c].trips]
@@ -76,8 +76,8 @@ class Follower:
         trips = {sites: self._unbeaten(days) for sites, days in trips.items()}
         best = {0: [_Day(0.0, 0.0, np.inf, (0,) * len(self.scarce), (), 0)]}
         fits = (
-            self.members @ self.terms.weight[self.wanted]
-            <= self.terms.local.depots.capacity[depot] * SLACK
+            self.members @ self.data.weight[self.wanted]
+            <= self.data.local.depots.capacity[depot] * SLACK
         )
         for sites in np.flatnonzero(fits)[1:].tolist() if trips else ():
             if self.run.must_stop():
@@ -112,7 +112,7 @@ class Follower:
 
     def _combinations(self) -> Ints:
         """A day for each station, so that each site is served once by vehicles that exist."""
-        everyone, items = len(self.members) - 1, len(self.terms.local.items)
+        everyone, items = len(self.members) - 1, len(self.data.local.items)
         choices, served = np.zeros((1, 0), np.int64), np.zeros(1, np.int64)
         used = np.zeros((1, len(self.scarce)), np.int8)
         for depot, days in enumerate(self.days):
@@ -136,7 +136,7 @@ class Follower:
         return choices
 
     def answers(self) -> Answers:
-        choices, case = self._combinations(), self.terms.local
+        choices, case = self._combinations(), self.data.local
 
         def column(name: str) -> Any:
             return np.transpose(

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import EchelonPlan, Tour, plan_of
-from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.tours import SLACK, local_tours, upper_tours
 from emlrp.families.echelons.upper import Upper
 from emlrp.instance import Instance
@@ -21,27 +21,27 @@ class Formulation:
     If sites are `optional`, the first goal is the least weight, times priority, that is not served.
     """
 
-    def __init__(self, terms: Terms, run: Run, optional: bool = False) -> None:
-        self.terms, self.builder, self.optional = terms, Builder(), optional
-        self.upper, self.echelon = upper_tours(terms, run), Upper(terms, run)
+    def __init__(self, data: EchelonData, run: Run, optional: bool = False) -> None:
+        self.data, self.builder, self.optional = data, Builder(), optional
+        self.upper, self.echelon = upper_tours(data, run), Upper(data, run)
         self.last_ready = self.echelon.last_ready(self.upper.tours)
-        self.local = local_tours(terms, self.last_ready, run)
-        is_open = open_depots(self.builder, terms.local)
-        self.tour = self._chosen("tour", terms.instance, self.upper.tours)
-        self.route = self._chosen("route", terms.local, self.local.tours)
+        self.local = local_tours(data, self.last_ready, run)
+        is_open = open_depots(self.builder, data.local)
+        self.tour = self._chosen("tour", data.instance, self.upper.tours)
+        self.route = self._chosen("route", data.local, self.local.tours)
         self.calls = _calls(self.upper.tours)
         tour, station = self.calls
         called = self.tour[tour].group(station, len(is_open))
         self.builder.at_most("one_call", called, is_open)
         load = self._assignment(called)
         self._carrying(load)
-        cost = is_open.sum(terms.local.depots.open_cost) + load.sum(terms.transfer_cost)
+        cost = is_open.sum(data.local.depots.open_cost) + load.sum(data.transfer_cost)
         cost = cost + self.tour.sum(self.upper.cost) + self.route.sum(self.local.cost)
-        arrival = self._timing() if terms.timed else Linear.of(0)
-        self.goals = {"unmet": self.unserved.sum(terms.urgency)} if optional else {}
-        self.goals["objective"] = cost * terms.objective.cost + arrival * terms.objective.arrival
-        self.goals |= {"cost": cost} if terms.objective.timed else {}
-        self.program = self.builder.build(self.goals["objective"], terms.instance.name)
+        arrival = self._timing() if data.timed else Linear.of(0)
+        self.goals = {"unmet": self.unserved.sum(data.urgency)} if optional else {}
+        self.goals["objective"] = cost * data.objective.cost + arrival * data.objective.arrival
+        self.goals |= {"cost": cost} if data.objective.timed else {}
+        self.program = self.builder.build(self.goals["objective"], data.instance.name)
 
     def _chosen(self, name: str, case: Instance, tours: list[Tour]) -> Linear:
         """No type of vehicle makes more trips than there are such vehicles."""
@@ -53,7 +53,7 @@ class Formulation:
 
     def _assignment(self, called: Linear) -> Linear:
         """One route serves each site. A station has routes exactly if a tour calls. Its load."""
-        builder, case, depots = self.builder, self.terms.local, len(called)
+        builder, case, depots = self.builder, self.data.local, len(called)
         route, site = _calls(self.local.tours)
         keys = site * depots + _column(self.local.tours, "depot")[route]
         self.pairs, pair = np.unique(keys, return_inverse=True)
@@ -68,18 +68,18 @@ class Formulation:
         self.unserved = wanted - served
         builder.at_most("supplied", self.assign, called[station])
         builder.at_most("called_for", called, self.assign.group(station, depots))
-        load = (self.assign * self.terms.weight[site]).group(station, depots)
+        load = (self.assign * self.data.weight[site]).group(station, depots)
         builder.at_most(
             "capacity",
             load,
-            called * np.minimum(case.depots.capacity, self.terms.weight.sum()) * SLACK,
+            called * np.minimum(case.depots.capacity, self.data.weight.sum()) * SLACK,
         )
         return load
 
     def _carrying(self, load: Linear) -> None:
         """Calls bring each station its load, within their vehicle's and their hub's capacity."""
-        builder, case, (tour, station) = self.builder, self.terms.instance, self.calls
-        total, tours = self.terms.weight.sum(), self.upper.tours
+        builder, case, (tour, station) = self.builder, self.data.instance, self.calls
+        total, tours = self.data.weight.sum(), self.upper.tours
         most = np.minimum(case.vehicles.capacity[_column(tours, "row")], total) * SLACK
         brought = builder.variables("brought", len(tour), upper=most[tour], whole=False)
         builder.equal("brought", brought.group(station, len(load)), load)
@@ -91,8 +91,8 @@ class Formulation:
 
     def _timing(self) -> Linear:
         """A route's leeway covers the wait for its station's goods. Returns the total arrival."""
-        builder, terms, (tour, station) = self.builder, self.terms, self.calls
-        upper, last, depots = self.echelon, self.last_ready, len(terms.hub)
+        builder, data, (tour, station) = self.builder, self.data, self.calls
+        upper, last, depots = self.echelon, self.last_ready, len(data.hub)
         at = np.array(
             [minute for each in self.upper.tours for minute in upper.timetable(each).ready]
         )
@@ -103,18 +103,18 @@ class Formulation:
         builder.at_most(
             "in_time", ready[station] + (self.route * hurry).mix(self.on_pair), last[station]
         )
-        if not terms.objective.timed:
+        if not data.objective.timed:
             return Linear.of(0)
-        wait = builder.variables("wait", len(terms.weight), upper=last.max(), whole=False)
+        wait = builder.variables("wait", len(data.weight), upper=last.max(), whole=False)
         builder.at_least("wait", wait[site], ready[station] - (1 - self.assign) * last[station])
-        return wait.sum(terms.local.sites.priority) + self.route.sum(self.local.arrival)
+        return wait.sum(data.local.sites.priority) + self.route.sum(self.local.arrival)
 
     def decode(self, values: Floats) -> EchelonPlan:
         upper, local = (
             [listed.tours[n] for n in np.flatnonzero(chosen.value(values) > 0.5)]
             for listed, chosen in ((self.upper, self.tour), (self.local, self.route))
         )
-        return plan_of(self.terms, upper, local)
+        return plan_of(self.data, upper, local)
 
 
 def _column(tours: list[Tour], name: str) -> Ints:

@@ -1,28 +1,31 @@
-"""The two-echelon model, and which method does what with it."""
+"""The two-echelon model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from emlrp.errors import InputError, Refused
-from emlrp.families.base.family import Family, Found
-from emlrp.families.base.review import Review
-from emlrp.families.base.saved import Reader
+from emlrp.families.echelons.data import echelon_data
 from emlrp.families.echelons.formulation import Formulation
 from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
-from emlrp.families.echelons.review import EchelonReview
-from emlrp.families.echelons.scenario_review import EchelonScenarioReview
 from emlrp.families.echelons.scenario_tree import ScenarioTree
-from emlrp.families.echelons.solving import solve
-from emlrp.families.echelons.terms import terms_of
+from emlrp.families.echelons.solving import AUTO, Methods, solve
+from emlrp.families.echelons.verdict import EchelonScenarioVerdict, EchelonVerdict
+from emlrp.families.model import FamilyModel
+from emlrp.families.rules import RankedVerdict
 from emlrp.instance import Instance
 from emlrp.instance.features import named
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import planning
 from emlrp.objective import Objective
 from emlrp.program import Program
+from emlrp.report.reading.from_json import Reader
 from emlrp.solvers import registry
-from emlrp.solvers.protocol import Solver
+from emlrp.solvers.auto import Auto
+from emlrp.solvers.enumeration.exhaustive import Exhaustive
+from emlrp.solvers.exact import Exact
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run
 from emlrp.uncertainty import Budget, Regret, Spec
 
@@ -40,57 +43,68 @@ _UNPROVED_OPTIMA = (
 )
 
 
-class TwoEchelon(Family):
-    """Depots and vehicles whose `echelon` is `upper` are hubs and their vehicles.
+class TwoEchelon(FamilyModel):
+    """Choose transfer stations, supply them from hubs, and route local vehicles from them.
 
-    As one problem, the objective is cost, arrival or a weighted sum. With `bilevel`, a leader
-    chooses stations, upper trips and supplies for the least total arrival time, knowing that a
-    follower will route the local vehicles at least cost.
+    Depots and vehicles whose `echelon` is `upper` are the hubs and their vehicles. With scenarios,
+    the stations are chosen first, and the trips of both echelons in each scenario.
 
-    With scenarios, the stations are chosen first, and the trips of both echelons in each scenario.
+    Args:
+        instance: The case.
+        objective: `cost` (the default), `arrival` or a weighted sum of them.
+        uncertainty: Any attitude but `budget:G`.
+        formulation: Unused. It lets `Model` make this class, and is refused if set.
+        bilevel: A leader chooses stations, upper trips and supplies for the least total arrival
+            time, knowing that a follower will route the local vehicles at least cost.
+
+    Raises:
+        InputError: The echelons are not marked properly, or a bilevel objective is not `arrival`.
+        Refused: The case, objective or attitude has a rule that the model lacks.
     """
 
-    kind = "echelons"
-    features = Family.features - named("STOCK EARLIEST SHORTAGE_PRICES")
-    plan_type: type = EchelonPlan  # type: ignore[misc]  # it depends on the case
+    family = "echelons"
+    features = FamilyModel.features - named("STOCK EARLIEST SHORTAGE_PRICES")
 
     def __init__(
         self,
         instance: Instance,
         objective: str | Mapping[str, float] | None = None,
         uncertainty: Spec = None,
+        formulation: None = None,
         *,
         bilevel: bool = False,
     ) -> None:
         goal = Objective.parse(objective or ("arrival" if bilevel else "cost"))
-        super().__init__(instance, objective=str(goal), uncertainty=uncertainty, bilevel=bilevel)
+        super().__init__(
+            instance, formulation, objective=str(goal), uncertainty=uncertainty, bilevel=bilevel
+        )
         if bilevel and goal != Objective(arrival=1):
             raise InputError(f"a bilevel leader minimises arrival, not {goal}")
         planned, attitude, _ = planning(instance, uncertainty)
         if goal.latest or isinstance(attitude.demand, Budget):
             what = "the objective latest" if goal.latest else attitude.demand
             raise Refused(f"the two-echelon model cannot take {what}")
-        self.terms = terms_of(instance, planned, goal, bilevel)
-        self.attitude = attitude.scenarios
+        self.data = echelon_data(instance, planned, goal, bilevel)
+        self.objective, self.attitude = goal, attitude.scenarios
         self._optima: Floats | None = None
         self.plan_type = EchelonPlan if self.attitude is None else EchelonScenarioPlan
-        self.notes.append(_RULES if self.attitude is None else _SCENARIO_RULES)
+        self.assumptions.append(_RULES if self.attitude is None else _SCENARIO_RULES)
 
-    def program(self) -> Program:
-        if self.terms.bilevel:
+    def _program(self) -> Program:
+        if self.data.bilevel:
             raise Refused(
                 "the bilevel form is not one program. Solve it by auto, exhaustive or ga."
             )
         if self.attitude is not None:
             raise Refused("two echelons with scenarios are solved by scenario, not as one program")
-        return Formulation(self.terms, Run()).program
+        return Formulation(self.data, Run()).program
 
-    def review(self, plan: Any) -> Review:
+    def _verdict(self, plan: Any) -> RankedVerdict:
         if self.attitude is None:
-            return EchelonReview(self.terms, plan)
-        return EchelonScenarioReview(self.terms, self.attitude, plan, self._scenario_optima())
+            return EchelonVerdict(self.data, plan)
+        return EchelonScenarioVerdict(self.data, self.attitude, plan, self._scenario_optima())
 
-    def plan_from(self, record: Any, reader: Reader) -> EchelonPlan | EchelonScenarioPlan:
+    def _plan_in(self, record: Any, reader: Reader) -> EchelonPlan | EchelonScenarioPlan:
         opened = tuple(map(str, reader.member(record, "open", list, "the plan")))
 
         def trips(part: Any, where: str, prefix: str = "") -> EchelonPlan:
@@ -111,18 +125,29 @@ class TwoEchelon(Family):
             scenarios[reader.member(part, "id", str, where)] = trips(part, where, f"{where}, ")
         return EchelonScenarioPlan(opened, scenarios)
 
-    def passes_start_to(self, method: str) -> bool:
-        return method == "ga" and self.attitude is None
+    def passes_start_to(self, solver: Solver) -> bool:
+        return isinstance(solver, Genetic) and self.attitude is None
 
-    def search(self, method: Solver, run: Run, start: EchelonPlan | None) -> Found:
-        terms, name = self.terms, registry.name_of(method)
-        if terms.bilevel and name not in ("auto", "exact", "exhaustive", "ga"):
+    def _methods(self, solver: Solver) -> Methods:
+        match solver:
+            case Auto():
+                return AUTO
+            case Genetic():
+                return Methods(exact=False, genetic=solver)
+            case Exact():
+                return Methods(exact=True)
+        if self.data.bilevel and not isinstance(solver, Exhaustive):
+            name = registry.name_of(solver)
             raise Refused(f"{name} cannot solve the bilevel form. Use auto, exhaustive or ga.")
-        if terms.bilevel and start is not None:
+        return Methods(exact=True, solver=solver)
+
+    def apply(self, solver: Solver, run: Run, start: EchelonPlan | None) -> ModelOutcome:
+        data, methods = self.data, self._methods(solver)
+        if data.bilevel and start is not None:
             raise Refused("the bilevel form takes no start, since its routes are the follower's")
         if self.attitude is None:
-            return solve(terms, method, run, start)
-        tree = ScenarioTree(terms, self.attitude, method, run)
+            return solve(data, methods, run, start)
+        tree = ScenarioTree(data, self.attitude, methods, run)
         found = tree.search()
         if found.plan is not None and isinstance(self.attitude, Regret):
             self._optima = tree.optima
@@ -133,7 +158,7 @@ class TwoEchelon(Family):
         """Under regret, each scenario's own least unmet weight and objective. Otherwise zeros."""
         assert self.attitude is not None
         if self._optima is None:
-            tree = ScenarioTree(self.terms, self.attitude, registry.create("auto"), Run())
+            tree = ScenarioTree(self.data, self.attitude, AUTO, Run())
             if isinstance(self.attitude, Regret):
                 tree.root()
             self._optima = tree.optima

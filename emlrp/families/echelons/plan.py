@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.echelons.terms import Terms
+from emlrp.families.echelons.data import EchelonData
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.plan import Plan, Route, Stop
@@ -37,17 +37,17 @@ class Tour(NamedTuple):
     stops: tuple[int, ...]
 
 
-def plan_of(terms: Terms, upper: Iterable[Tour], local: Sequence[Tour]) -> EchelonPlan:
-    """Each station is sent what its trips deliver. Local rows are those of `terms.local`."""
-    depots, demand = terms.instance.depots, terms.local.sites.demand
+def plan_of(data: EchelonData, upper: Iterable[Tour], local: Sequence[Tour]) -> EchelonPlan:
+    """Each station is sent what its trips deliver. Local rows are those of `data.local`."""
+    depots, demand = data.instance.depots, data.local.sites.demand
     sent = np.zeros(depots.stock.shape)
     for tour in local:
         sent[tour.depot] += demand[list(tour.stops)].sum(axis=0)
-    opened = np.flatnonzero(sent.any(axis=1) | terms.local.depots.locked_open)
+    opened = np.flatnonzero(sent.any(axis=1) | data.local.depots.locked_open)
     return EchelonPlan(
         open=tuple(depots.ids[depot] for depot in opened),
-        routes=_routes(terms.local, local, terms.instance.sites.ids, demand),
-        supply=_routes(terms.instance, upper, depots.ids, sent),
+        routes=_routes(data.local, local, data.instance.sites.ids, demand),
+        supply=_routes(data.instance, upper, depots.ids, sent),
     )
 
 

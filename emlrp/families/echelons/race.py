@@ -75,17 +75,17 @@ def _entrants(selector: StationSelector, sets: list[np.ndarray], count: int) -> 
 
 
 def _newcomer(evaluator: Evaluator, proposal: Proposal) -> Chain:
-    local = Individual.empty(proposal.opened, len(evaluator.terms.local.items))
+    local = Individual.empty(proposal.opened, len(evaluator.data.local.items))
     return Chain.of(local, proposal.tours, evaluator.rooms(proposal.tours, proposal.load))
 
 
 def _given(evaluator: Evaluator, plan: EchelonPlan) -> Chain:
-    fleet, depots = evaluator.terms.instance.vehicles, evaluator.terms.instance.depots.index
+    fleet, depots = evaluator.data.instance.vehicles, evaluator.data.instance.depots.index
     tours = tuple(
         Tour(fleet.row_of(r.vehicle) or 0, depots[r.depot], tuple(depots[s.site] for s in r.stops))
         for r in plan.supply
     )
-    local = Individual.from_plan(evaluator.terms.local, plan)
+    local = Individual.from_plan(evaluator.data.local, plan)
     return Chain.of(local, tours, evaluator.load(local))
 
 
@@ -93,6 +93,6 @@ def _resumed(evaluator: Evaluator, chain: Chain) -> Chain:
     """From where its annealing ended, with the vehicles' spare room shared anew."""
     initial = copy.deepcopy(chain.last)
     assert isinstance(initial, Chain)
-    if not evaluator.terms.bilevel:
+    if not evaluator.data.bilevel:
         initial.room = evaluator.rooms(initial.tours, evaluator.load(initial))
     return initial

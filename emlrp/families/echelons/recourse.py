@@ -5,19 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlrp.families.base.family import Found
-from emlrp.families.base.goals import minimise
-from emlrp.families.base.travel import direct_minutes, within
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import Tour
-from emlrp.families.echelons.solving import by_program, is_small, solve
-from emlrp.families.echelons.terms import Terms
+from emlrp.families.echelons.solving import Methods, by_program, solve
 from emlrp.families.echelons.tours import OutOfTime, TooLarge
 from emlrp.families.echelons.upper import Upper
+from emlrp.families.programs import minimise
+from emlrp.families.rules import direct_minutes, within
 from emlrp.instance.parts import Bools
 from emlrp.model.opening import open_depots
 from emlrp.program.builder import Builder
-from emlrp.solvers import registry
-from emlrp.solvers.protocol import Solver
+from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
@@ -26,7 +24,7 @@ _LEAST_SECONDS = 0.3  # for a step, so that no site is left out for lack of solv
 _NODES = 200
 
 
-def solve_scenario(terms: Terms, method: Solver, run: Run, deadline: float) -> Found:
+def solve_scenario(data: EchelonData, methods: Methods, run: Run, deadline: float) -> ModelOutcome:
     """Serve the most weight, times priority, and then minimise the objective.
 
     Choosing the sites may take longer than `run` allows, but ends by `deadline` on its clock.
@@ -36,56 +34,56 @@ def solve_scenario(terms: Terms, method: Solver, run: Run, deadline: float) -> F
         part = share_of(run, share).at_least(seconds)
         return replace(part, time_limit=min(part.time_limit, deadline))
 
-    found, name = solve(terms, method, run), registry.name_of(method)
-    if found.plan is not None or not terms.instance.settings.shortfall:
+    found = solve(data, methods, run)
+    if found.plan is not None or not data.instance.settings.shortfall:
         return found
-    if found.status == "infeasible" and name != "ga" and (name != "auto" or is_small(terms)):
+    if found.status == "infeasible" and methods.try_exactly(data):
         with suppress(OutOfTime, TooLarge):
-            solver = registry.create("auto") if terms.bilevel else method
-            partial = by_program(terms, solver, run, optional=True)
-            if partial.plan is not None and terms.bilevel:
-                chosen = terms.serving(partial.plan.routes)
-                partial = _unproved(solve(chosen, method, extended(1, _LEAST_SECONDS)))
+            solver = None if data.bilevel else methods.solver
+            partial = by_program(data, solver, run, optional=True)
+            if partial.plan is not None and data.bilevel:
+                chosen = data.serving(partial.plan.routes)
+                partial = _unproved(solve(chosen, methods, extended(1, _LEAST_SECONDS)))
             if partial.plan is not None or partial.status == "infeasible":
                 return partial
-    tried = [np.zeros(len(terms.weight), bool)]
-    for share in _USABLE_SHARES if found.status == "infeasible" or name in ("auto", "ga") else ():
+    tried = [np.zeros(len(data.weight), bool)]
+    for share in _USABLE_SHARES if found.status == "infeasible" or methods.genetic else ():
         if extended(1, _LEAST_SECONDS).must_stop():
             break
-        left_out = _left_out(terms, share, extended(0.3, 1.0))
+        left_out = _left_out(data, share, extended(0.3, 1.0))
         if left_out is not None and not any((left_out == each).all() for each in tried):
             tried.append(left_out)
             part = extended(0.7, _LEAST_SECONDS)
-            if (found := solve(replace(terms, left_out=left_out), method, part)).plan is not None:
+            if (found := solve(replace(data, left_out=left_out), methods, part)).plan is not None:
                 return _unproved(found)
-    return Found(status="unknown")
+    return ModelOutcome(status="unknown")
 
 
-def _unproved(found: Found) -> Found:
+def _unproved(found: ModelOutcome) -> ModelOutcome:
     return replace(found, status="unknown" if found.plan is None else "feasible", bound=None)
 
 
-def _left_out(terms: Terms, share: float, run: Run) -> Bools | None:
+def _left_out(data: EchelonData, share: float, run: Run) -> Bools | None:
     """The sites that an assignment to stations leaves out, with this share of each capacity.
 
     The assignment is a relaxation: it takes every trip to be direct, and pools each fleet.
     """
-    case, local, upper, builder = terms.instance, terms.local, Upper(terms, run), Builder()
-    depots, stations = len(terms.hub), np.flatnonzero(terms.supplied).tolist()
-    trips = [Tour(*base, (station,)) for base in terms.bases for station in stations]
+    case, local, upper, builder = data.instance, data.local, Upper(data, run), Builder()
+    depots, stations = len(data.hub), np.flatnonzero(data.supplied).tolist()
+    trips = [Tour(*base, (station,)) for base in data.bases for station in stations]
     trips = [trip for trip in trips if not upper.timetable(trip).faults]
     row, hub, stop = np.reshape([(*t[:2], *t.stops) for t in trips], (-1, 3)).astype(int).T
     ready, payload = np.full(depots, np.inf), np.zeros(depots)
     np.minimum.at(ready, stop, [upper.timetable(trip).ready[0] for trip in trips])
     np.maximum.at(payload, stop, case.vehicles.capacity[row])
-    station, site = np.nonzero(_can_serve(terms, ready))
+    station, site = np.nonzero(_can_serve(data, ready))
     if not len(site):
-        return np.ones(len(terms.weight), bool)
+        return np.ones(len(data.weight), bool)
     is_open, assign = open_depots(builder, local), builder.variables("assign", len(site))
-    total = terms.weight.sum()
+    total = data.weight.sum()
     sent = builder.variables("sent", len(trips), upper=total, whole=False)
-    load = (assign * terms.weight[site]).group(station, depots)
-    served = assign.group(site, len(terms.weight))
+    load = (assign * data.weight[site]).group(station, depots)
+    served = assign.group(site, len(data.weight))
     builder.at_most("once", served, 1)
     builder.at_most("link", assign, is_open[station])
     builder.at_most("station", load, share * np.minimum(payload, case.depots.capacity))
@@ -93,23 +91,23 @@ def _left_out(terms: Terms, share: float, run: Run) -> Bools | None:
     builder.at_most("hub", sent.group(hub, depots), share * case.depots.capacity)
     fleet = case.vehicles.count * case.vehicles.capacity
     builder.at_most("upper_fleet", sent.group(row, len(fleet)), share * fleet)
-    builder.at_most("local_fleet", load.sum(), share * min(fleet[~terms.upper].sum(), total))
-    goal = (1 - served).sum(terms.urgency * local.sites.demand.any(axis=1))
+    builder.at_most("local_fleet", load.sum(), share * min(fleet[~data.upper].sum(), total))
+    goal = (1 - served).sum(data.urgency * local.sites.demand.any(axis=1))
     limited = replace(run, iterations=_NODES)
-    found = minimise(registry.create("auto"), builder.build(goal), {"objective": goal}, limited)
+    found = minimise(None, builder.build(goal), {"objective": goal}, limited)
     if found.values is None:
         return None
     return (served.value(found.values) < 0.5) & local.sites.demand.any(axis=1)
 
 
-def _can_serve(terms: Terms, ready: np.ndarray) -> Bools:
+def _can_serve(data: EchelonData, ready: np.ndarray) -> Bools:
     """Station x site: a direct trip can bring the site's whole need in time."""
-    case, sites, fleet = terms.local, terms.local.sites, terms.local.vehicles
+    case, sites, fleet = data.local, data.local.sites, data.local.vehicles
     found = np.zeros((len(ready), len(sites)), bool)
     for row in range(len(fleet)):
         arrival = ready[:, None] + direct_minutes(case, row)
         back = case.time(row, slice(len(ready), None), slice(len(ready))).T + sites.service_time
-        fits = within(terms.weight, fleet.capacity[row])
+        fits = within(data.weight, fleet.capacity[row])
         fits &= within(sites.demand @ case.items.volume, fleet.volume[row])
         fits &= ~((sites.demand > 0) & ~fleet.carries[row]).any(axis=1)
         found |= fits & within(arrival, sites.latest) & within(arrival + back, fleet.shift[row])

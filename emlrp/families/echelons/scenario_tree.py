@@ -11,15 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.base.family import Found
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
 from emlrp.families.echelons.recourse import solve_scenario
-from emlrp.families.echelons.review import EchelonReview
-from emlrp.families.echelons.solving import NO_PLAN
-from emlrp.families.echelons.terms import Terms
+from emlrp.families.echelons.solving import NO_PLAN, Methods
 from emlrp.families.echelons.tours import SLACK
+from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.instance.parts import Bools, Floats
-from emlrp.solvers.protocol import Solver
+from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import comes_before
@@ -46,9 +45,11 @@ class _Node(NamedTuple):
 
 
 class ScenarioTree:
-    def __init__(self, terms: Terms, attitude: ScenarioAttitude, method: Solver, run: Run) -> None:
-        self.terms, self.attitude, self.method, self.run = terms, attitude, method, run
-        self.depots, self.scenarios = terms.instance.depots, terms.instance.scenarios
+    def __init__(
+        self, data: EchelonData, attitude: ScenarioAttitude, methods: Methods, run: Run
+    ) -> None:
+        self.data, self.attitude, self.methods, self.run = data, attitude, methods, run
+        self.depots, self.scenarios = data.instance.depots, data.instance.scenarios
         self.optima = np.zeros((len(self.scenarios), 2))  # under regret: unmet and objective
         self.proved = self.optima_proved = True
         self.nodes = self.iterations = 0
@@ -65,10 +66,10 @@ class ScenarioTree:
         return node
 
     def _unsolved_root(self) -> _Node:
-        opened = self.terms.local.depots.locked_open
+        opened = self.data.local.depots.locked_open
         return _Node(opened, np.zeros_like(opened), (None,) * len(self.scenarios))
 
-    def search(self) -> Found:
+    def search(self) -> ModelOutcome:
         """Search the tree depth first, and return the best plan."""
         root = self.root()
         stack, bound = [] if root is None else [root], None
@@ -90,10 +91,10 @@ class ScenarioTree:
         proved = self.proved and not stack
         stats = {"nodes": self.nodes, "iterations": self.iterations}
         if self._plan is None and proved:
-            return Found(
+            return ModelOutcome(
                 status="infeasible", notes=tuple(self._notes[:1] if root is None else [NO_PLAN])
             )
-        return Found(
+        return ModelOutcome(
             status="optimal" if proved else "unknown" if self._plan is None else "feasible",
             plan=self._plan,
             bound=None if proved else bound,
@@ -127,14 +128,14 @@ class ScenarioTree:
         return node._replace(recourses=tuple(recourses))
 
     def _recourse(self, scenario: int, node: _Node) -> Recourse | None:
-        terms, solves = self.terms.in_scenario(scenario), self._solves * len(self.scenarios)
+        data, solves = self.data.in_scenario(scenario), self._solves * len(self.scenarios)
         deadline = math.inf if self._plan is None else self.run.time_limit
         for share in (1 / solves, 0.5):  # the second only while there is no plan at all
             run = replace(share_of(self.run, share), trace=[], on_progress=None)
             if run.iterations is not None:
                 run = replace(run, iterations=math.ceil(run.iterations * share))
             found = solve_scenario(
-                terms.with_stations(node.opened, node.closed), self.method, run, deadline
+                data.with_stations(node.opened, node.closed), self.methods, run, deadline
             )
             if found.status != "unknown" or self._plan is not None or self.run.must_stop():
                 break
@@ -147,17 +148,17 @@ class ScenarioTree:
             return None
         used = np.isin(self.depots.ids, [route.depot for route in found.plan.routes])
         plan = replace(found.plan, open=tuple(np.array(self.depots.ids)[used].tolist()))
-        review = EchelonReview(terms.serving(plan.routes), plan)
+        verdict = EchelonVerdict(data.serving(plan.routes), plan)
         opening = float(self.depots.open_cost @ used)
-        objective = review.objective - terms.objective.cost * opening
-        return Recourse(plan, used, review.unmet_weight, objective, review.cost - opening)
+        objective = verdict.objective - data.objective.cost * opening
+        return Recourse(plan, used, verdict.unmet_weight, objective, verdict.cost - opening)
 
     def _totals(self, node: _Node) -> Floats:
         """Scenario x (unmet, objective, cost), where each pays for the stations that it has."""
         rows = []
         for each in filter(None, node.recourses):
             opening = float(self.depots.open_cost @ (each.used | node.opened))
-            objective = each.objective + self.terms.objective.cost * opening
+            objective = each.objective + self.data.objective.cost * opening
             rows.append((each.unmet, objective, each.cost + opening))
         return np.array(rows)
 
@@ -169,7 +170,7 @@ class ScenarioTree:
 
     def _offer(self, node: _Node) -> None:
         """Open every station that a scenario uses, and keep the plan if it is the best."""
-        opened = self._uses(node).any(axis=0) | self.terms.local.depots.locked_open
+        opened = self._uses(node).any(axis=0) | self.data.local.depots.locked_open
         rank = self._rank_of(node._replace(opened=opened))
         if self._allowed(opened) and (self._rank is None or comes_before(rank, self._rank)):
             names = tuple(np.array(self.depots.ids)[opened].tolist())
@@ -214,5 +215,5 @@ class ScenarioTree:
         return np.array([each.used for each in filter(None, node.recourses)])
 
     def _allowed(self, opened: Bools) -> bool:
-        settings, cost = self.terms.instance.settings, self.depots.open_cost @ opened
+        settings, cost = self.data.instance.settings, self.depots.open_cost @ opened
         return bool(opened.sum() <= settings.max_depots and cost <= settings.budget * SLACK)

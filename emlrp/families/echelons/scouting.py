@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.base.relaxation import Relaxation
-from emlrp.families.base.travel import direct_minutes
 from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.upper import Needs, Tours, Upper
+from emlrp.families.relaxation import Relaxation
+from emlrp.families.rules import direct_minutes
 from emlrp.instance.parts import Bools, Floats
 from emlrp.program.builder import Builder
 from emlrp.solvers.ga.context import SearchContext
@@ -30,27 +30,27 @@ class Proposal(NamedTuple):
 
 class StationSelector:
     def __init__(self, upper: Upper, context: SearchContext) -> None:
-        self.upper, self.context, self.terms = upper, context, upper.terms
-        terms, wanted, goal = self.terms, context.problem.wanted, upper.terms.objective
+        self.upper, self.context, self.data = upper, context, upper.data
+        data, wanted, goal = self.data, context.problem.wanted, upper.data.objective
         self.estimator = (
             DepotSetEstimator(context.problem, goal, context.budget.stop)
-            if terms.bilevel
+            if data.bilevel
             else context.estimator
         )
         sample = np.sort(context.rng.permutation(len(wanted))[:_MOST_SITES])
         sites = wanted[sample]
-        scale = upper.total / (terms.weight[sites].sum() or 1) or 1.0
+        scale = upper.total / (data.weight[sites].sum() or 1) or 1.0
         self.weight, self.priority = (
-            scale * terms.weight[sites],
-            scale * terms.local.sites.priority[sites],
+            scale * data.weight[sites],
+            scale * data.local.sites.priority[sites],
         )
         self.cost = scale * self.estimator.cost[sample] + goal.cost * np.outer(
-            self.weight, terms.transfer_cost
+            self.weight, data.transfer_cost
         )
         minutes = np.min(
-            [direct_minutes(terms.local, r) for r in range(len(terms.local.vehicles))], 0
+            [direct_minutes(data.local, r) for r in range(len(data.local.vehicles))], 0
         )
-        self.leeway = terms.local.sites.latest[sites, None] - np.nan_to_num(minutes.T[sites])
+        self.leeway = data.local.sites.latest[sites, None] - np.nan_to_num(minutes.T[sites])
         finite = np.isfinite(self.cost)
         self.forfeit = 10 * (self.cost[finite].max(initial=0) or 1)
         self.unit = np.where(finite, self.cost, self.forfeit).min(axis=1).sum() / (upper.total or 1)
@@ -58,11 +58,11 @@ class StationSelector:
 
     def station_sets(self) -> list[Bools]:
         """By the routing search's estimate, with the upper echelon priced into each station."""
-        terms, upper, context = self.terms, self.upper, copy.copy(self.context)
-        siting, goal = self.estimator.siting, terms.objective
-        own_trip, most = np.zeros((2, len(terms.hub)))
-        for station in np.flatnonzero(terms.supplied).tolist():
-            trips = {base: upper.timetable(Tour(*base, (station,))) for base in terms.bases}
+        data, upper, context = self.data, self.upper, copy.copy(self.context)
+        siting, goal = self.estimator.siting, data.objective
+        own_trip, most = np.zeros((2, len(data.hub)))
+        for station in np.flatnonzero(data.supplied).tolist():
+            trips = {base: upper.timetable(Tour(*base, (station,))) for base in data.bases}
             sound = {base: trip for base, trip in trips.items() if not trip.faults} or trips
             own_trip[station] = min(trip.cost for trip in sound.values())
             most[station] = max(upper.fleet.capacity[row] for row, _ in sound)
@@ -78,7 +78,7 @@ class StationSelector:
 
     def proposals(self, opened: Bools) -> list[Proposal]:
         """Tours that suit the loads which sites would choose, and leaner ones. Best first."""
-        key, stations = opened.tobytes(), np.flatnonzero(opened & self.terms.supplied).tolist()
+        key, stations = opened.tobytes(), np.flatnonzero(opened & self.data.supplied).tolist()
         if key not in self._known:
             _, load, priority, ready_by = self._allocate(stations, ())
             tours: Tours = ()
@@ -88,10 +88,10 @@ class StationSelector:
                 tours, faults = self.upper.fitted(tours, stations, needs)
                 if tours not in found:
                     value, shipped, *_ = self._allocate(stations, tours)
-                    fixed = float(self.terms.local.depots.open_cost @ opened) + self.upper.cost(
+                    fixed = float(self.data.local.depots.open_cost @ opened) + self.upper.cost(
                         tours
                     )
-                    value += self.terms.objective.cost * fixed + faults * self.forfeit * len(
+                    value += self.data.objective.cost * fixed + faults * self.forfeit * len(
                         self.cost
                     )
                     found[tours] = Proposal(value, opened, tours, shipped)
@@ -100,7 +100,7 @@ class StationSelector:
 
     def _allocate(self, stations: list[int], tours: Tours) -> tuple[float, Floats, Floats, Floats]:
         """Share out the sites by LP: its value, and stations' loads, priorities and deadlines."""
-        upper, builder, depots = self.upper, Builder(), len(self.terms.hub)
+        upper, builder, depots = self.upper, Builder(), len(self.data.hub)
         ready = upper.ready(tours)
         usable = (
             np.isfinite(self.cost) & (self.leeway >= ready) & np.isin(np.arange(depots), stations)
@@ -122,7 +122,7 @@ class StationSelector:
         builder.at_most("room", load.mix(members), np.array([limit for _, limit in groups]))
         cost = (
             self.cost[site, station]
-            + self.terms.objective.arrival * self.priority[site] * ready[station]
+            + self.data.objective.arrival * self.priority[site] * ready[station]
         )
         solved = Relaxation(
             builder.build(share.sum(cost) + left.sum(self.forfeit + cost.max(initial=0))), Run()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.errors import Refused
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import Tour
-from emlrp.families.echelons.terms import Terms
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.run import Run
@@ -52,32 +52,32 @@ class _Stops(NamedTuple):
     size: Floats  # stop x (weight, volume)
 
 
-def local_tours(terms: Terms, last_ready: Floats, run: Run) -> Listed:
+def local_tours(data: EchelonData, last_ready: Floats, run: Run) -> Listed:
     """`last_ready` is the latest that each station's goods can be ready."""
-    case, sites = terms.local, terms.local.sites
+    case, sites = data.local, data.local.sites
     size = sites.demand @ np.column_stack([case.items.weight, case.items.volume])
     found: list[Listed] = []
-    for row, station in np.argwhere(case.bases & terms.supplied).tolist():
+    for row, station in np.argwhere(case.bases & data.supplied).tolist():
         carried = ~((sites.demand > 0) & ~case.vehicles.carries[row]).any(axis=1)
         rows = np.flatnonzero(sites.demand.any(axis=1) & sites.admits[:, row] & carried)
         columns = (c[rows] for c in (sites.service_time, sites.latest, sites.priority, size))
         stops = _Stops(rows, rows + len(case.depots), *columns)
-        keep = "soonest" if terms.objective.timed else "in time" if terms.timed else "cheapest"
+        keep = "soonest" if data.objective.timed else "in time" if data.timed else "cheapest"
         found += _tours(case, row, station, stops, keep, run, last_ready[station])
         if sum(len(part.tours) for part in found) > MOST_TOURS:
             raise TooLarge
     return _joined(found)
 
 
-def upper_tours(terms: Terms, run: Run) -> Listed:
-    rows = np.flatnonzero(terms.supplied)
+def upper_tours(data: EchelonData, run: Run) -> Listed:
+    rows = np.flatnonzero(data.supplied)
     nothing = np.zeros((len(rows), 2))
     stops = _Stops(
-        rows, rows, terms.transfer_time[rows], nothing[:, 0] + np.inf, nothing[:, 0], nothing
+        rows, rows, data.transfer_time[rows], nothing[:, 0] + np.inf, nothing[:, 0], nothing
     )
-    keep = "all" if terms.timed else "cheapest"
+    keep = "all" if data.timed else "cheapest"
     return _joined(
-        [p for base in terms.bases for p in _tours(terms.instance, *base, stops, keep, run)]
+        [p for base in data.bases for p in _tours(data.instance, *base, stops, keep, run)]
     )
 
 

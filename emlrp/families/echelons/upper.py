@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emlrp.families.echelons.data import EchelonData
 from emlrp.families.echelons.plan import Tour
-from emlrp.families.echelons.terms import Terms
 from emlrp.families.echelons.tours import SLACK
 from emlrp.instance.parts import Floats
 from emlrp.solvers.run import Run
@@ -36,20 +36,20 @@ class Needs:
 
 
 class Upper:
-    def __init__(self, terms: Terms, run: Run) -> None:
-        self.terms, self.fleet, self.run = terms, terms.instance.vehicles, run
-        depots, rows = slice(len(terms.hub)), np.flatnonzero(terms.upper).tolist()
-        self._apart = np.min([terms.instance.distance(r, depots, depots) for r in rows], 0)
-        self.capacity, self.total = terms.instance.depots.capacity, float(terms.weight.sum())
+    def __init__(self, data: EchelonData, run: Run) -> None:
+        self.data, self.fleet, self.run = data, data.instance.vehicles, run
+        depots, rows = slice(len(data.hub)), np.flatnonzero(data.upper).tolist()
+        self._apart = np.min([data.instance.distance(r, depots, depots) for r in rows], 0)
+        self.capacity, self.total = data.instance.depots.capacity, float(data.weight.sum())
         self._timetables: dict[Tour, Timetable] = {}
 
     def timetable(self, tour: Tour) -> Timetable:
         if tour not in self._timetables:
-            case, (row, hub, stops) = self.terms.instance, tour
+            case, (row, hub, stops) = self.data.instance, tour
             legs = [hub, *stops], [*stops, hub]
             km, minutes = case.distance(row, *legs), case.time(row, *legs)
             way = np.isfinite(km)
-            steps = np.where(way, minutes, 0) + np.append(self.terms.transfer_time[list(stops)], 0)
+            steps = np.where(way, minutes, 0) + np.append(self.data.transfer_time[list(stops)], 0)
             *ready, back = (case.depots.load_time[hub] + steps.cumsum()).tolist()
             cost = self.fleet.fixed_cost[row] + self.fleet.cost_per_km[row] * km[way].sum()
             faults = (~way).sum() + max(0, back / (self.fleet.shift[row] * SLACK + 1e-300) - 1)
@@ -66,7 +66,7 @@ class Upper:
     def last_ready(self, tours: list[Tour]) -> Floats:
         """By station, over any of these tours."""
         last = np.zeros(len(self.capacity))
-        for tour in tours if self.terms.timed else ():
+        for tour in tours if self.data.timed else ():
             np.maximum.at(last, list(tour.stops), self.timetable(tour).ready)
         return last
 
@@ -88,7 +88,7 @@ class Upper:
         return tuple(sorted(tours)), judge(tours)[0]
 
     def _insertions(self, tours: Tours, station: int, near: Collection[int]) -> Iterator[Tours]:
-        for base in self.terms.bases:
+        for base in self.data.bases:
             yield (*tours, Tour(*base, (station,)))
         for n, (row, hub, stops) in enumerate(tours):
             for at in range(len(stops) + 1):
@@ -106,7 +106,7 @@ class Upper:
             yield tuple(Tour(*t[:2], tuple(map(swap.get, t.stops, t.stops))) for t in tours)
         for own in (tour for tour in tours if tour.stops[0] == station):
             rest = [tour for tour in tours if tour is not own]
-            for base, stops in product(self.terms.bases, (own.stops, own.stops[::-1])):
+            for base, stops in product(self.data.bases, (own.stops, own.stops[::-1])):
                 yield (*rest, Tour(*base, stops))
             for n, tour in enumerate(rest):
                 if tour.stops[-1] in near:
@@ -161,7 +161,7 @@ class _Judge:
     def __init__(self, upper: Upper, needs: Needs) -> None:
         self.upper, self.needs, self.scale = upper, needs, upper.total or 1.0
         counts = enumerate(upper.fleet.count.tolist())
-        self._scarce = [(r, n) for r, n in counts if upper.terms.upper[r] and n < len(needs.load)]
+        self._scarce = [(r, n) for r, n in counts if upper.data.upper[r] and n < len(needs.load)]
         self._limit = (upper.capacity * SLACK).tolist()
         self._known: dict[Tour, tuple[float, float, float, float]] = {}
 
@@ -184,7 +184,7 @@ class _Judge:
 
     def _figures(self, tour: Tour) -> tuple[float, float, float, float]:
         upper, needs, stops = self.upper, self.needs, list(tour.stops)
-        (cost, ready, faults), goal = upper.timetable(tour), upper.terms.objective
+        (cost, ready, faults), goal = upper.timetable(tour), upper.data.objective
         late = sum(
             1 - due / at for at, due in zip(ready, needs.ready_by[stops]) if at > max(due, 0)
         )

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.errors import Refused
+from emlrp.families.layout.data import TOTALS, LayoutData, State
 from emlrp.families.layout.lanes import Lanes, lanes_of
 from emlrp.families.layout.plan import LayoutPlan, Shipment
-from emlrp.families.layout.terms import TOTALS, State, Terms
 from emlrp.instance.parts import Floats
 from emlrp.program import Program
 from emlrp.program.builder import Builder
@@ -43,16 +43,16 @@ class Formulation:
     `infeasibility` measures by how much.
     """
 
-    def __init__(self, terms: Terms, optima: Floats, relaxed: bool = False) -> None:
-        self.terms, self.instance, self.relaxed = terms, terms.instance, relaxed
-        if (count := terms.pairs) > MOST_LANES:
+    def __init__(self, data: LayoutData, optima: Floats, relaxed: bool = False) -> None:
+        self.data, self.instance, self.relaxed = data, data.instance, relaxed
+        if (count := data.pairs) > MOST_LANES:
             raise Refused(
                 f"{self.instance.name} has {count:,} pairs of a depot and a need over its "
                 f"scenarios, and the limit is {MOST_LANES:,}. Merge sites or scenarios."
             )
-        self.parts = [self._part(state) for state in terms.states]
-        programs = {s.id or "all": part.program for s, part in zip(terms.states, self.parts)}
-        blocks = ["open", "size", "stock"] if len(terms.sizes.depot) else ["open", "stock"]
+        self.parts = [self._part(state) for state in data.states]
+        programs = {s.id or "all": part.program for s, part in zip(data.states, self.parts)}
+        blocks = ["open", "size", "stock"] if len(data.sizes.depot) else ["open", "stock"]
         self.merged = Merged.of(programs, blocks)
         self.first = _First(*(self.merged.lifted(0, each) for each in self.parts[0].first))
         self._first_stage_rows(self.merged.builder)
@@ -63,19 +63,17 @@ class Formulation:
 
     @cached_property
     def _most_stock(self) -> Floats:
-        terms = self.terms
-        useful = np.minimum(np.max([s.need.sum(axis=0) for s in terms.states], 0), terms.supply)
-        return (
-            np.tile(useful, (len(self.instance.depots), 1)) if terms.fixed is None else terms.fixed
-        )
+        data = self.data
+        useful = np.minimum(np.max([s.need.sum(axis=0) for s in data.states], 0), data.supply)
+        return np.tile(useful, (len(self.instance.depots), 1)) if data.fixed is None else data.fixed
 
     def _first_stage(self, builder: Builder) -> _First:
-        depots, items, terms = self.instance.depots, self.instance.items, self.terms
-        may_open = ~depots.locked_closed & (self.terms.surely_open | (terms.fixed is None))
-        sizes, least = terms.sizes, 0 if terms.fixed is None else terms.fixed.ravel()
+        depots, items, data = self.instance.depots, self.instance.items, self.data
+        may_open = ~depots.locked_closed & (self.data.surely_open | (data.fixed is None))
+        sizes, least = data.sizes, 0 if data.fixed is None else data.fixed.ravel()
         return _First(
             builder.variables(
-                "open", len(depots), self.terms.surely_open, may_open, label=depots.ids.__getitem__
+                "open", len(depots), self.data.surely_open, may_open, label=depots.ids.__getitem__
             ),
             builder.variables(
                 "size",
@@ -94,12 +92,12 @@ class Formulation:
 
     def _opening_cost(self, first: _First) -> Linear:
         return first.is_open.sum(self.instance.depots.open_cost) + first.size.sum(
-            self.terms.sizes.open_cost
+            self.data.sizes.open_cost
         )
 
     def _first_stage_rows(self, builder: Builder) -> None:
         """An open depot has one size, which holds its stock. Stock is within the supply."""
-        instance, sizes, (is_open, size, stock) = self.instance, self.terms.sizes, self.first
+        instance, sizes, (is_open, size, stock) = self.instance, self.data.sizes, self.first
         count, weight = len(instance.depots), instance.items.weight
         depot, item = np.divmod(np.arange(len(stock)), len(weight))
         builder.at_most("max_depots", is_open.sum(), instance.settings.max_depots)
@@ -110,16 +108,16 @@ class Formulation:
         own = np.minimum(instance.depots.capacity, most)
         by_size = (size * np.minimum(sizes.capacity, own[sizes.depot])).group(sizes.depot, count)
         room = by_size + is_open * np.where(np.isin(np.arange(count), sized), 0, own)
-        binding = np.union1d(sized, np.flatnonzero((own < most) | ~self.terms.surely_open))
+        binding = np.union1d(sized, np.flatnonzero((own < most) | ~self.data.surely_open))
         builder.at_most(
             "capacity", (stock * weight[item]).group(depot, count)[binding], room[binding]
         )
-        builder.at_most("supply", stock.group(item, len(weight)), self.terms.supply)
+        builder.at_most("supply", stock.group(item, len(weight)), self.data.supply)
 
     def _part(self, state: State) -> _Part:
         """shipped + unmet = need; shipped from a depot <= its stock; shipped <= need x open."""
-        builder, terms, settings = Builder(), self.terms, self.instance.settings
-        first, lanes = self._first_stage(builder), lanes_of(terms, state)
+        builder, data, settings = Builder(), self.data, self.instance.settings
+        first, lanes = self._first_stage(builder), lanes_of(data, state)
         (site, item), items = np.nonzero(state.need), state.need.shape[1]
         need, wanted = state.need[site, item], state.need[lanes.site, lanes.item]
         shipped = builder.variables("shipped", len(wanted), upper=wanted, whole=False)
@@ -134,9 +132,9 @@ class Formulation:
         holding = np.tile(self.instance.items.holding_cost, len(first.is_open))
         cost = self._opening_cost(first) + first.stock.sum(holding) + shipped.sum(lanes.cost)
         totals = [
-            cost + unmet.sum(terms.price[item]),
-            shipped.sum(lanes.minutes * terms.urgency[lanes.site, lanes.item]),
-            unmet.sum(terms.urgency[site, item] * ~terms.priced[item]),
+            cost + unmet.sum(data.price[item]),
+            shipped.sum(lanes.minutes * data.urgency[lanes.site, lanes.item]),
+            unmet.sum(data.urgency[site, item] * ~data.priced[item]),
         ]
         program = builder.build(totals[0])
         return _Part(program, first, lanes, shipped, unmet.sum(1 / need), Linear.join(totals))
@@ -146,7 +144,7 @@ class Formulation:
         sites = len(self.instance.sites)
         pairs, pair = np.unique(lanes.depot * sites + lanes.site, return_inverse=True)
         depot, site = np.divmod(pairs, sites)
-        allowed, linked = first.is_open[depot], np.flatnonzero(~self.terms.surely_open[depot])
+        allowed, linked = first.is_open[depot], np.flatnonzero(~self.data.surely_open[depot])
         if not self.instance.settings.split_deliveries:
             source = builder.variables("source", len(pairs))
             builder.at_most("source_open", source, allowed)
@@ -156,44 +154,44 @@ class Formulation:
         builder.at_most("link", share.group(pair, len(pairs))[linked], most[linked])
 
     def _goals(self, optima: Floats) -> dict[str, Linear]:
-        terms, merged = self.terms, self.merged
+        data, merged = self.data, self.merged
         every = Linear.join([merged.lifted(k, part.totals) for k, part in enumerate(self.parts)])
         totals = {name: every[np.arange(n, len(every), 3)] for n, name in enumerate(TOTALS)}
         weighted = Linear.join(
             [
-                merged.lifted(k, p.totals.sum([terms.weights[n] for n in TOTALS]))
+                merged.lifted(k, p.totals.sum([data.weights[n] for n in TOTALS]))
                 for k, p in enumerate(self.parts)
             ]
         )
 
         def over_all(name: str, each: Linear) -> Linear:
-            return merged.aggregate(name, each, terms.attitude, terms.probability)
+            return merged.aggregate(name, each, data.attitude, data.probability)
 
         # Under other attitudes some scenarios carry no weight, and must still be served well.
-        slack = not isinstance(terms.attitude, Expected) or not terms.probability.all()
+        slack = not isinstance(data.attitude, Expected) or not data.probability.all()
         shifts, goals = optima.max(axis=0) - optima, {}  # so that no regret is below zero
-        if terms.unmet_first:
+        if data.unmet_first:
             goals["unmet"] = over_all("unmet", totals["unmet"] + shifts[:, 0])
             goals |= {"all unmet": totals["unmet"].sum()} if slack else {}
         goals["objective"] = over_all("objective", weighted + shifts[:, 1])
-        for name in dict.fromkeys([*terms.at_most, "cost"]):
-            if name in terms.at_most or not terms.weights[name]:
+        for name in dict.fromkeys([*data.at_most, "cost"]):
+            if name in data.at_most or not data.weights[name]:
                 goals[f"tied {name}"] = tied = over_all(f"tied_{name}", totals[name])
                 if self.relaxed and name == "unmet":
-                    most = sum((state.need * terms.urgency).sum() for state in terms.states)
+                    most = sum((state.need * data.urgency).sum() for state in data.states)
                     excess = merged.builder.variables("excess", 1, upper=most, whole=False)
                     tied = tied - excess
-                    self.infeasibility += excess * (1000 * len(terms.states) / (most or 1))
-                merged.builder.at_most(f"most_{name}", tied, terms.at_most.get(name, np.inf))
+                    self.infeasibility += excess * (1000 * len(data.states) / (most or 1))
+                merged.builder.at_most(f"most_{name}", tied, data.at_most.get(name, np.inf))
         return goals | ({"all scenarios": weighted.sum()} if slack else {})
 
     def decode(self, values: Floats) -> LayoutPlan:
         """Stock that no scenario draws on is left out, as is a depot that then holds nothing."""
-        instance, terms, sizes = self.instance, self.terms, self.terms.sizes
+        instance, data, sizes = self.instance, self.data, self.data.sizes
         depots, sites, items = instance.depots.ids, instance.sites.ids, instance.items.ids
         is_open = self.first.is_open.value(values) > 0.5
         stock, shipments = np.zeros(instance.depots.stock.shape), []
-        for state, part, columns in zip(terms.states, self.parts, self.merged.columns):
+        for state, part, columns in zip(data.states, self.parts, self.merged.columns):
             lanes, drawn = part.lanes, np.zeros(stock.shape)
             quantity = _clean(
                 part.shipped.value(values[columns]), state.need[lanes.site, lanes.item]
@@ -212,7 +210,7 @@ class Formulation:
                 )
                 for n in np.flatnonzero(quantity)
             ]
-        stock = _clean(stock, stock) if terms.fixed is None else terms.fixed
+        stock = _clean(stock, stock) if data.fixed is None else data.fixed
         is_open &= stock.any(axis=1) | instance.depots.locked_open
         chosen = np.flatnonzero((self.first.size.value(values) > 0.5) & is_open[sizes.depot])
         return LayoutPlan(

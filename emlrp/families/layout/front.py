@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.families.base.answer import Answer
-from emlrp.families.layout.review import LayoutReview
-from emlrp.families.layout.terms import TOTALS
+from emlrp.families.layout.data import TOTALS
+from emlrp.families.layout.verdict import LayoutVerdict
 from emlrp.files import whole_file
 from emlrp.instance import Instance
 from emlrp.report import formats, summary
 from emlrp.report.record import FORMAT, dumps
 from emlrp.report.tables import Table, write_table
+from emlrp.result import Result
 from emlrp.solvers.limits import interruptible
 from emlrp.studies.series import Series
 from emlrp.wording import counted, listed, number
@@ -30,12 +30,12 @@ _AXES = {"cost": "Cost", "time": "Weight-minutes", "unmet": "Unmet weight"}
 
 
 @dataclass(frozen=True, eq=False)
-class LayoutFront(Sequence[Answer]):
+class LayoutFront(Sequence[Result]):
     """Answers in order of the first objective."""
 
     instance: Instance
     objectives: tuple[str, ...]
-    answers: list[Answer]
+    answers: list[Result]
 
     def __getitem__(self, position: Any) -> Any:
         return self.answers[position]
@@ -96,17 +96,17 @@ def trace_front(
     names = tuple(dict.fromkeys(objectives))
     if len(names) < 2 or not set(names) <= set(TOTALS) or not 2 <= points <= 1000:
         raise InputError(f"a front has 2 to 1,000 points, on two or three of {listed(TOTALS)}")
-    series, own = Series(solver, options), model.options.get("at_most", {})
+    series, own = Series(solver, options), model.choices.get("at_most", {})
     steps = points - 2 if len(names) == 2 else math.ceil(math.sqrt(points))
     left = len(names) + steps ** (len(names) - 1)
 
-    def best(goal: str, caps: dict[str, float | None]) -> Iterator[Answer]:
+    def best(goal: str, caps: dict[str, float | None]) -> Iterator[Result]:
         nonlocal left
         share, left = 1 / max(1, left / 2), left - 1
         if not series.ended:
             at_most = dict.fromkeys(n for n in names if n != goal) | own | caps
-            answer = cast(Answer, series.solve(model.like(objective=goal, at_most=at_most), share))
-            yield from [answer] if answer.review else []
+            answer = series.solve(model.like(objective=goal, at_most=at_most), share)
+            yield from [answer] if answer.verdict else []
 
     with interruptible(series.interrupt):
         found = [answer for name in names for answer in best(name, {})]
@@ -117,12 +117,12 @@ def trace_front(
     return LayoutFront(model.instance, names, _undominated(found, names))
 
 
-def _totals(answer: Answer, names: Sequence[str]) -> list[float]:
-    return [cast(LayoutReview, answer.reviewed).totals[name] for name in names]
+def _totals(answer: Result, names: Sequence[str]) -> list[float]:
+    return [cast(LayoutVerdict, answer.checked).totals[name] for name in names]
 
 
-def _undominated(answers: list[Answer], names: Sequence[str]) -> list[Answer]:
-    kept: list[Answer] = []
+def _undominated(answers: list[Result], names: Sequence[str]) -> list[Result]:
+    kept: list[Result] = []
     for answer in sorted(answers, key=lambda a: [float(f"{x:.6g}") for x in _totals(a, names)]):
         mine = np.array(_totals(answer, names)) * (1 + 1e-6) + 1e-9
         if not any((np.array(_totals(other, names)) <= mine).all() for other in kept):

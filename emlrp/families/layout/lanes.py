@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.base.travel import direct_minutes, within
-from emlrp.families.layout.terms import State, Terms
+from emlrp.families.layout.data import LayoutData, State
+from emlrp.families.rules import direct_minutes, within
 from emlrp.instance.parts import Floats, Ints
 
 
@@ -20,12 +20,12 @@ class Lanes(NamedTuple):
     minutes: Floats
 
 
-def lanes_of(terms: Terms, state: State) -> Lanes:
+def lanes_of(data: LayoutData, state: State) -> Lanes:
     """Of two types of vehicle, one that is neither cheaper nor quicker is left out."""
     case, fleet, items = state.case, state.case.vehicles, state.case.items
     site, item = np.nonzero(state.need)
     depots, places = np.arange(len(case.depots))[:, None], len(case.depots) + site
-    holds = True if terms.fixed is None else terms.fixed[:, item] > 0
+    holds = True if data.fixed is None else data.fixed[:, item] > 0
     costs, times = np.full((2, len(fleet), len(depots), len(site)), np.inf)
     for row in range(len(fleet)):
         minutes = direct_minutes(case, row)[:, site]
@@ -37,7 +37,7 @@ def lanes_of(terms: Terms, state: State) -> Lanes:
         times[row][usable] = minutes[usable]
     kept = np.isfinite(costs)
     for row, other in np.argwhere(~np.eye(len(fleet), dtype=bool)):
-        as_quick = (times[other] <= times[row]) | ("time" not in terms.counted)
+        as_quick = (times[other] <= times[row]) | ("time" not in data.counted)
         kept[row] &= ~(kept[other] & (costs[other] <= costs[row]) & as_quick)
     rows, depot, need = np.nonzero(kept)
     return Lanes(depot, site[need], item[need], rows, costs[kept], times[kept])

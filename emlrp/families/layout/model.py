@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from emlrp.errors import InputError, Refused
-from emlrp.families.base.family import Family, Found, refuse_rules, valid_number
-from emlrp.families.base.goals import minimise
-from emlrp.families.base.saved import Reader
+from emlrp.families.layout.data import TOTALS, LayoutData, sizes_of, states_of
 from emlrp.families.layout.formulation import Formulation
 from emlrp.families.layout.plan import LayoutPlan, plan_in
 from emlrp.families.layout.regret import ScenarioOptima
-from emlrp.families.layout.review import LayoutReview
 from emlrp.families.layout.solving import by_program, by_search, is_large, quiet
-from emlrp.families.layout.terms import TOTALS, Terms, sizes_of, states_of
+from emlrp.families.layout.verdict import LayoutVerdict
+from emlrp.families.model import FamilyModel, require_number
+from emlrp.families.programs import minimise
+from emlrp.families.rules import refuse_rules
 from emlrp.instance import Instance
 from emlrp.instance.features import Feature
 from emlrp.instance.parts import Floats
@@ -24,9 +24,13 @@ from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
 from emlrp.objective import spelt, weights_in
 from emlrp.program import Program
-from emlrp.solvers import registry
+from emlrp.report.reading.from_json import Reader
+from emlrp.solvers.auto import Auto
+from emlrp.solvers.exact import Exact
+from emlrp.solvers.ga import Genetic
+from emlrp.solvers.heuristics.ga_binary import BinaryGenetic
 from emlrp.solvers.mip_driver.stages import held
-from emlrp.solvers.protocol import Solver
+from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.uncertainty import Budget, Expected, Spec
@@ -34,6 +38,7 @@ from emlrp.uncertainty import Budget, Expected, Spec
 if TYPE_CHECKING:
     from emlrp.families.layout.front import LayoutFront
 
+_GA_DEFAULTS = {"population": 40, "crossover": 0.6, "mutation": 0.8}
 _ASSUMED = (
     "Shipments are direct, may be fractions, and pay for their share of a full load one way. "
     "Fleet size, fixed vehicle costs and shifts play no part."
@@ -44,24 +49,35 @@ _UNPROVED_OPTIMA = (
 )
 
 
-class Layout(Family):
+class Layout(FamilyModel):
     """Choose depots, their sizes and their stock now, and ship directly once a scenario is known.
 
-    `objective` is cost, time or unmet, or a weighted sum, and `at_most` limits any of the three.
-    `stock` is "best" (any amounts, within each item's `supply`), "today" (the stock table as it
-    stands) or "moved" (today's totals in the best places, compared with today's).
+    Args:
+        instance: The case.
+        objective: `cost`, `time`, `unmet` or a weighted sum of them.
+        uncertainty: Any attitude but `budget:G`.
+        formulation: Unused. It lets `Model` make this class, and is refused if set.
+        stock: `best` for any amounts within each item's `supply`, `today` for the stock table as
+            it stands, or `moved` for today's totals in the best places, compared with today's.
+        response_time: Minutes, for the sites that have no `latest`.
+        at_most: Limits on `cost`, `time` and `unmet`.
+
+    Raises:
+        InputError: An argument or one of the layout's tables is invalid.
+        Refused: The case or the attitude has a rule that the model lacks.
     """
 
-    kind = "layout"
-    features = Family.features - {Feature.EARLIEST}
+    family = "layout"
+    features = FamilyModel.features - {Feature.EARLIEST}
     plan_type = LayoutPlan
-    ga_defaults: ClassVar = {"population": 40, "crossover": 0.6, "mutation": 0.8}
+    parameter_defaults: ClassVar = {Genetic: _GA_DEFAULTS}
 
     def __init__(
         self,
         instance: Instance,
         objective: str | Mapping[str, float] = "cost",
         uncertainty: Spec = None,
+        formulation: None = None,
         *,
         stock: Literal["best", "today", "moved"] = "best",
         response_time: float | None = None,
@@ -70,13 +86,15 @@ class Layout(Family):
         weights = weights_in(objective, TOTALS)
         super().__init__(
             instance,
+            formulation,
             objective=spelt(weights),
             uncertainty=uncertainty,
             stock=stock,
             response_time=response_time,
             at_most=at_most,
         )
-        _vet(instance, stock, response_time, at_most or {})
+        self.objective = self.choices["objective"]
+        _validate(instance, stock, response_time, at_most or {})
         planned, attitude, _ = planning(instance, uncertainty)
         if isinstance(attitude.demand, Budget):
             raise Refused(
@@ -84,7 +102,7 @@ class Layout(Family):
             )
         problems, held, supply = Problems(), instance.depots.stock, _supply(instance)
         sizes = sizes_of(instance, problems)
-        self.terms = Terms(
+        self.data = LayoutData(
             instance,
             states_of(instance, planned, response_time, problems),
             instance.scenarios.probability if len(instance.scenarios) else np.ones(1),
@@ -95,30 +113,29 @@ class Layout(Family):
             weights,
             {name: math.inf if most is None else most for name, most in (at_most or {}).items()},
         )
-        self.notes.append(_ASSUMED)
+        self.assumptions.append(_ASSUMED)
         if stock == "best" and np.isfinite(held).all():
-            self.notes.append("Today's stock is no limit here. --stock moved keeps its totals.")
-        self._optima = ScenarioOptima(self.terms)
-        self._today: LayoutReview | None = None
+            self.assumptions.append(
+                "Today's stock is no limit here. --stock moved keeps its totals."
+            )
+        self._optima = ScenarioOptima(self.data)
+        self._today: LayoutVerdict | None = None
 
-    def formulate(self) -> Formulation:
-        return Formulation(self.terms, self.optima)
-
-    def program(self) -> Program:
+    def _program(self) -> Program:
         """Its objective is the model's. Shortage that comes first is held at its least."""
-        formulation = self.formulate()
+        formulation = Formulation(self.data, self.optima)
         goals, program = dict(formulation.goals), formulation.program
         before = list(goals)[: list(goals).index("objective")]
-        least = minimise(registry.create("auto"), program, {n: goals[n] for n in before}, Run())
+        least = minimise(None, program, {n: goals[n] for n in before}, Run())
         if least.values is not None:
             for name in before:
                 program = held(program, name, goals[name], goals[name].value(least.values)[0])
         return replace(program, offset=program.offset - self.optima[:, 1].max())
 
-    def review(self, plan: LayoutPlan) -> LayoutReview:
-        return LayoutReview(self.terms, plan, self.optima, self._today)
+    def _verdict(self, plan: LayoutPlan) -> LayoutVerdict:
+        return LayoutVerdict(self.data, plan, self.optima, self._today)
 
-    def plan_from(self, record: Any, reader: Reader) -> LayoutPlan:
+    def _plan_in(self, record: Any, reader: Reader) -> LayoutPlan:
         return plan_in(record, reader)
 
     def front(
@@ -133,9 +150,6 @@ class Layout(Family):
 
         return trace_front(self, objectives, points, solver, options)
 
-    def like(self, **changes: Any) -> "Layout":
-        return Layout(self.instance, **(self.options | changes))
-
     @property
     def optima(self) -> Floats:
         """Under regret, each scenario's own least unmet weight and objective. Otherwise zeros.
@@ -146,20 +160,26 @@ class Layout(Family):
             self._optima.improve(Run())
         return self._optima.values.copy()
 
-    def search(self, method: Solver, run: Run, start: LayoutPlan | None) -> Found:
+    def apply(self, solver: Solver, run: Run, start: LayoutPlan | None) -> ModelOutcome:
         if not self._optima.proved.all():
             self._optima.improve(run)
             self._today = None
         if not self._optima.known.all():
             note = "Regret needs each scenario's own optimum, and there was no time to find them."
-            return Found(
+            return ModelOutcome(
                 status="unknown", stopped_by=run.must_stop() or "time_limit", notes=(note,)
             )
         notes, proved = self._price_today(run), bool(self._optima.proved.all())
-        if registry.name_of(method) == "auto" and is_large(self.terms):
-            found = by_search(self.terms, self.optima, run, proved)
-        else:
-            found = by_program(self.terms, self.optima, method, run)
+        match solver:
+            case Auto() if is_large(self.data):
+                found = by_search(self.data, self.optima, run, proved)
+            case Auto() | Exact():
+                found = by_program(self.data, self.optima, None, run)
+            case Genetic():  # a layout has no routes, so its chromosome is the 0-1 variables
+                binary = BinaryGenetic(**{name: getattr(solver, name) for name in _GA_DEFAULTS})
+                found = by_program(self.data, self.optima, binary, run)
+            case _:
+                found = by_program(self.data, self.optima, solver, run)
         if found.plan is not None and not proved:
             found = replace(found, status="feasible", bound=None, stopped_by="time_limit")
             notes += (_UNPROVED_OPTIMA,)
@@ -167,12 +187,12 @@ class Layout(Family):
 
     def _price_today(self, run: Run) -> tuple[str, ...]:
         """With `moved`, plan the shipments from today's stock. Returns a note if that fails."""
-        if self.options["stock"] != "moved" or self._today is not None:
+        if self.choices["stock"] != "moved" or self._today is not None:
             return ()
-        fixed = replace(self.terms, fixed=self.instance.depots.stock)
-        today = by_program(fixed, self.optima, registry.create("auto"), quiet(share_of(run, 0.4)))
+        fixed = replace(self.data, fixed=self.instance.depots.stock)
+        today = by_program(fixed, self.optima, None, quiet(share_of(run, 0.4)))
         if today.status == "optimal":
-            self._today = LayoutReview(fixed, today.plan, self.optima)
+            self._today = LayoutVerdict(fixed, today.plan, self.optima)
             return ()
         broken = today.status == "infeasible"
         why = "break a limit of the case" if broken else "could not be priced in time"
@@ -184,12 +204,14 @@ def _supply(instance: Instance) -> Floats:
     return rows["supply"] if len(rows) else np.full(len(instance.items), np.inf)
 
 
-def _vet(instance: Instance, stock: str, response_time: Any, at_most: Mapping[str, Any]) -> None:
-    valid_number("response_time", response_time)
+def _validate(
+    instance: Instance, stock: str, response_time: Any, at_most: Mapping[str, Any]
+) -> None:
+    require_number("response_time", response_time)
     for name, most in at_most.items():
         if name not in TOTALS:
             raise InputError(f"at_most limits {', '.join(TOTALS)}, not {name!r}")
-        valid_number(f"at_most {name}", most)
+        require_number(f"at_most {name}", most)
     if stock not in ("best", "today", "moved"):
         raise InputError(f"stock must be best, today or moved, not {stock!r}")
     if stock != "best" and not np.isfinite(instance.depots.stock).all():

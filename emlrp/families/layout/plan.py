@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from emlrp.families.base.saved import Reader
+from emlrp.report.reading.from_json import Reader
 
 
 class Shipment(NamedTuple):

@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlrp.families.base.family import Found
-from emlrp.families.layout.review import LayoutReview
+from emlrp.families.layout.data import LayoutData
 from emlrp.families.layout.solving import by_program, by_search, is_large, quiet
-from emlrp.families.layout.terms import Terms
-from emlrp.solvers import registry
+from emlrp.families.layout.verdict import LayoutVerdict
+from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import comes_before
@@ -23,14 +22,14 @@ _NO_OPTIMA = np.zeros((1, 2))
 class ScenarioOptima:
     """`values` holds each scenario's least unmet weight and objective under regret, or zeros."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms, self.values = terms, np.zeros((len(terms.states), 2))
-        self.proved = np.full(len(terms.states), not isinstance(terms.attitude, Regret))
+    def __init__(self, data: LayoutData) -> None:
+        self.data, self.values = data, np.zeros((len(data.states), 2))
+        self.proved = np.full(len(data.states), not isinstance(data.attitude, Regret))
         self.known = self.proved.copy()  # a layout has been found for the scenario alone
 
     def improve(self, run: Run) -> None:
         """Find the values that are not yet proved, and leave part of the time for the layout."""
-        large = is_large(self.terms) and run.time_limit < math.inf
+        large = is_large(self.data) and run.time_limit < math.inf
         part, rows = share_of(quiet(run), _SEARCHING), np.flatnonzero(~self.known & large).tolist()
         for done, row in enumerate(rows):
             own = share_of(part, 1 / (len(rows) - done)).at_least(0.05)
@@ -40,25 +39,23 @@ class ScenarioOptima:
             return
         for done, row in enumerate(rows):
             own = share_of(part, min(1, 2 / (len(rows) - done + 1)))
-            self._record(
-                row, by_program(self._alone(row), _NO_OPTIMA, registry.create("auto"), own)
-            )
+            self._record(row, by_program(self._alone(row), _NO_OPTIMA, None, own))
 
-    def _alone(self, row: int) -> Terms:
+    def _alone(self, row: int) -> LayoutData:
         return replace(
-            self.terms,
-            states=[self.terms.states[row]],
+            self.data,
+            states=[self.data.states[row]],
             probability=np.ones(1),
             attitude=Expected(),
-            at_most=dict.fromkeys(self.terms.at_most, math.inf),
+            at_most=dict.fromkeys(self.data.at_most, math.inf),
         )
 
-    def _record(self, row: int, found: Found) -> None:
+    def _record(self, row: int, found: ModelOutcome) -> None:
         self.proved[row] = found.status in ("optimal", "infeasible")
         if found.plan is not None:
-            review = LayoutReview(self._alone(row), found.plan, _NO_OPTIMA)
-            first = 0 if self.terms.unmet_first else 1
-            values = review.unmet_weight, review.objective
+            verdict = LayoutVerdict(self._alone(row), found.plan, _NO_OPTIMA)
+            first = 0 if self.data.unmet_first else 1
+            values = verdict.unmet_weight, verdict.objective
             better = comes_before(values[first:], self.values[row, first:])
             if better or self.proved[row] or not self.known[row]:
                 self.values[row] = values

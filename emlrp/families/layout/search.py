@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from emlrp.families.layout.data import LayoutData
 from emlrp.families.layout.subproblem import Evaluation, Selection, Subproblem
-from emlrp.families.layout.terms import Terms
 from emlrp.instance.parts import Bools, Floats
 from emlrp.solvers.run import Run
 from emlrp.tolerances import ROUNDING
@@ -26,10 +26,10 @@ _PACE = 3  # levels for each stalled round per open depot
 
 
 class DepotSearch:
-    def __init__(self, terms: Terms, optima: Floats, run: Run) -> None:
-        self.instance, self.rng = terms.instance, np.random.default_rng(run.seed)
-        self.locked = terms.surely_open
-        self.subproblem = Subproblem(terms, optima, run)
+    def __init__(self, data: LayoutData, optima: Floats, run: Run) -> None:
+        self.instance, self.rng = data.instance, np.random.default_rng(run.seed)
+        self.locked = data.surely_open
+        self.subproblem = Subproblem(data, optima, run)
         self.options = self.subproblem.options
         self.best: Evaluation | None = None
         self.evaluations = self.rounds = 0

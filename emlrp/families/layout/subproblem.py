@@ -9,8 +9,8 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from emlrp.families.layout.data import LayoutData
 from emlrp.families.layout.formulation import Formulation
-from emlrp.families.layout.terms import Terms
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program.expression import Linear
 from emlrp.program.highs import quiet_highs
@@ -23,13 +23,13 @@ _ALL_SCENARIOS = 0.01  # the weight of the scenarios' mean, where the attitude i
 
 class Options(NamedTuple):
     depot: Ints
-    size: Ints  # a row of `Terms.sizes`, or -1 for a depot without sizes
+    size: Ints  # a row of `LayoutData.sizes`, or -1 for a depot without sizes
     capacity: Floats
     open_cost: Floats
 
     @classmethod
-    def of(cls, terms: Terms) -> "Options":
-        depots, sizes = terms.instance.depots, terms.sizes
+    def of(cls, data: LayoutData) -> "Options":
+        depots, sizes = data.instance.depots, data.sizes
         unsized = np.setdiff1d(np.arange(len(depots)), sizes.depot)
         depot = np.concatenate([sizes.depot, unsized])
         size = np.concatenate([np.arange(len(sizes.depot)), np.full(len(unsized), -1)])
@@ -53,13 +53,13 @@ class Evaluation(NamedTuple):
 class Subproblem:
     """Evaluates selections. Goals that come before the objective are large penalties in it."""
 
-    def __init__(self, terms: Terms, optima: Floats, run: Run) -> None:
-        self.run, self.options = run, Options.of(terms)
-        formulation = Formulation(terms, optima, relaxed=True)
+    def __init__(self, data: LayoutData, optima: Floats, run: Run) -> None:
+        self.run, self.options = run, Options.of(data)
+        formulation = Formulation(data, optima, relaxed=True)
         program, merged = formulation.program, formulation.merged
         self.program, self.matrix = program, sparse.csc_array(program.tidy_matrix())
         self.cost = _penalised_cost(formulation)
-        self.weight, depots = terms.instance.items.weight, len(terms.instance.depots)
+        self.weight, depots = data.instance.items.weight, len(data.instance.depots)
         self.open, self.size, self.stock = (_columns(each) for each in formulation.first)
         parts = list(enumerate(formulation.parts))
         self.lane = np.concatenate([_columns(merged.lifted(k, p.shipped)) for k, p in parts])
@@ -69,7 +69,7 @@ class Subproblem:
         scenario = np.repeat(np.arange(len(parts)), [len(p.lanes.depot) for _, p in parts])
         self.lane_row = self.lane_stock * len(parts) + scenario
         self.owner = np.full(len(self.cost), depots)  # each column's depot, if it has one
-        self.owner[self.open], self.owner[self.size] = np.arange(depots), terms.sizes.depot
+        self.owner[self.open], self.owner[self.size] = np.arange(depots), data.sizes.depot
         self.owner[self.stock] = np.arange(len(self.stock)) // len(self.weight)
         self.owner[self.lane] = self.lane_stock // len(self.weight)
         self.coupling = np.ones(len(program.row_lower), bool)  # rows that join several depots

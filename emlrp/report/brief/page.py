@@ -7,13 +7,14 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from emlrp import __version__
-from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker import ScenarioVerdict
 from emlrp.instance.calendar import Calendar
-from emlrp.report import headline, scenarios
-from emlrp.report.brief import scenarios as by_scenario
-from emlrp.report.brief.sections import Section, plan_sections
+from emlrp.report import headline
+from emlrp.report.brief.sections import Section
+from emlrp.report.document import document_of
 from emlrp.report.headline import Fact
-from emlrp.report.maps import map_assets, plan_map
+from emlrp.report.maps import map_assets
+from emlrp.report.maps.svg import scene_map
 from emlrp.report.pages import render
 from emlrp.result import Result
 
@@ -50,12 +51,10 @@ def page(result: Result, sections: Iterable[Section] = (), language: str | None 
     verdict = result.verdict
     if verdict is None:
         return document(result, Heading(_WITHOUT_PLAN[result.status], "", []), sections, [])
-    if isinstance(verdict, ScenarioVerdict):
-        own = by_scenario.own_sections(result, verdict)
-    else:
-        own = plan_sections(result, language)
-    heading = Heading(headline_of(verdict), headline.claim(result), scenarios.facts_of(verdict))
-    return document(result, heading, [*sections, *own], headline.method_facts(verdict))
+    content = document_of(verdict)
+    heading = Heading(content.headline(), headline.claim(result), content.facts())
+    own = content.sections(result, language)
+    return document(result, heading, [*sections, *own], content.method_facts())
 
 
 def document(
@@ -85,18 +84,12 @@ def notebook_view(result: Result) -> str:
     """Return the main facts and the map as HTML without scripts, which notebooks remove."""
     if result.verdict is None or isinstance(result.verdict, ScenarioVerdict):
         return Markup("<pre>{}</pre>").format(str(result))
+    content = document_of(result.verdict)
     return render(
         "notebook.html",
         name=result.name,
         status=headline.status_line(result),
-        facts=headline.facts(result.verdict),
-        map=plan_map(result.verdict),
+        facts=content.facts(),
+        map=scene_map(content.scene()),
         summary=str(result),
     )
-
-
-def headline_of(verdict: Verdict) -> str:
-    """Return the headline of a plan, with or without scenarios."""
-    if isinstance(verdict, ScenarioVerdict):
-        return by_scenario.headline(verdict)
-    return headline.sentence(verdict)

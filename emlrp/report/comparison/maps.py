@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from emlrp.checker import check
-from emlrp.model import Model
+from emlrp.model.model import is_routing
 from emlrp.report.comparison.spelling import percent
-from emlrp.report.maps.figure import plot
 from emlrp.report.maps.ground import ground_of
+from emlrp.report.outputs import plot
 from emlrp.report.reading.from_json import from_record
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.cases import Case
@@ -48,7 +48,7 @@ def draw(figure: Any, study: Comparison, rows: Sequence[list[Panel]]) -> None:
 
 
 def _draw_plan(axes: Any, case: Case, group: list[Score]) -> None:
-    assert isinstance(case.problem, Model)
+    assert is_routing(case.problem)
     best = group[0]
     plot(check(case.problem, from_record(best.row.result, case.name).plan), axes)
     for clutter in (axes.get_legend(), *axes.texts):
@@ -61,7 +61,7 @@ def _draw_plan(axes: Any, case: Case, group: list[Score]) -> None:
 
 
 def _has_places(case: Case) -> bool:
-    return isinstance(case.problem, Model) and ground_of(case.problem.instance) is not None
+    return is_routing(case.problem) and ground_of(case.problem.instance) is not None
 
 
 def _plans(study: Comparison, case: Case) -> list[Panel]:

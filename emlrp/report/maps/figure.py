@@ -11,11 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from emlrp.checker import Verdict
 from emlrp.errors import InputError
-from emlrp.report.maps.scene import Scene, scene_of
+from emlrp.report.maps.scene import Scene
 from emlrp.result import Result
-from emlrp.wording import number
 
 _SIZE = (9, 7)
 _MOST_LABELS = 40
@@ -53,12 +51,6 @@ def write(result: Result, path: Path) -> None:
     figure = Figure(figsize=_SIZE, layout="constrained")
     result.plot(figure.add_subplot())
     figure.savefig(path, dpi=160, bbox_inches="tight")
-
-
-def plot(verdict: Verdict, ax: Axes | None = None) -> Axes:
-    last = verdict.instance.calendar.spell(verdict.latest)
-    title = f"cost {number(verdict.cost)}, last arrival {last}"
-    return draw(scene_of(verdict), verdict.instance.name, title, ax)
 
 
 def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> Axes:

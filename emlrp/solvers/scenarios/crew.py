@@ -17,7 +17,7 @@ from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.scenarios.world import World
 
 if TYPE_CHECKING:
-    from emlrp.studies.executors import Pool
+    from emlrp.solvers.executors import Pool
 
 Job = tuple[World, AnnealParams]
 Improved = list[tuple[int, tuple[Individual, int]]]  # by job: its plan, and the iterations it took
@@ -69,7 +69,7 @@ def crew_for(budget: IterationBudget) -> Iterator[Crew]:
     if run.executor is None and run.scheduler is None:
         yield Crew(budget)
         return
-    from emlrp.studies.executors import pool
+    from emlrp.solvers.executors import pool
 
     with pool(run.executor, run.scheduler) as workers:
         yield Crew(budget, workers)

@@ -12,6 +12,7 @@ from emlrp.errors import InputError
 from emlrp.instance.digest import digest
 from emlrp.instance.features import BASIC, named
 from emlrp.model import Model
+from emlrp.model.model import is_routing
 from emlrp.studies.compare.cases import Case
 from emlrp.studies.compare.known import Known, own_values
 
@@ -37,7 +38,7 @@ def best_known_values(cases: Sequence[Case], own: Any = None) -> dict[str, Known
     if cases and table and not found:
         raise InputError(f"best-known values: none is for a case of this study, such as {names[0]}")
     for case in cases:
-        if case.name not in found and isinstance(case.problem, Model):
+        if case.name not in found and is_routing(case.problem):
             candidates = _shipped().get(case.size)
             if candidates and (known := candidates.get(signature(case.problem))):
                 found[case.name] = known

@@ -15,9 +15,7 @@ from emlrp.instance import Instance
 from emlrp.instance.digest import digest
 from emlrp.instance.headers import table_named
 from emlrp.model import Model
-from emlrp.model.linear import Decisions
 from emlrp.program import Program
-from emlrp.solvers.protocol import SelfSolving
 from emlrp.studies.compare.names import distinct
 
 MODEL_OPTIONS = ("objective", "uncertainty", "vehicles", "max_depots", "rules")
@@ -33,7 +31,7 @@ _GENERATOR_KEYS = ("sites", "depots", "seed", "kind")
 @dataclass(frozen=True, eq=False)
 class Case:
     name: str
-    problem: Model | Program | SelfSolving | None = field(default=None, repr=False)
+    problem: Model | Program | None = field(default=None, repr=False)
     size: int = 0  # sites, or a bare program's variables
     fingerprint: str = ""
     pickled: bytes = field(default=b"", repr=False)
@@ -128,21 +126,17 @@ def _case(source: Any, options: Mapping[str, Any]) -> Case:
         name, size, matrix = problem.name, len(problem.cost), problem.matrix
         parts = [v for v in vars(problem).values() if not isinstance(v, Mapping | type(matrix))]
         fingerprint = digest(parts, matrix.data, matrix.indices, matrix.indptr)
-    elif isinstance(problem, SelfSolving):
-        name, size = problem.instance.name, len(problem.instance.sites)
-        fingerprint = problem.fingerprint
     else:
         name, size = problem.instance.name, len(problem.instance.sites)
-        choices = [v for v in vars(problem).values() if not isinstance(v, Decisions | Instance)]
-        fingerprint = digest(problem.instance.fingerprint, repr(choices))
+        fingerprint = problem.fingerprint
     return Case(name, problem, size, fingerprint, cloudpickle.dumps(problem), path)
 
 
-def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program | SelfSolving:
+def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program:
     if isinstance(source, Instance):
         instance = source.with_limits(*map(options.get, ("vehicles", "max_depots", "rules")))
         return Model(instance, options.get("objective", "cost"), options.get("uncertainty"))
-    if not isinstance(source, Model | Program | SelfSolving):
+    if not isinstance(source, Model | Program):
         raise InputError(f"a case is a model, an instance, a program or a path, not {source!r:.80}")
     if options:
         kind = type(source).__name__

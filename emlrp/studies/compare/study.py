@@ -12,8 +12,8 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.model import Model
+from emlrp.solvers import executors
 from emlrp.solvers.limits import usable_cores
-from emlrp.studies import executors
 from emlrp.studies.compare import recipe as recipes
 from emlrp.studies.compare.best_known import best_known_values
 from emlrp.studies.compare.cases import MODEL_OPTIONS, gather_cases

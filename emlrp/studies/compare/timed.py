@@ -11,11 +11,14 @@ from typing import Any
 
 import emlrp
 from emlrp import clock
+from emlrp.checker import Verdict
 from emlrp.errors import Refused
 from emlrp.isolation import tell
 from emlrp.model import Model
+from emlrp.model.model import is_routing
 from emlrp.result import Result
-from emlrp.solvers import registry, solve
+from emlrp.solvers import solve
+from emlrp.solvers.auto import Auto
 from emlrp.solvers.milp.workers import spares
 from emlrp.studies.compare.machine import peak_memory_mb
 from emlrp.studies.compare.row import Trace, pack
@@ -70,7 +73,7 @@ def run(pickled_problem: bytes, pickled_solver: bytes, limits: dict[str, Any]) -
         "trace": trace[:-1][:: len(trace) // _MOST_POINTS + 1] + trace[-1:],
         "packed": pack(result.to_dict() | {"trace": []}),
     }
-    if result.verdict is not None:
+    if isinstance(result.verdict, Verdict):
         fields |= {name: getattr(result.verdict, name) for name in ("unmet_weight", "fair_share")}
         standing = result.verdict.standing
         fields |= {"below_min_share": standing.below_min_share, "shortage": standing.shortage}
@@ -82,8 +85,8 @@ def _warm_up(solver: Any, problem: Any) -> None:
     if hasattr(solver, "warm_up"):
         solver.warm_up()
     elif type(solver).__module__.startswith("emlrp."):
-        objective = problem.objective if isinstance(problem, Model) else "cost"
-        also = ["ga", "highs"] if registry.name_of(solver) == "auto" else []
+        objective = problem.objective if is_routing(problem) else "cost"
+        also = ["ga", "highs"] if isinstance(solver, Auto) else []
         for method in [solver, *also]:
             with suppress(Refused):
                 tiny = Model(emlrp.generate(4, 2), objective)

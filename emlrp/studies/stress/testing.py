@@ -127,7 +127,7 @@ def _rerouted(
     random: np.random.Generator,
     where: Any,
 ) -> Rerouted:
-    from emlrp.studies.executors import pool
+    from emlrp.solvers.executors import pool
     from emlrp.studies.stress.rerouting import Task, reroute
 
     drawn = [world for world, share in _shared_out(worlds, count, random) for _ in range(share)]

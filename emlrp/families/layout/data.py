@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.base.travel import response_times
+from emlrp.families.rules import response_times
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 from emlrp.instance.problems import Problems
@@ -36,7 +36,7 @@ class Sizes(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class LayoutData:
     instance: Instance
     states: list[State]
     probability: Floats

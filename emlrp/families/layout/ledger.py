@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from emlrp.checker.ledger import Violation
-from emlrp.families.base.review import opening_faults
+from emlrp.families.layout.data import LayoutData, State
 from emlrp.families.layout.plan import LayoutPlan, Shipment
-from emlrp.families.layout.terms import State, Terms
+from emlrp.families.rules import opening_violations
 from emlrp.instance.parts import Floats
 from emlrp.tolerances import ROUNDING
 from emlrp.wording import exact
@@ -25,7 +25,7 @@ def beyond(amount: Any, limit: Any) -> Any:
 
 
 @dataclass(eq=False)
-class Outcome:
+class ScenarioLedger:
     """One scenario."""
 
     state: State
@@ -41,21 +41,22 @@ class Outcome:
         return np.where(beyond(self.state.need, self.received), self.state.need - self.received, 0)
 
 
-class Account:
-    def __init__(self, terms: Terms, plan: LayoutPlan) -> None:
-        self.terms, self.instance, self.plan = terms, terms.instance, plan
+class LayoutLedger:
+    def __init__(self, data: LayoutData, plan: LayoutPlan) -> None:
+        self.data, self.instance, self.plan = data, data.instance, plan
         depots = self.instance.depots
         self.faults: list[Violation] = []
         self.opened = np.array([name in plan.open for name in depots.ids])
         self.capacity, self.opening = depots.capacity.copy(), float(depots.open_cost @ self.opened)
         self._choose_sizes()
-        self.faults += opening_faults(self.instance, plan.open, self.opened, self.opening)
+        self.faults += opening_violations(self.instance, plan.open, self.opened, self.opening)
         self.stock = np.zeros(depots.stock.shape)
         self._place_stock()
         self.outcomes = [
-            Outcome(s, np.zeros(s.need.shape), np.zeros(self.stock.shape)) for s in terms.states
+            ScenarioLedger(s, np.zeros(s.need.shape), np.zeros(self.stock.shape))
+            for s in data.states
         ]
-        scenarios = {state.id: number for number, state in enumerate(terms.states)}
+        scenarios = {state.id: number for number, state in enumerate(data.states)}
         for shipment in plan.shipments:
             self._ship(shipment, scenarios)
         for outcome in self.outcomes:
@@ -77,7 +78,7 @@ class Account:
         return sound
 
     def _choose_sizes(self) -> None:
-        sizes, ids = self.terms.sizes, self.instance.depots.ids
+        sizes, ids = self.data.sizes, self.instance.depots.ids
         offered = {(ids[d], name): n for n, (d, name) in enumerate(zip(sizes.depot, sizes.name))}
         for depot in np.flatnonzero(self.opened):
             name = self.plan.sizes.get(ids[depot])
@@ -88,7 +89,7 @@ class Account:
                 self._fault("size", f"depot {ids[depot]} cannot have the size {name!r}")
 
     def _place_stock(self) -> None:
-        depots, items, terms = self.instance.depots, self.instance.items, self.terms
+        depots, items, data = self.instance.depots, self.instance.items, self.data
         for depot, held in self.plan.stock.items():
             for item, quantity in held.items():
                 rows = self._rows(depot=(depot, depots.index), item=(item, items.index))
@@ -98,12 +99,12 @@ class Account:
             self._fault("depot_not_open", f"depot {depots.ids[row]} holds stock, but is not open")
         for rule, ids, amounts, limits in (
             ("capacity", depots.ids, self.stock @ items.weight, self.capacity),
-            ("supply", items.ids, self.stock.sum(axis=0), terms.supply),
+            ("supply", items.ids, self.stock.sum(axis=0), data.supply),
         ):
             for row in np.flatnonzero(beyond(amounts, limits)):
                 amount, limit = exact(amounts[row]), exact(limits[row])
                 self._fault(rule, f"{ids[row]}: the stock is {amount}, over the {rule} of {limit}")
-        if terms.fixed is not None and not np.allclose(self.stock, terms.fixed, NOISE, NOISE):
+        if data.fixed is not None and not np.allclose(self.stock, data.fixed, NOISE, NOISE):
             self._fault("stock", "the stock is not today's")
 
     def _ship(self, line: Shipment, scenarios: Mapping[str, int]) -> None:
@@ -148,11 +149,11 @@ class Account:
             weight, volume = case.items.weight[item], case.items.volume[item]
             loads = line.quantity * max(weight / fleet.capacity[row], volume / fleet.volume[row])
             outcome.transport += loads * fleet.cost_per_km[row] * case.distance(row, depot, place)
-            outcome.time += line.quantity * self.terms.urgency[site, item] * minutes
+            outcome.time += line.quantity * self.data.urgency[site, item] * minutes
             outcome.latest = max(outcome.latest, minutes)
             outcome.flows[depot, site, row] += line.quantity * weight
 
-    def _balances(self, outcome: Outcome) -> Iterator[Violation]:
+    def _balances(self, outcome: ScenarioLedger) -> Iterator[Violation]:
         depots, sites, items = (
             self.instance.depots.ids,
             self.instance.sites.ids,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.base.travel import direct_minutes, within
+from emlrp.families.rules import direct_minutes, within
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints
 
@@ -24,7 +24,7 @@ class State(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class CoverageData:
     instance: Instance  # with the limits on depots
     states: list[State]
     needed: Ints  # by site

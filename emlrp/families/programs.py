@@ -1,34 +1,80 @@
-"""Minimising several goals in turn, on each independent part of a program by itself."""
+"""Solves the programs of coverage, layout and two echelons."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from emlrp.families.base.family import program_solver
-from emlrp.families.base.relaxation import Relaxation
-from emlrp.instance.parts import Ints
+from emlrp.families.relaxation import Relaxation
+from emlrp.instance.parts import Floats, Ints
 from emlrp.program import Program
 from emlrp.program.expression import Linear
-from emlrp.solvers import registry
+from emlrp.solvers import registry, vetting
+from emlrp.solvers.milp import Highs
 from emlrp.solvers.mip_driver.stages import Stages, lexicographic_minimise
-from emlrp.solvers.protocol import HIGHS_LP, Solver
+from emlrp.solvers.protocol import (
+    HIGHS_LP,
+    ModelOutcome,
+    Outcome,
+    ProgramOutcome,
+    ProgramSolver,
+    Solver,
+)
+from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
 _PART_SIZE = 5000  # variables: smaller parts are solved together
 
 
+def solve_program(
+    method: Solver, program: Program, run: Run, start: Floats | None = None
+) -> ProgramOutcome:
+    """Solve a program by a method. Raises `Refused` if the method cannot take it."""
+    solver = _program_solver(method, program)
+    outcome = solver.solve_program(program, run, start if solver.supports.warm_start else None)
+    run.record(registry.name_of(solver), "solve the program")
+    if outcome.values is None:
+        return outcome
+    return replace(outcome, values=vetting.rounded(program, outcome.values))
+
+
+def with_plan(outcome: Outcome, plan: Any, **changes: Any) -> ModelOutcome:
+    """Return a program's outcome as a model's, with a plan in place of the values."""
+    claims = {name: getattr(outcome, name) for name in Outcome.__dataclass_fields__}
+    return ModelOutcome(plan=plan, **(claims | changes))
+
+
+def _program_solver(method: Solver, program: Program) -> ProgramSolver:
+    refuse_unsupported(method, program)
+    return cast(ProgramSolver, method)
+
+
 def minimise(
-    method: Solver, program: Program, goals: Mapping[str, Linear], run: Run, shift: float = 0.0
+    method: Solver | None,
+    program: Program,
+    goals: Mapping[str, Linear],
+    run: Run,
+    shift: float = 0.0,
 ) -> Stages:
-    """No goal may be negative. Progress is reported for the objective, less `shift`."""
-    solver, parts = program_solver(method, program), _parts(program)
+    """Minimise goals lexicographically, on each independent part of a program by itself.
+
+    Args:
+        method: The solver. None means a warm LP if no integer variable is free, and else HiGHS.
+        program: The rows and variables.
+        goals: By name, in order of importance. None may be negative.
+        run: The limits.
+        shift: What is subtracted from the objective in reports of progress.
+
+    Raises:
+        Refused: The method cannot take the program.
+    """
+    solver, parts = _program_solver(method or Highs(), program), _parts(program)
     linear = not (program.whole & (program.lower != program.upper)).any()
-    by_lp = linear and registry.name_of(method) in ("auto", "exact")
+    by_lp = linear and method is None
 
     def solve(
         program: Program, goals: Mapping[str, Linear], run: Run, listen: Any = None
@@ -78,7 +124,7 @@ def minimise(
 
 
 def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | None:
-    """Each LP starts from the last, and no goal gives up any slack. None if one is not solved."""
+    """Solve each goal by an LP that starts from the last. Return None if one is not solved."""
     relaxed, found = Relaxation(program, run), Stages()
     for name, goal in goals.items():
         cost = goal.widened(len(program.cost)).toarray()[0]
@@ -95,7 +141,7 @@ def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | 
 
 
 def _polished(found: Stages, program: Program, goals: Mapping[str, Linear], run: Run) -> Stages:
-    """With its quantities free of the crumbs that holding one goal for the next leaves."""
+    """Re-solve the continuous variables, to remove the slack allowed on earlier goals."""
     if found.values is None or len(goals) < 2:
         return found
     lower, upper = (
@@ -106,7 +152,7 @@ def _polished(found: Stages, program: Program, goals: Mapping[str, Linear], run:
 
 
 def _parts(program: Program) -> list[tuple[Ints, Ints]]:
-    """Rows and columns that share nothing with the rest, once fixed variables are set aside."""
+    """Return the rows and columns of each independent part, ignoring fixed variables."""
     free = np.flatnonzero(program.lower != program.upper)
     if len(free) < 2 * _PART_SIZE or (program.lower > program.upper).any():
         return []

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from emlrp.families.coverage.data import CoverageData
 from emlrp.families.coverage.reach import Reach, slots_of, with_one_more
-from emlrp.families.coverage.terms import Terms
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.solvers.run import Run
 from emlrp.tolerances import ROUNDING
@@ -46,15 +46,15 @@ def moves(reach: Reach, opened: Bools) -> Moves:
 
 
 @dataclass(eq=False)
-class Climber:
+class LocalSearch:
     """Repairs and improves sets of depots, and keeps the best that keeps every rule."""
 
-    terms: Terms
+    data: CoverageData
     reach: Reach
     run: Run
 
     def __post_init__(self) -> None:
-        depots, settings = self.terms.instance.depots, self.terms.instance.settings
+        depots, settings = self.data.instance.depots, self.data.instance.settings
         self.rng = np.random.default_rng([self.run.seed, 2])
         self.kept, self.barred, self.cost = (
             depots.locked_open,
@@ -62,8 +62,8 @@ class Climber:
             depots.open_cost,
         )
         self.most, self.budget = settings.max_depots, settings.budget * (1 + ROUNDING / 2)
-        self.crumb = 1e-12 * float(self.reach.gain.sum())
-        self.target = self.terms.target * (1 - ROUNDING / 2)
+        self.tolerance = 1e-12 * float(self.reach.gain.sum())
+        self.target = self.data.target * (1 - ROUNDING / 2)
         self.best: Bools | None = None
         self.value = np.inf
         self._known: dict[bytes, tuple[Bools, float]] = {}
@@ -109,26 +109,26 @@ class Climber:
     def _value(self, opened: Bools, covered: float) -> float:
         if not self._fits(opened) or covered < self.target:
             return np.inf
-        return -covered if self.terms.share is None else float(self.terms.price @ opened)
+        return -covered if self.data.share is None else float(self.data.price @ opened)
 
     def _step(self, opened: Bools, now: Moves) -> list[int] | None:
         """The depots to flip next."""
         room, free = self.budget - self.cost @ opened, ~opened & ~self.barred
         movable = ~self.kept[now.members]
         swappable = movable[:, None] & free & (self.cost - self.cost[now.members, None] <= room)
-        if self.terms.share is not None and now.covered >= self.target:
+        if self.data.share is not None and now.covered >= self.target:
             return self._saving(now, movable, swappable)
         addable = np.flatnonzero(free & (self.cost <= room) & (len(now.members) < self.most))
         if len(addable):  # even for no gain, since a site may need several
-            thrifty = self.terms.share is not None or self.budget < np.inf
-            price = self.terms.price + 1e-9 * self.terms.price.max() if thrifty else 1.0
-            merit = (now.adding + self.crumb * self.rng.random(len(free))) / price
+            thrifty = self.data.share is not None or self.budget < np.inf
+            price = self.data.price + 1e-9 * self.data.price.max() if thrifty else 1.0
+            merit = (now.adding + self.tolerance * self.rng.random(len(free))) / price
             return [addable[merit[addable].argmax()]]
-        return _best_swap(now, np.where(swappable, now.swapping, 0), self.crumb)
+        return _best_swap(now, np.where(swappable, now.swapping, 0), self.tolerance)
 
     def _saving(self, now: Moves, movable: Bools, swappable: Bools) -> list[int] | None:
         """The target is met: drop a depot, or swap one for a cheaper, or else for more cover."""
-        price, spare = self.terms.price, now.covered - self.target
+        price, spare = self.data.price, now.covered - self.target
         droppable = now.members[movable & (-now.removing <= spare)]
         if len(droppable):
             return [
@@ -138,7 +138,7 @@ class Climber:
             swappable & (-now.swapping <= spare), price[now.members, None] - price, -1
         )
         return _best_swap(now, saving, 0) or _best_swap(
-            now, now.swapping * (saving == 0), self.crumb
+            now, now.swapping * (saving == 0), self.tolerance
         )
 
 

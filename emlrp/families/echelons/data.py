@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from emlrp.families.base.family import refuse_rules
+from emlrp.families.rules import refuse_rules
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Vehicles
 from emlrp.instance.problems import Problems
@@ -15,7 +15,7 @@ from emlrp.plan import Route
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class EchelonData:
     instance: Instance
     hub: Bools  # by depot
     upper: Bools  # by vehicle row
@@ -25,13 +25,13 @@ class Terms:
     bilevel: bool
     left_out: Bools | None = None  # sites in reach that a scenario's plan does not serve
 
-    def in_scenario(self, scenario: int) -> "Terms":
+    def in_scenario(self, scenario: int) -> "EchelonData":
         """The case in one scenario. A depot that has failed has no capacity."""
         case = self.instance.in_scenarios[scenario]
         depots = replace(case.depots, stock=self.instance.depots.stock)
         return replace(self, instance=replace(case, depots=depots))
 
-    def with_stations(self, opened: Bools, closed: Bools) -> "Terms":
+    def with_stations(self, opened: Bools, closed: Bools) -> "EchelonData":
         """Lock stations open and closed. An open one that cannot be supplied only uses limits."""
         case, idle = self.instance, opened & ~self.supplied
         locked_closed = case.depots.locked_closed | closed | idle
@@ -43,7 +43,7 @@ class Terms:
         )
         return replace(self, instance=replace(case, depots=depots, settings=settings))
 
-    def serving(self, routes: Iterable[Route]) -> "Terms":
+    def serving(self, routes: Iterable[Route]) -> "EchelonData":
         """Leave out the sites that these local routes do not visit."""
         visited = {stop.site for route in routes for stop in route.stops}
         return replace(self, left_out=np.array([s not in visited for s in self.instance.sites.ids]))
@@ -123,7 +123,9 @@ class Terms:
         return self.objective.timed or bool(np.isfinite(limits).any())
 
 
-def terms_of(case: Instance, planned: Instance, objective: Objective, bilevel: bool) -> Terms:
+def echelon_data(
+    case: Instance, planned: Instance, objective: Objective, bilevel: bool
+) -> EchelonData:
     depots, fleet, problems = case.tables["depots"], case.tables["vehicles"], Problems()
     hub, upper = depots["echelon"] == "upper", fleet["echelon"] == "upper"
     for rows, marked in ((depots, hub), (fleet, upper)):
@@ -147,6 +149,6 @@ def terms_of(case: Instance, planned: Instance, objective: Objective, bilevel: b
             "an upper vehicle's items": ~case.vehicles.carries[upper],
         },
     )
-    return Terms(
+    return EchelonData(
         planned, hub, upper, depots["transfer_time"], depots["transfer_cost"], objective, bilevel
     )

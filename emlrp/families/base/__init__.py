@@ -1,1 +1,0 @@
-"""What every family shares: solving, checking, results, files and maps."""
