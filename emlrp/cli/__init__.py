@@ -1,17 +1,17 @@
 """The command line. Each command is the function `command` in a module of this package.
 
-Command modules import only typer and this package at the top, which keeps `--help` quick.
+Command modules import only typer and this package at the top, which keeps `--help` quick. This
+module imports typer late, so that Ctrl-C gives a plain message from the first moment.
 """
 
 from importlib import import_module
-from typing import Annotated
-
-from emlrp.cli import terminal  # first, since it notes when the process began
-
-# isort: split
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from emlrp import __version__
+from emlrp.cli import terminal
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = (
     "solve",
@@ -38,27 +38,30 @@ COMMANDS = (
 )
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"emlrp {__version__}")
-        raise typer.Exit
+def application() -> "typer.Typer":
+    import typer
 
+    def show_version(asked: bool) -> None:
+        if asked:
+            print(f"emlrp {__version__}")
+            raise typer.Exit
 
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_version, is_eager=True)
-    ] = False,
-) -> None:
-    """Choose relief depots and plan the vehicles' routes.
+    def top(
+        version: Annotated[
+            bool,
+            typer.Option(
+                "--version", help="Show the version.", callback=show_version, is_eager=True
+            ),
+        ] = False,
+    ) -> None:
+        """Choose relief depots and plan the vehicles' routes.
 
-    Try `emlrp solve earthquake`. The exit status is 0 with a plan, 1 with none or a failed check,
-    and 2 for bad input or a request that the solver cannot take.
-    """
+        Try `emlrp solve earthquake`. The exit status is 0 with a plan, 1 with none or a failed
+        check, and 2 for bad input or a request that the solver cannot take.
+        """
 
-
-def application() -> typer.Typer:
     app = typer.Typer(
-        callback=_top,
+        callback=top,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -71,8 +74,9 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
-    terminal.own_streams()
-    try:
-        application()(prog_name="emlrp")
-    finally:
-        terminal.report_lost_output()
+    with terminal.stopping_on_signals():
+        terminal.own_streams()
+        try:
+            application()(prog_name="emlrp")
+        finally:
+            terminal.report_lost_output()

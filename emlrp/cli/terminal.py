@@ -2,9 +2,10 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from typing import Any
 
@@ -13,6 +14,7 @@ from emlrp.errors import EmlrpError, InputError, Refused
 
 NO_PLAN, BAD_REQUEST = 1, 2
 MOST_PROBLEMS = 200
+_INTERRUPTED = "interrupted before there was a result"
 
 _began = [clock.now()]
 
@@ -20,6 +22,42 @@ _began = [clock.now()]
 def began() -> float:
     """When this command began, on `emlrp.clock`: for a process's first, before its imports."""
     return _began.pop() if _began else clock.now()
+
+
+class _Stopped(KeyboardInterrupt):
+    """A signal came while no search was running."""
+
+    raised = False  # a library may turn it into another error, as when its import is cut short
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, and end with a plain message if either comes outside a search."""
+
+    def stop(*_: object) -> None:
+        _Stopped.raised = True
+        raise _Stopped
+
+    def as_ctrl_c(number: int, frame: Any) -> None:
+        handler = signal.getsignal(signal.SIGINT)  # a search installs its own
+        (handler if callable(handler) else stop)(number, frame)
+
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        if before[signal.SIGINT] != signal.SIG_IGN:  # as it is for a shell's background job
+            signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, as_ctrl_c)
+        yield
+    except BaseException as error:
+        # typer turns Ctrl-C into a silent exit with status 130.
+        exits = isinstance(error, SystemExit) and error.code != 130
+        if exits or not _Stopped.raised or os.environ.get("EMLRP_DEBUG"):
+            raise
+        tell(f"emlrp: {_INTERRUPTED}")
+        sys.exit(NO_PLAN)
+    finally:
+        for number, handler in before.items():  # the exit itself may be cut short, in silence
+            signal.signal(number, signal.SIG_IGN if handler == signal.SIG_IGN else signal.SIG_DFL)
 
 
 class _StandardOutput(io.FileIO):
@@ -88,8 +126,8 @@ def _explain(error: BaseException) -> list[str]:
         return [*error.problems[:MOST_PROBLEMS], *[f"... and {hidden:,} more"] * (hidden > 0)]
     if isinstance(error, EmlrpError):
         return [str(error)]
-    if isinstance(error, KeyboardInterrupt):
-        return ["interrupted before there was a result"]
+    if isinstance(error, KeyboardInterrupt) or _Stopped.raised:
+        return [_INTERRUPTED]
     if isinstance(error, MemoryError):
         return ["out of memory. Try a smaller case, or --solver ga."]
     return [f"internal error ({type(error).__name__}: {error}). EMLRP_DEBUG=1 shows where."]

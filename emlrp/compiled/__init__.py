@@ -14,6 +14,7 @@ from numba import njit
 from numba.core import event
 
 from emlrp import clock
+from emlrp.compiled.caching import cache_for
 from emlrp.compiled.linking import compile_as_part
 from emlrp.compiled.plain import PLAIN_PYTHON
 
@@ -22,12 +23,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def kernel(function: F) -> F:
     """An entry point called from Python: cached on disk, and run without the GIL."""
+    if PLAIN_PYTHON:
+        return function
     # numba's cache misses edits to a callee in another file, so the name carries their digest.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    compile_cached = njit(  # type: ignore[call-overload]
-        cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True
-    )
-    return cast(F, compile_cached(function))
+    compiled = njit(  # type: ignore[call-overload]
+        nogil=True, error_model="numpy", no_cfunc_wrapper=True
+    )(function)
+    compiled._cache = cache_for(function)
+    return cast(F, compiled)
 
 
 def step(function: F) -> F:

@@ -12,14 +12,24 @@ from numba import config
 PLAIN_PYTHON = bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
+class _Record(np.record):
+    def __getattribute__(self, name: str) -> Any:
+        return _widened(super().__getattribute__(name))
+
+
 class CheckedArray(np.ndarray):
     """Refuses a negative index, which a compiled step would read as a very large one."""
 
     def __getitem__(self, index: Any) -> Any:
-        return super().__getitem__(_forward(index))
+        return _widened(super().__getitem__(_forward(index)))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(_forward(index), value)
+
+
+def _widened(value: Any) -> Any:
+    """Compiled code does arithmetic on narrow integers in 64 bits, and NumPy does not."""
+    return np.int64(value) if isinstance(value, np.integer) and value.itemsize < 8 else value
 
 
 def _forward(index: Any) -> Any:
@@ -35,6 +45,6 @@ def checked_copy(value: Any) -> Any:
         parts = {field.name: checked_copy(getattr(value, field.name)) for field in fields(value)}
         return replace(value, **parts)
     if isinstance(value, np.ndarray):
-        records = np.dtype((np.record, value.dtype)) if value.dtype.names else value.dtype
+        records = np.dtype((_Record, value.dtype)) if value.dtype.names else value.dtype
         return value.view(records, CheckedArray)
     return value

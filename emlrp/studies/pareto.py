@@ -26,7 +26,6 @@ from emlrp.studies.series import Series
 
 _SMALL = 10  # sites, up to which `auto` tries for the exact front
 _EXACT_SECONDS = 30.0  # for `auto`, when no limit is given
-_SEARCH_SECONDS = 1.5  # with less, the search may not get past starting
 _PAIRS: dict[tuple[str, ...], str] = {
     ("arrival", "cost"): "arrival",
     ("cost", "deprivation"): "cost",
@@ -124,7 +123,7 @@ def _plans(model: Model, solver: str, run: Run) -> tuple[Sweep, str]:
     sweep = sweep_front(_exact_method("highs"), model, replace(part, iterations=None))
     if sweep.complete or run.interrupt.is_set():
         return sweep, "epsilon-constraint on highs"
-    searched = _search(model, run.at_least(_SEARCH_SECONDS))
+    searched = _search(model, run)
     return Sweep(sweep.plans + searched), "epsilon-constraint on highs, then NSGA-II"
 
 

@@ -237,3 +237,10 @@ def test_a_search_obeys_its_seed_and_leaves_random_alone():
 
 def test_tight_tolerances_cut_off_no_optimum():
     assert TwoEchelon(tiny_case(17)).solve("highs").cost == pytest.approx(190.100076)
+
+
+def test_a_limit_that_is_over_still_allows_the_minimum_of_work():
+    model = TwoEchelon(tiny_case(2))
+    hurried = model.solve("ga", time_limit=1e-6)
+    assert hurried.stopped_by == "time_limit" and hurried.stats["iterations"] >= 2000
+    assert hurried.objective == pytest.approx(model.solve("highs").objective)

@@ -163,7 +163,30 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "scipy", "numba", "pandas", "matplotlib", "jinja2"} & set(loaded)
 
 
-def test_ctrl_c_saves_the_best_plan_and_native_output_stays_off_standard_output():
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("module", ["typer", "emlrp.cli.solve", "numpy"])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_signal_during_an_import_gives_a_plain_message(name, module, wrapped):
+    code = f"""
+import signal, sys
+class Finder:
+    def find_spec(self, name, *_):
+        try:
+            name == {module!r} and signal.raise_signal(signal.{name})
+        except KeyboardInterrupt as error:
+            raise ImportError("initialization failed") if {wrapped} else error
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Finder())
+from emlrp.cli import main
+main()
+"""
+    command = [sys.executable, "-c", code, "solve", "case.json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "emlrp: interrupted before there was a result\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_the_best_plan_and_native_output_stays_off_standard_output(number):
     shutil.copy(__file__, "scripted.py")
     code = "import scripted as s, emlrp.cli; s.registry.register('s', s.Stubborn); emlrp.cli.main()"
     arguments = ["solve", "case.json", "--solver", "s", "--json", "--out", "plan.json"]
@@ -173,7 +196,7 @@ def test_ctrl_c_saves_the_best_plan_and_native_output_stays_off_standard_output(
         [sys.executable, "-c", code, *arguments], env=environment, **pipes
     ) as child:
         assert child.stderr.readline() == "searching\n"
-        child.send_signal(signal.SIGINT)
+        child.send_signal(number)
         printed = json.loads(child.communicate(timeout=60)[0])
     assert child.returncode == 0
     assert (printed["stopped_by"], printed["objective"]) == ("interrupt", COST)

@@ -31,6 +31,7 @@ def search(settings: Any, data: EchelonData, run: Run, start: EchelonPlan | None
     with search_context(problem, goal, run) as context:
         context.budget.patience += _BREEDING
         upper = Upper(data, run)
+        upper.must_stop = context.budget.ended
         evaluator, selector = Evaluator(upper, context), StationSelector(upper, context)
         breeder = EchelonBreeder(settings, evaluator, selector)
         ranked = race(evaluator, selector, settings.depot_sets, start)

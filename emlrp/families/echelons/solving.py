@@ -57,7 +57,7 @@ def solve(
     found = ModelOutcome(status="unknown")
     if methods.try_exactly(data):
         found = _attempt(data, methods.solver, run)
-    if found.status in ("optimal", "infeasible") or (found.plan and run.must_stop()):
+    if found.status in ("optimal", "infeasible") or (found.plan and run.interrupt.is_set()):
         return found
     from emlrp.families.echelons.hybrid import search
 

@@ -37,7 +37,7 @@ class Needs:
 
 class Upper:
     def __init__(self, data: EchelonData, run: Run) -> None:
-        self.data, self.fleet, self.run = data, data.instance.vehicles, run
+        self.data, self.fleet, self.must_stop = data, data.instance.vehicles, run.must_stop
         depots, rows = slice(len(data.hub)), np.flatnonzero(data.upper).tolist()
         self._apart = np.min([data.instance.distance(r, depots, depots) for r in rows], 0)
         self.capacity, self.total = data.instance.depots.capacity, float(data.weight.sum())
@@ -79,7 +79,7 @@ class Upper:
         tours = _without(tours, {stop for tour in tours for stop in tour.stops} - set(stations))
         for station in sorted(set(stations).difference(*(tour.stops for tour in tours))):
             tours = min(self._insertions(tours, station, stations), key=judge)
-        while not self.run.must_stop():
+        while not self.must_stop():
             before = tours
             for station in stations:
                 tours = min([tours, *self._moves(tours, station, stations)], key=judge)

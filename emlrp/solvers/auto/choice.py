@@ -23,8 +23,6 @@ _FIRST_SECONDS = 3.0  # for a proof with no help from the search
 _START_SECONDS = 1.5  # with less, highs may not get past starting
 _LONG_PATIENCE = 20.0  # for scenarios, and where the search found no plan
 _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
-_LEAST_SEARCH = 5000  # iterations: a few hundredths of a second
-_LEAST_SEARCH_SITES, _LEAST_SEARCH_SECONDS = 100, 1.5
 
 
 def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
@@ -38,11 +36,6 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         proof = prove(model, for_proof(run, 1, _LONG_PATIENCE), None)
         outcome, chose = combined(model, proof, outcome), "ga and highs"
         why = ", and the search found no plan"
-    if not scenarios and _too_hurried(model, outcome, run):
-        late = replace(run.at_least(_LEAST_SEARCH_SECONDS), iterations=_LEAST_SEARCH)
-        found = replace(search(model, late, outcome.plan), stopped_by=outcome.stopped_by)
-        outcome = combined(model, outcome, found)
-        chose = chose if "ga" in chose else f"{chose} and ga"
     outcome = with_quick_bound(model, outcome, run)
     note = f"auto chose {chose}: the case has {counted(model.sites_in_need, 'site')}{why}."
     return replace(outcome, notes=(*outcome.notes, note), stats={"chose": chose, **outcome.stats})
@@ -93,7 +86,7 @@ def _search_then_prove(model: Model, run: Run, start: Plan | None) -> ModelOutco
     found = search(model, share_of(run, 0.3, 2) if limited else run, start)
     if not run.must_stop():
         found = combined(model, prove(model, for_proof(run, 0.8), found.plan), found)
-    if limited and not is_final(found, run):
+    if limited and not (is_final(found, run) or run.must_stop()):
         found = combined(model, found, search(model, run, found.plan))
     return found
 
@@ -105,14 +98,3 @@ def _plain_conflict(model: Model, run: Run) -> str | None:
     from emlrp.solvers.mip_driver.conflicts import among_constraints
 
     return among_constraints(Highs(), model, replace(share_of(run, 0.5), iterations=None))
-
-
-def _too_hurried(model: Model, outcome: ModelOutcome, run: Run) -> bool:
-    """Starting a method can use up a short limit, and leave a small case with a poor plan."""
-    return (
-        outcome.status in ("feasible", "unknown")
-        and run.must_stop() == "time_limit"
-        and run.iterations is None
-        and outcome.stats.get("iterations", 0) < _LEAST_SEARCH
-        and model.sites_in_need <= _LEAST_SEARCH_SITES
-    )

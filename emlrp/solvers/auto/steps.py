@@ -39,9 +39,8 @@ def for_proof(run: Run, share: float, patience: float = PATIENCE, most: float = 
 
 
 def is_final(outcome: ModelOutcome, run: Run) -> bool:
-    """The time limit ends nothing before there is a plan, as a search finds one at once."""
-    proved = outcome.status in ("optimal", "infeasible")
-    return proved or run.interrupt.is_set() or bool(outcome.plan and run.must_stop())
+    """Tell whether no search should follow. Past the time limit, one still does its minimum."""
+    return outcome.status in ("optimal", "infeasible") or run.interrupt.is_set()
 
 
 def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:

@@ -18,21 +18,21 @@ from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.scenarios import views
-from emlrp.solvers.scenarios.choice import Choice, Judge
-from emlrp.solvers.scenarios.crew import Crew, crew_for
+from emlrp.solvers.scenarios.candidate import FirstStageCandidate, Ranker
+from emlrp.solvers.scenarios.executor import ScenarioExecutor, scenario_executor
 from emlrp.solvers.scenarios.foresight import improved_optima, own_optima
-from emlrp.solvers.scenarios.race import Race
+from emlrp.solvers.scenarios.halving import DepotSetSearch
 from emlrp.solvers.scenarios.shortlist import Shortlist
 from emlrp.solvers.scenarios.stocking import stocks_to_try
-from emlrp.solvers.scenarios.world import World
+from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.shares import share_of
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
-_SURVEYED = 4  # scenarios whose own favourite depots seed the shortlist
+_SURVEYED = 4  # scenarios whose own best depots seed the shortlist
 _FORESIGHT = 0.4  # of the run, under regret
-_TRIMMING = 0.7  # of what the race leaves, where stock is placed
+_TRIMMING = 0.7  # of what successive halving leaves, where stock is placed
 
 
 def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
@@ -41,11 +41,11 @@ def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -
         optima = own_optima(settings.solve_model, model, run, _FORESIGHT, start)
         if run.iterations is not None:
             run = replace(run, iterations=int(run.iterations * (1 - _FORESIGHT)))
-    worlds = model.instance.in_scenarios
-    sites = max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
+    subproblems = model.instance.in_scenarios
+    sites = max(int(subproblem.sites.demand.any(axis=1).sum()) for subproblem in subproblems)
     if not sites:
         return _with_nothing_needed(settings, model, run, optima)
-    patience = min(20_000_000, (50_000 + 100 * sites**2) * min(len(worlds), 20))
+    patience = min(20_000_000, (50_000 + 100 * sites**2) * min(len(subproblems), 20))
     patience *= 3 if holding_costs(model.instance).any() else 1
     with (
         closing(
@@ -53,9 +53,9 @@ def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -
                 run, patience, len(model.instance.sites) * len(model.instance.scenarios)
             )
         ) as budget,
-        crew_for(budget) as crew,
+        scenario_executor(budget) as executor,
     ):
-        search = _Search(settings, model, crew, optima)
+        search = _Search(settings, model, executor, optima)
         stopped_by = search.run(start)
     stats = {"iterations": budget.spent, "depot_sets": len(search.shortlist.seen)}
     return _outcome(model, [search.plan(), start], optima, stopped_by, stats)
@@ -86,69 +86,80 @@ def _outcome(
 
 class _Search:
     def __init__(
-        self, settings: "Genetic", model: Model, crew: Crew, optima: list[views.Optimum]
+        self,
+        settings: "Genetic",
+        model: Model,
+        executor: ScenarioExecutor,
+        optima: list[views.Optimum],
     ) -> None:
-        self.settings, self.model, self.budget = settings, model, crew.budget
+        self.settings, self.model, self.budget = settings, model, executor.budget
         self.rng = np.random.default_rng(self.budget.run.seed)
         # Sampled scenarios often repeat, and those that are alike share their routes.
         places: dict[str, int] = {}
         self.kind = [
-            places.setdefault(world.fingerprint, len(places)) if world.sites.demand.any() else -1
-            for world in model.instance.in_scenarios
+            places.setdefault(subproblem.fingerprint, len(places))
+            if subproblem.sites.demand.any()
+            else -1
+            for subproblem in model.instance.in_scenarios
         ]
         self.examples = [self.kind.index(k) for k in range(len(places))]
-        worlds = self._worlds(model)
+        subproblems = self._subproblems(model)
         offsets = (
             np.array([own for own, _ in optima]) if optima else np.zeros((len(self.kind), FIGURES))
         )
-        judge = Judge(model, self.kind, np.nan_to_num(offsets, posinf=0))
+        ranker = Ranker(model, self.kind, np.nan_to_num(offsets, posinf=0))
         limited = model.instance.settings.max_cost < math.inf
-        by_depots = partial(self._worlds_from, model) if limited else lambda _: worlds
-        self.race = Race(worlds, by_depots, judge, crew, self.rng)
+        by_depots = partial(self._subproblems_from, model) if limited else lambda _: subproblems
+        self.by_set = DepotSetSearch(subproblems, by_depots, ranker, executor, self.rng)
         chances = np.bincount(np.add(self.kind, 1), model.instance.scenarios.probability)[1:]
-        self.shortlist = Shortlist(model, worlds, chances.astype(float))
+        self.shortlist = Shortlist(model, subproblems, chances.astype(float))
 
-    def _worlds(self, model: Model) -> list[World]:
+    def _subproblems(self, model: Model) -> list[ScenarioSubproblem]:
         failed, stop = model.instance.scenarios.failed, self.budget.stop
-        return [World(model.in_scenario(k), failed[k], stop, self.rng) for k in self.examples]
+        return [
+            ScenarioSubproblem(model.in_scenario(k), failed[k], stop, self.rng)
+            for k in self.examples
+        ]
 
-    def _worlds_from(self, model: Model, opened: Bools) -> list[World]:
+    def _subproblems_from(self, model: Model, opened: Bools) -> list[ScenarioSubproblem]:
         """Each scenario pays for every open depot, and has only the rest of `max_cost` to spend."""
         limited = model.instance.settings.max_cost < math.inf
-        return self._worlds(views.with_depots_paid(model, opened) if limited else model)
+        return self._subproblems(views.with_depots_paid(model, opened) if limited else model)
 
     def run(self, start: Plan | None) -> StoppedBy:
-        race, budget = self.race, self.budget
+        by_set, budget = self.by_set, self.budget
         part = share_of(budget.run, 0.08) if budget.by_clock else budget.run
-        sets = self.shortlist.ranked(self._favourites(), part.must_stop)
-        self._begin(start) if start else race.first_plan(sets[0])
-        for finalist in race.run(sets[: self.settings.depot_sets]):
-            race.polish(finalist, 0.05)
+        sets = self.shortlist.ranked(self._seed_sets(), part.must_stop)
+        self._begin(start) if start else by_set.first_plan(sets[0])
+        for finalist in by_set.run(sets[: self.settings.depot_sets]):
+            by_set.polish(finalist, 0.05)
         untrimmed = bool(holding_costs(self.model.instance).any())
-        while not (reason := budget.ended() or self._stalled()) and race.best:
-            race.challenge(self._rivals(race.best, sets))
+        while not (reason := budget.ended() or self._stalled(sets)) and by_set.best:
+            by_set.try_neighbours(self._neighbours(by_set.best, sets))
             if untrimmed:
                 self._trim_stock()
                 untrimmed = False
-            race.polish(race.best, 0.3)
+            by_set.polish(by_set.best, 0.3)
         return reason or "finished"
 
-    def _stalled(self) -> StoppedBy | None:
-        budget, race = self.budget, self.race
-        idle = budget.spent - race.improved_at
+    def _stalled(self, sets: list[Bools]) -> StoppedBy | None:
+        budget, by_set = self.budget, self.by_set
+        idle = budget.spent - by_set.improved_at
         if budget.open_ended:
             done = not budget.left() and (
                 idle >= budget.patience / 6 or budget.spent > 1.3 * budget.patience
             )
         else:
-            done = budget.by_clock and idle >= 2000 * race.sites**2 * len(race.worlds)
+            done = budget.by_clock and idle >= 2000 * by_set.sites**2 * len(by_set.subproblems)
+            if done and by_set.best:
+                done = not by_set.untried(self._neighbours(by_set.best, sets))
         return "no_improvement" if done else None
 
-    def _favourites(self) -> list[Bools]:
-        worlds, free = self.race.worlds, len(self.shortlist.siting.free)
-        by_load = sorted(worlds, key=lambda world: -world.problem.bulk.sum())
-        asked = by_load[:: math.ceil(len(worlds) / _SURVEYED)]
-        surveys = [(world, int(self.rng.integers(2**63))) for world in asked]
+    def _seed_sets(self) -> list[Bools]:
+        subproblems, free = self.by_set.subproblems, len(self.shortlist.siting.free)
+        by_load = sorted(subproblems, key=lambda subproblem: -subproblem.problem.bulk.sum())
+        asked = by_load[:: math.ceil(len(subproblems) / _SURVEYED)]
+        surveys = [(subproblem, int(self.rng.integers(2**63))) for subproblem in asked]
         found = self.budget.map(lambda s: s[0].estimator.rank_sets(0.8, 40 * free, s[1]), surveys)
         firsts = [opened for sets in found for opened in sets[:3]]
         return [*firsts, np.any(firsts, axis=0)]
@@ -158,38 +169,46 @@ class _Search:
             np.isin(self.model.instance.depots.ids, start.open),
             self.model.instance.scenarios.ids,
         )
-        choice, tasks = self.race.choice(opened), []
-        for k, world in enumerate(choice.worlds):
-            own = Individual.from_plan(world.instance, start.in_scenario(ids[self.examples[k]]))
-            tasks.append((choice, k, world.params(world.moved(own, opened), 0, (0.1, 0.02), None)))
-        self.race.improve(tasks)
+        candidate, tasks = self.by_set.candidate(opened), []
+        for k, subproblem in enumerate(candidate.subproblems):
+            own = Individual.from_plan(
+                subproblem.instance, start.in_scenario(ids[self.examples[k]])
+            )
+            tasks.append(
+                (
+                    candidate,
+                    k,
+                    subproblem.params(subproblem.moved(own, opened), 0, (0.1, 0.02), None),
+                )
+            )
+        self.by_set.improve(tasks)
 
-    def _rivals(self, leader: Choice, sets: list[Bools]) -> list[Bools]:
+    def _neighbours(self, leader: FirstStageCandidate, sets: list[Bools]) -> list[Bools]:
         """The shortlist's sets near the leader's and, where it is in doubt, any neighbour."""
         near = [opened for opened in sets if 0 < (opened != leader.paid).sum() <= 2]
         seen = {opened.tobytes() for opened in [*near, leader.paid]}
         others = [o for o in self.shortlist.neighbours(leader.paid) if o.tobytes() not in seen]
         others.sort(key=lambda opened: bool((leader.paid & ~opened).any()))
-        return others + near if any(self.race.rank[: 1 + OBJECTIVE]) else near + others
+        return others + near if any(self.by_set.rank[: 1 + OBJECTIVE]) else near + others
 
     def _trim_stock(self) -> None:
         """Scenarios that draw on the same depots need less stock in all."""
         held, seen = holding_costs(self.model.instance) > 0, set[bytes]()
         progress = self.budget.progress(_TRIMMING)
-        for choice, placed in stocks_to_try(self.model, self.race, self.shortlist.chances):
+        for candidate, placed in stocks_to_try(self.model, self.by_set, self.shortlist.chances):
             if self.budget.ended() or progress() >= 1:
                 break
-            if (key := choice.opened.tobytes() + placed.tobytes()) not in seen:
+            if (key := candidate.opened.tobytes() + placed.tobytes()) not in seen:
                 seen.add(key)
                 stocked = views.with_placed_stock(self.model, placed, held)
-                self.race.restock(choice, self._worlds_from(stocked, choice.opened))
+                self.by_set.restock(candidate, self._subproblems_from(stocked, candidate.opened))
 
     def plan(self) -> Plan | None:
-        best, instance = self.race.kept, self.model.instance
-        if best is None or self.race.rank[0]:
+        best, instance = self.by_set.kept, self.model.instance
+        if best is None or self.by_set.rank[0]:
             return None
         plans = [
-            best.best[k].plan.to_plan(w.instance, best.paid) for k, w in enumerate(best.worlds)
+            best.best[k].plan.to_plan(w.instance, best.paid) for k, w in enumerate(best.subproblems)
         ]
         routes = [*(plan.routes for plan in plans), ()]
         responses = (

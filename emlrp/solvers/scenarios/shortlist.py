@@ -1,4 +1,4 @@
-"""Sets of depots worth racing, by a quick estimate of every scenario at once."""
+"""Sets of depots worth searching, by a quick estimate of every scenario at once."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -8,10 +8,13 @@ from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.solvers.ga.depot_estimate import interleave
+from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.scenarios.views import is_regret
-from emlrp.solvers.scenarios.world import World
 
-_STRETCHES = (1.0, 0.6)  # the estimate overrates travel on long trips, so it is tried at less too
+_TRAVEL_FACTORS = (
+    1.0,
+    0.6,
+)  # the estimate overrates travel on long trips, so it is tried at less too
 _PRICE_STEPS = 4
 _ALL_SETS = 5  # with no more free depots than this, every set is estimated
 _WORK = 3e7  # scenarios x sites x depots, over all estimates
@@ -21,44 +24,57 @@ class Shortlist:
     """Each site pays its share of a full trip from the open depot that is cheapest at a price on
     capacity. Rules on depots come first, then unpriced shortage, as in a plan."""
 
-    def __init__(self, model: Model, worlds: Sequence[World], chances: Floats) -> None:
-        self.model, self.worlds, self.chances = model, worlds, chances
-        self.siting, depots = worlds[0].estimator.siting, model.instance.depots
-        self.serve = np.zeros((len(depots), len(worlds), len(model.instance.sites)))
-        self.capacity = np.array([world.estimator.siting.capacity for world in worlds])
-        for k, world in enumerate(worlds):
+    def __init__(
+        self, model: Model, subproblems: Sequence[ScenarioSubproblem], chances: Floats
+    ) -> None:
+        self.model, self.subproblems, self.chances = model, subproblems, chances
+        self.siting, depots = subproblems[0].estimator.siting, model.instance.depots
+        self.serve = np.zeros((len(depots), len(subproblems), len(model.instance.sites)))
+        self.capacity = np.array(
+            [subproblem.estimator.siting.capacity for subproblem in subproblems]
+        )
+        for k, subproblem in enumerate(subproblems):
             useful = self.capacity[k, :, None] > 0
-            self.serve[:, k, world.problem.wanted] = np.where(
-                useful, world.estimator.cost.T, np.inf
+            self.serve[:, k, subproblem.problem.wanted] = np.where(
+                useful, subproblem.estimator.cost.T, np.inf
             )
-        bulk = worlds[0].problem.case.items["bulk"]
-        self.need = np.array([world.demand * bulk for world in worlds])
+        bulk = subproblems[0].problem.case.items["bulk"]
+        self.need = np.array([subproblem.demand * bulk for subproblem in subproblems])
         self.weight = self.need.sum(axis=2)
-        self.stock = np.array([world.problem.stock * bulk for world in worlds])
-        self.unpriced = worlds[0].unpriced | (not model.instance.settings.shortfall)
+        self.stock = np.array([subproblem.problem.stock * bulk for subproblem in subproblems])
+        self.unpriced = subproblems[0].unpriced | (not model.instance.settings.shortfall)
         self.price = np.where(self.unpriced, 0, model.instance.items.shortage_cost) / bulk
-        losses = [world.instance.goals.shortage.of_items(self.unpriced) for world in worlds]
+        losses = [
+            subproblem.instance.goals.shortage.of_items(self.unpriced) for subproblem in subproblems
+        ]
         self.loss = Loss(*(np.array([getattr(x, p) for x in losses]) for p in ("ends", "slopes")))
-        self.demand = np.array([world.demand for world in worlds])
+        self.demand = np.array([subproblem.demand for subproblem in subproblems])
         self.seen: dict[bytes, tuple[Bools, float, Floats, Floats, Floats]] = {}
 
     def ranked(self, seeds: list[Bools], must_stop: Callable[[], object]) -> list[Bools]:
-        """Best first, after a best-first walk from the seeds."""
+        """Return sets of depots, best first, after a best-first walk from the seeds.
+
+        However short the time, it estimates a few dozen sets, or fewer on a very large case.
+        """
         depots, free = self.model.instance.depots, self.siting.free
         first = [~depots.locked_closed, *seeds]
         for bits in range(2 ** len(free) * (len(free) <= _ALL_SETS)):
             first.append(depots.locked_open | np.isin(range(len(depots)), _members(free, bits)))
         most, expanded = np.clip(_WORK / self.serve.size, 40, 500), set[bytes | None]()
-        keys = {}
-        while first and len(self.seen) < most and not (self.seen and must_stop()):
+        fewest, keys = np.clip(_WORK / 30 / self.serve.size, 2, 40), {}
+
+        def may_go_on() -> bool:
+            return len(self.seen) < fewest or not must_stop()
+
+        while first and len(self.seen) < most and may_go_on():
             for opened in first:
-                if opened.tobytes() not in self.seen and not (self.seen and must_stop()):
+                if opened.tobytes() not in self.seen and may_go_on():
                     self.seen[opened.tobytes()] = opened, *self._estimate(opened)
                     keys[opened.tobytes()] = self._key(opened.tobytes(), 0.8)
             best = min(keys.keys() - expanded, key=lambda k: (keys[k], k), default=None)
             expanded.add(best)
             first = [] if best is None else list(self.neighbours(self.seen[best][0]))
-        return interleave([self._by(travel_factor) for travel_factor in _STRETCHES])
+        return interleave([self._by(travel_factor) for travel_factor in _TRAVEL_FACTORS])
 
     def neighbours(self, opened: Bools) -> Iterator[Bools]:
         """With one depot opened or closed, or moved to one nearby."""

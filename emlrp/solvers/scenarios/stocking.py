@@ -7,22 +7,24 @@ import numpy as np
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
-from emlrp.solvers.scenarios.choice import Choice
-from emlrp.solvers.scenarios.race import Race
+from emlrp.solvers.scenarios.candidate import FirstStageCandidate
+from emlrp.solvers.scenarios.halving import DepotSetSearch
 from emlrp.uncertainty import Expected
 
 _SETS = 6  # of depots
 
 
-def stocks_to_try(model: Model, race: Race, chances: Floats) -> Iterator[tuple[Choice, Floats]]:
+def stocks_to_try(
+    model: Model, search: DepotSetSearch, chances: Floats
+) -> Iterator[tuple[FirstStageCandidate, Floats]]:
     """A few levels for each promising set of depots, then steps from whichever plan leads."""
-    for choice in race.leanest(_SETS):
-        yield from ((choice, placed) for placed in _leaner(model, choice.shipped, chances))
+    for candidate in search.leanest(_SETS):
+        yield from ((candidate, placed) for placed in _leaner(model, candidate.shipped, chances))
     leader = None
-    while race.kept and race.kept is not leader:
-        leader = race.kept
-        for placed in _nearby(model, leader.shipped.max(axis=0), race.rng):
-            if race.kept is leader:
+    while search.kept and search.kept is not leader:
+        leader = search.kept
+        for placed in _nearby(model, leader.shipped.max(axis=0), search.rng):
+            if search.kept is leader:
                 yield leader, placed
 
 

@@ -14,21 +14,21 @@ from emlrp.solvers.ga.annealer import Annealer, AnnealParams
 from emlrp.solvers.ga.budget import IterationBudget
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.scenarios.world import World
+from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
 
 if TYPE_CHECKING:
     from emlrp.solvers.executors import Pool
 
-Job = tuple[World, AnnealParams]
+Job = tuple[ScenarioSubproblem, AnnealParams]
 Improved = list[tuple[int, tuple[Individual, int]]]  # by job: its plan, and the iterations it took
 _BATCH = 200_000  # iterations in one task for an executor
 
 
 @dataclass
-class Crew:
+class ScenarioExecutor:
     budget: IterationBudget
     pool: "Pool | None" = None
-    packed: WeakKeyDictionary[World, bytes] = field(default_factory=WeakKeyDictionary)
+    packed: WeakKeyDictionary[ScenarioSubproblem, bytes] = field(default_factory=WeakKeyDictionary)
 
     def improve(self, jobs: Sequence[Job]) -> dict[int, Individual]:
         """By position. Those that the end of the run cuts off are left out."""
@@ -45,34 +45,36 @@ class Crew:
         return {position: plan for position, (plan, _) in sorted(improved, key=lambda row: row[0])}
 
     def _send(self, pool: "Pool", jobs: Sequence[Job]) -> Improved:
-        batches: dict[World, list[list[tuple[int, AnnealParams]]]] = {}
-        for position, (world, params) in enumerate(jobs):
-            own = batches.setdefault(world, [[]])
+        batches: dict[ScenarioSubproblem, list[list[tuple[int, AnnealParams]]]] = {}
+        for position, (subproblem, params) in enumerate(jobs):
+            own = batches.setdefault(subproblem, [[]])
             if sum(earlier.iterations for _, earlier in own[-1]) > _BATCH:
                 own.append([])
             own[-1].append((position, params))
-            if world not in self.packed:
-                self.packed[world] = pickle.dumps(world.model)
-        tasks = [(self.packed[world], batch) for world, own in batches.items() for batch in own]
+            if subproblem not in self.packed:
+                self.packed[subproblem] = pickle.dumps(subproblem.model)
+        tasks = [
+            (self.packed[subproblem], batch) for subproblem, own in batches.items() for batch in own
+        ]
         improved: Improved = []
         with closing(pool.completed(_improve_batch, tasks)) as finished:
             for _, future in finished:
                 improved += future.result()
-                if self.budget.run.must_stop():
+                if self.budget.ended():
                     break
         return improved
 
 
 @contextmanager
-def crew_for(budget: IterationBudget) -> Iterator[Crew]:
+def scenario_executor(budget: IterationBudget) -> Iterator[ScenarioExecutor]:
     run = budget.run
     if run.executor is None and run.scheduler is None:
-        yield Crew(budget)
+        yield ScenarioExecutor(budget)
         return
     from emlrp.solvers.executors import pool
 
     with pool(run.executor, run.scheduler) as workers:
-        yield Crew(budget, workers)
+        yield ScenarioExecutor(budget, workers)
 
 
 def _improve_batch(task: tuple[bytes, list[tuple[int, AnnealParams]]]) -> Improved:

@@ -1,4 +1,4 @@
-"""A set of depots with routes for every scenario, and how such choices rank."""
+"""A set of depots with routes for every scenario, and how such candidates rank."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,22 +11,22 @@ from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
 from emlrp.plan import FIGURES, OBJECTIVE
 from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.scenarios.world import Routing, World
+from emlrp.solvers.scenarios.subproblem import Routing, ScenarioSubproblem
 
 
 @dataclass(eq=False)
-class Choice:
-    """Its lists are by distinct scenario in which something is needed."""
+class FirstStageCandidate:
+    """A depot set with its best routes in each distinct scenario in which something is needed."""
 
     opened: Bools
-    worlds: Sequence[World]
+    subproblems: Sequence[ScenarioSubproblem]
     best: dict[int, Routing] = field(default_factory=dict)
     latest: dict[int, Routing] = field(default_factory=dict)
-    restocked: bool = False  # its worlds hold only the stock that is placed
+    restocked: bool = False  # its subproblems hold only the stock that is placed
 
     @property
     def complete(self) -> bool:
-        return len(self.best) == len(self.worlds)
+        return len(self.best) == len(self.subproblems)
 
     @property
     def paid(self) -> Bools:
@@ -35,10 +35,10 @@ class Choice:
     @property
     def shipped(self) -> Floats:
         """Scenario x depot x item."""
-        return np.array([self.best[k].shipped for k in range(len(self.worlds))])
+        return np.array([self.best[k].shipped for k in range(len(self.subproblems))])
 
-    def learn(self, scenario: int, plan: Individual) -> None:
-        routing = self.latest[scenario] = self.worlds[scenario].measured(plan)
+    def record(self, scenario: int, plan: Individual) -> None:
+        routing = self.latest[scenario] = self.subproblems[scenario].measured(plan)
         known = self.best.get(scenario)
         if known is None or _rounded(routing.figures) < _rounded(known.figures):
             self.best[scenario] = routing
@@ -50,49 +50,55 @@ def _rounded(figures: Sequence[float] | Floats) -> tuple[float, ...]:
 
 
 @dataclass
-class Judge:
+class Ranker:
     model: Model
-    kind: list[int]  # by scenario: its position among a choice's worlds, or -1 if it needs nothing
+    kind: list[
+        int
+    ]  # by scenario: its position among a candidate's subproblems, or -1 if it needs nothing
     optima: Floats  # scenario x the figures of a Standing; zero unless the attitude is regret
 
     def rank(
-        self, choice: Choice, hopeful: bool = False, pooled: bool = False
+        self, candidate: FirstStageCandidate, penalised: bool = False, pooled: bool = False
     ) -> tuple[float, ...]:
         """Broken rules, then a Standing.
 
-        With `hopeful`, overloads only cost their price. With `pooled`, depots share their stock.
+        With `penalised`, overloads only cost their price. With `pooled`, depots share their stock.
         """
         attitude, chances = self.model.uncertainty.scenarios, self._chances
         assert attitude is not None
-        broken, *figures = self._table(choice, hopeful, pooled).T
+        broken, *figures = self._table(candidate, penalised, pooled).T
         return _rounded([broken.sum(), *(attitude.value(each, chances) for each in figures)])
 
-    def weights(self, choice: Choice) -> Floats:
-        """By world: its share of the effort. Those that bind get most, and none is left out."""
-        attitude, table = self.model.uncertainty.scenarios, self._table(choice, False)
+    def weights(self, candidate: FirstStageCandidate) -> Floats:
+        """Return each subproblem's share of the effort, most for those that decide the rank."""
+        attitude, table = self.model.uncertainty.scenarios, self._table(candidate, False)
         assert attitude is not None
         weights = np.full(len(table), 1 / len(table)) + (table[:, 0] > 0)
         for figures in table.T[1:-1]:
             weights += attitude.weights(figures, self._chances) * bool(np.ptp(figures))
-        by_world = np.bincount(np.add(self.kind, 1), weights, len(choice.worlds) + 1)[1:]
-        return by_world / by_world.sum()
+        by_subproblem = np.bincount(np.add(self.kind, 1), weights, len(candidate.subproblems) + 1)[
+            1:
+        ]
+        return by_subproblem / by_subproblem.sum()
 
     @property
     def _chances(self) -> Floats:
         return self.model.instance.scenarios.probability
 
-    def _table(self, choice: Choice, hopeful: bool, pooled: bool = False) -> Floats:
-        instance, worlds = self.model.instance, range(len(choice.worlds))
-        rows = [choice.best[k].figures for k in worlds]
-        if hopeful:
-            rows = [min(rows[k], choice.latest[k].promise, key=tuple) for k in worlds]
+    def _table(
+        self, candidate: FirstStageCandidate, penalised: bool, pooled: bool = False
+    ) -> Floats:
+        instance, subproblems = self.model.instance, range(len(candidate.subproblems))
+        rows = [candidate.best[k].figures for k in subproblems]
+        if penalised:
+            rows = [min(rows[k], candidate.latest[k].penalised, key=tuple) for k in subproblems]
         table = np.array([*rows, np.zeros(1 + FIGURES)])[self.kind]
-        first = opening = instance.depots.open_cost @ choice.paid
+        first = opening = instance.depots.open_cost @ candidate.paid
         if (price := holding_costs(instance)).any():
-            shipped = choice.shipped.sum(axis=1, keepdims=True) if pooled else choice.shipped
+            shipped = candidate.shipped.sum(axis=1, keepdims=True) if pooled else candidate.shipped
             first += shipped.max(axis=0).sum(axis=0) @ price
         if (limit := instance.settings.max_cost) < np.inf:
-            spending = first + max(routing.spending for routing in choice.best.values())
+            spending = first + max(routing.spending for routing in candidate.best.values())
             for amount, most in ((spending, limit), (opening, instance.settings.budget)):
                 table[:, 0] += 1 - most / amount if exceeds(amount, most) else 0
         table[:, 1 + OBJECTIVE :] += first * self.model.objective.cost, first

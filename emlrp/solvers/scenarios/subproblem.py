@@ -22,13 +22,13 @@ class Routing:
 
     plan: Individual
     figures: Floats  # broken rules, then those of a Standing
-    promise: Floats  # likewise, but overloads only cost their price
+    penalised: Floats  # likewise, but overloads only cost their price
     paid: Bools  # the depots that it needs
     shipped: Floats  # depot x item
     spending: float  # its cost without opening and priced shortage
 
 
-class World:
+class ScenarioSubproblem:
     def __init__(self, model: Model, failed: Bools, stop: Any, rng: np.random.Generator) -> None:
         self.model, self.instance, self.rng = model, model.instance, rng
         self.demand = self.instance.sites.demand
@@ -49,10 +49,10 @@ class World:
         relocate(self.estimator, initial, opened & self.usable)
         return initial
 
-    def borrowed(self, plan: Individual, lender: "World", opened: Bools) -> Individual:
+    def adapted(self, plan: Individual, source: "ScenarioSubproblem", opened: Bools) -> Individual:
         """Another scenario's routes, each stop bringing the same share of this one's need."""
         sites = plan.visits["site"]
-        amounts = plan.amounts * self.demand[sites] / np.maximum(lender.demand[sites], 1e-300)
+        amounts = plan.amounts * self.demand[sites] / np.maximum(source.demand[sites], 1e-300)
         amounts = np.where(self.instance.items.whole, np.ceil(amounts - 1e-9), amounts)
         initial = self.moved(Individual(plan.opened, plan.visits, amounts, plan.prices), opened)
         initial.keep(initial.amounts.sum(axis=1) > 0)
@@ -96,12 +96,12 @@ class World:
                 score["cost"] - opening,
             ]
         )
-        promise = figures
+        penalised = figures
         *earlier, objective, _ = plan.penalised.values
         if not problem.rules.portions and not any(earlier):
-            promise = np.array([0, *Standing(0, 0, 0, objective - spent, objective - spent)])
+            penalised = np.array([0, *Standing(0, 0, 0, objective - spent, objective - spent)])
         shipped = np.zeros(instance.depots.stock.shape)
         np.add.at(shipped, plan.visits["depot"], plan.amounts)
         prices = np.where(self.unpriced, 0, instance.items.shortage_cost)
         spending = figures[-1] - unmet.sum(axis=0) @ prices
-        return Routing(plan, figures, promise, paid, shipped, spending)
+        return Routing(plan, figures, penalised, paid, shipped, spending)
