@@ -12,9 +12,16 @@ from numba import config
 PLAIN_PYTHON = bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
-class _Record(np.record):
+class _Record(np.void):
+    """Has its fields as attributes, even those that NumPy's own attributes would hide."""
+
     def __getattribute__(self, name: str) -> Any:
-        return _widened(super().__getattribute__(name))
+        if name in super().__getattribute__("dtype").fields:
+            return _widened(self[name])
+        return super().__getattribute__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
 
 
 class CheckedArray(np.ndarray):
