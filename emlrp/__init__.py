@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from emlrp import solvers as solvers
     from emlrp.errors import EmlrpError as EmlrpError
     from emlrp.errors import InputError as InputError
     from emlrp.errors import Refused as Refused
@@ -90,10 +91,12 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "solvers":
+        return import_module("emlrp.solvers")
     if name not in _HOMES:
         raise AttributeError(f"module 'emlrp' has no attribute {name!r}")
     return getattr(import_module(f"emlrp.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    return sorted({*globals(), *_HOMES, "solvers"})

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from emlrp.families.relaxation import Relaxation
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program import Program
 from emlrp.program.expression import Linear
 from emlrp.solvers import registry, vetting
+from emlrp.solvers.lp import Relaxation
 from emlrp.solvers.milp import Highs
 from emlrp.solvers.mip_driver.stages import Stages, lexicographic_minimise
 from emlrp.solvers.protocol import (
@@ -128,7 +128,7 @@ def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | 
     relaxed, found = Relaxation(program, run), Stages()
     for name, goal in goals.items():
         cost = goal.widened(len(program.cost)).toarray()[0]
-        relaxed.aim(cost)
+        relaxed.set_costs(cost)
         solved = relaxed.solve()
         if solved is None or solved.value == np.inf:
             return None
@@ -136,7 +136,7 @@ def _by_lp(program: Program, goals: Mapping[str, Linear], run: Run) -> Stages | 
         if name == "objective":
             found.bound = float(goal.value(solved.values)[0])
         run.record(HIGHS_LP, f"minimise {name}")
-        relaxed.hold()
+        relaxed.fix_optimal_face()
     return found
 
 

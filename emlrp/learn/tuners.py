@@ -12,9 +12,7 @@ from scipy.optimize import minimize
 from emlrp.instance.parts import Bools, Floats
 from emlrp.learn.kernels import Values
 from emlrp.learn.learners import Parameter
-from emlrp.solvers.heuristics.genetic import evolve
-from emlrp.solvers.heuristics.quest import Quest
-from emlrp.solvers.heuristics.swarm import fly
+from emlrp.solvers.heuristics import box
 from emlrp.solvers.run import Run
 
 GRID_FACTOR = 5  # the grid has at least this many times the others' evaluations
@@ -63,14 +61,18 @@ def tune(
 
 def _explore(tuner: str, evaluate: Evaluate, sides: int, evaluations: int, seed: int) -> Floats:
     ones, share = np.ones(sides), math.ceil(_EXPLORING * evaluations)
-    box = -_MARGIN * ones, ones + _MARGIN
-    quest = Quest(evaluate, *box, Run(seed=seed), most_evaluations=share, start=ones / 2)
-    size = max(4, round(math.sqrt(evaluations)))
-    if tuner == "ga":
-        evolve(quest, size)
-    else:
-        fly(quest, size, "momentum" if tuner == "pso-momentum" else "constriction")
-    return np.clip(ones / 2 if quest.best is None else quest.best, 0, 1)
+    found = box.minimise(
+        evaluate,
+        -_MARGIN * ones,
+        ones + _MARGIN,
+        "ga" if tuner == "ga" else "pso",
+        population=max(4, round(math.sqrt(evaluations))),
+        variant="momentum" if tuner == "pso-momentum" else "constriction",
+        run=Run(seed=seed),
+        most_evaluations=share,
+        start=ones / 2,
+    )
+    return np.clip(ones / 2 if found.best is None else found.best, 0, 1)
 
 
 def _polish(evaluate: Evaluate, start: Floats, free: Bools, evaluations: int) -> None:

@@ -37,6 +37,7 @@ def result_record(result: Result) -> dict[str, Any]:
     else:
         body = {"case": result.name, **document_of(result.verdict).record(result.would_help)}
     tail = {key: getattr(result, key) for key in ("notes", "options", "stats", "trace")}
+    tail["stats"] = {name: value for name, value in result.stats.items() if name != "logbook"}
     return jsonable(head) | body | jsonable(tail)
 
 

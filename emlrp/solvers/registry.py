@@ -20,8 +20,8 @@ BUILT_IN = {
     "cpsat": "emlrp.solvers.milp:CpSat",
     "exact": "emlrp.solvers.exact:Exact",
     "ga": "emlrp.solvers.ga:Genetic",
-    "ga-binary": "emlrp.solvers.heuristics.ga_binary:BinaryGenetic",
-    "pso": "emlrp.solvers.heuristics.pso:ParticleSwarm",
+    "ga-binary": "emlrp.solvers.heuristics:BinaryGenetic",
+    "pso": "emlrp.solvers.heuristics:ParticleSwarm",
 }
 PULP_PREFIX, PULP = "pulp:", "emlrp.solvers.milp:Pulp"
 ENTRY_POINTS = "emlrp.solvers"

@@ -44,13 +44,24 @@ class Run:
         return max(0.0, self.time_limit - self.elapsed())
 
     def must_stop(self) -> StoppedBy | None:
-        """Why the solver must return now, if it must. Solvers ask several times a second."""
+        """Return why the solver must stop, if it must. Solvers ask several times a second."""
         if self.interrupt.is_set():
             return "interrupt"
         return None if self.remaining() else "time_limit"
 
+    def limit_reached(self, iterations: int) -> StoppedBy | None:
+        """Return why a solver that has made so many iterations must return now, if it must."""
+        used_up = self.iterations is not None and iterations >= self.iterations
+        return self.must_stop() or ("iterations" if used_up else None)
+
+    def with_iterations(self, share: float) -> "Run":
+        """Return the run with a share of its limit on iterations, if it has one."""
+        if self.iterations is None:
+            return self
+        return replace(self, iterations=int(share * self.iterations))
+
     def at_least(self, seconds: float) -> "Run":
-        """The same run with so many seconds left, even if that passes its limit."""
+        """Return the run with so many seconds left, even if that passes its limit."""
         return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
 
     def announce(self, task: str) -> None:

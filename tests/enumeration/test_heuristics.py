@@ -1,16 +1,12 @@
 import random
-from functools import partial
 
 import numpy as np
 import pytest
 from programs import brute_force, make, market_split, one_machine, random_program
 
 from emlrp.errors import InputError
-from emlrp.solvers.heuristics.ga_binary import BinaryGenetic
-from emlrp.solvers.heuristics.genetic import evolve
-from emlrp.solvers.heuristics.pso import ParticleSwarm
-from emlrp.solvers.heuristics.quest import Quest
-from emlrp.solvers.heuristics.swarm import fly
+from emlrp.solvers.heuristics import BinaryGenetic, ParticleSwarm
+from emlrp.solvers.heuristics.box import minimise
 from emlrp.solvers.run import Run
 
 VARIANTS = ["constriction", "momentum", "immune"]
@@ -59,7 +55,7 @@ def test_a_start_is_never_lost():
     assert outcome.objective == -10
 
 
-@pytest.mark.parametrize("method", [evolve, *(partial(fly, variant=v) for v in VARIANTS)])
+@pytest.mark.parametrize("method", [("ga",), *(("pso", v) for v in VARIANTS)])
 def test_any_function_over_a_box(method):
     seen = []
 
@@ -67,10 +63,11 @@ def test_any_function_over_a_box(method):
         seen.append(x.copy())
         return (x[0] - 3) ** 2 + 10 * (x[1] + 0.5) ** 2
 
-    quest = method(Quest(bowl, [-10, -1, 7], [10, 0, 7], most_evaluations=900))
-    assert len(seen) == quest.evaluations == 900
+    settings = dict(zip(("method", "variant"), method))
+    found = minimise(bowl, [-10, -1, 7], [10, 0, 7], most_evaluations=900, **settings)
+    assert len(seen) == found.evaluations == 900
     assert (np.clip(seen, [-10, -1, 7], [10, 0, 7]) == seen).all()
-    assert quest.best == pytest.approx([3, -0.5, 7], abs=0.05)
+    assert found.best == pytest.approx([3, -0.5, 7], abs=0.05)
 
 
 def test_bad_parameters():
@@ -78,3 +75,6 @@ def test_bad_parameters():
         ParticleSwarm(variant="quantum")
     with pytest.raises(InputError, match="from 0 to 1"):
         BinaryGenetic(mutation=2)
+    for box in ([0], [1, 2]), ([1], [0]), ([0], [np.inf]):
+        with pytest.raises(InputError, match="lower"):
+            minimise(np.sum, *box)

@@ -3,9 +3,8 @@
 import pytest
 
 import emlrp
-from emlrp.families.coverage import search
 from emlrp.solvers.ga import Genetic
-from emlrp.solvers.heuristics import genetic
+from emlrp.solvers.heuristics import box
 
 MODELS = {
     "coverage": lambda: emlrp.Coverage(emlrp.read("tiny"), response_time=20, depots=1),
@@ -15,14 +14,13 @@ MODELS = {
 
 @pytest.mark.parametrize("kind", MODELS)
 def test_ga_uses_its_parameters_or_refuses_them(kind, monkeypatch):
-    used, evolve, model = [], genetic.evolve, MODELS[kind]()
+    used, minimise, model = [], box.minimise, MODELS[kind]()
 
-    def watched(quest, *arguments):
-        used.append(arguments[:3])
-        return evolve(quest, *arguments)
+    def watched(*arguments, **settings):
+        used.append(tuple(settings[name] for name in ("population", "crossover", "mutation")))
+        return minimise(*arguments, **settings)
 
-    for module in (genetic, search):
-        monkeypatch.setattr(module, "evolve", watched)
+    monkeypatch.setattr(box, "minimise", watched)
     own = model.parameter_defaults[Genetic]
     model.solve("ga", iterations=1, population=20, mutation=0.15)
     assert used[-1] == (20, own["crossover"], 0.15)

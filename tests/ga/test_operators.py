@@ -1,7 +1,6 @@
 """Each genetic operator does its work, and each method uses a start. The cases are invented."""
 
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,10 +13,8 @@ from emlrp.solvers.ga.breeding import HEAT, Breeder
 from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.heuristics.bits import Bits
-from emlrp.solvers.heuristics.genetic import evolve
-from emlrp.solvers.heuristics.quest import Quest
-from emlrp.solvers.heuristics.repairer import Repairer
+from emlrp.solvers.heuristics.binary import BinaryOperators, Repairer
+from emlrp.solvers.heuristics.box import minimise
 from emlrp.solvers.run import Run
 
 
@@ -83,7 +80,7 @@ def test_a_program_solver_itself_returns_no_less_than_its_start(name):
 
 
 def test_binary_crossover_swaps_genes_and_mutation_flips_them():
-    bits = Bits(Repairer(knapsacks(40, 2), Run()))
+    bits = BinaryOperators(Repairer(knapsacks(40, 2), Run()))
     first, second, point = np.zeros(40), np.ones(40), np.zeros(40)
     bits.mate(first, second)
     assert 5 < first.sum() < 35 and (first + second == 1).all()
@@ -95,7 +92,7 @@ def test_binary_crossover_swaps_genes_and_mutation_flips_them():
 @pytest.mark.parametrize("rates", [(1, 0), (0, 1)], ids=["crossover", "mutation"])
 def test_each_operator_alone_improves_on_the_first_generation(rates):
     def best(crossover, mutation):
-        run = replace(Run(), iterations=15)
-        return evolve(Quest(np.sum, [0] * 8, [1] * 8, run), 20, crossover, mutation).value
+        settings = {"population": 20, "crossover": crossover, "mutation": mutation}
+        return minimise(np.sum, [0] * 8, [1] * 8, run=Run(iterations=15), **settings).value
 
     assert best(*rates) < 0.9 * best(0, 0)

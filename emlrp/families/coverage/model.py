@@ -24,7 +24,7 @@ from emlrp.report.reading.from_json import Reader
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.exact import Exact
 from emlrp.solvers.ga import Genetic
-from emlrp.solvers.heuristics.pso import ParticleSwarm
+from emlrp.solvers.heuristics import ParticleSwarm
 from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run
 from emlrp.uncertainty import Budget, CVaR, Spec, Worst
@@ -134,13 +134,11 @@ class Coverage(FamilyModel):
         if isinstance(solver, Genetic | ParticleSwarm):
             from emlrp.families.coverage.search import by_genetics, by_swarm
 
-            quest = (by_swarm if isinstance(solver, ParticleSwarm) else by_genetics)(
+            least = (by_swarm if isinstance(solver, ParticleSwarm) else by_genetics)(
                 search, run, first, vars(solver)
             )
-            stats = {"generations": len(quest.logbook), "evaluations": quest.evaluations}
-            found = ModelOutcome(
-                status="feasible", stopped_by=quest.stopped_by or "finished", stats=stats
-            )
+            stats = {"generations": len(least.logbook), "evaluations": least.evaluations}
+            found = ModelOutcome(status="feasible", stopped_by=least.stopped_by, stats=stats)
             opened = search.best
         elif isinstance(solver, Auto | Exact):
             from emlrp.families.coverage.proof import prove

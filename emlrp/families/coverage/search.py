@@ -1,26 +1,37 @@
 """The genetic algorithm and the swarm, over sets of depots with local improvement."""
 
+from itertools import count
+from typing import Any
+
 import numpy as np
 
 from emlrp.families.coverage.local_search import LocalSearch
 from emlrp.instance.parts import Bools, Floats
-from emlrp.solvers.heuristics.genetic import evolve
-from emlrp.solvers.heuristics.quest import Quest
-from emlrp.solvers.heuristics.swarm import fly
+from emlrp.solvers.heuristics import box
 from emlrp.solvers.run import Run
 
 PATIENCE = 40  # generations
 
 
-def _quest(search: LocalSearch, run: Run, start: Bools | None, patience: int) -> Quest:
+def _search(
+    search: LocalSearch, run: Run, start: Bools | None, method: str, **settings: Any
+) -> box.Minimum:
+    """For `pso`, a position gives each depot's probability of being open."""
+    evaluations = count()
+
     def value(point: Floats) -> float:
+        if method == "pso":
+            point[:] = search.rng.random(len(point)) < point
+            if next(evaluations):
+                _shake(search, point)
         point[:], found = search.improved(point > 0.5)
         return found
 
     size = len(search.cost)
-    enough = -search.reach.gain.sum() + search.tolerance if search.data.share is None else 0.0
+    target = -search.reach.gain.sum() + search.tolerance if search.data.share is None else 0.0
     first = np.zeros(size) if start is None else start.astype(float)  # from nothing, it is greedy
-    return Quest(value, np.zeros(size), np.ones(size), run, patience, enough=enough, start=first)
+    limits = np.zeros(size), np.ones(size)
+    return box.minimise(value, *limits, method, run=run, target=target, start=first, **settings)
 
 
 def _shake(search: LocalSearch, point: Floats) -> None:
@@ -31,27 +42,17 @@ def _shake(search: LocalSearch, point: Floats) -> None:
     point[rng.permutation(closed)[:count]] = 1
 
 
-def by_genetics(search: LocalSearch, run: Run, start: Bools | None, ga: dict) -> Quest:
+def by_genetics(search: LocalSearch, run: Run, start: Bools | None, ga: dict) -> box.Minimum:
     def mate(first: Floats, second: Floats) -> None:
         """Both keep what the parents share, and the rest is dealt out."""
         swapped = search.rng.random(len(first)) < 0.5
         first[swapped], second[swapped] = second[swapped], first[swapped]
 
-    quest = _quest(search, run, start, PATIENCE)
-    rates = ga["crossover"], ga["mutation"]
-    return evolve(quest, ga["population"], *rates, mate, lambda point: _shake(search, point))
+    settings = {name: ga[name] for name in ("population", "crossover", "mutation")}
+    settings |= {"mate": mate, "mutate": lambda point: _shake(search, point)}
+    return _search(search, run, start, "ga", patience=PATIENCE, **settings)
 
 
-def by_swarm(search: LocalSearch, run: Run, start: Bools | None, swarm: dict) -> Quest:
-    """A position gives each depot's chance of being open."""
-    quest = _quest(search, run, start, swarm["patience"])
-    of_set = quest.function
-
-    def of_chances(point: Floats) -> float:
-        point[:] = search.rng.random(len(point)) < point
-        if quest.evaluations:
-            _shake(search, point)
-        return of_set(point)
-
-    quest.function = of_chances
-    return fly(quest, swarm["particles"], swarm["variant"])
+def by_swarm(search: LocalSearch, run: Run, start: Bools | None, swarm: dict) -> box.Minimum:
+    settings = {name: swarm[name] for name in ("variant", "patience")}
+    return _search(search, run, start, "pso", population=swarm["particles"], **settings)

@@ -8,12 +8,12 @@ import numpy as np
 
 from emlrp.families.echelons.plan import Tour
 from emlrp.families.echelons.upper import Needs, Tours, Upper
-from emlrp.families.relaxation import Relaxation
 from emlrp.families.rules import direct_minutes
 from emlrp.instance.parts import Bools, Floats
 from emlrp.program.builder import Builder
 from emlrp.solvers.ga.context import SearchContext
 from emlrp.solvers.ga.depot_estimate import DepotSetEstimator, interleave
+from emlrp.solvers.lp import Relaxation
 from emlrp.solvers.run import Run
 
 _MOST_SITES = 300  # in an estimate; more are sampled

@@ -28,7 +28,7 @@ from emlrp.report.reading.from_json import Reader
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.exact import Exact
 from emlrp.solvers.ga import Genetic
-from emlrp.solvers.heuristics.ga_binary import BinaryGenetic
+from emlrp.solvers.heuristics import BinaryGenetic
 from emlrp.solvers.mip_driver.stages import held
 from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run

@@ -13,7 +13,7 @@ from emlrp.families.layout.data import LayoutData
 from emlrp.families.layout.formulation import Formulation
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program.expression import Linear
-from emlrp.program.highs import quiet_highs
+from emlrp.solvers.lp import WarmLp
 from emlrp.solvers.run import Run
 
 Selection = frozenset[int]
@@ -76,19 +76,15 @@ class Subproblem:
         for name, block in program.rows.items():
             own = name in ("one_size", "capacity") or name.endswith(".stock")
             self.coupling[block.start : block.stop] = not own
-        self.highs = quiet_highs()
-        self.highs.setOptionValue("presolve", "off")
-        self.highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)  # Devex starts at once
+        self.lp = WarmLp(run, simplex_dual_edge_weight_strategy=1)  # Devex starts at once
 
     def evaluate(self, selection: Selection, start: Evaluation | None) -> Evaluation | None:
         """Solve the LP from the basis of `start`. None if it is infeasible, or time ran out."""
-        chosen, highs = sorted(selection), self.highs
+        chosen, highs = sorted(selection), self.lp.highs
         columns = self._load(chosen)
         if start is not None:
             highs.setBasis(self._basis(start, columns))
-        highs.setOptionValue("time_limit", highs.getRunTime() + self.run.remaining())
-        highs.run()
-        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        if self.lp.solve() != "optimal":
             return None
         value = highs.getInfo().objective_function_value
         slopes = self._slopes(np.array(highs.getSolution().row_dual))
@@ -106,7 +102,7 @@ class Subproblem:
         for ones in (self.open[depot], self.size[size[size >= 0]]):
             lower[ones] = upper[ones] = 1
         part = self.matrix[:, columns]
-        self.highs.passModel(
+        self.lp.highs.passModel(
             *(len(columns), part.shape[0], part.nnz),
             *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
             *(self.cost[columns], lower[columns], upper[columns]),

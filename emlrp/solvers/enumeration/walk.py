@@ -6,17 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from emlrp.errors import InputError
 from emlrp.program import Program
 from emlrp.program.program import Floats
 from emlrp.solvers.enumeration import arrays
 from emlrp.solvers.enumeration.kernels import tree as t
 from emlrp.solvers.enumeration.kernels.search import offer, search, settle
-from emlrp.solvers.enumeration.outside_lp import OutsideLp
+from emlrp.solvers.enumeration.kernels.simplex import EMPTY, FAILED, SOLVED, UNSOLVED
+from emlrp.solvers.lp import WarmLp
 from emlrp.solvers.protocol import HIGHS_LP, ProgramOutcome, Status
 from emlrp.solvers.run import Run, StoppedBy
+from emlrp.tolerances import FEASIBILITY
 
 WORK_PER_CALL = 30_000_000  # some hundredths of a second
 UNLIMITED = 2**62
+_LP_OUTCOMES = {"optimal": SOLVED, "infeasible": EMPTY, "stopped": UNSOLVED, "failed": FAILED}
 
 
 class Walk:
@@ -81,7 +85,7 @@ class Walk:
         self.state["node_limit"], self.basis.progress["work"] = node_limit, work
         search(self.problem, self.domain, self.basis, self.tree)
         if self.state["verdict"] == t.NEEDS_LP:
-            self._ask_outside()
+            self._solve_by_highs()
         return bool(self.state["verdict"] == t.IMPROVED)
 
     def complete(self) -> StoppedBy:
@@ -115,16 +119,27 @@ class Walk:
         )
 
     @cached_property
-    def _outside(self) -> OutsideLp:
-        return OutsideLp(self.program, self.run)
+    def _lp(self) -> WarmLp:
+        tolerances = {f"{side}_feasibility_tolerance": FEASIBILITY for side in ("primal", "dual")}
+        return WarmLp(self.run, self.program, **tolerances)
 
-    def _ask_outside(self) -> None:
+    def _solve_by_highs(self) -> None:
+        """Solve a relaxation that is too large or ill-conditioned for the compiled simplex."""
         self.run.record(HIGHS_LP, "solve a node's relaxation")
-        size = len(self.problem.whole)
-        answer = self._outside.solve(self.domain.lower[:size], self.domain.upper[:size])
-        self.state["answer"], self.state["answer_value"] = answer.outcome, answer.value
-        if answer.x is not None and answer.prices is not None:
-            self.basis.x[:size], self.basis.prices[:] = answer.x, answer.prices / self._scales
+        size, lp = len(self.problem.whole), self._lp
+        lp.set_bounds(np.arange(size), self.domain.lower[:size], self.domain.upper[:size])
+        status = lp.solve()
+        if status == "unbounded":
+            raise InputError(
+                f"{self.program.name}: the objective can improve without end, if there is any "
+                "solution; give the variables bounds"
+            )
+        self.state["answer"] = _LP_OUTCOMES[status]
+        if status == "optimal":
+            solution = lp.highs.getSolution()
+            self.basis.x[:size] = solution.col_value
+            self.basis.prices[:] = solution.row_dual / self._scales
+            self.state["answer_value"] = self.program.cost @ self.basis.x[:size]
 
 
 def _finite(value: float) -> float | None:

@@ -4,20 +4,18 @@ Its columns are `open` for each depot, a stand-in that meets every row at a high
 routes. Costs are divided by `unit`, so that HiGHS's tolerances suit any currency.
 """
 
-import highspy
 import numpy as np
 
-from emlrp.program.highs import quiet_highs
 from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.kernels.columns import coefficients
 from emlrp.solvers.exact.kernels.layout import Array, Routes, Rows
 from emlrp.solvers.exact.node import Node
 from emlrp.solvers.exact.tables import join_routes, join_rows, take
+from emlrp.solvers.lp import LpStatus, WarmLp
 from emlrp.solvers.run import Run
 
 SIZE = 1e4  # the best plan's cost, in units
 _DUAL, _PRIMAL = 1, 4
-_STATUS = highspy.HighsModelStatus
 
 
 class Unsolved(Exception):
@@ -34,14 +32,12 @@ class Master:
 
     def __init__(self, case: Classic, node: Node, unit: float, run: Run) -> None:
         self.case, self.node, self.unit, self.run = case, node, unit, run
-        self.highs = quiet_highs()
-        self.highs.setOptionValue("presolve", "off")
-        self.highs.setOptionValue("simplex_scale_strategy", 0)
+        self.lp = WarmLp(run, simplex_scale_strategy=0)
+        self.highs = self.lp.highs
         self.first = case.depots + 1  # the first route's column
         self.stand_in_price = 3 * SIZE
         self.highs.addVars(self.first, np.append(node.must_open, 0), np.append(node.may_open, 1e30))
-        costs = np.append(case.open_cost / unit, self.stand_in_price)
-        self.highs.changeColsCost(self.first, np.arange(self.first, dtype=np.int32), costs)
+        self.lp.set_costs(np.append(case.open_cost / unit, self.stand_in_price))
         self._send_rows(node.rows, take(node.routes, slice(0)))
         self._send_routes(node.routes)
         self._method = _DUAL
@@ -57,14 +53,12 @@ class Master:
         self._method = _DUAL
 
     def keep_routes(self, kept: Array) -> None:
-        dropped = self.first + np.flatnonzero(~kept).astype(np.int32)
-        self.highs.deleteCols(len(dropped), dropped)
+        self.lp.delete_columns(self.first + np.flatnonzero(~kept))
         self.node.routes = take(self.node.routes, kept)
         self.values, self.prices = self.values[kept], self.prices[kept]
 
     def keep_rows(self, kept: Array) -> None:
-        dropped = np.flatnonzero(~kept).astype(np.int32)
-        self.highs.deleteRows(len(dropped), dropped)
+        self.lp.delete_rows(np.flatnonzero(~kept))
         self.node.rows = take(self.node.rows, kept)
         self.duals, self.slack = self.duals[kept], self.slack[kept]
 
@@ -75,13 +69,9 @@ class Master:
     def solve(self) -> bool:
         """False if the opening rules cannot be met."""
         status = self._run()
-        if status not in (_STATUS.kOptimal, _STATUS.kInfeasible) and not self.run.must_stop():
-            self.highs.clearSolver()
-            self._method = _DUAL
-            status = self._run()
-        if status == _STATUS.kInfeasible:
+        if status == "infeasible":
             return False
-        if status != _STATUS.kOptimal:
+        if status != "optimal":
             raise Unsolved
         solution, rows = self.highs.getSolution(), self.node.rows
         values, duals = np.array(solution.col_value), np.array(solution.row_dual)
@@ -110,7 +100,7 @@ class Master:
             self._send_rows(row._replace(lower=np.array([lower]), upper=np.array([upper])))
             self._run()
             objectives.append(self.highs.getObjectiveValue())
-            self.highs.deleteRows(1, np.array([last], np.int32))
+            self.lp.delete_rows([last])
             self.highs.setBasis(basis)
         self.highs.setOptionValue("simplex_iteration_limit", 2**31 - 1)
         return objectives
@@ -119,16 +109,13 @@ class Master:
         used = self.values > 1e-7
         return take(self.node.routes, used), self.values[used]
 
-    def _run(self) -> highspy.HighsModelStatus:
-        """In slices of time, so that Ctrl-C is heard. HiGHS's clock adds up over its runs."""
+    def _run(self) -> LpStatus:
         self.highs.setOptionValue("simplex_strategy", self._method)
-        while not self.run.must_stop():
-            seconds = min(self.run.remaining(), 1.0)
-            self.highs.setOptionValue("time_limit", self.highs.getRunTime() + seconds)
-            self.highs.run()
-            if (status := self.highs.getModelStatus()) != _STATUS.kTimeLimit:
-                return status
-        raise Unsolved
+        if self.run.must_stop() or (
+            (status := self.lp.solve()) == "stopped" and self.run.must_stop()
+        ):
+            raise Unsolved
+        return status
 
     def _send_routes(self, routes: Routes) -> None:
         count, matrix = len(routes.cost), coefficients(routes, self.node.rows, self.case.capacity)

@@ -1,12 +1,11 @@
 """Branch, cut and price, taking the node of least bound first."""
 
-import heapq
 import math
-from itertools import count
 
 import numpy as np
 
 from emlrp.plan import Plan
+from emlrp.solvers.best_first import BestFirst
 from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.incumbent import Incumbent
 from emlrp.solvers.exact.master import Unsolved
@@ -25,8 +24,7 @@ class Tree:
         self.best = Incumbent(case, plan)
         self.pricer = Pricer(case, self.best.unit, run)
         self.nodes = self.rounds = 0
-        self._waiting: list[tuple[float, int, Node]] = []
-        self._order = count()
+        self._tree = BestFirst[Node](newest_first=True)
         self._unsolved = math.inf  # the least bound of the nodes that were given up
         self._add(self._root(bound))
 
@@ -42,17 +40,17 @@ class Tree:
     def search(self, pause: float = math.inf) -> StoppedBy | None:
         """None if it paused, between two nodes, because so many seconds had passed."""
         run, told = self.run, (math.inf, 0.0)
-        while self._waiting and self._waiting[0][0] < self.best.cutoff:
-            if reason := run.must_stop():
-                return reason
-            if run.iterations is not None and self.nodes >= run.iterations:
-                return "iterations"
-            if run.elapsed() > pause:
-                return None
-            self._visit(heapq.heappop(self._waiting)[2])
+
+        def must_pause() -> bool:
+            return bool(run.limit_reached(self.nodes)) or run.elapsed() > pause
+
+        for _, node in self._tree.explore(must_pause, lambda: self.best.cutoff):
+            self._visit(node)
             if self.best.plan and (self.best.cost < told[0] or self.bound > told[1] * 1.0001):
                 told = self.best.cost, self.bound
                 run.report(*told)
+        if self._tree.bound < self.best.cutoff:
+            return run.limit_reached(self.nodes)
         return (not self.closed and run.must_stop()) or "finished"
 
     def _root(self, bound: float) -> Node:
@@ -80,8 +78,8 @@ class Tree:
         if node.bound < self.best.cutoff and self.case.may_keep_rules(
             node.must_open, node.may_open
         ):
-            heapq.heappush(self._waiting, (node.bound, -next(self._order), node))
+            self._tree.add(node.bound, node)
 
     @property
     def _least(self) -> float:
-        return min(self._unsolved, self._waiting[0][0] if self._waiting else math.inf)
+        return min(self._unsolved, self._tree.bound)

@@ -33,9 +33,7 @@ def search_front(model: Model, run: Run) -> list[Plan]:
     found: list[Individual] = []
     spent = 0
     for objective in ENDS:
-        part = share_of(run, END_SHARE)
-        if run.iterations is not None:
-            part = replace(part, iterations=int(END_SHARE * run.iterations))
+        part = share_of(run, END_SHARE).with_iterations(END_SHARE)
         with search_context(problem, objective, part) as context:
             evolve(settings, context, found[0] if found else None)
         found.append(context.best)

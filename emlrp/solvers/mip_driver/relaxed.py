@@ -1,27 +1,24 @@
-"""A program's linear relaxation, tightened by cuts and solved again as bounds change."""
+"""An LP relaxation with priced columns and cuts, solved again as bounds change."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import highspy
 import numpy as np
 from scipy import sparse
 
 from emlrp.instance.parts import Bools, Ints
 from emlrp.program.expression import Linear
-from emlrp.program.highs import quiet_highs, relaxation
 from emlrp.program.program import Floats, Program
 from emlrp.program.scaling import cost_factor, with_scaled_rows
+from emlrp.solvers.lp import WarmLp
 from emlrp.solvers.run import Run
 from emlrp.tolerances import DUAL_FEASIBILITY, TIE
 
-Separator = Callable[[Floats], Linear]  # expressions that are negative here, but never in a plan
+Separator = Callable[[Floats], Linear]  # gives cuts: negative at this point, but at no plan
 
 _ROUNDS = 25
 _MANY_CHOICES, _HELD, _BATCH = 3000, 1000, 200  # columns
-_SLICE = 0.5  # seconds between looks at the clock and Ctrl-C
-_STATUS = highspy.HighsModelStatus
 
 
 class Priced(NamedTuple):
@@ -33,7 +30,7 @@ class Priced(NamedTuple):
     program: Program  # with these bounds, and the cuts that bind
 
     def within(self, margin: float) -> Bools:
-        """The variables that a solution within a margin of the bound can raise above 0."""
+        """Return the variables that can be positive in a solution within a margin of the bound."""
         program = self.program
         too_dear = (
             program.whole
@@ -43,8 +40,8 @@ class Priced(NamedTuple):
         return (program.upper > 0) & ~too_dear
 
 
-class Relaxed:
-    """Of many `choices`, HiGHS holds only those that pricing has found useful."""
+class PricingLp:
+    """An LP relaxation with cuts. If `choices` has many columns, they are priced in as needed."""
 
     def __init__(self, program: Program, choices: Ints, separate: Separator, run: Run) -> None:
         program = with_scaled_rows(program)
@@ -57,18 +54,16 @@ class Relaxed:
         held = ~self.optional
         held[np.argsort(entries, kind="stable")[:_HELD]] = True  # short routes give a solution
         self.held = np.flatnonzero(held)
-        self.highs = quiet_highs()
-        self.highs.setOptionValue("presolve", "off")
-        self.highs.passModel(
-            relaxation(replace(program, cost=program.cost * self.factor, offset=0.0).only(held))
-        )
+        scaled = replace(program, cost=program.cost * self.factor, offset=0.0)
+        self.lp = WarmLp(run, scaled.only(held))
+        self.highs = self.lp.highs
 
     def solve(self, lower: Floats, upper: Floats, enough: float) -> Priced | None:
-        """None if there is no solution. Cutting stops at a bound of `enough`."""
+        """Solve within these bounds, and cut until the value is `enough`. None if infeasible."""
         old, held = self.program, self.held
         changed = np.flatnonzero(((lower != old.lower) | (upper != old.upper))[held])
         limits = lower[held[changed]], upper[held[changed]]
-        self.highs.changeColsBounds(len(changed), changed.astype(np.int32), *limits)
+        self.lp.set_bounds(changed, *limits)
         self.program = replace(old, lower=lower, upper=upper)
         for rounds_left in range(_ROUNDS, -1, -1):
             if not self._converge():
@@ -86,7 +81,7 @@ class Relaxed:
     def _converge(self) -> bool:
         """Solve, and add columns until none helps. False if there is no solution."""
         while True:
-            feasible, waiting = self._run() != _STATUS.kInfeasible, self.program.upper > 0
+            feasible, waiting = self.lp.solve() != "infeasible", self.program.upper > 0
             waiting[self.held] = False
             new = np.flatnonzero(waiting)
             if feasible and len(new):
@@ -95,15 +90,6 @@ class Relaxed:
             if not len(new) or (feasible and self.run.must_stop()):
                 return feasible
             self._add_columns(new)
-
-    def _run(self) -> highspy.HighsModelStatus:
-        while True:
-            # A pause can change the simplex's path, so runs that must repeat exactly take none.
-            seconds = _SLICE if self.run.iterations is None else self.run.remaining()
-            self.highs.setOptionValue("time_limit", self.highs.getRunTime() + seconds)
-            self.highs.run()
-            if self.highs.getModelStatus() != _STATUS.kTimeLimit or self.run.must_stop():
-                return self.highs.getModelStatus()
 
     def _add_columns(self, new: Ints) -> None:
         program, part = self.program, self.program.matrix[:, new].tocsc()
@@ -116,7 +102,7 @@ class Relaxed:
         costly = abs(priced.reduced) * self.factor > 10 * DUAL_FEASIBILITY
         unused = (self.optional & costly & (priced.values == 0))[self.held]
         dropped = unused & (reduced > np.sort(reduced)[:_HELD].max(initial=0))
-        self.highs.deleteCols(dropped.sum(), np.flatnonzero(dropped).astype(np.int32))
+        self.lp.delete_columns(np.flatnonzero(dropped))
         self.held = self.held[~dropped]
 
     def _add_rows(self, cuts: Linear) -> None:
@@ -139,7 +125,7 @@ class Relaxed:
         return self.program.cost - duals @ self.program.matrix
 
     def _priced(self, values: Floats) -> Priced:
-        """The bound is worked out from the duals, so it holds however inexact they are."""
+        """Compute the bound from the duals, so that it holds however inexact they are."""
         program, duals = self.program, self._duals()
         sides = np.where(duals > 0, program.row_lower, program.row_upper)
         reduced = self._reduced(duals)
@@ -147,8 +133,7 @@ class Relaxed:
         bound = program.offset + duals @ np.where(duals == 0, 0, sides) + reduced @ corner
         kept = (duals != 0) | (np.arange(len(duals)) < self.own_rows)
         if (~kept).any():
-            dropped = np.flatnonzero(~kept).astype(np.int32)
-            self.highs.deleteRows(len(dropped), dropped)
+            self.lp.delete_rows(np.flatnonzero(~kept))
             self.program = replace(
                 program,
                 matrix=program.matrix[kept],

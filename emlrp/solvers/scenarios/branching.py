@@ -3,15 +3,14 @@
 A scenario's own optimum under a node's locks bounds it in every plan below (Caroe and Schultz).
 """
 
-import heapq
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats
 from emlrp.plan import FIGURES, Plan, Response, Standing
+from emlrp.solvers.best_first import BestFirst
 from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios.recourse import Answer, Recourse, unservable
 from emlrp.solvers.shares import share_of
@@ -27,23 +26,21 @@ class DepotBranching:
     exact: bool = True  # every scenario's answer so far is proved
     conflict: str | None = None
     nodes: int = 0
-    waiting: list[tuple[Standing, int, Bools, Bools]] = field(default_factory=list)
+    waiting: BestFirst[tuple[Bools, Bools]] = field(default_factory=BestFirst)
 
     def explore(self, run: Run) -> None:
-        model, order = self.recourse.model, count(0, -1)  # of equals, the newest goes first
-        depots = model.instance.depots
-        root = Standing(*[-np.inf] * FIGURES)
-        self.waiting = [(root, next(order), depots.locked_open, depots.locked_closed)]
-        while self.waiting and not (run.must_stop() or self.conflict):
-            bound, _, opened, closed = node = heapq.heappop(self.waiting)
+        depots = self.recourse.model.instance.depots
+        self.waiting = BestFirst(newest_first=True)
+        self.waiting.add(Standing(*[-np.inf] * FIGURES), (depots.locked_open, depots.locked_closed))
+        for bound, (opened, closed) in self.waiting.explore(
+            lambda: run.must_stop() or self.conflict
+        ):
             answers = self._answers(opened, closed, run) if self._hopeful(bound, opened) else None
             if run.must_stop():
-                heapq.heappush(self.waiting, node)
-            if answers is None:
-                continue
-            bound = self._aggregate(np.array([each.standing for each in answers]))
-            for child in self._children(answers, opened, closed):
-                heapq.heappush(self.waiting, (bound, next(order), *child))
+                self.waiting.add(bound, (opened, closed))
+            if answers is not None:
+                bound = self._aggregate(np.array([each.standing for each in answers]))
+                self.waiting.add(bound, *self._children(answers, opened, closed))
         if self.exact and not (self.waiting or self.conflict or self.incumbent()):
             self.conflict = "Each scenario has a plan, but no one choice of depots suits them all."
 
@@ -52,7 +49,7 @@ class DepotBranching:
         best = self.incumbent()
         if best is None or not self.exact:
             return None
-        floors = [self._floor(bound, opened) for bound, _, opened, _ in self.waiting]
+        floors = [self._floor(bound, opened) for bound, (opened, _) in self.waiting]
         floors = [floor for floor in floors if floor.precedes(best)]
         if any(floor.before_objective.precedes(best.before_objective) for floor in floors):
             return None

@@ -1,7 +1,5 @@
 """Each scenario's own optimum, had it been foreseen."""
 
-from dataclasses import replace
-
 from emlrp.model import Model
 from emlrp.plan import Plan, Response
 from emlrp.solvers.run import Run
@@ -18,8 +16,7 @@ def own_optima(
     distinct = {world.fingerprint: k for k, world in enumerate(worlds)}
     shortage = model.instance.settings.shortage
     recorded = {r.id: r.optimum_for(shortage) for r in (start.scenarios if start else ())}
-    if run.iterations is not None:
-        run = replace(run, iterations=int(run.iterations * share / len(distinct)))
+    run = run.with_iterations(share / len(distinct))
     found: dict[str, views.Optimum] = {}
     for key, k in distinct.items():
         known = recorded.get(model.instance.scenarios.ids[k])

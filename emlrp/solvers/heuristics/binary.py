@@ -1,29 +1,84 @@
-"""From any choice of a program's 0-1 values to a solution near it, and that solution's cost."""
+"""A program as a function of its 0-1 variables: each point is repaired, and then priced."""
 
 import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from emlrp.program.program import Floats, Program
+from emlrp.program.sums import without_sums
 from emlrp.solvers.enumeration.kernels import tree
 from emlrp.solvers.enumeration.kernels.problem import Ints
 from emlrp.solvers.enumeration.kernels.repair import Wishes, repair, trim
 from emlrp.solvers.enumeration.walk import Walk
+from emlrp.solvers.heuristics import box
+from emlrp.solvers.protocol import ProgramOutcome, Status
 from emlrp.solvers.run import Run
-from emlrp.tolerances import FEASIBILITY
+from emlrp.solvers.scaled import solve_scaled
+from emlrp.tolerances import FEASIBILITY, HEURISTIC_GAP
 
 QUANTITY_NODES = 200  # for making quantities whole
-DIVE_NODES = 100  # for getting out of a dead end
-KEPT_SHARES = (0.6, 0.25, 0.0)  # of the wishes, in one such dive after another
+DIVE_NODES = 100  # for a dive after a failed repair
+KEPT_SHARES = (0.6, 0.25, 0.0)  # of the target values, in successive dives
 DIVE_CHANCE = 0.1  # once a solution is known, as a dive costs as much as many repairs
 ROOT_CALLS, MOST_ROOT_NONZEROS = 10, 400_000
-WISHES_AT_ONCE = 1000
+FIXED_AT_ONCE = 1000
 NOISE = 0.3
 MOST_REMEMBERED = 100_000
+# Mean flips in one mutation. Each kind has its own, as most of a route program's genes are zeros.
+SWITCHES_FLIPPED, ONES_CLEARED, ZEROS_SET = 0.7, 1.5, 0.7
+
+
+def search(
+    program: Program, run: Run, start: Floats | None, method: str, **settings: Any
+) -> ProgramOutcome:
+    """Search the program's 0-1 variables by `ga` or `pso`, with the settings of `box.minimise`."""
+    return solve_scaled(partial(_search, method, settings), program, run, start)
+
+
+def _search(
+    method: str, settings: dict[str, Any], program: Program, run: Run, start: Floats | None
+) -> ProgramOutcome:
+    choices = without_sums(program)
+    repairer = Repairer(choices.program, run)
+    bound, genes, operators = repairer.bound, repairer.genes, BinaryOperators(repairer)
+    target = -math.inf if bound is None else bound + HEURISTIC_GAP * abs(bound) + FEASIBILITY
+    first = None
+    if start is not None and not program.violations(start):
+        first = np.rint(start[choices.kept][genes])
+        repairer.offer(np.where(program.whole, np.rint(start), start)[choices.kept])
+        run.report(repairer.value)
+    found = box.minimise(
+        repairer.cost if method == "ga" else operators.cost_of_chances,
+        np.zeros(len(genes)),
+        np.ones(len(genes)),
+        method,
+        mate=operators.mate,
+        mutate=operators.mutate,
+        run=run,
+        target=math.inf if repairer.impossible else target,
+        start=first,
+        known=repairer.value,
+        **settings,
+    )
+    outcome = ProgramOutcome(
+        status="infeasible" if repairer.impossible else "unknown",
+        stopped_by=found.stopped_by,
+        bound=None if repairer.impossible else bound,
+        stats={"generations": len(found.logbook), "evaluations": found.evaluations},
+    )
+    if repairer.value == math.inf:
+        return outcome
+    status: Status = "optimal" if repairer.value <= target else "feasible"
+    values = choices.expand(repairer.best)
+    bound = repairer.value if status == "optimal" else bound
+    return replace(outcome, status=status, objective=repairer.value, bound=bound, values=values)
 
 
 class Repairer:
-    """`genes` are the free 0-1 variables. The best solution met is kept in `best`."""
+    """Turns values of the free 0-1 variables, `genes`, into solutions, and keeps the `best`."""
 
     def __init__(self, program: Program, run: Run) -> None:
         self.program, self.run, self.rng = program, run, np.random.default_rng([run.seed, 1])
@@ -50,14 +105,14 @@ class Repairer:
             self.best, self.value = x + 0.0, self.program.value(x)
 
     def cost(self, point: Floats) -> float:
-        """Repair the point, whose entries above a half are wishes for 1, in place."""
+        """Round and repair the point in place. Return its cost, or infinity on failure."""
         ones, switch, shuffled = point > 0.5, self.is_switch, self.rng.permutation
         values = np.zeros(len(self.program.cost))
         values[self.genes] = ones
         kinds = [shuffled(self.genes[k]) for k in (ones & switch, ~ones & switch, ones & ~switch)]
-        if point.size and 0 < point[0] < 1:  # a newcomer, whose many wishes would be mostly bad
+        if point.size and 0 < point[0] < 1:  # a random point, most of whose ones would be bad
             kinds[2] = kinds[2][: self.rng.integers(3)]
-        value = self._mend(np.concatenate(kinds), values)
+        value = self._complete(np.concatenate(kinds), values)
         may_dive = self.best is None or self.rng.random() < DIVE_CHANCE
         for share in KEPT_SHARES:
             if value == math.inf and may_dive and not self.impossible:
@@ -66,12 +121,12 @@ class Repairer:
         point[:] = self._walk.tree.best[self.genes] if value < math.inf else ones
         return value
 
-    def _mend(self, order: Ints, values: Floats) -> float:
+    def _complete(self, order: Ints, values: Floats) -> float:
         walk, rng = self._walk, self.rng
         price = self._price * (1 + NOISE * rng.random(len(values)))
         rest = np.concatenate([self._gaining[np.argsort(price[self._gaining])], self._costing])
-        wishes = Wishes(order, values, price, rng.permutation(len(self.program.row_lower)), rest)
-        if not self._repair(wishes):
+        targets = Wishes(order, values, price, rng.permutation(len(self.program.row_lower)), rest)
+        if not self._repair(targets):
             return math.inf
         walk.tree.best[:] = walk.domain.lower[: len(values)]
         if not self._has_quantities:
@@ -85,7 +140,7 @@ class Repairer:
         return self._known[key]
 
     def _dive(self, order: Ints, values: Floats) -> float:
-        """Grant these wishes alone, and let LPs lead the way to the rest."""
+        """Fix these variables, and complete the solution by an LP dive."""
         walk, nothing = self._walk, order[:0]
         if not self._repair(Wishes(order, values, self._price, nothing, nothing)):
             return math.inf
@@ -94,15 +149,15 @@ class Repairer:
         self.impossible = not len(order) and value == math.inf and walk.finished and not unsettled
         return value
 
-    def _repair(self, wishes: Wishes) -> bool:
-        """Granting a large program's wishes takes seconds, so the clock is read between batches."""
-        walk, mark, order = self._walk, self._root, wishes.order
-        while len(order) > WISHES_AT_ONCE:
-            batch = wishes._replace(order=order[:WISHES_AT_ONCE], rows=order[:0], rest=order[:0])
+    def _repair(self, targets: Wishes) -> bool:
+        """Fix variables in batches, and check the time limit between them."""
+        walk, mark, order = self._walk, self._root, targets.order
+        while len(order) > FIXED_AT_ONCE:
+            batch = targets._replace(order=order[:FIXED_AT_ONCE], rows=order[:0], rest=order[:0])
             if self.run.must_stop() or not repair(walk.problem, walk.domain, mark, batch):
                 return False
-            mark, order = int(walk.domain.sizes["trail"][0]), order[WISHES_AT_ONCE:]
-        return repair(walk.problem, walk.domain, mark, wishes._replace(order=order))
+            mark, order = int(walk.domain.sizes["trail"][0]), order[FIXED_AT_ONCE:]
+        return repair(walk.problem, walk.domain, mark, targets._replace(order=order))
 
     def _search(self, nodes: int, first_only: bool) -> float:
         walk = self._walk
@@ -123,7 +178,7 @@ class Repairer:
         return value
 
     def _root_bound(self) -> float | None:
-        """The LP bound, if it comes quickly. The LP's own solution is not used."""
+        """Return the LP bound, if that is quick to compute. The LP's solution is not used."""
         walk = self._walk
         quick = len(walk.basis.inverse) and self.program.matrix.nnz <= MOST_ROOT_NONZEROS
         for _ in range(ROOT_CALLS if quick else 0):
@@ -134,7 +189,7 @@ class Repairer:
 
 
 def _prices(program: Program) -> Floats:
-    """Cost for each demand that a variable helps to meet, or gain for the room that it takes."""
+    """Return each variable's cost per unit of demand covered, or gain per unit of capacity used."""
     matrix = program.tidy_matrix()
     lower, upper = program.row_lower, program.row_upper
     wanted = np.select([lower > 0, upper < 0], [lower, upper], np.inf)
@@ -142,3 +197,31 @@ def _prices(program: Program) -> Floats:
     meets, takes = np.abs(1 / wanted) @ abs(matrix), (1 / allowed) @ matrix.maximum(0)
     cost = program.cost + 1e-6 * (np.abs(program.cost).max(initial=0.0) or 1.0)
     return cost / (np.where(cost > 0, meets, takes) + 1e-3)
+
+
+class BinaryOperators:
+    """Crossover and mutation of a program's free 0-1 variables."""
+
+    def __init__(self, repairer: Repairer) -> None:
+        self.repairer, self.rng = repairer, repairer.rng
+
+    def mate(self, first: Floats, second: Floats) -> None:
+        """Uniform crossover."""
+        differing = np.flatnonzero(first != second)
+        swapped = differing[self.rng.random(len(differing)) < 0.5]
+        first[swapped], second[swapped] = second[swapped], first[swapped]
+
+    def mutate(self, point: Floats) -> None:
+        switch, ones = self.repairer.is_switch, point > 0.5
+        kinds = (switch & ones, switch & ~ones, ~switch & ones, ~switch & ~ones)
+        rates = (SWITCHES_FLIPPED / 2, SWITCHES_FLIPPED / 2, ONES_CLEARED, ZEROS_SET)
+        for kind, flips in zip(kinds, self.rng.poisson(rates)):
+            if flips and len(genes := np.flatnonzero(kind)):
+                flipped = genes[self.rng.integers(len(genes), size=flips)]
+                point[flipped] = ~ones[flipped]
+
+    def cost_of_chances(self, point: Floats) -> float:
+        """Draw each gene with the position as its probability of 1, mutate, and return the cost."""
+        point[:] = self.rng.random(len(point)) < point
+        self.mutate(point)
+        return self.repairer.cost(point)
