@@ -1,4 +1,4 @@
-"""The command line. Each command is the function `command` in a module of this package.
+"""The command line. Each command is the function of that name in a module of this package.
 
 Command modules import only typer and this package at the top, which keeps `--help` quick. This
 module imports typer late, so that Ctrl-C gives a plain message from the first moment.
@@ -13,29 +13,21 @@ from emlrp.cli import terminal
 if TYPE_CHECKING:
     import typer
 
-COMMANDS = (
-    "solve",
-    "check",
-    "stress",
-    "replan",
-    "compare",
-    "pareto",
-    "whatif",
-    "sweep",
-    "protection",
-    "foresight",
-    "estimate",
-    "score",
-    "cover",
-    "layout",
-    "echelons",
-    "solvers",
-    "init",
-    "validate",
-    "cases",
-    "generate",
-    "export",
-)
+# Each command's module, in the order of `--help`.
+COMMANDS = {
+    "solve": "solve",
+    "check": "check",
+    "stress": "studies",
+    "replan": "replan",
+    "compare": "compare",
+    **dict.fromkeys(("pareto", "whatif", "sweep", "protection", "foresight"), "studies"),
+    **dict.fromkeys(("estimate", "score"), "learn"),
+    **dict.fromkeys(("cover", "layout", "echelons"), "solve"),
+    "solvers": "solvers",
+    "init": "cases",
+    "validate": "validate",
+    **dict.fromkeys(("cases", "generate", "export"), "cases"),
+}
 
 
 def application() -> "typer.Typer":
@@ -68,8 +60,11 @@ def application() -> "typer.Typer":
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name in COMMANDS:
-        app.command(name)(terminal.guarded(import_module(f"emlrp.cli.{name}").command))
+    from emlrp.cli.options import with_groups
+
+    for name, module in COMMANDS.items():
+        command = getattr(import_module(f"emlrp.cli.{module}"), name)
+        app.command(name)(terminal.guarded(with_groups(command)))
     return app
 
 

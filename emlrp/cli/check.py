@@ -1,3 +1,5 @@
+"""The command `check`."""
+
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -5,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from emlrp.cli import options, terminal
-from emlrp.cli.outputs import check_outputs, write_outputs
+from emlrp.cli.runner import Runner
 from emlrp.errors import Refused
 from emlrp.wording import exact, listed
 
@@ -19,7 +21,7 @@ Against = Annotated[
 ]
 
 
-def command(
+def check(
     case: options.Case,
     plan: options.PlanFile,
     against: Against = None,
@@ -43,7 +45,7 @@ def command(
     from emlrp.report.reading import Saved, read_saved
     from emlrp.result import Result
 
-    instance = read(case)
+    runner, instance = Runner(options.Display(), out), read(case)
     given: dict[str, Any] = {
         "objective": objective,
         "uncertainty": uncertainty,
@@ -61,7 +63,7 @@ def command(
         rival = read_saved(against, instance) if against else None
         stated = (rival.options if rival else {}) | saved.options
         model = options.model_of(instance, **(stated | chosen))
-    check_outputs(out or [], [case, plan, against or plan], model.instance, model.family)
+    runner.check_plan_outputs(model, case, plan, against)
     verdict = model.check(options.narrowed(saved.plan, scenario))
     reference = options.narrowed(rival.plan, scenario) if rival else saved.original
     if reference and verdict.plan.scenarios:
@@ -83,7 +85,7 @@ def command(
         for path in out or []:
             terminal.tell(f"Did not write {path}: the plan fails the check.")
         raise typer.Exit(terminal.NO_PLAN)
-    write_outputs(Result.of(verdict), out or [])
+    runner.save(Result.of(verdict))
 
 
 def _saved_family(path: Path) -> str | None:

@@ -1,9 +1,12 @@
+"""The command `compare`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+import emlrp
 from emlrp.cli import options, terminal
 from emlrp.errors import InputError
 
@@ -49,7 +52,7 @@ FigureName = Annotated[
 ]
 
 
-def command(
+def compare(
     cases: Cases = None,
     solvers: Solvers = None,
     recipe: Recipe = None,
@@ -74,12 +77,11 @@ def command(
     Each run is saved as it ends, beside the first --out, so the same command resumes a study.
     """
     from emlrp.report.comparison import check_output
-    from emlrp.studies.compare import compare
 
     out = out or []
     for path in out:
         check_output(path, figure, filter(None, [best_known]))
-    study = compare(
+    study = emlrp.compare(
         cases[0] if cases and len(cases) == 1 else cases or None, solvers, recipe=recipe,
         time_limit=time_limit, iterations=iterations, seeds=seeds, threads=threads,
         objective=objective, uncertainty=uncertainty, vehicles=vehicles, max_depots=max_depots,
@@ -91,7 +93,7 @@ def command(
         terminal.tell(f"Reused {study.reused:,} of {len(study.rows):,} runs, saved earlier.")
     written: list[Path] = []
     problems: list[str] = []
-    for path in out:  # one file that fails does not cost the others
+    for path in out:  # a file that fails does not stop the others
         try:
             written += study.save(path, figure)
         except InputError as error:

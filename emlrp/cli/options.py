@@ -1,8 +1,11 @@
 """Options that several commands share, and the model that they describe."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def out_option(formats: str) -> Any:
+    """Return the option `--out`, with help that lists the formats."""
     return Option("--out", "-o", metavar="FILE", help=f"{formats} May be repeated.")
 
 
@@ -84,16 +88,58 @@ Parameters = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A solver parameter: see `emlrp solvers NAME`."),
 ]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Show each stage of the work.")]
+
+
+class Limits(NamedTuple):
+    """The options of every command that searches."""
+
+    time_limit: TimeLimit = None
+    iterations: Iterations = None
+    seed: Seed = None
+    threads: Threads = None
+
+
+class Display(NamedTuple):
+    """The options that decide what a command prints."""
+
+    as_json: Json = False
+    quiet: Quiet = False
+    verbose: Verbose = False
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Return a command with each `Limits` or `Display` parameter replaced by its options."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if parameter.annotation in (Limits, Display):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(*map(values.pop, group._fields))
+        command(**values)
+
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    vars(run)["__signature__"] = inspect.Signature(keywords)
+    run.__annotations__ = {each.name: each.annotation for each in keywords}
+    return run
 
 
 def read_model(case: Path, **choices: Any) -> "Model":
+    """Read a case and return its model. `choices` are those of `model_of`."""
     from emlrp.io import read
 
     return model_of(read(case), **choices)
 
 
 def read_model_and_plan(case: Path, plan: Path, **choices: Any) -> tuple["Model", "Plan"]:
-    """The options that were saved with the plan apply, unless they are chosen anew."""
+    """Read a case and a plan. The options saved with the plan apply unless chosen anew."""
     from emlrp.io import read
     from emlrp.report.reading import read_saved
 
@@ -109,6 +155,7 @@ def read_model_and_plan(case: Path, plan: Path, **choices: Any) -> tuple["Model"
 
 
 def narrowed(plan: "Plan", scenario: str | None) -> "Plan":
+    """Return the plan for one scenario if one is named, and otherwise the whole plan."""
     return plan.in_scenario(scenario) if scenario and plan.scenarios else plan
 
 
@@ -120,7 +167,7 @@ def model_of(
     scenario: str | None = None,
     **limits: Any,
 ) -> "Model":
-    """With `families`, a case of coverage, layout or two echelons gives its own kind of model."""
+    """Return a case's model. Without `families`, any but a routing case raises `Refused`."""
     from emlrp.model import Model
 
     if instance.family != "routing" and not families:
@@ -138,6 +185,7 @@ def model_of(
 
 
 def parameter_values(pairs: list[str] | None, option: str = "--set") -> dict[str, str]:
+    """Return NAME=VALUE pairs by name. Raises `InputError` for one without a `=`."""
     parts = [pair.partition("=") for pair in pairs or ()]
     if problems := [f"{option} {name}: write NAME=VALUE" for name, sign, _ in parts if not sign]:
         raise InputError(*problems)

@@ -1,3 +1,5 @@
+"""The command `solvers`."""
+
 from typing import Annotated, Any
 
 import typer
@@ -16,7 +18,7 @@ _COLUMNS = {
 }
 
 
-def command(name: Name = None, as_json: options.Json = False) -> None:
+def solvers(name: Name = None, as_json: options.Json = False) -> None:
     """List the methods and presets, and what each supports."""
     from emlrp.report import record, summary
     from emlrp.solvers import presets, registry

@@ -1,3 +1,5 @@
+"""The command `validate`."""
+
 import json
 import re
 from pathlib import Path
@@ -18,7 +20,7 @@ _MAP = typer.Option("--map", help="Draw the pieces of the road network: .png, .s
 _MOST_PIECES = 20
 
 
-def command(
+def validate(
     case: options.Case, as_json: options.Json = False, map_file: Annotated[Path | None, _MAP] = None
 ) -> None:
     """List every problem in a case by file, row and column, and every default that it assumes."""
@@ -71,7 +73,7 @@ def command(
 
 
 def _file_and_row(problem: str) -> tuple[str, int]:
-    """Problems are found rule by rule, and mended from the top of each file."""
+    """Return a problem's file and row, so that problems can be listed in the order of the files."""
     where = problem.partition(": ")[0]
     row = re.search(r", row (\d+)", where)
     return re.split(", (?:row|column) ", where)[0], int(row[1]) if row else 0
@@ -89,7 +91,7 @@ def _sizes(instance: "Instance") -> dict[str, int]:
 
 
 def _pieces(instance: "Instance") -> list[dict[str, Any]]:
-    """For each road network: its connected pieces, and the places on each."""
+    """Return each road network's connected pieces, and the places on each."""
     from emlrp.instance.network.connectivity import components_by_mode
 
     ids, found = [*instance.depots.ids, *instance.sites.ids], []
@@ -115,7 +117,7 @@ def _piece_lines(network: dict[str, Any]) -> list[str]:
 
 
 def _out_of_reach(instance: "Instance") -> list[str]:
-    """Left to the solver where it needs a travel matrix that is slow to compute."""
+    """Return a note on unreachable sites, unless the travel matrix would be slow to compute."""
     places = len(instance.depots) + len(instance.sites)
     if places * (places + 20 * len(instance.roads or ())) > 10**7:
         return []

@@ -1,6 +1,5 @@
 """A trade-off front as text, JSON, CSV, a chart or a section of the brief."""
 
-import csv
 from base64 import b64encode
 from io import BytesIO
 from pathlib import Path
@@ -8,13 +7,13 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.files import whole_file
-from emlrp.report.formats import check_target
+from emlrp.report.formats import check_suits, check_target
 from emlrp.report.record import FORMAT, dumps
 from emlrp.report.summary import table
+from emlrp.report.tables import Table, write_table
 from emlrp.studies.front import Front, weight_delivered
 from emlrp.wording import counted, listed, number
 
-SUFFIXES = (".json", ".html", ".csv", ".png", ".svg", ".pdf")
 _HEADINGS = {"total_arrival": "Total arrival"}
 _UNITS = {"total_arrival": " (minutes, times priority)", "deprivation": " (0 if all need is met)"}
 
@@ -81,28 +80,29 @@ def front_record(front: Front) -> dict[str, Any]:
 
 
 def save(front: Front, path: Path) -> None:
-    check_target(path, SUFFIXES, front.instance.sources)
+    """Write the format that the name ends in. Raises `InputError` if it cannot be written."""
+    check_target(path, front.suffixes, front.instance.sources)
+    check_suits(path.with_suffix(".csv"), front.instance)
     if path.suffix.lower() == ".html":
         return _write_brief(front, path)
     with whole_file(path) as draft:
         if path.suffix.lower() == ".json":
-            draft.write_text(dumps(front_record(front)) + "\n", encoding="utf-8")
+            draft.write_text(dumps(front.to_dict()) + "\n", encoding="utf-8")
         elif path.suffix.lower() == ".csv":
-            _write_csv(front, draft)
+            write_table(front.table(), draft)
         else:
             _chart(front).savefig(draft, dpi=150)
 
 
-def _write_csv(front: Front, path: Path) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        shortage = ["deprivation", "sites_with_nothing", "weight_delivered"]
-        writer.writerow(["plan", "cost", "total_arrival", "latest", "depots", "trips", *shortage])
-        for position, result in enumerate(front, 1):
-            plan, counts = result.checked, (len(result.open), len(result.routes))
-            short = plan.deprivation, plan.sites_with_nothing, weight_delivered(plan)
-            totals = plan.spending, plan.total_arrival, plan.latest
-            writer.writerow([position, *totals, *counts, *short])
+def points_table(front: Front) -> Table:
+    """Return a row of totals for each routing plan."""
+    rows = []
+    for position, result in enumerate(front, 1):
+        plan, counts = result.checked, (len(result.open), len(result.routes))
+        short = plan.deprivation, plan.sites_with_nothing, weight_delivered(plan)
+        rows.append([position, plan.spending, plan.total_arrival, plan.latest, *counts, *short])
+    shortage = ["deprivation", "sites_with_nothing", "weight_delivered"]
+    return Table(["plan", "cost", "total_arrival", "latest", "depots", "trips", *shortage], rows)
 
 
 def _write_brief(front: Front, path: Path) -> None:
@@ -128,10 +128,13 @@ def _chart(front: Front) -> Any:
 
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
-    across, up = ([point[axis] for point in front.points] for axis in (0, 1))
-    axes.step(across, up, "o-", where="post", linewidth=1)
-    xlabel, ylabel = (axis.name.capitalize() + _UNITS.get(axis.key, "") for axis in front.axes)
-    axes.set(xlabel=xlabel, ylabel=ylabel)
+    values = [[point[axis] for point in front.points] for axis in range(len(front.axes))]
+    labels = [axis.name.capitalize() + _UNITS.get(axis.key, "") for axis in front.axes]
+    if len(values) == 2:
+        axes.step(*values, "o-", where="post", linewidth=1)
+    else:
+        figure.colorbar(axes.scatter(values[0], values[1], c=values[2], zorder=3), label=labels[2])
+    axes.set(xlabel=labels[0], ylabel=labels[1])
     claim = "proved complete" if front.exact else "best found"
     axes.set_title(f"{counted(len(front), 'plan')}, {claim}", loc="left")
     axes.grid(alpha=0.3)

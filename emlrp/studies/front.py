@@ -1,24 +1,30 @@
-"""A Pareto front: the plans that no other beats on both of two figures."""
+"""A Pareto front: the plans that no other dominates on two or three figures."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from emlrp.checker import Verdict
 from emlrp.instance import Instance
 from emlrp.result import Result
 from emlrp.tolerances import TIE
 
+if TYPE_CHECKING:
+    from emlrp.report.tables import Table
+
 
 class Axis(NamedTuple):
+    """One of the figures that a front trades."""
+
     key: str  # in files
     name: str  # in sentences
-    value: Callable[[Verdict], float]
+    value: Callable[[Any], float]  # of a verdict
     more_is_better: bool = False
 
-    def loss(self, verdict: Verdict) -> float:
+    def loss(self, verdict: Any) -> float:
+        """Return the value with the sign that makes less better."""
         return -self.value(verdict) if self.more_is_better else self.value(verdict)
 
 
@@ -37,8 +43,10 @@ TRADES = {
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Front:
-    """Plans. Each is worse than the one before on the first axis, and better on the other."""
+class Front(Sequence[Result]):
+    """A sequence of results, from the best on the first axis to the worst."""
+
+    suffixes: ClassVar[tuple[str, ...]] = (".json", ".html", ".csv", ".png", ".svg", ".pdf")
 
     instance: Instance
     results: tuple[Result, ...]
@@ -47,24 +55,27 @@ class Front:
     stopped_by: str
     seconds: float
     notes: tuple[str, ...] = ()
-    axes: tuple[Axis, Axis] = TRADES["arrival"]
+    axes: tuple[Axis, ...] = TRADES["arrival"]
 
     def __len__(self) -> int:
         return len(self.results)
 
-    def __iter__(self) -> Iterator[Result]:
-        return iter(self.results)
-
-    def __getitem__(self, position: int) -> Result:
+    def __getitem__(self, position: Any) -> Any:
         return self.results[position]
 
     @property
-    def points(self) -> list[tuple[float, float]]:
-        """Each plan's value on the two axes."""
-        first, second = self.axes
-        return [(first.value(result.checked), second.value(result.checked)) for result in self]
+    def points(self) -> list[tuple[float, ...]]:
+        """Each plan's values on the axes."""
+        return [tuple(axis.value(result.checked) for axis in self.axes) for result in self]
+
+    def table(self) -> "Table":
+        """Return the rows that a .csv file holds."""
+        from emlrp.report.front import points_table
+
+        return points_table(self)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the record that a .json file holds."""
         from emlrp.report.front import front_record
 
         return front_record(self)
@@ -82,25 +93,32 @@ class Front:
 
 
 def efficient(verdicts: Iterable[Verdict], trade: str = "arrival") -> list[Verdict]:
-    """Return the plans that no other matches on both of a trade's axes, best on the first first.
+    """Return the undominated plans on a trade's axes, sorted by the first axis.
 
     Between cost and arrival time, only the plans with the least shortage count.
     """
-    left, (first, second) = list(verdicts), TRADES[trade]
+    left = list(verdicts)
     if trade == "arrival" and left:
         least = left[0].standing.before_objective
         for own in (verdict.standing.before_objective for verdict in left):
             least = own if own.precedes(least) else least
         left = [v for v in left if not least.precedes(v.standing.before_objective)]
-    kept: list[Verdict] = []
-    for verdict in sorted(left, key=lambda v: (first.loss(v), second.loss(v), v.spending)):
-        if kept and not _less(second.loss(verdict), second.loss(kept[-1])):
-            continue
-        if kept and not _less(first.loss(kept[-1]), first.loss(verdict)):
-            kept.pop()
-        kept.append(verdict)
+    left.sort(key=lambda verdict: verdict.spending)  # the cheapest of equal plans is kept
+    return [left[row] for row in undominated([[a.loss(v) for a in TRADES[trade]] for v in left])]
+
+
+def undominated(points: Sequence[Sequence[float]], tolerance: float = TIE) -> list[int]:
+    """Return the rows of the points that no other matches or beats on every axis, in sorted order.
+
+    Less is better, and values within the relative `tolerance` are equal.
+    """
+
+    def covers(one: int, other: int) -> bool:
+        pairs = zip(points[one], points[other])
+        return all(a <= b or math.isclose(a, b, rel_tol=tolerance, abs_tol=1e-12) for a, b in pairs)
+
+    kept: list[int] = []
+    for row in sorted(range(len(points)), key=lambda row: tuple(points[row])):
+        if not any(covers(other, row) for other in reversed(kept)):
+            kept = [other for other in kept if not covers(row, other)] + [row]
     return kept
-
-
-def _less(one: float, other: float) -> bool:
-    return one < other and not math.isclose(one, other, rel_tol=TIE)

@@ -2,12 +2,17 @@
 
 import csv
 import json
+import pickle
+from functools import partial
+from itertools import product
 
 import openpyxl
 import pytest
 from browser import chromium, opened
 
 import emlrp
+from emlrp.checker import BaseVerdict
+from emlrp.solvers.auto import Auto
 
 NAMES = ["<script>alert(1)</script>", "=1+1"]
 CASE = {
@@ -62,5 +67,43 @@ def test_sampling_does_not_turn_a_case_into_one_of_routing(model):
 
 
 def test_limits_on_route_risk_are_refused(model):
-    with pytest.raises(emlrp.Refused, match="max_route_segments"):
+    with pytest.raises(emlrp.Refused, match="route risk or segments"):
         type(model)(emlrp.read("earthquake").with_tables(settings={"max_route_segments": 3}))
+
+
+def test_every_model_takes_the_one_path(model):
+    result = model.solve()
+    assert isinstance(model, emlrp.Model) and type(model) is not emlrp.Model
+    assert type(result) is emlrp.Result and isinstance(result.verdict, BaseVerdict)
+    for case in (model, model.instance, pickle.loads(pickle.dumps(model)), model.like()):
+        assert emlrp.check(case, result).objective == result.objective
+    given = emlrp.Result.of(model.check(result)).to_dict()
+    assert (given["model"], given["options"]) == (model.family, model.options)
+    assert model.under("box").options["uncertainty"] == "box"
+
+
+def test_what_only_routing_has_is_refused_by_name(model, tmp_path):
+    for member in ("open", "serves", "departs", "assign", "add", "formulate", "in_scenario"):
+        with pytest.raises(emlrp.Refused, match=f"{model.family} model has no {member}"):
+            getattr(model, member)
+    with pytest.raises(emlrp.Refused, match="formulation"):
+        emlrp.Model(model.instance, formulation="arcs")
+    result = model.solve()
+    studies = [emlrp.pareto, emlrp.whatif, emlrp.protection_price, emlrp.information_value]
+    studies += [partial(emlrp.stress, plan=result), lambda case: emlrp.replan(case, result, 0)]
+    for study, case in product(studies, (model, model.instance)):
+        with pytest.raises(emlrp.Refused, match=f"not for {model.family}"):
+            study(case)
+    with pytest.raises(emlrp.InputError, match="must end in"):
+        result.save(tmp_path / "plan.txt")
+
+
+def test_a_method_is_not_chosen_by_its_name(model):
+    class Renamed(Auto):
+        pass
+
+    ours, theirs = model.solve(Renamed()), model.solve("auto")
+    methods = [
+        {stage["method"] for stage in r.stats["stages"]} - {r.solver} for r in (ours, theirs)
+    ]
+    assert methods[0] == methods[1] and ours.stats.get("nodes") == theirs.stats.get("nodes")

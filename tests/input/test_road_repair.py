@@ -120,13 +120,13 @@ def test_graphml_defaults_apply(tmp_path):
 
 
 def test_validate_reports_and_draws_the_pieces(tmp_path, capsys):
-    from emlrp.cli.validate import command
+    from emlrp.cli.validate import validate
 
     roads = geojson(tmp_path / "roads.geojson", line(MAIN), line([(30, 0.02), (30.03, 0.02)]))
     on_map(roads, sites={"id": "S", "lon": 30.01, "lat": 0.02, "demand": 1}).save(
         tmp_path / "c.json"
     )
-    command(tmp_path / "c.json", True, tmp_path / "pieces.svg")
+    validate(tmp_path / "c.json", True, tmp_path / "pieces.svg")
     (found,) = json.loads(capsys.readouterr().out)["road_pieces"]
     assert [piece["places"] for piece in found["with_places"]] == [["A"], ["S"]]
     assert (
