@@ -18,6 +18,8 @@ class Stop:
     arrival: float | None = None  # the start of service
     path: tuple[str, ...] = ()  # the road nodes of the leg that ends here
     collected: float = 0.0  # the weight that is picked up
+    depot: str | None = None  # over several days, a stop may be at a depot; `site` is then ""
+    day: int | None = None  # of the arrival, from 1, in a case with several days
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Route:
     # The depot at which it ends. By default that is where the vehicle loads next, and after its
     # last trip, what its `ends` says.
     end: str | None = None
+    day: int | None = None  # on which it leaves, from 1; by default, the first that it can
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Unmet:
     item: str
     quantity: float
     reason: str
+    day: int | None = None  # on which the need arose, from 1, in a case with several days
 
 
 class Standing(NamedTuple):

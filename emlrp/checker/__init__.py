@@ -2,8 +2,9 @@
 
 from emlrp.checker.base import BaseVerdict
 from emlrp.checker.checking import check
+from emlrp.checker.days.verdict import DailyVerdict
 from emlrp.checker.ledger import Violation
 from emlrp.checker.scenarios import ScenarioVerdict
 from emlrp.checker.verdict import Verdict
 
-__all__ = ["BaseVerdict", "ScenarioVerdict", "Verdict", "Violation", "check"]
+__all__ = ["BaseVerdict", "DailyVerdict", "ScenarioVerdict", "Verdict", "Violation", "check"]

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from emlrp.checker.days.ledger import drive_days
+from emlrp.checker.days.rules import broken_daily_rules
+from emlrp.checker.days.verdict import DailyVerdict
 from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
@@ -95,6 +98,11 @@ def _check(
     instance, attitude, protection = planning(case, attitude)
     if len(instance.scenarios):
         return _check_scenarios(instance, attitude, goal, own, plan)
+    if instance.horizon:
+        books = drive_days(instance, plan, protection)
+        constraints = OwnConstraints(books, own)
+        violations = (*broken_daily_rules(books), *constraints.violations())
+        return _with_cost_limit(DailyVerdict(books, goal, constraints, violations, attitude))
     ledger = drive(instance, plan, protection, least_hire=not goal.arrival)
     constraints = OwnConstraints(ledger, own)
     violations = (*broken_rules(ledger), *constraints.violations())

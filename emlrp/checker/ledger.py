@@ -246,17 +246,13 @@ def drive(
     instance: Instance, plan: Plan, protection: Protection | None = None, least_hire: bool = True
 ) -> Ledger:
     """Return the ledger of a plan. `least_hire` is as in `timetable.schedule`."""
-    depots, ledger = instance.depots, Ledger.empty(instance, protection)
-    for name in map(str, plan.open):
-        if name in depots.index:
-            ledger.open[depots.index[name]] = True
-        else:
-            _unknown(ledger, "open", "depot", name)
-    stated = [trip for route in plan.routes if (trip := _read_route(ledger, route))]
-    vehicles: dict[str, list[_Stated]] = {}
+    ledger = Ledger.empty(instance, protection)
+    read_open(ledger, plan)
+    stated = [trip for route in plan.routes if (trip := read_route(ledger, route))]
+    vehicles: dict[str, list[Stated]] = {}
     for trip in stated:
         vehicles.setdefault(trip.route.vehicle, []).append(trip)
-    places = [_places(ledger, trips) for trips in vehicles.values()]
+    places = [trip_places(ledger, trips) for trips in vehicles.values()]
     itineraries = [
         [_itinerary(instance, *pair) for pair in zip(trips, own)]
         for trips, own in zip(vehicles.values(), places)
@@ -275,7 +271,17 @@ def drive(
     return ledger
 
 
-class _Stated(NamedTuple):
+def read_open(ledger: Ledger, plan: Plan) -> None:
+    """Mark the depots that a plan opens."""
+    index = ledger.instance.depots.index
+    for name in map(str, plan.open):
+        if name in index:
+            ledger.open[index[name]] = True
+        else:
+            note_unknown(ledger, "open", "depot", name)
+
+
+class Stated(NamedTuple):
     """A route by table rows."""
 
     route: Route
@@ -286,7 +292,7 @@ class _Stated(NamedTuple):
     end: int | None
 
 
-def _read_route(ledger: Ledger, route: Route) -> _Stated | None:
+def read_route(ledger: Ledger, route: Route) -> Stated | None:
     instance = ledger.instance
     row, depot = (
         instance.vehicles.row_of(route.vehicle),
@@ -294,18 +300,18 @@ def _read_route(ledger: Ledger, route: Route) -> _Stated | None:
     )
     end = None if route.end is None else instance.depots.index.get(str(route.end))
     if row is None:
-        _unknown(ledger, f"a trip from {route.depot}", "vehicle", route.vehicle)
+        note_unknown(ledger, f"a trip from {route.depot}", "vehicle", route.vehicle)
     if depot is None:
-        _unknown(ledger, route.vehicle, "depot", route.depot)
+        note_unknown(ledger, route.vehicle, "depot", route.depot)
     if end is None and route.end is not None:
-        _unknown(ledger, route.vehicle, "depot", route.end)
+        note_unknown(ledger, route.vehicle, "depot", route.end)
     sites, delivered = _deliveries(ledger, route)
     if row is None or depot is None:
         return None
-    return _Stated(route, row, depot, sites, delivered, end)
+    return Stated(route, row, depot, sites, delivered, end)
 
 
-def _places(ledger: Ledger, trips: list[_Stated]) -> list[list[int]]:
+def trip_places(ledger: Ledger, trips: list[Stated]) -> list[list[int]]:
     """Return the places of each of a vehicle's trips, from its depot to its end."""
     instance, fleet, row = ledger.instance, ledger.instance.vehicles, trips[0].row
     found = []
@@ -324,7 +330,7 @@ def _places(ledger: Ledger, trips: list[_Stated]) -> list[list[int]]:
     return found
 
 
-def _itinerary(instance: Instance, trip: _Stated, places: list[int]) -> Itinerary:
+def _itinerary(instance: Instance, trip: Stated, places: list[int]) -> Itinerary:
     minutes = instance.time(trip.row, places[:-1], places[1:]).tolist()
     service = instance.sites.service_time[trip.sites]
     if (rate := instance.vehicles.unload_rate[trip.row]) < math.inf:
@@ -339,24 +345,27 @@ def _deliveries(ledger: Ledger, route: Route) -> tuple[list[int], Floats]:
     index = ledger.instance.sites.index
     sites, quantities = [], []
     for stop in route.stops:
-        if str(stop.site) in index:
+        if stop.depot is not None:
+            message = f"{route.vehicle}: a stop at a depot, {stop.depot}, needs the setting days"
+            ledger.unreadable.append(Violation("transfer", message))
+        elif str(stop.site) in index:
             sites.append(index[str(stop.site)])
-            quantities.append(_quantities(ledger, route, stop))
+            quantities.append(read_quantities(ledger, route, stop))
         else:
-            _unknown(ledger, route.vehicle, "site", stop.site)
+            note_unknown(ledger, route.vehicle, "site", stop.site)
     return sites, np.array(quantities, float).reshape(len(sites), len(ledger.instance.items))
 
 
-def _quantities(ledger: Ledger, route: Route, stop: Stop) -> list[float]:
+def read_quantities(ledger: Ledger, route: Route, stop: Stop) -> list[float]:
     index = ledger.instance.items.index
     quantities = [0.0] * len(index)
-    where = f"{route.vehicle} at {stop.site}"
+    where = f"{route.vehicle} at {stop.depot or stop.site}"
     for item, quantity in [
         *stop.delivered.items(),
         *[(PICKUP, stop.collected)] * bool(stop.collected),
     ]:
         if item not in index:
-            _unknown(ledger, where, "item", item)
+            note_unknown(ledger, where, "item", item)
         elif isinstance(quantity, Real) and 0 <= float(quantity) < math.inf:
             quantities[index[item]] += float(quantity)
         else:
@@ -365,5 +374,5 @@ def _quantities(ledger: Ledger, route: Route, stop: Stop) -> list[float]:
     return quantities
 
 
-def _unknown(ledger: Ledger, where: str, kind: str, name: str) -> None:
+def note_unknown(ledger: Ledger, where: str, kind: str, name: str) -> None:
     ledger.unreadable.append(Violation("unknown_id", f"{where}: the case has no {kind} {name!r}"))

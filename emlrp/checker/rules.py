@@ -19,22 +19,24 @@ Violations = Iterator[Violation]
 
 def broken_rules(ledger: Ledger) -> Violations:
     yield from ledger.unreadable
-    yield from _opening(ledger)
-    yield from _depot_supplies(ledger)
-    yield from _fleet(ledger)
-    yield from _ends(ledger)
+    yield from opening(ledger)
+    yield from depot_capacities(ledger)
+    yield from _stock(ledger)
+    yield from fleet_and_homes(ledger)
+    yield from _working_time(ledger)
+    yield from ends(ledger)
     yield from _hours(ledger)
     for trip in ledger.trips:
-        yield from _cargo(ledger.instance, trip)
-        yield from _legs(ledger.instance, trip)
+        yield from cargo(ledger.instance, trip)
+        yield from legs(ledger.instance, trip)
         yield from _stops(ledger.instance, trip)
         yield from small_drops(ledger.instance, trip)
     yield from broken_trip_limits(ledger)
     yield from _needs(ledger)
-    yield from _worst_case(ledger)
+    yield from worst_case(ledger)
 
 
-def _over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
+def over(rule: str, subject: str, amount: float, limit_name: str, limit: float) -> Violations:
     if exceeds(amount, limit):
         yield Violation(
             rule, f"{subject} {_past(amount, limit)}, over {limit_name} of {exact(limit)}"
@@ -46,7 +48,7 @@ def _past(amount: float, limit: float) -> str:
     return number(amount) if amount > limit + 0.01 else exact(amount)
 
 
-def _opening(ledger: Ledger) -> Violations:
+def opening(ledger: Ledger) -> Violations:
     depots, settings = ledger.instance.depots, ledger.instance.settings
     for depot in np.flatnonzero(depots.locked_open & ~ledger.open).tolist():
         message = f"depot {depots.ids[depot]} is locked open, but the plan leaves it closed"
@@ -55,26 +57,30 @@ def _opening(ledger: Ledger) -> Violations:
         message = f"depot {depots.ids[depot]} is locked closed, but the plan opens it"
         yield Violation("locked_closed", message)
     count = int(ledger.open.sum())
-    yield from _over("max_depots", "open depots number", count, "max_depots", settings.max_depots)
-    yield from _over("budget", "opening costs", ledger.opening_cost, "the budget", settings.budget)
+    yield from over("max_depots", "open depots number", count, "max_depots", settings.max_depots)
+    yield from over("budget", "opening costs", ledger.opening_cost, "the budget", settings.budget)
     for depot in sorted({trip.depot for trip in ledger.trips if not ledger.open[trip.depot]}):
         yield Violation("depot_not_open", f"trips leave {depots.ids[depot]}, which is not open")
 
 
-def _depot_supplies(ledger: Ledger) -> Violations:
+def depot_capacities(ledger: Ledger) -> Violations:
     depots, items = ledger.instance.depots, ledger.instance.items
     for name, weight, capacity in zip(depots.ids, ledger.shipped @ items.weight, depots.capacity):
-        yield from _over("depot_capacity", f"depot {name} ships", weight, "its capacity", capacity)
+        yield from over("depot_capacity", f"depot {name} ships", weight, "its capacity", capacity)
+
+
+def _stock(ledger: Ledger) -> Violations:
+    depots, items = ledger.instance.depots, ledger.instance.items
     for depot, item in np.argwhere(exceeds(ledger.shipped, depots.stock)):
         subject = f"{items.ids[item]} from depot {depots.ids[depot]} totals"
         shipped, stock = ledger.shipped[depot, item], depots.stock[depot, item]
-        yield from _over("stock", subject, shipped, "its stock", stock)
+        yield from over("stock", subject, shipped, "its stock", stock)
 
 
-def _fleet(ledger: Ledger) -> Violations:
+def fleet_and_homes(ledger: Ledger) -> Violations:
     fleet, depot_ids = ledger.instance.vehicles, ledger.instance.depots.ids
     for name, used, count in zip(fleet.ids, ledger.fleet_used, fleet.count):
-        yield from _over("count", f"vehicles of type {name} number", used, "the count", count)
+        yield from over("count", f"vehicles of type {name} number", used, "the count", count)
     for name, trips in ledger.vehicles.items():
         row, bases, home = trips[0].row, ledger.bases(name), ledger.home(name)
         if fleet.reloads_anywhere[row]:
@@ -85,7 +91,13 @@ def _fleet(ledger: Ledger) -> Violations:
         if home >= 0 and set(bases) - {home}:
             message = f"{name} loads at {based_at}, but belongs to {depot_ids[home]}"
             yield Violation("home_depot", message)
-        yield from _over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
+
+
+def _working_time(ledger: Ledger) -> Violations:
+    fleet = ledger.instance.vehicles
+    for name, trips in ledger.vehicles.items():
+        row = trips[0].row
+        yield from over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
         if not math.isfinite(back := trips[-1].back):
             continue
         if exceeds(back, due := ledger.due_back(name)):
@@ -93,7 +105,7 @@ def _fleet(ledger: Ledger) -> Violations:
             yield Violation("shift", f"{name} is back at {late}, after its shift ends at {limit}")
         duty, most = ledger.duty(name), fleet.duty[row]
         if exceeds(back, ledger.loading(trips[0]) + most):
-            yield from _over("duty", f"{name}'s minutes on duty number", duty, "a duty", most)
+            yield from over("duty", f"{name}'s minutes on duty number", duty, "a duty", most)
 
 
 def _moments(instance: Instance, moment: float, limit: float) -> tuple[str, str]:
@@ -105,7 +117,7 @@ def _moments(instance: Instance, moment: float, limit: float) -> tuple[str, str]
     return f"minute {_past(moment, limit)}", exact(limit)
 
 
-def _ends(ledger: Ledger) -> Violations:
+def ends(ledger: Ledger) -> Violations:
     fleet, ids = ledger.instance.vehicles, ledger.instance.depots.ids
     for trips in ledger.vehicles.values():
         for trip, following in zip_longest(trips, trips[1:]):
@@ -148,15 +160,15 @@ def _peak(instance: Instance, trip: Trip) -> float:
     return float(trip.on_board(instance.items.weight).max())
 
 
-def _cargo(instance: Instance, trip: Trip) -> Violations:
+def cargo(instance: Instance, trip: Trip) -> Violations:
     fleet, items, row = instance.vehicles, instance.items, trip.row
     weight, volume = float(trip.load @ items.weight), float(trip.load @ items.volume)
     subject = f"{trip.label}: the load"
-    yield from _over("capacity", f"{subject} weighs", weight, "a capacity", fleet.capacity[row])
-    yield from _over("volume", f"{subject} takes up", volume, "a volume", fleet.volume[row])
+    yield from over("capacity", f"{subject} weighs", weight, "a capacity", fleet.capacity[row])
+    yield from over("volume", f"{subject} takes up", volume, "a volume", fleet.volume[row])
     if trip.collected.any() and (peak := _peak(instance, trip)) > weight:
         subject = f"{trip.label}: with what it collects, the load weighs"
-        yield from _over("capacity", subject, peak, "a capacity", fleet.capacity[row])
+        yield from over("capacity", subject, peak, "a capacity", fleet.capacity[row])
     for item in np.flatnonzero((trip.carried > 0) & ~fleet.carries[row]):
         yield Violation("items", f"{trip.label}: {fleet.ids[row]} may not carry {items.ids[item]}")
     for stop, item in np.argwhere(items.whole & (trip.delivered != np.round(trip.delivered))):
@@ -166,8 +178,8 @@ def _cargo(instance: Instance, trip: Trip) -> Violations:
             yield Violation("whole", f"{trip.label}: {message}")
 
 
-def _legs(instance: Instance, trip: Trip) -> Violations:
-    if not trip.sites and not trip.begun:
+def legs(instance: Instance, trip: Trip) -> Violations:
+    if len(trip.places) <= 2 and not trip.begun:
         yield Violation("empty_trip", f"{trip.label}: there is no stop")
     if not math.isfinite(trip.distance):
         ids = [*instance.depots.ids, *instance.sites.ids]
@@ -178,7 +190,7 @@ def _legs(instance: Instance, trip: Trip) -> Violations:
                 yield Violation("no_road", message)
     else:
         most = instance.vehicles.range[trip.row]
-        yield from _over("range", f"{trip.label}: its km number", trip.distance, "a range", most)
+        yield from over("range", f"{trip.label}: its km number", trip.distance, "a range", most)
 
 
 def _stops(instance: Instance, trip: Trip) -> Violations:
@@ -213,7 +225,7 @@ def overspending(instance: Instance, spending: float) -> Violations:
     """Yield a violation if `spending` passes `max_cost`."""
     if math.isfinite(spending):
         limit = instance.settings.max_cost
-        yield from _over("max_cost", "the plan costs", spending, "the max_cost", limit)
+        yield from over("max_cost", "the plan costs", spending, "the max_cost", limit)
 
 
 def _needs(ledger: Ledger) -> Violations:
@@ -234,7 +246,7 @@ def _needs(ledger: Ledger) -> Violations:
             yield Violation("split_deliveries", f"{stops}, and split_deliveries is off")
 
 
-def _worst_case(ledger: Ledger) -> Violations:
+def worst_case(ledger: Ledger) -> Violations:
     """Under `budget:G`, trips and depots hold whichever G of their sites rise."""
     if ledger.protection is None:
         return
@@ -243,7 +255,7 @@ def _worst_case(ledger: Ledger) -> Violations:
 
     def held(subject: str, load: float, rise: float, name: str, limit: float) -> Violations:
         if not exceeds(load, limit):  # which is a violation of its own
-            yield from _over("protection", subject, load + rise, name, limit)
+            yield from over("protection", subject, load + rise, name, limit)
 
     for trip in ledger.trips:
         (weight, volume), row = ledger.spare(trip), trip.row

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from emlrp.checker.verdict import Verdict
 
 # Each obstacle's reason, as "cause: detail", and its remedy.
-_WORDS = {
+WORDS = {
     Obstacle.NO_CARRIER: (
         "no vehicle: none is available that can carry it",
         "A vehicle that can carry {items}",
@@ -163,7 +163,7 @@ class Shortage:
                 instance.sites.ids[site],
                 instance.items.ids[item],
                 plain(unmet[site, item]),
-                _WORDS[Obstacle(self._obstacles[site, item])][0],
+                WORDS[Obstacle(self._obstacles[site, item])][0],
             )
             for site, item in np.argwhere(unmet)
         )
@@ -211,7 +211,7 @@ class Shortage:
         return stopped
 
     def _remedy(self, obstacle: Obstacle, blocked: Bools) -> str:
-        instance, words = self.ledger.instance, _WORDS[obstacle][1]
+        instance, words = self.ledger.instance, WORDS[obstacle][1]
         gravity = np.where(blocked, self.losses, 0).sum(axis=1)
         sites = sorted(np.flatnonzero(blocked.any(axis=1)), key=lambda site: -gravity[site])
         amounts = np.where(blocked, self.ledger.unmet, 0).sum(axis=0)

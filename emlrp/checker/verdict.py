@@ -165,7 +165,7 @@ class Verdict(BaseVerdict):
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
         revisions = self.ledger.revisions  # which account for any trip that ended before a stop
         trips = [trip for trip in self.ledger.real_trips if trip.sites or not revisions]
-        routes = tuple(_route(self.instance, trip) for trip in trips)
+        routes = tuple(route_of(self.instance, trip) for trip in trips)
         return Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
 
 
@@ -181,10 +181,10 @@ def case_options(
     return {"objective": str(objective), **uncertainty, **instance.limits, **names}
 
 
-def _route(instance: Instance, trip: Trip) -> Route:
+def route_of(instance: Instance, trip: Trip) -> Route:
     paths, delivered = leg_paths(instance, trip), trip.delivered * ~instance.items.collected
     stops = tuple(
-        Stop(instance.sites.ids[site], _by_item(instance, quantities), arrival, path, plain(taken))
+        Stop(instance.sites.ids[site], by_item(instance, quantities), arrival, path, plain(taken))
         for site, quantities, arrival, path, taken in zip(
             trip.sites, delivered.tolist(), trip.arrivals, paths, trip.collected
         )
@@ -204,5 +204,5 @@ def _route(instance: Instance, trip: Trip) -> Route:
     return replace(route, risk=exposure.risk, segments=exposure.segments)
 
 
-def _by_item(instance: Instance, quantities: list[float]) -> dict[str, float]:
+def by_item(instance: Instance, quantities: list[float]) -> dict[str, float]:
     return {item: plain(amount) for item, amount in zip(instance.items.ids, quantities) if amount}

@@ -13,6 +13,7 @@ from emlrp.instance.calendar import Calendar
 from emlrp.instance.cells import writable
 from emlrp.instance.exposure import RISK_SETTINGS
 from emlrp.instance.gather import gather
+from emlrp.instance.horizon import build_horizon, day_count, stock_minutes
 from emlrp.instance.instance import Instance
 from emlrp.instance.migration import migrated
 from emlrp.instance.moments import calendar_of, in_minutes, window
@@ -48,12 +49,16 @@ def build(
     needs.refuse_size(vehicles.origin.source, "sites x vehicle types", len(sites), len(vehicles))
     settings = _settings(tables["settings"])
     item_rows = needs.item_rows(tables, problems)
-    demand = needs.build_demand(tables, item_rows, problems)
-    demand = needs.with_pickup_demand(demand, sites)
+    days = day_count(tables, problems)
+    by_day = needs.build_demand(tables, item_rows, days or 1, problems)
+    by_day = needs.with_pickup_demand(by_day, sites)
     all_items = needs.with_pickup_row(tables, item_rows)
     items = needs.build_items(all_items, tables["settings"]["shortage_cost"][0])
     items = replace(items, collected=np.arange(len(items)) >= len(item_rows))
-    stock = needs.build_stock(tables["stock"], depots, items, calendar, problems)
+    horizon = build_horizon(tables, all_items, by_day, calendar) if days else None
+    demand = by_day.sum(axis=1) + (horizon.daily.sum(axis=0) if horizon else 0)
+    arrives = calendar.working(stock_minutes(tables["stock"], calendar, days))
+    stock = needs.build_stock(tables["stock"], depots, items, arrives, problems)
     travel = Travel(tables, settings, problems)
     networks, network = shared(travel.by_vehicle, earlier)
     instance = Instance(
@@ -63,7 +68,7 @@ def build(
         vehicles=_vehicles(
             vehicles, index_of(depots["id"]), items.index, network, calendar, problems
         ),
-        items=needs.for_demand(items, demand[0]),
+        items=needs.for_demand(items, by_day[0]),
         networks=networks,
         settings=settings,
         coordinates=None if np.isnan(travel.points).all() else travel.points,
@@ -73,12 +78,14 @@ def build(
         base_map=tables["base_map"] if len(tables["base_map"]) else None,
         scenarios=build_scenarios(tables, items.index, (travel.roads, travel.legs), problems),
         tables=tables,
+        horizon=horizon,
         stock_arrivals=stock if len(stock.times) > 1 else None,
     )
     if instance.family == "routing":
         needs.refuse_blank_prices(tables, problems)
     unkept = [name for name in RISK_SETTINGS if tables["settings"].given(name)[0]]
     unkept += ["an item's priority"] * bool((items.priority != 1).any())
+    unkept += ["days"] * bool(days)
     if unkept and instance.family != "routing":
         problems.add(f"{name}: {listed(unkept)}: not kept in a case of {instance.family}")
     problems.raise_any()

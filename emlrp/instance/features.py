@@ -58,6 +58,7 @@ class Feature(Enum):
     STOCK_ARRIVALS = "stock that arrives later"
     RELEASE = "a site's release"
     PICKUPS = "pickups"
+    DAYS = "several days"
 
 
 Features = frozenset[Feature]
@@ -134,6 +135,7 @@ def features_of(case: "Instance") -> Features:
         Feature.STOCK_ARRIVALS: len(case.stock_times) > 1,
         Feature.RELEASE: sites.release,
         Feature.PICKUPS: case.items.collected,
+        Feature.DAYS: case.horizon is not None,
     }
     return frozenset(feature for feature, cells in used.items() if np.any(cells))
 

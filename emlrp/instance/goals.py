@@ -114,16 +114,29 @@ def shortage_goals(worlds: Sequence["Instance"], probability: Floats) -> list[Sh
     Totals of need and people, and the sum of weights, are means over the scenarios, so that a
     larger disaster counts for more. A case without scenarios is one world of probability 1.
     """
-    sites, items = worlds[0].sites, worlds[0].items
     chances = list(zip(probability.tolist(), (world.sites.demand for world in worlds)))
+    rate = deprivation_rates(worlds[0], chances)
+    return [_goals(world, rate) for world in worlds]
+
+
+def deprivation_rates(case: "Instance", chances: Sequence[tuple[float, Floats]]) -> Floats:
+    """Return each need's weight in deprivation, divided by its quantity.
+
+    `chances` pairs each probability with the needs, site x item, that then arise.
+    """
+    sites, items = case.sites, case.items
     total = np.sum([chance * demand.sum(axis=0) for chance, demand in chances], axis=0)
     rate = np.outer(sites.priority, items.priority / np.where(total > 0, total, 1))
     if np.isfinite(sites.people).all() and sites.people.any():
         people = np.sum([chance * (sites.people @ (need > 0)) for chance, need in chances], axis=0)
         # An item that only sites without people need counts as if one person needed it.
         rate = rate * np.where(people > 0, people, 1) / sites.people.sum()
-    rate = rate / (sum(chance * (rate * demand).sum() for chance, demand in chances) or 1)
-    return [_goals(world, rate) for world in worlds]
+    return rate / (sum(chance * (rate * demand).sum() for chance, demand in chances) or 1)
+
+
+def deprivation_loss(demand: Floats, rate: Floats) -> Loss:
+    """Return the deprivation curve of each need, given its `deprivation_rates`."""
+    return Loss(demand[..., None] * FILLS[1:], rate[..., None] * -np.diff(LOSSES) / np.diff(FILLS))
 
 
 def _goals(world: "Instance", rate: Floats) -> ShortageGoals:
@@ -135,7 +148,7 @@ def _goals(world: "Instance", rate: Floats) -> ShortageGoals:
     weight = np.outer(world.sites.priority, world.items.weight)
     return ShortageGoals(
         Loss((demand * least)[..., None], per_unit[..., None]),
-        Loss(demand[..., None] * FILLS[1:], rate[..., None] * -np.diff(LOSSES) / np.diff(FILLS)),
+        deprivation_loss(demand, rate),
         Loss(demand[..., None], weight[..., None]),
         settings.shortage == "weight",
     )

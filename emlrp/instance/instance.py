@@ -11,10 +11,12 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.calendar import DAY, Calendar
+from emlrp.instance.daily_goals import DailyDeprivation, daily_deprivation
 from emlrp.instance.digest import digest
 from emlrp.instance.direct_trips import direct_trips, loading_depots
 from emlrp.instance.features import Features, features_of
 from emlrp.instance.goals import ShortageGoals, shortage_goals
+from emlrp.instance.horizon import Horizon, without_days
 from emlrp.instance.network import Network
 from emlrp.instance.network.roads import Roads
 from emlrp.instance.parts import (
@@ -75,6 +77,8 @@ class Instance(metaclass=_FromTables):
     inherited_scenario_goals: tuple[ShortageGoals, ...] = ()  # likewise, for each of its scenarios
     stock_arrivals: StockArrivals | None = None  # None if all stock is there at the start
     base_map: Rows | None = None  # the water and place names that maps draw
+    # With the setting `days`: each day's needs and hours. `sites.demand` is then their total.
+    horizon: Horizon | None = None
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -147,6 +151,16 @@ class Instance(metaclass=_FromTables):
         """The losses that measure shortage in this case."""
         return self.inherited_goals or shortage_goals([self], np.ones(1))[0]
 
+    @cached_property
+    def daily_deprivation(self) -> DailyDeprivation:
+        """With a horizon, the losses that take the place of `goals.deprivation`."""
+        return daily_deprivation(self)
+
+    @cached_property
+    def without_days(self) -> "Instance":
+        """With a horizon, a one-period relaxation that tells which direct trips are possible."""
+        return without_days(self)
+
     def with_same_goals(self, **parts: Any) -> "Instance":
         """Return the case with some parts replaced, and shortage measured as it is in this one.
 
@@ -176,7 +190,10 @@ class Instance(metaclass=_FromTables):
         """A digest of all that bears on a plan. Names, notes and the file's form play no part."""
         parts = self.depots, self.sites, self.vehicles, self.items, self.settings, self.scenarios
         return digest(
-            parts, self.stock_arrivals, [network.fingerprint for network in self.networks]
+            parts,
+            self.stock_arrivals,
+            [network.fingerprint for network in self.networks],
+            *([self.horizon] if self.horizon else []),
         )
 
     @cached_property
@@ -306,6 +323,8 @@ class Instance(metaclass=_FromTables):
     @cached_property
     def reachable(self) -> Bools:
         """Site x item: a vehicle that carries it could arrive in time. Fair shares count these."""
+        if self.horizon:
+            return self.without_days.reachable
         reached = np.zeros(self.sites.demand.shape, bool)
         for vehicle, carries in enumerate(self.vehicles.carries):
             reached |= np.outer(self.in_time(vehicle).any(axis=0), carries)

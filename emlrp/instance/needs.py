@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.calendar import Calendar
+from emlrp.instance.goals import FILLS
 from emlrp.instance.parts import PICKUP, Bools, Floats, Ints, Items, StockArrivals, index_of
 from emlrp.instance.problems import Origin, Problems
 from emlrp.instance.rows import Rows
@@ -57,10 +57,12 @@ def with_pickup_row(tables: Mapping[str, Rows], delivered: Rows) -> Rows:
 
 
 def with_pickup_demand(need: Floats, sites: Rows) -> Floats:
-    """Nominal, low and high demand, with one more item if a site has a pickup."""
+    """`build_demand`'s array, with one more item if a site has a pickup."""
     if not sites["pickup"].any():
         return need
-    return np.dstack([need, np.tile(sites["pickup"], (3, 1))])
+    pickups = np.zeros((*need.shape[:-1], 1))
+    pickups[:, 0, :, 0] = sites["pickup"]
+    return np.concatenate([need, pickups], axis=-1)
 
 
 def build_items(rows: Rows, shortage_cost: float) -> Items:
@@ -96,7 +98,7 @@ def refuse_blank_prices(tables: Mapping[str, Rows], problems: Problems) -> None:
 
 
 def for_demand(items: Items, demand: Floats) -> Items:
-    return replace(items, whole=(demand == np.floor(demand)).all(axis=0))
+    return replace(items, whole=(demand == np.floor(demand)).reshape(-1, len(items)).all(axis=0))
 
 
 def refuse_size(source: str, what: str, *lengths: int) -> None:
@@ -105,11 +107,18 @@ def refuse_size(source: str, what: str, *lengths: int) -> None:
         raise InputError(f"{source}: {what} is {sizes}; the limit is {MOST_CELLS:,} in all")
 
 
-def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) -> Floats:
-    """Nominal, low and high demand, each site x item. The demand table has the last word."""
+def build_demand(tables: Mapping[str, Rows], items: Rows, days: int, problems: Problems) -> Floats:
+    """Return (nominal, low, high) x day x site x item: the need that waits until it is met.
+
+    On the first day, the demand table has the last word.
+    """
     sites, lines = tables["sites"], tables["demand"]
     refuse_size(sites.origin.source, "sites x items", len(sites), len(items))
-    need = np.zeros((3, len(sites), len(items)))
+    if days > 1:
+        sizes = days, len(sites), len(items), 2 * len(FILLS)
+        refuse_size(sites.origin.source, "days x sites x items x pieces of loss", *sizes)
+    by_day = np.zeros((3, days, len(sites), len(items)))
+    need = by_day[:, 0]
     need[:] = for_people(sites["people"], items["per_person"])
     counted = sites.given("people") & items.given("per_person").any()
     own = np.any([sites.given(column) for column in _OWN_RANGE], axis=0)
@@ -122,10 +131,12 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, problems: Problems) ->
         need[:, own, 0] = ranges(sites, _OWN_RANGE, problems, nominal)[:, own]
     site = lines.lookup("site", index_of(sites["id"]), "sites", problems)
     item = item_column(lines, index_of(items["id"]), problems)
-    known = pairs_once(lines, "site", problems, site, item)
-    need[:, site[known], item[known]] = listed_ranges(lines, problems)[:, known]
+    day = np.nan_to_num(lines["day"], nan=1).astype(np.int64) - 1
+    known = pairs_once(lines, "site", problems, site, item, day) & (day < days)
+    by_day[:, day[known], site[known], item[known]] = listed_ranges(lines, problems)[:, known]
+    counted |= sites.given("people") & items.given("per_person_day").any()
     _report_unstated(tables, items, own | counted | np.isin(np.arange(len(sites)), site), problems)
-    return np.nan_to_num(need)
+    return np.nan_to_num(by_day)
 
 
 def for_people(people: Floats, per_person: Floats) -> Floats:
@@ -139,7 +150,8 @@ def _report_unstated(
     sites = tables["sites"]
     stated = stated | (sites.given("pickup") & ~sites.given("people"))
     elsewhere = len(tables["demand"]) or len(tables["scenario_demand"])
-    if "people" in sites.columns and not items.given("per_person").any() and not elsewhere:
+    rated = (items.given("per_person") | items.given("per_person_day")).any()
+    if "people" in sites.columns and not rated and not elsewhere:
         if (sites.given("people") & ~stated).any():
             problems.add(f"{items.origin.source}: sites give people, but no item has a per_person")
         stated = stated | sites.given("people")
@@ -187,13 +199,16 @@ def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: F
 
 
 def build_stock(
-    rows: Rows, depots: Rows, items: Items, calendar: Calendar, problems: Problems
+    rows: Rows, depots: Rows, items: Items, minutes: Floats, problems: Problems
 ) -> StockArrivals:
-    """Rows for one depot and item add up. A depot takes any amount of what is collected."""
+    """Rows for one depot and item add up. A depot takes any amount of what is collected.
+
+    `minutes` has the working minute at which each row arrives, or infinity if it never does.
+    """
     depot = rows.lookup("depot", index_of(depots["id"]), "depots", problems)
     item = item_column(rows, items.index, problems)
-    known = (depot >= 0) & (item >= 0)
-    arrives = np.append(0.0, calendar.working(rows["available_from"][known]))
+    known = (depot >= 0) & (item >= 0) & (minutes != np.inf)
+    arrives = np.append(0.0, minutes[known])
     times, when = np.unique(arrives, return_inverse=True)
     what = "times of arrival x depots x items"
     refuse_size(rows.origin.source, what, len(times), len(depots), len(items))

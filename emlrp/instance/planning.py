@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.errors import InputError
+from emlrp.errors import InputError, Refused
 from emlrp.instance.instance import Instance
 from emlrp.instance.needs import for_demand
 from emlrp.instance.parts import Floats
@@ -38,6 +38,8 @@ def planning(case: Instance, spec: Spec) -> Planning:
     if not isinstance(case, Instance):
         raise InputError(f"a model takes an Instance, such as emlrp.read(path), not {case!r:.60}")
     uncertainty = Uncertainty.parse(spec)
+    if len(case.scenarios) and case.horizon:
+        raise Refused("A case with several days cannot have scenarios. Leave out one of the two.")
     if len(case.scenarios):
         uncertainty = replace(uncertainty, scenarios=uncertainty.scenarios or Expected())
     elif uncertainty.scenarios:
@@ -63,6 +65,11 @@ def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
         )
     sites, scenarios = case.sites, case.scenarios
     demand = attitude.planned(sites.demand, sites.demand_low, sites.demand_high)
+    needs, horizon = demand, case.horizon
+    if horizon:
+        needs = attitude.planned(horizon.waiting, horizon.waiting_low, horizon.waiting_high)
+        horizon = replace(horizon, waiting=needs)
+        demand = horizon.arising.sum(axis=0)
     if len(scenarios):
         stated = scenarios.demand.need
         need = np.array([attitude.planned(*stated), *stated[1:]])
@@ -70,7 +77,8 @@ def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
     return replace(
         case,
         sites=replace(sites, demand=demand),
-        items=for_demand(case.items, demand),
+        items=for_demand(case.items, needs),
+        horizon=horizon,
         scenarios=scenarios,
         planned_for=str(attitude),
         inherited_goals=None,

@@ -8,6 +8,7 @@ FORMAT = 2  # of saved cases and results
 READABLE_FORMATS = ("1", "2")
 MOST_COLUMNS = 1000
 MOST_PLACES = 25_000  # their travel matrix takes 5 GB
+MOST_DAYS = 366
 MOST_ROWS = 5_000_000
 MOST_CELLS = 50_000_000  # in any array of sites by items, vehicle types or scenarios
 LARGEST = 1e15  # beyond it, floating point no longer holds every whole number
@@ -38,6 +39,10 @@ def _choice(meaning: str, *choices: str) -> Column:
 
 def _moment(meaning: str, default: float = 0) -> Column:
     return Column("number", meaning, default, unit="minutes", moment=True)
+
+
+def _day(meaning: str, default: float = 1) -> Column:
+    return Column("whole", meaning, default, least=1)
 
 
 _PLACE = {
@@ -148,6 +153,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "reloads": _choice("The depots at which it may load between trips", "home", "any"),
         "ends": _choice("Where its last trip ends", "home", "depot", "anywhere"),
         "overnight": Column("flag", "A trip may end on a later day than it leaves", 1),
+        "first_day": _day("The first day on which it can be used"),
+        "last_day": _day("The last day on which it can be used", inf),
         "mode": _text("The network that it travels, such as air or boat; road if blank"),
         "items": _text("The item ids that it may carry, with ; between; all if blank"),
         "echelon": _ECHELON,
@@ -157,6 +164,8 @@ TABLES: dict[str, dict[str, Column]] = {
         "weight": Column("number", "Weight of one unit", 1, unit="weight"),
         "volume": Column("number", "Volume of one unit", 0, unit="volume"),
         "per_person": Column("number", "Units that one person needs"),
+        "per_person_day": Column("number", "Units that one person needs on each day"),
+        "ahead": Column("whole", "The further days that a delivery may cover", 0),
         "priority": Column("number", "Weight on its shortage", 1, positive=True),
         "shortage_cost": Column(
             "number", "The price of a unit not delivered, or inf", unlimited=True
@@ -164,12 +173,13 @@ TABLES: dict[str, dict[str, Column]] = {
         "holding_cost": Column("number", "The price of placing one unit in a depot", 0),
         "supply": Column("number", "Stock layout: the units that there are to place", inf),
     },
-    "demand": _NEED,
+    "demand": {**_NEED, "day": _day("The day on whose morning the need arises")},
     "stock": {
         "depot": _text("An id from depots", required=True),
         "item": _NEED["item"],
         "quantity": Column("number", "Units held; what is not listed is not held", inf, True),
         "available_from": _moment("When it arrives"),
+        "day": _day("The day on which it arrives"),
     },
     "roads": {
         **_LEG,
@@ -245,6 +255,7 @@ TABLES: dict[str, dict[str, Column]] = {
         ),
         "start": _text("The time, or date and time, of minute 0"),
         "hours": _text("The daily working periods, such as 06:00-12:00; 13:00-18:00"),
+        "days": Column("whole", "The length of the operation in days", least=1, most=MOST_DAYS),
         "split_deliveries": Column("flag", "A site may get several deliveries", 1),
         "shortfall": Column("flag", "Demand may go unmet", 1),
         "shortage": _choice("What is minimised when needs go unmet", "deprivation", "weight"),

@@ -220,7 +220,12 @@ def lacking(verdict: Verdict, lines: list[Unmet]) -> str:
     """Return one site's name, with what it lacks."""
     sites = verdict.instance.sites
     site = sites.names[sites.index[lines[0].site]]
-    return f"{site} ({', '.join(amount_of(line.quantity, line.item) for line in lines)})"
+    totals: dict[str, float] = {}
+    for line in lines:
+        totals[line.item] = totals.get(line.item, 0) + line.quantity
+    days = [str(day) for day in sorted({line.day for line in lines if line.day})]
+    when = f", for day{'s' * (len(days) > 1)} {listed(days)}" if days else ""
+    return f"{site} ({', '.join(amount_of(total, item) for item, total in totals.items())}{when})"
 
 
 def percent(fraction: float) -> str:

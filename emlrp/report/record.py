@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker import DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
 from emlrp.instance import schema
 from emlrp.plan import OBJECTIVE, Response, Route
+from emlrp.report.days import day_records
 from emlrp.report.replanned import replan_record
 from emlrp.uncertainty import Regret
 
@@ -31,9 +32,10 @@ def plan_record(verdict: Verdict | None, advice: Sequence[Advice] | None = None)
     return {key: getattr(verdict, key) for key in totals} | {
         "open": list(verdict.plan.open),
         "routes": [route_record(route) for route in verdict.plan.routes],
-        "unmet": [dict(vars(line)) for line in verdict.unmet],
+        "unmet": [{k: v for k, v in vars(x).items() if v is not None} for x in verdict.unmet],
         "would_help": [{"remedy": each.remedy, "share": each.share} for each in advice],
         **replan_record(verdict),
+        **({"days": day_records(verdict)} if isinstance(verdict, DailyVerdict) else {}),
     }
 
 
@@ -60,12 +62,15 @@ def optimum_record(response: Response) -> dict[str, Any]:
 
 def route_record(route: Route) -> dict[str, Any]:
     stops = [
-        {"site": stop.site, "arrival": stop.arrival, "delivered": dict(stop.delivered)}
+        ({"site": stop.site} if stop.depot is None else {"depot": stop.depot})
+        | ({} if stop.day is None else {"day": stop.day})
+        | {"arrival": stop.arrival, "delivered": dict(stop.delivered)}
         | ({"collected": stop.collected} if stop.collected else {})
         | ({"path": list(stop.path)} if stop.path else {})
         for stop in route.stops
     ]
-    record = {"vehicle": route.vehicle, "depot": route.depot, "stops": stops}
+    record: dict[str, Any] = {} if route.day is None else {"day": route.day}
+    record |= {"vehicle": route.vehicle, "depot": route.depot, "stops": stops}
     record |= {} if route.end is None else {"end": route.end}
     times = {"departure": route.departure, "back": route.back, "distance": route.distance}
     if route.risk is not None:

@@ -9,13 +9,14 @@ from textwrap import indent
 import numpy as np
 from rich.cells import cell_len
 
-from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker import DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
-from emlrp.report import headline, people, replanned, scenarios, tables
+from emlrp.report import days, headline, people, replanned, scenarios, tables
 from emlrp.result import Result
 from emlrp.wording import counted, number, share
 
 MOST_ROWS = 16
+MOST_DAYS = 31
 MOST_SHORT = 6
 MOST_REMEDIES = 4
 MOST_CHANGES = 40
@@ -84,6 +85,7 @@ def _day_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[
         people.findings(verdict),
         aligned(facts),
         people.costly_vehicles(verdict),
+        table(*days.day_rows(verdict), MOST_DAYS) if isinstance(verdict, DailyVerdict) else [],
         _districts(verdict),
         _trips(verdict) if few_trips else _depots(verdict),
         *_shortage(verdict, advice),
@@ -130,6 +132,9 @@ def _trips(verdict: Verdict) -> list[str]:
     instance, rows = verdict.instance, []
     for trip in verdict.ledger.real_trips:
         stops = [instance.sites.names[site] for site in trip.sites]
+        if instance.horizon:
+            names = instance.depots.names + instance.sites.names
+            stops = [names[place] for place in trip.places[1:-1]]
         if len(stops) > 8:
             stops[6:-1] = [f"({len(stops) - 7} more)"]
         if collected := trip.collected.sum():

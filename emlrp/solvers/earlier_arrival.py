@@ -50,7 +50,7 @@ Move = dict[str, list[Route]]  # the new trips of each vehicle that it touches
 
 def seconds_needed(problem: object, time_limit: float) -> float:
     """Return the part of a time limit to leave for `sooner`, which is 0 if it does not apply."""
-    if not isinstance(problem, Model) or problem.objective.timed:
+    if not isinstance(problem, Model) or problem.objective.timed or problem.instance.horizon:
         return 0.0
     stops = len(problem.instance.sites) * max(1, len(problem.instance.scenarios))
     return min(0.02 + 2.5e-3 * stops, _TIME_SHARE * time_limit)

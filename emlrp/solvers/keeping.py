@@ -51,6 +51,8 @@ def kept_of_start(keep: str | Iterable[str], problem: object, start: object) -> 
     plan = start.plan if isinstance(start, Result) else start
     if not isinstance(problem, Model) or not isinstance(plan, Plan):
         raise InputError("keep needs a routing case, and a start: the plan that has those trips")
+    if problem.instance.horizon:
+        raise Refused("keep cannot be used with several days.")
     own = [c.name for c in problem.constraints if any(d.family != "open" for d in c.terms)]
     if len(problem.instance.scenarios) or problem.protection or own:
         what = f"the constraint {own[0]}" if own else problem.protection and problem.uncertainty

@@ -6,6 +6,7 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance import Instance
+from emlrp.instance.calendar import ClockTime
 from emlrp.instance.cells import text_of
 from emlrp.instance.schema import FORMAT, READABLE_FORMATS
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
@@ -115,13 +116,17 @@ class Reader:
         stops = tuple(self.stop(stop, f"{where}, stop {n}") for n, stop in listed)
         given = record if isinstance(record, dict) else {}
         end = None if given.get("end") is None else self.member(record, "end", str, where)
-        return Route(vehicle, depot, stops, self.departure(given.get("departure"), where), end=end)
+        day = None if given.get("day") is None else self.member(record, "day", int, where)
+        departure = self.departure(given.get("departure"), where, day)
+        return Route(vehicle, depot, stops, departure, end=end, day=day)
 
-    def departure(self, stated: Any, where: str) -> float | None:
-        """Minutes from the start or, given the case, a clock time."""
+    def departure(self, stated: Any, where: str, day: int | None) -> float | None:
+        """Minutes from the start or, given the case, a clock time on the trip's day."""
         if isinstance(stated, str) and self.instance:
             try:
-                return self.instance.calendar.read(stated)
+                calendar, later = self.instance.calendar, day and self.instance.horizon
+                midnight = calendar.minutes_to(ClockTime(0, day)) if later else 0.0
+                return calendar.read(stated, midnight)
             except ValueError as fault:
                 self.note(where, f'"departure" {stated!r:.40} {fault}')
         elif stated is not None and not _finite(stated):
@@ -137,6 +142,9 @@ class Reader:
         for item, quantity in [*delivered.items(), ("what is collected", collected)]:
             if not _finite(quantity):
                 self.note(where, f"the quantity of {item} must be a number, not {quantity!r:.40}")
+        if isinstance(record, dict) and record.get("depot") is not None and not record.get("site"):
+            depot = self.member(record, "depot", str, where)
+            return Stop("", delivered, collected=collected, depot=depot)
         return Stop(self.member(record, "site", str, where), delivered, collected=collected)
 
     def spelt_out(self, stop: Any, instance: Instance) -> Any:

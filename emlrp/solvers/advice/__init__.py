@@ -45,7 +45,7 @@ def seconds_to_reserve(instance: Instance, time_limit: float) -> float:
     fleet, depots, settings = instance.vehicles, instance.depots, instance.settings
     limits = fleet.count, depots.stock, depots.capacity, fleet.shift
     limited = any((limit < math.inf).any() for limit in limits) or settings.max_cost < math.inf
-    if not (settings.shortfall and limited) or len(instance.scenarios):
+    if not (settings.shortfall and limited) or len(instance.scenarios) or instance.horizon:
         return 0.0
     return min(TIME_SHARE * time_limit, 0.5 + 0.003 * len(instance.sites))
 
@@ -58,6 +58,8 @@ def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple
     """
     if isinstance(verdict, ScenarioVerdict) or not verdict.deprivation:
         return ()
+    if model.instance.horizon:
+        return verdict.shortage.remedies()
     ends = clock.now() + min(TIME_SHARE * time_limit, run.remaining())
     base, found, untried = trials(model, verdict, ends, run.interrupt.is_set)
     gains = {trial.words: base.deprivation - trial.verdict.deprivation for trial in found}
