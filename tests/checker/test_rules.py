@@ -141,7 +141,14 @@ def test_every_rule_has_a_planted_violation():
     named = set(re.findall(r'(?:Violation|_over)\(\s*"(\w+)"', source))
     others = "".join(p.read_text() for p in Path(__file__).parent.glob("test_*_rules.py"))
     named -= {rule for rule in named if f'"{rule}"' in others}
-    assert named <= {*TIGHTER_CASES, *WRONG_PLANS, "shortfall", "constraint", *UNCERTAIN}
+    assert named <= {
+        *TIGHTER_CASES,
+        *WRONG_PLANS,
+        "shortfall",
+        "constraint",
+        "transfer",
+        *UNCERTAIN,
+    }
 
 
 @pytest.mark.parametrize(

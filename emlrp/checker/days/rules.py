@@ -120,7 +120,10 @@ def _site_stops(ledger: DailyLedger, trip: DatedTrip) -> Violations:
             if not due.any():  # then its whole need is what it may still take for later days
                 kept = ledger.books.held[day, site] - ledger.delivered[day, site]
                 due = (horizon.coverable[day, site] - kept) * brought
-            if exceeds(least, weight := load @ case.items.weight) and exceeds(due, load).any():
+            if (
+                exceeds(least, weight := float(load @ case.items.weight))
+                and exceeds(due, load).any()
+            ):
                 message = (
                     f"brings a weight of {exact(weight)}, under the min_drop of {exact(least)}"
                 )
