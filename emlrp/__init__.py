@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     from emlrp.studies.pareto import pareto as pareto
     from emlrp.studies.stress import stress as stress
     from emlrp.studies.sweep import sweep as sweep
+    from emlrp.studies.uncertainty_value import information_value as information_value
+    from emlrp.studies.uncertainty_value import protection_price as protection_price
     from emlrp.studies.whatif import whatif as whatif
-    from emlrp.studies.worth import information_value as information_value
-    from emlrp.studies.worth import protection_price as protection_price
     from emlrp.uncertainty import Box as Box
     from emlrp.uncertainty import Budget as Budget
     from emlrp.uncertainty import CVaR as CVaR
@@ -76,8 +76,8 @@ _HOMES = {
     "pareto": "studies.pareto",
     "sweep": "studies.sweep",
     "whatif": "studies.whatif",
-    "protection_price": "studies.worth",
-    "information_value": "studies.worth",
+    "protection_price": "studies.uncertainty_value",
+    "information_value": "studies.uncertainty_value",
     "replan": "replanning.replan",
     "stress": "studies.stress",
     "generate": "instance.generate",

@@ -7,16 +7,18 @@ _standing_since: float | None = None
 
 
 def now() -> float:
-    """Seconds since an arbitrary moment, less the time spent compiling."""
+    """Return the seconds since an arbitrary moment, less the time spent compiling."""
     return (_standing_since or time.perf_counter()) - _stood_still
 
 
 def pause() -> None:
+    """Stop the clock."""
     global _standing_since
     _standing_since = time.perf_counter()
 
 
 def resume() -> None:
+    """Start the clock again."""
     global _stood_still, _standing_since
     _stood_still += time.perf_counter() - (_standing_since or time.perf_counter())
     _standing_since = None

@@ -11,14 +11,14 @@ class InputError(EmlrpError, ValueError):
     def __init__(self, *problems: str, notes: tuple[str, ...] = ()) -> None:
         super().__init__(*problems)
         self.problems = problems
-        self.notes = notes  # doubts and assumptions that were met on the way
+        self.notes = notes  # warnings and assumptions that arose before the error
 
     def __str__(self) -> str:
         return "\n".join(self.problems)
 
 
 class Refused(EmlrpError):
-    """A sound request that the chosen method cannot take. The message says what would work."""
+    """A valid request that the chosen method cannot take. The message says what would work."""
 
 
 class FailedCheck(EmlrpError):

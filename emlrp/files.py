@@ -12,7 +12,7 @@ from emlrp.errors import InputError
 
 
 def bundled(folder: Literal["instances", "solvers"]) -> Path:
-    """A shipped folder: inside the package in a wheel, beside it in a checkout."""
+    """Return a shipped folder: inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parent
     installed = package / "_bundled" / folder
     return installed if installed.is_dir() else package.parent / folder
@@ -20,7 +20,11 @@ def bundled(folder: Literal["instances", "solvers"]) -> Path:
 
 @contextmanager
 def whole_file(path: str | Path) -> Iterator[Path]:
-    """Yield a draft to write, which replaces `path` only once it is complete."""
+    """Yield a temporary path, which replaces `path` only once it is completely written.
+
+    Raises:
+        InputError: The file cannot be written.
+    """
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:

@@ -13,6 +13,8 @@ from emlrp.wording import listed
 
 @dataclass(frozen=True)
 class Stop:
+    """One visit to a site."""
+
     site: str
     delivered: Mapping[str, float]  # by item; a stop delivers or collects something
     arrival: float | None = None  # the start of service
@@ -33,8 +35,8 @@ class Route:
     back: float | None = None
     distance: float | None = None
     path_back: tuple[str, ...] = ()
-    risk: float | None = None  # of interruption, where there are roads
-    segments: int | None = None  # of road
+    risk: float | None = None  # the probability of interruption, where there are roads
+    segments: int | None = None  # the number of road segments
     # The depot at which it ends. By default that is where the vehicle loads next, and after its
     # last trip, what its `ends` says.
     end: str | None = None
@@ -43,6 +45,8 @@ class Route:
 
 @dataclass(frozen=True)
 class Unmet:
+    """A quantity that a site needs and does not get, with the reason."""
+
     site: str
     item: str
     quantity: float
@@ -87,9 +91,9 @@ class Response:
     id: str
     routes: tuple[Route, ...]
     unmet: tuple[Unmet, ...] = ()
-    optimum: Standing | None = None  # under regret: the best, had the scenario been foreseen
-    proved: bool = False  # that optimum is
-    by_weight: bool = False  # it is from a file in format 1, so its `shortage` is unmet weight
+    optimum: Standing | None = None  # under regret: the optimum of this scenario alone
+    proved: bool = False  # whether `optimum` is proved optimal
+    by_weight: bool = False  # `optimum` is from format 1, so its shortage is unmet weight
 
     def optimum_for(self, shortage: str) -> Standing | None:
         """Return the recorded optimum, if it holds under this value of the setting `shortage`."""
@@ -110,6 +114,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class Plan:
+    """The open depots and the trips of a location-routing plan."""
+
     open: tuple[str, ...]
     routes: tuple[Route, ...]  # with scenarios, each has its own instead
     unmet: tuple[Unmet, ...] = ()
@@ -120,7 +126,7 @@ class Plan:
     revisions: tuple[Revision, ...] = ()  # `routes` still lists the whole day
 
     def in_scenario(self, scenario: str) -> "Plan":
-        """The plan for one scenario, which suits `instance.in_scenario(scenario)`."""
+        """Return the plan for one scenario. Raises `InputError` if it has no such id."""
         attitude = Uncertainty(Uncertainty.parse(self.uncertainty).demand)
         for response in self.scenarios:
             if response.id == scenario:

@@ -150,7 +150,7 @@ class Result(Generic[V]):
 
     @property
     def scenarios(self) -> dict[str, "Result"]:
-        """What is done in each scenario, by id."""
+        """A result for each scenario of a routing plan, by id."""
         ids = self.verdict.scenarios if isinstance(self.verdict, ScenarioVerdict) else ()
         return {name: self.in_scenario(name) for name in ids}
 
@@ -189,9 +189,16 @@ class Result(Generic[V]):
         return {name: plain(value) for name, value in pairs if value}
 
     def save(self: "Result[Any]", path: str | Path, **options: Any) -> None:
-        """Write the format that the name asks for: whole, or not at all.
+        """Write the file whole, or not at all.
 
-        It ends in .json, .html, .xlsx, .csv, .geojson, .gpx, .kml, .txt, .png, .svg or .pdf.
+        Args:
+            path: Ends in .json, .html, .xlsx, .csv, .geojson, .png, .svg or .pdf, or for a routing
+                plan also in .gpx, .kml or .txt.
+            options: The format's own, such as `table` for .csv, or `scenario`.
+
+        Raises:
+            InputError: The ending is unknown, the format needs a plan or coordinates that are
+                missing, or the file is an input or cannot be written.
         """
         from emlrp.report.formats import save
 

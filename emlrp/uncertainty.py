@@ -19,6 +19,8 @@ ESTIMATED_REGRET = "The regret is an estimate, since a scenario's own optimum is
 
 @dataclass(frozen=True)
 class Attitude:
+    """An attitude to uncertainty. Raises `InputError` if its number is out of range."""
+
     word: ClassVar[str]
     example: ClassVar[str] = ""  # of its number, if it takes one
     most: ClassVar[float] = 1.0
@@ -37,8 +39,10 @@ class Attitude:
 
 
 class DemandAttitude(Attitude):
+    """An attitude to demand that lies between a low and a high value."""
+
     def planned(self, demand: Floats, low: Floats, high: Floats) -> Floats:
-        """The demand to deliver."""
+        """Return the demand to plan for."""
         return demand
 
 
@@ -83,26 +87,28 @@ class Grey(DemandAttitude):
 
 
 def _between(start: Floats, end: Floats, share: float) -> Floats:
-    """A result that decimal arithmetic would make whole is whole."""
+    """Interpolate, and round any result that is whole but for floating-point error."""
     point = start + share * (end - start)
     return np.where(abs(point - point.round()) <= 1e-13 * (start + end), point.round(), point)
 
 
 def sum_to_one(chances: Floats) -> bool:
-    """But for the rounding that their decimals show."""
+    """Return whether probabilities add up to 1, allowing for rounding at their last decimal."""
     decimals = next((d for d in range(2, 7) if np.allclose(chances, chances.round(d), 0, 1e-12)), 6)
     return bool(abs(chances.sum() - 1) < min(len(chances) * 0.5 * 10.0**-decimals, 0.025) - 1e-12)
 
 
 class ScenarioAttitude(Attitude):
-    """Each is the mean of the scenarios' totals under weights that depend on those totals."""
+    """An attitude to scenarios: a weighted mean whose weights may depend on the totals."""
 
     meaning: ClassVar[str]
 
     def weights(self, totals: Floats, probability: Floats) -> Floats:
+        """Return each scenario's weight, given its total and its probability."""
         return probability
 
     def value(self, totals: Floats, probability: Floats) -> float:
+        """Return the weighted mean of the scenarios' totals."""
         weights = self.weights(totals, probability)
         return math.fsum(weights[weights > 0] * totals[weights > 0])
 
@@ -156,12 +162,18 @@ _KINDS: dict[str, type[Attitude]] = {
 
 @dataclass(frozen=True)
 class Uncertainty:
+    """At most one attitude to demand, and one to scenarios."""
+
     demand: DemandAttitude | None = None
     scenarios: ScenarioAttitude | None = None
 
     @classmethod
     def parse(cls, spec: "Spec") -> "Uncertainty":
-        """From `"grey:0.5,expected"`, `Budget(2)` or `[Grey(0.5), Expected()]`."""
+        """Read `"grey:0.5,expected"`, `Budget(2)` or `[Grey(0.5), Expected()]`.
+
+        Raises:
+            InputError: An attitude is unknown, or two are of the same kind.
+        """
         if isinstance(spec, Uncertainty):
             return spec
         if isinstance(spec, str):

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def number(value: float) -> str:
-    """`12,345.68`; small values keep three significant digits."""
+    """Return a number as `12,345.68`. Small values keep three significant digits."""
     if not math.isfinite(value):
         return "no way" if value == math.inf else str(value)
     if 0 < abs(value) < 1:
@@ -18,12 +18,12 @@ def number(value: float) -> str:
 
 
 def exact(value: float) -> str:
-    """With enough digits to show why a limit is passed."""
+    """Return a number with enough digits to show that it passes a limit."""
     return f"{value + 0:,.12g}"
 
 
 def duration(minutes: float) -> str:
-    """`42.5 min` or `3 h 05 min`."""
+    """Return minutes as `42.5 min` or `3 h 05 min`."""
     if not math.isfinite(minutes):
         return "never"
     if minutes < 60:
@@ -33,6 +33,7 @@ def duration(minutes: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as `3 sites`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -42,7 +43,7 @@ def amount_of(quantity: float, item: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
-    """`A, B and C`, or `A, B and 40 more`."""
+    """Return names as `A, B and C`, or as `A, B and 40 more` if there are over `most`."""
     shown = list(names)
     if len(shown) > most:
         shown = [*shown[: most - 1], f"{len(shown) - most + 1:,} more"]
@@ -50,18 +51,18 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """` (did you mean 'highs'?)`, or nothing."""
+    """Return ` (did you mean 'highs'?)` for the closest choice, or nothing if none is close."""
     close = get_close_matches(word, list(choices), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def plain(value: Any) -> float:
-    """A Python int where the value is whole, so that it is written without `.0`."""
+    """Return an int if the value is whole, so that it is written without `.0`, or else a float."""
     return int(value) if float(value).is_integer() else float(value)
 
 
 def share(fraction: float) -> str:
-    """A percentage that reads as none or all only when it is."""
+    """Return a whole percentage, which is 0% or 100% only if the fraction is exactly that."""
     if 0 < fraction < 0.01:
         return "under 1%"
     return "over 99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"

@@ -9,7 +9,7 @@ from emlrp.learn.prediction import Prediction
 from emlrp.learn.scores import Scores
 from emlrp.learn.trial import MEAN, Trial
 from emlrp.report import summary
-from emlrp.report.comparison.tables import Table
+from emlrp.report.comparison.tables import TitledTable
 from emlrp.report.pages import render
 from emlrp.wording import counted, listed, number, share
 
@@ -104,7 +104,7 @@ def _error(prediction: Prediction, trial: Trial) -> str:
     return f"{trial.error:.1%}" if prediction.dataset.examples.classes else number(trial.error)
 
 
-def _learners(prediction: Prediction) -> Table:
+def _learners(prediction: Prediction) -> TitledTable:
     rows = [
         [_name(prediction, t), t.tuner, _error(prediction, t)]
         + ([f"{t.evaluations:,}", f"{t.seconds:.2f}"] if t.tuner else ["", ""])
@@ -118,17 +118,17 @@ def _learners(prediction: Prediction) -> Table:
         " by less than a standard error, the simplest is used."
     )
     header = ["Learner", "Tuner", ">Held-out error", ">Evaluations", ">Seconds"]
-    return Table("Learners and tuners", note, header, rows)
+    return TitledTable("Learners and tuners", note, header, rows)
 
 
-def _rows(prediction: Prediction) -> Table:
+def _rows(prediction: Prediction) -> TitledTable:
     added = prediction.added
     header = [name if isinstance(cells[0], str) else f">{name}" for name, cells in added.items()]
     rows = [list(map(_spelled, row)) for row in zip(prediction.ids, *added.values())]
-    return Table("Results", "", ["id", *header], rows)
+    return TitledTable("Results", "", ["id", *header], rows)
 
 
-def _centres(scores: Scores) -> Table:
+def _centres(scores: Scores) -> TitledTable:
     header = [
         f">{name}"
         for feature in scores.dataset.features
@@ -140,13 +140,13 @@ def _centres(scores: Scores) -> Table:
         for position, point in enumerate(centres.points)
     ]
     note = "Each method's clusters of the rated examples. A category's value is its share of one."
-    return Table("Centres", note, ["Method", *header], rows)
+    return TitledTable("Centres", note, ["Method", *header], rows)
 
 
-def _setup(prediction: Prediction) -> Table:
+def _setup(prediction: Prediction) -> TitledTable:
     settings = {"learner": prediction.learner, **prediction.validation.parameters}
     rows = [[name, _spelled(value)] for name, value in settings.items()]
-    return Table(
+    return TitledTable(
         "Final settings", "Tuned once more, for the final fit.", ["Setting", "Value"], rows
     )
 

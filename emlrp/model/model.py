@@ -16,12 +16,13 @@ from emlrp.instance.digest import digest
 from emlrp.instance.planning import planning
 from emlrp.model.linear import Decisions
 from emlrp.objective import Objective
+from emlrp.plan import Plan
+from emlrp.result import Result
 from emlrp.uncertainty import Spec, Uncertainty
 
 if TYPE_CHECKING:
     from emlrp.model.formulation import Formulation
     from emlrp.program import Program
-    from emlrp.result import Result
 
 # The other families' subclasses. Like a solver, each is loaded when it is first asked for.
 MODELS = {
@@ -78,7 +79,13 @@ class Model:
         return max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
 
     def add(self, constraint: Constraint, name: str | None = None) -> None:
-        """Add a linear constraint, such as `model.open["A"] + model.open["B"] <= 1`."""
+        """Add a linear constraint, such as `model.open["A"] + model.open["B"] <= 1`.
+
+        `name` is used in messages, and by default spells the constraint.
+
+        Raises:
+            InputError: It is no comparison of decisions, or has a number that is not finite.
+        """
         if not isinstance(constraint, Constraint):
             raise InputError('add takes a comparison of decisions, such as model.open["A"] == 1')
         terms = {decision: c for decision, c in constraint.terms.items() if c}
@@ -88,18 +95,18 @@ class Model:
         self.constraints.append(replace(constraint, terms=terms, name=name))
 
     def like(self, instance: Instance | None = None, objective: str | None = None) -> "Model":
-        """A copy, with another objective or with an instance whose tables have the same rows."""
+        """Return a copy with another objective, or an instance whose tables have the same rows."""
         instance = instance or self.case
         attitude = self.uncertainty
         attitude = attitude if len(instance.scenarios) else Uncertainty(attitude.demand)
         return self._copy(instance, objective or self.objective, attitude)
 
     def under(self, uncertainty: Spec) -> "Model":
-        """A copy with another attitude to uncertainty."""
+        """Return a copy with another attitude to uncertainty."""
         return self._copy(self.case, self.objective, uncertainty)
 
     def in_scenario(self, scenario: int | str) -> "Model":
-        """The model as it is once a scenario, given by position or id, is known."""
+        """Return the model of one scenario, given by position or id, or raise `InputError`."""
         position = self.instance.scenarios.index.get(str(scenario), -1)
         position = scenario if isinstance(scenario, int) else position
         if not 0 <= position < len(self.instance.scenarios):
@@ -127,7 +134,7 @@ class Model:
             return extensive_form(self, formulation).program
         return self.formulate(formulation).program
 
-    def solve(self, solver: Any = "auto", **options: Any) -> "Result":
+    def solve(self, solver: Any = "auto", **options: Any) -> Result:
         """Solve by a method or preset. `emlrp.solvers.solve` describes the options."""
         from emlrp.solvers import solve
 
@@ -189,6 +196,26 @@ def routing_model(case: Model | Instance, purpose: str) -> Model:
     if case.family != Model.family:
         raise Refused(f"{purpose} is for location-routing, not for {case.family}")
     return Model(case) if isinstance(case, Instance) else case
+
+
+def model_and_plan(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan]:
+    """Return the routing model of a case, and the plan.
+
+    With a bare case, a result supplies the objective and a plan its attitude to uncertainty.
+
+    Raises:
+        InputError: An argument is of the wrong type.
+        Refused: The case is of another family.
+    """
+    if isinstance(case, Model) or getattr(case, "family", None) != Model.family:
+        case = routing_model(case, "a study of a plan")
+    plan = given.checked.plan if isinstance(given, Result) else given
+    if not isinstance(plan, Plan):
+        raise InputError(f"the plan must be a Plan or a Result, not {type(plan).__name__}")
+    if isinstance(case, Model):
+        return case, plan
+    objective = given.checked.goal if isinstance(given, Result) else "cost"
+    return Model(case.before_events or case, objective, plan.uncertainty), plan
 
 
 def check(case: Model | Instance, plan: Any) -> Any:

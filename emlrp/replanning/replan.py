@@ -24,6 +24,7 @@ from emlrp.io.grid import Layout
 from emlrp.io.map_files import with_outlines
 from emlrp.io.table_files import read_table
 from emlrp.model import Model
+from emlrp.model.model import model_and_plan
 from emlrp.plan import Plan
 from emlrp.replanning.residual_instance import Residual
 from emlrp.replanning.search import Search
@@ -32,7 +33,6 @@ from emlrp.solvers import vetting
 from emlrp.solvers.keeping import kept_vehicles
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.run import Run
-from emlrp.studies.given import model_and_plan
 from emlrp.uncertainty import Budget
 from emlrp.wording import listed, number
 

@@ -36,6 +36,8 @@ class Supports:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    """What a method claims. `solve` checks the claims before it reports them."""
+
     status: Status
     stopped_by: StoppedBy = "finished"
     objective: float | None = None  # the solver's own figure; the checker's is the one reported
@@ -56,7 +58,7 @@ class ProgramOutcome(Outcome):
 
 @runtime_checkable
 class ModelSolver(Protocol):
-    """Reads the model itself."""
+    """A method that reads a routing model itself."""
 
     supports: ClassVar[Supports]
 
@@ -65,7 +67,7 @@ class ModelSolver(Protocol):
 
 @runtime_checkable
 class ProgramSolver(Protocol):
-    """Takes any program."""
+    """A method that takes any mixed 0-1 program."""
 
     supports: ClassVar[Supports]
 

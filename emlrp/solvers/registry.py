@@ -30,18 +30,22 @@ _registered: dict[str, type] = {}
 
 
 def register(name: str, solver_class: type) -> None:
-    """Add a method for this process. Packages use the `emlrp.solvers` entry point instead."""
+    """Add a method for this process. Raises `InputError` for a built-in name.
+
+    Packages use the `emlrp.solvers` entry point instead.
+    """
     if name in BUILT_IN:
         raise InputError(f"solver {name!r} is built in: choose another name")
     _registered[name] = solver_class
 
 
 def names() -> list[str]:
+    """Return the names of the built-in, registered and installed methods."""
     return list(dict.fromkeys([*BUILT_IN, *_registered, *_plug_ins()]))
 
 
 def load(name: str) -> type:
-    """The class of a method."""
+    """Return a method's class. Raises `InputError` if unknown, and `Refused` if not importable."""
     if name in _registered:
         return _registered[name]
     target = PULP if name.startswith(PULP_PREFIX) else BUILT_IN.get(name) or _plug_ins().get(name)
@@ -56,7 +60,7 @@ def load(name: str) -> type:
 
 
 def create(name: str, /, **parameters: Any) -> Solver:
-    """A method with its parameters, which may be given as text."""
+    """Return a method with its parameters, which may be text. It raises what `load` does."""
     solver_class = load(name)
     if name.startswith(PULP_PREFIX):
         parameters["solver"] = name.removeprefix(PULP_PREFIX)
@@ -64,7 +68,7 @@ def create(name: str, /, **parameters: Any) -> Solver:
 
 
 def name_of(solver: object) -> str:
-    """The name by which a solver object's class is known."""
+    """Return a solver object's name, for messages and records."""
     kind = type(solver)
     if kind.__name__ == PULP.partition(":")[2]:
         return PULP_PREFIX + vars(solver)["solver"]

@@ -174,7 +174,7 @@ def _solve_problem(name: str, method: Solver, problem: Problem, run: Run, start:
         verdict, remarks = problem.polish(plan, verdict, run)
         objective, size = sign * verdict.objective, problem.objective_size(verdict)
         notes[:0] = remarks
-    outcome = vetting.settled(outcome, objective, size)
+    outcome = vetting.validate_outcome(outcome, objective, size)
     notes = [*outcome.notes, *notes, *problem.notes_on(verdict)]
     outcome = replace(outcome, notes=tuple(dict.fromkeys(notes)))
     about = {"instance": problem.instance, "family": problem.family, "options": problem.options}
@@ -204,7 +204,7 @@ def _solve_program(name: str, method: Solver, program: "Program", run: Run, star
         vetting.require_valid(name, program.violations(values))
     objective = None if values is None else program.value(values)
     size = 0.0 if values is None else float(abs(program.cost) @ abs(values))
-    outcome = vetting.settled(outcome, objective, size)
+    outcome = vetting.validate_outcome(outcome, objective, size)
     return _result(name, outcome, run, program.as_written, program=program, values=values)
 
 

@@ -48,6 +48,7 @@ def with_stages(stats: dict[str, Any], solver: str, run: Run) -> dict[str, Any]:
 
 
 def require_valid(solver: str, problems: list[str]) -> None:
+    """Raise `FailedCheck` if a solver's answer has any violation."""
     if problems:
         lines = "".join(f"\n  {problem}" for problem in problems[:10])
         raise FailedCheck(
@@ -56,7 +57,7 @@ def require_valid(solver: str, problems: list[str]) -> None:
         )
 
 
-def settled(outcome: AnyOutcome, objective: float | None, size: float = 0.0) -> AnyOutcome:
+def validate_outcome(outcome: AnyOutcome, objective: float | None, size: float = 0.0) -> AnyOutcome:
     """Return the outcome with the checked objective, and only the claims that agree with it.
 
     If the objective is a difference, `size` is that of the numbers subtracted.
@@ -90,7 +91,7 @@ def _doubt(outcome: Outcome, objective: float, bound: float | None, size: float)
 
 
 def ranks_before(one: Verdict, other: Verdict) -> bool:
-    """Clearly better: at the first figure of their standings that differs."""
+    """Return whether one routing plan is better than another by more than rounding."""
     objective = max(objective_size(one), objective_size(other)) or 1.0
     cost = max(one.cost, other.cost) or 1.0
     mine, theirs = (
@@ -115,7 +116,7 @@ def comes_before(one: Iterable[float], other: Iterable[float]) -> bool:
 
 
 def rounded(program: "Program", values: Floats) -> Floats:
-    """Whole variables that are nearly whole become so."""
+    """Return the values with nearly whole integer variables rounded."""
     values = np.array(values, float)
     program.value(values)  # refuses values of the wrong length
     near = program.whole & (abs(values - values.round()) <= WHOLE_TOLERANCE)

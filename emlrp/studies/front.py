@@ -104,10 +104,10 @@ def efficient(verdicts: Iterable[Verdict], trade: str = "arrival") -> list[Verdi
             least = own if own.precedes(least) else least
         left = [v for v in left if not least.precedes(v.standing.before_objective)]
     left.sort(key=lambda verdict: verdict.spending)  # the cheapest of equal plans is kept
-    return [left[row] for row in undominated([[a.loss(v) for a in TRADES[trade]] for v in left])]
+    return [left[row] for row in pareto_rows([[a.loss(v) for a in TRADES[trade]] for v in left])]
 
 
-def undominated(points: Sequence[Sequence[float]], tolerance: float = TIE) -> list[int]:
+def pareto_rows(points: Sequence[Sequence[float]], tolerance: float = TIE) -> list[int]:
     """Return the rows of the points that no other matches or beats on every axis, in sorted order.
 
     Less is better, and values within the relative `tolerance` are equal.

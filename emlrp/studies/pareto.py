@@ -14,14 +14,15 @@ from emlrp.model.model import routing_model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import registry, vetting
+from emlrp.solvers.auto import Auto
+from emlrp.solvers.ga import Genetic
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.totals import shortfall_proof
-from emlrp.studies.deprivation_fronts import against_cost, against_weight
-from emlrp.studies.epsilon import Sweep, sweep_front
 from emlrp.studies.front import TRADES, Front, efficient
+from emlrp.studies.front_methods import Candidates, against_arrival, against_cost, against_weight
 from emlrp.studies.series import Series
 
 _SMALL = 10  # sites, up to which `auto` tries for the exact front
@@ -49,15 +50,20 @@ def pareto(
     started: float | None = None,
     interrupt: Event | None = None,
 ) -> Front:
-    """Return the plans that no other beats on both of two figures.
+    """Return the plans that no other dominates on two figures.
 
-    `between` names the figures: `"cost, arrival"`, `"cost, deprivation"` or
-    `"weight, deprivation"`, where `weight` is the weight delivered. A model's constraints hold,
-    its objective is not used, and shortage is unpriced. `solver` is `auto`, `ga` or an exact
-    method. `time_limit` is for the whole front.
+    Args:
+        case: A model's constraints hold. Its objective is not used, and shortage is unpriced.
+        solver: `auto`, `ga` or an exact method.
+        between: `"cost, arrival"`, `"cost, deprivation"` or `"weight, deprivation"`, where
+            `weight` is the weight delivered.
+        time_limit, iterations, seed, threads, started, interrupt: As for `emlrp.solvers.solve`.
+            The time limit is for the whole front.
 
-    Raises `InputError` for another pair of figures, and `Refused` for a case with scenarios, a
-    case of another family, or a front of deprivation with shortfall off.
+    Raises:
+        InputError: `between` is another pair.
+        Refused: The case has scenarios or is of another family, or the front is of deprivation
+            and `shortfall` is off.
     """
     trade = _trade(between)
     given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
@@ -81,22 +87,22 @@ def pareto(
     proof = shortfall_proof(model)
     with interruptible(run.interrupt):
         if proof:
-            sweep, method = Sweep([], True), "totals"
+            found, method = Candidates([], True), "totals"
         elif trade == "arrival":
-            sweep, method = _plans(model, solver, run)
+            found, method = _plans(model, solver, run)
         else:
             options = given | {"started": run.started, "interrupt": run.interrupt}
             trace, how = _DEPRIVATION_FRONTS[trade]
-            sweep, method = trace(model, Series(solver, options)), f"{how} on {solver}"
-    verdicts = [check(model, plan) for plan in sweep.plans]
+            found, method = trace(model, Series(solver, options)), f"{how} on {solver}"
+    verdicts = [check(model, plan) for plan in found.plans]
     vetting.require_valid(method, [str(v) for verdict in verdicts for v in verdict.violations])
     return Front(
         instance=model.instance,
         results=tuple(_result(verdict, method, run) for verdict in efficient(verdicts, trade)),
         axes=TRADES[trade],
-        exact=sweep.complete,
+        exact=found.complete,
         method=method,
-        stopped_by="finished" if sweep.complete else run.must_stop() or "finished",
+        stopped_by="finished" if found.complete else run.must_stop() or "finished",
         seconds=run.elapsed(),
         notes=(*([proof] if proof else []), *model.instance.notes),
     )
@@ -111,20 +117,21 @@ def _trade(between: str | Sequence[str]) -> str:
     return _PAIRS[tuple(names)]
 
 
-def _plans(model: Model, solver: str, run: Run) -> tuple[Sweep, str]:
-    if solver not in ("auto", "ga"):
-        sweep = sweep_front(_exact_method(solver), model, run)
-        if not (sweep.plans or sweep.complete or run.must_stop() or run.iterations):
+def _plans(model: Model, solver: str, run: Run) -> tuple[Candidates, str]:
+    kind = registry.load(solver)
+    if not issubclass(kind, Auto | Genetic):
+        found = against_arrival(_exact_method(solver), model, run)
+        if not (found.plans or found.complete or run.must_stop() or run.iterations):
             raise Refused(f"{solver} cannot formulate the front of this case. Use ga.")
-        return sweep, f"epsilon-constraint on {solver}"
-    if solver == "ga" or model.sites_in_need > _SMALL:
-        return Sweep(_search(model, run)), "NSGA-II"
+        return found, f"epsilon-constraint on {solver}"
+    if issubclass(kind, Genetic) or model.sites_in_need > _SMALL:
+        return Candidates(_search(model, run)), "NSGA-II"
     part = share_of(run, 0.7, _EXACT_SECONDS if run.time_limit == math.inf else math.inf)
-    sweep = sweep_front(_exact_method("highs"), model, replace(part, iterations=None))
-    if sweep.complete or run.interrupt.is_set():
-        return sweep, "epsilon-constraint on highs"
+    found = against_arrival(_exact_method("highs"), model, replace(part, iterations=None))
+    if found.complete or run.interrupt.is_set():
+        return found, "epsilon-constraint on highs"
     searched = _search(model, run)
-    return Sweep(sweep.plans + searched), "epsilon-constraint on highs, then NSGA-II"
+    return Candidates(found.plans + searched), "epsilon-constraint on highs, then NSGA-II"
 
 
 def _exact_method(name: str) -> ProgramSolver:

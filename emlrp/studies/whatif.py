@@ -15,14 +15,13 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.derive import relinked
 from emlrp.model import Model
-from emlrp.model.model import routing_model
+from emlrp.model.model import model_and_plan, routing_model
 from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers.advice import trials
 from emlrp.solvers.advice.insertion import extended
 from emlrp.solvers.advice.remedies import changed, with_one_more, with_shift
 from emlrp.solvers.vetting import ranks_before
-from emlrp.studies.given import model_and_plan
 from emlrp.studies.series import Series, Variant, series_on
 from emlrp.wording import amount_of, number
 

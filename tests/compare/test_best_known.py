@@ -6,9 +6,8 @@ import shutil
 import pytest
 
 import emlrp
-from emlrp.studies.compare.best_known import best_known_values
+from emlrp.studies.compare.best_known import best_known_values, own_values
 from emlrp.studies.compare.cases import gather_cases
-from emlrp.studies.compare.known import own_values
 
 
 def known(case, **options):

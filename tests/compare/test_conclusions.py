@@ -6,10 +6,9 @@ from made_up_study import REFUSAL, made_up, plan, proof
 from emlrp.report.comparison.cautions import cautions
 from emlrp.report.comparison.finding import findings, reaches
 from emlrp.report.comparison.tables import tables
-from emlrp.studies.compare.known import Known
+from emlrp.studies.compare.best_known import BestKnown
 from emlrp.studies.compare.methods import gather_methods
-from emlrp.studies.compare.row import Row, pack
-from emlrp.studies.compare.starts import without_start
+from emlrp.studies.compare.row import Row, pack, without_start
 
 
 def test_the_finding_names_a_method_for_each_range_of_sizes():
@@ -83,7 +82,7 @@ def test_a_refuted_proof_is_flagged_and_not_counted(claim):
     ],
 )
 def test_rounding_makes_no_record(known, found, record):
-    study = made_up([5], {"a": lambda *_: plan(found)}, best_known=Known(known, "a table"))
+    study = made_up([5], {"a": lambda *_: plan(found)}, best_known=BestKnown(known, "a table"))
     assert (bool(study.records), study.scores[0].reached) == (record, True)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from emlrp import Layout
-from emlrp.families.layout import regret, solving
+from emlrp.families.layout import solving
 from emlrp.families.layout.subproblem import Subproblem
 from emlrp.solvers.run import Run
 
@@ -80,8 +80,8 @@ def test_auto_still_proves_after_its_search(monkeypatch):
 
 
 def test_regret_against_unproved_optima_claims_no_proof(monkeypatch):
-    monkeypatch.setattr(regret, "is_large", lambda terms: True)
-    monkeypatch.setattr(regret, "_PROOF_SECONDS", 1e9)
+    monkeypatch.setattr(solving, "is_large", lambda terms: True)
+    monkeypatch.setattr(solving, "_PROOF_SECONDS", 1e9)
     result = Layout(small(), uncertainty="regret").solve(time_limit=1000)
     assert (result.status, result.bound) == ("feasible", None)
     assert "the true regret may be higher" in " ".join(result.notes)

@@ -112,7 +112,7 @@ class CoverageDocument(SchematicDocument):
         return " to ".join(dict.fromkeys(map(duration, ends))) or "any time"
 
     def _answering(self) -> list[list[tuple[float, int]]]:
-        """For each site, the minutes and rows of the open depots that reach it, nearest first."""
+        """Return, by site, the minutes and rows of the open depots in reach, nearest first."""
         verdict = self.verdict
         minutes = np.min([np.where(s.reaches, s.minutes, np.inf) for s in verdict.data.states], 0)
         found: list[list[tuple[float, int]]] = [[] for _ in verdict.chance]

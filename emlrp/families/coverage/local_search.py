@@ -1,4 +1,4 @@
-"""Local improvement of a set of depots. Every addition, removal and swap is priced at once."""
+"""Local search over sets of depots, which evaluates every addition, removal and swap at once."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from emlrp.families.coverage.data import CoverageData
-from emlrp.families.coverage.reach import Reach, slots_of, with_one_more
+from emlrp.families.coverage.data import CoverageData, Reach, slots_of, with_one_more
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.solvers.run import Run
 from emlrp.tolerances import ROUNDING
 
 
 class Moves(NamedTuple):
+    """The coverage of a set of depots, and its change under each move."""
+
     covered: float
     members: Ints  # the open depots
     adding: Floats  # by depot: the change in coverage
@@ -22,6 +23,7 @@ class Moves(NamedTuple):
 
 
 def moves(reach: Reach, opened: Bools) -> Moves:
+    """Return the coverage of the open depots, and its change under each move."""
     members = np.flatnonzero(opened)
     cover = sparse.csr_array(reach.by_depot[members].T)
     zone, slot = slots_of(cover)
@@ -31,7 +33,7 @@ def moves(reach: Reach, opened: Bools) -> Moves:
     for row in available:
         covered += float(np.einsum("z,zc,zc", row, chances[-1], reach.gain))
         chances.append(with_one_more(chances[-1], row))
-    # What one more free depot is worth to a zone: now, and without each of its present ones.
+    # A zone's gain from one more free depot: as it is, and without each of its open depots.
     worth, without = np.einsum("zc,zc->z", chances[-1], reach.gain), np.zeros(available.shape)
     gain = reach.gain
     for position in reversed(range(len(available))):
@@ -47,7 +49,7 @@ def moves(reach: Reach, opened: Bools) -> Moves:
 
 @dataclass(eq=False)
 class LocalSearch:
-    """Repairs and improves sets of depots, and keeps the best that keeps every rule."""
+    """Repairs and improves sets of depots, and keeps the best feasible one in `best`."""
 
     data: CoverageData
     reach: Reach
@@ -68,9 +70,9 @@ class LocalSearch:
         self.value = np.inf
         self._known: dict[bytes, tuple[Bools, float]] = {}
 
-    def improved(self, wished: Bools) -> tuple[Bools, float]:
-        """A local optimum near the wish, and its minimised value: inf if it breaks a rule."""
-        opened, passed = self._fitted((wished | self.kept) & ~self.barred), []
+    def improved(self, initial: Bools) -> tuple[Bools, float]:
+        """Return a local optimum from a set, and its minimised value, or inf if infeasible."""
+        opened, passed = self._fitted((initial | self.kept) & ~self.barred), []
         while (key := np.packbits(opened).tobytes()) not in self._known:
             passed.append(key)
             now = moves(self.reach, opened)
@@ -88,8 +90,8 @@ class LocalSearch:
             self.best, self.value = opened, value
         return opened, value
 
-    def lean(self, opened: Bools) -> Bools:
-        """Without the depots that add nothing, dearest first."""
+    def without_idle(self, opened: Bools) -> Bools:
+        """Return the set without the depots that add no coverage, costliest first."""
         opened = opened.copy()
         while True:
             now = moves(self.reach, opened)
@@ -112,7 +114,7 @@ class LocalSearch:
         return -covered if self.data.share is None else float(self.data.price @ opened)
 
     def _step(self, opened: Bools, now: Moves) -> list[int] | None:
-        """The depots to flip next."""
+        """Return the depots to open or close next, or None at a local optimum."""
         room, free = self.budget - self.cost @ opened, ~opened & ~self.barred
         movable = ~self.kept[now.members]
         swappable = movable[:, None] & free & (self.cost - self.cost[now.members, None] <= room)
@@ -120,14 +122,14 @@ class LocalSearch:
             return self._saving(now, movable, swappable)
         addable = np.flatnonzero(free & (self.cost <= room) & (len(now.members) < self.most))
         if len(addable):  # even for no gain, since a site may need several
-            thrifty = self.data.share is not None or self.budget < np.inf
-            price = self.data.price + 1e-9 * self.data.price.max() if thrifty else 1.0
+            by_cost = self.data.share is not None or self.budget < np.inf
+            price = self.data.price + 1e-9 * self.data.price.max() if by_cost else 1.0
             merit = (now.adding + self.tolerance * self.rng.random(len(free))) / price
             return [addable[merit[addable].argmax()]]
         return _best_swap(now, np.where(swappable, now.swapping, 0), self.tolerance)
 
     def _saving(self, now: Moves, movable: Bools, swappable: Bools) -> list[int] | None:
-        """The target is met: drop a depot, or swap one for a cheaper, or else for more cover."""
+        """With the target met, drop a depot, or swap one for less cost or more coverage."""
         price, spare = self.data.price, now.covered - self.target
         droppable = now.members[movable & (-now.removing <= spare)]
         if len(droppable):

@@ -8,10 +8,9 @@ import numpy as np
 
 from emlrp.checker.ledger import exceeds
 from emlrp.errors import InputError, Refused
-from emlrp.families.coverage.data import GA_DEFAULTS, CoverageData, states_of
+from emlrp.families.coverage.data import GA_DEFAULTS, CoverageData, Reach, states_of
 from emlrp.families.coverage.local_search import LocalSearch, moves
 from emlrp.families.coverage.program import coverage_program, opened_in
-from emlrp.families.coverage.reach import Reach
 from emlrp.families.coverage.verdict import CoveragePlan, CoverageVerdict
 from emlrp.families.model import FamilyModel, require_number
 from emlrp.families.programs import solve_program, with_plan
@@ -152,7 +151,11 @@ class Coverage(FamilyModel):
             found = replace(found, bound=max(found.bound, -float(self.reach.gain.sum())))
         if found.status == "infeasible":
             return replace(found, notes=("No set of depots within the limits covers that share.",))
-        return found if opened is None else replace(found, plan=self._plan(search.lean(opened)))
+        return (
+            found
+            if opened is None
+            else replace(found, plan=self._plan(search.without_idle(opened)))
+        )
 
     def _plan(self, opened: Bools) -> CoveragePlan:
         return CoveragePlan(tuple(self.instance.depots.ids[d] for d in np.flatnonzero(opened)))

@@ -3,8 +3,7 @@
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.families.coverage.data import CoverageData
-from emlrp.families.coverage.reach import Reach, most_open, slots_of, with_one_more
+from emlrp.families.coverage.data import CoverageData, Reach, most_open, slots_of, with_one_more
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.opening import open_depots
 from emlrp.program import Program
@@ -17,9 +16,12 @@ _NEGLIGIBLE = 1e-10  # of a zone's people
 
 
 def coverage_program(data: CoverageData, reach: Reach, exact: bool = True) -> Program:
-    """Minimise -covered, or the price of the depots subject to covered >= target.
+    """Return the program: minimise -covered or, with a share, the depots' price.
 
-    Unless it is `exact`, it has levels alone, and may overrate coverage.
+    Unless `exact`, it has only the level variables, and may overstate coverage.
+
+    Raises:
+        Refused: It would have more than `MOST_VARIABLES` variables.
     """
     builder = Builder()
     is_open = open_depots(builder, data.instance)
@@ -87,7 +89,7 @@ def _by_chances(builder: Builder, is_open: Linear, reach: Reach, zones: Ints) ->
 
 
 def _everyone(builder: Builder, is_open: Linear, reach: Reach) -> None:
-    """Set covering's own rows, which no tolerance on a large total can bend."""
+    """Add the rows of set covering, which unlike the total do not depend on a tolerance."""
     needed = reach.gain.shape[1] - (reach.gain[:, ::-1] > 0).argmax(axis=1)
     builder.at_least("everyone", is_open.mix(reach.cover), needed)
 
@@ -101,4 +103,5 @@ def _refuse_size(variables: int) -> None:
 
 
 def opened_in(values: Floats, data: CoverageData) -> Bools:
+    """Return which depots a solution opens."""
     return values[: len(data.available)] > 0.5

@@ -13,10 +13,20 @@ from emlrp.wording import exact
 
 @dataclass(frozen=True)
 class CoveragePlan:
+    """The ids of the open depots."""
+
     open: tuple[str, ...]
 
 
 class CoverageVerdict(RankedVerdict):
+    """The verdict on a coverage plan.
+
+    Attributes:
+        chance: The probability that each site is covered.
+        covered: The expected number of people covered, weighted by priority.
+        people: The number of people in all, weighted likewise.
+    """
+
     family = "coverage"
 
     def __init__(self, data: CoverageData, plan: CoveragePlan) -> None:
@@ -42,12 +52,13 @@ class CoverageVerdict(RankedVerdict):
 
     @property
     def share(self) -> float:
+        """The share of the people who are covered."""
         return self.covered / self.people if self.people else 1.0
 
     def _chances(self, state: State) -> Floats:
-        """For each site, the chance that enough depots are left once other calls are met."""
+        """Return each site's chance that enough depots are free once other calls are met."""
         data, reaches = self.data, state.reaches[self.opened]
-        # left[site, n]: the chance that n depots are still free. Below zero is of no use.
+        # left[site, n]: the chance that n depots are still free. Negative counts are dropped.
         left = np.zeros((len(data.needed), reaches.sum(axis=0).max() + 1))
         left[:, 0] = 1
         for reached, free in zip(reaches, data.available[self.opened]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.data import Tour
 from emlrp.families.echelons.tours import SLACK
 from emlrp.families.echelons.upper import Needs, Tours, Upper
 from emlrp.instance.parts import Floats, Ints

@@ -1,8 +1,10 @@
-"""A case split into its two echelons."""
+"""A case split into its two echelons, and a two-echelon plan."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +13,14 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Vehicles
 from emlrp.instance.problems import Problems
 from emlrp.objective import Objective
-from emlrp.plan import Route
+from emlrp.plan import Plan, Route, Stop
+from emlrp.wording import plain
 
 
 @dataclass(frozen=True, eq=False)
 class EchelonData:
+    """What the case and the model's options say about the two echelons."""
+
     instance: Instance
     hub: Bools  # by depot
     upper: Bools  # by vehicle row
@@ -26,13 +31,16 @@ class EchelonData:
     left_out: Bools | None = None  # sites in reach that a scenario's plan does not serve
 
     def in_scenario(self, scenario: int) -> "EchelonData":
-        """The case in one scenario. A depot that has failed has no capacity."""
+        """Return the case in one scenario. A depot that has failed has no capacity."""
         case = self.instance.in_scenarios[scenario]
         depots = replace(case.depots, stock=self.instance.depots.stock)
         return replace(self, instance=replace(case, depots=depots))
 
     def with_stations(self, opened: Bools, closed: Bools) -> "EchelonData":
-        """Lock stations open and closed. An open one that cannot be supplied only uses limits."""
+        """Return the case with stations locked open and closed.
+
+        An open station that cannot be supplied is closed, but counts against the limits.
+        """
         case, idle = self.instance, opened & ~self.supplied
         locked_closed = case.depots.locked_closed | closed | idle
         depots = replace(case.depots, locked_open=opened & ~idle, locked_closed=locked_closed)
@@ -44,7 +52,7 @@ class EchelonData:
         return replace(self, instance=replace(case, depots=depots, settings=settings))
 
     def serving(self, routes: Iterable[Route]) -> "EchelonData":
-        """Leave out the sites that these local routes do not visit."""
+        """Return the case without the sites that these local routes do not visit."""
         visited = {stop.site for route in routes for stop in route.stops}
         return replace(self, left_out=np.array([s not in visited for s in self.instance.sites.ids]))
 
@@ -68,7 +76,7 @@ class EchelonData:
 
     @cached_property
     def cut_off(self) -> Bools:
-        """The sites that no local vehicle can reach from such a station and return from."""
+        """The sites in need that no local vehicle can serve from a `supplied` station."""
         case, found = self.instance, np.zeros(len(self.instance.sites), bool)
         depots, sites = slice(len(self.hub)), slice(len(self.hub), None)
         for row in np.flatnonzero(~self.upper).tolist():
@@ -78,7 +86,7 @@ class EchelonData:
 
     @cached_property
     def local(self) -> Instance:
-        """The lower echelon as a location-routing case, were all goods at the stations already."""
+        """The lower echelon as a location-routing case, with all goods at the stations at once."""
         case, rows = self.instance, np.flatnonzero(~self.upper)
         columns = {f.name: getattr(case.vehicles, f.name) for f in fields(Vehicles)}
         columns = {
@@ -106,7 +114,7 @@ class EchelonData:
 
     @cached_property
     def weight(self) -> Floats:
-        """By site."""
+        """The weight that each site is to get."""
         return self.local.sites.demand @ self.local.items.weight
 
     @cached_property
@@ -118,7 +126,7 @@ class EchelonData:
 
     @cached_property
     def timed(self) -> bool:
-        """It matters when goods reach a station."""
+        """Whether the time at which goods reach a station affects a rule or the objective."""
         limits = np.concatenate([self.local.sites.latest, self.instance.vehicles.shift])
         return self.objective.timed or bool(np.isfinite(limits).any())
 
@@ -126,6 +134,12 @@ class EchelonData:
 def echelon_data(
     case: Instance, planned: Instance, objective: Objective, bilevel: bool
 ) -> EchelonData:
+    """Split a case into its echelons. `planned` has the demands that the attitude gives.
+
+    Raises:
+        InputError: The column `echelon` does not mark both echelons consistently.
+        Refused: The case has a rule that the model lacks.
+    """
     depots, fleet, problems = case.tables["depots"], case.tables["vehicles"], Problems()
     hub, upper = depots["echelon"] == "upper", fleet["echelon"] == "upper"
     for rows, marked in ((depots, hub), (fleet, upper)):
@@ -152,3 +166,60 @@ def echelon_data(
     return EchelonData(
         planned, hub, upper, depots["transfer_time"], depots["transfer_cost"], objective, bilevel
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EchelonPlan(Plan):
+    """`open` lists the stations, and `routes` are the local trips."""
+
+    supply: tuple[Route, ...]  # each leaves a hub, and its stops are at stations
+
+
+@dataclass(frozen=True)
+class EchelonScenarioPlan:
+    """The stations that are opened beforehand, and the trips of each scenario by its id."""
+
+    open: tuple[str, ...]
+    scenarios: Mapping[str, EchelonPlan]
+
+
+class Tour(NamedTuple):
+    """One trip by table rows: an upper one calls at depots, and a local one at sites."""
+
+    row: int
+    depot: int
+    stops: tuple[int, ...]
+
+
+def plan_of(data: EchelonData, upper: Iterable[Tour], local: Sequence[Tour]) -> EchelonPlan:
+    """Return the plan in which each station is sent what its local tours deliver.
+
+    The vehicle rows of local tours are those of `data.local`.
+    """
+    depots, demand = data.instance.depots, data.local.sites.demand
+    sent = np.zeros(depots.stock.shape)
+    for tour in local:
+        sent[tour.depot] += demand[list(tour.stops)].sum(axis=0)
+    opened = np.flatnonzero(sent.any(axis=1) | data.local.depots.locked_open)
+    return EchelonPlan(
+        open=tuple(depots.ids[depot] for depot in opened),
+        routes=_routes(data.local, local, data.instance.sites.ids, demand),
+        supply=_routes(data.instance, upper, depots.ids, sent),
+    )
+
+
+def _routes(
+    instance: Instance, tours: Iterable[Tour], ids: Sequence[str], goods: Floats
+) -> tuple[Route, ...]:
+    numbers: Counter[int] = Counter()
+    routes = []
+    for row, depot, stops in sorted(tours):
+        numbers[row] += 1
+        calls = tuple(
+            Stop(ids[stop], {k: plain(q) for k, q in zip(instance.items.ids, goods[stop]) if q})
+            for stop in stops
+        )
+        routes.append(
+            Route(instance.vehicles.name(row, numbers[row]), instance.depots.ids[depot], calls)
+        )
+    return tuple(routes)

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import EchelonPlan, Tour, plan_of
+from emlrp.families.echelons.data import EchelonData, EchelonPlan, Tour, plan_of
 from emlrp.families.echelons.tours import SLACK, local_tours, upper_tours
 from emlrp.families.echelons.upper import Upper
 from emlrp.instance import Instance
@@ -44,7 +43,7 @@ class Formulation:
         self.program = self.builder.build(self.goals["objective"], data.instance.name)
 
     def _chosen(self, name: str, case: Instance, tours: list[Tour]) -> Linear:
-        """No type of vehicle makes more trips than there are such vehicles."""
+        """Add a 0-1 variable for each tour, and limit each type of vehicle to its count."""
         chosen, rows = self.builder.variables(name, len(tours)), _column(tours, "row")
         self.builder.at_most(
             f"{name}_fleet", chosen.group(rows, len(case.vehicles)), case.vehicles.count
@@ -52,7 +51,7 @@ class Formulation:
         return chosen
 
     def _assignment(self, called: Linear) -> Linear:
-        """One route serves each site. A station has routes exactly if a tour calls. Its load."""
+        """Add the rows that assign sites to supplied stations, and return the loads."""
         builder, case, depots = self.builder, self.data.local, len(called)
         route, site = _calls(self.local.tours)
         keys = site * depots + _column(self.local.tours, "depot")[route]
@@ -77,7 +76,7 @@ class Formulation:
         return load
 
     def _carrying(self, load: Linear) -> None:
-        """Calls bring each station its load, within their vehicle's and their hub's capacity."""
+        """Add the rows that bring each station its load, within vehicle and hub capacity."""
         builder, case, (tour, station) = self.builder, self.data.instance, self.calls
         total, tours = self.data.weight.sum(), self.upper.tours
         most = np.minimum(case.vehicles.capacity[_column(tours, "row")], total) * SLACK
@@ -90,7 +89,7 @@ class Formulation:
         builder.at_least("enough_tours", self.tour.sum(), fewest)
 
     def _timing(self) -> Linear:
-        """A route's leeway covers the wait for its station's goods. Returns the total arrival."""
+        """Add the rows that keep routes in time after their goods. Return the total arrival."""
         builder, data, (tour, station) = self.builder, self.data, self.calls
         upper, last, depots = self.echelon, self.last_ready, len(data.hub)
         at = np.array(
@@ -99,9 +98,9 @@ class Formulation:
         ready = builder.variables("ready", depots, upper=last, whole=False)
         builder.equal("ready", (self.tour[tour] * at).group(station, depots), ready)
         site, station = np.divmod(self.pairs, depots)
-        hurry = np.maximum(last[_column(self.local.tours, "depot")] - self.local.leeway, 0)
+        advance = np.maximum(last[_column(self.local.tours, "depot")] - self.local.leeway, 0)
         builder.at_most(
-            "in_time", ready[station] + (self.route * hurry).mix(self.on_pair), last[station]
+            "in_time", ready[station] + (self.route * advance).mix(self.on_pair), last[station]
         )
         if not data.objective.timed:
             return Linear.of(0)
@@ -110,6 +109,7 @@ class Formulation:
         return wait.sum(data.local.sites.priority) + self.route.sum(self.local.arrival)
 
     def decode(self, values: Floats) -> EchelonPlan:
+        """Return the plan of a solution."""
         upper, local = (
             [listed.tours[n] for n in np.flatnonzero(chosen.value(values) > 0.5)]
             for listed, chosen in ((self.upper, self.tour), (self.local, self.route))
@@ -122,6 +122,6 @@ def _column(tours: list[Tour], name: str) -> Ints:
 
 
 def _calls(tours: list[Tour]) -> tuple[Ints, Ints]:
-    """Each stop's tour, and where it is."""
+    """Return the tour and the place of each stop."""
     stops = np.array([stop for tour in tours for stop in tour.stops], np.int64)
     return np.repeat(np.arange(len(tours)), [len(tour.stops) for tour in tours]), stops

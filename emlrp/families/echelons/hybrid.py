@@ -5,8 +5,7 @@ from typing import Any
 
 from emlrp.families.echelons.breeding import EchelonBreeder
 from emlrp.families.echelons.chain import Evaluator
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import EchelonPlan, plan_of
+from emlrp.families.echelons.data import EchelonData, EchelonPlan, plan_of
 from emlrp.families.echelons.race import LONGEST, founders, race
 from emlrp.families.echelons.scouting import StationSelector
 from emlrp.families.echelons.upper import Upper

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from emlrp.errors import InputError, Refused
-from emlrp.families.echelons.data import echelon_data
+from emlrp.families.echelons.data import EchelonPlan, EchelonScenarioPlan, echelon_data
 from emlrp.families.echelons.formulation import Formulation
-from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
-from emlrp.families.echelons.scenario_tree import ScenarioTree
+from emlrp.families.echelons.scenarios import ScenarioTree
 from emlrp.families.echelons.solving import AUTO, Methods, solve
 from emlrp.families.echelons.verdict import EchelonScenarioVerdict, EchelonVerdict
 from emlrp.families.model import FamilyModel

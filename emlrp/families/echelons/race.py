@@ -6,7 +6,7 @@ import numpy as np
 from deap import tools
 
 from emlrp.families.echelons.chain import HOT, Chain, Evaluator
-from emlrp.families.echelons.plan import EchelonPlan, Tour
+from emlrp.families.echelons.data import EchelonPlan, Tour
 from emlrp.families.echelons.scouting import Proposal, StationSelector
 from emlrp.solvers.ga.driver import LARGEST_POPULATION, successive_halving
 from emlrp.solvers.ga.individual import Individual

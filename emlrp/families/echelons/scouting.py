@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.data import Tour
 from emlrp.families.echelons.upper import Needs, Tours, Upper
 from emlrp.families.rules import direct_minutes
 from emlrp.instance.parts import Bools, Floats

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.echelons.bilevel import lead
-from emlrp.families.echelons.data import EchelonData
+from emlrp.families.echelons.bilevel import solve_bilevel
+from emlrp.families.echelons.data import EchelonData, EchelonPlan, plan_of
 from emlrp.families.echelons.formulation import Formulation
-from emlrp.families.echelons.plan import EchelonPlan, plan_of
 from emlrp.families.echelons.tours import OutOfTime, TooLarge
 from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.families.programs import minimise
@@ -97,13 +96,14 @@ def _attempt(data: EchelonData, method: Solver | None, run: Run) -> ModelOutcome
 
 def _exactly(data: EchelonData, method: Solver | None, run: Run) -> ModelOutcome:
     try:
-        found = lead(data, run) if data.bilevel else by_program(data, method, run)
+        found = solve_bilevel(data, run) if data.bilevel else by_program(data, method, run)
     except OutOfTime:
         return ModelOutcome(status="unknown", stopped_by=run.must_stop() or "time_limit")
     return replace(found, notes=(NO_PLAN,)) if found.status == "infeasible" else found
 
 
 def _why_impossible(data: EchelonData) -> str | None:
+    """Return a reason that no plan exists, if totals or missing ways show one."""
     case = data.instance
     if data.cut_off.any() and not case.settings.shortfall:
         names = np.array(case.sites.names)

@@ -1,4 +1,4 @@
-"""Every trip of each echelon that a best plan could need, for the exact methods."""
+"""Lists the undominated trips of each echelon, for the exact methods."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.data import EchelonData, Tour
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.run import Run
@@ -17,7 +16,7 @@ MOST_TOURS = 150_000
 _MOST_PATHS = 1_000_000
 _MOST_STOPS = 62  # the bits of a set
 SLACK = 1 + ROUNDING / 2
-# Which figures of a path, and of a tour, can make it worth keeping.
+# By what must be kept: the columns on which paths, and then tours, are compared for dominance.
 _COUNTED = {
     "cheapest": ([0], [0]),
     "in time": ([0, 1, 3], [0, 2]),
@@ -31,16 +30,18 @@ class TooLarge(Refused):
 
 
 class OutOfTime(Exception):
+    """The run ended while trips were being listed."""
+
     pass
 
 
-class Listed(NamedTuple):
-    """Tours, with times counted from when their goods are at hand."""
+class TourList(NamedTuple):
+    """Tours, with times counted from when their goods are ready."""
 
     tours: list[Tour]
     cost: Floats
     arrival: Floats  # summed over the stops, by priority
-    leeway: Floats  # how late it may begin, up to the latest that it could
+    leeway: Floats  # the latest start that keeps it in time, capped at the latest ready time
 
 
 class _Stops(NamedTuple):
@@ -52,11 +53,16 @@ class _Stops(NamedTuple):
     size: Floats  # stop x (weight, volume)
 
 
-def local_tours(data: EchelonData, last_ready: Floats, run: Run) -> Listed:
-    """`last_ready` is the latest that each station's goods can be ready."""
+def local_tours(data: EchelonData, last_ready: Floats, run: Run) -> TourList:
+    """Return the local tours, given the latest that each station's goods can be ready.
+
+    Raises:
+        TooLarge: There are more than `MOST_TOURS`.
+        OutOfTime: The run has ended.
+    """
     case, sites = data.local, data.local.sites
     size = sites.demand @ np.column_stack([case.items.weight, case.items.volume])
-    found: list[Listed] = []
+    found: list[TourList] = []
     for row, station in np.argwhere(case.bases & data.supplied).tolist():
         carried = ~((sites.demand > 0) & ~case.vehicles.carries[row]).any(axis=1)
         rows = np.flatnonzero(sites.demand.any(axis=1) & sites.admits[:, row] & carried)
@@ -69,7 +75,8 @@ def local_tours(data: EchelonData, last_ready: Floats, run: Run) -> Listed:
     return _joined(found)
 
 
-def upper_tours(data: EchelonData, run: Run) -> Listed:
+def upper_tours(data: EchelonData, run: Run) -> TourList:
+    """Return the tours from hubs. It raises what `local_tours` does."""
     rows = np.flatnonzero(data.supplied)
     nothing = np.zeros((len(rows), 2))
     stops = _Stops(
@@ -81,17 +88,17 @@ def upper_tours(data: EchelonData, run: Run) -> Listed:
     )
 
 
-def _joined(parts: list[Listed]) -> Listed:
+def _joined(parts: list[TourList]) -> TourList:
     if sum(len(part.tours) for part in parts) > MOST_TOURS:
         raise TooLarge
     figures = np.hstack([np.zeros((3, 0)), *(np.array(part[1:]) for part in parts)])
-    return Listed([tour for part in parts for tour in part.tours], *figures)
+    return TourList([tour for part in parts for tour in part.tours], *figures)
 
 
 def _tours(
     case: Instance, row: int, depot: int, stops: _Stops, keep: str, run: Run, wait: float = 0.0
-) -> Iterator[Listed]:
-    """Paths grow by a stop at a time. One that another beats on all that counts is dropped."""
+) -> Iterator[TourList]:
+    """Yield the tours with one stop, then two and so on, by labelling with dominance."""
     count, fleet = len(stops.rows), case.vehicles
     if count > _MOST_STOPS:
         raise TooLarge
@@ -142,11 +149,11 @@ def _tours(
         tours = [
             Tour(row, depot, tuple(order)) for order in stops.rows[path[ends[kept], 1:]].tolist()
         ]
-        yield Listed(tours, cost[kept], total[kept], -late[kept])
+        yield TourList(tours, cost[kept], total[kept], -late[kept])
 
 
 def undominated(keys: list[Ints], figures: Floats) -> Ints:
-    """The rows that no other with the same keys matches or beats on every figure."""
+    """Return the rows that no other with the same keys matches or beats on every figure."""
     left, kept = np.lexsort([*figures.T[::-1], *keys]), [np.zeros(0, np.int64)]
     while len(left):
         leads = np.any([np.diff(key[left], prepend=-1) != 0 for key in keys], axis=0)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import Tour
+from emlrp.families.echelons.data import EchelonData, Tour
 from emlrp.families.echelons.tours import SLACK
 from emlrp.instance.parts import Floats
 from emlrp.solvers.run import Run
@@ -20,9 +19,11 @@ _TIE_BREAK = 1e-9  # the weight of cost beside time
 
 
 class Timetable(NamedTuple):
+    """The cost of an upper tour, and when its goods are ready at each station."""
+
     cost: float
     ready: list[float]  # by stop
-    faults: float  # legs with no way, and a shift that is overrun
+    faults: float  # the legs that have no open way, plus the relative overrun of the shift
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Needs:
 
 
 class Upper:
+    """Evaluates upper tours, and improves them by local search."""
+
     def __init__(self, data: EchelonData, run: Run) -> None:
         self.data, self.fleet, self.must_stop = data, data.instance.vehicles, run.must_stop
         depots, rows = slice(len(data.hub)), np.flatnonzero(data.upper).tolist()
@@ -44,6 +47,7 @@ class Upper:
         self._timetables: dict[Tour, Timetable] = {}
 
     def timetable(self, tour: Tour) -> Timetable:
+        """Return a tour's cost and ready times."""
         if tour not in self._timetables:
             case, (row, hub, stops) = self.data.instance, tour
             legs = [hub, *stops], [*stops, hub]
@@ -58,13 +62,14 @@ class Upper:
         return self._timetables[tour]
 
     def ready(self, tours: Tours) -> Floats:
+        """Return when the goods of these tours are ready, by station."""
         ready = np.zeros(len(self.capacity))
         for tour in tours:
             ready[list(tour.stops)] = self.timetable(tour).ready
         return ready
 
     def last_ready(self, tours: list[Tour]) -> Floats:
-        """By station, over any of these tours."""
+        """Return the latest ready time of each station, over all of these tours."""
         last = np.zeros(len(self.capacity))
         for tour in tours if self.data.timed else ():
             np.maximum.at(last, list(tour.stops), self.timetable(tour).ready)
@@ -74,18 +79,18 @@ class Upper:
         return sum(self.timetable(tour).cost for tour in tours)
 
     def fitted(self, tours: Tours, stations: list[int], needs: Needs) -> tuple[Tours, float]:
-        """Tours of just these stations, improved from the given ones, and their faults."""
-        judge = _Judge(self, needs)
+        """Return locally optimal tours of just these stations, and their infeasibility."""
+        rank = _TourRanker(self, needs)
         tours = _without(tours, {stop for tour in tours for stop in tour.stops} - set(stations))
         for station in sorted(set(stations).difference(*(tour.stops for tour in tours))):
-            tours = min(self._insertions(tours, station, stations), key=judge)
+            tours = min(self._insertions(tours, station, stations), key=rank)
         while not self.must_stop():
             before = tours
             for station in stations:
-                tours = min([tours, *self._moves(tours, station, stations)], key=judge)
+                tours = min([tours, *self._moves(tours, station, stations)], key=rank)
             if tours is before:
                 break
-        return tuple(sorted(tours)), judge(tours)[0]
+        return tuple(sorted(tours)), rank(tours)[0]
 
     def _insertions(self, tours: Tours, station: int, near: Collection[int]) -> Iterator[Tours]:
         for base in self.data.bases:
@@ -97,7 +102,7 @@ class Upper:
                     yield (*tours[:n], longer, *tours[n + 1 :])
 
     def _moves(self, tours: Tours, station: int, stations: list[int]) -> Iterator[Tours]:
-        """Move or swap the station. A tour that it leads may also turn, change base or merge."""
+        """Yield relocations and swaps of a station, and changes to the tour that starts there."""
         others = (other for other in stations if other != station)
         near = sorted(others, key=self._apart[station].__getitem__)[:_NEIGHBOURS]
         yield from self._insertions(_without(tours, {station}), station, near)
@@ -113,9 +118,10 @@ class Upper:
                     yield (*rest[:n], tour._replace(stops=tour.stops + own.stops), *rest[n + 1 :])
 
     def rooms(self, tours: Tours, load: Floats, shares: Floats | None) -> Floats:
-        """What each station may ship: its load, and its share of what its vehicle has to spare.
+        """Return what each station may ship: its load, and a share of the spare capacity.
 
-        With no shares each is promised all of that, and the tours may have to change.
+        Without `shares`, each station gets all of its vehicle's spare capacity, so the tours may
+        have to change afterwards.
         """
         room, most = np.zeros(len(load)), np.minimum(self.capacity, self.total)
 
@@ -155,8 +161,8 @@ def _without(tours: Tours, stations: set[int]) -> Tours:
     return tuple(tour for tour in left if tour.stops)
 
 
-class _Judge:
-    """Ranks tours by their faults, and then by their part of the objective."""
+class _TourRanker:
+    """Ranks sets of tours by infeasibility, and then by their part of the objective."""
 
     def __init__(self, upper: Upper, needs: Needs) -> None:
         self.upper, self.needs, self.scale = upper, needs, upper.total or 1.0

@@ -11,8 +11,7 @@ import numpy as np
 
 from emlrp.checker import check
 from emlrp.checker.ledger import Violation, exceeds
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
+from emlrp.families.echelons.data import EchelonData, EchelonPlan, EchelonScenarioPlan
 from emlrp.families.rules import RankedVerdict, over_limit
 from emlrp.instance.parts import Floats
 from emlrp.plan import Plan, Route, Stop, Unmet
@@ -35,6 +34,15 @@ class UpperTrip(NamedTuple):
 
 
 class EchelonVerdict(RankedVerdict):
+    """The verdict on a two-echelon plan.
+
+    Attributes:
+        local: The routing verdict on the local trips, which wait for their goods.
+        ready: When each station's goods are ready.
+        sent: What each station gets, by item.
+        costs: The parts of `cost`.
+    """
+
     family = "echelons"
 
     def __init__(self, data: EchelonData, plan: EchelonPlan) -> None:
@@ -87,13 +95,14 @@ class EchelonVerdict(RankedVerdict):
         return float(self.data.urgency @ ~self.data.local.sites.demand.any(axis=1))
 
     def why_unserved(self, site: int) -> str:
+        """Return the reason that a site, given by its row, gets nothing."""
         return _CUT_OFF if self.data.cut_off[site] else _LEFT_OUT
 
     def _fault(self, rule: str, message: str) -> None:
         self._faults.append(Violation(rule, message))
 
     def _drive(self, route: Route) -> Route | None:
-        """An upper trip with its times filled in, or None if it cannot be read."""
+        """Return an upper trip with its times filled in, or None if it is invalid."""
         case, data, name = self.instance, self.data, route.vehicle
         row, index = case.vehicles.row_of(name), case.depots.index
         hub, stations = (
@@ -175,7 +184,7 @@ class EchelonVerdict(RankedVerdict):
 
 
 class EchelonScenarioVerdict(RankedVerdict):
-    """`scenarios` holds each scenario's verdict by id. Totals follow the attitude to scenarios."""
+    """`scenarios` holds each scenario's verdict by id. Totals follow the attitude."""
 
     family = "echelons"
 

@@ -1,9 +1,9 @@
-"""What a case and the model's options say about a stock layout."""
+"""A case as the layout model reads it, and a layout in the user's own ids."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from emlrp.families.rules import response_times
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 from emlrp.instance.problems import Problems
+from emlrp.report.reading.from_json import Reader
 from emlrp.uncertainty import ScenarioAttitude
 
 TOTALS = ("cost", "time", "unmet")
@@ -37,6 +38,8 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LayoutData:
+    """What the case and the model's options say about a layout."""
+
     instance: Instance
     states: list[State]
     probability: Floats
@@ -49,27 +52,29 @@ class LayoutData:
 
     @cached_property
     def counted(self) -> set[str]:
+        """The totals that are in the objective or have a limit."""
         return {name for name, weight in self.weights.items() if weight} | set(self.at_most)
 
     @cached_property
     def price(self) -> Floats:
-        """Of a unit short, by item. Prices count only where cost alone does."""
+        """The price of a unit of shortage, by item. It is 0 for an item that is not `priced`."""
         return np.nan_to_num(self.instance.items.shortage_cost) * self.priced
 
     @cached_property
     def priced(self) -> Bools:
+        """The items whose shortage is a cost. There are none unless only cost counts."""
         return ~np.isnan(self.instance.items.shortage_cost) & (self.counted == {"cost"})
 
     @cached_property
     def urgency(self) -> Floats:
-        """Site x item: priority times weight. What weighs nothing still counts a little."""
+        """Priority times weight, by site and item. A weightless item gets a small weight."""
         weight = self.instance.items.weight
         weight = np.where(weight > 0, weight, 1e-3 * (weight.max() or 1))
         return np.outer(self.instance.sites.priority, weight)
 
     @cached_property
     def surely_open(self) -> Bools:
-        """Opening a depot that costs nothing is never a loss, unless depots are counted."""
+        """The depots that some optimum opens: those locked open, with fixed stock, or free."""
         depots = self.instance.depots
         if self.fixed is not None:
             return depots.locked_open | self.fixed.any(axis=1)
@@ -84,12 +89,13 @@ class LayoutData:
 
     @property
     def unmet_first(self) -> bool:
+        """Whether unpriced shortage is minimised before the objective."""
         free = self.instance.settings.shortfall and not self.priced.all()
         return free and "unmet" not in self.counted
 
 
 def sizes_of(instance: Instance, problems: Problems) -> Sizes:
-    """A depot with rows of its own has those sizes, and any other has those that name no depot."""
+    """Return each depot's sizes: its own rows if it has any, or else those that name no depot."""
     rows = instance.tables["sizes"]
     owner = rows.lookup("depot", instance.depots.index, "depots", problems)
     if len(rows):
@@ -106,9 +112,9 @@ def sizes_of(instance: Instance, problems: Problems) -> Sizes:
 def states_of(
     base: Instance, planned: Instance, response_time: float | None, problems: Problems
 ) -> list[State]:
-    """`planned` is the case with its demands as the attitude to uncertainty takes them."""
+    """Return the case in each scenario. `planned` has the demands that the attitude gives."""
     levels, scenarios = base.tables["levels"], planned.scenarios
-    hit, level = _strikes(base, problems)
+    hit, level = _hit_sites(base, problems)
     problems.raise_any()
     factor, limit = np.append(levels["factor"], 1), np.append(levels["response_time"], np.inf)
     usual, states = response_times(base, response_time), []
@@ -117,7 +123,7 @@ def states_of(
         demand, minutes = case.sites.demand, limit[level[number]]
         need = demand * (factor[level[number]] * hit[number])[:, None]
         need = np.where(case.items.whole, np.ceil(need * (1 - 1e-14)), need)
-        own = scenarios.demand.scenario == number  # what scenario_demand says has the last word
+        own = scenarios.demand.scenario == number  # scenario_demand overrides the levels
         stated = scenarios.demand.site[own], scenarios.demand.item[own]
         need[stated] = demand[stated]
         minutes = np.where(np.isfinite(minutes), np.minimum(minutes, base.sites.latest), usual)
@@ -126,8 +132,8 @@ def states_of(
     return states
 
 
-def _strikes(instance: Instance, problems: Problems) -> tuple[Bools, Ints]:
-    """Scenario x site: whether it is hit, and its row in levels, or -1."""
+def _hit_sites(instance: Instance, problems: Problems) -> tuple[Bools, Ints]:
+    """Return, by scenario and site, whether it is hit, and its row in `levels` or -1."""
     sites, rows = instance.tables["sites"], instance.tables["scenario_groups"]
     levels, count = index_of(instance.tables["levels"]["id"]), len(instance.scenarios) or 1
     level = np.tile(sites.lookup("level", levels, "levels", problems), (count, 1))
@@ -147,3 +153,46 @@ def _strikes(instance: Instance, problems: Problems) -> tuple[Bools, Ints]:
         if how >= 0:
             level[when, member == which] = how
     return hit, level
+
+
+class Shipment(NamedTuple):
+    """A quantity of one item that a depot sends directly to a site in one scenario."""
+
+    scenario: str  # blank in a case without scenarios
+    depot: str
+    site: str
+    item: str
+    quantity: float
+    vehicle: str  # its type
+
+
+@dataclass(frozen=True)
+class LayoutPlan:
+    """The open depots, their stock and sizes, and the shipments of every scenario."""
+
+    open: tuple[str, ...]
+    stock: Mapping[str, Mapping[str, float]]  # by depot and item
+    shipments: tuple[Shipment, ...]
+    sizes: Mapping[str, str] = field(default_factory=dict)  # by depot
+
+
+def plan_in(record: Any, reader: Reader) -> LayoutPlan:
+    """Return the layout in a saved result. Faults are added to `reader`."""
+
+    def shipment(line: Any, where: str) -> Shipment:
+        ids = (name for name in Shipment._fields if name != "quantity")
+        named = {name: reader.member(line, name, str, where) for name in ids}
+        quantity: Any = line.get("quantity") if isinstance(line, dict) else 0  # the check vets it
+        return Shipment(quantity=quantity, **named)
+
+    held = reader.member(record, "stock", dict, "the plan")
+    lines = enumerate(reader.member(record, "shipments", list, "the plan"), 1)
+    return LayoutPlan(
+        tuple(map(str, reader.member(record, "open", list, "the plan"))),
+        {depot: reader.member(held, depot, dict, "stock") for depot in held},
+        tuple(shipment(line, f"shipment {number}") for number, line in lines),
+        {
+            d: str(s)
+            for d, s in reader.member({"sizes": {}} | record, "sizes", dict, "the plan").items()
+        },
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.families.layout.plan import Shipment
+from emlrp.families.layout.data import Shipment
 from emlrp.families.layout.verdict import SHORTAGE_COLUMNS, LayoutVerdict
 from emlrp.report.document import SchematicDocument, document_of
 from emlrp.report.headline import Fact

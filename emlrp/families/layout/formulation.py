@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.families.layout.data import TOTALS, LayoutData, State
-from emlrp.families.layout.lanes import Lanes, lanes_of
-from emlrp.families.layout.plan import LayoutPlan, Shipment
-from emlrp.instance.parts import Floats
+from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, Shipment, State
+from emlrp.families.rules import direct_minutes, within
+from emlrp.instance.parts import Floats, Ints
 from emlrp.program import Program
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
@@ -18,6 +17,40 @@ from emlrp.uncertainty import Expected
 from emlrp.wording import plain
 
 MOST_LANES = 3_000_000
+
+
+class Lanes(NamedTuple):
+    """The ways to bring a needed item from a depot to a site in time, one to a row."""
+
+    depot: Ints
+    site: Ints
+    item: Ints
+    row: Ints  # of the vehicles table
+    cost: Floats  # of one unit
+    minutes: Floats
+
+
+def lanes_of(data: LayoutData, state: State) -> Lanes:
+    """Return a scenario's lanes, without types of vehicle that are neither cheaper nor quicker."""
+    case, fleet, items = state.case, state.case.vehicles, state.case.items
+    site, item = np.nonzero(state.need)
+    depots, places = np.arange(len(case.depots))[:, None], len(case.depots) + site
+    holds = True if data.fixed is None else data.fixed[:, item] > 0
+    costs, times = np.full((2, len(fleet), len(depots), len(site)), np.inf)
+    for row in range(len(fleet)):
+        minutes = direct_minutes(case, row)[:, site]
+        usable = within(minutes, state.response_time[site]) & fleet.carries[row, item]
+        usable &= ~state.failed[:, None] & holds
+        loads = np.maximum(items.weight / fleet.capacity[row], items.volume / fleet.volume[row])
+        distance = np.where(usable, case.distance(row, depots, places), 0)
+        costs[row][usable] = (fleet.cost_per_km[row] * distance * loads[item])[usable]
+        times[row][usable] = minutes[usable]
+    kept = np.isfinite(costs)
+    for row, other in np.argwhere(~np.eye(len(fleet), dtype=bool)):
+        as_quick = (times[other] <= times[row]) | ("time" not in data.counted)
+        kept[row] &= ~(kept[other] & (costs[other] <= costs[row]) & as_quick)
+    rows, depot, need = np.nonzero(kept)
+    return Lanes(depot, site[need], item[need], rows, costs[kept], times[kept])
 
 
 class _First(NamedTuple):
@@ -186,7 +219,7 @@ class Formulation:
         return goals | ({"all scenarios": weighted.sum()} if slack else {})
 
     def decode(self, values: Floats) -> LayoutPlan:
-        """Stock that no scenario draws on is left out, as is a depot that then holds nothing."""
+        """Return a solution's layout, without unused stock or depots that then hold nothing."""
         instance, data, sizes = self.instance, self.data, self.data.sizes
         depots, sites, items = instance.depots.ids, instance.sites.ids, instance.items.ids
         is_open = self.first.is_open.value(values) > 0.5
@@ -225,6 +258,6 @@ class Formulation:
 
 
 def _clean(quantity: Floats, scale: Floats) -> Floats:
-    """Without an LP's noise about whole numbers, zero among them."""
+    """Round the quantities that differ from a whole number only by the LP's numerical error."""
     whole = quantity.round()
     return np.maximum(np.where(abs(quantity - whole) <= 1e-9 * scale + 1e-10, whole, quantity), 0)

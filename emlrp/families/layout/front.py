@@ -15,7 +15,7 @@ from emlrp.report.record import FORMAT
 from emlrp.report.tables import Table
 from emlrp.result import Result
 from emlrp.solvers.limits import interruptible
-from emlrp.studies.front import Axis, Front, undominated
+from emlrp.studies.front import Axis, Front, pareto_rows
 from emlrp.studies.series import Series
 from emlrp.tolerances import PROOF_TOLERANCE
 from emlrp.wording import counted, listed, number
@@ -82,7 +82,7 @@ def trace_front(
         grids = [np.unique(np.linspace(min(e), max(e), steps + 2)[1:-1]) for e in ends.T if len(e)]
         for caps in product(*grids):
             found += best(names[0], dict(zip(names[1:], map(float, caps)))) if grids else ()
-    kept = undominated([_totals(result, names) for result in found], PROOF_TOLERANCE)
+    kept = pareto_rows([_totals(result, names) for result in found], PROOF_TOLERANCE)
     ended = "interrupt" if series.interrupt.is_set() else "time_limit"
     return LayoutFront(
         instance=model.instance,

@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 
 from emlrp.errors import InputError, Refused
-from emlrp.families.layout.data import TOTALS, LayoutData, sizes_of, states_of
+from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, plan_in, sizes_of, states_of
 from emlrp.families.layout.formulation import Formulation
-from emlrp.families.layout.plan import LayoutPlan, plan_in
-from emlrp.families.layout.regret import ScenarioOptima
-from emlrp.families.layout.solving import by_program, by_search, is_large, quiet
+from emlrp.families.layout.solving import ScenarioOptima, by_program, by_search, is_large, quiet
 from emlrp.families.layout.verdict import LayoutVerdict
 from emlrp.families.model import FamilyModel, require_number
 from emlrp.families.programs import minimise
@@ -122,7 +120,7 @@ class Layout(FamilyModel):
         self._today: LayoutVerdict | None = None
 
     def _program(self) -> Program:
-        """Its objective is the model's. Shortage that comes first is held at its least."""
+        """Return the extensive form. Goals before the objective are held at their optima."""
         formulation = Formulation(self.data, self.optima)
         goals, program = dict(formulation.goals), formulation.program
         before = list(goals)[: list(goals).index("objective")]
@@ -145,7 +143,17 @@ class Layout(FamilyModel):
         solver: Any = "auto",
         **options: Any,
     ) -> "LayoutFront":
-        """Layouts that no other beats on two or all three of cost, time and unmet."""
+        """Return the layouts that no other dominates.
+
+        Args:
+            objectives: Two or all three of `cost`, `time` and `unmet`.
+            points: About how many layouts to solve for.
+            solver: The method for each of them.
+            options: Those of `solve`. The time limit is for the whole front.
+
+        Raises:
+            InputError: An objective is unknown, or `points` is not from 2 to 1,000.
+        """
         from emlrp.families.layout.front import trace_front
 
         return trace_front(self, objectives, points, solver, options)

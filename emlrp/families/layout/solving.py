@@ -1,4 +1,4 @@
-"""Solves a layout by a program solver, or by the depot search and then HiGHS."""
+"""Solves a layout by a program solver or the depot search, and finds the optima for regret."""
 
 import math
 from dataclasses import replace
@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from emlrp.families.layout.data import LayoutData
+from emlrp.families.layout.data import LayoutData, LayoutPlan
 from emlrp.families.layout.formulation import Formulation
-from emlrp.families.layout.plan import LayoutPlan
 from emlrp.families.layout.search import DepotSearch
 from emlrp.families.layout.subproblem import Options, Selection
 from emlrp.families.layout.verdict import LayoutVerdict
@@ -19,13 +18,17 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import comes_before
 from emlrp.tolerances import agree
+from emlrp.uncertainty import Expected, Regret
 
 _MANY_DEPOTS, _MANY_PAIRS = 12, 4000  # from both of these on, `auto` searches first
 _PATIENCE = 20  # rounds without improvement for each open depot, before HiGHS takes over
+_SEARCHING, _PROVING = 0.4, 0.6  # shares of the time that is left
+_PROOF_SECONDS = 3.0  # in a large case, proofs are tried only with this long for each
+_NO_OPTIMA = np.zeros((1, 2))
 
 
 def is_large(data: LayoutData) -> bool:
-    """Whether there are so many depots to choose from that HiGHS alone may be slow."""
+    """Return whether there are so many depots to choose from that HiGHS alone may be slow."""
     depots = data.instance.depots
     decided = depots.locked_closed | data.surely_open
     choices = np.union1d(np.flatnonzero(~decided), data.sizes.depot)
@@ -98,12 +101,12 @@ def by_search(data: LayoutData, optima: Floats, run: Run, prove: bool = True) ->
 
 
 def quiet(run: Run) -> Run:
-    """The same run for a side problem, whose progress is not reported."""
+    """Return the same run for a subproblem, whose progress is not reported."""
     return replace(run, trace=[], stages=[], on_progress=None, iterations=None)
 
 
 def _reporting_below(run: Run, best: LayoutVerdict | None) -> Run:
-    """A run that never reports an objective above that of `best`."""
+    """Return a run that never reports an objective above that of `best`."""
 
     def listen(step: Any) -> None:
         known = [each.objective for each in (step, best) if each and each.objective is not None]
@@ -122,7 +125,7 @@ def _least(verdicts: list[LayoutVerdict | None]) -> LayoutVerdict | None:
 def _completed(
     formulation: Formulation, options: Options, selection: Selection, run: Run
 ) -> LayoutPlan | None:
-    """The best stock and shipments for these depots and sizes, under every rule and goal."""
+    """Return the best stock and shipments for these depots and sizes, or None if infeasible."""
     program, first, chosen = formulation.program, formulation.first, list(selection)
     lower, upper, size = program.lower.copy(), program.upper.copy(), options.size[chosen]
     for variables, ones in ((first.is_open, options.depot[chosen]), (first.size, size[size >= 0])):
@@ -140,3 +143,46 @@ def _completed(
             stages = minimise(None, fixed, formulation.goals, quiet(run))
         values = stages.values
     return None if values is None else formulation.decode(values)
+
+
+class ScenarioOptima:
+    """`values` holds each scenario's least unmet weight and objective under regret, or zeros."""
+
+    def __init__(self, data: LayoutData) -> None:
+        self.data, self.values = data, np.zeros((len(data.states), 2))
+        self.proved = np.full(len(data.states), not isinstance(data.attitude, Regret))
+        self.known = self.proved.copy()  # a layout has been found for the scenario alone
+
+    def improve(self, run: Run) -> None:
+        """Find the values that are not yet proved, and leave part of the time for the layout."""
+        large = is_large(self.data) and run.time_limit < math.inf
+        part, rows = share_of(quiet(run), _SEARCHING), np.flatnonzero(~self.known & large).tolist()
+        for done, row in enumerate(rows):
+            own = share_of(part, 1 / (len(rows) - done)).at_least(0.05)
+            self._record(row, by_search(self._alone(row), _NO_OPTIMA, own, prove=False))
+        part, rows = share_of(quiet(run), _PROVING), np.flatnonzero(~self.proved).tolist()
+        if large and self.known.all() and part.remaining() < _PROOF_SECONDS * len(rows):
+            return
+        for done, row in enumerate(rows):
+            own = share_of(part, min(1, 2 / (len(rows) - done + 1)))
+            self._record(row, by_program(self._alone(row), _NO_OPTIMA, None, own))
+
+    def _alone(self, row: int) -> LayoutData:
+        return replace(
+            self.data,
+            states=[self.data.states[row]],
+            probability=np.ones(1),
+            attitude=Expected(),
+            at_most=dict.fromkeys(self.data.at_most, math.inf),
+        )
+
+    def _record(self, row: int, found: ModelOutcome) -> None:
+        self.proved[row] = found.status in ("optimal", "infeasible")
+        if found.plan is not None:
+            verdict = LayoutVerdict(self._alone(row), found.plan, _NO_OPTIMA)
+            first = 0 if self.data.unmet_first else 1
+            values = verdict.unmet_weight, verdict.objective
+            better = comes_before(values[first:], self.values[row, first:])
+            if better or self.proved[row] or not self.known[row]:
+                self.values[row] = values
+        self.known[row] |= self.proved[row] or found.plan is not None

@@ -16,7 +16,7 @@ from matplotlib.ticker import (
 
 from emlrp.report.comparison.spelling import size_unit
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.cases import Case
+from emlrp.studies.compare.cases import StudyCase
 from emlrp.studies.compare.scores import Score, Tally, mean
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -38,7 +38,7 @@ def style(position: int) -> dict[str, Any]:
     }
 
 
-def spread(cases: Sequence[Case], most: int) -> list[Case]:
+def spread(cases: Sequence[StudyCase], most: int) -> list[StudyCase]:
     """Some cases, evenly from the smallest to the largest."""
     picks = np.linspace(0, len(cases) - 1, min(most, len(cases))).round().astype(int)
     return [cases[pick] for pick in picks]
@@ -96,7 +96,7 @@ def profiles(figure: Any, study: Comparison) -> None:
     _gap_scale(quality, "x")
 
 
-def convergence(figure: Any, study: Comparison, cases: Sequence[Case], columns: int) -> None:
+def convergence(figure: Any, study: Comparison, cases: Sequence[StudyCase], columns: int) -> None:
     grid = figure.subplots(math.ceil(len(cases) / columns), columns, squeeze=False)
     for axes in grid.flat[len(cases) :]:
         axes.remove()

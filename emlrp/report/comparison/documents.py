@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from emlrp.report.comparison.cautions import cautions
 from emlrp.report.comparison.finding import findings, reaches
 from emlrp.report.comparison.spelling import design
-from emlrp.report.comparison.tables import Table, failures, methods, tables
+from emlrp.report.comparison.tables import TitledTable, failures, methods, tables
 from emlrp.report.summary import aligned, joined
 from emlrp.report.tables import inert
 from emlrp.studies.compare import Comparison
@@ -112,7 +112,7 @@ def _opening(study: Comparison) -> list[str]:
     return [design(study), *map(" ".join, findings(study)), *reaches(study), *cautions(study)]
 
 
-def _latex_table(table: Table, label: str) -> str:
+def _latex_table(table: TitledTable, label: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(map(_latex, cells)) + r" \\"
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from emlrp.report.comparison.spelling import percent, seconds, size_unit, yardstick
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import Tally
-from emlrp.studies.compare.significance import LEVEL, paired_by, pairs_needed
+from emlrp.studies.compare.scores import LEVEL, Tally, paired_by, pairs_needed
 from emlrp.wording import counted, listed
 
 # Smaller differences than these decide nothing.

@@ -12,7 +12,7 @@ from emlrp.report.maps.ground import ground_of
 from emlrp.report.outputs import plot
 from emlrp.report.reading.from_json import from_record
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.cases import Case
+from emlrp.studies.compare.cases import StudyCase
 from emlrp.studies.compare.scores import Score
 from emlrp.wording import number
 
@@ -23,10 +23,10 @@ CAPTION = (
 _COLUMNS = _MOST_CASES = 3
 _ROW_HEIGHT = 3.5  # inches
 
-Panel = tuple[Case, list[Score]]
+Panel = tuple[StudyCase, list[Score]]
 
 
-def panels(study: Comparison, cases: Sequence[Case]) -> list[list[Panel]]:
+def panels(study: Comparison, cases: Sequence[StudyCase]) -> list[list[Panel]]:
     """Rows of maps, for the largest cases on which the methods differ, if there are any."""
     differing = [c for c in cases if len({round(_gap(s), 8) for s in _best_runs(study, c)}) > 1]
     placed = (c for c in reversed(differing or cases) if _has_places(c))
@@ -47,7 +47,7 @@ def draw(figure: Any, study: Comparison, rows: Sequence[list[Panel]]) -> None:
             _draw_plan(figure.add_subplot(grid[down, across]), case, group)
 
 
-def _draw_plan(axes: Any, case: Case, group: list[Score]) -> None:
+def _draw_plan(axes: Any, case: StudyCase, group: list[Score]) -> None:
     assert is_routing(case.problem)
     best = group[0]
     plot(check(case.problem, from_record(best.row.result, case.name).plan), axes)
@@ -60,18 +60,18 @@ def _draw_plan(axes: Any, case: Case, group: list[Score]) -> None:
     axes.set_xlabel(textwrap.fill(f"{case.name}: {value}", 48), loc="left")
 
 
-def _has_places(case: Case) -> bool:
+def _has_places(case: StudyCase) -> bool:
     return is_routing(case.problem) and ground_of(case.problem.instance) is not None
 
 
-def _plans(study: Comparison, case: Case) -> list[Panel]:
+def _plans(study: Comparison, case: StudyCase) -> list[Panel]:
     groups: dict[frozenset[Any], list[Score]] = {}
     for score in _best_runs(study, case):
         groups.setdefault(_drawing(score), []).append(score)
     return [(case, group) for group in groups.values()]
 
 
-def _best_runs(study: Comparison, case: Case) -> list[Score]:
+def _best_runs(study: Comparison, case: StudyCase) -> list[Score]:
     """One for each method that has a plan, the best first."""
     tallies = (study.by_case[case.name, method.name] for method in study.methods)
     planned = ([score for score in tally.scores if score.counts] for tally in tallies)

@@ -6,12 +6,19 @@ from typing import NamedTuple
 
 from emlrp.report.comparison.spelling import STATUS, percent, seconds, size_unit, whole, yardstick
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import Tally, deviation, mean
-from emlrp.studies.compare.significance import LEVEL, PairwiseTest, paired_by, pairs_needed
+from emlrp.studies.compare.scores import (
+    LEVEL,
+    PairwiseTest,
+    Tally,
+    deviation,
+    mean,
+    paired_by,
+    pairs_needed,
+)
 from emlrp.wording import listed, number
 
 
-class Table(NamedTuple):
+class TitledTable(NamedTuple):
     title: str
     note: str
     header: list[str]  # a leading ">" aligns a column to the right
@@ -26,13 +33,13 @@ class Table(NamedTuple):
         return [name.startswith(">") for name in self.header]
 
 
-def tables(study: Comparison) -> dict[str, Table]:
+def tables(study: Comparison) -> dict[str, TitledTable]:
     """Those that have any rows."""
     makers = methods, cases, tests, failures, setup, sources
     return {make.__name__: table for make in makers if (table := make(study)).rows}
 
 
-def methods(study: Comparison) -> Table:
+def methods(study: Comparison) -> TitledTable:
     rows = []
     for name, tally in study.by_method.items():
         gaps = [
@@ -59,11 +66,11 @@ def methods(study: Comparison) -> Table:
     )
     header = ["Method", ">Plans", ">Reached", ">Proved", ">Mean gap", ">SD", ">Best seed", ">Worst"]
     return _without_blanks(
-        Table("By method", note, [*header, *_EFFORT], rows), study, ["Best seed"]
+        TitledTable("By method", note, [*header, *_EFFORT], rows), study, ["Best seed"]
     )
 
 
-def cases(study: Comparison) -> Table:
+def cases(study: Comparison) -> TitledTable:
     rows = []
     for case in study.cases:
         found = study.references[case.name]
@@ -103,10 +110,10 @@ def cases(study: Comparison) -> Table:
         "Outcome",
     ]
     header += [">Best", ">Mean", ">SD", ">Gap", ">Bound", ">To bound", ">Nodes", *_EFFORT]
-    return _without_blanks(Table("By case", note, header, rows), study, ["Mean"])
+    return _without_blanks(TitledTable("By case", note, header, rows), study, ["Mean"])
 
 
-def tests(study: Comparison) -> Table:
+def tests(study: Comparison) -> TitledTable:
     rows = [
         [
             *(test.better, test.worse, *map(whole, (test.wins, test.ties, test.losses))),
@@ -123,7 +130,7 @@ def tests(study: Comparison) -> Table:
         f"one. p is adjusted for the number of pairs by Holm's method, and the level is {LEVEL}."
     )
     header = ["Ahead", "Behind", ">Wins", ">Ties", ">Losses", ">p", "Difference"]
-    return Table("Paired tests", note, header, rows)
+    return TitledTable("Paired tests", note, header, rows)
 
 
 def _conclusion(study: Comparison, test: PairwiseTest) -> str:
@@ -134,7 +141,7 @@ def _conclusion(study: Comparison, test: PairwiseTest) -> str:
     return f"too few to tell; needs {needed} untied" if too_few else "could be chance"
 
 
-def failures(study: Comparison) -> Table:
+def failures(study: Comparison) -> TitledTable:
     seeds = defaultdict(list)
     for score in study.scores:
         row = score.row
@@ -146,21 +153,23 @@ def failures(study: Comparison) -> Table:
             reason = row.reason or f"None found (stopped by: {row.stopped_by.replace('_', ' ')})."
             seeds[row.case, row.method, STATUS[row.status], reason].append(str(row.seed))
     rows = [[*key[:2], listed(numbers, most=6), *key[2:]] for key, numbers in seeds.items()]
-    return Table("Runs without a plan", "", ["Case", "Method", "Seeds", "Outcome", "Reason"], rows)
+    return TitledTable(
+        "Runs without a plan", "", ["Case", "Method", "Seeds", "Outcome", "Reason"], rows
+    )
 
 
-def setup(study: Comparison) -> Table:
-    return Table(
+def setup(study: Comparison) -> TitledTable:
+    return TitledTable(
         "How it was run", "", ["Part", "Detail"], list(map(list, dict.fromkeys(_setup(study))))
     )
 
 
-def sources(study: Comparison) -> Table:
+def sources(study: Comparison) -> TitledTable:
     named = defaultdict(list)
     for case, known in study.best_known.items():
         named[known.source].append(case)
     rows = [[source, ", ".join(names)] for source, names in named.items()]
-    return Table("Sources of the best known values", "", ["Source", "Cases"], rows)
+    return TitledTable("Sources of the best known values", "", ["Source", "Cases"], rows)
 
 
 def _setup(study: Comparison) -> Iterator[tuple[str, str]]:
@@ -213,7 +222,7 @@ def _partial_note(study: Comparison) -> str:
     return " A figure marked * covers only the runs that gave a plan, and so flatters the method."
 
 
-def _without_blanks(table: Table, study: Comparison, need_seeds: list[str]) -> Table:
+def _without_blanks(table: TitledTable, study: Comparison, need_seeds: list[str]) -> TitledTable:
     """Without the columns that are empty, or that say nothing new when there is one seed."""
     kept = [
         i

@@ -1,4 +1,4 @@
-"""Cases x methods x seeds, at equal time and threads."""
+"""Compares methods on several cases and seeds, at equal time and threads."""
 
 from emlrp.studies.compare.comparison import Comparison
 from emlrp.studies.compare.study import compare

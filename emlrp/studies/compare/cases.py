@@ -1,9 +1,10 @@
-"""The cases of a study: models, instances, programs, files, folders and globs."""
+"""The cases of a comparison: models, instances, programs, files, folders and globs."""
 
 import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from emlrp.instance.digest import digest
 from emlrp.instance.headers import table_named
 from emlrp.model import Model
 from emlrp.program import Program
-from emlrp.studies.compare.names import distinct
 
 MODEL_OPTIONS = ("objective", "uncertainty", "vehicles", "max_depots", "rules")
 _PROGRAM = re.compile(r"\.(mps|lp)(\.gz)?$", re.IGNORECASE)
@@ -29,7 +29,9 @@ _GENERATOR_KEYS = ("sites", "depots", "seed", "kind")
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class StudyCase:
+    """One case of a comparison, with its model or program."""
+
     name: str
     problem: Model | Program | None = field(default=None, repr=False)
     size: int = 0  # sites, or a bare program's variables
@@ -40,14 +42,18 @@ class Case:
 
     @property
     def sign(self) -> int:
-        """-1 where more is better."""
+        """1 if the objective is minimised, and -1 if it is maximised."""
         return -1 if getattr(self.problem, "maximise", False) else 1
 
 
-def gather_cases(given: Any, options: Mapping[str, Any]) -> list[Case]:
-    """Smallest first. `options` are those of `MODEL_OPTIONS` that apply to every case."""
+def gather_cases(given: Any, options: Mapping[str, Any]) -> list[StudyCase]:
+    """Return the cases, smallest first, with the `MODEL_OPTIONS` in `options` applied.
+
+    Raises:
+        InputError: A case cannot be read, or there is none. It lists every problem.
+    """
     single = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
-    cases: list[Case] = []
+    cases: list[StudyCase] = []
     problems: list[str] = []
     for entry in [given] if single else given:
         try:
@@ -93,14 +99,14 @@ def _paths(path: Path) -> list[Path]:
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
         found = [case for m in matches for case in _found(m)]
     else:
-        return [path]  # a bundled case's name, or else an error for `read` to word
+        return [path]  # a bundled case's name, or else `read` reports the error
     if not found:
         raise InputError(f"{path}: there is no case there")
     return found
 
 
 def _inside(path: Path) -> list[Path]:
-    """A folder is one case if it has a case's tables, and otherwise holds cases."""
+    """Return a folder itself if it has a case's tables, and otherwise the cases in it."""
     if not path.is_dir():
         return [path]
     members = sorted(path.iterdir())
@@ -110,18 +116,18 @@ def _inside(path: Path) -> list[Path]:
 
 
 def _found(path: Path) -> list[Path]:
-    """A file that nobody named is passed over if it plainly is no case."""
+    """Return the cases at a path that a folder or glob gave, skipping names that are no case's."""
     return [] if _NO_CASE.search(path.name) else _inside(path)
 
 
-def _case(source: Any, options: Mapping[str, Any]) -> Case:
+def _case(source: Any, options: Mapping[str, Any]) -> StudyCase:
     path = source if isinstance(source, Path) else None
     try:
         if path:
             source = Program.read(path) if _PROGRAM.search(path.name) else emlrp.read(path)
         problem = _problem(source, options)
     except Refused as error:
-        return Case(path.stem if path else source.name, path=path, refusal=str(error))
+        return StudyCase(path.stem if path else source.name, path=path, refusal=str(error))
     if isinstance(problem, Program):
         name, size, matrix = problem.name, len(problem.cost), problem.matrix
         parts = [v for v in vars(problem).values() if not isinstance(v, Mapping | type(matrix))]
@@ -129,7 +135,7 @@ def _case(source: Any, options: Mapping[str, Any]) -> Case:
     else:
         name, size = problem.instance.name, len(problem.instance.sites)
         fingerprint = problem.fingerprint
-    return Case(name, problem, size, fingerprint, cloudpickle.dumps(problem), path)
+    return StudyCase(name, problem, size, fingerprint, cloudpickle.dumps(problem), path)
 
 
 def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program:
@@ -142,3 +148,12 @@ def _problem(source: Any, options: Mapping[str, Any]) -> Model | Program:
         kind = type(source).__name__
         raise InputError(f"{', '.join(options)} cannot be changed for a ready {kind}")
     return source
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Return the names with repeats numbered: `ga`, `ga (2)` and so on."""
+    taken: dict[str, None] = {}
+    for name in names:
+        choices = (name if number == 1 else f"{name} ({number})" for number in count(1))
+        taken[next(choice for choice in choices if choice not in taken)] = None
+    return list(taken)

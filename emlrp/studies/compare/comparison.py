@@ -7,12 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from emlrp.studies.compare.cases import Case
-from emlrp.studies.compare.known import Known
+from emlrp.studies.compare.best_known import BestKnown
+from emlrp.studies.compare.cases import StudyCase
 from emlrp.studies.compare.methods import Method
 from emlrp.studies.compare.row import Row
-from emlrp.studies.compare.scores import Reference, Score, Tally, reference
-from emlrp.studies.compare.significance import PairwiseTest, pairwise_tests
+from emlrp.studies.compare.scores import (
+    PairwiseTest,
+    Reference,
+    Score,
+    Tally,
+    pairwise_tests,
+    reference,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,11 +30,11 @@ K = TypeVar("K", bound=Hashable)
 class Comparison:
     """A row for every case, method and seed, in that order, and what follows from them."""
 
-    cases: Sequence[Case]
+    cases: Sequence[StudyCase]
     methods: Sequence[Method]
     seeds: Sequence[int]
     limits: dict[str, Any]  # time_limit, iterations and threads
-    best_known: Mapping[str, Known]
+    best_known: Mapping[str, BestKnown]
     rows: Sequence[Row] = ()
     inputs: Sequence[Path] = ()  # files that were read, which no output may overwrite
     title: str = ""

@@ -13,26 +13,28 @@ import emlrp
 from emlrp.solvers.limits import usable_cores
 
 _LIBRARIES = ("numpy", "scipy", "numba", "deap", "ortools", "highspy", "pulp")
-_NO_BEARING = ("cli", "report")
+_OUTPUT_ONLY = ("cli", "report")
 
 
 @cache
 def code_version() -> str:
-    """The release, and a digest of the code and libraries that decide a run's outcome."""
+    """Return the release, and a digest of the code and libraries that decide a run's outcome."""
     package, state = Path(emlrp.__file__).parent, hashlib.sha256(libraries().encode())
     for path in sorted(package.rglob("*.py")):
-        if path.relative_to(package).parts[0] not in _NO_BEARING:
+        if path.relative_to(package).parts[0] not in _OUTPUT_ONLY:
             state.update(path.read_bytes())
     return f"{emlrp.__version__} (build {state.hexdigest()[:8]})"
 
 
 @cache
 def libraries() -> str:
+    """Return the names and versions of the numerical libraries."""
     return ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
 
 
 @cache
 def description() -> dict[str, str]:
+    """Return the software and hardware, by heading."""
     return {
         "emlrp": code_version(),
         "Libraries": f"Python {platform.python_version()}, {libraries()}",
@@ -42,7 +44,7 @@ def description() -> dict[str, str]:
 
 
 def peak_memory_mb() -> float | None:
-    """Of this process or of any that it started and has ended, whichever is the larger."""
+    """Return the peak memory of this process or of a finished child, or None on Windows."""
     if sys.platform == "win32":
         return None
     import resource

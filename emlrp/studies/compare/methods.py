@@ -15,11 +15,13 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance.digest import digest
 from emlrp.solvers import presets, registry
 from emlrp.solvers.protocol import ModelSolver, ProgramSolver
-from emlrp.studies.compare.names import distinct
+from emlrp.studies.compare.cases import distinct
 
 
 @dataclass(frozen=True)
 class Method:
+    """One method of a comparison, with its solver as bytes."""
+
     name: str
     summary: str = ""
     fingerprint: str = ""
@@ -29,9 +31,12 @@ class Method:
 
 
 def gather_methods(given: Any) -> list[Method]:
-    """From "a,b", a list, or a dict by the names to show.
+    """Return the methods in "a,b", in a list, or in a dict by the names to show.
 
     A member of a list may be a variant: a dict of `solver`, its parameters and perhaps a `name`.
+
+    Raises:
+        InputError: A method or a parameter is unknown, or there is no method.
     """
     if isinstance(given, str):
         given = [name.strip() for name in given.split(",") if name.strip()]
@@ -57,7 +62,7 @@ def gather_methods(given: Any) -> list[Method]:
 
 
 def _variant_name(method: Method, methods: list[Method]) -> str:
-    """Methods that share a name are named by the parameters in which they differ."""
+    """Return a method's name, with the parameters that tell it from others of that name."""
     namesakes = [other.settings for other in methods if other.name == method.name]
     own = [f"{k}={v}" for k, v in method.settings if any((k, v) not in s for s in namesakes)]
     return f"{method.name} ({', '.join(own)})" if own else method.name
@@ -105,7 +110,7 @@ def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
 
 
 def _portable(solver: Any) -> bytes:
-    """A solver from the user's own file travels with its code, which workers may not have."""
+    """Pickle a solver. One from the user's own file includes its code, which workers lack."""
     module = sys.modules.get(type(solver).__module__)
     file = Path(getattr(module, "__file__", None) or "")
     installed = file.is_relative_to(sysconfig.get_path("purelib"))

@@ -21,12 +21,13 @@ _KEYS = ("summary", "cases", "solvers", *_OPTIONS)
 
 
 def bundled_recipes() -> dict[str, Path]:
+    """Return the shipped recipes' paths by name."""
     paths = sorted(bundled("solvers").glob("*.toml"))
     return {path.stem: path for path in paths if "solvers" in read_toml(path)}
 
 
 def is_recipe(path: Any) -> bool:
-    """A case can be a TOML file too."""
+    """Return whether a path is a TOML recipe, and not a case, which may be TOML too."""
     named = isinstance(path, str | Path) and str(path).lower().endswith(".toml")
     return (
         named
@@ -36,7 +37,13 @@ def is_recipe(path: Any) -> bool:
 
 
 def read_recipe(name: str | Path) -> dict[str, Any]:
-    """Paths in a recipe start from its own folder, and may hold environment variables."""
+    """Return the settings in a recipe, given by name or path.
+
+    Paths in it are relative to its folder, and may hold environment variables.
+
+    Raises:
+        InputError: The recipe or one of its keys is unknown.
+    """
     path = Path(name)
     if path.suffix.lower() != ".toml":
         known = bundled_recipes()
@@ -61,7 +68,7 @@ def read_recipe(name: str | Path) -> dict[str, Any]:
 
 
 def _solver(entry: Any, folder: Path) -> Any:
-    """A preset file's path, a name, or the table that describes a variant."""
+    """Return an entry of `solvers` with any preset file's path made relative to `folder`."""
     if isinstance(entry, dict):
         return entry | {"solver": _solver(entry["solver"], folder)} if "solver" in entry else entry
     return folder / entry if str(entry).endswith(".toml") else str(entry)
@@ -80,6 +87,7 @@ def _located(entry: Any, folder: Path) -> Any:
 
 
 def study_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each run's limits. Raises `InputError` for an invalid one."""
     given = {
         key: settings[key] for key in ("time_limit", "iterations", "threads") if key in settings
     }
@@ -90,7 +98,7 @@ def study_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def study_seeds(seeds: Any) -> list[int]:
-    """A count stands for the seeds 1, 2, ..."""
+    """Return the seeds in a list, or 1 to N for a count. Raises `InputError` otherwise."""
     if isinstance(seeds, Integral) and 0 < int(seeds) <= MOST_RUNS:
         return list(range(1, int(seeds) + 1))
     listed = list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else []
@@ -100,7 +108,7 @@ def study_seeds(seeds: Any) -> list[int]:
 
 
 def command(given: Mapping[str, Any], recipe: str | Path | None, methods: list[str]) -> str:
-    """What repeats the study: a shell command, or a Python call if it was given objects."""
+    """Return the shell command that repeats a study, or a Python call if it was given objects."""
     cases, solvers = _words(given.get("cases", [])), _words(given.get("solvers", []))
     options = {key: given[key] for key in _OPTIONS if key in given}
     plain = all(isinstance(value, str | Path | int | float) for value in options.values())

@@ -1,18 +1,24 @@
-"""One run, as it is saved and reported."""
+"""One run of a comparison, as it is saved and reported."""
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+from emlrp.tolerances import agree
+from emlrp.wording import number
 
 Trace = tuple[tuple[float, float], ...]
 
-# Beside a result's own four.
+# The statuses that a row may have beside those of a result.
 NO_RESULT = ("start_only", "refused", "timed_out", "crashed", "failed_check", "not_run")
+_START_MAKERS = ("greedy", "ga")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
+    """The outcome of one method on one case with one seed."""
+
     case: str
     method: str
     seed: int
@@ -32,7 +38,7 @@ class Row:
     memory_mb: float | None = None
     trace: Trace = field(default=(), repr=False)  # seconds, and the best objective by then
     machine: dict[str, str] = field(default_factory=dict, repr=False)
-    packed: bytes = field(default=b"", repr=False)  # thousands of plans are held at once
+    packed: bytes = field(default=b"", repr=False)  # the result, compressed to save memory
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -41,4 +47,30 @@ class Row:
 
 
 def pack(result: dict[str, Any] | None) -> bytes:
+    """Return a result's record, compressed."""
     return zlib.compress(json.dumps(result).encode(), 1) if result else b""
+
+
+def without_start(row: Row) -> Row:
+    """Return the row, without its plan if that is a start that another method made.
+
+    A start that the method proved optimal counts, from the time of the proof.
+    """
+    result = row.result or {}
+    stats, objective = result.get("stats", {}), row.objective
+    if objective is None or "assisted_by" not in stats:
+        return row
+    makers = [
+        stage["method"]
+        for stage in stats["stages"]
+        if stage["method"] in _START_MAKERS and stage["method"] != result["solver"]
+        if stage["value"] is not None and agree(stage["value"], objective)
+    ]
+    if not makers:
+        return row
+    if row.status == "optimal":
+        return replace(row, time_to_best=row.seconds, trace=((row.seconds or 0.0, objective),))
+    reason = f"It did not improve on the start that {makers[0]} gave it, of {number(objective)}."
+    return replace(
+        row, status="start_only", reason=reason, objective=None, time_to_best=None, trace=()
+    )

@@ -1,16 +1,23 @@
-"""Gaps and means. A run without a comparable plan is counted as such, never left out unseen."""
+"""Gaps, means and significance tests. A run without a comparable plan is counted as such."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import fmean, stdev
+from typing import NamedTuple
+
+import numpy as np
 
 from emlrp.plan import Standing
-from emlrp.studies.compare.cases import Case
-from emlrp.studies.compare.known import Known
+from emlrp.studies.compare.best_known import BestKnown
+from emlrp.studies.compare.cases import StudyCase
 from emlrp.studies.compare.row import Row
 
 TOLERANCE = 1e-6
+LEVEL = 0.05
+FEWEST_PAIRS = 6  # with fewer, no outcome is significant
+_NO_PLAN = 1e5  # the test uses ranks, so this only has to exceed every gap
 
 
 @dataclass(frozen=True)
@@ -28,29 +35,33 @@ class Reference:
 
     @property
     def out_of_reach(self) -> bool:
-        """A bound says that no plan is as good as the best known value."""
+        """Whether a bound shows that no plan is as good as the best known value."""
         if self.value is None or self.bound is None:
             return False
         return self.sign * (self.bound - self.value) > self.rounding
 
     def gap(self, objective: float) -> float:
+        """Return how much worse an objective is than the reference value, as a share of it."""
         assert self.value is not None
         return _share(self.sign * (objective - self.value), self.value)
 
 
 @dataclass(frozen=True)
 class Score:
+    """One run, measured against its case's reference."""
+
     row: Row
     size: int
     reference: Reference
 
     @property
     def short(self) -> bool:
-        """Its plan delivers less than another's, or less fairly, so its objective means little."""
+        """Whether its plan has more shortage than another's, so its objective is not comparable."""
         return self.row.objective is not None and not _serves(self.row, self.reference.shortage)
 
     @property
     def counts(self) -> bool:
+        """Whether it has a plan whose objective is comparable."""
         return self.row.objective is not None and not self.short
 
     @property
@@ -67,7 +78,7 @@ class Score:
 
     @property
     def proved(self) -> bool:
-        """It claims a proof, and no other run's plan refutes that."""
+        """Whether it claims a proof that no other run's plan refutes."""
         row, best = self.row, self.reference.best
         if row.status == "optimal" and row.objective is not None and best is not None:
             return self.counts and _same(row.objective, best)
@@ -75,10 +86,12 @@ class Score:
 
     @property
     def reached(self) -> bool:
+        """Whether it matches or beats the reference value."""
         return self._excess <= self.reference.rounding
 
     @property
     def record(self) -> bool:
+        """Whether it beats the best known value."""
         return self.reference.kind == "best known" and self._excess < -self.reference.rounding
 
     @property
@@ -109,7 +122,7 @@ class Tally:
 
     @property
     def answers(self) -> int:
-        """Plans, and proofs that there is none."""
+        """The number of comparable plans and proofs of infeasibility."""
         return sum(score.counts or score.proved for score in self.scores)
 
     @property
@@ -118,7 +131,7 @@ class Tally:
 
     @property
     def objectives(self) -> list[float]:
-        """Best first."""
+        """The comparable objective values, best first."""
         values = [s.row.objective for s in self.scores if s.counts and s.row.objective is not None]
         return sorted(values, reverse=self.scores[0].reference.sign < 0)
 
@@ -133,6 +146,7 @@ class Tally:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
+    """Return the mean of the values that are not None, or None if there are none."""
     present = [value for value in values if value is not None]
     return fmean(present) if present else None
 
@@ -143,7 +157,8 @@ def deviation(values: Iterable[float | None]) -> float | None:
     return stdev(present) if len(present) > 1 else None
 
 
-def reference(case: Case, rows: Sequence[Row], known: Known | None) -> Reference:
+def reference(case: StudyCase, rows: Sequence[Row], known: BestKnown | None) -> Reference:
+    """Return what the runs on a case are measured against."""
     sign, planned = case.sign, [row for row in rows if row.objective is not None]
     least = _shortage(planned[0]) if planned else Standing(0, 0, 0, 0, 0)
     for own in map(_shortage, planned):
@@ -186,3 +201,61 @@ def _share(excess: float, of: float) -> float:
     if abs(excess) <= 1e-9 * max(abs(of), 1e-3):
         return 0.0
     return excess / (abs(of) or abs(excess))  # any excess over 0 counts as 100%
+
+
+class PairwiseTest(NamedTuple):
+    better: str
+    worse: str
+    wins: int
+    ties: int
+    losses: int
+    p: float  # adjusted for the number of tests
+
+
+def pairs_needed(methods: int) -> int:
+    """Return the fewest untied pairs with which any difference can be significant.
+
+    With n pairs, p is at least 2 / 2^n. Holm's method multiplies it by the number of tests.
+    """
+    return math.floor(math.log2(math.comb(methods, 2) / LEVEL)) + 2
+
+
+def paired_by(cases: int, seeds: int) -> str | None:
+    """Return the unit of pairing: `case` if there are enough, or else `run`, or else None.
+
+    Cases are preferred, because the seeds of one case say little about other cases.
+    """
+    if cases >= FEWEST_PAIRS:
+        return "case"
+    return "run" if seeds >= FEWEST_PAIRS else None
+
+
+def pairwise_tests(tallies: Mapping[str, Tally], seeds: int) -> list[PairwiseTest]:
+    """Return Wilcoxon's signed-rank test for each two methods, with Holm's adjustment."""
+    gaps = {
+        name: np.array([_NO_PLAN if s.gap is None else s.gap for s in tally.scores]).reshape(
+            -1, seeds
+        )
+        for name, tally in tallies.items()
+    }
+    unit = paired_by(len(next(iter(gaps.values()))), seeds)
+    if unit is None:
+        return []
+    found = []
+    for one, other in combinations(gaps, 2):
+        lead = gaps[other] - gaps[one]
+        found.append(_wilcoxon(one, other, lead.mean(axis=1) if unit == "case" else lead.ravel()))
+    found.sort(key=lambda test: (test.p, -test.wins))
+    adjusted = np.maximum.accumulate([(len(found) - i) * test.p for i, test in enumerate(found)])
+    return [test._replace(p=min(1.0, float(p))) for test, p in zip(found, adjusted)]
+
+
+def _wilcoxon(one: str, other: str, lead: np.ndarray) -> PairwiseTest:
+    from scipy.stats import rankdata, wilcoxon
+
+    decided = lead[np.abs(lead) > TOLERANCE]
+    if np.sign(decided) @ rankdata(np.abs(decided)) < 0:
+        one, other, decided = other, one, -decided
+    p = float(wilcoxon(decided).pvalue) if len(decided) > 1 else 1.0
+    wins = int((decided > 0).sum())
+    return PairwiseTest(one, other, wins, len(lead) - len(decided), len(decided) - wins, p)

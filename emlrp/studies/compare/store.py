@@ -22,6 +22,7 @@ class Store:
 
     @classmethod
     def at(cls, folder: str | Path) -> "Store":
+        """Return the store in a folder, creating that. Raises `InputError` if unwritable."""
         try:
             Path(folder).mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
@@ -30,8 +31,8 @@ class Store:
         return cls(Path(folder))
 
     @classmethod
-    def passing(cls, tasks: list[Task]) -> "Store":
-        """For a study that names no folder: one that the same study would find again."""
+    def temporary(cls, tasks: list[Task]) -> "Store":
+        """Return a store in the cache folder, which the same tasks would find again."""
         name = digest([task.key for task in tasks])
         try:
             return cls.at(platformdirs.user_cache_path("emlrp") / "studies" / name)
@@ -39,7 +40,7 @@ class Store:
             return cls.at(tempfile.mkdtemp(prefix="emlrp-"))
 
     def load(self, task: Task) -> Row | None:
-        """The saved run, unless it crashed, which may have been the machine's fault."""
+        """Return the saved run, or None if there is none, it is outdated or it crashed."""
         try:
             saved = json.loads(self._path(task).read_bytes())
             fields = saved["run"] | {"trace": tuple(map(tuple, saved["run"]["trace"]))}
@@ -53,9 +54,10 @@ class Store:
         return replace(row, case=task.case.name, method=task.method.name)
 
     def save(self, task: Task, row: Row) -> None:
+        """Write a finished run."""
         fields = {name: value for name, value in vars(row).items() if name != "packed"}
         with whole_file(self._path(task)) as draft:
-            self.folder.mkdir(exist_ok=True)  # a twin of this study may have finished meanwhile
+            self.folder.mkdir(exist_ok=True)  # an identical study may have removed it meanwhile
             draft.write_text(json.dumps({"format": FORMAT, "run": fields, "result": row.result}))
 
     def _path(self, task: Task) -> Path:

@@ -1,14 +1,19 @@
-"""Runs a comparison, saving each run as it ends."""
+"""Runs a comparison, showing its progress and saving each run as it ends."""
 
 import shutil
+import sys
+import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
 
 from emlrp.errors import InputError
 from emlrp.model import Model
@@ -20,11 +25,12 @@ from emlrp.studies.compare.cases import MODEL_OPTIONS, gather_cases
 from emlrp.studies.compare.comparison import Comparison
 from emlrp.studies.compare.machine import code_version
 from emlrp.studies.compare.methods import gather_methods
-from emlrp.studies.compare.progress import progress_bar
 from emlrp.studies.compare.row import Row
 from emlrp.studies.compare.store import Store
 from emlrp.studies.compare.task import Task, abandoned, perform, spares
-from emlrp.wording import counted
+from emlrp.wording import counted, duration
+
+_SECONDS_BETWEEN_LINES = 10
 
 
 def compare(
@@ -49,10 +55,25 @@ def compare(
     progress: bool = True,
     on_row: Callable[[Row], None] | None = None,
 ) -> Comparison:
-    """Run every solver on every case with every seed. docs/compare.md describes the options.
+    """Run every solver on every case with every seed. Ctrl-C returns the runs so far.
 
-    Runs are kept in the folder `store`, and reused while nothing that they depend on changes.
-    Without one they are kept only until the study is complete. Ctrl-C returns the runs so far.
+    Args:
+        cases: Models, instances, programs, paths, folders or globs; or the path of a recipe.
+        solvers: Names, presets, solver objects or variants, in a list, a dict or "a,b".
+        recipe: A bundled recipe's name or a TOML file. The other arguments override it.
+        time_limit, iterations, threads: For each run. By default, 10 seconds and one thread.
+        seeds: A count or a list.
+        objective, uncertainty, vehicles, max_depots, rules: Apply to every case.
+        best_known: A dict of values by case, or a CSV file with `case` and `value`.
+        store: A folder in which runs are kept, and reused while nothing that they depend on
+            changes. Without one they are kept only until the study is complete.
+        executor, scheduler: An executor, or a Dask scheduler's address, for the runs.
+        jobs: The runs at a time on this machine. By default, the cores divided by `threads`.
+        progress: Show progress on standard error.
+        on_row: Is called with each run as it ends.
+
+    Raises:
+        InputError: An argument is invalid. It lists every problem.
     """
     given = {name: value for name, value in locals().items() if value is not None}
     if recipe is None and recipes.is_recipe(cases):
@@ -65,7 +86,7 @@ def compare(
     threads = int(study.limits["threads"])
     jobs = jobs or max(1, usable_cores() // threads)
     tasks = _tasks(study)
-    saved = Store.at(store) if store else Store.passing(tasks)
+    saved = Store.at(store) if store else Store.temporary(tasks)
     rows = {task: row for task in tasks if (row := _refusal(task) or saved.load(task))}
     reused = sum(bool(row.machine) for row in rows.values())
     waiting = [task for task in tasks if task not in rows]
@@ -86,7 +107,7 @@ def compare(
 
 
 def _planned(settings: Mapping[str, Any]) -> Comparison:
-    """The study before any run, or an error that lists every problem with it."""
+    """Return the study before any run. Raises `InputError` with every problem in it."""
     problems: list[str] = []
 
     def attempt(step: Callable[..., Any], *arguments: Any) -> Any:
@@ -140,7 +161,7 @@ def _run(
     rows: dict[Task, Row],
     listeners: list[Callable[[Row], None]],
 ) -> None:
-    # Seed by seed, so that an interrupted study is even; large cases first, so that it ends evenly.
+    # By seed, so that an interrupted study covers every case. Large cases first balance the load.
     order = sorted(tasks, key=lambda task: (task.limits["seed"], -task.case.size))
     try:
         with closing(pool.completed(perform, order)) as ended:
@@ -159,3 +180,27 @@ def _run(
         pass
     finally:
         abandoned.add(tasks[0].study)
+
+
+@contextmanager
+def progress_bar(total: int, reused: int, shown: bool) -> Iterator[Callable[[Row], None]]:
+    """Yield the function to call after each run, which updates a bar or prints a line."""
+    console, began = Console(stderr=True), time.monotonic()
+    done, printed = reused, began
+    live = shown and console.is_terminal and not console.is_jupyter
+
+    def advance(_: Row) -> None:
+        nonlocal done, printed
+        done, now = done + 1, time.monotonic()
+        left = (now - began) / (done - reused) * (total - done)
+        spelt = f"{left:.0f} s" if left < 90 else duration(round(left / 60))
+        words = f"{done:,} of {total:,} runs, about {spelt} left"
+        bar.update(bar.task_ids[0], completed=done, description=words)
+        if shown and not live and done < total and now - printed > _SECONDS_BETWEEN_LINES:
+            printed = now
+            print(words, file=sys.stderr)
+
+    columns = BarColumn(), TextColumn("{task.description}  (Ctrl-C stops)")
+    with Progress(*columns, console=console, transient=True, disable=not live) as bar:
+        bar.add_task(f"{done:,} of {total:,} runs", total=total, completed=done)
+        yield advance

@@ -11,9 +11,9 @@ from emlrp import clock
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.model import Model
+from emlrp.model.model import model_and_plan
 from emlrp.plan import Plan
 from emlrp.result import Result
-from emlrp.studies.given import model_and_plan
 from emlrp.studies.stress import estimates
 from emlrp.studies.stress.estimates import Moments
 from emlrp.studies.stress.findings import Outcomes, Rerouted, Stress, WeakPoint

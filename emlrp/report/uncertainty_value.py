@@ -6,7 +6,7 @@ from emlrp.plan import Standing
 from emlrp.report.record import FORMAT, jsonable
 from emlrp.report.summary import aligned, joined
 from emlrp.result import Result
-from emlrp.studies.worth import InformationValue, ProtectionPrice
+from emlrp.studies.uncertainty_value import InformationValue, ProtectionPrice
 from emlrp.wording import listed, number
 
 

@@ -1,4 +1,4 @@
-"""What protection costs, and what planning for scenarios, or knowing them, is worth."""
+"""The price of robustness, and the values of the stochastic solution and of foresight."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class ProtectionPrice:
 
     @property
     def prices(self) -> dict[float, float | None]:
-        """Each level's objective over the first level's, as a share of that."""
+        """Each level's increase of the objective, as a share of the first level's."""
         base = next(iter(self.results.values())).objective
         return {
             level: result.objective / base - 1 if base and result.objective is not None else None
@@ -49,12 +49,13 @@ class ProtectionPrice:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        from emlrp.report.worth import price_record
+        """Return the study as JSON values."""
+        from emlrp.report.uncertainty_value import price_record
 
         return price_record(self)
 
     def __repr__(self) -> str:
-        from emlrp.report.worth import price_summary
+        from emlrp.report.uncertainty_value import price_summary
 
         return price_summary(self)
 
@@ -71,12 +72,12 @@ class InformationValue:
 
     @property
     def vss(self) -> float | None:
-        """The value of the stochastic solution. None where planning on average meets less."""
+        """The value of the stochastic solution. None if `on_average` has more shortage."""
         return _gain(_standing(self.on_average), _standing(self.result))
 
     @property
     def evpi(self) -> float | None:
-        """The expected value of perfect information. None where foresight leaves less unmet."""
+        """The expected value of perfect information. None if foresight has less shortage."""
         return _gain(_standing(self.result), self.foreseen)
 
     @property
@@ -90,12 +91,13 @@ class InformationValue:
         return _relief(_standing(self.result), self.foreseen)
 
     def to_dict(self) -> dict[str, Any]:
-        from emlrp.report.worth import value_record
+        """Return the study as JSON values."""
+        from emlrp.report.uncertainty_value import value_record
 
         return value_record(self)
 
     def __repr__(self) -> str:
-        from emlrp.report.worth import value_summary
+        from emlrp.report.uncertainty_value import value_summary
 
         return value_summary(self)
 
@@ -121,7 +123,19 @@ def protection_price(
     solver: str = "auto",
     **options: Any,
 ) -> ProtectionPrice:
-    """Solve at each level of `budget`, `fuzzy`, `grey` or `cvar`. `time_limit` is for them all."""
+    """Solve a case at each level of an attitude to uncertainty.
+
+    Args:
+        case: A routing case or model.
+        attitude: `budget`, `fuzzy`, `grey` or `cvar`.
+        levels: The attitude's numbers. By default, those in `LEVELS`.
+        solver: The method.
+        options: Those of `emlrp.solvers.solve`. The time limit is for all the levels.
+
+    Raises:
+        InputError: The attitude has no levels, or the case has nothing to protect against.
+        Refused: The case is of another family.
+    """
     model, series = routing_model(case, "protection_price"), Series(solver, options)
     if attitude not in LEVELS:
         raise InputError(f"attitude {attitude!r} has no levels. Choose from {', '.join(LEVELS)}")
@@ -137,7 +151,17 @@ def protection_price(
 def information_value(
     case: Model | Instance, solver: str = "auto", **options: Any
 ) -> InformationValue:
-    """The VSS and the EVPI of a case with scenarios. `time_limit` is for all the solves."""
+    """Return the VSS and the EVPI of a case with scenarios.
+
+    Args:
+        case: A routing case or model.
+        solver: The method.
+        options: Those of `emlrp.solvers.solve`. The time limit is for all the solves.
+
+    Raises:
+        InputError: The case has no scenarios, or the attitude to them is not `expected`.
+        Refused: The case is of another family.
+    """
     model, series = routing_model(case, "information_value"), Series(solver, options)
     if model.uncertainty.scenarios not in (None, Expected()):
         raise InputError(
@@ -161,7 +185,7 @@ def information_value(
 
 
 def _on_average(model: Model) -> Model:
-    """The mean demand, with nothing failed or closed."""
+    """Return the model of the mean demand, with nothing failed or closed."""
     instance, chances = model.instance, model.instance.scenarios.probability
     mean: dict[str, Any] = {
         name: np.tensordot(chances, [getattr(w.sites, name) for w in instance.in_scenarios], 1)
@@ -173,6 +197,7 @@ def _on_average(model: Model) -> Model:
 
 
 def _held_to(model: Model, average: Result) -> Model:
+    """Return the model with its depots and placed stock fixed to those of a result."""
     ledger, held = average.checked.ledger, holding_costs(model.instance) > 0
     placed = np.ceil(ledger.shipped + ledger.reserved[:, 1:] - 1e-9)
     return views.with_depots(views.with_stock(model, placed, held), ledger.open, ~ledger.open)

@@ -6,26 +6,33 @@ scenario chose gives a plan. The tree branches on a station about which the scen
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.families.echelons.data import EchelonData
-from emlrp.families.echelons.plan import EchelonPlan, EchelonScenarioPlan
-from emlrp.families.echelons.recourse import solve_scenario
-from emlrp.families.echelons.solving import NO_PLAN, Methods
-from emlrp.families.echelons.tours import SLACK
+from emlrp.families.echelons.data import EchelonData, EchelonPlan, EchelonScenarioPlan, Tour
+from emlrp.families.echelons.solving import NO_PLAN, Methods, by_program, solve
+from emlrp.families.echelons.tours import SLACK, OutOfTime, TooLarge
+from emlrp.families.echelons.upper import Upper
 from emlrp.families.echelons.verdict import EchelonVerdict
+from emlrp.families.programs import minimise
+from emlrp.families.rules import direct_minutes, within
 from emlrp.instance.parts import Bools, Floats
+from emlrp.model.opening import open_depots
+from emlrp.program.builder import Builder
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import comes_before
 from emlrp.uncertainty import Regret, ScenarioAttitude
 
-_SOLVES = 4  # the time or iterations left are planned to last for this many of each scenario
+_SOLVES = 4  # the time or iterations left are divided among this many solves of each scenario
 _PATIENCE = 12  # nodes without improvement, once no proof is possible and there is no limit
+_USABLE_SHARES = (1.0, 0.95, 0.85, 0.7, 0.5, 0.3, 0.1)  # of the capacities, tried in this order
+_LEAST_SECONDS = 0.3  # for a step, so that no site is left out for lack of solving time
+_NODES = 200
 
 
 class Recourse(NamedTuple):
@@ -45,6 +52,8 @@ class _Node(NamedTuple):
 
 
 class ScenarioTree:
+    """The branch and bound. `optima` holds each scenario's own optimum under regret."""
+
     def __init__(
         self, data: EchelonData, attitude: ScenarioAttitude, methods: Methods, run: Run
     ) -> None:
@@ -59,7 +68,7 @@ class ScenarioTree:
         self._improved, self._solves = 0, float(_SOLVES)
 
     def root(self) -> _Node | None:
-        """Solve each scenario with its own choice of stations. None if one has no plan."""
+        """Solve each scenario with its own choice of stations. Return None if one has no plan."""
         node = self._solved(self._unsolved_root())
         if node is not None and isinstance(self.attitude, Regret):
             self.optima, self.optima_proved = self._totals(node)[:, :2], self.proved
@@ -116,7 +125,7 @@ class ScenarioTree:
         return run.must_stop()
 
     def _solved(self, node: _Node) -> _Node | None:
-        """The node with a recourse for every scenario, or None if one has none."""
+        """Return the node with a recourse for every scenario, or None if one has none."""
         if not self._allowed(node.opened):
             return None
         self.nodes += 1
@@ -154,7 +163,7 @@ class ScenarioTree:
         return Recourse(plan, used, verdict.unmet_weight, objective, verdict.cost - opening)
 
     def _totals(self, node: _Node) -> Floats:
-        """Scenario x (unmet, objective, cost), where each pays for the stations that it has."""
+        """Return each scenario's unmet weight, objective and cost, with its own stations."""
         rows = []
         for each in filter(None, node.recourses):
             opening = float(self.depots.open_cost @ (each.used | node.opened))
@@ -194,7 +203,7 @@ class ScenarioTree:
         return children if share @ station >= 0.5 or self._plan is None else children[::-1]
 
     def _rounded(self, node: _Node) -> list[_Node]:
-        """Nodes with every station fixed: those that any scenario uses, and those most use."""
+        """Return nodes with every station fixed, by rounding the scenarios' choices."""
         share = self.scenarios.probability @ self._uses(node)
         choices = [node.opened | (share > least) for least in (0, 0.4)]
         choices.append(node.opened | self._uses(node)[self.scenarios.probability.argmax()])
@@ -202,7 +211,7 @@ class ScenarioTree:
         return [self._fixed(node, opened, ~opened) for opened in distinct.values()]
 
     def _fixed(self, node: _Node, opened: Bools, closed: Bools) -> _Node:
-        """A recourse stays optimal if it already agrees with every station that is newly fixed."""
+        """Return a child node, which keeps each recourse that agrees with the newly fixed."""
         kept = (
             each
             if not (used & closed).any() and not (opened & ~node.opened & ~used).any()
@@ -217,3 +226,93 @@ class ScenarioTree:
     def _allowed(self, opened: Bools) -> bool:
         settings, cost = self.data.instance.settings, self.depots.open_cost @ opened
         return bool(opened.sum() <= settings.max_depots and cost <= settings.budget * SLACK)
+
+
+def solve_scenario(data: EchelonData, methods: Methods, run: Run, deadline: float) -> ModelOutcome:
+    """Serve the most weight, times priority, and then minimise the objective.
+
+    Choosing the sites may take longer than `run` allows, but ends by `deadline` on its clock.
+    """
+
+    def extended(share: float, seconds: float) -> Run:
+        part = share_of(run, share).at_least(seconds)
+        return replace(part, time_limit=min(part.time_limit, deadline))
+
+    found = solve(data, methods, run)
+    if found.plan is not None or not data.instance.settings.shortfall:
+        return found
+    if found.status == "infeasible" and methods.try_exactly(data):
+        with suppress(OutOfTime, TooLarge):
+            solver = None if data.bilevel else methods.solver
+            partial = by_program(data, solver, run, optional=True)
+            if partial.plan is not None and data.bilevel:
+                chosen = data.serving(partial.plan.routes)
+                partial = _unproved(solve(chosen, methods, extended(1, _LEAST_SECONDS)))
+            if partial.plan is not None or partial.status == "infeasible":
+                return partial
+    tried = [np.zeros(len(data.weight), bool)]
+    for share in _USABLE_SHARES if found.status == "infeasible" or methods.genetic else ():
+        if extended(1, _LEAST_SECONDS).must_stop():
+            break
+        left_out = _left_out(data, share, extended(0.3, 1.0))
+        if left_out is not None and not any((left_out == each).all() for each in tried):
+            tried.append(left_out)
+            part = extended(0.7, _LEAST_SECONDS)
+            if (found := solve(replace(data, left_out=left_out), methods, part)).plan is not None:
+                return _unproved(found)
+    return ModelOutcome(status="unknown")
+
+
+def _unproved(found: ModelOutcome) -> ModelOutcome:
+    return replace(found, status="unknown" if found.plan is None else "feasible", bound=None)
+
+
+def _left_out(data: EchelonData, share: float, run: Run) -> Bools | None:
+    """Return the sites that an assignment to stations leaves out, with a share of each capacity.
+
+    The assignment is a relaxation: it takes every trip to be direct, and pools each fleet.
+    """
+    case, local, upper, builder = data.instance, data.local, Upper(data, run), Builder()
+    depots, stations = len(data.hub), np.flatnonzero(data.supplied).tolist()
+    trips = [Tour(*base, (station,)) for base in data.bases for station in stations]
+    trips = [trip for trip in trips if not upper.timetable(trip).faults]
+    row, hub, stop = np.reshape([(*t[:2], *t.stops) for t in trips], (-1, 3)).astype(int).T
+    ready, payload = np.full(depots, np.inf), np.zeros(depots)
+    np.minimum.at(ready, stop, [upper.timetable(trip).ready[0] for trip in trips])
+    np.maximum.at(payload, stop, case.vehicles.capacity[row])
+    station, site = np.nonzero(_can_serve(data, ready))
+    if not len(site):
+        return np.ones(len(data.weight), bool)
+    is_open, assign = open_depots(builder, local), builder.variables("assign", len(site))
+    total = data.weight.sum()
+    sent = builder.variables("sent", len(trips), upper=total, whole=False)
+    load = (assign * data.weight[site]).group(station, depots)
+    served = assign.group(site, len(data.weight))
+    builder.at_most("once", served, 1)
+    builder.at_most("link", assign, is_open[station])
+    builder.at_most("station", load, share * np.minimum(payload, case.depots.capacity))
+    builder.equal("supply", sent.group(stop, depots), load)
+    builder.at_most("hub", sent.group(hub, depots), share * case.depots.capacity)
+    fleet = case.vehicles.count * case.vehicles.capacity
+    builder.at_most("upper_fleet", sent.group(row, len(fleet)), share * fleet)
+    builder.at_most("local_fleet", load.sum(), share * min(fleet[~data.upper].sum(), total))
+    goal = (1 - served).sum(data.urgency * local.sites.demand.any(axis=1))
+    limited = replace(run, iterations=_NODES)
+    found = minimise(None, builder.build(goal), {"objective": goal}, limited)
+    if found.values is None:
+        return None
+    return (served.value(found.values) < 0.5) & local.sites.demand.any(axis=1)
+
+
+def _can_serve(data: EchelonData, ready: np.ndarray) -> Bools:
+    """Return, by station and site, whether a direct trip brings the whole need in time."""
+    case, sites, fleet = data.local, data.local.sites, data.local.vehicles
+    found = np.zeros((len(ready), len(sites)), bool)
+    for row in range(len(fleet)):
+        arrival = ready[:, None] + direct_minutes(case, row)
+        back = case.time(row, slice(len(ready), None), slice(len(ready))).T + sites.service_time
+        fits = within(data.weight, fleet.capacity[row])
+        fits &= within(sites.demand @ case.items.volume, fleet.volume[row])
+        fits &= ~((sites.demand > 0) & ~fleet.carries[row]).any(axis=1)
+        found |= fits & within(arrival, sites.latest) & within(arrival + back, fleet.shift[row])
+    return found & sites.demand.any(axis=1)
