@@ -2,6 +2,7 @@
 
 It shares no logic with the model or the checker, and assumes no triangle inequality, no cap on
 trips and no limit on stops. Only results that are no better in any respect are merged.
+Cases with rules of the clock, or with `budget:G`, are enumerated by `brute_force_clock`.
 """
 
 import math
@@ -10,7 +11,9 @@ from itertools import product
 from operator import add, le
 from typing import NamedTuple
 
+import brute_force_clock
 import numpy as np
+from brute_force_clock import keep
 
 EPS = 1e-9
 
@@ -74,8 +77,15 @@ def outcomes(model, weights=None):
     sites, items, settings = case.sites, case.items, case.settings
     timed = model.objective.arrival or model.objective.latest
     priced = ~np.isnan(items.shortage_cost) & (not timed)
-    counted = _reachable(case) & (sites.demand > 0) & ~priced
-    for (got, _, _, depots, made), options in _fleets(model, timed).items():
+    if brute_force_clock.is_needed(model):
+        reachable, fleets = (
+            brute_force_clock.reachable(case),
+            brute_force_clock.fleets(model, timed),
+        )
+    else:
+        reachable, fleets = _reachable(case), _fleets(model, timed)
+    counted = reachable & (sites.demand > 0) & ~priced
+    for (got, _, _, depots, made), options in fleets.items():
         short = sites.demand - np.reshape(got, sites.demand.shape)
         opening = min(_openings(model, depots, made), default=None)
         if opening is None or (short.any() and not settings.shortfall):
@@ -132,14 +142,6 @@ def _reachable(case):
     return reached
 
 
-def _keep(table, key, merits):
-    rivals = table[key]
-    if any(all(map(le, rival, merits)) for rival in rivals):
-        return False
-    rivals[:] = [rival for rival in rivals if not all(map(le, merits, rival))] + [merits]
-    return True
-
-
 def _fleets(model, timed):
     """Add one vehicle's day after another. A state is (received, shipped, used, depots, made)."""
     case = model.instance
@@ -174,7 +176,7 @@ def _fleets(model, timed):
                 key = total, out, used, depots | {depot}, made | (does & named)
                 for cost, *last in options:
                     both = (merits[0] + cost, *map(max, merits[1:], last))
-                    if _keep(table, key, both):
+                    if keep(table, key, both):
                         waiting.append((key, both))
     return table
 
@@ -194,12 +196,12 @@ def _days(case, row, depot, timed):
         return km * fleet.cost_per_km[row], float(case.time(row, origin, destination))
 
     def go_on(here, got, load, trips, cost, now, last):
-        if not _keep(seen, (here, got, load, trips), (cost, now, *last)):
+        if not keep(seen, (here, got, load, trips), (cost, now, *last)):
             return
         if here != depot:
             price, minutes = leg(here, depot)
             if now + minutes <= fleet.shift[row] + EPS and minutes < math.inf:
-                _keep(days, got, (cost + price, *last))
+                keep(days, got, (cost + price, *last))
                 if trips > 1:
                     ready = now + minutes + case.depots.load_time[depot]
                     go_on(depot, got, (0,) * k, trips - 1, cost + price, ready, last)

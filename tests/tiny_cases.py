@@ -1,6 +1,8 @@
 """Seeded random cases, invented for tests, that mix every rule and are small enough to prove."""
 
 import random
+from collections import Counter
+from itertools import permutations
 
 import emlrp
 
@@ -120,6 +122,104 @@ def scarce_model(seed, objective=None, **sizes):
     objective = objective or random.Random(-seed).choice(("cost", "cost", *OBJECTIVES))
     model = emlrp.Model(emlrp.Instance.from_tables(f"scarce-{seed}", **tables), objective)
     return with_constraints(model, seed + 10**6, 1)
+
+
+CLOCK_RULES = (
+    "hours", "same_day", "aircraft", "available_from", "duty", "range", "unload_rate",
+    "cost_per_hour", "reloads", "ends_depot", "ends_anywhere", "opens", "closes", "late_stock",
+    "release", "pickup",
+)  # fmt: skip
+
+
+def clock_tables(seed, rules, sites=3, units=5):
+    """A case with these `CLOCK_RULES`, whose times are all multiples of 10 minutes."""
+    draw = random.Random(seed)
+
+    def some(chance=0.25, **columns):
+        return {name: value for name, value in columns.items() if draw.random() < chance}
+
+    def ruled(rule, always, **columns):
+        return columns if rule in rules and (always or draw.random() < 0.5) else {}
+
+    def minutes(least, most):
+        return draw.randrange(least, most + 1, 10)
+
+    far = draw.random() < 0.7 or {"reloads", "ends_depot"} & set(rules)
+    depots, names = ["A", "B"][: 1 + bool(far)], [f"S{k + 1}" for k in range(sites)]
+    on_a_line = "aircraft" in rules  # they ignore a travel table
+    grid = [(x, y) for x in range(0, 70 if on_a_line else 40, 10) for y in (0, 10, 20)]
+    spots = draw.sample([spot for spot in grid if not (on_a_line and spot[1])], len(depots) + sites)
+    places = {name: {"id": name, "x": x, "y": y} for name, (x, y) in zip(depots + names, spots)}
+    items = ["water", "tents"][: draw.choice((1, 1, 1, 2))]
+    pickups = draw.choices(names, k=draw.randint(2, 3) * ("pickup" in rules))
+    wanted = [*names, *draw.choices(names, k=units)][: units - len(pickups) + bool(pickups)]
+    demand = Counter((name, draw.choice(items)) for name in wanted)
+    tables = {
+        "items": [{"id": item} | some(0.15, weight=2) for item in items],
+        "depots": [
+            places[depot] | some(0.6, open_cost=draw.randint(1, 30))
+            | some(0.2, load_time=10, capacity=draw.randint(2, 6))
+            | ruled("opens", not k, opens=minutes(10, 80))
+            | ruled("closes", not k, closes=minutes(20, 70) + 70 * ("opens" in rules))
+            for k, depot in enumerate(depots)
+        ],
+        "sites": [
+            places[name] | some(priority=2, service_time=10)
+            | some(earliest=minutes(20, 90), latest=minutes(90, 160))
+            | ruled("release", not k, release=minutes(10, 90))
+            | ruled("pickup", True, pickup=pickups.count(name))
+            for k, name in enumerate(names)
+        ],
+        "vehicles": [
+            {"id": kind, "capacity": draw.randint(2, 4)}
+            | some(0.7, count=draw.choice((1, 1, 2))) | some(0.5, fixed_cost=draw.randint(1, 40))
+            | some(trips=draw.randint(1, 3), shift=minutes(100, 240), depot=draw.choice(depots))
+            | ruled("same_day", not k, overnight=False)
+            | ruled("aircraft", not k, mode="air")
+            | ruled("available_from", not k, available_from=minutes(10, 70))
+            | ruled("duty", not k, duty=minutes(50, 140))
+            | ruled("range", not k, range=minutes(40, 90))
+            | ruled("unload_rate", not k, unload_rate=6)
+            | ruled("cost_per_hour", not k, cost_per_hour=draw.choice((20, 60, 120)))
+            | ruled("reloads", not k, reloads="any")
+            | ruled("ends_depot", not k, ends="depot")
+            | ruled("ends_anywhere", not k, ends="anywhere")
+            for k, kind in enumerate(["truck", "van"][: draw.choice((1, 1, 1, 2))])
+        ],
+        "demand": [{"site": s, "item": item, "quantity": q} for (s, item), q in demand.items()],
+        "settings": {"split_deliveries": draw.random() < 0.6, "shortfall": draw.random() < 0.85}
+        | some(0.1, min_share=0.5, min_drop=2, max_cost=draw.randint(60, 200), shortage="weight")
+        | some(0.1, shortage_cost=draw.randint(20, 80)),
+    }  # fmt: skip
+    if {"hours", "same_day", "aircraft"} & set(rules):
+        tables["settings"]["start"] = draw.choice(("07:30", "08:00", "08:20"))
+        tables["settings"]["hours"] = "08:00-09:00; 10:00-11:20"
+    if not on_a_line:
+        tables["travel"] = [
+            {
+                "from": a["id"],
+                "to": b["id"],
+                "distance": abs(a["x"] - b["x"]) + abs(a["y"] - b["y"]),
+            }
+            for a, b in permutations(places.values(), 2)
+        ]
+    if "late_stock" in rules:
+        tables["stock"] = [
+            {"depot": depot, "item": item, "quantity": draw.randint(0, 3), "available_from": time}
+            for depot in depots
+            for item in items
+            for time in (0, draw.choice((40, 90)))
+        ]
+    return tables
+
+
+def clock_model(seed, rules=None, **sizes):
+    """A case with these rules, or else a random mixture of them, and a random objective."""
+    draw = random.Random(-seed)
+    rules = rules or draw.sample(CLOCK_RULES, draw.randint(2, 5))
+    case = emlrp.Instance.from_tables(f"clock-{seed}", **clock_tables(seed, rules, **sizes))
+    model = emlrp.Model(case, draw.choice(("cost", "cost", *OBJECTIVES)))
+    return with_constraints(model, seed + 10**6, int(draw.random() < 0.4))
 
 
 def with_constraints(model, seed, most=2):

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.depot_fleet import SLACK, DepotFleet
+from emlrp.model.depot_fleet import DepotFleet
 from emlrp.model.fleet import fewest_trips
+from emlrp.model.resources import DEPOT, at_time, extend
 from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope, TooLarge
 
-DEPOT = -1
-_MOST_ARCS = 450_000
+MOST_ARCS = 450_000
 _MOST_PROVEN_NODES = 16
 
 
@@ -26,7 +26,7 @@ class Arcs:
     head: Ints
     reloads: Bools  # it goes from one stop to the next by way of the depot
     cost: Floats
-    time: Floats
+    time: Floats  # from the start of service at the tail, or from minute 0 at the depot
 
     @classmethod
     def of(cls, scope: Scope) -> "Arcs":
@@ -34,7 +34,7 @@ class Arcs:
         ways = [
             stops[base.sites].sum() ** 2 * (1 + (base.mode == "chained")) for base in scope.bases
         ]
-        if sum(ways) > _MOST_ARCS:
+        if sum(ways) > MOST_ARCS:
             raise TooLarge
         site = np.repeat(np.arange(len(stops)), stops.astype(int))
         parts = [_arcs(base, position, site) for position, base in enumerate(scope.bases)]
@@ -107,21 +107,22 @@ def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
 
 
 def _arcs(base: DepotFleet, position: int, site: Ints) -> tuple[np.ndarray, ...]:
-    scope, sites = base.scope, base.scope.instance.sites
+    """Return the arcs that are feasible for the earliest and emptiest vehicle at the tail."""
+    scope = base.scope
     nodes = np.flatnonzero(np.isin(site, base.sites))
-    place = np.append(np.searchsorted(base.sites, site[nodes]), -1)
+    place = np.append(np.searchsorted(base.sites, site[nodes]), DEPOT)
     cost, time = (legs[np.ix_(place, place)] for legs in base.legs)
-    earliest = np.append(sites.earliest[site[nodes]], 0)[:, None]
-    latest = np.minimum(np.append(sites.latest[site[nodes]], np.inf), min(base.shift, 1e300))
-    direct = (place[:, None] != place) & (earliest + time <= latest * SLACK)
-    if scope.whole:
-        for size, room in zip((scope.need[site[nodes]] @ base.unit).T, base.room):
-            direct[:-1, :-1] &= size[:, None] + size <= room * SLACK
-    ways = [(direct, False, cost, time)]
+    sizes = np.vstack([scope.need[site[nodes]] @ base.unit * scope.whole, [0, 0]]).T
+    soonest = np.maximum(base.windows[0][place], base.first_loading)[:, None]
+    state = at_time(base, soonest, *sizes[..., None])
+    _, feasible = extend(base, state, place[:, None], place, *sizes)
+    started = time + (place == DEPOT)[:, None] * base.first_loading
+    ways = [(feasible & (place[:, None] != place), False, cost, started)]
     if base.mode == "chained":
+        back, returns = extend(base, state, place[:, None], DEPOT)
+        _, feasible = extend(base, back, DEPOT, place, *sizes)
         cost, time = cost[:-1, -1:] + cost[-1, :-1], time[:-1, -1:] + time[-1, :-1]
-        in_time = earliest[:-1] + time <= latest[:-1] * SLACK
-        ways.append((in_time & (nodes[:, None] != nodes), True, cost, time))
+        ways.append(((returns & feasible)[:-1, :-1] & (nodes[:, None] != nodes), True, cost, time))
     nodes, parts = np.append(nodes, DEPOT), []
     for allowed, reloads, cost, time in ways:
         tail, head = np.nonzero(allowed)

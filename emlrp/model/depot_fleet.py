@@ -1,4 +1,4 @@
-"""The vehicles of one row at one depot, and how many trips they can usefully make."""
+"""The vehicles of one row that load at one depot, and how many trips they can usefully make."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.tolerances import ROUNDING
 
@@ -22,8 +23,35 @@ class Legs(NamedTuple):
     time: Floats  # from the start of service, or of loading, to arrival at the next place
 
 
+def consumption(instance: Instance, row: int, origin: Ints, destination: Ints) -> Floats:
+    """Return what legs consume of each of `DepotFleet.trip_limits`, along a last axis."""
+    network = instance.networks[instance.vehicles.network[row]]
+    measures = []
+    if instance.trip_limits is not None:
+        measures += [network.exposure[k] for k in np.flatnonzero(np.isfinite(instance.trip_limits))]
+    if np.isfinite(instance.vehicles.range).any():
+        measures.append(network.distance)
+    if not measures:
+        return np.zeros((*np.broadcast(origin, destination).shape, 0))
+    legs = np.stack([measure[origin, destination] for measure in measures], axis=-1)
+    return np.where(np.isfinite(legs), legs, 0)  # a closed leg is ruled out by its time
+
+
+def most_deliveries(instance: Instance, need: Floats) -> Floats:
+    """Return, for each need by item, how many stops could each deliver or collect some of it."""
+    items = instance.items
+    units = np.where(items.whole | (need == 0), need, np.inf)
+    brought = units[..., ~items.collected].sum(axis=-1)
+    if least := instance.settings.min_drop:
+        drops = np.floor(need @ (items.weight * ~items.collected) * SLACK**2 / least)
+        brought = np.minimum(brought, np.maximum(drops, 1))
+    return brought + units[..., items.collected].sum(axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class DepotFleet:
+    """A vehicle row based at a depot. `Scope.bases` lists these."""
+
     scope: "Scope"
     row: int
     depot: int
@@ -38,7 +66,13 @@ class DepotFleet:
     def unit(self) -> Floats:
         """Item x (weight, volume)."""
         items = self.scope.instance.items
-        return np.column_stack([items.weight, items.volume])
+        return np.column_stack([items.weight, items.volume * ~items.collected])
+
+    @cached_property
+    def stock(self) -> Floats:
+        """By item: the depot's stock, which does not limit pickups."""
+        instance = self.scope.instance
+        return np.where(instance.items.collected, np.inf, instance.depots.stock[self.depot])
 
     @cached_property
     def per_trip(self) -> Floats:
@@ -46,7 +80,7 @@ class DepotFleet:
         instance = self.scope.instance
         endless = np.full(self.unit.shape, np.inf)
         most = np.divide(self.room, self.unit, out=endless, where=self.unit > 0).min(axis=1)
-        most = np.minimum(most, instance.depots.stock[self.depot])
+        most = np.minimum(most, self.stock)
         most = np.where(instance.items.whole, np.floor(most * SLACK), most)
         return np.where(instance.vehicles.carries[self.row], most, 0.0)
 
@@ -56,14 +90,16 @@ class DepotFleet:
 
     def takes(self, load: Floats) -> Any:
         """Whether one trip can bring each load, given by item."""
-        fits = (load @ self.unit <= self.room * SLACK).all(axis=-1)
+        collected = self.scope.instance.items.collected
+        peak = np.maximum((load * ~collected) @ self.unit, (load * collected) @ self.unit)
+        fits = (peak <= self.room * SLACK).all(axis=-1)
         return fits & (load[..., ~self.carries] == 0).all(axis=-1)
 
     def holds(self, load: Floats) -> Any:
         """Whether the depot can ship each load."""
-        depots = self.scope.instance.depots
-        stocked = (load <= depots.stock[self.depot] * SLACK).all(axis=-1)
-        return stocked & (load @ self.unit[:, 0] <= depots.capacity[self.depot] * SLACK)
+        stocked = (load <= self.stock * SLACK).all(axis=-1)
+        capacity = self.scope.instance.depots.capacity[self.depot]
+        return stocked & (load @ self.scope.shipped_weight <= capacity * SLACK)
 
     @cached_property
     def sites(self) -> Ints:
@@ -86,21 +122,33 @@ class DepotFleet:
         return Legs(cost, np.where(way, stay[:, None] + time, np.inf))
 
     @cached_property
-    def exposure(self) -> Floats:
-        """From x to x limit, as in `legs`: hazard and segments, where a trip's are limited."""
+    def consumption(self) -> Floats:
+        """From x to x limit, with places as in `legs`: what a leg consumes of `trip_limits`."""
         instance = self.scope.instance
         places = np.append(self.sites + len(instance.depots), self.depot)
-        if instance.trip_limits is None:
-            return np.zeros((len(places), len(places), 0))
-        exposure = instance.networks[instance.vehicles.network[self.row]].exposure
-        return np.moveaxis(exposure[np.isfinite(instance.trip_limits)], 0, 2)[
-            np.ix_(places, places)
-        ]
+        return consumption(instance, self.row, places[:, None], places)
 
     @cached_property
-    def most_exposure(self) -> Floats:
-        limits = self.scope.instance.trip_limits
-        return np.zeros(0) if limits is None else limits[np.isfinite(limits)] * (1 + ROUNDING / 2)
+    def trip_limits(self) -> Floats:
+        """The most hazard, segments and kilometres of a trip, for those that the case limits."""
+        instance = self.scope.instance
+        limits, ranges = instance.trip_limits, instance.vehicles.range
+        limits = np.zeros(0) if limits is None else limits[np.isfinite(limits)]
+        limits = np.append(limits, ranges[self.row]) if np.isfinite(ranges).any() else limits
+        return limits * (1 + ROUNDING / 2)
+
+    @cached_property
+    def windows(self) -> tuple[Floats, Floats]:
+        """The earliest and the latest minute at each place of `legs`. The latest is finite."""
+        sites = self.scope.instance.sites
+        latest = np.minimum(np.append(sites.latest[self.sites], np.inf), min(self.shift, 1e300))
+        return np.append(sites.earliest[self.sites], 0), latest * SLACK
+
+    @property
+    def first_loading(self) -> float:
+        """The minute at which the vehicles are available and the depot has opened."""
+        instance = self.scope.instance
+        return float(max(instance.vehicles.ready[self.row], instance.depots.opens[self.depot]))
 
     @property
     def load_time(self) -> float:
@@ -123,14 +171,19 @@ class DepotFleet:
 
         With `min_drop`, only a whole stop can move, which is sure to fit if the whole need does.
         Otherwise each such earlier trip brings at least `min_drop`, and so does a later one.
+        Pickups count as if they shared the vehicle with the whole load, which only adds trips.
         """
         scope, instance = self.scope, self.scope.instance
         items = self.carries & scope.need.any(axis=0)
-        need = np.minimum(need, instance.depots.stock[self.depot])[..., items]
+        need = np.minimum(need, self.stock)[..., items]
         swell = (scope.alone / np.where(scope.need > 0, scope.need, np.inf)).max(axis=0)
         unit = self.unit[items] * swell[items, None]  # the most room that one more unit takes
         if least := instance.settings.min_drop:
-            drops = np.floor(need @ self.unit[items, 0] * SLACK**2 / least)
+            collected = instance.items.collected[items]
+            drops = np.floor(need @ scope.shipped_weight[items] * SLACK**2 / least)
+            if collected.any():  # a stop that only collects may be of any size
+                whole = instance.items.whole[items][collected].all()
+                drops = drops + 1 + (need[..., collected].sum(axis=-1) if whole else np.inf)
             fits = (need @ unit <= self.room * SLACK).all(axis=-1)
             return np.where(fits, 0, np.maximum(drops - 1, 0))
         if items.sum() == 1 and scope.model.protection is None:
@@ -161,12 +214,7 @@ class DepotFleet:
     @cached_property
     def units(self) -> Floats:
         """By site: how many stops from this base could each deliver something."""
-        instance, need = self.scope.instance, self.scope.need[self.sites] * self.carries
-        units = np.where(instance.items.whole | (need == 0), need, np.inf).sum(axis=1)
-        if least := instance.settings.min_drop:
-            drops = np.floor(need @ instance.items.weight * SLACK**2 / least)
-            return np.minimum(units, np.maximum(drops, 1))
-        return units
+        return most_deliveries(self.scope.instance, self.scope.need[self.sites] * self.carries)
 
     @cached_property
     def _possible_trips(self) -> float:
@@ -177,8 +225,8 @@ class DepotFleet:
         return min(self.scope.instance.vehicles.count[self.row] * each, self.units.sum())
 
     @cached_property
-    def on_the_clock(self) -> bool:
-        """The hour of a stop matters."""
+    def is_timed(self) -> bool:
+        """The objective, a deadline or the shift depends on the times of stops."""
         deadlines = self.scope.instance.sites.latest[self.sites]
         return bool(self.scope.model.objective.timed or min(self.shift, *deadlines) < np.inf)
 
@@ -190,14 +238,16 @@ class DepotFleet:
         chained: a vehicle's trips are scheduled one after another.
         """
         scope = self.scope
+        if scope.trip_indexed:
+            return "chained"
         fleet, sites = scope.instance.vehicles, scope.instance.sites
         trips = sum(base.most_trips for base in scope.bases if base.row == self.row)
         ample = fleet.count[self.row] >= (min(trips, len(scope.sites)) if scope.once else trips)
         if self.trips_each == 1 or (ample and fleet.fixed_cost[self.row] == 0):
             return "single"
         everything = (scope.need + scope.rise)[self.sites].sum(axis=0) * self.carries
-        if self.takes(everything) and scope.metric:
-            return "single"  # a return to the depot can be cut short
+        if self.takes(everything) and scope.metric and fleet.range[self.row] == np.inf:
+            return "single"  # two trips can be joined into one
         objective = scope.model.objective
         hasty = objective.arrival and not (objective.cost or scope.cost_is_limited)
         second_trip_is_later = (
@@ -205,7 +255,7 @@ class DepotFleet:
         )
         if ample and hasty and scope.once and second_trip_is_later:
             return "single"
-        return "chained" if self.on_the_clock else "pooled"
+        return "chained" if self.is_timed else "pooled"
 
     @property
     def name(self) -> str:

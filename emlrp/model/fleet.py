@@ -13,7 +13,9 @@ def fleet_cost(builder: Builder, scope: Scope, routing: Routing) -> Linear:
     """For each row, the vehicles of its bases <= count. Returns fixed_cost @ vehicles."""
     fleet, rows = scope.instance.vehicles, scope.by_base("row")
     pooled = np.array([base.mode == "pooled" for base in scope.bases], bool)
-    vehicles = routing.journeys * ~pooled + _pooled_vehicles(builder, scope, routing, pooled)
+    vehicles = routing.journeys * ~pooled
+    if pooled.any():
+        vehicles += _pooled_vehicles(builder, scope, routing, pooled)
     by_row = vehicles.group(rows, len(fleet))
     builder.at_most("count", by_row, fleet.count, fleet.ids.__getitem__)
     return by_row.sum(fleet.fixed_cost)
@@ -60,5 +62,6 @@ def fewest_trips(scope: Scope, load: np.ndarray) -> np.ndarray:
     room = np.maximum(scope.by_base("room", float).max(axis=0), 1e-300)
     most = scope.by_base("per_trip", float).max(axis=0)
     by_item = np.divide(load, most, out=np.zeros(load.shape), where=most > 0).max(axis=-1)
-    trips = np.maximum((load @ scope.bases[0].unit / room).max(axis=-1), by_item)
+    brought = load * ~scope.instance.items.collected
+    trips = np.maximum((brought @ scope.bases[0].unit / room).max(axis=-1), by_item)
     return np.maximum(np.ceil(np.minimum(trips, 1e9) / SLACK**4), load.any(axis=-1))

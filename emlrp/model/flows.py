@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.arcs import DEPOT, Arcs
+from emlrp.model.arcs import Arcs
 from emlrp.model.cuts import capacity_cuts
 from emlrp.model.depot_fleet import SLACK
+from emlrp.model.resources import DEPOT
 from emlrp.model.routing import Cargo, Journey, Routing, latest_of
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
@@ -46,6 +47,7 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
         choices=drive,
         direct=arcs.starts_trip | (arcs.head == DEPOT),
         calls=visit.group(base * sites + arcs.site[node], bases * sites),
+        most_calls=scope.by_base("most_stops"),
         journeys=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
         trips=drive.sum(arcs.starts_trip),
         travel=drive.sum(arcs.cost),
@@ -197,7 +199,7 @@ def timetable(builder: Builder, arcs: Arcs, drive: Linear) -> tuple[Linear, Line
     time[node] <= latest;  time[tail] + the way home <= shift.
     """
     scope, sites, nodes = arcs.scope, arcs.scope.instance.sites, len(arcs.site)
-    if not (any(base.on_the_clock for base in scope.bases) and len(arcs)):
+    if not (any(base.is_timed for base in scope.bases) and len(arcs)):
         return Linear.of(0), Linear.of(0)
     longest = np.zeros(nodes + 1)
     np.maximum.at(longest, arcs.head, arcs.time)
@@ -253,35 +255,37 @@ def _grows_along_arcs(
 
 
 def trips_keep_limits(builder: Builder, arcs: Arcs, drive: Linear) -> None:
-    """exposed[node] is what its trip has run up by then, as a share of the limit.
+    """consumed[node] is the share of a limit on risk or range that its trip has used by then.
 
-    exposed[head] >= the way from the depot, on an arc that starts a trip;
-    exposed[head] >= exposed[tail] + the leg, on any other; exposed[tail] + the way home <= 1.
+    consumed[head] >= the leg from the depot, on an arc that starts a trip;
+    consumed[head] >= consumed[tail] + the leg, on any other; consumed[tail] + the leg home <= 1.
     """
-    if not len(arcs) or not len(limits := arcs.scope.bases[0].most_exposure):
+    if not len(arcs) or not len(arcs.scope.bases[0].trip_limits):
         return
     nodes, ends_trip = len(arcs.site), arcs.reloads | (arcs.head == DEPOT)
     inner = ~arcs.starts_trip & ~ends_trip
     links, link = np.unique((arcs.tail * nodes + arcs.head)[inner], return_inverse=True)
-    shares = np.minimum(_exposures(arcs) / np.maximum(limits, 1e-12), 2)
-    for number, (out, leg, home) in enumerate(np.moveaxis(shares, 2, 0)):
-        name = f"exposed_{number + 1}"
-        exposed = builder.variables(name, nodes, 0, 1, False, arcs.node_name)
+    for number, (out, leg, home) in enumerate(np.moveaxis(_shares_of_limits(arcs), 2, 0)):
+        name = f"consumed_{number + 1}"
+        consumed = builder.variables(name, nodes, 0, 1, False, arcs.node_name)
         first = (drive * out).group(np.where(arcs.starts_trip, arcs.head, -1), nodes)
         last = (drive * home).group(np.where(ends_trip, arcs.tail, -1), nodes)
         push = (drive * (leg + 1))[inner].group(link, len(links))
-        builder.at_most(f"{name}_first", first, exposed)
-        builder.at_most(f"{name}_grows", exposed[links // nodes] + push - exposed[links % nodes], 1)
-        builder.at_most(f"{name}_last", exposed + last, 1)
+        builder.at_most(f"{name}_first", first, consumed)
+        builder.at_most(
+            f"{name}_grows", consumed[links // nodes] + push - consumed[links % nodes], 1
+        )
+        builder.at_most(f"{name}_last", consumed + last, 1)
 
 
-def _exposures(arcs: Arcs) -> Floats:
-    """(depot to head, tail to head, tail to depot) x arc x limit."""
+def _shares_of_limits(arcs: Arcs) -> Floats:
+    """Return (depot to head, tail to head, tail to depot) x arc x limit."""
     bases = arcs.scope.bases
-    found = np.zeros((3, len(arcs), len(bases[0].most_exposure)))
+    found = np.zeros((3, len(arcs), len(bases[0].trip_limits)))
     for position, base in enumerate(bases):
         own = arcs.base == position
-        place = np.append(np.searchsorted(base.sites, arcs.site), -1)
+        place = np.append(np.searchsorted(base.sites, arcs.site), DEPOT)
         tail, head = place[arcs.tail[own]], place[arcs.head[own]]
-        found[:, own] = base.exposure[-1, head], base.exposure[tail, head], base.exposure[tail, -1]
+        shares = np.minimum(base.consumption / np.maximum(base.trip_limits, 1e-12), 2)
+        found[:, own] = shares[DEPOT, head], shares[tail, head], shares[tail, DEPOT]
     return found

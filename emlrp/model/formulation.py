@@ -1,6 +1,7 @@
 """A model's program, with its goals in order and the way back to a plan."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,19 +10,27 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance.features import refuse_for_method
 from emlrp.instance.parts import Floats
 from emlrp.model import fleet, opening, own_rules, shortage, supply
+from emlrp.model.arcs import MOST_ARCS
 from emlrp.model.flows import flow_along_arcs
 from emlrp.model.model import Model
-from emlrp.model.plans import to_journeys, to_plan
+from emlrp.model.plans import to_journeys, to_plan, without_needless_delays
 from emlrp.model.routes import select_routes
 from emlrp.model.routing import Routing
-from emlrp.model.scope import Scope, TooLarge
+from emlrp.model.scope import Scope, TooLarge, refuse_too_many_loads
+from emlrp.model.tours import MOST_SITES
+from emlrp.model.trips import index_by_trip
 from emlrp.plan import Plan
 from emlrp.program import Program
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
+from emlrp.wording import listed
 
 Formulate = Callable[[Builder, Scope], Routing]
-FORMULATIONS: dict[str, Formulate] = {"routes": select_routes, "arcs": flow_along_arcs}
+FORMULATIONS: dict[str, Formulate] = {
+    "routes": select_routes,
+    "arcs": flow_along_arcs,
+    "trips": index_by_trip,
+}
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,9 @@ class Formulation:
         scope, settings = self.scope, self.scope.instance.settings
         if settings.split_deliveries and not scope.metric and len(scope.sites) > 1:
             return "some legs are shorter by way of another place, so passing stops may pay"
-        if scope.whole and not (scope.roomy and (scope.droppable or not settings.split_deliveries)):
+        if scope.whole and not (
+            scope.uncapacitated and (scope.droppable or not settings.split_deliveries)
+        ):
             if settings.split_deliveries:
                 return "the program brings each site its whole need in one stop"
             if scope.need[~scope.pressing].any():
@@ -63,7 +74,8 @@ class Formulation:
             closed = values.copy()
             closed[self.is_open.columns[depot]] = 0
             values = values if self.program.violations(closed, 1e-9) else closed
-        return to_plan(self.scope, self.is_open.value(values) > 0.5, journeys)
+        plan = to_plan(self.scope, self.is_open.value(values) > 0.5, journeys)
+        return without_needless_delays(self.scope, plan)
 
     def direct_trips_only(self) -> Program:
         routing, upper = self.operations.routing, self.program.upper.copy()
@@ -100,17 +112,34 @@ def too_large(model: Model, name: str | None = None) -> Refused:
     )
 
 
+def plainly_too_large(scope: Scope) -> bool:
+    """Return whether counting the legs between sites shows that no formulation would fit."""
+    sizes = [len(base.sites) for base in scope.bases]
+    return max(sizes, default=0) > MOST_SITES and sum(size**2 for size in sizes) > MOST_ARCS
+
+
 def formulate(scope: Scope, name: str | None = None) -> Formulation:
-    """The named formulation or else the first, from tightest to most compact, that fits."""
+    """Build the named formulation, or else the tightest that states the rules and is not too large.
+
+    Raises:
+        TooLarge: if no formulation fits its limit on size.
+        Refused: if the named formulation cannot state a rule of the case.
+    """
     refuse_for_method("a 0-1 program", scope.instance)
+    refuse_too_many_loads(scope.instance)
     name = name or scope.model.formulation
     if name is not None and name not in FORMULATIONS:
-        raise InputError(f"formulation {name!r}: use {' or '.join(FORMULATIONS)}")
-    for choice in [name] if name else FORMULATIONS:
-        try:
+        raise InputError(f"formulation {name!r}: use routes, arcs or trips")
+    if scope.trip_rules and name not in (None, "trips"):
+        rules = listed(sorted(rule.value for rule in scope.trip_rules), len(scope.trip_rules))
+        raise Refused(f"The formulation {name} cannot take {rules}. Use trips.")
+    if plainly_too_large(scope):
+        raise TooLarge
+    if scope.trip_rules or name == "trips":
+        return _build(replace(scope, by_trip=True), "trips")
+    for choice in [name] if name else ("routes", "arcs"):
+        with suppress(TooLarge):
             return _build(scope, choice)
-        except TooLarge:
-            continue
     raise TooLarge
 
 
@@ -139,6 +168,8 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if not scope.once:
         supply.calls_from_open_depots(builder, scope, routing, is_open)
         supply.suppliers_are_open(builder, scope, cargo, is_open)
+    if routing.ends is not None:
+        opening.trips_end_at_open_depots(builder, routing.ends, is_open)
     supply.depot_supplies(builder, scope, cargo, is_open)
     received = Linear.of(scope.need.ravel())
     if not scope.routes_only:

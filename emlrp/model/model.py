@@ -64,7 +64,7 @@ class Model:
         self.case = instance  # as it was given; `instance` has the demand that is planned for
         self.instance, self.uncertainty, self.protection = planning(instance, uncertainty)
         self.objective = Objective.parse(objective)
-        self.formulation = formulation  # routes or arcs; None chooses by size
+        self.formulation = formulation  # routes, arcs or trips; None chooses by rules and size
         self.constraints: list[Constraint] = []
         depots, sites, vehicles = instance.depots, instance.sites, instance.vehicles
         self.open = Decisions("open", depot=depots)

@@ -19,6 +19,11 @@ def open_depots(builder: Builder, instance: Instance) -> Linear:
     return is_open
 
 
+def trips_end_at_open_depots(builder: Builder, ends: Linear, is_open: Linear) -> None:
+    """ends[trip, depot] <= open[depot]."""
+    builder.at_most("end_is_open", ends, is_open[np.arange(len(ends)) % len(is_open)])
+
+
 def cost_limit(builder: Builder, instance: Instance, is_open: Linear, running: Linear) -> None:
     """open_cost @ open + the cost of vehicles, travel and placed stock <= max_cost."""
     if (limit := instance.settings.max_cost) < np.inf:
@@ -27,7 +32,7 @@ def cost_limit(builder: Builder, instance: Instance, is_open: Linear, running: L
 
 def enough_depots(builder: Builder, scope: Scope, is_open: Linear) -> None:
     """Cuts: capacity @ open >= the required weight, and as many are open as that takes at least."""
-    weight = scope.required.sum(axis=0) @ scope.instance.items.weight
+    weight = scope.required.sum(axis=0) @ scope.shipped_weight
     if not weight:
         return
     usable = np.isin(np.arange(len(is_open)), scope.by_base("depot"))

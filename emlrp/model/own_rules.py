@@ -44,7 +44,7 @@ def own_constraints(
 def decisions_follow_trips(
     builder: Builder, scope: Scope, routing: Routing, named: list[Decision], decision: Linear
 ) -> None:
-    """decision <= the calls that would make it 1, and each of those <= most_stops * decision."""
+    """decision <= the calls that would make it 1, and each of those <= most_calls * decision."""
     sites = len(scope.instance.sites)
     base, site = np.divmod(np.arange(len(routing.calls)), sites)
     row, depot = scope.by_base("row")[base], scope.by_base("depot")[base]
@@ -57,7 +57,7 @@ def decisions_follow_trips(
     owner, call = np.nonzero(causes)
     calls = routing.calls[call]
     builder.at_most("decision_has_trip", decision, calls.group(owner, len(named)))
-    most = scope.by_base("most_stops")[base[call]]
+    most = routing.most_calls[base[call]]
     builder.at_most("trip_sets_decision", calls, decision[owner] * most)
 
 

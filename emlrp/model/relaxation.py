@@ -1,4 +1,4 @@
-"""Easier models, whose optima bound that of a case with split deliveries."""
+"""Relaxations of a model, whose optima are bounds on its own."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ def without_capacities(scope: Scope) -> Model:
 
     Any plan then stays as good with all but one stop at each site dropped, so splits are off.
     Constraints that dropping a stop could break are left out. It bounds the plans that meet
-    every pressing need.
+    every pressing need, provided that `scope.stops_can_merge`.
     """
     instance = made_metric(scope.instance)
     depots, fleet = instance.depots, instance.vehicles
@@ -33,9 +33,14 @@ def without_capacities(scope: Scope) -> Model:
         ),
         sites=replace(instance.sites, demand=scope.need * (scope.pressing | scope.priced)),
         vehicles=replace(
-            fleet, capacity=endless, volume=endless, carries=np.ones_like(fleet.carries)
+            fleet,
+            capacity=endless,
+            volume=endless,
+            unload_rate=endless,
+            carries=np.ones_like(fleet.carries),
         ),
         settings=replace(instance.settings, split_deliveries=False, min_drop=0.0),
+        stock_arrivals=None,
     )
     model = scope.model.like(relaxed)
     model.constraints = list(filter(survives_fewer_stops, model.constraints))
@@ -45,6 +50,31 @@ def without_capacities(scope: Scope) -> Model:
 def with_short_cuts(model: Model) -> Model:
     """Each leg is as short as any detour, so the proofs that assume metric travel apply."""
     return model.like(made_metric(model.instance))
+
+
+def without_trip_rules(model: Model) -> Model:
+    """Return the model without the rules of time that need the formulation `trips`.
+
+    Moments stay in working minutes, which are never more than real ones.
+    """
+    instance = model.instance
+    depots, sites, fleet = instance.depots, instance.sites, instance.vehicles
+    endless = np.full(len(fleet), np.inf)
+    relaxed = replace(
+        instance,
+        depots=replace(depots, closes=np.full(len(depots), np.inf)),
+        sites=replace(sites, release=np.zeros(len(sites))),
+        vehicles=replace(
+            fleet,
+            duty=endless,
+            unload_rate=endless,
+            cost_per_hour=np.zeros(len(fleet)),
+            overnight=np.ones(len(fleet), bool),
+        ),
+        settings=replace(instance.settings, hours=""),
+        stock_arrivals=None,
+    )
+    return model.like(relaxed)
 
 
 def without_time_limits(model: Model) -> Model:

@@ -17,8 +17,8 @@ from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
 _MOST_STEPS = 16e6  # of the dynamic programme, over all bases
-_MOST_DAY_STEPS = 6e5
-_MOST_DAYS = 17_000
+_MOST_JOURNEY_STEPS = 6e5
+_MOST_JOURNEYS = 17_000
 _MOST_ROUTES = 250_000
 _MOST_ROUTES_WITH_LOADS = 42_000
 
@@ -55,6 +55,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         choices=route,
         direct=trips == columns.length,
         calls=route.mix(columns.stops_by(call, bases * sites)),
+        most_calls=scope.by_base("most_stops"),
         journeys=route.group(columns.base, bases),
         trips=route.sum(trips),
         travel=route.sum(columns.cost),
@@ -74,9 +75,9 @@ def _columns(base: DepotFleet, position: int) -> Columns:
     if scope.whole or (base.mode != "chained" and order_is_free):
         most = _MOST_ROUTES if scope.whole else _MOST_ROUTES_WITH_LOADS
         return best_tours(base, position, _MOST_STEPS * share, most * share)
-    days = useful_journeys(base, position, _MOST_DAY_STEPS * share)
-    scope.spend(len(days), _MOST_DAYS * share)
-    return days
+    journeys = useful_journeys(base, position, _MOST_JOURNEY_STEPS * share)
+    scope.spend(len(journeys), _MOST_JOURNEYS * share)
+    return journeys
 
 
 def _times_of_single_stops(

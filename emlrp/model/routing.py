@@ -12,12 +12,21 @@ from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
 
+class TripEnds(NamedTuple):
+    """Where and when a trip starts, and where it ends."""
+
+    depot: int
+    end: int | None = None  # a depot, or None where the checker's default is meant
+    not_before: float = 0.0  # the working minute of a departure that has to be stated
+
+
 class Journey(NamedTuple):
-    """One trip or, for a chained base, all the trips of one vehicle."""
+    """One trip or, where trips are chained, all the trips of one vehicle."""
 
     base: int  # a position in Scope.bases
     trips: list[list[int]]  # sites
     loads: list[Floats] | None = None  # by trip: stop x item
+    ends: list[TripEnds] | None = None  # by trip; None if each starts and ends at the base
 
 
 class Cargo(NamedTuple):
@@ -41,15 +50,17 @@ class Routing:
     choices: Linear  # the variables that settle the routes
     direct: Bools  # by choice: it makes no trip with two stops
     calls: Linear  # base x site, flattened: the number of stops
+    most_calls: Ints  # by base: the most stops at one site
     journeys: Linear  # by base
     trips: Linear  # in all
-    travel: Linear
+    travel: Linear  # its cost, with that of hire by the hour
     arrival: Linear  # zero where the objective has no use for it, as is the next
     latest: Linear
     cargo: Cargo | None  # None where each stop brings its site's whole need
     decode: Callable[[Floats], list[Journey]]
     encode: Callable[[list[Journey]], Floats | None]  # values for `choices`
     cuts: Callable[[Floats], Linear]  # negative at these values, but never in a plan
+    ends: Linear | None = None  # trip x depot, flattened: 1 if the trip ends there
     caveat: str | None = None  # why its optimum may not be that of the scope
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from emlrp.constraint import Constraint
 from emlrp.errors import Refused
 from emlrp.instance import Instance
+from emlrp.instance.direct_trips import loading_depots
+from emlrp.instance.features import Feature, Features, named
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.depot_fleet import SLACK, DepotFleet
@@ -18,6 +20,12 @@ from emlrp.tolerances import ROUNDING
 
 if TYPE_CHECKING:
     from emlrp.model.model import Model
+
+_MOST_LOADS = 100_000  # full loads that the fleet could carry to the sites
+_ONLY_BY_TRIP = named(
+    "SAME_DAY DUTY UNLOAD_RATE HIRE RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE STOCK_ARRIVALS"
+    " RELEASE PICKUPS"
+)
 
 
 class TooLarge(Exception):
@@ -36,6 +44,7 @@ class Scope:
     routes: Bools | None = None  # only these of the routes that are enumerated
     routes_only: bool = False  # a relaxation: splits are allowed, and cuts stand in for quantities
     holding: tuple[Floats, Floats] | None = None  # by item: the price and most of placed stock
+    by_trip: bool = False  # the formulation is `trips`, whether or not the rules call for it
     must_stop: Callable[[], object] = lambda: None
 
     @property
@@ -53,9 +62,52 @@ class Scope:
         return is_metric(self.instance)
 
     @cached_property
+    def trip_rules(self) -> Features:
+        """The rules of the case that only the formulation `trips` states."""
+        instance = self.instance
+        rules = set(instance.features & _ONLY_BY_TRIP)
+        if np.isfinite(instance.depots.closes).any():
+            rules.add(Feature.DEPOT_HOURS)
+        breaks_count = self.model.objective.timed or instance.vehicles.flies.any()
+        if instance.calendar.has_breaks and breaks_count:
+            rules.add(Feature.HOURS)
+        return frozenset(rules)
+
+    @property
+    def trip_indexed(self) -> bool:
+        """The formulation is `trips`."""
+        return self.by_trip or bool(self.trip_rules)
+
+    @cached_property
+    def roaming(self) -> Bools:
+        """By vehicle row: one vehicle may load at more than one depot."""
+        fleet, usable = self.instance.vehicles, ~self.instance.depots.locked_closed
+        return fleet.reloads_anywhere & (fleet.trips > 1) & (usable.sum() > 1)
+
+    @cached_property
+    def constraints_allow_fewer_stops(self) -> bool:
+        return all(map(survives_fewer_stops, self.model.constraints))
+
+    @cached_property
     def droppable(self) -> bool:
-        """Leaving out a stop is harmless: travel is metric and no constraint calls for stops."""
-        return all(map(survives_fewer_stops, self.model.constraints)) and self.metric
+        """Leaving out a stop is harmless.
+
+        That needs metric travel, and no constraint that calls for stops. It fails for a vehicle
+        that may load anywhere, which needs a trip with a stop to move to another depot.
+        """
+        return self.constraints_allow_fewer_stops and self.metric and not self.roaming.any()
+
+    @cached_property
+    def stops_can_merge(self) -> bool:
+        """Without capacities, stock and unloading times, one stop can do all that a site needs."""
+        features = self.instance.features
+        open_end = Feature.PICKUPS in features and Feature.ENDS_ANYWHERE in features
+        return not (open_end or self.roaming.any())
+
+    @cached_property
+    def shipped_weight(self) -> Floats:
+        """By item: the weight of a unit that leaves a depot, which is 0 for pickups."""
+        return self.instance.items.weight * ~self.instance.items.collected
 
     @cached_property
     def need(self) -> Floats:
@@ -92,14 +144,17 @@ class Scope:
     def light(self) -> Bools:
         """By site: its whole demand weighs less than `min_drop`, so a stop must bring it all."""
         instance = self.instance
-        return instance.sites.demand @ instance.items.weight * SLACK < instance.settings.min_drop
+        return instance.sites.demand @ self.shipped_weight * SLACK < instance.settings.min_drop
 
     @cached_property
     def may_stop(self) -> Bools:
-        """By site: a stop that brings all the need in reach would keep `min_drop`."""
+        """By site: a stop that brings all the need in reach, or only collects, keeps `min_drop`."""
         instance = self.instance
-        heavy = self.need @ instance.items.weight * SLACK >= instance.settings.min_drop
-        return heavy | (self.need == instance.sites.demand).all(axis=1)
+        heavy = self.need @ self.shipped_weight * SLACK >= instance.settings.min_drop
+        collected = instance.items.collected
+        brought, demand = self.need[:, ~collected], instance.sites.demand[:, ~collected]
+        only_collects = self.need[:, collected].any(axis=1) & ~(brought.any(axis=1) & self.whole)
+        return heavy | (brought == demand).all(axis=1) | only_collects
 
     @property
     def cost_is_limited(self) -> bool:
@@ -156,7 +211,9 @@ class Scope:
 
     @cached_property
     def bases(self) -> list[DepotFleet]:
-        pairs = np.argwhere(self.instance.bases).tolist()
+        """Each vehicle row at each depot where it may load, if it can serve some site."""
+        rows = range(len(self.instance.vehicles))
+        pairs = np.argwhere([loading_depots(self.instance, row) for row in rows]).tolist()
         return [base for pair in pairs if len((base := DepotFleet(self, *pair)).sites)]
 
     def by_base(self, name: str, dtype: Any = np.int64) -> Any:
@@ -164,17 +221,25 @@ class Scope:
         return np.array([getattr(base, name) for base in self.bases], dtype)
 
     @cached_property
-    def roomy(self) -> bool:
-        """No capacity or stock can bind, and every vehicle carries every item."""
-        total = (self.need + self.rise).sum(axis=0)
-        if self.holding is not None:
+    def uncapacitated(self) -> bool:
+        """Any stop can be made to bring its site's whole need, and no plan gets worse by that."""
+        total, features = (self.need + self.rise).sum(axis=0), self.instance.features
+        if self.holding is not None or features & named("UNLOAD_RATE STOCK_ARRIVALS"):
             return False
-        return all(base.takes(total) and base.holds(total) for base in Scope(self.model).bases)
+        if Feature.PICKUPS in features and features & named("MIN_DROP ENDS_ANYWHERE"):
+            return False
+        return all(
+            base.takes(total)
+            and base.holds(total)
+            and total @ base.unit[:, 0] <= base.room[0] * SLACK
+            for base in Scope(self.model).bases
+        )
 
     @cached_property
     def may_suffice(self) -> bool:
         """False where sites or totals plainly rule out meeting all that is required."""
-        instance, total = self.instance, self.required.sum(axis=0)
+        instance = self.instance
+        total = self.required.sum(axis=0) * ~instance.items.collected
         depots, fleet = instance.depots, instance.vehicles
         covered = np.array(~self.required.any(axis=1))
         for base in self.bases:
@@ -193,7 +258,8 @@ class Scope:
         """By site: no plan in scope makes its last stop there earlier."""
         soonest = np.full(len(self.need), np.inf)
         for base in self.bases:
-            soonest[base.sites] = np.minimum(soonest[base.sites], base.legs.time[-1, :-1])
+            direct = base.first_loading + base.legs.time[-1, :-1]
+            soonest[base.sites] = np.minimum(soonest[base.sites], direct)
         soonest = np.where(np.isfinite(soonest) & self.metric, soonest, 0)
         return np.maximum(soonest, self.instance.sites.earliest) * self.required.any(axis=1)
 
@@ -204,6 +270,27 @@ class Scope:
     def spend(self, work: float, limit: float) -> None:
         if work > limit or self.must_stop():
             raise TooLarge
+
+
+def refuse_too_many_loads(instance: Instance) -> None:
+    """Raise `Refused` if a plan could need so many trips that a unit must be wrong."""
+    fleet, items, depots = instance.vehicles, instance.items, instance.depots
+    usable = instance.bases.any(axis=1) & (fleet.capacity > 0) & (fleet.volume > 0)
+    need = instance.sites.demand.sum(axis=0)
+    need = np.where(items.collected, need, np.minimum(need, depots.stock.sum(axis=0)))
+    if not usable.any() or (fleet.count[usable] * fleet.trips[usable]).sum() <= _MOST_LOADS:
+        return
+    if (np.isfinite(fleet.count) & np.isfinite(np.minimum(fleet.shift, fleet.duty)))[usable].all():
+        return
+    weight = min(need @ items.weight, depots.capacity.sum())
+    loads = max(
+        weight / fleet.capacity[usable].max(), need @ items.volume / fleet.volume[usable].max()
+    )
+    if loads > _MOST_LOADS:
+        raise Refused(
+            f"{instance.name} needs {loads:,.0f} loads of its largest vehicle, and the limit is "
+            f"{_MOST_LOADS:,}. Check that demand and capacity are in the same unit."
+        )
 
 
 def survives_fewer_stops(constraint: Constraint) -> bool:

@@ -1,10 +1,11 @@
 """Who supplies each site, how much, and what is left unmet."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from emlrp.instance.parts import Bools, Ints
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.protection import loads_with_reserve
 from emlrp.model.routing import Cargo, Routing
 from emlrp.model.scope import Scope
@@ -45,9 +46,9 @@ def assignment(builder: Builder, scope: Scope, routing: Routing, is_open: Linear
 def calls_from_open_depots(
     builder: Builder, scope: Scope, routing: Routing, is_open: Linear
 ) -> None:
-    """calls[base, site] <= most_stops[base] * open[depot]."""
+    """calls[base, site] <= most_calls[base] * open[depot]."""
     sites = len(scope.instance.sites)
-    allowed = is_open[scope.by_base("depot")] * scope.by_base("most_stops")
+    allowed = is_open[scope.by_base("depot")] * routing.most_calls
     possible = np.flatnonzero(np.diff(routing.calls.matrix.indptr))
     builder.at_most("depot_is_open", routing.calls[possible], allowed[possible // sites])
 
@@ -59,6 +60,7 @@ def quantities(
     base: Ints,
     site: Ints,
     label: Callable[[int], str],
+    only_collects: Bools | None = None,
 ) -> Cargo:
     """quantity[stop, item] <= min(need, per_trip) * made[stop], and a stop delivers something.
 
@@ -66,6 +68,8 @@ def quantities(
     """
     items = scope.instance.items
     per_trip = scope.by_base("per_trip", float).reshape(-1, len(items))[base]
+    if only_collects is not None:
+        per_trip = per_trip * (items.collected | ~only_collects[:, None])
     stop, item = np.nonzero(scope.need[site] * (per_trip > 0))
     need, whole = scope.need[site[stop], item], items.whole[item]
     quantity = builder.variables(
@@ -78,8 +82,22 @@ def quantities(
         builder.at_least("stop_delivers", tokens.group(stop, len(made)), made)
     cargo = Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)
     if scope.instance.settings.min_drop:
-        _least_drops(builder, scope, cargo, made, site)
+        brought, delivers = _deliveries(builder, scope, cargo, made, most)
+        _least_drops(builder, scope, brought, delivers, site)
     return cargo
+
+
+def _deliveries(
+    builder: Builder, scope: Scope, cargo: Cargo, made: Linear, most: Floats
+) -> tuple[Cargo, Linear]:
+    """Return the cargo without pickups, and for each stop whether it delivers something."""
+    brought = ~scope.instance.items.collected[cargo.item]
+    if brought.all():
+        return cargo, made
+    parts: list[Any] = [part[brought] for part in cargo]
+    cargo, delivers = Cargo(*parts), builder.variables("delivers", len(made))
+    builder.at_most("delivers", cargo.quantity, delivers[cargo.stop] * most[brought])
+    return cargo, delivers
 
 
 def _least_drops(builder: Builder, scope: Scope, cargo: Cargo, made: Linear, site: Ints) -> None:
@@ -88,7 +106,7 @@ def _least_drops(builder: Builder, scope: Scope, cargo: Cargo, made: Linear, sit
     Where the site's whole demand weighs less, the stop's fill of each item >= made[stop] instead.
     """
     instance, light = scope.instance, scope.light[site]
-    demand = instance.sites.demand
+    demand = instance.sites.demand * ~instance.items.collected
     weight = (cargo.quantity * instance.items.weight[cargo.item]).group(cargo.stop, len(made))
     builder.at_least("min_drop", weight[~light], made[~light] * instance.settings.min_drop)
     whole = np.flatnonzero(light[cargo.stop])
@@ -101,10 +119,10 @@ def _least_drops(builder: Builder, scope: Scope, cargo: Cargo, made: Linear, sit
 def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear) -> None:
     """The weight that a depot ships <= capacity * open, and of each item <= stock * open."""
     depots, items = scope.instance.depots, scope.instance.items
-    total = (scope.need + scope.rise).sum(axis=0)
+    total = (scope.need + scope.rise).sum(axis=0) * ~items.collected
     tight = np.flatnonzero(depots.capacity < total @ items.weight)
     source = np.where(np.isin(cargo.depot, tight), cargo.depot, -1)
-    size = items.weight[cargo.item]
+    size = scope.shipped_weight[cargo.item]
     weight = loads_with_reserve(builder, scope, "depot", cargo, size, source, len(depots))
     allowed = is_open[tight] * depots.capacity[tight]
     builder.at_most("depot_capacity", weight[tight], allowed, lambda k: depots.ids[tight[k]])
@@ -130,7 +148,7 @@ def holding_cost(builder: Builder, scope: Scope, cargo: Cargo) -> Linear:
     assert scope.holding is not None
     price, most = scope.holding
     depots, items = scope.instance.depots, scope.instance.items
-    held = np.broadcast_to(price > 0, depots.stock.shape)
+    held = np.broadcast_to((price > 0) & ~items.collected, depots.stock.shape)
     depot, item = np.nonzero(held)
 
     def label(k: int) -> str:

@@ -9,8 +9,9 @@ from emlrp.instance.parts import Floats, Ints
 from emlrp.model.columns import Columns
 from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.protection import reserve_of_sets
+from emlrp.model.resources import DEPOT, Resources, extend
 
-_MOST_SITES = 62  # a set is the bits of one integer
+MOST_SITES = 62  # a set is the bits of one integer
 _PARTS = 1000
 
 
@@ -28,7 +29,11 @@ class _Labels(NamedTuple):
     aboard: Ints  # the sites of the current trip
     trips: Floats
     parent: Ints
-    exposure: Floats  # label x limit, on the current trip
+    consumed: Floats  # label x limit, on the current trip
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.time, self.weight, self.volume, self.consumed)
 
     def __call__(self, chosen: Ints) -> "_Labels":
         parts: list[Any] = [part[chosen] for part in self]
@@ -38,12 +43,13 @@ class _Labels(NamedTuple):
 def best_tours(base: DepotFleet, position: int, most_steps: float, most_columns: float) -> Columns:
     """Every undominated route from a base. A chained base's routes may return to reload."""
     count, scope = len(base.sites), base.scope
-    scope.spend(count, _MOST_SITES)
+    scope.spend(count, MOST_SITES)
     scope.spend(_fewest_sets(base), most_columns)
     zero, start = np.zeros(1), np.zeros(1, np.int64)
     priorities = zero + scope.instance.sites.priority[base.sites].sum()
-    first = start, start - 1, zero, zero, zero, priorities, zero, zero, start, zero + 1, start
-    layers = [_Labels(*first, np.zeros((1, len(base.most_exposure))))]
+    time = zero + base.first_loading
+    first = start, start - 1, time, zero, zero, priorities, zero, zero, start, zero + 1, start
+    layers = [_Labels(*first, np.zeros((1, len(base.trip_limits))))]
     found: list[Columns] = []
     steps = 0
     while len(layers[-1].last) and len(layers) <= count:
@@ -60,7 +66,7 @@ def _fewest_sets(base: DepotFleet) -> float:
     """At least so many sets of sites have a route. Counting them is far quicker than listing."""
     scope = base.scope
     deadline = min(base.shift, scope.instance.sites.latest[base.sites].min())
-    if deadline < np.inf or len(base.most_exposure) or not np.isfinite(base.legs.time).all():
+    if deadline < np.inf or len(base.trip_limits) or not np.isfinite(base.legs.time).all():
         return 0
     sizes = (scope.need + scope.rise)[base.sites] @ base.unit * scope.whole
     parts = np.ceil((sizes / np.maximum(base.room, 1e-300)).max(axis=1) * _PARTS)
@@ -87,40 +93,31 @@ def _moves(base: DepotFleet, labels: _Labels, under_way: bool) -> tuple[Ints, In
 
 
 def _extend(base: DepotFleet, old: _Labels, source: Ints, site: Ints, reloads: Ints) -> _Labels:
-    sites, (weight, volume) = base.scope.instance.sites, _sizes(base)
-    cost, time = (
-        np.stack([legs, legs[:, -1:] + legs[-1]])[reloads, old.last, site] for legs in base.legs
-    )
-    time = np.maximum(old.time + time, sites.earliest[base.sites][site])
-    in_time = time <= np.minimum(sites.latest[base.sites], min(base.shift, 1e300))[site] * SLACK
-    priority = sites.priority[base.sites][site]
+    """Return the feasible labels after these moves, some of which go by way of the depot."""
+    state, tail, cost, feasible = old.resources, old.last, old.cost, np.ones(len(site), bool)
+    if (again := reloads > 0).any():
+        back, returns = extend(base, state, tail, DEPOT)
+        state = Resources(*(np.where(again, new.T, kept.T).T for new, kept in zip(back, state)))
+        cost = cost + base.legs.cost[tail, DEPOT] * again
+        tail, feasible = np.where(again, DEPOT, tail), returns | ~again
+    state, arrives = extend(base, state, tail, site, *_sizes(base)[:, site])
+    feasible &= arrives
+    priority = base.scope.instance.sites.priority[base.sites][site]
     labels = _Labels(
         members=old.members | (1 << site),
         last=site,
-        time=time,
-        cost=old.cost + cost,
-        arrival=old.arrival + priority * np.where(in_time, time, 0),
+        cost=cost + base.legs.cost[tail, site],
+        arrival=old.arrival + priority * np.where(feasible, state.time, 0),
         unserved=np.maximum(old.unserved - priority, 0),
-        weight=old.weight * (1 - reloads) + weight[site],
-        volume=old.volume * (1 - reloads) + volume[site],
         aboard=old.aboard * (1 - reloads) | (1 << site),
         trips=old.trips + reloads,
         parent=source,
-        exposure=old.exposure * (1 - reloads[:, None])
-        + base.exposure[np.where(reloads, -1, old.last), site],
+        **state._asdict(),
     )
-    sound = in_time
-    if len(base.most_exposure):
-        sound = sound & (labels.exposure <= base.most_exposure).all(axis=1)
-        sound &= (reloads == 0) | _may_return(base, old)
     if protection := base.scope.model.protection:
         for load, room in _worst_loads(base, labels, protection.gamma):
-            sound = sound & (load <= room * SLACK)
-    return labels if sound.all() else labels(np.flatnonzero(sound))
-
-
-def _may_return(base: DepotFleet, labels: _Labels) -> Any:
-    return (labels.exposure + base.exposure[labels.last, -1] <= base.most_exposure).all(axis=1)
+            feasible &= load <= room * SLACK
+    return labels if feasible.all() else labels(np.flatnonzero(feasible))
 
 
 def _worst_loads(base: DepotFleet, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
@@ -137,7 +134,7 @@ def _prune(base: DepotFleet, labels: _Labels) -> _Labels:
     scope = base.scope
     objective, sites = scope.model.objective, scope.instance.sites
     values = [scope.value(labels.cost, labels.arrival)]
-    resources = [*labels.exposure.T, *[labels.cost] * scope.cost_is_limited]
+    resources = [*labels.consumed.T, *[labels.cost] * scope.cost_is_limited]
     limited = min(base.shift, sites.latest.min()) < np.inf
     if limited or objective.latest or (objective.arrival and sites.earliest.any()):
         resources.append(labels.time)
@@ -159,8 +156,7 @@ def _prune(base: DepotFleet, labels: _Labels) -> _Labels:
 def _close(base: DepotFleet, position: int, layers: list[_Labels]) -> Columns:
     """Drive the newest labels home, keep the best of each set, and trace their stops."""
     labels, objective = layers[-1], base.scope.model.objective
-    back = labels.time + base.legs.time[labels.last, -1]
-    chosen = np.flatnonzero((back <= min(base.shift, 1e300) * SLACK) & _may_return(base, labels))
+    chosen = np.flatnonzero(extend(base, labels.resources, labels.last, DEPOT)[1])
     ends = labels(chosen)
     cost = ends.cost + base.legs.cost[ends.last, -1]
     resources = [cost] * base.scope.cost_is_limited + [ends.time] * bool(objective.latest)

@@ -15,9 +15,10 @@ def is_metric(instance: Instance) -> bool:
     depots = len(instance.depots)
     if depots + len(instance.sites) > _MOST_PLACES or instance.trip_limits is not None:
         return False
+    ranged = instance.networks if np.isfinite(instance.vehicles.range).any() else ()
     return all(
         np.allclose(_shortest(legs, depots), legs, rtol=1e-9, atol=0)
-        for network in instance.in_money.networks
+        for network in (*instance.in_money.networks, *ranged)
         for legs in (network.distance, network.time)
         if legs is not None
     )
@@ -25,7 +26,10 @@ def is_metric(instance: Instance) -> bool:
 
 def made_metric(instance: Instance) -> Instance:
     """The same case with each leg as short, and as quick, as any way through other places."""
-    instance, depots = instance.in_money, len(instance.depots)
+    if instance.in_money is not instance:  # its distances are money, which no range limits
+        instance, endless = instance.in_money, np.full(len(instance.vehicles), np.inf)
+        instance = replace(instance, vehicles=replace(instance.vehicles, range=endless))
+    depots = len(instance.depots)
     unlimited = replace(instance.settings, max_route_risk=1.0, max_route_segments=np.inf)
     networks = tuple(
         Network(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from emlrp.instance.features import IN_PROGRAMS, lacking
 from emlrp.model import Model
+from emlrp.model.scope import Scope, refuse_too_many_loads
 from emlrp.plan import Plan
 from emlrp.solvers.auto.classic import search_and_bound, with_quick_bound
 from emlrp.solvers.auto.steps import combined, for_proof, is_final, prove, search
@@ -18,6 +19,7 @@ from emlrp.wording import counted, listed
 
 _TINY = 12  # sites: a proof is tried before any search, which may then need no compiling
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
+_TINY_BY_TRIP, _SMALL_BY_TRIP = 5, 9  # likewise, where the rules need the formulation `trips`
 _MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
 _FIRST_SECONDS = 3.0  # for a proof with no help from the search
 _START_SECONDS = 1.5  # with less, highs may not get past starting
@@ -26,6 +28,7 @@ _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 
 
 def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    refuse_too_many_loads(model.instance)
     if missing := lacking(model.instance, IN_PROGRAMS):
         found = with_quick_bound(model, search(model, run, start), run)
         note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
@@ -44,14 +47,16 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 def _by_size(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
     """The outcome, the methods chosen, and the end of a sentence that says why."""
     sites, few = model.sites_in_need, ", few enough to try for a proof"
-    if sites <= _TINY:
+    by_trip = Scope(model).trip_indexed
+    if sites <= (_TINY_BY_TRIP if by_trip else _TINY):
         return *_prove_then_search(model, run, start), few
     if conflict := _plain_conflict(model, run):
         return ModelOutcome(status="infeasible", notes=(conflict,)), "highs", ""
     if not why_not_classic(model):
         outcome, chose = search_and_bound(model, run, start)
         return outcome, chose, few if chose == "exact" else ", too many for a quick proof"
-    if sites <= _SMALL and not model.instance.settings.split_deliveries:
+    small = sites <= _SMALL and not model.instance.settings.split_deliveries
+    if sites <= _SMALL_BY_TRIP if by_trip else small:
         return _search_then_prove(model, run, start), "ga and highs", few
     return search(model, run, start), "ga", ", too many for a proof"
 
@@ -60,7 +65,8 @@ def _over_scenarios(model: Model, run: Run, start: Plan | None) -> tuple[ModelOu
     """A proof for a small case, and the search if there is none."""
     sites, scenarios = model.sites_in_need, len(model.instance.scenarios)
     why = f" and {counted(scenarios, 'scenario')}"
-    if sites > _TINY or scenarios * 2**sites > _MOST_SCENARIO_ROUTES:
+    tiny = _TINY_BY_TRIP if Scope(model).trip_indexed else _TINY
+    if sites > tiny or scenarios * 2**sites > _MOST_SCENARIO_ROUTES:
         return search(model, run, start), "ga", why
     proof = prove(model, for_proof(run, 0.6, _LONG_PATIENCE), start)
     if is_final(proof, run):

@@ -13,8 +13,9 @@ from typing import Any
 from emlrp.checker import check
 from emlrp.errors import Refused
 from emlrp.model import Model
-from emlrp.model.formulation import Formulation, formulate, too_large
-from emlrp.model.scope import Scope, TooLarge
+from emlrp.model.formulation import Formulation, formulate, plainly_too_large, too_large
+from emlrp.model.scope import Scope, TooLarge, refuse_too_many_loads
+from emlrp.model.trip_graph import CAPPED_TRIPS
 from emlrp.plan import Plan
 from emlrp.solvers.mip_driver import conflicts
 from emlrp.solvers.mip_driver.greedy import greedy_plan
@@ -38,6 +39,14 @@ _GREEDY_SECONDS = 0.5
 def solve_model(
     solver: ProgramSolver, model: Model, run: Run, start: Plan | None = None
 ) -> ModelOutcome:
+    """Solve a model by a method for programs.
+
+    Raises:
+        Refused: if the case is too large to formulate, and there is no start to return.
+    """
+    refuse_too_many_loads(model.instance)
+    if start is None and _plainly_too_large(model):
+        raise too_large(model)
     if len(model.instance.scenarios):
         from emlrp.solvers.scenarios import exact
 
@@ -45,18 +54,30 @@ def solve_model(
     return _investigate(solver, model, run, start).outcome()
 
 
+def _plainly_too_large(model: Model) -> bool:
+    """Return whether even the smallest program of the model, or of a scenario, would not fit."""
+    if len(model.instance.scenarios):
+        scenarios = range(len(model.instance.scenarios))
+        return any(_plainly_too_large(model.in_scenario(k)) for k in scenarios)
+    whole = Scope(model, whole=True)
+    return plainly_too_large(whole if whole.may_suffice else Scope(model))
+
+
 def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
     found = Incumbent(model, run)
     if start is not None:
         found.offer(start)
-    if not _try_whole_deliveries(solver, found, run):
-        relaxed = Relaxations(partial(_investigate, solver, start=None))
+    relaxed = Relaxations(partial(_investigate, solver, start=None))
+    if solver.supports.proves:
+        relaxed.without_trip_rules(found, run)
+    if not (found.settled or _try_whole_deliveries(solver, found, run)):
         steps: list[Callable[[Incumbent, Run], None]] = [partial(_try_any_deliveries, solver)]
         if solver.supports.proves:
             steps = [
                 relaxed.without_capacities,
                 relaxed.without_time_limits,
                 *steps,
+                partial(_try_under_a_ceiling, solver),
                 relaxed.with_short_cuts,
             ]
         part = _impatient(found)
@@ -103,9 +124,13 @@ def _try_whole_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> 
     return exact and (found.meets_need or not shortfall)
 
 
-def _try_any_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> None:
+def _try_any_deliveries(
+    solver: ProgramSolver, found: Incumbent, run: Run, only_exact: bool = False
+) -> None:
     scope = _scope(solver, found, share_of(run, 0.4), full=found.meets_need)
     try:
+        if plainly_too_large(scope):
+            raise TooLarge
         shortage = shortage_bound(solver, scope, run)
         scope = _narrowest(solver, found, scope, shortage, run)
         if found.settled or (scope.routes is not None and not scope.routes.any()):
@@ -114,7 +139,8 @@ def _try_any_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> No
         formulation = formulate(replace(scope, must_stop=building.must_stop))
         found.stopped_by = building.must_stop() or found.stopped_by
         _have_a_plan(solver, found)
-        if not (formulation.name == "arcs" and formulation.caveat and found.meets_need):
+        only_exact |= formulation.name == "arcs" and found.meets_need
+        if not (only_exact and formulation.caveat):
             _attempt(
                 solver,
                 found,
@@ -129,6 +155,12 @@ def _try_any_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> No
         if not found.plan:
             raise
         found.notes.append(f"Split or partial deliveries were not searched: {refusal}")
+
+
+def _try_under_a_ceiling(solver: ProgramSolver, found: Incumbent, run: Run) -> None:
+    """Try again if the number of trips was a guess, as the best plan's objective may bound it."""
+    if found.doubt == CAPPED_TRIPS and found.plan:
+        _try_any_deliveries(solver, found, run, only_exact=True)
 
 
 def _narrowest(

@@ -1,7 +1,8 @@
 """A first plan for an exact method to start from: trips to the nearest site, best value first.
 
 It uses no search and no compiled code, so that a method's results stay its own. It ignores the
-user's constraints and limits on risk, so its plan may fail the check.
+user's constraints and the rules that only the formulation `trips` states, so its plan may fail
+the check.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model.depot_fleet import SLACK, DepotFleet
 from emlrp.model.plans import to_plan
+from emlrp.model.resources import DEPOT, Resources, at_time, extend
 from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
@@ -20,7 +22,7 @@ from emlrp.solvers.run import Run
 
 class _Vehicle(NamedTuple):
     journey: Journey
-    clock: float = 0.0  # when it is back from its last trip
+    clock: float  # when it can start loading
 
 
 class _Trip(NamedTuple):
@@ -60,34 +62,44 @@ class _Draft:
             base = bases[vehicle.journey.base]
             if base.mode != "single" and len(vehicle.journey.trips) < base.trips_each:
                 soonest[base] = vehicle
-        usable = (k for k, b in enumerate(bases) if self.spare[b.row] and self._may_open(b.depot))
-        return [*soonest.values(), *(_Vehicle(Journey(k, [], [])) for k in usable)]
+        homes = self.scope.instance.bases
+        new = [
+            _Vehicle(Journey(k, [], []), base.first_loading)
+            for k, base in enumerate(bases)
+            if self.spare[base.row] and homes[base.row, base.depot] and self._may_open(base.depot)
+        ]
+        return [*soonest.values(), *new]
 
     def next_trip(self, vehicle: _Vehicle) -> _Trip | None:
         base, priority = self.scope.bases[vehicle.journey.base], self.scope.instance.sites.priority
-        path, loads, now = [-1], np.zeros((0, len(base.unit))), vehicle.clock
+        path, loads = [DEPOT], np.zeros((0, len(base.unit)))
+        state, places = at_time(base, vehicle.clock), np.arange(len(base.sites))
         cost, arrival = self._overhead(base, vehicle), 0.0
         opening = self.scope.instance.depots.open_cost[base.depot] * ~self.opened[base.depot]
         while True:
             drops = self._drops(base, loads)
-            starts, in_time = self._starts(base, path[-1], now)
+            there, arrives = extend(base, state, path[-1], places)
+            home, returns = extend(base, there, places, DEPOT)
             further = base.legs.cost[path[-1], :-1] + base.legs.cost[:-1, -1]
             possible = (
-                in_time & self._allowed(base, drops) & (opening + cost + further <= self.money)
+                arrives
+                & returns
+                & self._allowed(base, drops)
+                & (opening + cost + further <= self.money)
             )
             possible[path[1:]] = False
             if not possible.any():
                 break
-            stop = int(np.where(possible, starts, np.inf).argmin())
-            cost, now = cost + base.legs.cost[path[-1], stop], starts[stop]
-            arrival += priority[base.sites[stop]] * now
+            stop = int(np.where(possible, there.time, np.inf).argmin())
+            state, back = Resources(*(part[stop] for part in there)), float(home.time[stop])
+            cost += base.legs.cost[path[-1], stop]
+            arrival += priority[base.sites[stop]] * state.time
             path, loads = [*path, stop], np.vstack([loads, drops[stop]])
         if not len(loads):
             return None
         cost += base.legs.cost[path[-1], -1]
         sites = base.sites[path[1:]].tolist()
-        value = self.scope.value(cost + self._rent(base.depot, loads), arrival, now)
-        back = now + base.legs.time[path[-1], -1]
+        value = self.scope.value(cost + self._rent(base.depot, loads), arrival, state.time)
         return _Trip(value / self._gain(sites, loads), vehicle, sites, loads, back, cost + opening)
 
     def _gain(self, sites: list[int], loads: Floats) -> float:
@@ -130,13 +142,6 @@ class _Draft:
         heavy = drops @ instance.items.weight >= instance.settings.min_drop
         whole = (drops == instance.sites.demand[base.sites]).all(axis=1)
         return drops.any(axis=1) & (heavy | whole)
-
-    def _starts(self, base: DepotFleet, here: int, now: float) -> tuple[Floats, Bools]:
-        """By site: when service would start, and whether that and the return are in time."""
-        sites, time = self.scope.instance.sites, base.legs.time
-        starts = np.maximum(now + time[here, :-1], sites.earliest[base.sites])
-        back = starts + time[:-1, -1]
-        return starts, (starts <= sites.latest[base.sites]) & (back <= base.shift) & (back < np.inf)
 
     def _overhead(self, base: DepotFleet, vehicle: _Vehicle) -> float:
         return 0.0 if vehicle.journey.trips else self.scope.instance.vehicles.fixed_cost[base.row]

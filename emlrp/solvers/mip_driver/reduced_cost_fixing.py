@@ -35,7 +35,9 @@ _CORE_NODES = 50
 def with_fixing(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
     """Return the solver with sifting, if it is assisted and the program's size suits that."""
     choices = formulation.operations.routing.choices
-    pays = len(choices) in _SIZES[formulation.name] and len(formulation.is_open) <= MOST_DEPOTS
+    pays = (
+        len(choices) in _SIZES.get(formulation.name, ()) and len(formulation.is_open) <= MOST_DEPOTS
+    )
     helped = is_assisted(solver) and solver.supports.proves and solver.supports.warm_start
     return WithFixing(solver, formulation) if pays and helped else solver
 

@@ -12,6 +12,7 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
 _FEW_SITES = 12  # beyond this, models that keep split deliveries are too hard even when relaxed
+_MOST_SECONDS = 10.0  # for a relaxation that comes before the model's own program
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Relaxations:
 
     def without_capacities(self, found: Incumbent, run: Run) -> None:
         scope = Scope(found.model)
-        if not found.meets_need:
+        if not (found.meets_need and scope.stops_can_merge):
             return
         relaxed = self._solve(relaxation.without_capacities(scope), share_of(run, 0.3))
         if relaxed.bound is not None:
@@ -28,9 +29,22 @@ class Relaxations:
             price = float(lost @ scope.instance.items.shortage_cost[scope.priced])
             _learn(found, relaxed, relaxed.bound + scope.value(price, 0))
 
+    def without_trip_rules(self, found: Incumbent, run: Run) -> None:
+        """Where these rules do not bind, a tighter formulation proves the optimum sooner."""
+        scope = Scope(found.model)
+        if not scope.trip_rules or found.model.formulation or len(scope.sites) <= 3:
+            return
+        relaxed = relaxation.without_trip_rules(found.model)
+        if len(scope.sites) <= _FEW_SITES and not Scope(relaxed).trip_rules:
+            self._compare(found, relaxed, share_of(run, 0.3, _MOST_SECONDS))
+
     def without_time_limits(self, found: Incumbent, run: Run) -> None:
         scope = Scope(found.model)
-        if found.model.objective.timed or not 3 < len(scope.sites) <= _FEW_SITES:
+        if (
+            found.model.objective.timed
+            or scope.trip_indexed
+            or not 3 < len(scope.sites) <= _FEW_SITES
+        ):
             return
         if any(base.mode == "chained" for base in scope.bases):
             self._compare(found, relaxation.without_time_limits(found.model), share_of(run, 0.5))

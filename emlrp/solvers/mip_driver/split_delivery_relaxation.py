@@ -54,7 +54,13 @@ def filter_routes(
 
 def _applies(scope: Scope) -> bool:
     model, priced = scope.model, scope.need[:, scope.priced].any()
-    if priced or scope.once or model.objective.timed or model.formulation == "arcs":
+    if (
+        priced
+        or scope.once
+        or scope.trip_indexed
+        or model.objective.timed
+        or model.formulation not in (None, "routes")
+    ):
         return False
     few_depots = len(scope.instance.depots) <= MOST_DEPOTS
     return len(scope.sites) >= _FEWEST_SITES and bool(scope.bases) and few_depots

@@ -92,4 +92,4 @@ def _needs_help(formulation: Formulation) -> bool:
     choices = len(formulation.operations.routing.choices)
     if formulation.scope.may_go_short:
         return choices > _FEW_CHOICES
-    return formulation.name == "arcs" and choices > _MANY_ARCS
+    return formulation.name != "routes" and choices > _MANY_ARCS
