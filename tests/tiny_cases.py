@@ -146,6 +146,7 @@ def clock_tables(seed, rules, sites=3, units=5):
 
     far = draw.random() < 0.7 or {"reloads", "ends_depot"} & set(rules)
     depots, names = ["A", "B"][: 1 + bool(far)], [f"S{k + 1}" for k in range(sites)]
+    has_hours = bool({"hours", "same_day", "aircraft"} & set(rules))
     on_a_line = "aircraft" in rules  # they ignore a travel table
     grid = [(x, y) for x in range(0, 70 if on_a_line else 40, 10) for y in (0, 10, 20)]
     spots = draw.sample([spot for spot in grid if not (on_a_line and spot[1])], len(depots) + sites)
@@ -160,12 +161,12 @@ def clock_tables(seed, rules, sites=3, units=5):
             places[depot] | some(0.6, open_cost=draw.randint(1, 30))
             | some(0.2, load_time=10, capacity=draw.randint(2, 6))
             | ruled("opens", not k, opens=minutes(10, 80))
-            | ruled("closes", not k, closes=minutes(20, 70) + 70 * ("opens" in rules))
+            | ruled("closes", not k, closes=minutes(40, 70) + (130 if "opens" in rules else 0))
             for k, depot in enumerate(depots)
         ],
         "sites": [
             places[name] | some(priority=2, service_time=10)
-            | some(earliest=minutes(20, 90), latest=minutes(90, 160))
+            | some(earliest=minutes(20, 90), latest=minutes(100, 170) + 60 * has_hours)
             | ruled("release", not k, release=minutes(10, 90))
             | ruled("pickup", True, pickup=pickups.count(name))
             for k, name in enumerate(names)
@@ -191,7 +192,7 @@ def clock_tables(seed, rules, sites=3, units=5):
         | some(0.1, min_share=0.5, min_drop=2, max_cost=draw.randint(60, 200), shortage="weight")
         | some(0.1, shortage_cost=draw.randint(20, 80)),
     }  # fmt: skip
-    if {"hours", "same_day", "aircraft"} & set(rules):
+    if has_hours:
         tables["settings"]["start"] = draw.choice(("07:30", "08:00", "08:20"))
         tables["settings"]["hours"] = "08:00-09:00; 10:00-11:20"
     if not on_a_line:

@@ -5,7 +5,7 @@ from itertools import permutations, product
 
 import brute_force
 import numpy as np
-from tiny_cases import OBJECTIVES, mixed_tables, with_constraints
+from tiny_cases import CLOCK_RULES, OBJECTIVES, clock_tables, mixed_tables, with_constraints
 
 import emlrp
 
@@ -41,6 +41,29 @@ def scenario_model(seed, attitude, **sizes):
     case = emlrp.Instance.from_tables(f"storms-{seed}", **scenario_tables(seed, **sizes))
     objective = random.Random(seed).choice(("cost", "cost", *OBJECTIVES))
     return with_constraints(emlrp.Model(case, objective, attitude), seed + 10**6, 1)
+
+
+def uncertain_clock_model(seed, attitude):
+    """A mixture of the clock's rules, with intervals under `budget:G` and otherwise scenarios."""
+    draw = random.Random(-seed)
+    robust = attitude.startswith("budget")
+    rules = draw.sample([rule for rule in CLOCK_RULES if rule != "late_stock" or not robust], 3)
+    tables = clock_tables(seed, rules, sites=2 + robust, units=4 if robust else 3)
+    for line in tables["demand"] if robust else ():
+        line["high"] = line["quantity"] + draw.choice((0, 1, 2))
+    for depot in tables["depots"] if robust else ():
+        depot.pop("capacity", None)
+    if not robust:
+        tables["scenarios"] = [
+            {"id": "dry", "probability": 0.75},
+            {"id": "wet", "probability": 0.25},
+        ]
+        tables["scenario_demand"] = [
+            line | {"scenario": "wet", "quantity": draw.randint(0, 2)} for line in tables["demand"]
+        ]
+        tables["scenario_outages"] = [{"scenario": "wet", "depot": "A"}][: draw.random() < 0.25]
+    case = emlrp.Instance.from_tables(f"uncertain-clock-{seed}", **tables)
+    return emlrp.Model(case, draw.choice(("cost", "cost", *OBJECTIVES)), attitude)
 
 
 def aggregate(attitude, totals, chances):

@@ -168,8 +168,8 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     if not scope.once:
         supply.calls_from_open_depots(builder, scope, routing, is_open)
         supply.suppliers_are_open(builder, scope, cargo, is_open)
-    if routing.ends is not None:
-        opening.trips_end_at_open_depots(builder, routing.ends, is_open)
+    if routing.depot_use is not None:
+        opening.used_depots_are_open(builder, routing.depot_use, is_open)
     supply.depot_supplies(builder, scope, cargo, is_open)
     received = Linear.of(scope.need.ravel())
     if not scope.routes_only:

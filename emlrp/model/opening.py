@@ -19,9 +19,9 @@ def open_depots(builder: Builder, instance: Instance) -> Linear:
     return is_open
 
 
-def trips_end_at_open_depots(builder: Builder, ends: Linear, is_open: Linear) -> None:
-    """ends[trip, depot] <= open[depot]."""
-    builder.at_most("end_is_open", ends, is_open[np.arange(len(ends)) % len(is_open)])
+def used_depots_are_open(builder: Builder, use: Linear, is_open: Linear) -> None:
+    """A trip starts or ends at a depot only if it is open. `use` is `Routing.depot_use`."""
+    builder.at_most("used_depot_is_open", use, is_open[np.arange(len(use)) % len(is_open)])
 
 
 def cost_limit(builder: Builder, instance: Instance, is_open: Linear, running: Linear) -> None:

@@ -60,7 +60,7 @@ class Routing:
     decode: Callable[[Floats], list[Journey]]
     encode: Callable[[list[Journey]], Floats | None]  # values for `choices`
     cuts: Callable[[Floats], Linear]  # negative at these values, but never in a plan
-    ends: Linear | None = None  # trip x depot, flattened: 1 if the trip ends there
+    depot_use: Linear | None = None  # in runs of one for each depot: a trip starts or ends there
     caveat: str | None = None  # why its optimum may not be that of the scope
 
 

@@ -65,6 +65,7 @@ def quantities(
     """quantity[stop, item] <= min(need, per_trip) * made[stop], and a stop delivers something.
 
     Where a stop can be dropped without harm, empty ones are allowed here and dropped later.
+    The trip-indexed formulation of whole items forbids them, which shortens its search.
     """
     items = scope.instance.items
     per_trip = scope.by_base("per_trip", float).reshape(-1, len(items))[base]
@@ -77,7 +78,7 @@ def quantities(
     )
     most = np.minimum(need, per_trip[stop, item])
     builder.at_most("stop_is_made", quantity, made[stop] * most)
-    if not scope.droppable:
+    if not scope.droppable or (scope.by_trip and whole.all()):
         tokens = quantity * np.where(whole, 1, 1 / (_TOKEN * most))
         builder.at_least("stop_delivers", tokens.group(stop, len(made)), made)
     cargo = Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)

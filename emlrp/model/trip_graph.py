@@ -13,7 +13,7 @@ from emlrp.model.scope import Scope
 
 NOWHERE = -1  # in place of a depot, for a trip that ends at its last stop
 CAPPED_TRIPS = "the program caps the number of trips"
-_MOST_PROVEN_TRIPS = 16
+_MOST_PROVEN_TRIPS, _MOST_PROVEN_NODES = 16, 7
 
 
 class TripArcs(NamedTuple):
@@ -31,8 +31,7 @@ class TripArcs(NamedTuple):
 class TripGraph:
     """A node is one possible stop of a trip.
 
-    Each site has one node. It has a second, which only collects, if a trip may need to deliver
-    there first and come back for the pickup once it has room.
+    Each site has one node, and more where one trip may gain by stopping there again.
     """
 
     scope: Scope
@@ -62,12 +61,46 @@ class TripGraph:
 
     @cached_property
     def site(self) -> Ints:
-        """The site of each node. Second nodes come after all the first ones."""
+        """The site of each node. The nodes of a site are neighbours."""
+        stops = self._enough_stops
+        if stops.sum() > _MOST_PROVEN_NODES:
+            stops = np.minimum(stops, 1 + self._returns_to_collect)
+        return np.repeat(self.sites, stops.astype(int))
+
+    @cached_property
+    def rank(self) -> Ints:
+        """By node: its position among the nodes of its site."""
+        return np.arange(len(self.site)) - np.searchsorted(self.site, self.site)
+
+    @property
+    def only_collects(self) -> Bools:
+        """By node: a delivery there could as well be made at the site's first stop."""
+        return (self.rank > 0) & (not self._unloading_matters)
+
+    @cached_property
+    def _returns_to_collect(self) -> Bools:
+        """By site: a trip may have to deliver first, and come back for the pickup once it has room."""
         scope, items, need = self.scope, self.scope.instance.items, self.need[self.sites]
         both = need[:, items.collected].any(axis=1) & need[:, ~items.collected].any(axis=1)
         total = (need + scope.rise[self.sites]).sum(axis=0) @ items.weight
-        may_return = not scope.once and len(self.sites) > 1 and total > self.bases[0].room[0]
-        return np.append(self.sites, self.sites[both & may_return])
+        return both & (not scope.once and len(self.sites) > 1 and total > self.bases[0].room[0])
+
+    @cached_property
+    def _enough_stops(self) -> Floats:
+        """By site: a number of stops that no trip of some optimal plan exceeds.
+
+        Deliveries can move to a site's first stop, and pickups to its last. If unloading takes
+        time, deliveries move to the next stop instead. That delays nothing, unless the vehicle
+        then waits for the `earliest` of a site in between, or has no room for a pickup.
+        """
+        instance, need = self.scope.instance, self.need[self.sites]
+        if self.scope.once or len(self.sites) == 1 or not self._unloading_matters:
+            return 1.0 + self._returns_to_collect
+        waits = instance.sites.earliest[self.sites] > 0
+        total = (need + self.scope.rise[self.sites]).sum(axis=0) @ instance.items.weight
+        crowded = need[:, instance.items.collected].any() and total > self.bases[0].room[0]
+        stops = np.inf if crowded else 1 + waits.sum() - waits
+        return np.maximum(np.minimum(stops, most_deliveries(instance, need)), 1)
 
     @cached_property
     def serves(self) -> Bools:
@@ -122,7 +155,8 @@ class TripGraph:
         """A later or longer trip could break a rule, or worsen an objective that counts time."""
         instance, row = self.scope.instance, self.row
         limits = instance.vehicles.duty[row], self.periods[-1], *instance.depots.closes[self.depots]
-        return bool(self.scope.model.objective.timed or min(*limits, *self.latest) < np.inf)
+        deadline = min(instance.vehicles.shift[row], *instance.sites.latest[self.sites])
+        return bool(self.scope.model.objective.timed or min(deadline, *limits) < np.inf)
 
     @cached_property
     def last_wait(self) -> float:
@@ -156,10 +190,8 @@ class TripGraph:
         """Why the program may leave out every optimal plan."""
         if self.trips < self._enough_trips:
             return CAPPED_TRIPS
-        waits = self.scope.instance.sites.earliest[self.sites].any()
-        returns = len(self.site) > len(self.sites) or (waits and len(self.sites) > 1)
-        if self._unloading_matters and returns and not self.scope.once:
-            return "a trip might gain by unloading at a site in more stops than the program allows"
+        if len(self.site) < self._enough_stops.sum():
+            return "the program caps the stops of one trip at each site"
         return None
 
     @property
@@ -256,7 +288,9 @@ class TripGraph:
         return float(min(costs[~np.eye(depots, dtype=bool)].min(), 1e300))
 
     def node_name(self, node: int) -> str:
-        return self.scope.instance.sites.ids[self.site[node]] + "#2" * int(node >= len(self.sites))
+        return self.scope.instance.sites.ids[self.site[node]] + (
+            f"#{rank + 1}" if (rank := self.rank[node]) else ""
+        )
 
     def arc_name(self, arc: int) -> str:
         tail, head, depot = (int(part[arc]) for part in self.arcs[:3])

@@ -63,7 +63,7 @@ def index_by_trip(builder: Builder, scope: Scope) -> Routing:
         arrival=arrival,
         latest=latest,
         cargo=None if scope.whole else cargo,
-        ends=_stacked([trips.end for trips in rows]),
+        depot_use=_stacked([part for trips in rows for part in (trips.start, trips.end)]),
         decode=lambda values: [journey for trips in rows for journey in trips.decode(values)],
         encode=encode,
         cuts=lambda _: Linear.of([]),
@@ -240,10 +240,10 @@ class Trips:
             quantity = self.made[made] * scope.need[site[made], item]
             cargo = Cargo(quantity, made, depot[made], site[made], item)
         else:
-            second = self.node >= len(graph.sites)
-            cargo = quantities(builder, scope, self.made, self.base, site, label, second)
-            first = self.trip * nodes + np.searchsorted(graph.sites, site)
-            builder.at_most("comes_back", self.visit[stop[second]], self.visit[first[second]])
+            collects = graph.only_collects[self.node]
+            cargo = quantities(builder, scope, self.made, self.base, site, label, collects)
+            later = np.flatnonzero(np.tile(graph.rank, self.count))
+            builder.at_most("stop_order", self.visit[later], self.visit[later - 1])
         self.cargo = cargo._replace(stop=stop[cargo.stop])
 
     def by_stop(self, size: Floats) -> Linear:
@@ -330,11 +330,10 @@ class Trips:
     def encode(self, journeys: list[Journey]) -> Floats | None:
         """Return the values of `choices` for the row's journeys, if the program has them."""
         graph, arcs = self.graph, self.graph.arcs
-        node = {site: k for k, site in enumerate(graph.sites.tolist())}
-        again = {site: k for k, site in enumerate(graph.site.tolist())}
+        node = {stop: k for k, stop in enumerate(zip(graph.site.tolist(), graph.rank.tolist()))}
         vehicles = [
             [
-                ([(again if s in trip[:k] else node).get(s, -2) for k, s in enumerate(trip)], depot)
+                ([node.get((s, trip[:k].count(s)), -2) for k, s in enumerate(trip)], depot)
                 for trip, (depot, _, _) in zip(journey.trips, journey.ends or ())
             ]
             for journey in journeys

@@ -46,7 +46,7 @@ def test_size_chooses_the_formulation():
     assert "drive" in large.variables
     with pytest.raises(emlrp.Refused, match="arcs or ga"):
         emlrp.Model(emlrp.generate(80, 3)).program("routes")
-    with pytest.raises(emlrp.InputError, match="routes or arcs"):
+    with pytest.raises(emlrp.InputError, match="routes, arcs or trips"):
         classic_model(0).program("flows")
 
 
