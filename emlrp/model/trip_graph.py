@@ -79,7 +79,7 @@ class TripGraph:
 
     @cached_property
     def _returns_to_collect(self) -> Bools:
-        """By site: a trip may have to deliver first, and come back for the pickup once it has room."""
+        """By site: a trip may have to deliver, and come back for the pickup once it has room."""
         scope, items, need = self.scope, self.scope.instance.items, self.need[self.sites]
         both = need[:, items.collected].any(axis=1) & need[:, ~items.collected].any(axis=1)
         total = (need + scope.rise[self.sites]).sum(axis=0) @ items.weight
