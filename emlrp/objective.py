@@ -1,48 +1,116 @@
-"""What is minimised: cost, total arrival time, the last arrival, or a weighted sum of them."""
+"""What is minimised: a weighted sum of cost, times and unmet need, or a user's expression."""
 
 import math
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from emlrp.errors import InputError
 
+if TYPE_CHECKING:
+    from emlrp.constraint import Terms
+    from emlrp.instance import Instance
+    from emlrp.instance.parts import Bools, Floats
+
 _TERM = re.compile(r"\s*(?:(\d*\.?\d+(?:e-?\d+)?|\d+\.)\s*\*?\s*)?([a-z]+)\s*")
+_TOTALS = ("cost", "arrival", "latest", "unmet")
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The weights of cost, total arrival time and the last arrival.
+    """The weight of each total, and the other terms of an expression that `Model.minimise` took.
 
-    Raises:
-        InputError: A weight is negative, or all are 0.
+    Attributes:
+        cost: The weight of cost.
+        arrival: That of the total arrival time.
+        latest: That of the last arrival.
+        unmet: The price of a unit of weight that is not delivered to a site of priority 1.
+        terms: The coefficient of each other term.
+        constant: The expression's constant.
+        name: What reports call the expression. It is empty if there is none.
     """
 
     cost: float = 0.0
     arrival: float = 0.0
     latest: float = 0.0
+    unmet: float = 0.0
+    terms: "Terms" = field(default_factory=dict, hash=False)
+    constant: float = 0.0
+    name: str = ""
 
     def __post_init__(self) -> None:
-        _require_weights(asdict(self).values())
+        _require_weights([*(getattr(self, total) for total in _TOTALS), len(self.terms)])
 
     @classmethod
     def parse(cls, spec: "str | Mapping[str, float] | Objective") -> "Objective":
-        """Read `"cost + 0.5*arrival"` or a mapping. Raises `InputError` for unknown names."""
+        """Return the objective `"arrival"`, `"cost + 0.5*arrival"` or `{"cost": 1, "arrival": 2}`.
+
+        Raises:
+            InputError: A name is unknown, a weight is negative, or all weights are 0.
+        """
         if isinstance(spec, Objective):
             return spec
-        return cls(**weights_in(spec, ("cost", "arrival", "latest")))
+        if not isinstance(spec, str | Mapping):
+            raise InputError("objective: give a name, or pass an expression to model.minimise")
+        weights: dict[str, Any] = weights_in(spec, _TOTALS)
+        return cls(**weights)
+
+    @property
+    def is_expression(self) -> bool:
+        """Whether it is more than a weighted sum of cost, total arrival and latest."""
+        return bool(self.terms or self.constant or self.unmet)
+
+    @cached_property
+    def counts_arrivals(self) -> bool:
+        """Whether it counts the time of arrival at some sites, and not just the last of all."""
+        return self.arrival > 0 or any(term.family == "arrival" for term in self.terms)
 
     @property
     def timed(self) -> bool:
-        """Whether time has a weight. If so, all shortage is unpriced, and cost breaks ties."""
-        return self.arrival > 0 or self.latest > 0
+        """Whether it counts time."""
+        return self.counts_arrivals or self.latest > 0
+
+    @property
+    def is_cost(self) -> bool:
+        """Whether it is a multiple of cost. Otherwise cost breaks ties."""
+        return not (self.timed or self.is_expression)
+
+    def costed_items(self, instance: "Instance") -> "Bools":
+        """Return the items whose `shortage_cost` is part of the cost.
+
+        There are none if the objective counts time, or does not count cost.
+        """
+        return ~np.isnan(instance.items.shortage_cost) & (self.cost > 0 and not self.timed)
+
+    def shortage_prices(self, instance: "Instance") -> "Floats":
+        """Return site x item: what a unit that is not delivered adds, apart from any cost."""
+        prices = self.unmet * np.outer(instance.sites.priority, instance.items.weight)
+        for term, coefficient in self.terms.items():
+            if term.family in ("unmet", "delivered"):
+                prices[term.rows] += coefficient if term.family == "unmet" else -coefficient
+        return prices
+
+    def priced_items(self, instance: "Instance") -> "Bools":
+        """Return the items whose shortage counts in the objective, and in no goal before it.
+
+        They are the costed items, and those that have a price at every site that needs them.
+        """
+        if not self.is_expression:
+            return self.costed_items(instance)
+        prices = self.shortage_prices(instance) > 0
+        everywhere = (prices | (instance.sites.demand == 0)).all(axis=0) & prices.any(axis=0)
+        return self.costed_items(instance) | everywhere
 
     def value(self, cost: float, total_arrival: float, latest: float) -> float:
-        """Return the weighted sum of a plan's totals."""
+        """Return the weighted sum of these three totals, without any other term."""
         return self.cost * cost + self.arrival * total_arrival + self.latest * latest
 
     def __str__(self) -> str:
-        return spelt(asdict(self))
+        return self.name or spelt({total: getattr(self, total) for total in _TOTALS})
 
 
 def weights_in(spec: str | Mapping[str, float], names: tuple[str, ...]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from emlrp.errors import InputError
@@ -124,12 +124,16 @@ class Plan:
     # By depot and item: what is placed beforehand, which is the most that any scenario draws.
     stock: Mapping[str, Mapping[str, float]] = field(default_factory=dict, compare=False)
     revisions: tuple[Revision, ...] = ()  # `routes` still lists the whole day
+    variables: Mapping[str, float] = field(default_factory=dict)  # the user's own, by name
+    # In a plan that was read from a file: the record of the user's constraints and objective.
+    expressions: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def in_scenario(self, scenario: str) -> "Plan":
         """Return the plan for one scenario. Raises `InputError` if it has no such id."""
         attitude = Uncertainty(Uncertainty.parse(self.uncertainty).demand)
         for response in self.scenarios:
             if response.id == scenario:
-                return Plan(self.open, response.routes, response.unmet, str(attitude))
-        known = listed(response.id for response in self.scenarios) or "none"
-        raise InputError(f"the plan has no scenario {scenario!r}; it has {known}")
+                known = Plan(self.open, response.routes, response.unmet, str(attitude))
+                return replace(known, variables=self.variables, expressions=self.expressions)
+        ids = listed(response.id for response in self.scenarios) or "none"
+        raise InputError(f"the plan has no scenario {scenario!r}; it has {ids}")

@@ -170,6 +170,16 @@ class Result(Generic[V]):
         titled = replace(verdict.scenarios[name].instance, name=f"{self.name}, {name}")
         return replace(own, instance=titled, options=own.options | {"scenario": name})
 
+    def value(self, expression: Any) -> float:
+        """Return the value in this plan of an expression, such as `model.distance["van"]`.
+
+        Raises:
+            InputError: The result holds no plan of location-routing.
+        """
+        if not isinstance(verdict := self.checked, Verdict):
+            raise InputError(f"expressions are for location-routing, not for {self.family}")
+        return verdict.value(expression)
+
     @property
     def gap(self) -> float | None:
         """The objective's distance from the bound, as a share of the bound."""

@@ -1,7 +1,7 @@
 """The checker's entry point."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
 from emlrp.checker.replanned.rules import broken_history_rules
 from emlrp.checker.rules import broken_rules, overspending
+from emlrp.checker.saved_expressions import saved_expressions
 from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
 from emlrp.checker.verdict import Verdict
 from emlrp.constraint import Constraint
@@ -43,7 +44,8 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
     """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
 
     Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
-    The attitude to uncertainty is the model's or, given a bare case, the plan's own.
+    The attitude to uncertainty is the model's or, given a bare case, the plan's own. With a bare
+    case, a plan that was read from a file also brings the expressions that were saved with it.
     """
     if not (isinstance(case, Instance) or hasattr(case, "instance")):
         raise InputError(f"check takes an Instance or a Model first, not {type(case).__name__}")
@@ -53,30 +55,47 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
             f"check takes a Plan, such as result.plan, and got {type(plan).__name__}. "
             "emlrp.read_plan makes one from a file or a JSON record."
         )
+    if isinstance(case, Instance):
+        goal, own = Objective(cost=1), list[Constraint]()
+        if plan.expressions:
+            goal, own = saved_expressions(plan.expressions, case)
+        instance, given, attitude = case, case, Uncertainty.parse(plan.uncertainty)
+    else:
+        instance, goal, own = case.instance, case.objective, list(case.constraints)
+        given, attitude = (
+            getattr(case, "case", instance),
+            getattr(case, "uncertainty", Uncertainty()),
+        )
     if plan.revisions:
-        return _check_replanned(case, plan)
-    if isinstance(case, Instance):
-        return _check(case, Uncertainty.parse(plan.uncertainty), Objective(cost=1), (), plan)
-    uncertainty = getattr(case, "uncertainty", Uncertainty())
-    return _check(case.instance, uncertainty, case.objective, tuple(case.constraints), plan)
+        day = follow(situation_of(given, attitude, plan.revisions), plan)
+        return day_verdict(day, goal, tuple(own), plan.variables)
+    return _check(instance, attitude, goal, tuple(own), plan)
 
 
-def _check_replanned(case: Instance | ModelLike, plan: Plan) -> Verdict:
-    if isinstance(case, Instance):
-        situation = situation_of(case, Uncertainty.parse(plan.uncertainty), plan.revisions)
-        return day_verdict(follow(situation, plan), Objective(cost=1), ())
-    attitude = getattr(case, "uncertainty", Uncertainty())
-    situation = situation_of(getattr(case, "case", case.instance), attitude, plan.revisions)
-    return day_verdict(follow(situation, plan), case.objective, tuple(case.constraints))
-
-
-def day_verdict(day: ReplannedLedger, goal: Objective, own: tuple[Constraint, ...]) -> Verdict:
-    constraints = OwnConstraints(day, own)
-    violations = (*broken_rules(day), *broken_history_rules(day), *constraints.violations())
+def day_verdict(
+    day: ReplannedLedger,
+    goal: Objective,
+    own: tuple[Constraint, ...],
+    variables: Mapping[str, float] | None = None,
+) -> Verdict:
+    """Return the verdict on a replanned day, given the values of the user's own variables."""
+    constraints = OwnConstraints(day, own, variables or {})
+    violations = (*broken_rules(day), *broken_history_rules(day))
     verdict = Verdict(day, goal, constraints, violations, uncertainty=day.situation.attitude)
     # Events can push the cost of trips already begun past `max_cost`. Then no new trip may start.
     starts_trips = any(trip.loaded is None for trips in day.driven.values() for trip in trips)
-    return _with_cost_limit(verdict) if starts_trips else verdict
+    return _with_own_rules(_with_cost_limit(verdict) if starts_trips else verdict)
+
+
+def _with_own_rules(verdict: Verdict) -> Verdict:
+    """Return the verdict with the user's constraints and variables checked at its present cost."""
+    if not (verdict.constraints.all or verdict.goal.terms):
+        return verdict
+    own = replace(verdict.constraints, cost=verdict.cost)
+    others = (each for each in verdict.violations if each.rule not in ("constraint", "variable"))
+    return replace(
+        verdict, constraints=own, violations=(*others, *own.violations(verdict.goal.terms))
+    )
 
 
 def _with_cost_limit(verdict: Verdict) -> Verdict:
@@ -100,13 +119,16 @@ def _check(
         return _check_scenarios(instance, attitude, goal, own, plan)
     if instance.horizon:
         books = drive_days(instance, plan, protection)
-        constraints = OwnConstraints(books, own)
-        violations = (*broken_daily_rules(books), *constraints.violations())
-        return _with_cost_limit(DailyVerdict(books, goal, constraints, violations, attitude))
-    ledger = drive(instance, plan, protection, least_hire=not goal.arrival)
-    constraints = OwnConstraints(ledger, own)
-    violations = (*broken_rules(ledger), *constraints.violations())
-    return _with_cost_limit(Verdict(ledger, goal, constraints, violations, uncertainty=attitude))
+        constraints, violations = (
+            OwnConstraints(books, own, plan.variables),
+            broken_daily_rules(books),
+        )
+        verdict: Verdict = DailyVerdict(books, goal, constraints, (*violations,), attitude)
+    else:
+        ledger = drive(instance, plan, protection, least_hire=not goal.counts_arrivals)
+        constraints = OwnConstraints(ledger, own, plan.variables)
+        verdict = Verdict(ledger, goal, constraints, (*broken_rules(ledger),), attitude)
+    return _with_own_rules(_with_cost_limit(verdict))
 
 
 def _check_scenarios(
@@ -125,13 +147,16 @@ def _check_scenarios(
             "Regret is measured from each scenario's own optimum, and this plan does not record "
             "them. Solve under regret, with this plan as the start."
         )
+    plans = (Plan(plan.open, response.routes, variables=plan.variables) for response in responses)
     parts = [
-        _check(world, Uncertainty(attitude.demand), goal, own, Plan(plan.open, response.routes))
-        for world, response in zip(case.in_scenarios, responses)
+        _check(world, Uncertainty(attitude.demand), goal, own, known)
+        for world, known in zip(case.in_scenarios, plans)
     ]
     stock = placed_stock(case, parts)
     if holding := float(stock.sum(axis=0) @ holding_costs(case)):
-        parts = [_with_cost_limit(replace(part, holding=holding)) for part in parts]
+        parts = [
+            _with_own_rules(_with_cost_limit(replace(part, holding=holding))) for part in parts
+        ]
     shown = parts[case.scenarios.probability.argmax()]
     return ScenarioVerdict(
         shown.ledger,

@@ -1,38 +1,96 @@
-"""The user's constraints, evaluated on the decisions that a plan takes."""
+"""The user's constraints and objective, evaluated on the decisions and totals of a plan."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Violation
-from emlrp.constraint import Constraint, Decision
-from emlrp.tolerances import ROUNDING
+from emlrp.constraint import DECISIONS, Constraint, Decision, Term, Terms, Variable, variables_in
+from emlrp.instance.parts import Floats
+from emlrp.tolerances import LP_FEASIBILITY, ROUNDING, TIE
 from emlrp.wording import exact
 
 
 @dataclass(frozen=True, eq=False)
 class OwnConstraints:
+    """The user's constraints on one plan.
+
+    Attributes:
+        ledger: The plan.
+        all: The constraints.
+        variables: The plan's values of the user's own variables, by name.
+        cost: The plan's cost.
+    """
+
     ledger: Ledger
-    all: tuple[Constraint, ...]
+    all: tuple[Constraint, ...] = ()
+    variables: Mapping[str, float] = field(default_factory=dict)
+    cost: float = 0.0
 
-    def violations(self) -> Iterator[Violation]:
-        for constraint, (total, slack) in self._totals.items():
-            if not constraint.lower - slack <= total <= constraint.upper + slack:
+    def violations(self, objective: Terms) -> Iterator[Violation]:
+        """Yield what is wrong with each variable and constraint, given the objective's terms."""
+        for variable in variables_in(objective, *(constraint.terms for constraint in self.all)):
+            if fault := _fault(variable, self.variables.get(variable.name)):
+                yield Violation("variable", f"variable {variable.name} {fault}")
+        for constraint, total in self._sums.items():
+            if not math.isnan(total) and not self._holds(constraint, total):
                 broken = f"constraint {constraint.name} is broken"
-                yield Violation("constraint", f"{broken}: its decisions sum to {exact(total)}")
+                yield Violation("constraint", f"{broken}: its terms sum to {exact(total)}")
 
-    def forbid(self, row: int, depot: int, site: int) -> bool:
-        """One more delivery by this type of vehicle from this depot would break a constraint."""
-        new = {Decision("open", (depot,)), *_delivery(row, depot, site)} - self._taken
-        for constraint in {c for decision in new for c in self._mentions.get(decision, ())}:
-            total, slack = self._totals[constraint]
-            total += sum(constraint.terms.get(decision, 0) for decision in new)
-            if not constraint.lower - slack <= total <= constraint.upper + slack:
+    def products(self, terms: Terms) -> list[float]:
+        """Return each coefficient times its term's value, which is NaN if the plan has none."""
+        return [coefficient * self._value(term) for term, coefficient in terms.items()]
+
+    def forbid(self, row: int, depot: int, site: int, item: int | None = None) -> bool:
+        """Return whether one more delivery would break a constraint.
+
+        Given an item, the totals count too, as for a direct trip with one unit of it.
+        """
+        changes = self._direct_trip(row, depot, site, item)
+        for constraint in {c for term in changes for c in self._mentions.get(term, ())}:
+            added = sum(constraint.terms.get(term, 0) * more for term, more in changes.items())
+            if added and not self._holds(constraint, self._sums[constraint] + added):
                 return True
         return False
+
+    def _direct_trip(self, row: int, depot: int, site: int, item: int | None) -> dict[Term, float]:
+        """Return what such a trip adds to each decision and total."""
+        new = {Decision("open", (depot,)), *_delivery(row, depot, site)} - self._taken
+        changes: dict[Term, float] = dict.fromkeys(new, 1.0)
+        if item is None or not self._has_totals:
+            return changes
+        instance, fleet = self.ledger.instance, self.ledger.instance.vehicles
+        place, items = len(instance.depots) + site, instance.items
+        km = float(instance.distance(row, depot, place) + instance.distance(row, place, depot))
+        unit = 1.0 if items.whole[item] else 1e-3 * float(instance.sites.demand[site, item])
+        used = float(self.ledger.fleet_used[row] == 0 or fleet.trips[row] == 1)
+        opening = instance.depots.open_cost[depot] * (not self.ledger.open[depot])
+        later = instance.time(row, depot, place) - self.ledger.last_arrival[site]
+        return changes | {
+            Decision("cost"): fleet.cost_per_km[row] * km + fleet.fixed_cost[row] * used + opening,
+            Decision("distance", (row,)): km,
+            Decision("used", (row,)): used,
+            Decision("shipped", (depot,)): unit * items.weight[item] * ~items.collected[item],
+            Decision("delivered", (site, item)): unit,
+            Decision("unmet", (site, item)): -unit,
+            Decision("arrival", (site,)): max(float(later), 0.0),
+        }
+
+    def _value(self, term: Term) -> float:
+        if isinstance(term, Variable):
+            value = self.variables.get(term.name)
+            return float(value) if isinstance(value, Real) else math.nan
+        if term.family in DECISIONS:
+            return float(term in self._taken)
+        return float(self._totals[term.family][term.rows])
+
+    def _holds(self, constraint: Constraint, total: float) -> bool:
+        slack = self._slacks[constraint]
+        return constraint.lower - slack <= total <= constraint.upper + slack
 
     @cached_property
     def _taken(self) -> set[Decision]:
@@ -43,21 +101,60 @@ class OwnConstraints:
         return taken
 
     @cached_property
-    def _totals(self) -> dict[Constraint, tuple[float, float]]:
-        """Each constraint's sum, and how far rounding may have moved it."""
-        totals = {}
-        for constraint in self.all:
-            terms = [c for decision, c in constraint.terms.items() if decision in self._taken]
-            totals[constraint] = math.fsum(terms), ROUNDING * math.fsum(map(abs, terms))
-        return totals
+    def _totals(self) -> dict[str, Floats]:
+        ledger, instance = self.ledger, self.ledger.instance
+        distance = np.zeros(len(instance.vehicles))
+        for trip in ledger.trips:
+            distance[trip.row] += trip.distance
+        return {
+            "cost": np.array(self.cost),
+            "distance": distance,
+            "used": ledger.fleet_used,
+            "shipped": ledger.shipped @ instance.items.weight,
+            "delivered": ledger.received,
+            "unmet": ledger.unmet,
+            "arrival": ledger.last_arrival,
+        }
 
     @cached_property
-    def _mentions(self) -> dict[Decision, list[Constraint]]:
-        mentions: dict[Decision, list[Constraint]] = {}
+    def _sums(self) -> dict[Constraint, float]:
+        return {constraint: sum(self.products(constraint.terms)) for constraint in self.all}
+
+    @cached_property
+    def _slacks(self) -> dict[Constraint, float]:
+        """How far rounding may have moved each constraint's sum.
+
+        The value of a continuous variable is only as exact as a linear program's solution.
+        """
+        slacks = {}
         for constraint in self.all:
-            for decision in constraint.terms:
-                mentions.setdefault(decision, []).append(constraint)
+            share = ROUNDING if all(t.family in DECISIONS for t in constraint.terms) else TIE
+            if not all(variable.whole for variable in variables_in(constraint.terms)):
+                share = LP_FEASIBILITY
+            size = sum(map(abs, self.products(constraint.terms)))
+            slacks[constraint] = share * size if math.isfinite(size) else 0.0
+        return slacks
+
+    @cached_property
+    def _mentions(self) -> dict[Term, list[Constraint]]:
+        mentions: dict[Term, list[Constraint]] = {}
+        for constraint in self.all:
+            for term in constraint.terms:
+                mentions.setdefault(term, []).append(constraint)
         return mentions
+
+    @cached_property
+    def _has_totals(self) -> bool:
+        return any(term.family not in DECISIONS for term in self._mentions)
+
+
+def _fault(variable: Variable, value: object) -> str | None:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        return "has no value in the plan"
+    number = float(value)
+    if not variable.lower <= number <= variable.upper:
+        return f"is {exact(number)}, outside {exact(variable.lower)} to {exact(variable.upper)}"
+    return f"is {exact(number)}, not a whole number" if variable.whole and number % 1 else None
 
 
 def _delivery(row: int, depot: int, site: int) -> tuple[Decision, ...]:

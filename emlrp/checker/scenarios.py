@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,14 @@ class ScenarioVerdict(Verdict):
     @property
     def objective(self) -> float:
         """A plan that delivers less than an optimum can also cost less. Its regret is then 0."""
-        return max(self.standing.objective, 0.0)
+        value = self.standing.objective
+        return max(value, 0.0) if isinstance(self.attitude, Regret) else value
+
+    def value(self, expression: Any) -> float:
+        """Return an expression's value over the scenarios, by the attitude."""
+        return self._over_scenarios(
+            np.array([p.value(expression) for p in self.scenarios.values()])
+        )
 
     @property
     def estimated(self) -> bool:
@@ -139,7 +147,8 @@ class ScenarioVerdict(Verdict):
             if amounts.any()
         }
         opened = tuple(depots[depot] for depot in np.flatnonzero(self.ledger.open))
-        return Plan(opened, (), (), str(self.uncertainty), responses, stock)
+        plan = Plan(opened, (), (), str(self.uncertainty), responses, stock)
+        return replace(plan, variables=self.constraints.variables)
 
     def _each(self, figure: str) -> Floats:
         return np.array([getattr(part, figure) for part in self.scenarios.values()])

@@ -204,7 +204,8 @@ class Shortage:
         stopped = attempt.stopped_at()
         if self.constraints.all:
             for depot, column in np.argwhere(stopped == Obstacle.NOTHING).tolist():
-                if self.constraints.forbid(attempt.row, depot, int(attempt.sites[column])):
+                site = int(attempt.sites[column])
+                if self.constraints.forbid(attempt.row, depot, site, attempt.item):
                     stopped[depot, column] = Obstacle.CONSTRAINT
         if self.priced[attempt.item] and (stopped == Obstacle.NOTHING).any():
             stopped[(stopped == Obstacle.NOTHING) & ~attempt.pays()] = Obstacle.PRICE

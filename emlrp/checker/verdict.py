@@ -13,6 +13,7 @@ from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.trips import leg_paths
+from emlrp.checker.saved_expressions import expressions_record
 from emlrp.checker.shortage import Shortage
 from emlrp.constraint import Constraint
 from emlrp.instance import Instance
@@ -54,22 +55,23 @@ class Verdict(BaseVerdict):
 
     @cached_property
     def priced(self) -> Bools:
-        """The items whose shortage is a cost, rather than something to avoid first."""
-        return ~np.isnan(self.instance.items.shortage_cost) & (not self.goal.timed)
+        """The items whose shortage is in the objective, rather than something to avoid first."""
+        return self.goal.priced_items(self.instance)
 
     @cached_property
     def costs(self) -> dict[str, float]:
         """The parts of `cost`."""
         ledger, fleet = self.ledger, self.instance.vehicles
         rated = [(float(fleet.cost_per_km[trip.row]), trip.distance) for trip in ledger.trips]
-        prices = self.instance.items.shortage_cost[self.priced]
+        costed = self.goal.costed_items(self.instance)
+        prices = self.instance.items.shortage_cost[costed]
         return {
             "opening": ledger.opening_cost,
             "vehicles": float(ledger.fleet_used @ fleet.fixed_cost),
             "travel": math.fsum(rate * distance for rate, distance in rated if rate),
             **self._hire(),
             **exposure_costs(ledger),
-            "shortage": float(ledger.unmet.sum(axis=0)[self.priced] @ prices),
+            "shortage": float(ledger.unmet.sum(axis=0)[costed] @ prices),
         } | ({"holding": self.holding} if self.holding else {})
 
     def _hire(self) -> dict[str, float]:
@@ -99,8 +101,26 @@ class Verdict(BaseVerdict):
 
     @property
     def objective(self) -> float:
-        totals = self.cost, self.total_arrival, self.latest
-        return self.goal.value(*totals) if math.isfinite(sum(totals)) else math.inf
+        total = sum(self.objective_parts)
+        return total if math.isfinite(total) else math.inf
+
+    @cached_property
+    def objective_parts(self) -> list[float]:
+        """The numbers that add up to the objective. Those of an expression may be negative."""
+        goal, totals = self.goal, (self.cost, self.total_arrival, self.latest)
+        parts = [goal.value(*totals) if math.isfinite(sum(totals)) else math.inf]
+        if goal.is_expression:
+            weight = self.instance.sites.priority @ self.ledger.unmet @ self.instance.items.weight
+            parts += [goal.unmet * float(weight), goal.constant]
+        return parts + self.constraints.products(goal.terms)
+
+    def value(self, expression: Any) -> float:
+        """Return the value of an expression of the plan's model, such as `model.distance["van"]`.
+
+        It is NaN if the expression has a variable for which the plan has no value.
+        """
+        own = replace(self.constraints, cost=self.cost)
+        return float(sum(own.products(expression.terms)) + expression.constant)
 
     @cached_property
     def unmet_weight(self) -> float:
@@ -166,7 +186,8 @@ class Verdict(BaseVerdict):
         revisions = self.ledger.revisions  # which account for any trip that ended before a stop
         trips = [trip for trip in self.ledger.real_trips if trip.sites or not revisions]
         routes = tuple(route_of(self.instance, trip) for trip in trips)
-        return Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
+        plan = Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)
+        return replace(plan, variables=self.constraints.variables)
 
 
 def case_options(
@@ -178,7 +199,10 @@ def case_options(
     """Return what a saved plan needs beside its case to be checked in the same way again."""
     names = {"constraints": [constraint.name for constraint in constraints]} if constraints else {}
     uncertainty = {"uncertainty": str(attitude)} if attitude else {}
-    return {"objective": str(objective), **uncertainty, **instance.limits, **names}
+    options = {"objective": str(objective), **uncertainty, **instance.limits, **names}
+    if constraints or objective.name:
+        options["expressions"] = expressions_record(instance, objective, constraints)
+    return options
 
 
 def route_of(instance: Instance, trip: Trip) -> Route:

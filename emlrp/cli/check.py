@@ -36,8 +36,8 @@ def check(
 ) -> None:
     """Price any plan and list the rules that it breaks.
 
-    The objective and limits saved with the plan apply unless given here. --out writes a plan that
-    passes, with its times worked out anew.
+    The constraints saved with the plan apply, and so do its objective and limits unless given
+    here. --out writes a plan that passes, with its times worked out anew.
     """
     from emlrp.io import read
     from emlrp.model.model import model_class
@@ -105,5 +105,5 @@ def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:
         notes.append(f"The file states an objective of {exact(stated)}, but it is {exact(now)}.")
     if saved.constraints:
         names = listed(saved.constraints)
-        notes.append(f"Not checked here, since only a Model in Python holds them: {names}.")
+        notes.append(f"Not checked, since the file holds only their names: {names}.")
     return notes

@@ -148,7 +148,7 @@ def read_model_and_plan(case: Path, plan: Path, **choices: Any) -> tuple["Model"
     for note in saved.notes:
         tell(note)
     if saved.constraints:
-        tell(f"Not kept, since only a Model in Python holds them: {listed(saved.constraints)}.")
+        tell(f"Not kept, since the file holds only their names: {listed(saved.constraints)}.")
     chosen = {name: value for name, value in choices.items() if value is not None}
     model = model_of(instance, **(saved.options | chosen))
     return model, narrowed(saved.plan, chosen.get("scenario"))
@@ -165,9 +165,14 @@ def model_of(
     uncertainty: str | None = None,
     families: bool = False,
     scenario: str | None = None,
+    expressions: dict[str, Any] | None = None,
     **limits: Any,
 ) -> "Model":
-    """Return a case's model. Without `families`, any but a routing case raises `Refused`."""
+    """Return a case's model. Without `families`, any but a routing case raises `Refused`.
+
+    `expressions` is a saved plan's record of them. Its objective applies if none is named.
+    """
+    from emlrp.checker.saved_expressions import saved_expressions
     from emlrp.model import Model
 
     if instance.family != "routing" and not families:
@@ -178,6 +183,9 @@ def model_of(
     model = Model(
         instance.with_limits(**limits), "cost" if objective is None else objective, uncertainty
     )
+    if expressions:
+        saved, model.constraints = saved_expressions(expressions, model.instance)
+        model.objective = saved if objective is None else model.objective
     if scenario is None:
         return model
     known = model.in_scenario(scenario)  # saved plans record a case's limits

@@ -5,7 +5,7 @@ A case lists the features that it uses. A method or a model family lists those t
 
 from collections.abc import Set
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 class Feature(Enum):
     """Each value is what messages call the feature."""
 
+    OWN_TOTALS = "constraints on totals"
+    OWN_OBJECTIVE = "an objective with terms other than cost and time"
+    OWN_VARIABLES = "variables of one's own"
     SCENARIOS = "scenarios"
     UNDER_WAY = "vehicles under way"
     SPLITS = "split deliveries"
@@ -64,6 +67,13 @@ class Feature(Enum):
 Features = frozenset[Feature]
 
 
+class HasFeatures(Protocol):
+    """A case, or a model, which adds the features of the user's expressions to its case's."""
+
+    @property
+    def features(self) -> Features: ...
+
+
 def named(names: str) -> Features:
     """Return the features with these names, which have spaces between them."""
     return frozenset(Feature[name] for name in names.split())
@@ -85,6 +95,9 @@ IN_SEARCH = BASIC | named(
     "MIN_SHARE MIN_DROP MAX_COST UNDER_WAY HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
     " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
 )
+# What a user's expressions add to a case.
+EXPRESSIONS = named("OWN_TOTALS OWN_OBJECTIVE OWN_VARIABLES")
+ONE_SCENARIO = "Solve one scenario: model.in_scenario(id)."
 # What replanning keeps.
 IN_REPLANS = BASIC | named("MIN_SHARE MIN_DROP MAX_COST")
 # These only forbid plans, delay them or add to their cost. A lower bound on cost or a proof of
@@ -143,18 +156,21 @@ def features_of(case: "Instance") -> Features:
     return frozenset(feature for feature, cells in used.items() if np.any(cells))
 
 
-def lacking(case: "Instance", taken: Set[Feature]) -> list[str]:
+def lacking(case: HasFeatures, taken: Set[Feature]) -> list[str]:
     """Return what messages call each feature that the case uses and that is not in `taken`."""
-    return [feature.value for feature in Feature if feature in case.features - taken]
+    missing = case.features - taken
+    return [feature.value for feature in Feature if feature in missing]
 
 
-def refuse_features(who: str, case: "Instance", taken: Set[Feature], remedy: str = "") -> None:
+def refuse_features(who: str, case: HasFeatures, taken: Set[Feature], remedy: str = "") -> None:
     """Raise `Refused` if the case uses a feature that is not in `taken`, and name each."""
     if missing := lacking(case, taken):
-        remedy = remedy or "Leave that out of the case."
+        remedy = remedy or "Leave that out of the " + (
+            "model." if case.features & EXPRESSIONS else "case."
+        )
         raise Refused(f"{who} cannot take {listed(missing, len(missing))}. {remedy}")
 
 
-def refuse_for_method(who: str, case: "Instance", taken: Set[Feature] = IN_PROGRAMS) -> None:
+def refuse_for_method(who: str, case: HasFeatures, taken: Set[Feature] = IN_PROGRAMS) -> None:
     """As `refuse_features`, and point to the search if it takes the case."""
     refuse_features(who, case, taken, "Use ga." if case.features <= IN_SEARCH else "")

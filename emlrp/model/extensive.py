@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlrp.errors import Refused
+from emlrp.instance.features import ONE_SCENARIO, refuse_features
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model.formulation import Formulation, formulate, too_large
@@ -105,6 +106,7 @@ def formulate_all(scopes: list[Scope], name: str | None = None) -> dict[int, For
 
 
 def extensive_form(model: Model, name: str | None) -> Extensive:
+    refuse_features("A model with scenarios", model, model.instance.features, ONE_SCENARIO)
     if isinstance(model.uncertainty.scenarios, Regret):
         raise Refused(
             "Regret has no program until each scenario's own optimum is known. "

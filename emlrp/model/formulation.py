@@ -125,7 +125,7 @@ def formulate(scope: Scope, name: str | None = None) -> Formulation:
         TooLarge: if no formulation fits its limit on size.
         Refused: if the named formulation cannot state a rule of the case.
     """
-    refuse_for_method("a 0-1 program", scope.instance)
+    refuse_for_method("a 0-1 program", scope.model)
     refuse_too_many_loads(scope.instance)
     name = name or scope.model.formulation
     if name is not None and name not in FORMULATIONS:

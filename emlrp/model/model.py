@@ -1,20 +1,22 @@
 """The model that every method solves."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 from emlrp import checker
+from emlrp.checker.saved_expressions import saved_expressions
 from emlrp.checker.verdict import case_options
-from emlrp.constraint import Constraint
+from emlrp.constraint import TOTALS, Constraint, Decision, Terms, Variable, variables_in
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.digest import digest
+from emlrp.instance.features import Feature, Features
 from emlrp.instance.planning import planning
-from emlrp.model.linear import Decisions
+from emlrp.model.linear import Decisions, Expression, named_constraint, new_variable, objective_of
 from emlrp.objective import Objective
 from emlrp.plan import Plan
 from emlrp.result import Result
@@ -39,7 +41,7 @@ class Model:
 
     Args:
         instance: The case.
-        objective: `cost`, `arrival`, `latest` or a weighted sum of them.
+        objective: `cost`, `arrival`, `latest`, `unmet` or a weighted sum of them.
         uncertainty: The attitude to uncertain demand and to scenarios.
         formulation: `routes` or `arcs`. By default it is chosen by size.
 
@@ -66,11 +68,37 @@ class Model:
         self.objective = Objective.parse(objective)
         self.formulation = formulation  # routes, arcs or trips; None chooses by rules and size
         self.constraints: list[Constraint] = []
-        depots, sites, vehicles = instance.depots, instance.sites, instance.vehicles
-        self.open = Decisions("open", depot=depots)
-        self.serves = Decisions("serves", vehicle=vehicles, site=sites)
-        self.departs = Decisions("departs", vehicle=vehicles, depot=depots)
-        self.assign = Decisions("assign", site=sites, depot=depots)
+        self.open = Decisions("open", instance)
+        self.serves = Decisions("serves", instance)
+        self.departs = Decisions("departs", instance)
+        self.assign = Decisions("assign", instance)
+        self.distance = Decisions("distance", instance)
+        self.used = Decisions("used", instance)
+        self.shipped = Decisions("shipped", instance)
+        self.delivered = Decisions("delivered", instance)
+        self.unmet = Decisions("unmet", instance)
+        self.arrival = Decisions("arrival", instance)
+
+    @property
+    def cost(self) -> Expression:
+        """The plan's cost, as an expression."""
+        return Expression({Decision("cost"): 1.0})
+
+    @property
+    def features(self) -> Features:
+        """The rules that the case uses, and the kinds of expression that the user has added."""
+        families = {term.family for rule in self.constraints for term in rule.terms}
+        used = {
+            Feature.OWN_TOTALS: families & TOTALS.keys(),
+            Feature.OWN_OBJECTIVE: self.objective.is_expression,
+            Feature.OWN_VARIABLES: self.variables,
+        }
+        return self.instance.features | {feature for feature, found in used.items() if found}
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The user's own variables that the constraints or the objective name."""
+        return variables_in(self.objective.terms, *(rule.terms for rule in self.constraints))
 
     @property
     def sites_in_need(self) -> int:
@@ -78,21 +106,55 @@ class Model:
         worlds = self.instance.in_scenarios or (self.instance,)
         return max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
 
-    def add(self, constraint: Constraint, name: str | None = None) -> None:
-        """Add a linear constraint, such as `model.open["A"] + model.open["B"] <= 1`.
+    def variable(
+        self, name: str, lower: float = 0.0, upper: float = math.inf, whole: bool = False
+    ) -> Expression:
+        """Return a variable of one's own, for use in `add` and `minimise`.
 
-        `name` is used in messages, and by default spells the constraint.
+        Args:
+            name: The key of its value in a plan's `variables`.
+            lower: Its least value.
+            upper: Its greatest value.
+            whole: Whether it must be a whole number.
 
         Raises:
-            InputError: It is no comparison of decisions, or has a number that is not finite.
+            InputError: The name is empty, or the bounds allow no value.
         """
-        if not isinstance(constraint, Constraint):
-            raise InputError('add takes a comparison of decisions, such as model.open["A"] == 1')
-        terms = {decision: c for decision, c in constraint.terms.items() if c}
-        name = name or self._spell(constraint)
-        if not all(map(math.isfinite, terms.values())) or not constraint.lower <= constraint.upper:
-            raise InputError(f"constraint {name}: its numbers must be finite")
-        self.constraints.append(replace(constraint, terms=terms, name=name))
+        return Expression({new_variable(name, lower, upper, whole): 1.0})
+
+    def add(self, constraint: Constraint, name: str | None = None) -> None:
+        """Add a linear constraint.
+
+        Args:
+            constraint: A comparison, such as `model.open["A"] + model.open["B"] <= 1`.
+            name: What messages call it. By default they spell it out.
+
+        Raises:
+            InputError: It is no comparison, a number is not finite, or two variables share a name.
+        """
+        constraint = named_constraint(constraint, name, self.instance)
+        self._require_distinct_names(constraint.terms)
+        self.constraints.append(constraint)
+
+    def minimise(self, expression: Expression, name: str | None = None) -> None:
+        """Replace the objective. The shortage goals still come before it, and cost breaks ties.
+
+        Args:
+            expression: A linear expression, such as `model.cost + 2 * model.distance["truck"]`.
+            name: What reports call it. By default they spell it out.
+
+        Raises:
+            InputError: It has no term, a number is not finite, or two variables share a name.
+        """
+        objective = objective_of(expression, name, self.instance)
+        self._require_distinct_names(objective.terms)
+        self.objective = objective
+
+    def _require_distinct_names(self, terms: Terms) -> None:
+        new = variables_in(terms)
+        names = Counter(variable.name for variable in {*new, *(self.variables if new else ())})
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise InputError(f"two variables with different bounds are both named {twice[0]!r}")
 
     def like(self, instance: Instance | None = None, objective: str | None = None) -> "Model":
         """Return a copy with another objective, or an instance whose tables have the same rows."""
@@ -161,18 +223,6 @@ class Model:
         choices = [v for v in vars(self).values() if not isinstance(v, Decisions | Instance)]
         return digest(self.instance.fingerprint, repr(choices))
 
-    def _spell(self, constraint: Constraint) -> str:
-        terms = [
-            f"{'-' if c < 0 else '+'} {f'{abs(c):g}*' if abs(c) != 1 else ''}"
-            + getattr(self, decision.family).label(decision.rows)
-            for decision, c in list(constraint.terms.items())[:7]
-        ]
-        text = " ".join(terms if len(terms) < 7 else [*terms[:6], "..."]).removeprefix("+ ")
-        if constraint.upper == math.inf:
-            return f"{text} >= {constraint.lower + 0:g}"
-        sign = "==" if constraint.lower == constraint.upper else "<="
-        return f"{text} {sign} {constraint.upper + 0:g}"
-
 
 def model_class(family: str) -> Any:
     """Return the class of a family's model."""
@@ -201,7 +251,8 @@ def routing_model(case: Model | Instance, purpose: str) -> Model:
 def model_and_plan(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan]:
     """Return the routing model of a case, and the plan.
 
-    With a bare case, a result supplies the objective and a plan its attitude to uncertainty.
+    With a bare case, a result supplies the objective, and a plan its attitude to uncertainty
+    and any expressions that were saved with it.
 
     Raises:
         InputError: An argument is of the wrong type.
@@ -214,8 +265,12 @@ def model_and_plan(case: Model | Instance, given: Plan | Result) -> tuple[Model,
         raise InputError(f"the plan must be a Plan or a Result, not {type(plan).__name__}")
     if isinstance(case, Model):
         return case, plan
-    objective = given.checked.goal if isinstance(given, Result) else "cost"
-    return Model(case.before_events or case, objective, plan.uncertainty), plan
+    model = Model(case.before_events or case, "cost", plan.uncertainty)
+    if isinstance(given, Result):
+        model.objective = given.checked.goal
+    elif plan.expressions:
+        model.objective, model.constraints = saved_expressions(plan.expressions, case)
+    return model, plan
 
 
 def check(case: Model | Instance, plan: Any) -> Any:

@@ -62,4 +62,4 @@ def decisions_follow_trips(
 
 
 def _label(model: "Model", decision: Decision) -> str:
-    return getattr(model, decision.family).label(decision.rows)
+    return decision.label(model.instance)

@@ -18,6 +18,7 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.calendar import DAY, Calendar
 from emlrp.instance.events import event_rows, refuse_later
+from emlrp.instance.features import refuse_features
 from emlrp.instance.problems import Problems
 from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import Layout
@@ -140,7 +141,11 @@ def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, l
             "came about: --scenario ID, or model.in_scenario(id) and plan.in_scenario(id)."
         )
     if own := [c.name for c in model.constraints if any(d.family != "open" for d in c.terms)]:
-        raise Refused(f"replan keeps constraints on open depots only, and not {listed(own)}.")
+        raise Refused(
+            f"replan keeps constraints on open depots only, and not {listed(own)}. "
+            "To go on without them, give it the plan as .csv, which holds no constraints."
+        )
+    refuse_features("replan", model, model.instance.features, "Give it another objective.")
     if not isinstance(model.uncertainty.demand, Budget):
         return model, plan, []
     note = f"Events use up the reserve of {model.uncertainty}, so the new plan does not keep it."

@@ -35,6 +35,7 @@ def plan_record(verdict: Verdict | None, advice: Sequence[Advice] | None = None)
         "unmet": [{k: v for k, v in vars(x).items() if v is not None} for x in verdict.unmet],
         "would_help": [{"remedy": each.remedy, "share": each.share} for each in advice],
         **replan_record(verdict),
+        **({"variables": dict(verdict.plan.variables)} if verdict.plan.variables else {}),
         **({"days": day_records(verdict)} if isinstance(verdict, DailyVerdict) else {}),
     }
 

@@ -112,10 +112,13 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
 
 def _record_rows(result: Result, drivers: dict[str, str]) -> list[list[str]]:
     options = {key: value for key, value in result.options.items() if key != "constraints"}
+    own = json.dumps(options.pop("expressions")) if "expressions" in options else ""
     revisions = result.checked.ledger.revisions
     history = json.dumps([*map(replanned.revision_record, revisions)]) if revisions else ""
     entries = [
         *(("revisions", history[n : n + _PER_CELL]) for n in range(0, len(history), _PER_CELL)),
+        *(("expressions", own[n : n + _PER_CELL]) for n in range(0, len(own), _PER_CELL)),
+        *(("variable", pair) for pair in result.checked.plan.variables.items()),
         ("format", FORMAT),
         ("options", options),
         *(("constraint", name) for name in result.options.get("constraints", ())),

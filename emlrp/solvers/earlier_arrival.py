@@ -50,7 +50,7 @@ Move = dict[str, list[Route]]  # the new trips of each vehicle that it touches
 
 def seconds_needed(problem: object, time_limit: float) -> float:
     """Return the part of a time limit to leave for `sooner`, which is 0 if it does not apply."""
-    if not isinstance(problem, Model) or problem.objective.timed or problem.instance.horizon:
+    if not isinstance(problem, Model) or not problem.objective.is_cost or problem.instance.horizon:
         return 0.0
     stops = len(problem.instance.sites) * max(1, len(problem.instance.scenarios))
     return min(0.02 + 2.5e-3 * stops, _TIME_SHARE * time_limit)
@@ -61,10 +61,10 @@ def sooner(
 ) -> tuple[Verdict, tuple[str, ...]]:
     """Return the verdict on a plan that costs no more and is no later in total, and any remark.
 
-    `verdict` is that of `plan`, which is valid. Plans under a time objective, and the trips of
+    `verdict` is that of `plan`, which is valid. Plans under any objective but cost, and the trips of
     the `kept` vehicles, stay as they are.
     """
-    if model.objective.timed or run.must_stop():
+    if not model.objective.is_cost or run.must_stop():
         return verdict, ()
     parts, searches = [(verdict, plan.routes)], []
     if isinstance(verdict, ScenarioVerdict):

@@ -14,6 +14,7 @@ from emlrp.checker.ledger import Ledger, exceeds
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance, Vehicles
 from emlrp.instance.events import vehicle_named
+from emlrp.instance.features import refuse_features
 from emlrp.instance.parts import Floats
 from emlrp.model import Model
 from emlrp.plan import Plan, Route
@@ -53,6 +54,7 @@ def kept_of_start(keep: str | Iterable[str], problem: object, start: object) -> 
         raise InputError("keep needs a routing case, and a start: the plan that has those trips")
     if problem.instance.horizon:
         raise Refused("keep cannot be used with several days.")
+    refuse_features("keep", problem, problem.instance.features)
     own = [c.name for c in problem.constraints if any(d.family != "open" for d in c.terms)]
     if len(problem.instance.scenarios) or problem.protection or own:
         what = f"the constraint {own[0]}" if own else problem.protection and problem.uncertainty

@@ -102,9 +102,9 @@ def ranks_before(one: Verdict, other: Verdict) -> bool:
 
 
 def objective_size(verdict: Verdict) -> float:
-    """Return the objective or, with scenarios, the largest one that it is computed from."""
+    """Return the size of the numbers from which the objective is computed, in any scenario."""
     parts = verdict.scenarios.values() if isinstance(verdict, ScenarioVerdict) else [verdict]
-    return max(abs(part.objective) for part in parts)
+    return max(sum(map(abs, part.objective_parts)) for part in parts)
 
 
 def comes_before(one: Iterable[float], other: Iterable[float]) -> bool:

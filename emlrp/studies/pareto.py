@@ -9,6 +9,7 @@ from emlrp import clock
 from emlrp.checker import Verdict, check
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
+from emlrp.instance.features import refuse_features
 from emlrp.model import Model
 from emlrp.model.model import routing_model
 from emlrp.plan import Plan
@@ -76,6 +77,7 @@ def pareto(
     )
     objective = "arrival" if trade == "arrival" else "cost"
     model = routing_model(case, "pareto").like(objective=objective)
+    refuse_features("pareto", model, model.instance.features)
     if len(model.instance.scenarios):
         raise Refused(
             f"A front is traced for one state of the world, and {model.instance.name} has "

@@ -51,7 +51,8 @@ class DailyVerdict(Verdict):
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
         trips = (trip for trip in self.ledger.real_trips if isinstance(trip, DatedTrip))
         routes = tuple(_route(self.instance, trip) for trip in trips)
-        return Plan(opened, routes, self.unmet, str(self.uncertainty))
+        variables = self.constraints.variables
+        return Plan(opened, routes, self.unmet, str(self.uncertainty), variables=variables)
 
 
 def _route(case: Instance, trip: DatedTrip) -> Route:

@@ -16,6 +16,7 @@ from emlrp.wording import suggestion
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
 _OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int, "rules": str}
 _OPTIONS |= {"scenario": str, "settings": dict, "scenarios": int, "scenario_seed": int}
+_OPTIONS |= {"expressions": dict}
 
 
 def from_record(record: Any, source: str, instance: Instance | None = None) -> Saved:
@@ -54,6 +55,14 @@ class Reader:
             if given.get(key) is not None
         }
         constraints = tuple(map(str, self.member(given, "constraints", list, "options")))
+        if expressions := options.get("expressions"):
+            constraints = ()
+            if not isinstance(expressions.get("objective"), str):
+                options["objective"] = None  # it is only the expression's name
+        variables = self.member({"variables": {}} | record, "variables", dict, "the plan")
+        for name, value in variables.items():
+            if not _finite(value):
+                self.note("variables", f"{name} must be a number, not {value!r:.40}")
         stated = record.get("objective")
         return Saved(
             Plan(
@@ -63,6 +72,8 @@ class Reader:
                 options.get("uncertainty", ""),
                 self.responses(record),
                 revisions=self.revisions(record),
+                variables=variables,
+                expressions=expressions,
             ),
             options,
             stated if _finite(stated) else None,

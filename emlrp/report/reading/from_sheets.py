@@ -137,6 +137,8 @@ def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
                 entries.setdefault(key, []).extend(json.loads(text))
         options = entries["options"][0] | {"constraints": entries.get("constraint", [])}
         record = {"format": entries["format"][0], "open": entries.get("open", []), "routes": []}
+        record["variables"] = dict(entries.get("variable", []))
+        options["expressions"] = json.loads("".join(entries.get("expressions", ["null"])))
         record["revisions"] = json.loads("".join(entries.get("revisions", ["[]"])))
         record["scenarios"] = [each | {"routes": []} for each in entries.get("scenario", [])]
         drivers = dict(entries.get("driver", []))

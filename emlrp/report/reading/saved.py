@@ -13,6 +13,6 @@ class Saved:
     plan: Plan
     options: dict[str, Any] = field(default_factory=dict)  # those that the plan was priced under
     objective: float | None = None  # as the file states it
-    constraints: tuple[str, ...] = ()  # only their names are saved
+    constraints: tuple[str, ...] = ()  # those of which the file holds only the names
     original: Plan | None = None  # what a workbook held when it was written
     notes: tuple[str, ...] = ()

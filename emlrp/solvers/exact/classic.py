@@ -40,7 +40,7 @@ def _changes(model: "Model") -> list[str]:
     wanted = sites.demand.any(axis=1)
     found = {
         "an objective that counts time": model.objective.timed,
-        **dict.fromkeys(lacking(instance, _BOUNDED), True),
+        **dict.fromkeys(lacking(model, _BOUNDED), True),
         "nothing to deliver": not wanted.any(),
         "no vehicle to send": not (instance.bases.any() and fleet.capacity[0] > 0),
         "weightless deliveries": not (sites.demand[wanted] @ instance.items.weight).all(),

@@ -164,7 +164,8 @@ def _warm_up(solver: Any, problem: Any) -> None:
     if hasattr(solver, "warm_up"):
         solver.warm_up()
     elif type(solver).__module__.startswith("emlrp."):
-        objective = problem.objective if is_routing(problem) else "cost"
+        plain = is_routing(problem) and not problem.objective.terms
+        objective = problem.objective if plain else "cost"
         also = ["ga", "highs"] if isinstance(solver, Auto) else []
         for method in [solver, *also]:
             with suppress(Refused):
