@@ -61,8 +61,8 @@ def sooner(
 ) -> tuple[Verdict, tuple[str, ...]]:
     """Return the verdict on a plan that costs no more and is no later in total, and any remark.
 
-    `verdict` is that of `plan`, which is valid. Plans under any objective but cost, and the trips of
-    the `kept` vehicles, stay as they are.
+    `verdict` is that of `plan`, which is valid. Plans under any objective but cost, and the trips
+    of the `kept` vehicles, stay as they are.
     """
     if not model.objective.is_cost or run.must_stop():
         return verdict, ()
