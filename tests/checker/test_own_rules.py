@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import emlrp
 from emlrp import Plan, Route, Stop
-from emlrp.cli import app
+from emlrp.cli import application
 from emlrp.errors import InputError, Refused
 from emlrp.result import Result
 
@@ -111,19 +111,21 @@ def test_a_saved_plan_keeps_its_constraints_objective_and_variables(model, suffi
     assert verdict.ok and (str(verdict.goal), verdict.objective) == ("own", 54)
 
     model.case.save(case)
-    run = CliRunner().invoke(app, ["check", str(case), str(path), "--json"])
+    run = CliRunner().invoke(application(), ["check", str(case), str(path), "--json"])
     assert json.loads(run.stdout)["objective"] == 54
     farther = [TABLES["sites"][0] | {"x": 4}, TABLES["sites"][1]]
     model.case.with_tables(sites=farther).save(tmp_path / "moved.json")
     options = [str(tmp_path / "moved.json"), str(path), "--objective", "latest"]
-    assert "constraint fuel is broken" in CliRunner().invoke(app, ["check", *options]).stdout
+    assert (
+        "constraint fuel is broken" in CliRunner().invoke(application(), ["check", *options]).stdout
+    )
 
 
 def test_a_saved_constraint_on_an_id_that_the_case_lacks_is_an_error(model):
     model.add(model.shipped["B"] <= 3, "little")
     record = Result.of(model.check(PLAN)).to_dict()
     fewer = model.case.with_tables(depots=TABLES["depots"][:1])
-    with pytest.raises(InputError, match="constraint little.*no depot 'B'"):
+    with pytest.raises(InputError, match=r"constraint little.*no depot 'B'"):
         emlrp.check(fewer, emlrp.read_plan(record))
     record["options"]["expressions"]["constraints"][0]["terms"] = [["shipped", ["B"], "x"]]
     with pytest.raises(InputError, match="damaged"):
@@ -159,4 +161,4 @@ def test_what_lacks_expressions_refuses_them_by_name(model):
     with pytest.raises(Refused, match="variables of one's own"):
         model.solve("ga")
     with pytest.raises(Refused, match="an objective with terms"):
-        emlrp.replan(model, replace(PLAN, variables={"z": 0}), [], at=1)
+        emlrp.replan(model, replace(PLAN, variables={"z": 0}), at=1)
