@@ -35,6 +35,7 @@ def solve_program(
 ) -> ProgramOutcome:
     """Solve a program by a method. Raises `Refused` if the method cannot take it."""
     solver = _program_solver(method, program)
+    run.announce("solve the program", registry.name_of(solver))
     outcome = solver.solve_program(program, run, start if solver.supports.warm_start else None)
     run.record(registry.name_of(solver), "solve the program")
     if outcome.values is None:

@@ -11,7 +11,7 @@ from emlrp.instance.problems import Problems, quoted
 from emlrp.learn.examples import Examples
 from emlrp.learn.features import Feature
 from emlrp.learn.rewriting import Columns, plain_columns
-from emlrp.learn.tables import Table
+from emlrp.learn.tables import InputTable
 from emlrp.wording import counted, listed
 
 MOST_INPUTS = 500  # numbers and categories
@@ -19,8 +19,8 @@ MOST_INPUTS = 500  # numbers and categories
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    past: Table
-    now: Table
+    past: InputTable
+    now: InputTable
     target: str
     features: Sequence[Feature]
     examples: Examples
@@ -34,8 +34,8 @@ class Dataset:
 
 
 def load_dataset(
-    past: Table,
-    now: Table,
+    past: InputTable,
+    now: InputTable,
     target: str,
     features: Sequence[Feature],
     y: Floats,
@@ -74,7 +74,7 @@ def load_dataset(
 
 
 def _refuse_remarks(
-    now: Table, features: Sequence[Feature], rows: Columns, problems: Problems
+    now: InputTable, features: Sequence[Feature], rows: Columns, problems: Problems
 ) -> None:
     """A footnote or a row of units would otherwise be given a demand."""
     unknown = np.isnan(np.hstack([feature.now for feature in features])).all(axis=1)

@@ -14,7 +14,7 @@ from emlrp.learn.features import shared_features
 from emlrp.learn.intervals import fewest_rows
 from emlrp.learn.levels import Levels
 from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
-from emlrp.learn.tables import Table
+from emlrp.learn.tables import InputTable
 from emlrp.learn.targets import (
     event_column,
     read_groups,
@@ -57,9 +57,9 @@ def estimate(
     options, and Refused without scikit-learn.
     """
     method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
-    before = Table.of(past, "past", "sites", [target])
+    before = InputTable.of(past, "past", "sites", [target])
     (target,) = before.require([target])
-    present, problems = Table.of(now, "now", "sites", before.headers), Problems()
+    present, problems = InputTable.of(now, "now", "sites", before.headers), Problems()
     y, classes = read_target(before, target, kind, problems)
     if classes and set(method.learners) & set(RADIAL_NETWORKS):
         raise InputError(f"an RBF network learns numbers, and {target!r} holds classes")
@@ -83,7 +83,7 @@ def estimate(
     return Estimate(dataset, validation, imputed, coverage, method.seed)
 
 
-def reserved_columns(past: Table, target: str, ignore: Names, features: Names) -> list[str]:
+def reserved_columns(past: InputTable, target: str, ignore: Names, features: Names) -> list[str]:
     """Those that are not features. Earlier estimates are among them, unless they are asked for."""
     earlier = () if names(features) else filter(None, map(past.find, LEARNED))
     return [target, *past.require(names(ignore)), *earlier]

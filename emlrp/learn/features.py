@@ -10,7 +10,7 @@ from emlrp.instance import cells as read
 from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Problems, quoted, suggestion
-from emlrp.learn.tables import Table, category
+from emlrp.learn.tables import InputTable, category
 from emlrp.wording import counted, listed
 
 MOST_CATEGORIES = 40  # in one column; rarer ones are pooled
@@ -29,8 +29,8 @@ class Feature:
 
 
 def shared_features(
-    past: Table,
-    now: Table,
+    past: InputTable,
+    now: InputTable,
     problems: Problems,
     reserved: Collection[str],
     chosen: Sequence[str] = (),
@@ -64,7 +64,11 @@ def shared_features(
 
 
 def _in_both(
-    past: Table, now: Table, problems: Problems, reserved: Collection[str], asked: Collection[str]
+    past: InputTable,
+    now: InputTable,
+    problems: Problems,
+    reserved: Collection[str],
+    asked: Collection[str],
 ) -> list[str]:
     usable = [
         header
@@ -79,7 +83,9 @@ def _in_both(
     return [header for header in usable if now.find(header)]
 
 
-def _numbers(past: Table, header: str, now: Table, twin: str, problems: Problems) -> Feature:
+def _numbers(
+    past: InputTable, header: str, now: InputTable, twin: str, problems: Problems
+) -> Feature:
     before, present = past.numbers(header, problems), now.numbers(twin, problems)
     if not np.isnan(before).all():
         low, high = np.nanmin(before), np.nanmax(before)
@@ -92,7 +98,7 @@ def _numbers(past: Table, header: str, now: Table, twin: str, problems: Problems
 
 
 def _categories(
-    past: Table, header: str, now: Table, twin: str, problems: Problems
+    past: InputTable, header: str, now: InputTable, twin: str, problems: Problems
 ) -> Feature | None:
     before, present = (
         np.array([_category(word) for word in table.texts(name)], object)

@@ -16,7 +16,7 @@ from emlrp.learn.intervals import fewest_rows
 from emlrp.learn.method import Method, Names, names, out_of_range
 from emlrp.learn.periods import read_periods
 from emlrp.learn.rewriting import row_ids
-from emlrp.learn.tables import Table, category
+from emlrp.learn.tables import InputTable, category
 from emlrp.learn.targets import read_target
 from emlrp.learn.trial import LAST
 from emlrp.wording import counted
@@ -51,15 +51,15 @@ def forecast(
     method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
     problems = Problems()
     problems.errors += out_of_range("lags", lags, MOST_LAGS)
-    before = Table.of(past, "past", "sites", [target, period])
+    before = InputTable.of(past, "past", "sites", [target, period])
     target, period = before.require([target, period])
     y = read_target(before, target, "number", problems)[0]
     when, last = read_periods(before, period, problems)
     site, sites = _sites(before, period, when, problems)
     if now is None:
-        present = Table("sites", Sheet.of(before.source, {"id": sites}))
+        present = InputTable("sites", Sheet.of(before.source, {"id": sites}))
     else:
-        present = Table.of(now, "now", "sites", [*before.headers, "id", "name"])
+        present = InputTable.of(now, "now", "sites", [*before.headers, "id", "name"])
     asked = _find_sites(present, sites, problems)
     problems.raise_any()
     lags = lags or _usual_lags(when, fewest_rows(coverage))
@@ -109,7 +109,7 @@ def _changes_in_total(y: Floats, previous: Floats, when: Ints) -> Floats:
     return np.array([ratios.min(), np.inf if after[before == 0].any() else ratios.max()])
 
 
-def _sites(past: Table, period: str, when: Ints, problems: Problems) -> tuple[Ints, list[str]]:
+def _sites(past: InputTable, period: str, when: Ints, problems: Problems) -> tuple[Ints, list[str]]:
     """Each row's site, and the sites' ids. With no column of ids, all rows are one site's."""
     header = past.header_for("id", "name")
     ids = row_ids(past) if header else ["S1"] * len(past)
@@ -127,7 +127,7 @@ def _sites(past: Table, period: str, when: Ints, problems: Problems) -> tuple[In
     return site, list(spelling.values())
 
 
-def _find_sites(now: Table, sites: list[str], problems: Problems) -> Ints:
+def _find_sites(now: InputTable, sites: list[str], problems: Problems) -> Ints:
     ids, number = row_ids(now), {category(name): k for k, name in enumerate(sites)}
     found = np.array([number.get(category(name), -1) for name in ids])
     problems.cells(

@@ -8,7 +8,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.parts import Ints
 from emlrp.instance.problems import Problems, quoted
-from emlrp.learn.tables import Table
+from emlrp.learn.tables import InputTable
 
 _DATE_FORMS = (
     *("%Y %m %d", "%Y %m %d 00 00 00", "%Y %m %dT00 00 00", "%d %m %Y", "%m %d %Y", "%m %Y"),
@@ -17,7 +17,7 @@ _DATE_FORMS = (
 _DIGITS = re.compile(r"\d{1,15}")
 
 
-def read_periods(table: Table, header: str, problems: Problems) -> tuple[Ints, str]:
+def read_periods(table: InputTable, header: str, problems: Problems) -> tuple[Ints, str]:
     """Each row's period, counted from 0, and the last one as it was written."""
     words = table.texts(header)
     problems.cells(table.origin, header, words == "", "is missing")
@@ -31,7 +31,7 @@ def read_periods(table: Table, header: str, problems: Problems) -> tuple[Ints, s
     return period.ravel(), words[period.argmax()]
 
 
-def _keys(table: Table, header: str, words: np.ndarray, problems: Problems) -> np.ndarray:
+def _keys(table: InputTable, header: str, words: np.ndarray, problems: Problems) -> np.ndarray:
     """Row x part, such as a year and a week, with the part that counts most first."""
     if table.holds_numbers(header):
         return table.numbers(header, problems)[:, None]

@@ -9,13 +9,13 @@ from emlrp.instance import cells as read
 from emlrp.instance.headers import misspelling, squeeze
 from emlrp.instance.problems import Problems
 from emlrp.instance.qualifiers import suggests_limit
-from emlrp.learn.tables import Table
+from emlrp.learn.tables import InputTable
 from emlrp.wording import plain
 
 Columns = dict[str, list[Any]]
 
 
-def plain_columns(table: Table, features: Collection[str], problems: Problems) -> Columns:
+def plain_columns(table: InputTable, features: Collection[str], problems: Problems) -> Columns:
     """Numbers as numbers, whatever their decimal mark, and None where a cell is blank."""
     learned, columns = set(map(squeeze, features)), Columns()
     taken = [table.meaning(h) for h in table.headers if squeeze(h) not in learned]
@@ -30,14 +30,14 @@ def plain_columns(table: Table, features: Collection[str], problems: Problems) -
     return columns
 
 
-def _would_confuse(table: Table, header: str, taken: list[str]) -> bool:
+def _would_confuse(table: InputTable, header: str, taken: list[str]) -> bool:
     """A case's reader refuses a second column with one meaning, and a near miss of a header."""
     if meaning := table.meaning(header):
         return meaning in taken and squeeze(meaning) != squeeze(header)
     return misspelling(table.kind, header) is not None
 
 
-def _plain_cells(table: Table, header: str, problems: Problems) -> list[Any]:
+def _plain_cells(table: InputTable, header: str, problems: Problems) -> list[Any]:
     cells: list[Any] = [word or None for word in read.texts(table.cells[header])]
     if table.is_code(header) or not table.holds_numbers(header):
         return cells
@@ -64,7 +64,7 @@ def as_records(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
-def row_ids(table: Table) -> list[str]:
+def row_ids(table: InputTable) -> list[str]:
     """As a case that holds the table would name its rows."""
     if header := table.header_for("id", "name"):
         return read.texts(table.cells[header]).tolist()

@@ -16,7 +16,7 @@ from emlrp.learn.features import shared_features
 from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
 from emlrp.learn.rewriting import Columns
 from emlrp.learn.scores import Centres, ScoreOptions, Scores
-from emlrp.learn.tables import Table
+from emlrp.learn.tables import InputTable
 from emlrp.learn.targets import read_target
 
 FEWEST_RATINGS = 15
@@ -56,9 +56,12 @@ def score_sites(
         ScoreOptions(min_score, weight),
     )
     required = next(iter([*method.estimators, *own_choice]), None)
-    before = Table.of(rated, "rated", "depots", [target])
+    before = InputTable.of(rated, "rated", "depots", [target])
     (target,) = before.require([target])
-    present, problems = Table.of(candidates, "candidates", "depots", before.headers), Problems()
+    present, problems = (
+        InputTable.of(candidates, "candidates", "depots", before.headers),
+        Problems(),
+    )
     y = read_target(before, target, "number", problems, negative=True)[0]
     places = [h for h in before.headers if before.meaning(h) in ("x", "y", "lat", "lon")]
     reserved = [target, *before.require(names(ignore)), *([] if names(features) else places)]
@@ -77,7 +80,7 @@ def score_sites(
     return Scores(dataset, validation, score, float(high), centres, own, terms)
 
 
-def _own_terms(table: Table, terms: ScoreOptions, problems: Problems) -> Columns:
+def _own_terms(table: InputTable, terms: ScoreOptions, problems: Problems) -> Columns:
     """The status and opening cost of each candidate, as the terms will change them."""
     status, cost = ["candidate"] * len(table), np.zeros(len(table))
     if terms.min_score is not None and (header := table.header_for("status")):

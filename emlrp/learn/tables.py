@@ -38,13 +38,13 @@ class _OwnHeaders(Layout):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     kind: str  # the case table that its rows belong to: sites or depots
     sheet: Sheet
     path: Path | None = None
 
     @classmethod
-    def of(cls, given: Any, name: str, kind: str, expected: Collection[str]) -> "Table":
+    def of(cls, given: Any, name: str, kind: str, expected: Collection[str]) -> "InputTable":
         """From a file, records, a frame or a dict of columns. `expected` marks the header row."""
         if isinstance(given, str | os.PathLike):
             path = Path(given)

@@ -11,7 +11,7 @@ from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.problems import Problems, quoted
 from emlrp.learn.features import Feature
 from emlrp.learn.periods import read_periods
-from emlrp.learn.tables import Table, category
+from emlrp.learn.tables import InputTable, category
 from emlrp.wording import counted, listed
 
 KINDS = ("auto", "number", "class")
@@ -26,7 +26,7 @@ _TIME_WORDS = re.compile(
 
 
 def read_target(
-    past: Table, header: str, kind: str, problems: Problems, negative: bool = False
+    past: InputTable, header: str, kind: str, problems: Problems, negative: bool = False
 ) -> tuple[Floats, tuple[str, ...]]:
     """Numbers, or positions among the classes, which come second. NaN is unknown."""
     if kind not in KINDS:
@@ -49,7 +49,7 @@ def read_target(
 
 
 def winsorised(
-    past: Table, header: str, values: Floats, features: Sequence[Feature], problems: Problems
+    past: InputTable, header: str, values: Floats, features: Sequence[Feature], problems: Problems
 ) -> Floats:
     """One slip of a few digits would outweigh all other rows in training and in validation.
 
@@ -71,7 +71,7 @@ def winsorised(
     return np.where(wild, usual, values)
 
 
-def _classes(past: Table, header: str, words: list[str] | np.ndarray) -> tuple[Floats, tuple]:
+def _classes(past: InputTable, header: str, words: list[str] | np.ndarray) -> tuple[Floats, tuple]:
     spelling = {category(word): word for word in reversed(words) if word}
     if len(spelling) > MOST_CLASSES:
         raise InputError(
@@ -84,7 +84,7 @@ def _classes(past: Table, header: str, words: list[str] | np.ndarray) -> tuple[F
     return values, tuple(spelling[key] for key in position)
 
 
-def event_column(past: Table, now: Table) -> str | None:
+def event_column(past: InputTable, now: InputTable) -> str | None:
     """A column that names past events, of which the present one is not one."""
     for header in past.headers:
         if _EVENT_WORDS.fullmatch(squeeze(header)):
@@ -95,7 +95,9 @@ def event_column(past: Table, now: Table) -> str | None:
     return None
 
 
-def read_groups(past: Table, header: str, known: np.ndarray, problems: Problems) -> Ints | None:
+def read_groups(
+    past: InputTable, header: str, known: np.ndarray, problems: Problems
+) -> Ints | None:
     words = [category(word) or f"\0{row}" for row, word in enumerate(past.texts(header))]
     groups = np.unique(np.array(words, object), return_inverse=True)[1]
     count = len(np.unique(groups[known]))
@@ -112,7 +114,7 @@ def read_groups(past: Table, header: str, known: np.ndarray, problems: Problems)
     return groups
 
 
-def time_column(past: Table, now: Table) -> str | None:
+def time_column(past: InputTable, now: InputTable) -> str | None:
     """A column of dates or years, or of other periods that the present rows come after."""
     for header in past.headers:
         named, twin = _TIME_WORDS.fullmatch(squeeze(header)), now.find(header)
@@ -132,7 +134,7 @@ def time_column(past: Table, now: Table) -> str | None:
     return None
 
 
-def _can_order(past: Table, header: str) -> bool:
+def _can_order(past: InputTable, header: str) -> bool:
     try:
         read_periods(past, header, Problems())
     except InputError:
@@ -141,7 +143,7 @@ def _can_order(past: Table, header: str) -> bool:
 
 
 def read_times(
-    past: Table, header: str, groups: Ints | None, known: np.ndarray, problems: Problems
+    past: InputTable, header: str, groups: Ints | None, known: np.ndarray, problems: Problems
 ) -> Ints | None:
     """Each row's position in time, which is its group's earliest. None if there are too few."""
     if past.holds_numbers(header):  # a blank counts as the earliest

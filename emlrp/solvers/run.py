@@ -64,9 +64,11 @@ class Run:
         """Return the run with so many seconds left, even if that passes its limit."""
         return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
 
-    def announce(self, task: str) -> None:
-        """Log that a stage begins."""
-        _log.info("%6.1f s  %s", self.elapsed(), task)
+    def announce(self, task: str, method: str = "") -> None:
+        """Log that a stage begins. One that is already recorded is logged only for debugging."""
+        again = any((s["method"], s["task"]) == (method, task) for s in self.stages)
+        stage = f"{method}: {task}" if method else task
+        _log.log(logging.DEBUG if again else logging.INFO, "%6.1f s  %s ...", self.elapsed(), stage)
 
     def record(self, method: str, task: str, value: float | None = None) -> None:
         """Record that a method did a part of the work, for the result's `stats["stages"]`.

@@ -61,6 +61,7 @@ def solve(
     from emlrp.families.echelons.hybrid import search
 
     first = None if data.bilevel else found.plan or start
+    run.announce("search", "ga")
     searched = search(methods.genetic, data, run, first)
     plans = [EchelonVerdict(data, p) for p in (found.plan, searched.plan) if p and found.plan]
     best = min(plans, key=lambda verdict: verdict.rank).plan if plans else searched.plan

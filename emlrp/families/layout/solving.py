@@ -62,6 +62,7 @@ def by_search(data: LayoutData, optima: Floats, run: Run, prove: bool = True) ->
     """Run the depot search. If it stalls with time to spare and `prove` is set, HiGHS goes on."""
     began, split = run.elapsed(), data.instance.settings.split_deliveries
     search, formulation = DepotSearch(data, optima, run), Formulation(data, optima)
+    run.announce("choose depots and sizes", "depot search")
     search.construct(run)
     plans: dict[Selection, LayoutVerdict | None] = {}
 

@@ -17,6 +17,7 @@ _PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the a
 
 
 def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    run.announce("search", "ga")
     found = Genetic().solve_model(model, run, start)
     run.record("ga", "search", found.objective)
     return found

@@ -63,6 +63,7 @@ def _hand_over(model: Model, run: Run, start: Plan | None, share: float, rule: s
 
 
 def _search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
+    run.announce("search", "ga")
     found = Genetic().solve_model(model, run, start)
     run.record("ga", "search", found.objective)
     return found
@@ -94,6 +95,7 @@ def close_gap(
         return replace(found, stopped_by=reason)
     from emlrp.solvers.exact.tree import Tree
 
+    run.announce("branch, cut and price", "exact")
     tree = Tree(case, found.plan, found.bound or 0.0, run)
     pausing = search_share and run.iterations is None
     while not (stopped_by := tree.search(3 * run.elapsed() + 10 if pausing else math.inf)):

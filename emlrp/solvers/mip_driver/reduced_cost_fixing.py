@@ -146,12 +146,13 @@ class _Search:
             _solves(part, start) and part.value(start) <= self.objective * (1 + PRUNING_GAP)
         ):
             start, part = None, costing_at_most(part, self.cutoff)
+        name = registry.name_of(self.solver)
+        self.run.announce("solve what the LP leaves", name)
         outcome = self.solver.solve_program(part, replace(run, trace=[], on_progress=None), start)
         self.nodes += outcome.stats.get("nodes", 0)
         self.notes += outcome.notes
         if outcome.stopped_by != "finished":
             self.stopped_by = outcome.stopped_by
-        name = registry.name_of(self.solver)
         value = None if outcome.values is None else part.value(outcome.values) / self.factor
         self.run.record(name, "solve what the LP leaves", value)
         if outcome.values is not None:

@@ -122,6 +122,8 @@ def _minimise(
         return ProgramOutcome(status="unknown", stopped_by=reason)
     if floor:
         program = capped(program, "floor", goal * -1, -floor)
+    if not isinstance(solver, WithFixing):
+        run.announce(task, registry.name_of(solver))
     outcome = solver.solve_program(program, run, known if solver.supports.warm_start else None)
     if not isinstance(solver, WithFixing):  # which records its own stages
         run.record(registry.name_of(solver), task, outcome.objective)
