@@ -1,4 +1,4 @@
-"""An instance, an objective and the user's constraints; on demand, a 0-1 program."""
+"""A model is a case, an objective and the user's constraints. It can yield a 0-1 program."""
 
 from emlrp.model.model import Model
 

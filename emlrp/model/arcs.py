@@ -58,7 +58,7 @@ class Arcs:
         return self.scope.instance.sites.ids[self.site[node]] + (f"#{rank + 1}" if rank else "")
 
     def follow(self, driven: Ints) -> list[Journey]:
-        """The journeys that these arcs make up, with nodes in place of sites."""
+        """Return the journeys that these arcs make up, with nodes in place of sites."""
         onward = {self.tail[arc]: arc for arc in driven}
         journeys = []
         for arc in driven[self.tail[driven] == DEPOT]:
@@ -91,7 +91,10 @@ class Arcs:
 
 
 def _stops_per_site(scope: Scope) -> tuple[Floats, str | None]:
-    """As many as some optimal plan has, if that is few, and otherwise a guess."""
+    """Return the number of nodes for each site, and a caveat if that is a guess.
+
+    It is the number of stops that some optimal plan needs, if that is small.
+    """
     proven, served = np.zeros((2, len(scope.need)))
     for base in scope.bases:
         proven[base.sites] += np.minimum(base.most_stops, base.units)

@@ -1,4 +1,4 @@
-"""Candidate routes as arrays. A column is one trip or, for a chained base, one vehicle's day."""
+"""Candidate routes as arrays. A column is one trip or, for a chained base, one journey."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -19,7 +19,7 @@ class Columns:
     latest: Floats
     length: Ints  # its number of stops
     site: Ints  # by stop, column after column, as are the next two
-    fresh: Bools  # the stop is the first of a trip
+    starts_trip: Bools  # the stop is the first of a trip
     time: Floats
 
     @classmethod
@@ -39,7 +39,7 @@ class Columns:
         stops = kept[self.owner]
         by_column = (self.base, self.cost, self.arrival, self.latest, self.length)
         parts: list[Any] = [part[kept] for part in by_column]
-        return Columns(*parts, *(part[stops] for part in (self.site, self.fresh, self.time)))
+        return Columns(*parts, *(part[stops] for part in (self.site, self.starts_trip, self.time)))
 
     @cached_property
     def owner(self) -> Ints:
@@ -52,17 +52,17 @@ class Columns:
         return np.cumsum(self.length) - self.length
 
     def stops_by(self, key: Ints, size: int) -> sparse.csr_array:
-        """Key x column: how many of the column's stops have that key."""
+        """Return, by key and column, how many of the column's stops have that key."""
         entries = (np.ones(len(key)), key, np.append(self.first, len(key)))
         return sparse.csc_array(entries, shape=(size, len(self))).tocsr()
 
     def trips(self, column: int | np.integer) -> list[list[int]]:
         stops = slice(self.first[column], self.first[column] + self.length[column])
-        cuts = np.flatnonzero(self.fresh[stops])[1:]
+        cuts = np.flatnonzero(self.starts_trip[stops])[1:]
         return [trip.tolist() for trip in np.split(self.site[stops], cuts)]
 
     def like(self, base: int, sites: Iterable[int]) -> Ints:
-        """The columns of a base that have these stops, in any order."""
+        """Return the columns of a base that have these stops, in any order."""
         wanted = np.sort(list(sites))
         columns = np.flatnonzero((self.base == base) & (self.length == len(wanted)))
         stops = self.site[self.first[columns, None] + np.arange(len(wanted))]

@@ -14,7 +14,7 @@ from emlrp.model.scope import Scope
 from emlrp.program.expression import Linear
 
 _MOST = 40  # cuts of one kind at a time
-_BROKEN = 0.02
+_VIOLATION = 0.02
 
 
 def three_site_cuts(through: sparse.csr_array, route: Linear, values: Floats) -> Linear:
@@ -26,14 +26,16 @@ def three_site_cuts(through: sparse.csr_array, route: Linear, values: Floats) ->
     partial = np.flatnonzero((level > 1e-6) & (level < 1 - 1e-6))
     members = through[:, partial].toarray()
     trios = np.array(list(combinations(np.flatnonzero(members.any(axis=1)), 3)), int).reshape(-1, 3)
-    trios = trios[_worst((members[trios].sum(axis=1) >= 2) @ level[partial] - 1)[: _MOST // 2]]
+    trios = trios[
+        _most_violated((members[trios].sum(axis=1) >= 2) @ level[partial] - 1)[: _MOST // 2]
+    ]
     chosen = np.zeros((len(trios), through.shape[0]))
     np.put_along_axis(chosen, trios, 1, axis=1)
     return 1 - route.mix((sparse.csr_array(chosen) @ through) >= 2)
 
 
 def all_sets(count: int, most: int = 14) -> Ints:
-    """Set x member, in binary order from 1. Of too many members, only the sets of one."""
+    """Return set x member for every set in binary order, or for single members if over `most`."""
     if count > most:
         return np.eye(count, dtype=int)
     return np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
@@ -60,7 +62,7 @@ def trips_to_sets(
     fewest = np.column_stack([fewest_trips(scope, load), np.ceil(weight / largest / SLACK**4)])
     touching = (sets @ members[made].T > 0) * level[made] @ outside[:, depot[made]].T
     excess = (fewest - touching) - 1e-4 * sets.sum(axis=1)[:, None]  # small sets give short rows
-    chosen, by = np.unravel_index(_worst(excess.ravel())[: _MOST // 2], excess.shape)
+    chosen, by = np.unravel_index(_most_violated(excess.ravel())[: _MOST // 2], excess.shape)
     return trips.mix((sets[chosen] @ members.T > 0) & outside[by][:, depot]) - fewest[chosen, by]
 
 
@@ -77,22 +79,22 @@ def capacity_cuts(arcs: Arcs, drive: Linear, values: Floats) -> Linear:
     def entering(sets: Bools) -> Bools:
         return sets[:, arcs.head] & ~sets[:, tail]
 
-    sets, inflow, _ = _close_knit(arcs, tail, level)
+    sets, inflow, _ = _grown_sets(arcs, tail, level)
     fewest = fewest_trips(scope, sets[:, :-1] @ scope.required[arcs.site])
-    chosen = _worst(fewest - inflow)
+    chosen = _most_violated(fewest - inflow)
     cuts = [drive.mix(entering(sets[chosen])) - fewest[chosen]]
-    for base in np.unique(arcs.base[level > _BROKEN]):
+    for base in np.unique(arcs.base[level > _VIOLATION]):
         own = arcs.base == base
-        sets, inflow, visits = _close_knit(arcs, tail, level * own)
+        sets, inflow, visits = _grown_sets(arcs, tail, level * own)
         busiest = (sets * visits).argmax(axis=1)
-        chosen = _worst((sets * visits).max(axis=1) - inflow)[: _MOST // 4]
+        chosen = _most_violated((sets * visits).max(axis=1) - inflow)[: _MOST // 4]
         arriving = arcs.head == busiest[chosen, None]
         cuts.append(drive.mix((entering(sets[chosen]) * 1.0 - arriving) * own))
     return Linear.join(cuts)
 
 
-def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Floats]:
-    """Sets grown from each node by adding the node that raises the flow into the set least.
+def _grown_sets(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Floats, Floats]:
+    """Grow a set from each node, always adding the node that raises the inflow least.
 
     Returns set x node, the flow into each set, and the flow into each node. The depot is last.
     """
@@ -111,6 +113,6 @@ def _close_knit(arcs: Arcs, tail: np.ndarray, level: Floats) -> tuple[Bools, Flo
     return sets, ((~sets @ flow) * sets).sum(axis=1), visits
 
 
-def _worst(excess: Floats) -> np.ndarray:
+def _most_violated(excess: Floats) -> np.ndarray:
     order = np.argsort(-excess, kind="stable")[:_MOST]
-    return order[excess[order] > _BROKEN]
+    return order[excess[order] > _VIOLATION]

@@ -17,7 +17,7 @@ SLACK = 1 + ROUNDING
 
 
 class Legs(NamedTuple):
-    """Between a base's sites, in their order. The last row and column are the depot's."""
+    """The legs between a base's sites. The last row and column are the depot's."""
 
     cost: Floats
     time: Floats  # from the start of service, or of loading, to arrival at the next place
@@ -64,7 +64,7 @@ class DepotFleet:
 
     @cached_property
     def unit(self) -> Floats:
-        """Item x (weight, volume)."""
+        """The weight and the volume of one unit of each item."""
         items = self.scope.instance.items
         return np.column_stack([items.weight, items.volume * ~items.collected])
 
@@ -89,14 +89,14 @@ class DepotFleet:
         return self.per_trip > 0
 
     def takes(self, load: Floats) -> Any:
-        """Whether one trip can bring each load, given by item."""
+        """Return whether one trip can bring each load, given by item."""
         collected = self.scope.instance.items.collected
         peak = np.maximum((load * ~collected) @ self.unit, (load * collected) @ self.unit)
         fits = (peak <= self.room * SLACK).all(axis=-1)
         return fits & (load[..., ~self.carries] == 0).all(axis=-1)
 
     def holds(self, load: Floats) -> Any:
-        """Whether the depot can ship each load."""
+        """Return whether the depot can ship each load."""
         stocked = (load <= self.stock * SLACK).all(axis=-1)
         capacity = self.scope.instance.depots.capacity[self.depot]
         return stocked & (load @ self.scope.shipped_weight <= capacity * SLACK)
@@ -123,7 +123,7 @@ class DepotFleet:
 
     @cached_property
     def consumption(self) -> Floats:
-        """From x to x limit, with places as in `legs`: what a leg consumes of `trip_limits`."""
+        """What each leg of `legs` consumes of each of `trip_limits`."""
         instance = self.scope.instance
         places = np.append(self.sites + len(instance.depots), self.depot)
         return consumption(instance, self.row, places[:, None], places)
@@ -163,7 +163,7 @@ class DepotFleet:
         return float(self.scope.instance.vehicles.trips[self.row])
 
     def full_trips(self, need: Floats) -> Any:
-        """For each need, by item: how many trips can be too full to take a unit from a later one.
+        """Return, for each need, how many trips can be too full to take a unit from a later one.
 
         Some optimal plan has, of any two trips from one base that share a site, the earlier one
         full: otherwise move units forward until it is, or until the later stop can be dropped.
@@ -176,8 +176,8 @@ class DepotFleet:
         scope, instance = self.scope, self.scope.instance
         items = self.carries & scope.need.any(axis=0)
         need = np.minimum(need, self.stock)[..., items]
-        swell = (scope.alone / np.where(scope.need > 0, scope.need, np.inf)).max(axis=0)
-        unit = self.unit[items] * swell[items, None]  # the most room that one more unit takes
+        growth = (scope.alone / np.where(scope.need > 0, scope.need, np.inf)).max(axis=0)
+        unit = self.unit[items] * growth[items, None]  # the most room that one more unit takes
         if least := instance.settings.min_drop:
             collected = instance.items.collected[items]
             drops = np.floor(need @ scope.shipped_weight[items] * SLACK**2 / least)
@@ -188,9 +188,9 @@ class DepotFleet:
             return np.where(fits, 0, np.maximum(drops - 1, 0))
         if items.sum() == 1 and scope.model.protection is None:
             return np.maximum(np.ceil(need[..., 0] / self.per_trip[items][0] / SLACK) - 1, 0)
-        lumps = unit * instance.items.whole[items, None]
-        lightest = np.where(unit > 0, lumps, np.inf).min(axis=0)
-        full = self.room - lumps.max(axis=0)
+        whole_units = unit * instance.items.whole[items, None]
+        lightest = np.where(unit > 0, whole_units, np.inf).min(axis=0)
+        full = self.room - whole_units.max(axis=0)
         if instance.items.whole[items].all():  # loads made of whole sizes are whole
             full = np.where((unit == unit.round()).all(axis=0), np.floor(full) + 1, full)
         full = np.maximum(full, lightest)
@@ -200,7 +200,7 @@ class DepotFleet:
 
     @cached_property
     def most_stops(self) -> int:
-        """Stops from this base at any one site, in some optimal plan."""
+        """Some optimal plan makes no more stops than this from the base at any one site."""
         if self.scope.once:
             return 1
         full = self.full_trips(self.scope.need[self.sites].sum(axis=0))
@@ -208,7 +208,7 @@ class DepotFleet:
 
     @cached_property
     def most_trips(self) -> int:
-        """Trips from this base, in some optimal plan."""
+        """Some optimal plan makes no more trips than this from the base."""
         return int(min(len(self.sites) + self.most_stops - 1, self._possible_trips))
 
     @cached_property
@@ -249,11 +249,11 @@ class DepotFleet:
         if self.takes(everything) and scope.metric and fleet.range[self.row] == np.inf:
             return "single"  # two trips can be joined into one
         objective = scope.model.objective
-        hasty = objective.arrival and not (objective.cost or scope.cost_is_limited)
+        arrival_only = objective.arrival and not (objective.cost or scope.cost_is_limited)
         second_trip_is_later = (
             not sites.earliest.any() and sites.priority.all() and self.legs.time[-1, :-1].all()
         )
-        if ample and hasty and scope.once and second_trip_is_later:
+        if ample and arrival_only and scope.once and second_trip_is_later:
             return "single"
         return "chained" if self.is_timed else "pooled"
 

@@ -41,7 +41,7 @@ class Extensive:
     def of(
         cls, model: Model, parts: Mapping[int, Formulation], optima: Floats | None = None
     ) -> "Extensive":
-        """`optima` is scenario x the figures of a `Standing`, for regret."""
+        """Merge the scenarios' programs. For regret, `optima` has each one's best `Standing`."""
         ids, chosen = model.instance.scenarios.ids, list(parts)
         programs = {ids[k]: part.program for k, part in parts.items()}
         merged = Merged.of(programs, parts[chosen[0]].program.first_stage)
@@ -86,7 +86,7 @@ def _figure(part: Formulation, name: str) -> Linear:
 
 
 def scenario_scopes(model: Model, whole: bool, like: Scope | None = None) -> list[Scope]:
-    """Each is of whole deliveries if that is asked for, and may suffice."""
+    """Return each scenario's scope. It has whole deliveries if `whole` and they may suffice."""
     worlds = [model.in_scenario(k) for k in range(len(model.instance.scenarios))]
     price, scopes = holding_costs(model.instance), []
     most = np.max([world.instance.sites.demand_high.sum(axis=0) for world in worlds], axis=0)

@@ -58,7 +58,7 @@ def enough_trips(builder: Builder, scope: Scope, routing: Routing) -> None:
 
 
 def fewest_trips(scope: Scope, load: np.ndarray) -> np.ndarray:
-    """For each load, given by item: the trips that it takes at least."""
+    """Return the fewest trips that can carry each load, which is given by item."""
     room = np.maximum(scope.by_base("room", float).max(axis=0), 1e-300)
     most = scope.by_base("per_trip", float).max(axis=0)
     by_item = np.divide(load, most, out=np.zeros(load.shape), where=most > 0).max(axis=-1)

@@ -1,4 +1,4 @@
-"""Arc flow: a variable for each leg from each base. Compact, with weaker bounds."""
+"""The arc-flow formulation, which has a variable for each leg from each base."""
 
 from functools import partial
 
@@ -75,7 +75,7 @@ def _vehicles_move_on(builder: Builder, arcs: Arcs, drive: Linear) -> Linear:
 
 
 def _cargo(builder: Builder, arcs: Arcs, visit: Linear, base: Ints, node: Ints) -> Cargo:
-    """Quantities by base and node. The cargo's stops are nodes."""
+    """Add a quantity for each base, node and item. The cargo's stops are nodes."""
     possible = np.flatnonzero(np.diff(visit.matrix.indptr))
     base, node, scope = base[possible], node[possible], arcs.scope
 
@@ -130,7 +130,7 @@ def _loads_fit(
 def _reserves(
     builder: Builder, name: str, arcs: Arcs, drive: Linear, rise: Linear, top: float
 ) -> Linear:
-    """By node: its part of the room that its trip keeps free. See `emlrp.model.protection`.
+    """Return each node's part of the room that its trip keeps free, as in `protection`.
 
     level[node] never grows along a trip, and the trip's first stop is charged G * level.
     """
@@ -235,7 +235,7 @@ def trips_per_vehicle(builder: Builder, arcs: Arcs, drive: Linear) -> None:
 
 
 def _soonest(arcs: Arcs) -> Floats:
-    """By node: no stop there is earlier."""
+    """Return a lower bound on the time of a stop at each node."""
     direct = np.full(len(arcs.site), np.inf)
     first = arcs.tail == DEPOT
     np.minimum.at(direct, arcs.head[first], arcs.time[first])

@@ -35,7 +35,7 @@ FORMULATIONS: dict[str, Formulate] = {
 
 @dataclass(frozen=True)
 class Operations:
-    """All that is decided once the depots are: one copy of this for each scenario."""
+    """The second-stage decisions, which follow the choice of depots. Each scenario has its own."""
 
     routing: Routing
     shortage: dict[str, Linear]  # goals that come before the objective
@@ -53,7 +53,7 @@ class Formulation:
 
     @property
     def caveat(self) -> str | None:
-        """Why the program's optimum may not be the case's. None where it is, if there is one."""
+        """Why the program's optimum may differ from the case's, or None if it cannot."""
         scope, settings = self.scope, self.scope.instance.settings
         if settings.split_deliveries and not scope.metric and len(scope.sites) > 1:
             return "some legs are shorter by way of another place, so passing stops may pay"
@@ -67,7 +67,7 @@ class Formulation:
         return self.operations.routing.caveat
 
     def decode(self, values: Floats) -> Plan:
-        """The plan of a solution. Depots with no trips stay open only where a row needs them."""
+        """Return a solution's plan. A depot with no trips stays open only if a row needs that."""
         journeys = self.operations.routing.decode(values)
         busy = {self.scope.bases[journey.base].depot for journey in journeys}
         for depot in sorted({*np.flatnonzero(self.is_open.value(values) > 0.5)} - busy):
@@ -83,7 +83,7 @@ class Formulation:
         return replace(self.program, upper=upper)
 
     def pinned_to(self, plan: Plan) -> Program | None:
-        """The program with its depots and routes fixed as the plan's, if it has such routes."""
+        """Return the program with the plan's depots and routes fixed, or None if it lacks them."""
         routing, journeys = self.operations.routing, to_journeys(self.scope, plan)
         choices = None if journeys is None else routing.encode(journeys)
         if choices is None or (choices > self.program.upper[routing.choices.columns]).any():

@@ -142,7 +142,7 @@ class _Labelling:
 
 def _as_columns(base: DepotFleet, position: int, labels: list[_Label]) -> Columns:
     last = np.array([label.last for label in labels]).reshape(-1, len(base.sites))
-    site, fresh, time = (
+    site, starts_trip, time = (
         np.array([stop for label in labels for stop in label.stops]).reshape(-1, 3).T
     )
     return Columns(
@@ -152,6 +152,6 @@ def _as_columns(base: DepotFleet, position: int, labels: list[_Label]) -> Column
         latest=last.max(axis=1),
         length=np.array([len(label.stops) for label in labels], int),
         site=base.sites[site.astype(int)],
-        fresh=fresh > 0,
+        starts_trip=starts_trip > 0,
         time=time,
     )

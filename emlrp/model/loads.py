@@ -34,7 +34,7 @@ class Loads:
     def __init__(self, scope: Scope, columns: Columns) -> None:
         scope.spend(len(scope.sites), _MOST_SITES)
         self.scope, self.one_item = scope, scope.one_item
-        starts = np.flatnonzero(columns.fresh)
+        starts = np.flatnonzero(columns.starts_trip)
         bits = 1 << np.searchsorted(scope.sites, columns.site)
         sets = np.diff(np.cumsum(np.append(0, bits))[np.append(starts, len(bits))])
         route = columns.owner[starts]
@@ -58,7 +58,10 @@ class Loads:
         self.site = scope.sites[rank]
 
     def _most_trips(self) -> np.ndarray:
-        """By kind: all but one are full, and with one item no two trips share two sites."""
+        """Return the most trips of each kind that some optimal plan makes.
+
+        All but one are full, and with one item no two trips share two sites.
+        """
         most = np.ones(len(self.base), int)
         if not self.scope.once:
             need = self.members @ self.scope.need[self.scope.sites]
@@ -85,7 +88,7 @@ class Loads:
         return cargo
 
     def _slots(self, builder: Builder, trips: Linear) -> Linear:
-        """The slots of a kind are used in order, and number its trips."""
+        """Return the trips in each slot. The slots of a kind are used in order."""
         shared = np.bincount(self.kind, minlength=len(trips)) > 1
         copied = np.flatnonzero(shared[self.kind])
         copy, kind = builder.variables("copy", len(copied)), self.kind[copied]

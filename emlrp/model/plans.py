@@ -1,4 +1,4 @@
-"""Between a formulation's journeys and a `Plan`."""
+"""Converts between a formulation's journeys and a `Plan`."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -62,7 +62,7 @@ def without_needless_delays(scope: Scope, plan: Plan) -> Plan:
 
 
 def _stops(scope: Scope, sites: list[int], loads: Floats) -> tuple[Stop, ...]:
-    """The stops that deliver something, with the noise of linear programming taken out."""
+    """Return the stops that deliver or collect something, with rounding errors removed."""
     instance, noise = scope.instance, _NOISE * scope.need[sites]
     loads = np.where(abs(loads - loads.round(6)) <= noise, loads.round(6), loads)
     loads = np.where(abs(loads - scope.need[sites]) <= noise, scope.need[sites], loads)

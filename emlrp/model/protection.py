@@ -15,7 +15,7 @@ from emlrp.program.expression import Linear
 def loads_with_reserve(
     builder: Builder, scope: Scope, name: str, cargo: Cargo, size: Floats, holder: Ints, count: int
 ) -> Linear:
-    """By holder, a trip or a depot: the size of its cargo, and of any G of its sites' rises.
+    """Return the load of each holder, a trip or a depot, with its G largest rises added.
 
     `size` and `holder` are by quantity; those with a negative holder are left out.
     """
@@ -43,7 +43,7 @@ def loads_with_reserve(
 
 
 def reserve_of_sets(members: Ints, rise: Floats, gamma: float) -> Floats:
-    """For each set of sites, given as bits: the largest sum of any `gamma` rises."""
+    """Return the largest sum of any `gamma` rises in each set of sites, given as bits."""
     total, left = np.zeros(len(members)), np.full(len(members), float(gamma))
     for site in np.argsort(-rise)[: np.count_nonzero(rise)]:
         share = np.minimum(left, members >> site & 1)

@@ -17,7 +17,7 @@ from emlrp.program.expression import Linear
 
 
 def without_capacities(scope: Scope) -> Model:
-    """No capacity, stock or choice of items binds, and legs are as short as any detour.
+    """Return the model without capacities or stock, and with legs as short as any detour.
 
     Any plan then stays as good with all but one stop at each site dropped, so splits are off.
     Constraints that dropping a stop could break are left out. It bounds the plans that meet
@@ -48,7 +48,7 @@ def without_capacities(scope: Scope) -> Model:
 
 
 def with_short_cuts(model: Model) -> Model:
-    """Each leg is as short as any detour, so the proofs that assume metric travel apply."""
+    """Return the model with each leg as short as any detour, so that travel is metric."""
     return model.like(made_metric(model.instance))
 
 
@@ -78,7 +78,7 @@ def without_trip_rules(model: Model) -> Model:
 
 
 def without_time_limits(model: Model) -> Model:
-    """No shift or deadline, so that under `cost` any trips may share a vehicle."""
+    """Return the model without shifts or deadlines, so that any trips may share a vehicle."""
     instance = model.instance
     sites, fleet = instance.sites, instance.vehicles
     relaxed = replace(
@@ -90,7 +90,7 @@ def without_time_limits(model: Model) -> Model:
 
 
 def rules_alone(model: Model) -> Program:
-    """The limits on depots, and the user's constraints."""
+    """Return a program of the limits on depots and the user's constraints alone."""
     builder = Builder()
     is_open = open_depots(builder, model.instance)
     cost_limit(builder, model.instance, is_open, Linear.of(0))
@@ -99,7 +99,7 @@ def rules_alone(model: Model) -> Program:
 
 
 def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
-    """Goods go straight from open depots to sites. Also returns the goals and the shares."""
+    """Return a program in which goods need no vehicles, with its goals and fair shares."""
     builder, instance = Builder(), scope.instance
     is_open = open_depots(builder, instance)
     cost_limit(builder, instance, is_open, Linear.of(0))

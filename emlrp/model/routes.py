@@ -1,4 +1,4 @@
-"""Route selection: a variable for each enumerated route. Tight, and for small cases only."""
+"""The set-partitioning formulation, which has a variable for each enumerated route."""
 
 from functools import partial
 
@@ -49,7 +49,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
     cuts = partial(three_site_cuts, through, route)
     if loads and not scope.once:
         cuts = partial(loads.cuts, route)
-    trips = np.bincount(columns.owner, columns.fresh, len(columns))
+    trips = np.bincount(columns.owner, columns.starts_trip, len(columns))
     call = columns.base[columns.owner] * sites + columns.site
     return Routing(
         choices=route,
@@ -128,7 +128,7 @@ def _times_of_last_stops(
 def _some_stop_is_last(
     builder: Builder, scope: Scope, last: Linear, made: Linear, site: Ints, time: Floats
 ) -> None:
-    """A tightening: at a required site, weights that sum to 1 pick among the stops made there."""
+    """Tighten `last`: at a required site, it is at least a convex sum of the stops' times."""
     required = scope.required.any(axis=1)
     moments, moment = np.unique(np.column_stack([site, time.round(9)]), axis=0, return_inverse=True)
     site = np.where(required, np.arange(len(last)), -1)[moments[:, 0].astype(int)]

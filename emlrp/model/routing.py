@@ -1,4 +1,4 @@
-"""What a formulation of the routes hands to the constraint families that all of them share."""
+"""The expressions that each formulation provides, on which the shared rows are built."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Cargo(NamedTuple):
     item: Ints
 
     def table(self, values: Floats, stops: int, items: int) -> Floats:
-        """Stop x item."""
+        """Return the quantities of a solution by stop and item."""
         loads = np.zeros((stops, items))
         np.add.at(loads, (self.stop, self.item), self.quantity.value(values))
         return loads
@@ -65,7 +65,7 @@ class Routing:
 
 
 def latest_of(builder: Builder, scope: Scope, times: Linear, horizon: float) -> Linear:
-    """latest >= each of the times."""
+    """Return a variable that is at least each of the times, if the objective needs it."""
     if not scope.model.objective.latest:
         return Linear.of(0)
     latest = builder.variables("latest", 1, 0, horizon, whole=False)

@@ -1,4 +1,4 @@
-"""What a formulation must cover, and the facts about a case that let it cover less."""
+"""The plans that a program must include, and the properties that let it leave others out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -126,7 +126,7 @@ class Scope:
 
     @cached_property
     def alone(self) -> Floats:
-        """Site x item: the room that a site's whole need takes, with no other beside it."""
+        """Site x item: the room that a site's whole need takes, with its reserve."""
         protection = self.model.protection
         return self.need + self.rise * (0 if protection is None else min(protection.gamma, 1))
 
@@ -217,7 +217,7 @@ class Scope:
         return [base for pair in pairs if len((base := DepotFleet(self, *pair)).sites)]
 
     def by_base(self, name: str, dtype: Any = np.int64) -> Any:
-        """One attribute of every base, as an array."""
+        """Return one attribute of every base, as an array."""
         return np.array([getattr(base, name) for base in self.bases], dtype)
 
     @cached_property
@@ -264,10 +264,11 @@ class Scope:
         return np.maximum(soonest, self.instance.sites.earliest) * self.required.any(axis=1)
 
     def value(self, cost: Any, arrival: Any, latest: Any = 0.0) -> Any:
-        """The objective, of numbers, arrays or expressions."""
+        """Return the objective, given numbers, arrays or expressions."""
         return self.model.objective.value(cost, arrival, latest)
 
     def spend(self, work: float, limit: float) -> None:
+        """Raise `TooLarge` if the work is over its limit, or the run has to stop."""
         if work > limit or self.must_stop():
             raise TooLarge
 
@@ -294,7 +295,7 @@ def refuse_too_many_loads(instance: Instance) -> None:
 
 
 def survives_fewer_stops(constraint: Constraint) -> bool:
-    """Whether the constraint still holds when a decision other than `open` falls from 1 to 0."""
+    """Return whether the constraint survives when a decision other than `open` falls to 0."""
     return all(
         np.isinf(constraint.lower if coefficient > 0 else constraint.upper)
         or _never_binds(constraint, coefficient > 0)

@@ -1,4 +1,4 @@
-"""What going short costs, and the goals that come before the objective."""
+"""The cost of shortage, and the goals that come before the objective."""
 
 import math
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Groups(NamedTuple):
 
 
 def shortage_cost(scope: Scope, received: Linear) -> Linear:
-    """The sum over priced items of shortage_cost * (demand - received)."""
+    """Return the sum over priced items of shortage_cost * (demand - received)."""
     demand = scope.instance.sites.demand
     price = np.where(scope.priced, scope.instance.items.shortage_cost, 0)
     return (demand.ravel() - received).sum(np.tile(price, len(demand)))
@@ -90,7 +90,7 @@ def fair_shares(builder: Builder, scope: Scope, received: Linear) -> Linear:
 
 
 def _parts(scope: Scope, groups: Groups, group: int) -> int:
-    """For a solver of whole numbers: a denominator that all the group's fill rates share."""
+    """Return a common denominator of a group's fill rates, for a solver of whole numbers."""
     own = groups.group == group
     if not (scope.discrete and scope.instance.items.whole[groups.item[own]].all()):
         return 1

@@ -17,7 +17,7 @@ _TOKEN = 1e-4
 
 
 def assignment(builder: Builder, scope: Scope, routing: Routing, is_open: Linear) -> Cargo:
-    """Where no site has two stops. Returns the cargo of whole deliveries, need * assign.
+    """Give each site at most one stop. Return the cargo of whole deliveries, need * assign.
 
     cover: the calls at a site + skip = 1;  one_depot: the sum over depots of assign + skip = 1;
     assign[site, depot] = the calls from that depot <= open[depot].
@@ -138,7 +138,7 @@ def depot_supplies(builder: Builder, scope: Scope, cargo: Cargo, is_open: Linear
 
 
 def _drawn(builder: Builder, scope: Scope, name: str, cargo: Cargo, counted: Bools) -> Linear:
-    """Depot x item, flattened: the stock that the cargo takes."""
+    """Return the stock that the cargo takes, by depot and then by item."""
     line = cargo.depot * counted.shape[1] + cargo.item
     line = np.where(counted[cargo.depot, cargo.item], line, -1)
     return loads_with_reserve(builder, scope, name, cargo, np.ones(len(line)), line, counted.size)

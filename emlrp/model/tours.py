@@ -41,7 +41,7 @@ class _Labels(NamedTuple):
 
 
 def best_tours(base: DepotFleet, position: int, most_steps: float, most_columns: float) -> Columns:
-    """Every undominated route from a base. A chained base's routes may return to reload."""
+    """Return every undominated route from a base. Those of a chained base may reload."""
     count, scope = len(base.sites), base.scope
     scope.spend(count, MOST_SITES)
     scope.spend(_fewest_sets(base), most_columns)
@@ -63,7 +63,7 @@ def best_tours(base: DepotFleet, position: int, most_steps: float, most_columns:
 
 
 def _fewest_sets(base: DepotFleet) -> float:
-    """At least so many sets of sites have a route. Counting them is far quicker than listing."""
+    """Return a lower bound on the number of routes, which is far quicker than listing them."""
     scope = base.scope
     deadline = min(base.shift, scope.instance.sites.latest[base.sites].min())
     if deadline < np.inf or len(base.trip_limits) or not np.isfinite(base.legs.time).all():
@@ -77,12 +77,12 @@ def _fewest_sets(base: DepotFleet) -> float:
 
 
 def _sizes(base: DepotFleet) -> Floats:
-    """(weight, volume) x site: what a stop is sure to bring."""
+    """Return the weight and the volume that a stop at each site is sure to bring."""
     return (base.scope.need[base.sites] @ base.unit).T * base.scope.whole
 
 
 def _moves(base: DepotFleet, labels: _Labels, under_way: bool) -> tuple[Ints, Ints, Ints]:
-    """Each label's possible next stops, sorted by that stop and then by set."""
+    """Return each label's possible next stops, sorted by that stop and then by set."""
     weight, volume = base.room[:, None] * SLACK - _sizes(base)
     new = np.array([labels.members & (1 << site) == 0 for site in range(len(base.sites))])
     ways = [new & (labels.weight <= weight[:, None]) & (labels.volume <= volume[:, None])]
@@ -121,7 +121,7 @@ def _extend(base: DepotFleet, old: _Labels, source: Ints, site: Ints, reloads: I
 
 
 def _worst_loads(base: DepotFleet, labels: _Labels, gamma: float) -> list[tuple[Floats, float]]:
-    """The current trip's weight and volume if `gamma` of its sites rise, each with its limit."""
+    """Return the trip's weight and volume if `gamma` of its sites rise, each with its limit."""
     rises = (base.scope.rise[base.sites] @ base.unit).T * base.scope.whole
     return [
         (load + reserve_of_sets(labels.aboard, rise, gamma), room)
@@ -173,7 +173,7 @@ def _close(base: DepotFleet, position: int, layers: list[_Labels]) -> Columns:
         latest=ends.time[kept],
         length=np.full(len(kept), len(stops)),
         site=base.sites[site.ravel()],
-        fresh=(np.diff(trip, prepend=0) > 0).ravel(),
+        starts_trip=(np.diff(trip, prepend=0) > 0).ravel(),
         time=time.ravel(),
     )
 
@@ -184,7 +184,7 @@ _TIE = 1e-11
 def undominated(
     key: Ints, values: Sequence[Floats], cost: Floats, resources: Sequence[Floats]
 ) -> Ints:
-    """The positions that no other with the same key dominates. Equal keys must be neighbours.
+    """Return the positions that no other with the same key dominates. Keys must be grouped.
 
     One dominates another if none of its values and resources is higher, and either its cost is no
     higher or all its values are lower. That is because cost only breaks ties.

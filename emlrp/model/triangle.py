@@ -11,7 +11,7 @@ _MOST_PLACES = 150  # the test is cubic, and no proof is within reach beyond thi
 
 
 def is_metric(instance: Instance) -> bool:
-    """No leg is shortened, in distance or time, by going through a third place."""
+    """Return whether no leg is shortened, in distance or time, by way of a third place."""
     depots = len(instance.depots)
     if depots + len(instance.sites) > _MOST_PLACES or instance.trip_limits is not None:
         return False
@@ -25,7 +25,7 @@ def is_metric(instance: Instance) -> bool:
 
 
 def made_metric(instance: Instance) -> Instance:
-    """The same case with each leg as short, and as quick, as any way through other places."""
+    """Return the case with each leg as short and as quick as any way through other places."""
     if instance.in_money is not instance:  # its distances are money, which no range limits
         instance, endless = instance.in_money, np.full(len(instance.vehicles), np.inf)
         instance = replace(instance, vehicles=replace(instance.vehicles, range=endless))
@@ -42,7 +42,7 @@ def made_metric(instance: Instance) -> Instance:
 
 
 def _shortest(legs: Floats, depots: int) -> Floats:
-    """Floyd-Warshall over the legs that a vehicle can drive: none joins two depots."""
+    """Return shortest paths by Floyd-Warshall, using no leg between two depots."""
     best = legs.copy()
     between_sites = best[depots:, depots:]
     for via in range(depots):

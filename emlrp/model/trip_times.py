@@ -129,6 +129,14 @@ class TripTimes:
             if (soonest == before).all():
                 return reached
 
+    def last_service(self) -> Linear:
+        """Return a lower bound on the start of each trip's last service, without big-M terms."""
+        trips, arcs = self.trips, self.graph.arcs
+        service = self.instance.sites.service_time[self.graph.site[arcs.tail]] * (
+            arcs.tail != DEPOT
+        )
+        return self.departure + trips.total((arcs.time + service) * (arcs.head != DEPOT))
+
     def _within_periods(self) -> None:
         """period[trip, p] is 1 if the trip departs and is back within period p."""
         builder, trips, boundaries = self.builder, self.trips, self.graph.periods
@@ -259,4 +267,5 @@ def arrival_goals(
         last + served * float(calendar.real(0.0)) + (after * lengths[which]).group(at, len(sites))
     )
     most = float(calendar.real(horizon, True))
-    return real.sum(sites.priority), latest_of(builder, scope, real, most)
+    ends = [real, *(row.last_service() for row in rows)]
+    return real.sum(sites.priority), latest_of(builder, scope, Linear.join(ends), most)

@@ -1,4 +1,4 @@
-"""Which methods a case gets, and in what order."""
+"""Chooses the methods for a case, and their order."""
 
 import math
 from dataclasses import replace
@@ -23,7 +23,7 @@ _TINY_BY_TRIP, _SMALL_BY_TRIP = 5, 9  # likewise, where the rules need the formu
 _MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
 _FIRST_SECONDS = 3.0  # for a proof with no help from the search
 _START_SECONDS = 1.5  # with less, highs may not get past starting
-_LONG_PATIENCE = 20.0  # for scenarios, and where the search found no plan
+_LONG_PROOF_SECONDS = 20.0  # for scenarios, and where the search found no plan
 _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 
 
@@ -36,7 +36,7 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     scenarios = len(model.instance.scenarios)
     outcome, chose, why = (_over_scenarios if scenarios else _by_size)(model, run, start)
     if outcome.status == "unknown" and chose == "ga" and not run.must_stop():
-        proof = prove(model, for_proof(run, 1, _LONG_PATIENCE), None)
+        proof = prove(model, for_proof(run, 1, _LONG_PROOF_SECONDS), None)
         outcome, chose = combined(model, proof, outcome), "ga and highs"
         why = ", and the search found no plan"
     outcome = with_quick_bound(model, outcome, run)
@@ -45,7 +45,7 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 
 
 def _by_size(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
-    """The outcome, the methods chosen, and the end of a sentence that says why."""
+    """Return the outcome, the methods chosen, and the end of a sentence that says why."""
     sites, few = model.sites_in_need, ", few enough to try for a proof"
     by_trip = Scope(model).trip_indexed
     if sites <= (_TINY_BY_TRIP if by_trip else _TINY):
@@ -62,13 +62,13 @@ def _by_size(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, 
 
 
 def _over_scenarios(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
-    """A proof for a small case, and the search if there is none."""
+    """Try to prove a small case with scenarios, and search if that fails."""
     sites, scenarios = model.sites_in_need, len(model.instance.scenarios)
     why = f" and {counted(scenarios, 'scenario')}"
     tiny = _TINY_BY_TRIP if Scope(model).trip_indexed else _TINY
     if sites > tiny or scenarios * 2**sites > _MOST_SCENARIO_ROUTES:
         return search(model, run, start), "ga", why
-    proof = prove(model, for_proof(run, 0.6, _LONG_PATIENCE), start)
+    proof = prove(model, for_proof(run, 0.6, _LONG_PROOF_SECONDS), start)
     if is_final(proof, run):
         return proof, "highs", why
     found = search(model, run, proof.plan)
@@ -87,7 +87,7 @@ def _prove_then_search(model: Model, run: Run, start: Plan | None) -> tuple[Mode
 
 
 def _search_then_prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    """A good plan shortens a proof. The search gets back what time a failed proof leaves."""
+    """Search, try to prove the plan, and search again in any time that a failed proof leaves."""
     limited = run.time_limit < math.inf and run.iterations is None
     found = search(model, share_of(run, 0.3, 2) if limited else run, start)
     if not run.must_stop():
@@ -98,7 +98,7 @@ def _search_then_prove(model: Model, run: Run, start: Plan | None) -> ModelOutco
 
 
 def _plain_conflict(model: Model, run: Run) -> str | None:
-    """Constraints that contradict each other would waste the whole search."""
+    """Return any contradiction among the constraints, which would waste the whole search."""
     if not model.constraints or run.remaining() < _CONFLICT_SECONDS:
         return None
     from emlrp.solvers.mip_driver.conflicts import among_constraints

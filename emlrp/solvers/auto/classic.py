@@ -1,4 +1,4 @@
-"""What `auto` does with a classic case: a proof if one is likely, and a bound in any event."""
+"""Solves a classic case for `auto`, which tries a proof if one is likely and gives a bound."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ _LATE_SECONDS = 0.1  # for a quick bound after the limit
 
 
 def search_and_bound(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
-    """The outcome, and the methods chosen."""
+    """Return the outcome, and the methods chosen."""
     case = Classic(model)
     bound = radial_bound(case, share_of(run, _QUICK_SHARE))
     if case.sites <= _PROVABLE and fits_tree(case):
@@ -40,7 +40,7 @@ def search_and_bound(model: Model, run: Run, start: Plan | None) -> tuple[ModelO
 
 
 def with_quick_bound(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
-    """For a plan that came with no bound. Further rules only raise the classic optimum."""
+    """Add the classic model's bound to a plan without one, if other rules only restrict it."""
     if not (found.plan and found.bound is None and restricts_classic(model)):
         return found
     if model.instance.settings.shortfall and not _all_is_required(model, found.plan):
@@ -49,14 +49,14 @@ def with_quick_bound(model: Model, found: ModelOutcome, run: Run) -> ModelOutcom
 
 
 def _all_is_required(model: Model, plan: Plan) -> bool:
-    """The plan meets every need, and one that does not is worse at any price."""
+    """Return whether the plan meets every need, and any plan that does not ranks lower."""
     verdict = check(model, plan)
     weighty = model.instance.items.weight.all() and model.instance.sites.priority.all()
     return bool(weighty and not verdict.priced.any() and not verdict.ledger.unmet.any())
 
 
 def _prove(case: Classic, run: Run, start: Plan | None, bound: float) -> ModelOutcome:
-    """If the proof fails, the search gets the time that is left."""
+    """Try a proof, and search in the time that is left if it fails."""
     found = with_bound(first_plan(case.model, run, start, 0.3), bound)
     found = close_gap(case, found, for_proof(run, 0.7))
     if is_final(found, run):
@@ -68,7 +68,7 @@ def _prove(case: Classic, run: Run, start: Plan | None, bound: float) -> ModelOu
 
 
 def _worth_pricing(case: Classic, seconds: float) -> bool:
-    """Column generation bounds nothing until it has nearly converged, which takes about so long."""
+    """Return whether column generation is likely to converge, and so give a bound, in time."""
     stops = case.sites / case.fewest_routes
     needed = 0.05 + (case.sites / 100) ** 2.5 * (0.5 + case.depots / 10) * stops / 8
     return fits_tree(case) and seconds >= needed

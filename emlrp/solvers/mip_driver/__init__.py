@@ -1,1 +1,1 @@
-"""How a method that takes programs solves a model: which programs, in what order, proving what."""
+"""Solves a model with any method for programs, by a sequence of programs and relaxations."""

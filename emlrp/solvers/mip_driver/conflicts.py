@@ -1,4 +1,4 @@
-"""Which of the user's constraints and limits leave no plan."""
+"""Finds which of the user's constraints and limits leave no plan."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ _MOST_SECONDS = 20.0
 
 
 def among_constraints(solver: ProgramSolver, model: Model, run: Run) -> str | None:
-    """A conflict among the depots' limits and the user's constraints alone, at any size."""
+    """Return any conflict among the limits on depots and the user's constraints alone."""
     program = rules_alone(model)
     return explain(solver, program, run) if is_infeasible(solver, program, run) else None
 
@@ -32,9 +32,9 @@ def is_infeasible(solver: ProgramSolver, program: Program, run: Run) -> bool:
 
 
 def explain(solver: ProgramSolver, program: Program, run: Run) -> str:
-    """Lift each named row of an infeasible program in turn, and keep those that it needs."""
+    """Name the rows that make a program infeasible, found by a deletion filter."""
     run, needed = share_of(run, 1, _MOST_SECONDS), []
-    for row, name in _suspects(program):
+    for row, name in _named_rows(program):
         lower, upper = program.row_lower.copy(), program.row_upper.copy()
         lower[row], upper[row] = -np.inf, np.inf
         lifted = replace(program, row_lower=lower, row_upper=upper)
@@ -54,7 +54,7 @@ def explain(solver: ProgramSolver, program: Program, run: Run) -> str:
     )
 
 
-def _suspects(program: Program) -> list[tuple[int, str]]:
+def _named_rows(program: Program) -> list[tuple[int, str]]:
     wording = {
         "count": "the count of vehicle {}",
         "max_depots": "max_depots",

@@ -31,7 +31,7 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.shares import share_of
 
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
-_PATIENCE = 30.0
+_DEFAULT_SECONDS = 30.0
 _TINY = 8  # sites
 _GREEDY_SECONDS = 0.5
 
@@ -51,7 +51,7 @@ def solve_model(
         from emlrp.solvers.scenarios import exact
 
         return exact.solve_model(solver, model, run, start)
-    return _investigate(solver, model, run, start).outcome()
+    return _solve_in_steps(solver, model, run, start).outcome()
 
 
 def _plainly_too_large(model: Model) -> bool:
@@ -63,11 +63,11 @@ def _plainly_too_large(model: Model) -> bool:
     return plainly_too_large(whole if whole.may_suffice else Scope(model))
 
 
-def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
+def _solve_in_steps(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
     found = Incumbent(model, run)
     if start is not None:
         found.offer(start)
-    relaxed = Relaxations(partial(_investigate, solver, start=None))
+    relaxed = Relaxations(partial(_solve_in_steps, solver, start=None))
     if solver.supports.proves:
         relaxed.without_trip_rules(found, run)
     if not (found.settled or _try_whole_deliveries(solver, found, run)):
@@ -80,28 +80,30 @@ def _investigate(solver: ProgramSolver, model: Model, run: Run, start: Plan | No
                 partial(_try_under_a_ceiling, solver),
                 relaxed.with_short_cuts,
             ]
-        part = _impatient(found)
+        part = _with_default_limit(found)
         for step in steps:
             if not (found.settled or part.must_stop()):
                 step(found, part)
         found.stopped_by = part.must_stop() or found.stopped_by
         if part is not run and found.stopped_by == "time_limit" and not found.settled:
             found.notes.append(
-                f"A proof was sought for {_PATIENCE:.0f} s. A time limit allows more."
+                f"A proof was sought for {_DEFAULT_SECONDS:.0f} s. A time limit allows more."
             )
     if not (found.plan or found.conflict) and model.constraints:
         found.conflict = conflicts.among_constraints(solver, model, run)
     return found
 
 
-def _impatient(found: Incumbent) -> Run:
+def _with_default_limit(found: Incumbent) -> Run:
     run = found.run
     endless = run.time_limit == math.inf and run.iterations is None
-    return replace(run, time_limit=found.began + _PATIENCE) if endless and found.plan else run
+    return (
+        replace(run, time_limit=found.began + _DEFAULT_SECONDS) if endless and found.plan else run
+    )
 
 
 def _try_whole_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> bool:
-    """Returns whether no other program could tell more."""
+    """Solve with one stop at each site. Return whether no other program could prove more."""
     model = found.model
     scope = _scope(solver, found, share_of(run, 0.5), whole=True)
     if not scope.may_suffice:
@@ -113,11 +115,11 @@ def _try_whole_deliveries(solver: ProgramSolver, found: Incumbent, run: Run) -> 
             found.doubt = None if run.must_stop() else "the case is too large to formulate"
             return True
         raise too_large(model) from None
-    _have_a_plan(solver, found)
+    _offer_greedy_plan(solver, found)
     shortfall, proves = model.instance.settings.shortfall, solver.supports.proves
     exact = formulation.caveat is None
-    last_word = (exact and (proves or not shortfall)) or (formulation.name == "arcs" and proves)
-    part = share_of(run if exact else _impatient(found), 1 if last_word else 0.7)
+    decisive = (exact and (proves or not shortfall)) or (formulation.name == "arcs" and proves)
+    part = share_of(run if exact else _with_default_limit(found), 1 if decisive else 0.7)
     _attempt(solver, found, formulation, part, ShortageBound())
     if not proves:
         return found.meets_need or (exact and not shortfall)
@@ -138,7 +140,7 @@ def _try_any_deliveries(
         building = share_of(run, 0.4)
         formulation = formulate(replace(scope, must_stop=building.must_stop))
         found.stopped_by = building.must_stop() or found.stopped_by
-        _have_a_plan(solver, found)
+        _offer_greedy_plan(solver, found)
         only_exact |= formulation.name == "arcs" and found.meets_need
         if not (only_exact and formulation.caveat):
             _attempt(
@@ -166,10 +168,10 @@ def _try_under_a_ceiling(solver: ProgramSolver, found: Incumbent, run: Run) -> N
 def _narrowest(
     solver: ProgramSolver, found: Incumbent, scope: Scope, shortage: ShortageBound, run: Run
 ) -> Scope:
-    """A plan with the least shortage lets a program leave out all plans that are worse."""
+    """Return the scope without the plans that are worse than one with the least shortage."""
     if shortage.least is not None and not shortage.reached_by(scope, found.verdict):
         formulation = formulate(scope)
-        _have_a_plan(solver, found)
+        _offer_greedy_plan(solver, found)
         values = first_solution(solver, formulation, found.plan, shortage.floors, run)
         if values is None or not shortage.reached_by(
             scope, found.offer(formulation.decode(values))
@@ -186,8 +188,8 @@ def _narrowest(
     return scope
 
 
-def _have_a_plan(solver: ProgramSolver, found: Incumbent) -> None:
-    """On all but tiny cases, a method that proves can run for long before it has a fair plan."""
+def _offer_greedy_plan(solver: ProgramSolver, found: Incumbent) -> None:
+    """Give an assisted method the greedy plan, as it can take long to find a good one."""
     scope, supports = Scope(found.model), solver.supports
     helped = is_assisted(solver) and supports.proves and supports.warm_start
     if helped and len(scope.sites) > _TINY and not found.plan:

@@ -1,4 +1,4 @@
-"""A first plan for an exact method to start from: trips to the nearest site, best value first.
+"""Builds a first plan by the nearest-neighbour rule, adding the trip of best value each time.
 
 It uses no search and no compiled code, so that a method's results stay its own. It ignores the
 user's constraints and the rules that only the formulation `trips` states, so its plan may fail
@@ -35,7 +35,7 @@ class _Trip(NamedTuple):
 
 
 def greedy_plan(scope: Scope, run: Run) -> Plan:
-    """Stopped early, it leaves the other needs unmet."""
+    """Return the greedy plan. If the run stops early, the remaining needs are left unmet."""
     draft = _Draft(scope)
     while not run.must_stop():
         trips = filter(None, map(draft.next_trip, draft.free_vehicles()))
@@ -56,7 +56,7 @@ class _Draft:
         self.money = instance.settings.max_cost - instance.depots.open_cost @ self.opened
 
     def free_vehicles(self) -> list[_Vehicle]:
-        """For each base, the vehicle in use that is back first, and a new one."""
+        """Return, for each base, the vehicle in use that is back first, and a new one."""
         bases, soonest = self.scope.bases, {}
         for vehicle in sorted(self.vehicles, key=lambda vehicle: -vehicle.clock):
             base = bases[vehicle.journey.base]
@@ -74,7 +74,7 @@ class _Draft:
         base, priority = self.scope.bases[vehicle.journey.base], self.scope.instance.sites.priority
         path, loads = [DEPOT], np.zeros((0, len(base.unit)))
         state, places = at_time(base, vehicle.clock), np.arange(len(base.sites))
-        cost, arrival = self._overhead(base, vehicle), 0.0
+        cost, arrival = self._fixed_cost(base, vehicle), 0.0
         opening = self.scope.instance.depots.open_cost[base.depot] * ~self.opened[base.depot]
         while True:
             drops = self._drops(base, loads)
@@ -99,7 +99,7 @@ class _Draft:
             return None
         cost += base.legs.cost[path[-1], -1]
         sites = base.sites[path[1:]].tolist()
-        value = self.scope.value(cost + self._rent(base.depot, loads), arrival, state.time)
+        value = self.scope.value(cost + self._opening_share(base.depot, loads), arrival, state.time)
         return _Trip(value / self._gain(sites, loads), vehicle, sites, loads, back, cost + opening)
 
     def _gain(self, sites: list[int], loads: Floats) -> float:
@@ -124,7 +124,7 @@ class _Draft:
         self.left[trip.sites] -= trip.loads
 
     def _drops(self, base: DepotFleet, aboard: Floats) -> Floats:
-        """Site x item: all that the vehicle can bring. Only a trip's first stop gets less."""
+        """Return what the vehicle could bring each site. Only a first stop may get a part."""
         left, taken = self.left[base.sites], aboard.sum(axis=0)
         drops = np.minimum(left, np.maximum(self.stock[base.depot] - taken, 0)) * base.carries
         room = np.minimum(base.room, [self.capacity[base.depot], np.inf]) - taken @ base.unit
@@ -137,17 +137,17 @@ class _Draft:
         return drops * (drops > 1e-6 * self.scope.need[base.sites])
 
     def _allowed(self, base: DepotFleet, drops: Floats) -> Bools:
-        """By site: the drop delivers something, and keeps `min_drop`."""
+        """Return whether each drop delivers something, and keeps `min_drop`."""
         instance = self.scope.instance
         heavy = drops @ instance.items.weight >= instance.settings.min_drop
         whole = (drops == instance.sites.demand[base.sites]).all(axis=1)
         return drops.any(axis=1) & (heavy | whole)
 
-    def _overhead(self, base: DepotFleet, vehicle: _Vehicle) -> float:
+    def _fixed_cost(self, base: DepotFleet, vehicle: _Vehicle) -> float:
         return 0.0 if vehicle.journey.trips else self.scope.instance.vehicles.fixed_cost[base.row]
 
-    def _rent(self, depot: int, loads: Floats) -> float:
-        """The loads' share of the cost of opening a depot."""
+    def _opening_share(self, depot: int, loads: Floats) -> float:
+        """Return the loads' share of the cost of opening a depot."""
         instance = self.scope.instance
         weight = instance.items.weight + 1e-6
         most = min(self.capacity[depot], np.minimum(self.left.sum(0), self.stock[depot]) @ weight)

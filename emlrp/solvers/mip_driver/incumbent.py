@@ -92,7 +92,7 @@ class Incumbent:
 
     @property
     def settled(self) -> bool:
-        """Nothing is left to prove, ties included."""
+        """The objective and the cost that breaks its ties are proved, or infeasibility is."""
         if self.verdict is None or not self.optimal:
             return self.conflict is not None
         return not self.model.objective.timed or _meets(self.verdict.cost, self.least_cost)

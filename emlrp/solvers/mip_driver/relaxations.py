@@ -17,7 +17,7 @@ _MOST_SECONDS = 10.0  # for a relaxation that comes before the model's own progr
 
 @dataclass(frozen=True)
 class Relaxations:
-    investigate: Callable[[Model, Run], Incumbent]
+    solve: Callable[[Model, Run], Incumbent]
 
     def without_capacities(self, found: Incumbent, run: Run) -> None:
         scope = Scope(found.model)
@@ -27,7 +27,7 @@ class Relaxations:
         if relaxed.bound is not None:
             lost = (scope.instance.sites.demand - scope.need).sum(axis=0)[scope.priced]
             price = float(lost @ scope.instance.items.shortage_cost[scope.priced])
-            _learn(found, relaxed, relaxed.bound + scope.value(price, 0))
+            _take_bound(found, relaxed, relaxed.bound + scope.value(price, 0))
 
     def without_trip_rules(self, found: Incumbent, run: Run) -> None:
         """Where these rules do not bind, a tighter formulation proves the optimum sooner."""
@@ -54,18 +54,19 @@ class Relaxations:
             self._compare(found, relaxation.with_short_cuts(found.model), run)
 
     def _compare(self, found: Incumbent, model: Model, run: Run) -> None:
-        """A relaxed model's bound holds if it leaves the same shortage as the best plan."""
+        """Solve a relaxation, and keep its bound if its shortage is that of the best plan."""
         relaxed = self._solve(model, run)
         if relaxed.plan and check(found.model, relaxed.plan).ok:
             found.offer(relaxed.plan)
+            found.stats = found.stats or relaxed.stats
         found.conflict = relaxed.conflict
         if found.verdict and relaxed.verdict and _same_shortage(found.verdict, relaxed.verdict):
-            _learn(found, relaxed, relaxed.bound)
+            _take_bound(found, relaxed, relaxed.bound)
 
     def _solve(self, model: Model, run: Run) -> Incumbent:
         quiet = replace(run, trace=[], on_progress=None)
         try:
-            return self.investigate(model, quiet)
+            return self.solve(model, quiet)
         except Refused:
             return Incumbent(model, quiet)
 
@@ -74,7 +75,7 @@ def short_cuts_may_prove(scope: Scope) -> bool:
     return len(scope.sites) <= _FEW_SITES and not (scope.once or scope.metric)
 
 
-def _learn(found: Incumbent, relaxed: Incumbent, bound: float | None) -> None:
+def _take_bound(found: Incumbent, relaxed: Incumbent, bound: float | None) -> None:
     found.raise_bound(bound)
     if bound is not None and found.attains(bound) and relaxed.least_cost is not None:
         found.least_cost = relaxed.least_cost

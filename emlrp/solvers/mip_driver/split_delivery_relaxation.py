@@ -1,4 +1,4 @@
-"""Split deliveries by a program with routes and no quantities, which is far smaller.
+"""Bounds a case with split deliveries by a far smaller program, with routes and no quantities.
 
 Cuts on the trips to each set of sites stand in for the quantities, so the program is a relaxation.
 With one item and one type of vehicle they are usually all it takes: routes that keep every cut can
@@ -79,7 +79,7 @@ class _Search:
         return (self.found.objective or 0.0) * (1 - 10 * PRUNING_GAP) - sys.float_info.min
 
     def settle(self, leaf: Priced) -> float:
-        """A bound on the better plans with one choice of depots."""
+        """Return a bound on the plans with one choice of depots that beat the incumbent."""
         if not self.solver.supports.proves:
             return leaf.bound
         kept, bound = leaf.within(self.cutoff - leaf.bound), leaf.bound
@@ -105,11 +105,11 @@ class _Search:
     def _load(self, values: Floats, run: Run) -> None:
         """Offer the best plan that these routes give, now with quantities."""
         routes = self.routes_only.operations.routing.choices.value(values) > 0.5
-        laden = formulate(
+        loaded = formulate(
             replace(self.routes_only.scope, routes_only=False, routes=routes), "routes"
         )
-        floors = self.floors if laden.scope.may_go_short else ()
-        best = lexicographic_minimise(self.solver, laden.program, laden.goals, run, floors=floors)
+        floors = self.floors if loaded.scope.may_go_short else ()
+        best = lexicographic_minimise(self.solver, loaded.program, loaded.goals, run, floors=floors)
         if best.values is not None:
-            self.found.offer(laden.decode(best.values))
+            self.found.offer(loaded.decode(best.values))
             self.run.report(self.found.objective)

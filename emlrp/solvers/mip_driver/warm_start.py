@@ -1,4 +1,4 @@
-"""What is quickly known before a program is solved: the least shortage, and a first solution."""
+"""Computes a bound on shortage and a first solution, before a program is solved."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ _MANY_ARCS = 5000  # with more, it is hard even where nothing is short
 
 @dataclass(frozen=True)
 class ShortageBound:
-    """The shortage if goods needed no vehicles. It is often the least there is."""
+    """The shortage if goods needed no vehicles, which is a lower bound and often attained."""
 
     floors: list[float] = field(default_factory=list)  # the shortage goals' values
     least: Floats | None = None  # site x item: what any plan that reaches the floors delivers
@@ -71,7 +71,7 @@ def first_solution(
     floors: list[float],
     run: Run,
 ) -> Floats | None:
-    """The plan's depots and routes, or else direct trips. The solver works out the rest."""
+    """Return a solution with the plan's depots and routes, or else one of direct trips."""
     if not solver.supports.warm_start:
         return None
     pinned = formulation.pinned_to(plan) if plan else None
