@@ -65,7 +65,7 @@ class Genetic:
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
         if len(model.instance.scenarios):
-            from emlrp.solvers.scenarios.decomposition import decompose
+            from emlrp.solvers.ga.scenarios import decompose
 
             return decompose(self, model, run, start)
         from emlrp.solvers.ga.evolution import search

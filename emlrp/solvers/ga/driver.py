@@ -146,10 +146,14 @@ class GeneticDriver(ABC, Generic[T]):
         """Breed until the search stalls or has spent a share of what is left. Return the reason."""
         progress = self.budget.progress(share)
         while not (reason := self.budget.ended()):
-            if self.stall.applies(self.budget, self.improved_at) or (share < 1 <= progress()):
+            if self.stalled() or (share < 1 <= progress()):
                 return "no_improvement"
             population = self.generation(population, size, max(0.0, 1 - progress()))
         return reason
+
+    def stalled(self) -> bool:
+        """Return whether the search has gone so long without improvement that it should end."""
+        return self.stall.applies(self.budget, self.improved_at)
 
     def generation(self, population: list[T], size: int, variety: float) -> list[T]:
         """Breed and improve one generation, log it, and return the next population."""

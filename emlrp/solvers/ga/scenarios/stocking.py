@@ -7,8 +7,8 @@ import numpy as np
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
-from emlrp.solvers.scenarios.candidate import FirstStageCandidate
-from emlrp.solvers.scenarios.halving import DepotSetSearch
+from emlrp.solvers.ga.scenarios.candidate import FirstStageCandidate
+from emlrp.solvers.ga.scenarios.depot_sets import DepotSetSearch
 from emlrp.uncertainty import Expected
 
 _SETS = 6  # of depots

@@ -10,8 +10,8 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
 from emlrp.plan import FIGURES, OBJECTIVE
-from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.scenarios.subproblem import Routing, ScenarioSubproblem
+from emlrp.solvers.ga.individual import Fitness, Individual
+from emlrp.solvers.ga.scenarios.subproblem import Routing, ScenarioSubproblem
 
 
 @dataclass(eq=False)
@@ -23,6 +23,8 @@ class FirstStageCandidate:
     best: dict[int, Routing] = field(default_factory=dict)
     latest: dict[int, Routing] = field(default_factory=dict)
     restocked: bool = False  # its subproblems hold only the stock that is placed
+    fitness: Fitness = field(default_factory=Fitness)  # its rank, once it is in a population
+    parent: "FirstStageCandidate | None" = None  # whose routes a child starts from
 
     @property
     def complete(self) -> bool:
@@ -52,9 +54,7 @@ def _rounded(figures: Sequence[float] | Floats) -> tuple[float, ...]:
 @dataclass
 class Ranker:
     model: Model
-    kind: list[
-        int
-    ]  # by scenario: its position among a candidate's subproblems, or -1 if it needs nothing
+    kind: list[int]  # by scenario: the position of its subproblem, or -1 if it needs nothing
     optima: Floats  # scenario x the figures of a Standing; zero unless the attitude is regret
 
     def rank(

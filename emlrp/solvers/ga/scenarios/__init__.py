@@ -1,4 +1,4 @@
-"""The search for real sizes: depots are chosen here, and the kernel routes each scenario."""
+"""`ga` with scenarios: sets of depots are bred, and the annealer routes each scenario."""
 
 import math
 from contextlib import closing
@@ -12,19 +12,21 @@ from emlrp.checker import check
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import holding_costs
 from emlrp.model import Model
-from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
+from emlrp.plan import FIGURES, Plan, Response, Standing
 from emlrp.solvers.ga.budget import IterationBudget
+from emlrp.solvers.ga.driver import SMALLEST_POPULATION, History
 from emlrp.solvers.ga.individual import Individual
+from emlrp.solvers.ga.scenarios.breeding import DepotSetBreeder
+from emlrp.solvers.ga.scenarios.candidate import Ranker
+from emlrp.solvers.ga.scenarios.depot_sets import DepotSetSearch
+from emlrp.solvers.ga.scenarios.executor import ScenarioExecutor, scenario_executor
+from emlrp.solvers.ga.scenarios.shortlist import Shortlist
+from emlrp.solvers.ga.scenarios.stocking import stocks_to_try
+from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.scenarios import views
-from emlrp.solvers.scenarios.candidate import FirstStageCandidate, Ranker
-from emlrp.solvers.scenarios.executor import ScenarioExecutor, scenario_executor
 from emlrp.solvers.scenarios.foresight import improved_optima, own_optima
-from emlrp.solvers.scenarios.halving import DepotSetSearch
-from emlrp.solvers.scenarios.shortlist import Shortlist
-from emlrp.solvers.scenarios.stocking import stocks_to_try
-from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.shares import share_of
 
 if TYPE_CHECKING:
@@ -38,9 +40,8 @@ _TRIMMING = 0.7  # of what successive halving leaves, where stock is placed
 def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     optima: list[views.Optimum] = []
     if views.is_regret(model):
-        optima = own_optima(settings.solve_model, model, run, _FORESIGHT, start)
-        if run.iterations is not None:
-            run = replace(run, iterations=int(run.iterations * (1 - _FORESIGHT)))
+        optima = own_optima(_inner(settings).solve_model, model, run, _FORESIGHT, start)
+        run = run.with_iterations(1 - _FORESIGHT)
     subproblems = model.instance.in_scenarios
     sites = max(int(subproblem.sites.demand.any(axis=1).sum()) for subproblem in subproblems)
     if not sites:
@@ -57,14 +58,19 @@ def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -
     ):
         search = _Search(settings, model, executor, optima)
         stopped_by = search.run(start)
-    stats = {"iterations": budget.spent, "depot_sets": len(search.shortlist.seen)}
+    stats = search.history.stats() | {"depot_sets": len(search.shortlist.seen)}
     return _outcome(model, [search.plan(), start], optima, stopped_by, stats)
+
+
+def _inner(settings: "Genetic") -> "Genetic":
+    """Return the settings for one scenario alone, whose individuals are not sets of depots."""
+    return replace(settings, mate=None, mutate=None, on_generation=None)
 
 
 def _with_nothing_needed(
     settings: "Genetic", model: Model, run: Run, optima: list[views.Optimum]
 ) -> ModelOutcome:
-    found = settings.solve_model(model.in_scenario(0), run)
+    found = _inner(settings).solve_model(model.in_scenario(0), run)
     idle = tuple(Response(name, ()) for name in model.instance.scenarios.ids)
     plan = found.plan and Plan(found.plan.open, (), scenarios=idle)
     return _outcome(model, [plan], optima, found.stopped_by, {})
@@ -93,6 +99,7 @@ class _Search:
         optima: list[views.Optimum],
     ) -> None:
         self.settings, self.model, self.budget = settings, model, executor.budget
+        self.history = History(self.budget)
         self.rng = np.random.default_rng(self.budget.run.seed)
         # Sampled scenarios often repeat, and those that are alike share their routes.
         places: dict[str, int] = {}
@@ -131,29 +138,15 @@ class _Search:
         part = share_of(budget.run, 0.08) if budget.by_clock else budget.run
         sets = self.shortlist.ranked(self._seed_sets(), part.must_stop)
         self._begin(start) if start else by_set.first_plan(sets[0])
-        for finalist in by_set.run(sets[: self.settings.depot_sets]):
-            by_set.polish(finalist, 0.05)
-        untrimmed = bool(holding_costs(self.model.instance).any())
-        while not (reason := budget.ended() or self._stalled(sets)) and by_set.best:
-            by_set.try_neighbours(self._neighbours(by_set.best, sets))
-            if untrimmed:
-                self._trim_stock()
-                untrimmed = False
-            by_set.polish(by_set.best, 0.3)
-        return reason or "finished"
-
-    def _stalled(self, sets: list[Bools]) -> StoppedBy | None:
-        budget, by_set = self.budget, self.by_set
-        idle = budget.spent - by_set.improved_at
-        if budget.open_ended:
-            done = not budget.left() and (
-                idle >= budget.patience / 6 or budget.spent > 1.3 * budget.patience
-            )
-        else:
-            done = budget.by_clock and idle >= 2000 * by_set.sites**2 * len(by_set.subproblems)
-            if done and by_set.best:
-                done = not by_set.untried(self._neighbours(by_set.best, sets))
-        return "no_improvement" if done else None
+        size = self.settings.population or SMALLEST_POPULATION
+        asked = self.settings.population or 0
+        ranked = by_set.halve(sets[: max(self.settings.depot_sets, asked)], asked)
+        trim = self._trim_stock if holding_costs(self.model.instance).any() else None
+        breeder = DepotSetBreeder(self.settings, self.history, by_set, self.shortlist, sets, trim)
+        if not (population := breeder.survive(ranked, size, 1.0)):
+            return budget.ended() or "finished"
+        self.history.record(population)
+        return breeder.evolve(population, size)
 
     def _seed_sets(self) -> list[Bools]:
         subproblems, free = self.by_set.subproblems, len(self.shortlist.siting.free)
@@ -182,14 +175,6 @@ class _Search:
                 )
             )
         self.by_set.improve(tasks)
-
-    def _neighbours(self, leader: FirstStageCandidate, sets: list[Bools]) -> list[Bools]:
-        """The shortlist's sets near the leader's and, where it is in doubt, any neighbour."""
-        near = [opened for opened in sets if 0 < (opened != leader.paid).sum() <= 2]
-        seen = {opened.tobytes() for opened in [*near, leader.paid]}
-        others = [o for o in self.shortlist.neighbours(leader.paid) if o.tobytes() not in seen]
-        others.sort(key=lambda opened: bool((leader.paid & ~opened).any()))
-        return others + near if any(self.by_set.rank[: 1 + OBJECTIVE]) else near + others
 
     def _trim_stock(self) -> None:
         """Scenarios that draw on the same depots need less stock in all."""

@@ -1,7 +1,7 @@
-"""Successive halving over sets of depots, then a local search from the best set.
+"""Routes every scenario from sets of depots, and keeps the best set.
 
 Routes are reused throughout: a scenario starts from another's routes on the same depots, and a
-neighbouring set from the leader's routes in the same scenario.
+child from its parent's routes in the same scenario.
 """
 
 import math
@@ -13,16 +13,18 @@ import numpy as np
 from emlrp.instance.parts import Bools
 from emlrp.plan import Standing
 from emlrp.solvers.ga.annealer import AnnealParams
-from emlrp.solvers.scenarios.candidate import FirstStageCandidate, Ranker
-from emlrp.solvers.scenarios.executor import ScenarioExecutor
-from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
+from emlrp.solvers.ga.driver import successive_halving
+from emlrp.solvers.ga.scenarios.candidate import FirstStageCandidate, Ranker
+from emlrp.solvers.ga.scenarios.executor import ScenarioExecutor
+from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
 
-_HALVING, _NEIGHBOURS, _RESTOCK = 0.3, 0.3, 0.015  # shares of the iterations that are left
+_HALVING, _CHILDREN, _RESTOCK = 0.3, 0.075, 0.015  # shares of the iterations that are left
 _HOT, _WARM, _MILD = (0.4, 0.04), (0.2, 0.02), (0.1, 0.02)
 _FIRST = 12  # iterations a site, for each scenario in the first round
 _FEWEST = 9  # sets in the first round, even if their runs must then be shorter
-_LONGEST = 600  # likewise, when polishing
-_CLOSE = 0.01  # a neighbouring set within this share of the leader gets another run
+_FINALISTS = 2
+_LONGEST = 600  # iterations a site, for one run when polishing
+_CLOSE = 0.01  # a child within this share of the leader gets another run
 
 Task = tuple[FirstStageCandidate, int, AnnealParams]
 
@@ -36,23 +38,18 @@ class DepotSetSearch:
         executor: ScenarioExecutor,
         rng: np.random.Generator,
     ) -> None:
-        self.subproblems_from = (
-            subproblems_from  # the scenarios as they are once these depots are open
-        )
+        self.subproblems_from = subproblems_from  # the scenarios once given depots are open
         self.subproblems, self.ranker, self.executor, self.rng = subproblems, ranker, executor, rng
         self.budget = executor.budget
         self.sites = max(5, *(len(subproblem.problem.wanted) for subproblem in subproblems))
         self.size = self.sites * len(subproblems)
         self.best: FirstStageCandidate | None = None
-        self.kept: FirstStageCandidate | None = (
-            None  # the best as it was then: new routes may need more stock
-        )
+        # A copy of the best as it was when found. Its later routes may need more stock.
+        self.kept: FirstStageCandidate | None = None
         self.rank: tuple[float, ...] = (math.inf,)
         self.improved_at = 0
         self.tried: set[bytes] = set()
-        self.routed: dict[
-            bytes, FirstStageCandidate
-        ] = {}  # with stock unlimited, by the depots that they use
+        self.routed: dict[bytes, FirstStageCandidate] = {}  # with no limit of placed stock
 
     def candidate(self, opened: Bools) -> FirstStageCandidate:
         """Return a set of depots with no routes yet."""
@@ -76,29 +73,39 @@ class DepotSetSearch:
             ]
         )
 
-    def run(self, sets: list[Bools]) -> list[FirstStageCandidate]:
-        """Successive halving: ever fewer sets get ever longer runs. Returns the finalists."""
+    def halve(self, sets: list[Bools], fewest: int) -> list[FirstStageCandidate]:
+        """Return the best sets with their routes, by successive halving. The finalists lead."""
         affordable = _HALVING * self.budget.left() / (_FIRST * self.size)
-        count = max(2, int(affordable / 3), min(_FEWEST, int(3 * affordable)))
-        entrants = [self.candidate(opened) for opened in sets[:count]]
-        rounds = max(1, math.ceil(math.log(len(entrants) / 2, 3) - 1e-9) + 1)
-        for round_ in range(rounds):
-            share = _HALVING / rounds / (1 - _HALVING * round_ / rounds)
-            each = share * self.budget.left() / len(entrants) / len(self.subproblems)
-            each = min(each, 3 ** (round_ + 1) * _FIRST * self.sites)
-            if round_:
-                self.improve(
-                    [task for candidate in entrants for task in self._again(candidate, each)]
-                )
+        count = max(2, fewest, int(affordable / 3), min(_FEWEST, int(3 * affordable)))
+
+        def improve(
+            entrants: list[FirstStageCandidate], iterations: float, done: int
+        ) -> list[FirstStageCandidate]:
+            each = iterations / len(self.subproblems)
+            if done:
+                self.improve([task for entrant in entrants for task in self._again(entrant, each)])
             else:
                 self._begin(entrants, each)
-            entrants = [candidate for candidate in entrants if candidate.complete]
-            entrants.sort(key=lambda candidate: self.ranker.rank(candidate, penalised=True))
-            entrants = entrants[: max(2, math.ceil(len(entrants) / 3))]
-            if self.budget.ended():
-                break
-        self.tried.update(candidate.opened.tobytes() for candidate in entrants)
-        return entrants
+            return self._ranked(entrants)
+
+        ranked = successive_halving(
+            self.budget,
+            [self.candidate(opened) for opened in sets[:count]],
+            improve,
+            lambda leaders, _: leaders,
+            share=_HALVING,
+            first_round=3 * _FIRST * self.size,
+            finalists=_FINALISTS,
+        )
+        for finalist in ranked[:_FINALISTS]:
+            self.tried.add(finalist.opened.tobytes())
+            self.polish(finalist, 0.05)
+        return ranked
+
+    def _ranked(self, candidates: list[FirstStageCandidate]) -> list[FirstStageCandidate]:
+        """Return those that are routed in every scenario, best first with overloads priced."""
+        complete = [candidate for candidate in candidates if candidate.complete]
+        return sorted(complete, key=lambda candidate: self.ranker.rank(candidate, penalised=True))
 
     def _begin(self, entrants: list[FirstStageCandidate], each: float) -> None:
         """A middling scenario is routed first, and the others start from its routes."""
@@ -148,35 +155,29 @@ class DepotSetSearch:
                 tasks.append((candidate, k, params))
         self.improve(sorted(tasks, key=lambda task: -task[2].iterations))
 
-    def untried(self, sets: list[Bools]) -> list[Bools]:
-        return [opened for opened in sets if opened.tobytes() not in self.tried]
+    def affordable_children(self) -> int:
+        """Return how many new sets of depots one generation can route."""
+        count = int(_CHILDREN * self.budget.left() / (2 * _FIRST * self.size))
+        return max(count, self.budget.by_clock)
 
-    def try_neighbours(self, sets: list[Bools]) -> None:
-        """Move the leader's routes to nearby sets of depots, and repair them where they changed."""
-        leader, each = self.best, 2 * _FIRST * self.sites
-        count = int(_NEIGHBOURS / 4 * self.budget.left() / (each * len(self.subproblems)))
-        fresh = self.untried(sets)[: max(count, self.budget.by_clock)]
-        if leader is None or not fresh:
-            return
-        self.tried.update(opened.tobytes() for opened in fresh)
-        entrants, tasks = [self.candidate(opened) for opened in fresh], []
-        for candidate in entrants:
+    def route_children(
+        self, children: list[tuple[Bools, FirstStageCandidate]]
+    ) -> list[FirstStageCandidate]:
+        """Move each parent's routes to its child's depots, and anneal them where they changed."""
+        candidates, tasks, each = [], [], 2 * _FIRST * self.sites
+        for opened, parent in children:
+            candidates.append(candidate := self.candidate(opened))
             for k, subproblem in enumerate(self.subproblems):
-                initial = subproblem.moved(leader.best[k].plan, candidate.opened)
+                initial = subproblem.moved(parent.best[k].plan, opened)
                 tasks.append((candidate, k, subproblem.params(initial, each, _MILD, None)))
         self.improve(tasks)
-        ranks = {
-            candidate: self.ranker.rank(candidate, True)
-            for candidate in entrants
-            if candidate.complete
-        }
-        for candidate in sorted(ranks, key=ranks.__getitem__)[:2]:
+        ranked = self._ranked(candidates)
+        for candidate in ranked[:2]:
             for margin in (_CLOSE, _CLOSE / 3):
-                if (
-                    self._near(self.ranker.rank(candidate, True), margin)
-                    and not self.budget.ended()
-                ):
+                close = self._near(self.ranker.rank(candidate, True), margin)
+                if close and not self.budget.ended():
                     self.polish(candidate, 0.06)
+        return ranked
 
     def leanest(self, count: int) -> list[FirstStageCandidate]:
         """The leader, and those that would lead if their stock could be pooled."""

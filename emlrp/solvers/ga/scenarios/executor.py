@@ -14,7 +14,7 @@ from emlrp.solvers.ga.annealer import Annealer, AnnealParams
 from emlrp.solvers.ga.budget import IterationBudget
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
+from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
 
 if TYPE_CHECKING:
     from emlrp.solvers.executors import Pool

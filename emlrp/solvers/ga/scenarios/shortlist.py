@@ -8,7 +8,7 @@ from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.solvers.ga.depot_estimate import interleave
-from emlrp.solvers.scenarios.subproblem import ScenarioSubproblem
+from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.scenarios.views import is_regret
 
 _TRAVEL_FACTORS = (
@@ -69,12 +69,17 @@ class Shortlist:
         while first and len(self.seen) < most and may_go_on():
             for opened in first:
                 if opened.tobytes() not in self.seen and may_go_on():
-                    self.seen[opened.tobytes()] = opened, *self._estimate(opened)
-                    keys[opened.tobytes()] = self._key(opened.tobytes(), 0.8)
+                    keys[opened.tobytes()] = self.estimate(opened)
             best = min(keys.keys() - expanded, key=lambda k: (keys[k], k), default=None)
             expanded.add(best)
             first = [] if best is None else list(self.neighbours(self.seen[best][0]))
         return interleave([self._by(travel_factor) for travel_factor in _TRAVEL_FACTORS])
+
+    def estimate(self, opened: Bools) -> tuple[float, ...]:
+        """Return a set's estimated breach of the rules on depots, shortage and objective."""
+        if opened.tobytes() not in self.seen:
+            self.seen[opened.tobytes()] = opened, *self._estimate(opened)
+        return self._key(opened.tobytes(), 0.8)
 
     def neighbours(self, opened: Bools) -> Iterator[Bools]:
         """With one depot opened or closed, or moved to one nearby."""
