@@ -67,7 +67,9 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
             getattr(case, "uncertainty", Uncertainty()),
         )
     if plan.revisions:
-        day = follow(situation_of(given, attitude, plan.revisions), plan)
+        day = follow(
+            situation_of(given, attitude, plan.revisions), plan, least_hire=not goal.counts_arrivals
+        )
         return day_verdict(day, goal, tuple(own), plan.variables)
     return _check(instance, attitude, goal, tuple(own), plan)
 

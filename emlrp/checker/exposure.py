@@ -60,7 +60,7 @@ def exposure_costs(ledger: Ledger) -> dict[str, float]:
 def broken_trip_limits(ledger: Ledger) -> Iterator[Violation]:
     instance, settings = ledger.instance, ledger.instance.settings
     for trip in ledger.trips if instance.trip_limits is not None else ():
-        since = ledger.revisions[-1].at if ledger.revisions else 0.0
+        since = instance.calendar.working(ledger.revisions[-1].at) if ledger.revisions else 0.0
         if since and max(trip.arrivals, default=0) <= since:  # it has only to get home
             continue
         exposure = exposure_of(instance, trip, since)

@@ -48,6 +48,8 @@ class Trip:
     legs: list[float]  # kilometres
     loading: float | None = field(default=None, kw_only=True)  # see `Ledger.loading`
     pickup: int | None = field(default=None, kw_only=True)  # the row of the item that is collected
+    # Events have left it no way to keep its range and its working period.
+    excused: bool = field(default=False, kw_only=True)
 
     @property
     def label(self) -> str:
@@ -189,9 +191,9 @@ class Ledger:
         """Return the depot at which a vehicle must load, or -1 for any."""
         return int(self.instance.vehicles.depot[self.vehicles[vehicle][0].row])
 
-    def due_back(self, vehicle: str) -> float:
-        """Return the minute by which a vehicle must have ended its last trip."""
-        return float(self.instance.vehicles.shift[self.vehicles[vehicle][0].row])
+    def due_back(self, vehicle: str, limit: float) -> float:
+        """Return the minute by which a vehicle must be back, given the end of its shift or duty."""
+        return limit
 
     @property
     def stops_allowed(self) -> Ints:
@@ -330,15 +332,26 @@ def trip_places(ledger: Ledger, trips: list[Stated]) -> list[list[int]]:
     return found
 
 
+def service_minutes(instance: Instance, row: int, sites: list[int], delivered: Floats) -> Floats:
+    """Return the minutes that each stop takes, unloading included."""
+    service = instance.sites.service_time[sites]
+    if (rate := instance.vehicles.unload_rate[row]) < math.inf:
+        return service + delivered @ instance.items.weight * 60 / rate
+    return service
+
+
+def not_before(instance: Instance, route: Route) -> float:
+    """Return the working minute of a route's stated departure, or 0 if it states none."""
+    valid = isinstance(route.departure, Real) and 0 < float(route.departure) < math.inf
+    return float(instance.calendar.working(route.departure)) if valid else 0.0
+
+
 def _itinerary(instance: Instance, trip: Stated, places: list[int]) -> Itinerary:
     minutes = instance.time(trip.row, places[:-1], places[1:]).tolist()
-    service = instance.sites.service_time[trip.sites]
-    if (rate := instance.vehicles.unload_rate[trip.row]) < math.inf:
-        service = service + trip.delivered @ instance.items.weight * 60 / rate
-    load, stated = trip.delivered.sum(axis=0) * ~instance.items.collected, trip.route.departure
-    valid = isinstance(stated, Real) and 0 < float(stated) < math.inf
-    not_before = float(instance.calendar.working(stated)) if valid else 0.0
-    return Itinerary(trip.row, trip.depot, trip.sites, minutes, service.tolist(), load, not_before)
+    service = service_minutes(instance, trip.row, trip.sites, trip.delivered).tolist()
+    load = trip.delivered.sum(axis=0) * ~instance.items.collected
+    stated = not_before(instance, trip.route)
+    return Itinerary(trip.row, trip.depot, trip.sites, minutes, service, load, stated)
 
 
 def _deliveries(ledger: Ledger, route: Route) -> tuple[list[int], Floats]:

@@ -206,7 +206,8 @@ class Attempt:
         sites, money = instance.sites, instance.in_money
         # Going backwards, the latest arrival at each place that keeps all later ones in time.
         began = self.ledger.loading(self.ledger.vehicles[trip.vehicle][0])
-        due = min(self.ledger.due_back(trip.vehicle), began + instance.vehicles.duty[row])
+        due = min(instance.vehicles.shift[row], began + instance.vehicles.duty[row])
+        due = self.ledger.due_back(trip.vehicle, due)
         dues, boundaries = list[float](), np.append(instance.trip_periods(row), np.inf)
         for later in reversed(trips):
             legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))

@@ -100,11 +100,11 @@ def _working_time(ledger: Ledger) -> Violations:
         yield from over("trips", f"{name}'s trips number", len(trips), "a limit", fleet.trips[row])
         if not math.isfinite(back := trips[-1].back):
             continue
-        if exceeds(back, due := ledger.due_back(name)):
+        if exceeds(back, due := ledger.due_back(name, float(fleet.shift[row]))):
             late, limit = _moments(ledger.instance, back, due)
             yield Violation("shift", f"{name} is back at {late}, after its shift ends at {limit}")
         duty, most = ledger.duty(name), fleet.duty[row]
-        if exceeds(back, ledger.loading(trips[0]) + most):
+        if exceeds(back, ledger.due_back(name, ledger.loading(trips[0]) + most)):
             yield from over("duty", f"{name}'s minutes on duty number", duty, "a duty", most)
 
 
@@ -138,7 +138,7 @@ def _hours(ledger: Ledger) -> Violations:
     instance, depots, fleet = ledger.instance, ledger.instance.depots, ledger.instance.vehicles
     periods = {row: instance.trip_periods(row).tolist() for row in {t.row for t in ledger.trips}}
     for trip in ledger.trips:
-        if not math.isfinite(trip.back):
+        if not math.isfinite(trip.back) or trip.excused:
             continue
         loaded = ledger.loading(trip) + depots.load_time[trip.depot]
         if exceeds(loaded, depots.closes[trip.depot]):
@@ -188,7 +188,7 @@ def legs(instance: Instance, trip: Trip) -> Violations:
             if not math.isfinite(length):
                 message = f"{trip.label}: no open way leads from {origin} to {destination}"
                 yield Violation("no_road", message)
-    else:
+    elif not trip.excused:
         most = instance.vehicles.range[trip.row]
         yield from over("range", f"{trip.label}: its km number", trip.distance, "a range", most)
 

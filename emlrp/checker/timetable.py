@@ -31,6 +31,9 @@ class Itinerary(NamedTuple):
     service: list[float]  # minutes at each stop
     load: Floats  # by item: what it draws from the depot
     not_before: float  # the departure that the plan states
+    free: float = 0.0  # after a replan, the minute from which its vehicle can load
+    on_duty: bool = False  # its vehicle has begun its duty, and so gains nothing by a later start
+    recorded: bool = False  # it left at `not_before`, even if it then had to wait at its first stop
 
 
 class Times(NamedTuple):
@@ -68,15 +71,19 @@ def within_one_period(boundaries: Sequence[float], departure: float, back: float
 
 
 def schedule(
-    instance: Instance, vehicles: Sequence[Sequence[Itinerary]], least_hire: bool
+    instance: Instance,
+    vehicles: Sequence[Sequence[Itinerary]],
+    least_hire: bool,
+    drawn: Floats | float = 0.0,
 ) -> list[list[Times]]:
     """Return the times of each vehicle's trips.
 
     With `least_hire`, a vehicle that is paid by the hour starts as late as shortens its duty, even
     if that delays its stops. Where no timetable keeps the rules, the one returned breaks them.
+    `drawn` is the stock, by depot and item, that other trips have taken already.
     """
     scheduler = _Scheduler(instance)
-    earliest = scheduler.earliest(vehicles)
+    earliest = scheduler.earliest(vehicles, drawn)
     return [scheduler.postponed(*pair, least_hire) for pair in zip(vehicles, earliest)]
 
 
@@ -90,9 +97,14 @@ class _Scheduler:
             self._periods[row] = self.instance.trip_periods(row).tolist()
         return self._periods[row]
 
-    def earliest(self, vehicles: Sequence[Sequence[Itinerary]]) -> list[list[Times]]:
+    def earliest(
+        self, vehicles: Sequence[Sequence[Itinerary]], drawn: Floats | float
+    ) -> list[list[Times]]:
         """Trips draw on stock in the order in which they are ready to load."""
-        ready, drawn = self.instance.vehicles.ready, np.zeros(self.instance.depots.stock.shape)
+        ready, taken = (
+            self.instance.vehicles.ready,
+            np.zeros(self.instance.depots.stock.shape) + drawn,
+        )
         done: list[list[Times]] = [[] for _ in vehicles]
         queue: list[tuple[float, int, Times]] = []
 
@@ -106,10 +118,10 @@ class _Scheduler:
         while queue:
             _, vehicle, times = heapq.heappop(queue)
             trip = vehicles[vehicle][len(done[vehicle])]
-            if (stocked := self._stocked(trip, drawn[trip.depot])) > times.loading * _SLACK:
+            if (stocked := self._stocked(trip, taken[trip.depot])) > times.loading * _SLACK:
                 enqueue(vehicle, stocked)
                 continue
-            drawn[trip.depot] += trip.load
+            taken[trip.depot] += trip.load
             done[vehicle].append(times)
             enqueue(vehicle, times.back)
         return done
@@ -126,12 +138,12 @@ class _Scheduler:
         """Time a trip whose vehicle can load from the minute `free`."""
         depots, sites = self.instance.depots, self.instance.sites
         load_time = float(depots.load_time[trip.depot])
-        free = max(free, float(depots.opens[trip.depot]))
+        free = max(free, trip.free, float(depots.opens[trip.depot]))
         departure = max(free + load_time, not_before, *sites.release[trip.sites].tolist())
         if trip.not_before > departure * _SLACK:
             departure = trip.not_before
         arrivals, back = timetable(self.instance, trip.sites, departure, trip.minutes, trip.service)
-        if arrivals and departure + trip.minutes[0] < arrivals[0]:
+        if arrivals and not trip.recorded and departure + trip.minutes[0] < arrivals[0]:
             departure = max(departure, arrivals[0] - trip.minutes[0])
         boundaries = self.periods(trip.row)
         if math.isfinite(back) and not within_one_period(boundaries, departure, back):
@@ -148,6 +160,8 @@ class _Scheduler:
         self, trips: Sequence[Itinerary], times: list[Times], least_hire: bool
     ) -> list[Times]:
         """Start a vehicle later, without breaking a rule or delaying its last return."""
+        if trips[0].on_duty or trips[0].recorded:
+            return times
         fleet, row, first = self.instance.vehicles, trips[0].row, times[0]
         excess = times[-1].back - first.loading - float(fleet.duty[row])
         if least_hire and fleet.cost_per_hour[row]:

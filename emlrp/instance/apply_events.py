@@ -51,7 +51,7 @@ def _without_needs(case: Instance) -> dict[str, Any]:
     """Cells that make a valid row of sites. The events then say what is needed."""
     if case.tables and case.tables["sites"].given("people").any():
         return {"people": 0}
-    return {"demand": 0} if len(case.items) == 1 else {}
+    return {"demand": 0} if (~case.items.collected).sum() == 1 else {}
 
 
 def _moved(problem: str, before: int, places: list[str]) -> str:
@@ -127,8 +127,8 @@ def with_demand_events(
     site = rows.lookup("site", sites.index, "sites", problems)
     item = rows.lookup("item", instance.items.index, "items", problems)
     counted, listed = rows.given("people") & (site >= 0), rows.given("quantity") & (site >= 0)
-    if len(instance.items) == 1:
-        item = np.where(rows.given("item"), item, 0)
+    if len(delivered := np.flatnonzero(~instance.items.collected)) == 1:
+        item = np.where(rows.given("item"), item, delivered[0])
     problems.cells(origin, "item", listed & (item < 0), "is missing")
     silent = (site >= 0) & ~np.isin(site, site[counted | listed])
     silent &= (rows["event"] == "site_added") | ~(rows.given("priority") | rows.given("latest"))
@@ -145,11 +145,12 @@ def with_demand_events(
         demand[site[counted]] = np.where(np.isnan(rates), demand[site[counted]], by_head)
     listed &= item >= 0
     demand[site[listed], item[listed]] = rows["quantity"][listed]
-    columns = {name: getattr(sites, name).copy() for name in ("priority", "latest")}
+    stated = {"priority": rows["priority"], "latest": instance.calendar.working(rows["latest"])}
+    columns = {name: getattr(sites, name).copy() for name in stated}
     for name, column in columns.items():
         given = rows.given(name) & (site >= 0)
-        column[site[given]] = rows[name][given]
-    early = (site >= 0) & rows.given("latest") & (rows["latest"] < sites.earliest[site])
+        column[site[given]] = stated[name][given]
+    early = (site >= 0) & rows.given("latest") & (stated["latest"] < sites.earliest[site])
     problems.cells(origin, "latest", early, lambda r: f"is before {quoted(rows['site'][r])} opens")
     return with_demand(replace(instance, sites=replace(sites, **columns)), demand)
 

@@ -99,7 +99,10 @@ IN_SEARCH = BASIC | named(
 EXPRESSIONS = named("OWN_TOTALS OWN_OBJECTIVE OWN_VARIABLES")
 ONE_SCENARIO = "Solve one scenario: model.in_scenario(id)."
 # What replanning keeps.
-IN_REPLANS = BASIC | named("MIN_SHARE MIN_DROP MAX_COST")
+IN_REPLANS = BASIC | named(
+    "MIN_SHARE MIN_DROP MAX_COST HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
+    " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
+)
 # These only forbid plans, delay them or add to their cost. A lower bound on cost or a proof of
 # infeasibility that ignores them still holds.
 RESTRICTIONS = named(

@@ -1,7 +1,7 @@
 """How the rest of a day differs from the plan before the last replan, and the drivers' orders."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Instruction(NamedTuple):
 
     trip: int  # among the vehicle's trips of the whole day
     minute: float  # when loading or service begins, or when the vehicle is back
-    action: str  # load, deliver, return, or unload a trip that is called off
+    action: str  # load, deliver, collect, return, or unload a trip that is called off
     place: str  # the name of the depot or site
     goods: str
     remark: str = ""
@@ -42,7 +42,7 @@ class Orders(NamedTuple):
 
 
 class _Ahead(NamedTuple):
-    """The part of a trip that is still to come."""
+    """The part of a trip that is still to come, in real minutes."""
 
     trip: TrackedTrip
     made: int  # the stops that are done
@@ -90,10 +90,11 @@ def altered_vehicles(day: Ledger, by_time: bool = True) -> list[str]:
 def _ahead(day: ReplannedLedger, plan: ReplannedLedger, name: str) -> list[_Ahead]:
     """Return what a vehicle has left to do at the replan of `day`, under one of the two plans."""
     state, trips = day.situation.vehicles.get(name), plan.driven.get(name, [])
+    real = [cast(TrackedTrip, plan.in_real_minutes(trip)) for trip in trips]
     if state is None:
-        return [_Ahead(trip, 0, True) for trip in trips]
-    present, *later = trips[len(state.finished) :]
-    over = present.back <= day.situation.at or present.fate == "broken"
+        return [_Ahead(trip, 0, True) for trip in real]
+    present, *later = real[len(state.finished) :]
+    over = trips[len(state.finished)].back <= day.situation.at or present.fate == "broken"
     return [_Ahead(present, state.made, False)] * (not over) + [_Ahead(t, 0, True) for t in later]
 
 
@@ -117,7 +118,7 @@ def _instructions(
     depots, sites, promised = instance.depots, instance.sites, _stops_by_site(old)
     for trip, made, loads in parts:
         if loads:
-            minute, goods = trip.departure - depots.load_time[trip.depot], trip.load
+            minute, goods = trip.loading or 0.0, trip.load
             leave = f"leave at {instance.calendar.spell(trip.departure)}" * bool(
                 minute < trip.departure
             )
@@ -131,9 +132,15 @@ def _instructions(
                 same = [n for n, was in enumerate(earlier) if np.allclose(was, goods, 1e-9, 0)]
                 was = earlier.pop(same[0] if same else 0)
                 remark = "" if same else f"was {_amounts(instance, was)}"
-            amounts = _amounts(instance, goods)
-            yield Instruction(trip.number, minute, "deliver", sites.names[site], amounts, remark)
-        if not trip.fate:
+            collected = instance.items.collected
+            if amounts := _amounts(instance, goods * ~collected):
+                yield Instruction(
+                    trip.number, minute, "deliver", sites.names[site], amounts, remark
+                )
+            if weight := float(goods @ collected):
+                taken, remark = f"a weight of {number(weight)}", remark * (not amounts)
+                yield Instruction(trip.number, minute, "collect", sites.names[site], taken, remark)
+        if not trip.fate and trip.end is not None:
             left = _left_over(instance, trip)
             if not trip.sites and not trip.distance:  # it was called off before it left
                 place = depots.names[trip.depot]
@@ -154,7 +161,7 @@ def _stops_by_site(parts: list[_Ahead]) -> dict[int, list[Floats]]:
 def _vehicle(day: ReplannedLedger, before: ReplannedLedger, name: str) -> Iterator[str]:
     now, then = _ahead(day, day, name), _ahead(day, before, name)
     trips, old = day.driven.get(name, []), before.driven.get(name, [])
-    instance, depots = day.instance, day.instance.depots.names
+    instance, depots, real = day.instance, day.instance.depots.names, day.instance.calendar.real
     if name in day.situation.broken:
         if name not in before.situation.broken:
             left = _left_over(instance, trips[-1]) if trips else ""
@@ -163,13 +170,14 @@ def _vehicle(day: ReplannedLedger, before: ReplannedLedger, name: str) -> Iterat
     if not old:
         yield f"joins from {depots[trips[0].depot]}"
         return
-    if _work(now) and trips[-1].depot != old[-1].depot:
+    roams = instance.vehicles.reloads_anywhere[old[0].row]
+    if _work(now) and trips[-1].depot != old[-1].depot and not roams:
         yield f"moves to {depots[trips[-1].depot]}"
     if _work(now) != _work(then):
         yield from _new_work(instance, now, then)
     if trips and trips[-1].fate == "stranded":
         yield from ["can reach no depot, and stays out"] * (old[-1].fate != "stranded")
-    elif now and (shift := _later(trips[-1].back - old[-1].back)):
+    elif now and (shift := _later(real(trips[-1].back) - real(old[-1].back))):
         late = trips[-1].back > instance.vehicles.shift[trips[-1].row] * (1 + 1e-9)
         yield f"is back {shift}" + ", after its shift" * bool(late)
     elif _work(now) == _work(then) and (most := _largest_shift(now, then)) >= NOTICEABLE:
@@ -207,7 +215,7 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
 
 
 def _left_over(instance: Instance, trip: TrackedTrip) -> str:
-    return _amounts(instance, trip.load - trip.delivered.sum(axis=0))
+    return _amounts(instance, trip.carried - trip.dropped)
 
 
 def _amounts(instance: Instance, quantities: Floats) -> str:
@@ -241,10 +249,6 @@ def _sites(day: ReplannedLedger, before: ReplannedLedger) -> Iterator[Change]:
             (_amounts(instance, -extra), "less"),
         ):
             words += [f"gets {amounts} {side}"] * bool(amounts)
-        if (
-            comes
-            and came
-            and (shift := _later(day.last_delivery[site] - before.last_delivery[site]))
-        ):
+        if comes and came and (shift := _later(day.last_arrival[site] - before.last_arrival[site])):
             words.append(f"has its last delivery {shift}")
         yield Change("site", instance.sites.ids[site], "; ".join(words))

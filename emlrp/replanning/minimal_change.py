@@ -15,8 +15,8 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.instance.goals import Loss
-from emlrp.instance.parts import Floats
-from emlrp.plan import Plan, Route
+from emlrp.instance.parts import PICKUP, Floats
+from emlrp.plan import Plan, Route, Stop
 from emlrp.tolerances import TIE
 
 Days = dict[str, list[Route]]  # by vehicle
@@ -167,13 +167,18 @@ def _cuts(promised: list[Route], trips: list[Route]) -> bool:
     owed: dict[tuple[str, str], float] = defaultdict(float)
     for sign, routes in ((1 - TIE, promised), (-1, trips)):
         for stop in (stop for route in routes for stop in route.stops):
-            for item, quantity in stop.delivered.items():
+            for item, quantity in (*stop.delivered.items(), (PICKUP, stop.collected)):
                 owed[stop.site, item] += sign * quantity
     return any(quantity > 0 for quantity in owed.values())
 
 
 def _changed(before: Days, days: Days) -> list[str]:
-    return [name for name in before | days if before.get(name, []) != days.get(name, [])]
+    """Return the vehicles whose depots, stops or quantities differ."""
+
+    def work(trips: list[Route]) -> list[tuple[str, tuple[Stop, ...]]]:
+        return [(trip.depot, trip.stops) for trip in trips]
+
+    return [n for n in before | days if work(before.get(n, [])) != work(days.get(n, []))]
 
 
 def _groups(before: Days, days: Days) -> list[set[str]]:

@@ -1,48 +1,67 @@
-"""The old plan for the rest of the day, less whatever can no longer be done."""
+"""Makes a plan for the residual case valid, by dropping whatever cannot be done."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import drive, exceeds
+from emlrp.checker.replanned.ledger import follow
+from emlrp.checker.replanned.rules import broken_history_rules
+from emlrp.checker.rules import broken_rules
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats
-from emlrp.instance.spots import network_of
-from emlrp.plan import Plan, Route
+from emlrp.plan import Plan, Route, Stop
 from emlrp.replanning.residual_instance import Residual
 
-Stops = list[tuple[int, Floats]]
+
+def old_trips(rest: Residual) -> Plan:
+    """Return the old plan's remaining trips in the residual case's terms, valid or not."""
+    fleet, calendar, routes = rest.instance.vehicles, rest.instance.calendar, []
+    for row, member in enumerate(rest.members):
+        own = [
+            (trip.depot if fleet.reloads_anywhere[row] else member.home, trip, 0)
+            for trip in member.later
+        ]
+        own = own[: int(min(member.trips, len(own)))]
+        if state := member.carrying:
+            own.insert(0, (int(fleet.start[row]), state.last, state.made))
+        for depot, trip, made in own:
+            stops = tuple(map(rest.stop, trip.sites[made:], trip.delivered[made:]))
+            departure = float(calendar.real(trip.departure, True))
+            end = None if trip.end is None else str(trip.end)
+            routes.append(Route(fleet.name(row, 1), str(depot), stops, departure, end=end))
+    return Plan((), tuple(routes))
 
 
-def repaired(rest: Residual, kept: Bools) -> Plan:
-    """Return the old plan's remaining trips as a plan for the residual case.
+def repaired(rest: Residual, plan: Plan, kept: Bools) -> Plan:
+    """Return a plan less the stops and quantities that break a rule other than `max_cost`.
 
     The `kept` rows have the first claim on stock and needs, and vehicles that move the last.
     """
-    instance, routes = rest.instance, []
-    fleet, depots, remaining = instance.vehicles, instance.depots, _Remaining(instance)
-    for row, member in sorted(enumerate(rest.members), key=lambda x: (not kept[x[0]], x[1].moves)):
-        trips = [(member.home, zip(trip.sites, trip.delivered)) for trip in member.later]
-        trips = trips[: int(min(member.trips, len(trips)))]
-        if state := member.carrying:
-            ahead = state.last.sites[state.made :], state.last.delivered[state.made :]
-            trips.insert(0, (int(fleet.start[row]), zip(*ahead)))
-        now = member.ready
-        for depot, planned in trips:
-            stops, now = remaining.trip(row, depot, now, planned)
-            if stops:
-                made = tuple(rest.stop(*stop) for stop in stops)
-                routes.append(Route(fleet.name(row, 1), depots.ids[depot], made))
-    opened = depots.locked_open | np.isin(depots.ids, [route.depot for route in routes])
-    return Plan(tuple(depots.ids[depot] for depot in np.flatnonzero(opened)), tuple(routes))
+    instance, by_vehicle = rest.instance, dict[str, list[Route]]()
+    for route in plan.routes:
+        start = instance.vehicles.start[instance.vehicles.row_of(route.vehicle)]
+        own = rest.member(route.vehicle).carrying and int(route.depot) == start
+        if own or int(route.depot) < len(rest.situation.failed):
+            by_vehicle.setdefault(route.vehicle, []).append(route)
+    repair = _Repair(rest, plan.open)
+    for vehicle in sorted(
+        by_vehicle, key=lambda v: (not kept[instance.vehicles.row_of(v)], rest.member(v).moves)
+    ):
+        repair.add(by_vehicle[vehicle])
+    used = [*plan.open, *(route.depot for route in repair.routes)]
+    opened = instance.depots.locked_open | np.isin(instance.depots.ids, used)
+    return Plan(tuple(map(str, np.flatnonzero(opened))), tuple(repair.routes))
 
 
 def within_max_cost(
     rest: Residual, plan: Plan, kept: Bools, judge: Callable[[Plan], Verdict]
 ) -> Plan:
     """Drop trips that have not begun until `max_cost` holds, least useful for their cost first."""
-    instance, fleet = rest.instance, rest.instance.vehicles
+    instance = rest.instance.in_money
+    fleet = instance.vehicles
     while "max_cost" in dict((verdict := judge(plan)).violations):
         ledger, loss, ranked = drive(instance, plan), instance.goals.shortage, []
         for position, trip in enumerate(ledger.trips):
@@ -59,8 +78,65 @@ def within_max_cost(
                 excess -= cost
                 dropped.add(position)
         routes = (route for position, route in enumerate(plan.routes) if position not in dropped)
-        plan = Plan(plan.open, tuple(routes))
+        plan = repaired(rest, Plan(plan.open, tuple(routes)), kept)
     return plan
+
+
+class _Repair:
+    """Builds a valid plan, one vehicle at a time. The checker decides what is valid."""
+
+    def __init__(self, rest: Residual, opened: tuple[str, ...]) -> None:
+        self.rest, self.opened, self.left = rest, opened, _Remaining(rest.instance)
+        self.routes: list[Route] = []
+
+    def add(self, routes: list[Route]) -> None:
+        """Add one vehicle's trips: whole if they are valid, and otherwise stop by stop."""
+        left = self.left.copy()
+        whole = [
+            replace(route, stops=stops)
+            for route in routes
+            if (stops := tuple(s for stop in route.stops for s in self._cut(left, route, stop)))
+        ]
+        if self._valid(whole):
+            self.routes, self.left = self.routes + whole, left
+            return
+        for route in routes:
+            trip = replace(route, stops=(), end=None)
+            for stop in route.stops:
+                for option in (stop, *[replace(stop, collected=0)] * bool(stop.collected)):
+                    left = self.left.copy()
+                    longer = replace(trip, stops=(*trip.stops, *self._cut(left, route, option)))
+                    if len(longer.stops) > len(trip.stops) and self._valid([longer]):
+                        trip, self.left = longer, left
+                        break
+            self.routes += [trip] * bool(trip.stops)
+
+    def _cut(self, left: "_Remaining", route: Route, stop: Stop) -> Iterator[Stop]:
+        """Yield the stop with what `left` allows, unless that is nothing."""
+        items, site = self.rest.instance.items, self.rest.instance.sites.index[stop.site]
+        delivered = [stop.delivered.get(item, 0) for item in items.ids]
+        load = left.take(
+            int(route.depot), site, np.where(items.collected, stop.collected, delivered)
+        )
+        if load.any():
+            yield self.rest.stop(site, load)
+
+    def _valid(self, added: list[Route]) -> bool:
+        rest = self.rest
+        if not added:
+            return True
+        if rest.instance.stock_arrivals:  # one vehicle's load can make another wait
+            plan = rest.whole_day(Plan(self.opened, (*self.routes, *added)))
+            day = follow(rest.situation, plan)
+        else:
+            vehicle, name = added[0].vehicle, rest.member(added[0].vehicle).name
+            own = [
+                route
+                for route in self.routes
+                if route.vehicle == vehicle or (name and rest.member(route.vehicle).name == name)
+            ]
+            day = rest.ledger(Plan(self.opened, (*own, *added)))
+        return not any(broken_rules(day)) and not any(broken_history_rules(day))
 
 
 class _Remaining:
@@ -70,45 +146,23 @@ class _Remaining:
         self.instance, self.need = instance, instance.sites.demand.copy()
         self.stock, self.room = instance.depots.stock.copy(), instance.depots.capacity.copy()
 
-    def trip(
-        self, row: int, depot: int, start: float, planned: Iterable[tuple[int, Floats]]
-    ) -> tuple[Stops, float]:
-        """The stops that can be kept, and when the vehicle is free again."""
-        instance, sites = self.instance, self.instance.sites
-        stops: Stops = []
-        here, now = depot, start + instance.depots.load_time[depot]
-        free = start + instance.time(row, depot, depot)
-        for site, quantities in planned:
-            place = len(instance.depots) + site
-            arrival = max(now + instance.time(row, here, place), sites.earliest[site])
-            back = arrival + sites.service_time[site] + instance.time(row, place, depot)
-            late = exceeds(arrival, sites.latest[site]) or exceeds(
-                back, instance.vehicles.shift[row]
-            )
-            late = late or self._too_exposed(row, depot, [*(kept for kept, _ in stops), site])
-            if back < np.inf and not late and (load := self._take(depot, site, quantities)).any():
-                stops.append((site, load))
-                here, now, free = place, arrival + sites.service_time[site], back
-        return stops, free
+    def copy(self) -> "_Remaining":
+        other = _Remaining(self.instance)
+        other.need[:], other.stock[:], other.room[:] = self.need, self.stock, self.room
+        return other
 
-    def _too_exposed(self, row: int, depot: int, sites: list[int]) -> bool:
-        if (limits := self.instance.trip_limits) is None:
-            return False
-        places = [depot, *(len(self.instance.depots) + site for site in sites), depot]
-        exposure = network_of(self.instance, row).exposure[:, places[:-1], places[1:]]
-        return bool(exceeds(exposure.sum(axis=1), limits).any())
-
-    def _take(self, depot: int, site: int, planned: Floats) -> Floats:
+    def take(self, depot: int, site: int, planned: Floats) -> Floats:
+        """Return as much of a stop's quantities as is left, and count that as used."""
         items = self.instance.items
         most = np.minimum(self.need[site], self.stock[depot])
         most = np.where(items.whole, np.floor(most), most)
         load = np.where(planned <= most * (1 + 1e-12), planned, most) * (most > 1e-11 * planned)
-        if load @ items.weight > self.room[depot] + 1e-11 * (load @ items.weight):
-            return 0 * load
-        small = exceeds(self.instance.settings.min_drop, load @ items.weight)
-        if small and exceeds(self.instance.sites.demand[site], load).any():
-            return 0 * load
+        weight = (load * ~items.collected) @ items.weight
+        small = exceeds(self.instance.settings.min_drop, weight)
+        small = small and (exceeds(self.instance.sites.demand[site], load) & ~items.collected).any()
+        if small or weight > self.room[depot] + 1e-11 * weight:
+            load, weight = load * items.collected, 0.0
         self.need[site] -= load
         self.stock[depot] -= load
-        self.room[depot] -= load @ items.weight
+        self.room[depot] -= weight
         return load

@@ -11,7 +11,6 @@ from typing import Any
 
 from emlrp import clock
 from emlrp.checker import Verdict, check
-from emlrp.checker.checking import day_verdict
 from emlrp.checker.replanned.ledger import follow, situation_of
 from emlrp.checker.replanned.situation import situation_at
 from emlrp.errors import InputError, Refused
@@ -80,18 +79,13 @@ def replan(
         raise InputError(f"replan has no option {listed(sorted(unknown))}")
     limits = valid_limits({name: value for name, value in limits.items() if value is not None})
     model, plan, notes = _given(case, plan)
-    day = follow(situation_of(model.case, model.uncertainty, plan.revisions), plan)
-    old = (
-        day_verdict(day, model.objective, (*model.constraints,))
-        if plan.revisions
-        else check(model, plan)
-    )
+    earlier, old = situation_of(model.case, model.uncertainty, plan.revisions), check(model, plan)
     if not old.ok:
         raise InputError(
             "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
         )
-    calendar = model.case.calendar
-    at = _minute(at, day.situation.at, calendar)
+    day, calendar = follow(earlier, old.plan, recorded=True), model.case.calendar
+    at = _minute(at, earlier.real_at, calendar)
     _refuse_change_cost(change_cost)
     kept = kept_vehicles(keep, model.case.vehicles, day.driven)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []

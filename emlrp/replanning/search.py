@@ -18,9 +18,8 @@ from emlrp.model import Model
 from emlrp.plan import Plan, Route
 from emlrp.replanning.changes import altered_vehicles, changes_of
 from emlrp.replanning.minimal_change import ChangeRule
-from emlrp.replanning.repair import repaired, within_max_cost
+from emlrp.replanning.repair import old_trips, repaired, within_max_cost
 from emlrp.replanning.residual_instance import Residual
-from emlrp.solvers import vetting
 from emlrp.solvers.earlier_arrival import ArrivalSearch, Schedule, is_sooner, schedule_of
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.keeping import remainder, with_max_cost
@@ -72,8 +71,11 @@ class Search:
 
     def judge(self, plan: Plan) -> Verdict:
         """Check the whole day that a plan for the residual case gives."""
-        day = follow(self.residual.situation, self.residual.whole_day(plan))
-        return day_verdict(day, self.model.objective, tuple(self.model.constraints))
+        residual, goal = self.residual, self.model.objective
+        day = follow(
+            residual.situation, residual.whole_day(plan), least_hire=not goal.counts_arrivals
+        )
+        return day_verdict(day, goal, tuple(self.model.constraints))
 
     @cached_property
     def kept(self) -> Bools:
@@ -82,7 +84,8 @@ class Search:
     @cached_property
     def rule(self) -> ChangeRule:
         residual, situation = self.residual, self.residual.situation
-        plan = within_max_cost(residual, repaired(residual, self.kept), self.kept, self.judge)
+        plan = repaired(residual, old_trips(residual), self.kept)
+        plan = within_max_cost(residual, plan, self.kept, self.judge)
         altered = altered_vehicles(self.judge(plan).ledger)
         touched = {
             residual.instance.vehicles.name(row, 1)
@@ -156,12 +159,25 @@ class Search:
         if outcome.plan is None:
             return plan, outcome
         found = Plan(outcome.plan.open, (*fixed.routes, *outcome.plan.routes))
-        # The residual case leaves out the way home of a vehicle whose trip is called off.
-        faults = self.judge(found).violations
-        vetting.require_valid("replan", [str(f) for f in faults if f.rule != "max_cost"])
-        if faults:
-            return plan, outcome
+        # The residual case is a relaxation. It leaves out the weight of goods that stay on board,
+        # and the way home of a vehicle whose trip is called off or that reloads elsewhere.
+        if not self._is_valid(found):
+            found = repaired(self.residual, found, ~stage.free)
+            run.record("repair", "replan")
+            if not self._is_valid(found):
+                return plan, outcome
         return self.rule.worthwhile(plan, found, whole.at_least(0.2).must_stop), outcome
+
+    def _is_valid(self, plan: Plan) -> bool:
+        depots = len(self.residual.situation.failed)
+        for route in (route for route in plan.routes if int(route.depot) >= depots):
+            member = self.residual.member(route.vehicle)
+            if (
+                not member.carrying
+                or self.residual.stand_ins[int(route.depot) - depots] is not member
+            ):
+                return False
+        return self.judge(plan).ok
 
     def _case(self, stage: Stage, fixed: Plan, start: Plan, current: Verdict) -> Instance:
         """Return what is left for a stage, once the other vehicles have made their trips."""
@@ -171,7 +187,7 @@ class Search:
         capacity, stock = np.where(gone, 0, case.depots.capacity), case.depots.stock.copy()
         stock[gone] = 0
         case = replace(case, depots=replace(case.depots, capacity=capacity, stock=stock))
-        ledger = drive(case, start)
+        ledger = drive(case.in_money, start)
         spending = Verdict(ledger, current.goal, OwnConstraints(ledger, ()), ()).spending
         spare = max(0.0, current.instance.settings.max_cost - current.spending)
         return with_max_cost(case, spending + spare)
@@ -179,20 +195,25 @@ class Search:
     def _fleet(self, stage: Stage, fixed: Plan, current: Verdict) -> Vehicles:
         fleet = self.residual.instance.vehicles
         ready, trips, fixed_cost = fleet.ready.copy(), fleet.trips.copy(), fleet.fixed_cost.copy()
+        shift, extended = fleet.shift.copy(), self.residual.situation.extended
         appending = ~stage.free & ~self.kept & stage.appends
         for route in fixed.routes:
             row = fleet.row_of(route.vehicle) or 0
             trips[row] -= int(route.depot) != fleet.start[row]
             fixed_cost[row] = 0
         for row in np.flatnonzero(appending).tolist():
-            made = current.ledger.vehicles.get(self.residual.members[row].name, ())
-            ready[row] = max([ready[row], *(trip.free for trip in made)])
-        used = stage.free | (appending & (trips > 0) & (ready < fleet.shift))
+            member = self.residual.members[row]
+            if made := current.ledger.vehicles.get(member.name):
+                way = extended.time(member.row, made[-1].places[-1], member.home)
+                ready[row] = max(ready[row], made[-1].free + way)
+                shift[row] = min(shift[row], current.ledger.loading(made[0]) + member.duty)
+        used = stage.free | (appending & (trips > 0) & (ready < shift))
         return replace(
             fleet,
             count=np.where(used, fleet.count, 0),
             start=np.where(stage.free, fleet.start, -1),
             ready=np.where(used, ready, fleet.ready),
+            shift=shift,
             trips=trips,
             fixed_cost=fixed_cost,
         )
@@ -210,14 +231,17 @@ class Search:
         if self.model.objective.timed or not free:
             return verdict
 
-        def driver(vehicle: str, routes: list[Route]) -> Schedule | None:
-            own = Plan(plan.open, tuple(routes))
-            name = residual.members[fleet.row_of(vehicle) or 0].name
-            name = name or residual.names(own).get(vehicle, "")
-            day, situation = residual.whole_day(own), residual.situation
-            day = replace(day, routes=tuple(r for r in day.routes if r.vehicle == name))
-            states = {n: state for n, state in situation.vehicles.items() if n == name}
-            return schedule_of(follow(replace(situation, vehicles=states), day), routes)
+        def driver(vehicle: str, routes: list[Route], _: list[Route]) -> Schedule | None:
+            name = residual.member(vehicle).name
+            before = [  # a trip under way that has a row of its own
+                route
+                for route in plan.routes
+                if name
+                and route.vehicle != vehicle
+                and residual.member(route.vehicle).name == name
+                and residual.member(route.vehicle).carrying
+            ]
+            return schedule_of(residual.ledger(Plan(plan.open, (*before, *routes))), routes)
 
         run = self.run.at_least(_SOONER_SECONDS)
         search = ArrivalSearch(residual.instance, plan.routes, driver, run, free, trading)

@@ -48,7 +48,8 @@ def breakdowns(verdict: Verdict) -> dict[str, float]:
 def order_text(line: Instruction) -> str:
     """Return one line of a driver's orders as a phrase, without its time."""
     text = {
-        "load": f"Load {line.goods} at {line.place}",
+        "load": f"Load {line.goods} at {line.place}" if line.goods else f"Start from {line.place}",
+        "collect": f"Collect {line.goods} from {line.place}",
         "deliver": f"Deliver {line.goods} to {line.place}",
         "unload": f"Unload {line.goods} at {line.place}",
         "return": f"Back at {line.place}",
@@ -62,7 +63,11 @@ def order_lines(verdict: Verdict, most: int) -> list[list[str]]:
     orders = [each for each in orders_of(verdict.ledger) if each.new]
     for shown, each in enumerate(orders):
         block = [f"New orders for {each.vehicle}", *_timetable(verdict, each.new)]
-        was = [f"{line.place} ({line.goods})" for line in each.old if line.action == "deliver"]
+        was = [
+            f"{line.place} ({line.goods})"
+            for line in each.old
+            if line.action in ("deliver", "collect")
+        ]
         block += [f"  The old orders were: {listed(was, 6)}"] * bool(was)
         if shown and (most := most - len(blocks[-1])) < len(block):
             rest = listed(each.vehicle for each in orders[shown:])
@@ -110,8 +115,13 @@ def revision_record(revision: Revision) -> dict[str, Any]:
             "vehicle": route.vehicle,
             "depot": route.depot,
             "departure": route.departure,
-            "stops": [{"site": s.site, "delivered": dict(s.delivered)} for s in route.stops],
+            "stops": [
+                {"site": s.site, "delivered": dict(s.delivered)}
+                | ({"collected": s.collected} if s.collected else {})
+                for s in route.stops
+            ],
         }
+        | ({"end": route.end} if route.end else {})
         for route in revision.routes
     ]
     lists = {name: list(getattr(revision, name)) for name in ("events", "recalled", "open")}

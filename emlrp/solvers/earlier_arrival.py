@@ -4,6 +4,9 @@ Its moves reverse a trip, move a stop within a trip, reorder a vehicle's trips, 
 another vehicle at the same depot. Each move is first screened by a lower bound on its effect, which
 ignores waiting and counts only the stops that are now their site's last. The checker then drives
 the vehicles that the move touches, and its times and costs decide.
+
+The bound assumes round trips, no breaks and no hire. Where that does not hold, a second descent
+tries the moves that the bound excluded.
 """
 
 import math
@@ -20,10 +23,11 @@ from emlrp.checker.ledger import Ledger, Trip, drive, exceeds
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.rules import broken_rules
 from emlrp.instance import Instance
-from emlrp.instance.parts import Floats, Ints
+from emlrp.instance.parts import HOME, Floats, Ints
 from emlrp.model import Model
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route
+from emlrp.solvers.keeping import with_stock_left
 from emlrp.solvers.run import Run
 from emlrp.tolerances import ROUNDING, SUM_ERROR, TIE
 from emlrp.wording import duration, share
@@ -32,6 +36,7 @@ _ALLOWANCE = 0.01  # the further cost, as a share, for which halving total arriv
 _TIME_SHARE = 0.04  # the most of a time limit that is kept for this search
 _PERMUTED = 5  # up to this many trips, every order of a vehicle's trips is tried
 _BLOCK = 200  # the stops of a trip whose moves are screened at once
+_UNSCREENED = 1e12  # a margin on cost and time that lets every move through
 _LEAST_REFUSALS, _REFUSALS_PER_STOP = 1000, 0.2  # after so many refused moves, the search ends
 
 
@@ -44,7 +49,8 @@ class Schedule(NamedTuple):
     cost: float  # NaN until a move needs it
 
 
-Driver = Callable[[str, list[Route]], Schedule | None]  # None if the trips break a rule
+# Given a vehicle, its trips and any others that compete for its stock. None if a rule is broken.
+Driver = Callable[[str, list[Route], list[Route]], Schedule | None]
 Move = dict[str, list[Route]]  # the new trips of each vehicle that it touches
 
 
@@ -72,6 +78,7 @@ def sooner(
         parts = [(verdict.scenarios[each.id], each.routes) for each in plan.scenarios]
     own = any(d.family != "open" for c in model.constraints for d in c.terms)
     for part, routes in parts:
+        routes = part.plan.routes if part.instance.stock_arrivals else routes  # with departures
         free, driver = part.ledger.vehicles.keys() - set(kept), _driver(part.ledger, plan.open)
         search = ArrivalSearch(part.instance, routes, driver, run, free, free, own, part.ledger)
         search.descend()
@@ -116,8 +123,12 @@ def _driver(whole: Ledger, opened: tuple[str, ...]) -> Driver:
     case = whole.instance
     case = replace(case, settings=replace(case.settings, shortfall=True))
 
-    def driver(_: str, routes: list[Route]) -> Schedule | None:
-        return schedule_of(drive(case, Plan(opened, (*routes,)), whole.protection), routes)
+    def driver(_: str, routes: list[Route], others: list[Route]) -> Schedule | None:
+        left = with_stock_left(drive(case, Plan(opened, (*others,)))) if others else case
+        ledger = drive(left, Plan(opened, (*routes,)), whole.protection)
+        if case.stock_arrivals:  # so that no other trip takes its turn
+            routes = [replace(r, departure=t.departure) for r, t in zip(routes, ledger.real_trips)]
+        return schedule_of(ledger, routes)
 
     return driver
 
@@ -190,6 +201,7 @@ class ArrivalSearch:
         self.case, self.driver, self.run, self.same_type = instance.in_money, driver, run, same_type
         self.free, self.trading = free, trading
         self.allowance, self.moves = 0.0, 0  # the further cost that moves may add
+        self.margins = np.zeros(len(instance.vehicles))  # by row: how far screening is loosened
         self.trips: dict[str, list[Route]] = {}
         for route in routes:
             self.trips.setdefault(route.vehicle, []).append(route)
@@ -203,7 +215,7 @@ class ArrivalSearch:
             if ledger is not None:
                 times = map(_arrivals, (ledger.real_vehicles[name], ledger.vehicles[name]))
                 self._enter(name, Schedule(trips, next(times), next(times), math.nan))
-            elif run.must_stop() or (schedule := driver(name, trips)) is None:
+            elif run.must_stop() or (schedule := driver(name, trips, [])) is None:
                 self.refusals = 0
                 break
             else:
@@ -228,7 +240,17 @@ class ArrivalSearch:
 
     def descend(self) -> None:
         """Make improving moves until none is left, or the run or the refusals are used up."""
+        fleet, self.margins = self.case.vehicles, 0 * self.margins
+        self._descend()
+        inexact = fleet.reloads_anywhere | (fleet.ends != HOME) | (fleet.cost_per_hour > 0)
+        self.margins = _UNSCREENED * (inexact | self.case.calendar.has_breaks)
+        if self.margins.any():
+            self._descend()
+
+    def _descend(self) -> None:
+        self.days.clear()
         self.settled.clear()
+        anywhere = (self.case.vehicles.reloads_anywhere * self.margins).any()
         names, before = [name for name in self.trips if name in self.free], -1
         while self.moves > before and not self._stopped():
             before = self.moves
@@ -238,7 +260,7 @@ class ArrivalSearch:
                 self.settled.add(name)
             by_depot: dict[str, list[str]] = {}
             for name in (name for name in names if name in self.trading and self.trips[name]):
-                by_depot.setdefault(self.trips[name][-1].depot, []).append(name)
+                by_depot.setdefault("" if anywhere else self.trips[name][-1].depot, []).append(name)
             for group in by_depot.values():
                 limits = self.case.vehicles.trips[[self._row(name) for name in group]]
                 for name in group if limits.max() > 1 else ():
@@ -258,13 +280,16 @@ class ArrivalSearch:
 
     def _accepted(self, move: Move) -> bool:
         for name in (name for name in move if math.isnan(self.schedules[name].cost)):
-            alone = self.driver(name, self.trips[name])
+            alone = self.driver(name, self.trips[name], [])
             cost = alone.cost if alone else -math.inf  # which refuses every move
             self.schedules[name] = self.schedules[name]._replace(cost=cost)
         old, new = {name: self.schedules[name] for name in move}, {}
         for name, routes in move.items():
-            untimed = [replace(route, departure=None) for route in routes]
-            if (schedule := self.driver(name, untimed)) is None:
+            untimed, others = [replace(route, departure=None, end=None) for route in routes], []
+            if self.case.stock_arrivals:
+                others = [r for other, own in self.trips.items() if other not in move for r in own]
+                others += [route for schedule in new.values() for route in schedule.routes]
+            if (schedule := self.driver(name, untimed, others)) is None:
                 return False
             new[name] = schedule
         before, after = (math.fsum(s.cost for s in each.values()) for each in (old, new))
@@ -331,6 +356,7 @@ class ArrivalSearch:
             least = sum(w @ (at + t.offsets[1:-1]) for w, at, t in zip(weights, starts, timings))
             real = float(flat @ schedule.working)
             waiting = max(0.0, real - least) - TIE * real  # so that a tie is no improvement
+            waiting += self.margins[row]
             after = np.append(np.cumsum(flat[::-1])[::-1], 0)[ends]
             self.days[name] = _Day(row, timings, weights, starts, after, waiting)
         return self.days[name]
@@ -352,6 +378,8 @@ class ArrivalSearch:
             }
             return {name: [changed.get(trip, route) for trip, route in enumerate(routes)]}
 
+        if day.waiting > 0 and (self.case.stock_arrivals or self.margins[day.row]):
+            yield {name: routes}  # without the departures that the method chose
         best = {trip: order for trip, each in enumerate(options) if (order := next(each, None))}
         if len(best) > 1:
             yield resequenced(best)
@@ -368,6 +396,7 @@ class ArrivalSearch:
             return
         weight = np.array([0, *day.weights[trip], day.weight_after[trip + 1]])
         rate, spare = case.vehicles.cost_per_km[row], self.allowance + SUM_ERROR * timing.cost
+        spare += self.margins[row]
         back = places[:0:-1], places[-2::-1]
         waits = np.append(service[0], service[-2:0:-1]) + case.time(row, *back)
         if (
@@ -423,6 +452,7 @@ class ArrivalSearch:
             removed = weights @ (source.starts[trip] + own.offsets[1:-1])
             removed += own.offsets[-1] * source.weight_after[trip + 1]
             spare = self.allowance + own.cost * (1 + SUM_ERROR)
+            spare += self.margins.max()
             spare += fleet.fixed_cost[source.row] * (len(routes) == 1)
             lasts, inner = np.full(len(rows), np.nan), np.zeros(len(rows))
             for k, row in enumerate(rows.tolist()):
@@ -430,7 +460,7 @@ class ArrivalSearch:
                 if timing.cost <= spare and (row == source.row or self._may_carry(row, route)):
                     lasts[k], inner[k] = timing.offsets[-1], weights @ timing.offsets[1:-1]
             change = weights.sum() * starts + inner[kind] + lasts[kind] * after - removed - waiting
-            fits = end + lasts[kind] <= fleet.shift[rows][kind] * (1 + ROUNDING)
+            fits = end + lasts[kind] <= (fleet.shift * (1 + ROUNDING) + self.margins)[rows][kind]
             for slot in _below(
                 np.where(fits & (position >= pinned), change, np.inf), source.waiting
             ):

@@ -15,11 +15,12 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance, Vehicles
 from emlrp.instance.events import vehicle_named
 from emlrp.instance.features import refuse_features
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Floats, StockArrivals
 from emlrp.model import Model
 from emlrp.plan import Plan, Route
 from emlrp.result import Result
 from emlrp.solvers.protocol import ModelOutcome
+from emlrp.tolerances import ROUNDING
 from emlrp.wording import listed
 
 
@@ -77,13 +78,14 @@ def solve_around(
         InputError: if the kept trips break a rule.
     """
     start = given.checked.plan if isinstance(given, Result) else given
+    if (whole := check(model, start)).ok:  # its times and ends may depend on the other vehicles
+        start = whole.plan
     routes = tuple(route for route in start.routes if route.vehicle in kept)
-    alone = check(model, Plan(tuple(dict.fromkeys(route.depot for route in routes)), routes))
+    used = dict.fromkeys(depot for r in routes for depot in (r.depot, r.end) if depot is not None)
+    alone = check(model, Plan(tuple(used), routes))
     mendable = ("shortfall", "locked_open", "constraint")  # by the other vehicles' trips
     if faults := [fault for fault in alone.violations if fault.rule not in mendable]:
         raise InputError(*(f"keep: {fault}" for fault in faults))
-    if len(model.instance.stock_times) > 1:
-        raise Refused("keep cannot be used with stock that arrives later.")
     case, done = model.instance, alone.ledger
     fleet = replace(case.vehicles, count=case.vehicles.count - done.fleet_used)
     limit = max(0.0, case.settings.max_cost - (alone.spending - done.opening_cost))
@@ -112,12 +114,11 @@ def _renamed(routes: tuple[Route, ...], fleet: Vehicles, taken: list[str]) -> li
 
 def remainder(done: Ledger, fleet: Vehicles) -> Instance:
     """Return the case that is left for `fleet` once the trips of a ledger are made."""
-    case, depots = done.instance, done.instance.depots
-    need = needs_left(done)
+    case, need = with_stock_left(done), needs_left(done)
+    depots = case.depots
     depots = replace(
         depots,
         capacity=tidy(depots.capacity - done.shipped @ case.items.weight),
-        stock=tidy(depots.stock - done.shipped),
         locked_open=depots.locked_open | done.open,
     )
     return replace(
@@ -125,21 +126,44 @@ def remainder(done: Ledger, fleet: Vehicles) -> Instance:
         depots=depots,
         sites=replace(case.sites, demand=need, demand_low=need, demand_high=need),
         vehicles=fleet,
-        inherited_goals=case.goals.after(np.where(need > 0, done.received, np.inf)),
+        inherited_goals=done.instance.goals.after(np.where(need > 0, done.received, np.inf)),
         tables={},
     )
+
+
+def with_stock_left(done: Ledger) -> Instance:
+    """Return the case with the stock that other trips can load without delaying a ledger's."""
+    case, spare = done.instance, spare_stock(done.instance, done)
+    arrivals = case.stock_arrivals and StockArrivals(case.stock_times, spare)
+    return replace(case, depots=replace(case.depots, stock=spare[-1]), stock_arrivals=arrivals)
+
+
+def spare_stock(case: Instance, done: Ledger) -> Floats:
+    """Return time x depot x item: what is spare from each of `stock_times` on, after a ledger."""
+    drawn = np.tile(done.shipped, (len(case.stock_times), 1, 1))
+    for trip in done.trips if case.stock_arrivals else ():
+        drawn[: stock_time(case, done.loading(trip)), trip.depot] -= trip.load
+    return tidy(np.minimum.accumulate((case.stock_by_time - drawn)[::-1])[::-1])
+
+
+def stock_time(case: Instance, minute: float) -> int:
+    """Return the position of the last of `stock_times` that is not after a minute."""
+    return int(np.searchsorted(case.stock_times, minute * (1 + ROUNDING), "right")) - 1
 
 
 def needs_left(done: Ledger, stops_allowed: np.ndarray | int = 1) -> Floats:
     """Return what further stops may still bring, by site and item.
 
-    A site that has had a stop gets no more if splits are off, or if it lacks under `min_drop`.
+    A site that has had a stop gets no more if splits are off, and no goods if it lacks under
+    `min_drop`.
     """
     settings, need = done.instance.settings, tidy(done.unmet)
-    closed = (done.stops > 0) & exceeds(settings.min_drop, need @ done.instance.items.weight)
+    items = done.instance.items
+    small = exceeds(settings.min_drop, (need * ~items.collected) @ items.weight)
+    closed = np.outer(small & (done.received * ~items.collected).any(axis=1), ~items.collected)
     if not settings.split_deliveries:
-        closed |= done.stops >= stops_allowed
-    return need * ~closed[:, None]
+        closed[done.stops >= stops_allowed] = True
+    return need * ~closed
 
 
 def with_max_cost(case: Instance, limit: float) -> Instance:

@@ -139,7 +139,7 @@ def test_orders_give_reloads_times_and_quantities():
     ]
     assert "Load 10 goods at West" in str(result)
     less = emlrp.replan(valley(), ONE_TRIP, 12, events[:1], **QUICK)
-    assert less.changes[0].text.endswith("which it is on; brings B 1 goods (was 3)")
+    assert less.changes[0].text.endswith("which it is on; brings B 1 × goods (was 3)")
 
 
 def test_a_vehicle_that_breaks_while_loading_has_no_trip():

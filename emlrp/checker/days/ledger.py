@@ -108,6 +108,17 @@ class DailyLedger(Ledger):
         """`trips`, by the day on which they leave."""
         return [trip for trip in self.trips if isinstance(trip, DatedTrip)]
 
+    def enter(self, trip: Trip) -> None:
+        assert isinstance(trip, DatedTrip)
+        super().enter(trip)
+        depots, brought = len(self.open), ~self.instance.items.collected
+        self.loaded[trip.day, trip.depot] += trip.load
+        for call in trip.calls:
+            if call.place < depots:
+                self.transferred[call.day, call.place] += call.quantities * brought
+            else:
+                self.delivered[call.day, call.place - depots] += call.quantities
+
     def trips_on(self, day: int) -> list[DatedTrip]:
         """Return the trips that are under way on a day, in real minutes."""
         dated = (trip for trip in self.real_trips if isinstance(trip, DatedTrip))
@@ -207,7 +218,7 @@ class DailyLedger(Ledger):
         )
 
 
-class _Planned(NamedTuple):
+class Planned(NamedTuple):
     """A route by table rows, with its stops at depots."""
 
     stated: Stated
@@ -217,26 +228,35 @@ class _Planned(NamedTuple):
 
 def drive_days(instance: Instance, plan: Plan, protection: Protection | None) -> DailyLedger:
     """Return the ledger of a plan for a case with a horizon."""
+    ledger = empty_ledger(instance, protection)
+    Dispatcher(ledger, read_plan(ledger, plan)).run()
+    return ledger
+
+
+def empty_ledger(instance: Instance, protection: Protection | None = None) -> DailyLedger:
     horizon = instance.horizon
     assert horizon is not None
     by_depot = (horizon.days, *instance.depots.stock.shape)
-    ledger = DailyLedger(
+    return DailyLedger(
         **vars(Ledger.empty(instance, protection)),
         horizon=horizon,
         delivered=np.zeros(horizon.daily.shape),
         loaded=np.zeros(by_depot),
         transferred=np.zeros(by_depot),
     )
+
+
+def read_plan(ledger: DailyLedger, plan: Plan) -> dict[str, list[Planned]]:
+    """Mark the depots that a plan opens, and return its trips by vehicle."""
     read_open(ledger, plan)
-    vehicles: dict[str, list[_Planned]] = {}
+    vehicles: dict[str, list[Planned]] = {}
     for route in plan.routes:
         if planned := _read(ledger, route):
             vehicles.setdefault(route.vehicle, []).append(planned)
-    _Dispatcher(ledger, vehicles).run()
-    return ledger
+    return vehicles
 
 
-def _read(ledger: DailyLedger, route: Route) -> _Planned | None:
+def _read(ledger: DailyLedger, route: Route) -> Planned | None:
     depots, sites = ledger.instance.depots, ledger.instance.sites
     stated, stops, day = read_route(ledger, replace(route, stops=())), [], route.day
     for stop in route.stops:
@@ -256,13 +276,13 @@ def _read(ledger: DailyLedger, route: Route) -> _Planned | None:
         return None
     brought = np.reshape([quantities for _, quantities in stops], (-1, len(ledger.instance.items)))
     places = [place - len(depots) for place, _ in stops]
-    return _Planned(stated._replace(sites=places, delivered=brought), stops, day and day - 1)
+    return Planned(stated._replace(sites=places, delivered=brought), stops, day and day - 1)
 
 
-class _Dispatcher:
+class Dispatcher:
     """Times all trips. They draw on stock in the order in which they are ready to load."""
 
-    def __init__(self, ledger: DailyLedger, vehicles: dict[str, list[_Planned]]) -> None:
+    def __init__(self, ledger: DailyLedger, vehicles: dict[str, list[Planned]]) -> None:
         self.ledger, self.case, self.vehicles = ledger, ledger.instance, vehicles
         self.places = {
             name: trip_places(ledger, [trip.stated for trip in trips])
@@ -276,6 +296,12 @@ class _Dispatcher:
         }
         self.order = {name: position for position, name in enumerate(vehicles)}
         self.queue: list[tuple[int, float, int, str, VehicleClock, Times]] = []
+
+    def resume(self, name: str, clock: VehicleClock) -> None:
+        """Have a vehicle's trips follow those that the ledger already has, from this clock."""
+        done, self.clocks[name] = self._done(name), clock
+        self.vehicles[name] = self.vehicles[name][:1] * done + self.vehicles[name]
+        self.places[name] = self.places[name][:1] * done + self.places[name]
 
     def run(self) -> None:
         for name in self.vehicles:
@@ -363,12 +389,6 @@ class _Dispatcher:
             end_depot=places[-1] if places[-1] < depots else None,
         )  # fmt: skip
         ledger.enter(trip)
-        ledger.loaded[day, trip.depot] += trip.load
-        for call in calls:
-            if call.place < depots:
-                ledger.transferred[call.day, call.place] += call.quantities * ~collected
-            else:
-                ledger.delivered[call.day, call.place - depots] += call.quantities
         if planned.day not in (None, day):
             message = f"{trip.label}: it is planned for an earlier day than its vehicle is free"
             ledger.mistimed.append(Violation("day", message))

@@ -97,7 +97,7 @@ class VehicleClock:
         def leaving(departure: float) -> tuple[VehicleClock, Times]:
             clock = replace(self, duties=dict(self.duties))
             loading = max(free, min(departure, float(closes)) - load_time)
-            return clock, clock._run(trip, loading, departure)
+            return clock, clock.run(trip, loading, departure)
 
         if trip.sites and trip.sites[0] >= 0 and math.isfinite(trip.minutes[0]):
             window = horizon.earliest[day, trip.sites[0]], horizon.latest[day, trip.sites[0]]
@@ -111,7 +111,8 @@ class VehicleClock:
                     return later
         return clock, times
 
-    def _run(self, trip: Itinerary, loading: float, departure: float) -> Times:
+    def run(self, trip: Itinerary, loading: float, departure: float) -> Times:
+        """Advance this clock through a trip that departs at a given minute."""
         self.duties.setdefault(self.day, (loading, loading))
         self.now, arrivals, leaves = departure, [], []
         for site, leg, service in zip(trip.sites, trip.minutes, trip.service):

@@ -1,24 +1,26 @@
 """The ledger of a whole day: what was done before the last replan, and what is planned after."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from emlrp.checker.ledger import Ledger, Trip, Violation, drive
+from emlrp.checker.ledger import Ledger, Trip, Violation, drive, not_before, service_minutes
 from emlrp.checker.replanned.situation import Situation, morning, situation_at
 from emlrp.checker.replanned.trips import TrackedTrip, drive_from
 from emlrp.checker.replanned.vehicle_state import VehicleState
+from emlrp.checker.timetable import Itinerary, schedule
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.apply_events import with_new_sites
 from emlrp.instance.events import event_rows
-from emlrp.instance.parts import Bools, Ints
+from emlrp.instance.parts import HOME, Bools, Ints
 from emlrp.instance.problems import Problems
 from emlrp.instance.spots import spot_of
-from emlrp.plan import Plan, Revision
+from emlrp.plan import Plan, Revision, Route
 from emlrp.uncertainty import Budget, Uncertainty
 from emlrp.wording import counted, number
+
+_Planned = tuple[Trip, Route]  # a trip by table rows, and as the plan states it
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,13 +45,13 @@ class ReplannedLedger(Ledger):
             return -1 if state.depot_lost else state.last.depot
         return super().home(vehicle)
 
-    def due_back(self, vehicle: str) -> float:
-        """A delayed vehicle may outlast its shift, but only to finish the trip that it is on."""
-        last, shift = self.driven[vehicle][-1], super().due_back(vehicle)
-        if not last.begun or last.back <= shift:
-            return shift
+    def due_back(self, vehicle: str, limit: float) -> float:
+        """A delayed vehicle may outlast its shift or duty, but only to finish its present trip."""
+        last = self.driven[vehicle][-1]
+        if not last.begun or last.back <= limit:
+            return limit
         state = self.situation.vehicles[vehicle]
-        return state.due_back(self.situation.extended) if state.under_way else np.inf
+        return max(limit, state.finishes(self.situation.extended)) if state.under_way else np.inf
 
     @property
     def stops_allowed(self) -> Ints:
@@ -69,10 +71,10 @@ def situation_of(
     situation = morning(case.before_events or case, attitude)
     for count, revision in enumerate(revisions):
         source = f"the plan's events at minute {number(revision.at)}"
-        if not situation.at <= revision.at < np.inf:
+        if not situation.real_at <= revision.at < np.inf:
             raise InputError(f"{source}: come before the replan that is listed ahead of them")
         followed = Plan(revision.open, revision.routes, revisions=revisions[:count])
-        day = follow(situation, followed, leave_late=False)
+        day = follow(situation, followed, recorded=True)
         if day.unreadable:
             raise InputError(*(f"the plan before {source}: {fault}" for fault in day.unreadable))
         problems = Problems()
@@ -90,49 +92,76 @@ def with_sites_of(case: Instance, revisions: tuple[Revision, ...]) -> Instance:
     return case
 
 
-def follow(situation: Situation, plan: Plan, leave_late: bool = True) -> ReplannedLedger:
+def follow(
+    situation: Situation, plan: Plan, least_hire: bool = True, recorded: bool = False
+) -> ReplannedLedger:
     """Drive a whole day's plan from a situation. Stops that are done come from the situation.
 
-    No trip leaves before its stated departure. With `leave_late`, it leaves as late as it can
-    without delaying a stop. A plan in a revision already states when each trip left.
+    Other trips are timed as in any plan, with `least_hire` as in `timetable.schedule`. A plan that
+    is `recorded`, such as one in a revision, already states when each trip left.
     """
     stated = drive(situation.extended, plan)
     day = ReplannedLedger(**vars(Ledger.empty(situation.instance)), situation=situation)
     day.open, day.unreadable, day.revisions = stated.open, stated.unreadable, plan.revisions
     recalled = plan.revisions[-1].recalled if plan.revisions else ()
-    departures: dict[str, list[float]] = {}
-    for route in plan.routes:
-        departures.setdefault(route.vehicle, []).append(route.departure or 0.0)
+    routes: dict[str, list[Route]] = {}
+    for route in (route for route in plan.routes if str(route.depot) in day.instance.depots.index):
+        routes.setdefault(route.vehicle, []).append(route)
+    begun: dict[str, list[TrackedTrip]] = {}
+    ahead: dict[str, list[_Planned]] = {}
     for name in dict.fromkeys([*stated.vehicles, *situation.vehicles]):
-        left, trips = list(stated.vehicles.get(name, ())), []
+        left, begun[name] = list(zip(stated.vehicles.get(name, ()), routes.get(name, ()))), []
         if state := situation.vehicles.get(name):
-            trips = [*state.finished, _last_begun(day, state, left, name in recalled)]
+            last = _last_begun(day, state, left, name in recalled)
+            forced = not left or last.places[-1] == state.last.places[-1]
+            begun[name] = [replace(trip, excused=True) for trip in state.finished]
+            begun[name].append(replace(last, excused=forced and len(last.sites) == state.made))
         if name in situation.broken and left:
             day.unreadable.append(Violation("broken", f"{name} has broken down, and makes no trip"))
-            left = []
-        planned = list(zip(left, departures.get(name, [])[-len(left) :]))
-        for trip in (*trips, *_fresh(situation, name, trips, planned, leave_late)):
+        elif left:
+            ahead[name] = [*left[:-1], (_with_last_end(day, state, *left[-1]), left[-1][1])]
+    fresh = _timed(situation, begun, ahead, least_hire, recorded)
+    for name, trips in begun.items():
+        for trip in (*trips, *fresh.get(name, ())):
             day.enter(trip)
             day.driven.setdefault(name, []).append(trip)
     return day
 
 
 def _last_begun(
-    day: ReplannedLedger, state: VehicleState, left: list[Trip], recalled: bool
+    day: ReplannedLedger, state: VehicleState, left: list[_Planned], recalled: bool
 ) -> TrackedTrip:
-    """Takes the trips that have begun off the front of `left`."""
+    """Return the last trip that has begun. All such trips are taken off the front of `left`."""
     for trip in state.finished:
         if trip.sites:
-            _as_recorded(day, trip, left.pop(0) if left else None, False)
+            _as_recorded(day, trip, left.pop(0)[0] if left else None, False)
     goes_on = state.under_way and not recalled
-    stated = left.pop(0) if left and (state.made or goes_on) else None
+    stated, route = left.pop(0) if left and (state.made or goes_on) else (None, None)
     _as_recorded(day, state.so_far, stated, state.under_way)
     if state.last.fate == "broken":
         return state.last
-    sites, delivered = [], state.last.delivered[:0]
-    if stated and state.under_way:
+    sites, delivered, end = [], state.last.delivered[:0], None
+    if stated and route and state.under_way:
         sites, delivered = stated.sites[state.made :], stated.delivered[state.made :]
-    return state.resumed(day.situation.extended, sites, delivered, left[0].depot if left else None)
+        if route.end is not None and stated.end is not None and day.open[stated.end]:
+            end = stated.end
+    next_depot = left[0][0].depot if left else None
+    return state.resumed(day.situation.extended, sites, delivered, next_depot, end)
+
+
+def _with_last_end(
+    day: ReplannedLedger, state: VehicleState | None, trip: Trip, route: Route
+) -> Trip:
+    """Return a vehicle's last trip, with the end that events and its earlier trips give it."""
+    extended, end = day.situation.extended, trip.end
+    if route.end is not None or end is None:
+        return trip
+    if extended.vehicles.ends[trip.row] != HOME and day.situation.failed[end]:
+        km = extended.distance(trip.row, trip.places[-2], np.arange(len(day.open)))
+        end = int(np.where(day.open & ~day.situation.failed, km, np.inf).argmin())
+    elif state and extended.vehicles.ends[trip.row] == HOME:
+        end = state.home(extended) if extended.vehicles.reloads_anywhere[trip.row] else end
+    return replace(trip, places=[*trip.places[:-1], end])
 
 
 def _as_recorded(
@@ -144,32 +173,46 @@ def _as_recorded(
         same = (stated.depot, stated.sites[made]) == (record.depot, record.sites)
         same = same and np.allclose(stated.delivered[made], record.delivered, 1e-9, 0)
     if not same:
-        depot, at = day.instance.depots.ids[record.depot], number(day.situation.at)
-        message = f"had left {depot} and made {counted(len(record.sites), 'stop')} by minute {at}"
+        depot = day.instance.depots.ids[record.depot]
+        at = day.instance.calendar.name(day.situation.real_at)
+        message = f"had left {depot} and made {counted(len(record.sites), 'stop')} by {at}"
         day.unreadable.append(Violation("done", f"{record.label} {message}, which cannot change"))
 
 
-def _fresh(
+def _timed(
     situation: Situation,
-    name: str,
-    begun: list[TrackedTrip],
-    planned: list[tuple[Trip, float]],
-    leave_late: bool,
-) -> Iterator[TrackedTrip]:
-    """Drive the trips that a vehicle has yet to load for, each given with its departure."""
-    extended = situation.extended
-    now = max([situation.at, situation.held.get(name, 0), *(trip.back for trip in begun)])
-    for count, (trip, stated) in enumerate(planned, sum(map(_moved, begun)) + 1):
-        depot = trip.depot
-        departure = max(stated, now + float(extended.depots.load_time[depot]))
-        if leave_late and trip.sites:
-            first_leg = extended.time(trip.row, depot, trip.places[1])
-            departure = max(departure, float(extended.sites.earliest[trip.sites[0]] - first_leg))
-        run = drive_from(
-            extended, trip.row, depot, spot_of(extended, depot), departure, trip.sites, depot
-        )
-        yield TrackedTrip(
-            trip.vehicle, count, trip.row, depot, trip.sites, trip.places, trip.delivered,
-            run.arrivals, departure, run.back, run.legs, run.ways,
-        )  # fmt: skip
-        now = run.back
+    begun: dict[str, list[TrackedTrip]],
+    ahead: dict[str, list[_Planned]],
+    least_hire: bool,
+    recorded: bool,
+) -> dict[str, list[TrackedTrip]]:
+    """Drive the trips that each vehicle has yet to load for, after those that it has begun."""
+    extended, itineraries = situation.extended, []
+    for name, planned in ahead.items():
+        free = max([situation.at, situation.held.get(name, 0), *(t.back for t in begun[name])])
+        itineraries.append([
+            Itinerary(
+                trip.row, trip.depot, trip.sites,
+                extended.time(trip.row, trip.places[:-1], trip.places[1:]).tolist(),
+                service_minutes(extended, trip.row, trip.sites, trip.delivered).tolist(),
+                trip.load, not_before(extended, route), free, bool(begun[name]), recorded,
+            )
+            for trip, route in planned
+        ])  # fmt: skip
+    drawn = np.zeros(extended.depots.stock.shape)
+    for taken in (trip for trips in begun.values() for trip in trips):
+        drawn[taken.depot] += taken.load
+    fresh: dict[str, list[TrackedTrip]] = {name: [] for name in ahead}
+    for name, timetable in zip(ahead, schedule(extended, itineraries, least_hire, drawn)):
+        first = sum(map(_moved, begun[name])) + 1
+        for count, ((trip, _), times) in enumerate(zip(ahead[name], timetable), first):
+            run = drive_from(
+                extended, trip.row, trip.depot, spot_of(extended, trip.depot), times.departure,
+                trip.sites, trip.delivered, trip.places[-1],
+            )  # fmt: skip
+            fresh[name].append(TrackedTrip(
+                name, count, trip.row, trip.depot, trip.sites, trip.places, trip.delivered,
+                run.arrivals, times.departure, run.back, run.legs, run.ways,
+                loading=times.loading, pickup=trip.pickup,
+            ))  # fmt: skip
+    return fresh

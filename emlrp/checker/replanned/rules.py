@@ -25,6 +25,11 @@ def broken_history_rules(day: ReplannedLedger) -> Violations:
 def _on_board(day: ReplannedLedger, trip: TrackedTrip) -> Violations:
     if trip.loaded is None:
         return
+    state = day.situation.vehicles[trip.vehicle]
+    if trip is day.driven[trip.vehicle][len(state.finished)]:
+        sites, ahead = day.instance.sites, trip.sites[state.made :]
+        if early := [sites.ids[s] for s in ahead if exceeds(sites.release[s], trip.departure)]:
+            yield Violation("release", f"{trip.label} left before the release of {listed(early)}")
     for item in np.flatnonzero(exceeds(trip.load, trip.loaded)):
         amounts = f"{number(trip.load[item])} of {day.instance.items.ids[item]}"
         message = f"delivers {amounts}, but left with {number(trip.loaded[item])}"

@@ -13,7 +13,7 @@ from emlrp.checker.replanned.vehicle_state import VehicleState, state_at
 from emlrp.instance import Instance, apply_events
 from emlrp.instance.events import vehicles_named
 from emlrp.instance.features import IN_REPLANS, refuse_features
-from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.instance.parts import HOME, Bools, Floats, Ints
 from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
@@ -32,12 +32,13 @@ class Situation:
     extended: Instance  # the same, with networks that reach every vehicle's spot
     failed: Bools
     stops_allowed: Ints  # by site, where deliveries may not be split
-    at: float = 0.0
+    at: float = 0.0  # in working minutes
     events: tuple[dict[str, Any], ...] = ()
     broken: frozenset[str] = frozenset()
     vehicles: dict[str, VehicleState] = field(default_factory=dict)  # those that have begun
     previous: "ReplannedLedger | None" = None  # the day as it was to go, before these events
     held: dict[str, float] = field(default_factory=dict)  # when each late vehicle can go on
+    real_at: float = 0.0
 
     @cached_property
     def done(self) -> Ledger:
@@ -52,9 +53,11 @@ def morning(case: Instance, attitude: Uncertainty) -> Situation:
     return Situation(case, attitude, instance, instance, failed, once)
 
 
-def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Problems) -> Situation:
-    """Follow a day's plan up to a minute, at which these events happen."""
-    earlier = day.situation
+def situation_at(
+    day: "ReplannedLedger", real_at: float, rows: Rows, problems: Problems
+) -> Situation:
+    """Follow a day's plan up to a real minute, at which these events happen."""
+    earlier, at = day.situation, float(day.instance.calendar.working(real_at))
     names = vehicles_named(
         earlier.case, rows, [*{**day.driven, **earlier.held}, *earlier.broken], problems
     )
@@ -64,7 +67,7 @@ def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Proble
     failed = earlier.failed | np.isin(np.arange(len(earlier.failed)), depot)
     broken = earlier.broken | set(compress(names, rows["event"] == "vehicle_broken"))
     found = {
-        name: state_at(instance, trips, at, name in broken, failed)
+        name: state_at(instance, trips, real_at, name in broken, failed)
         for name, trips in day.driven.items()
     }
     vehicles = {name: state for name, state in found.items() if state}
@@ -72,14 +75,15 @@ def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Proble
     held = dict(earlier.held)
     for name in (earlier.held.keys() | delays.keys()) - broken:
         state, delay = vehicles.get(name), delays.get(name, 0.0)
-        held[name] = max(state.ready if state else at, held.get(name, 0.0)) + delay
+        unused = max(at, float(instance.vehicles.ready[instance.vehicles.row_of(name) or 0]))
+        held[name] = max(state.ready if state else unused, held.get(name, 0.0)) + delay
         if state:
             vehicles[name] = state.held_until(held[name], at)
     done = _so_far(instance, vehicles)
     instance = _settled(instance, done, failed, at)
     instance = _without(instance, broken - earlier.broken - vehicles.keys())
     instance = replace(instance, before_events=earlier.instance.before_events or earlier.case)
-    extended, vehicles = _placed(instance, vehicles, failed)
+    extended, vehicles = _placed(instance, vehicles, failed, day.open)
     events = tuple(rows.with_column("vehicle", names).records())
     allowed = _stops_allowed(earlier, instance.sites.demand, done)
     return Situation(
@@ -95,6 +99,7 @@ def situation_at(day: "ReplannedLedger", at: float, rows: Rows, problems: Proble
         vehicles,
         day,
         held,
+        real_at,
     )
 
 
@@ -129,9 +134,9 @@ def _settled(instance: Instance, done: Ledger, failed: Bools, at: float) -> Inst
         depots=replace(
             depots,
             capacity=np.where(failed, done.shipped @ instance.items.weight, depots.capacity),
-            stock=np.where(failed[:, None], done.shipped, depots.stock),
+            stock=np.where(np.outer(failed, ~instance.items.collected), done.shipped, depots.stock),
         ),
-        vehicles=replace(instance.vehicles, ready=np.full(len(instance.vehicles), float(at))),
+        vehicles=replace(instance.vehicles, ready=np.maximum(instance.vehicles.ready, at)),
     )
 
 
@@ -143,7 +148,7 @@ def _without(instance: Instance, unused: frozenset[str]) -> Instance:
 
 
 def _placed(
-    instance: Instance, vehicles: dict[str, VehicleState], failed: Bools
+    instance: Instance, vehicles: dict[str, VehicleState], failed: Bools, opened: Bools
 ) -> tuple[Instance, dict[str, VehicleState]]:
     between = [name for name, state in vehicles.items() if state.spot.place < 0]
     extended = with_spots(instance, [vehicles[name].spot for name in between])
@@ -151,8 +156,12 @@ def _placed(
     placed = {}
     for name, state in vehicles.items():
         place, trip = numbers.get(name, state.spot.place), state.last
-        depot_lost = failed[trip.depot] or np.isinf(extended.time(trip.row, place, trip.depot))
-        placed[name] = replace(state, place=place, depot_lost=bool(depot_lost))
+        lost = np.isinf(extended.time(trip.row, place, state.home(extended)))
+        if instance.vehicles.reloads_anywhere[trip.row]:  # it needs its depot only to end there
+            lost &= instance.vehicles.ends[trip.row] == HOME
+        else:
+            lost |= failed[trip.depot]
+        placed[name] = replace(state, place=place, depot_lost=bool(lost), may_end=opened & ~failed)
     return extended, placed
 
 

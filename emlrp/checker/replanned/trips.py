@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from emlrp.checker.ledger import Trip
+from emlrp.checker.ledger import Trip, service_minutes
 from emlrp.checker.timetable import timetable
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
@@ -37,10 +37,14 @@ class TrackedTrip(Trip):
     loaded: Floats | None = None  # by item, if it was loaded before the last replan
     fate: Literal["", "broken", "stranded"] = ""
 
+    @property
+    def dropped(self) -> Floats:
+        """By item: what its stops deliver, without what they collect."""
+        return self.delivered.sum(axis=0) * (np.arange(self.delivered.shape[1]) != self.pickup)
+
     @cached_property
     def load(self) -> Floats:
-        delivered = self.delivered.sum(axis=0)
-        return delivered if self.loaded is None else np.maximum(self.loaded, delivered)
+        return self.dropped if self.loaded is None else np.maximum(self.loaded, self.dropped)
 
     @property
     def free(self) -> float:
@@ -65,14 +69,17 @@ def drive_from(
     begin: Spot,
     now: float,
     sites: list[int],
+    delivered: Floats,
     end: int | None,
 ) -> Timetable:
-    """Drive through the sites to the depot `end`, or stay at the last site if `end` is None."""
+    """Drive through the sites to the place `end`, or stay at the last site if `end` is None."""
     places = [origin, *(len(extended.depots) + site for site in sites)]
     places.append(places[-1] if end is None else end)
     pairs = np.array(places[:-1]), np.array(places[1:])
-    arrivals, back = timetable(extended, sites, now, extended.time(row, *pairs).tolist())
-    leaving = [now, *(np.array(arrivals) + extended.sites.service_time[sites]).tolist()]
+    service = service_minutes(extended, row, sites, delivered)
+    minutes = extended.time(row, *pairs).tolist()
+    arrivals, back = timetable(extended, sites, now, minutes, service.tolist())
+    leaving = [now, *(np.array(arrivals) + service).tolist()]
     begins = [begin, *(spot_of(extended, place) for place in places[1:-1])]
     ways = [
         Leg(spot, at, list if a == b else partial(steps_of, extended, row, a, spot, b, at))

@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.checker.replanned.trips import Leg, TrackedTrip, drive_from
 from emlrp.instance import Instance
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats
 from emlrp.instance.spots import Spot, Step, halted, interrupted
 
 
@@ -22,10 +22,26 @@ class VehicleState:
     under_way: bool
     place: int = -1  # the spot's number among the places of Situation.extended
     depot_lost: bool = False  # its depot has failed, or no road leads back there
+    may_end: Bools | None = None  # the depots that are open and have not failed
 
     @property
     def aboard(self) -> Floats:
         return np.maximum(self.last.load - self.last.delivered[: self.made].sum(axis=0), 0)
+
+    @property
+    def collected(self) -> float:
+        """The weight that its last trip has picked up so far."""
+        return float(self.last.collected[: self.made].sum())
+
+    @property
+    def first(self) -> TrackedTrip:
+        return self.finished[0] if self.finished else self.last
+
+    def home(self, extended: Instance) -> int:
+        """Return the depot at which its day ends if its `ends` is home."""
+        return (
+            self.first if extended.vehicles.reloads_anywhere[self.last.row] else self.last
+        ).depot
 
     @property
     def so_far(self) -> TrackedTrip:
@@ -34,7 +50,7 @@ class VehicleState:
         return replace(
             last,
             sites=last.sites[:made],
-            places=[*last.places[: made + 1], last.places[-1]],
+            places=[*last.places[: made + 1], last.depot if last.end is None else last.end],
             delivered=last.delivered[:made],
             arrivals=last.arrivals[:made],
             legs=[*last.legs[:made], sum(step.km for step in self.passed)],
@@ -47,25 +63,64 @@ class VehicleState:
         last = replace(self.last, departure=minute) if self.last.departure > at else self.last
         return replace(self, last=last, ready=minute)
 
-    def ending(self, extended: Instance, origin: int, next_depot: int | None = None) -> int | None:
-        """Where its trip ends: at home or, without one, where it loads next or the nearest."""
-        if not self.depot_lost:
-            return self.last.depot
+    def ending(
+        self,
+        extended: Instance,
+        stop: int | None,
+        collects: bool = False,
+        next_depot: int | None = None,
+        stated: int | None = None,
+    ) -> int | None:
+        """Return the place at which its last trip ends, or None if it can reach no depot.
+
+        Args:
+            extended: the case, with the vehicle's spot among its places.
+            stop: the place of the last stop that it has yet to make, if any.
+            collects: the stops that it has yet to make collect something.
+            next_depot: where its next trip loads, if it has one.
+            stated: an open depot that the plan gives as the trip's end.
+        """
+        fleet, row, depots = extended.vehicles, self.last.row, np.arange(len(extended.depots))
+        origin = self.place if stop is None else stop
         if next_depot is not None:
-            return next_depot
-        minutes = extended.time(self.last.row, origin, np.arange(len(extended.depots)))
-        minutes = np.where(extended.depots.locked_closed, np.inf, minutes)
+            return next_depot if self.depot_lost or fleet.reloads_anywhere[row] else self.last.depot
+        if fleet.ends[row] == HOME and not self.depot_lost:
+            return self.home(extended)
+        if fleet.ends[row] != HOME:
+            km = extended.distance(row, origin, depots)
+            if stated is not None and km[stated] < np.inf:
+                return stated
+            at_site = stop is not None or (self.made and not self.passed and self.last.fate == "")
+            planned = self.last.end if stop is None else None
+            if planned == origin:
+                return planned
+            if fleet.ends[row] == ANYWHERE and at_site and not (collects or self.collected):
+                return origin
+            km = np.where(depots >= 0 if self.may_end is None else self.may_end, km, np.inf)
+            if np.isfinite(km).any():
+                return planned if planned is not None and km[planned] < np.inf else int(km.argmin())
+        minutes = np.where(
+            extended.depots.locked_closed, np.inf, extended.time(row, origin, depots)
+        )
         return int(minutes.argmin()) if np.isfinite(minutes).any() else None
 
     def resumed(
-        self, extended: Instance, sites: list[int], delivered: Floats, next_depot: int | None = None
+        self,
+        extended: Instance,
+        sites: list[int],
+        delivered: Floats,
+        next_depot: int | None = None,
+        stated: int | None = None,
     ) -> TrackedTrip:
-        """The last trip, going on to these stops."""
+        """Return the last trip, going on to these stops. The other arguments are as in `ending`."""
         before, stops = self.so_far, [len(extended.depots) + site for site in sites]
-        end = self.ending(extended, [self.place, *stops][-1], next_depot)
+        collects = bool(delivered[:, extended.items.collected].any())
+        end = self.ending(extended, stops[-1] if stops else None, collects, next_depot, stated)
         if end == self.place and not self.under_way:
             return self.last
-        run = drive_from(extended, before.row, self.place, self.spot, self.ready, sites, end)
+        run = drive_from(
+            extended, before.row, self.place, self.spot, self.ready, sites, delivered, end
+        )
         return replace(
             before,
             sites=before.sites + sites,
@@ -78,35 +133,35 @@ class VehicleState:
             fate="stranded" if end is None else "",
         )
 
-    def due_back(self, extended: Instance) -> float:
-        """The end of its shift, or later if a delay has made that too soon to finish its trip."""
-        row, offset = self.last.row, len(extended.depots)
-        sites, here = [], self.place
-        for site in self.last.sites[self.made :]:
-            home = self.ending(extended, offset + site)
-            back = 0 if home is None else extended.time(row, offset + site, home)
-            if extended.time(row, here, offset + site) + back < np.inf:
-                sites.append(site)
-                here = offset + site
-        ways = (sites, here), (sites[:0], self.place)
-        ends = (
-            drive_from(
-                extended, row, self.place, self.spot, self.ready, stops, self.ending(extended, end)
-            )
-            for stops, end in ways
-        )
-        return max(float(extended.vehicles.shift[row]), *(run.back for run in ends))
+    def carried_on(self, extended: Instance, next_depot: int | None = None) -> TrackedTrip:
+        """Return the last trip, going on to each planned stop that it can still reach."""
+        last, offset = self.last, len(extended.depots)
+        kept, here = [], self.place
+        for stop in range(self.made, len(last.sites)):
+            place = offset + last.sites[stop]
+            end = self.ending(extended, place, bool(last.collected.any()), next_depot)
+            back = 0 if end is None else extended.time(last.row, place, end)
+            if extended.time(last.row, here, place) + back < np.inf:
+                kept.append(stop)
+                here = place
+        sites = [last.sites[stop] for stop in kept]
+        return self.resumed(extended, sites, last.delivered[kept], next_depot)
+
+    def finishes(self, extended: Instance) -> float:
+        """Return when it can be back from the trip that it is on, with or without its stops."""
+        straight = self.resumed(extended, [], self.last.delivered[:0])
+        return max(self.carried_on(extended).back, straight.back)
 
 
 def state_at(
-    instance: Instance, trips: list[TrackedTrip], at: float, breaks: bool, failed: Bools
+    instance: Instance, trips: list[TrackedTrip], real_at: float, breaks: bool, failed: Bools
 ) -> VehicleState | None:
-    """Return a vehicle's state at a minute, or None if it has not begun to load.
+    """Return a vehicle's state at a real minute, or None if it has not begun to load.
 
     `instance` has the roads as they are from that minute on.
     """
-    loading = instance.depots.load_time
-    begun = [t for t in trips if t.loaded is not None or t.departure - loading[t.depot] < at]
+    at = float(instance.calendar.working(real_at))
+    begun = [t for t in trips if t.loaded is not None or (t.loading or 0.0) < at]
     if not begun:
         return None
     *finished, last = (_with_fixed_load(trip, at) for trip in begun)
@@ -116,7 +171,10 @@ def state_at(
     later = trips[len(begun) :]
     if last.departure > at and (breaks or failed[last.depot]):
         last, later = _abandoned(last, at), [last, *later]
-    made = sum(arrival <= at for arrival in last.arrivals)
+    # In a break, a site that opens as work resumes has not been served.
+    opens = instance.sites.earliest[last.sites]
+    waits = instance.calendar.real(opens, True) > real_at + 1e-6
+    made = int(((np.array(last.arrivals) <= at) & ~waits).sum())
     way = last.ways[made]
     passed = [step for step in way.steps if step.leaves < at]
     if passed and (step := passed[-1]).arrives > at:
@@ -139,10 +197,11 @@ def _abandoned(trip: TrackedTrip, at: float) -> TrackedTrip:
     return TrackedTrip(
         trip.vehicle, trip.number, trip.row, trip.depot, [], [trip.depot] * 2, trip.delivered[:0],
         [], at, at, [0.0], [Leg(trip.ways[0].begin, at)], 0 * trip.load,
+        loading=trip.loading, pickup=trip.pickup,
     )  # fmt: skip
 
 
 def _with_fixed_load(trip: TrackedTrip, at: float) -> TrackedTrip:
     """Fix the load of a trip that has begun. Goods that came back to its depot are stock again."""
     home = trip.back <= at and not trip.fate and trip.places[-1] == trip.depot
-    return replace(trip, loaded=trip.delivered.sum(axis=0) if home else trip.load)
+    return replace(trip, loaded=trip.dropped if home else trip.load)

@@ -15,15 +15,25 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip, drive, exceeds, service_minutes
+from emlrp.checker.rules import broken_rules
+from emlrp.checker.timetable import period_of, timetable, within_one_period
 from emlrp.instance import Instance
-from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.features import named
+from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats, Ints
 from emlrp.plan import Plan, Route, Stop
+from emlrp.solvers.keeping import spare_stock, stock_time
 from emlrp.tolerances import ROUNDING
 from emlrp.wording import plain
 
 _SHORTLIST = 3  # insertions that are evaluated exactly at each step
 _FAILED_STEPS = 3  # steps without a valid insertion that end a trip
+_LATER_PERIODS = 4  # working periods that are tried for a trip that does not fit the present one
 _SLIVER = 1e-6  # a smaller share of a need is not worth a delivery
+# Under these rules one trip affects the others of its vehicle, so the checker confirms each change.
+_LINKING = named(
+    "HOURS SAME_DAY DUTY UNLOAD_RATE HIRE RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE"
+)
 
 
 class _Vehicle(NamedTuple):
@@ -32,6 +42,7 @@ class _Vehicle(NamedTuple):
     free: float  # the minute at which it can load again
     trips_left: float
     name: str = ""  # empty for one that is not in use
+    due: float = math.inf  # when its duty ends, once that has begun
 
 
 class _Trip(NamedTuple):
@@ -40,7 +51,8 @@ class _Trip(NamedTuple):
     gain: float  # the shortage that this removes
     price: float  # the gain of the last unit loaded, for each whole load; 0 if room is left
     back: float
-    cost: float  # of its travel
+    cost: float  # of its travel and hire
+    departure: float = 0.0
 
 
 @dataclass
@@ -48,7 +60,7 @@ class _Remaining:
     """What the plan has not used."""
 
     need: Floats  # site x item
-    stock: Floats  # depot x item
+    stock: Floats  # time x depot x item: what is spare from each arrival on
     capacity: Floats  # by depot
     visited: Bools
     money: float
@@ -68,7 +80,7 @@ def extended(
 
     `instance` has the same rows and travel as the verdict's, and no tighter limit. `must_stop` is
     called before each insertion; once it is true, what has been added so far is returned. The
-    caller must check the plan, since insertion does not keep every rule that a case may have.
+    caller must check the plan, since `max_cost` and its own constraints are only estimated here.
     With `only_row`, only spare vehicles of that type are planned.
     """
     extension = _Extension(instance, verdict, must_stop)
@@ -93,34 +105,69 @@ class _Extension:
             self.swell += min(ledger.protection.gamma, 1) * ledger.protection.rate
         self.left = _Remaining(
             ledger.unmet.copy(),
-            depots.stock - ledger.shipped - ledger.reserved[:, 1:],
+            spare_stock(instance, ledger) - ledger.reserved[:, 1:],
             depots.capacity - ledger.shipped @ items.weight - ledger.reserved[:, 0],
             ledger.stops > 0,
             instance.settings.max_cost - verdict.spending,
         )
         self.open, self.spare = ledger.open.copy(), instance.vehicles.count - ledger.fleet_used
         self.routes = list(verdict.plan.routes)
-        self.free = {name: trips[-1].back for name, trips in ledger.vehicles.items()}
+        self.driven = dict(ledger.vehicles)
+        self.periods = [instance.trip_periods(row).tolist() for row in range(len(self.spare))]
+        self.in_reach = [self._in_reach(row) for row in range(len(self.spare))]
+        self.lenient = replace(instance, settings=replace(instance.settings, shortfall=True))
+
+    def _in_reach(self, row: int) -> Bools:
+        """Return depot x site: a direct trip is within a type's range, duty and periods."""
+        fleet, shape = self.instance.vehicles, (len(self.open), len(self.instance.sites))
+        if min(fleet.range[row], fleet.duty[row], self.periods[row][1]) == math.inf:
+            return np.ones(shape, bool)
+        return self.instance.in_time(row)
 
     def plan(self) -> Plan:
         opened = (self.instance.depots.ids[depot] for depot in np.flatnonzero(self.open))
         return Plan(tuple(opened), tuple(self.routes))
 
     def _stops(self, sites: list[int], loads: Floats) -> tuple[Stop, ...]:
-        ids, items = self.instance.sites.ids, self.instance.items.ids
+        ids, items = self.instance.sites.ids, self.instance.items
         return tuple(
-            Stop(ids[site], {item: plain(amount) for item, amount in zip(items, load) if amount})
+            Stop(
+                ids[site],
+                {item: plain(x) for item, x in zip(items.ids, load * ~items.collected) if x},
+                collected=plain(load @ items.collected),
+            )
             for site, load in zip(sites, loads)
         )
+
+    def _routes(self, name: str, vehicle: _Vehicle, trips: list[_Trip]) -> list[Route]:
+        """Return a vehicle's routes, followed by further trips."""
+        instance, depot = self.instance, self.instance.depots.ids[vehicle.depot]
+        routes = [replace(route, end=None) for route in self.routes if route.vehicle == name]
+        for trip in trips:
+            departure = float(instance.calendar.real(trip.departure, True))
+            stops = self._stops(trip.sites, trip.added)
+            routes.append(Route(name, depot, stops, departure if instance.stock_arrivals else None))
+        return routes
+
+    def _confirmed(self, routes: list[Route]) -> list[Trip] | None:
+        """Return one vehicle's trips as the checker drives them, or None if they break a rule."""
+        opened = dict.fromkeys([*self.plan().open, *(route.depot for route in routes)])
+        plan, old = Plan((*opened,), (*routes,)), self.verdict
+        ledger = drive(
+            self.lenient, plan, old.ledger.protection, least_hire=not old.goal.counts_arrivals
+        )
+        return None if any(broken_rules(ledger)) else ledger.trips
 
     def fill_trips(self) -> None:
         """Load more on each trip, and insert stops in each vehicle's last."""
         ledger, fleet, items = self.verdict.ledger, self.instance.vehicles, self.instance.items
         for position, (old, route) in enumerate(zip(ledger.trips, self.verdict.plan.routes)):
-            used = old.load @ items.weight, old.load @ items.volume
+            used = old.on_board(items.weight).max(), old.load @ items.volume
             room = np.array([fleet.capacity[old.row], fleet.volume[old.row]]) - used
             room -= ledger.spare(old)
-            vehicle = _Vehicle(old.row, old.depot, ledger.loading(old), 1, old.vehicle)
+            vehicle = self._in_use(old.vehicle)._replace(
+                depot=old.depot, free=ledger.loading(old), trips_left=1
+            )
             last = old is ledger.vehicles[old.vehicle][-1]
             trip = self._best_trip(vehicle, self.left, room, old.sites, insert=last)
             if trip is None or not self._pays([trip], 0):
@@ -128,19 +175,32 @@ class _Extension:
             loads, stops = trip.added.copy(), iter(enumerate(trip.sites))
             for site, delivered in zip(old.sites, old.delivered):
                 loads[next(at for at, other in stops if other == site)] += delivered
-            self._take(self.left, old.depot, trip)
-            self.routes[position] = replace(route, stops=self._stops(trip.sites, loads))
-            if last:
-                self.free[old.vehicle] = trip.back
+            routes = self.routes.copy()
+            routes[position] = replace(route, stops=self._stops(trip.sites, loads))
+            if self.instance.features & _LINKING:
+                if not (own := self._confirmed([r for r in routes if r.vehicle == old.vehicle])):
+                    continue
+                self.driven[old.vehicle] = own
+            elif last:
+                self.driven[old.vehicle] = [
+                    *self.driven[old.vehicle][:-1],
+                    replace(old, back=trip.back),
+                ]
+            self._take(self.left, vehicle, trip)
+            self.routes = routes
+
+    def _in_use(self, name: str) -> _Vehicle:
+        """Return a vehicle as it is after its trips, at the depot where it last loaded."""
+        instance, (first, *_), (*_, last) = self.instance, self.driven[name], self.driven[name]
+        fleet, row = instance.vehicles, last.row
+        free = last.back + float(instance.time(row, last.places[-1], last.depot))
+        due = self.verdict.ledger.loading(first) + fleet.duty[row]
+        return _Vehicle(row, last.depot, free, fleet.trips[row] - len(self.driven[name]), name, due)
 
     def add_trips(self, only_row: int | None) -> None:
         """Choose vehicles by lazy greedy: a gain is worked out again only when it leads."""
         fleet = self.instance.vehicles
-        vehicles = [
-            _Vehicle(own[0].row, own[0].depot, self.free[name], trips_left, name)
-            for name, own in self.verdict.ledger.vehicles.items()
-            if (trips_left := fleet.trips[own[0].row] - len(own)) > 0
-        ]
+        vehicles = [each for each in map(self._in_use, self.driven) if each.trips_left > 0]
         bases = np.argwhere(self.instance.bases).tolist()
         vehicles += [
             _Vehicle(row, depot, fleet.ready[row], fleet.trips[row]) for row, depot in bases
@@ -159,8 +219,8 @@ class _Extension:
                 continue
             trips, self.left = known[position]
             name, known = vehicle.name or self._new_name(vehicle.row), {}
-            depot = self.instance.depots.ids[vehicle.depot]
-            self.routes += [Route(name, depot, self._stops(t.sites, t.added)) for t in trips]
+            own = self._routes(name, vehicle, trips)
+            self.routes = [*(route for route in self.routes if route.vehicle != name), *own]
             self.open[vehicle.depot] = True
             if not vehicle.name:
                 self.spare[vehicle.row] -= 1
@@ -179,12 +239,23 @@ class _Extension:
         left, trips = self.left.copy(), []
         left.money -= overhead
         room = np.array([fleet.capacity[row], fleet.volume[row]])
-        while vehicle.trips_left and (trip := self._best_trip(vehicle, left, room, [], True)):
-            if not self._pays([trip], 0):
+        name, arrivals = vehicle.name or self._new_name(row), self.instance.stock_times
+        while vehicle.trips_left and vehicle.free < math.inf:
+            trip = self._best_trip(vehicle, left, room, [], True)
+            if trip is None:  # stock that is still to come may allow one
+                later = arrivals[stock_time(self.instance, vehicle.free) + 1 :]
+                vehicle = vehicle._replace(free=float(later.min(initial=math.inf)))
+                continue
+            linked = self.instance.features & _LINKING
+            if not self._pays([trip], 0) or (
+                linked and not self._confirmed(self._routes(name, vehicle, [*trips, trip]))
+            ):
                 break
-            self._take(left, vehicle.depot, trip)
+            self._take(left, vehicle, trip)
             trips.append(trip)
-            vehicle = vehicle._replace(free=trip.back, trips_left=vehicle.trips_left - 1)
+            loading = trip.departure - self.instance.depots.load_time[vehicle.depot]
+            due = min(vehicle.due, loading + fleet.duty[row])
+            vehicle = vehicle._replace(free=trip.back, trips_left=vehicle.trips_left - 1, due=due)
         return trips if trips and self._pays(trips, overhead) else [], left
 
     def _overhead(self, vehicle: _Vehicle) -> float:
@@ -206,11 +277,17 @@ class _Extension:
         unpriced = np.asarray(load)[~priced].any()
         return bool(unpriced or saved > overhead + sum(trip.cost for trip in trips))
 
-    def _take(self, left: _Remaining, depot: int, trip: _Trip) -> None:
-        drawn = (trip.added * self.swell[trip.sites]).sum(axis=0)
+    def _stock_time(self, vehicle: _Vehicle) -> int:
+        opens = self.instance.depots.opens[vehicle.depot]
+        return stock_time(self.instance, max(vehicle.free, opens))
+
+    def _take(self, left: _Remaining, vehicle: _Vehicle, trip: _Trip) -> None:
+        items, stock = self.instance.items, left.stock[:, vehicle.depot]
+        drawn = (trip.added * self.swell[trip.sites]).sum(axis=0) * ~items.collected
         np.subtract.at(left.need, trip.sites, trip.added)
-        left.stock[depot] -= drawn
-        left.capacity[depot] -= drawn @ self.instance.items.weight
+        stock[self._stock_time(vehicle) :] -= drawn
+        stock[:] = np.minimum.accumulate(stock[::-1])[::-1]
+        left.capacity[vehicle.depot] -= drawn @ items.weight
         left.visited[trip.sites] = True
         left.money -= trip.cost
 
@@ -223,20 +300,25 @@ class _Extension:
         room = np.minimum(room, [left.capacity[vehicle.depot], np.inf])
         units = np.column_stack([items.weight, items.volume])
         size = (units / np.maximum(room, 1e-300)).max(axis=1)  # of a unit, as a share of the room
-        loadable = fleet.carries[row] & (left.stock[vehicle.depot] > 0) & ~items.collected
+        stock = left.stock[self._stock_time(vehicle), vehicle.depot]
+        loadable = fleet.carries[row] & (stock > 0)
         loadable &= size <= np.where(items.whole, 1 + ROUNDING, 1 / _SLIVER)
         if not loadable.any() or len(set(kept)) < len(kept) or self.must_stop():
             return None
         size = np.where(loadable, size, 0)
         widths = np.clip(left.need[..., None] - self.beyond, 0, self.widths) * loadable[:, None]
-        paid = self._drive(vehicle, kept)[1] if kept else 0.0
+        paid = self._drive(vehicle, kept)[2] if kept else 0.0
 
         def evaluate(stops: list[int]) -> _Trip | None:
-            back, cost = self._drive(vehicle, stops)
+            departure, back, cost = self._drive(vehicle, stops)
             if back == math.inf or cost - paid > left.money:
                 return None
-            load = self._load(stops, kept, widths[stops], size, room, left, vehicle.depot)
-            return None if load is None else _Trip(stops, *load, back, cost - paid)
+            if (load := self._load(stops, kept, widths[stops], size, room, stock)) is None:
+                return None
+            if fleet.unload_rate[row] < math.inf or load[0][:, items.collected].any():
+                departure, back, cost = self._drive(vehicle, stops, load[0])
+            valid = back < math.inf and cost - paid <= left.money
+            return _Trip(stops, *load, back, cost - paid, departure) if valid else None
 
         trip = _Trip([], np.zeros((0, len(items))), 0.0, 0.0, vehicle.free, 0.0)
         trip = (evaluate(kept) or trip._replace(sites=kept)) if kept else trip
@@ -288,13 +370,16 @@ class _Extension:
             return through - (measure(row, before, after) if trip.sites else 0)
 
         minutes = detour(instance.time) + sites.service_time[ids]
+        if instance.vehicles.ends[row] != HOME:  # it need not come back from its last stop
+            minutes[-1] = instance.time(row, tour[-2], first + ids) + sites.service_time[ids]
         loading = instance.depots.load_time[vehicle.depot]
         minutes += 0 if trip.sites else loading
         waits = sites.earliest[trip.sites].any()  # a detour may then only shorten a wait
-        slack = instance.vehicles.shift[row] * (1 + ROUNDING) - (
+        slack = min(instance.vehicles.shift[row], vehicle.due) * (1 + ROUNDING) - (
             vehicle.free if waits else trip.back
         )
         possible = np.isfinite(minutes) & (minutes <= slack)
+        possible &= self.in_reach[row][vehicle.depot, ids]
         leaves = vehicle.free + loading + np.cumsum(instance.time(row, tour[:-2], tour[1:-1]))
         leaves = np.append(
             vehicle.free + loading, leaves + np.cumsum(sites.service_time[trip.sites])
@@ -315,28 +400,64 @@ class _Extension:
         best = [column for column in np.argsort(-rate)[:_SHORTLIST].tolist() if rate[column] > 0]
         return [(int(ids[column]), int(minutes[:, column].argmin())) for column in best]
 
-    def _drive(self, vehicle: _Vehicle, stops: list[int]) -> tuple[float, float]:
-        """Return when a trip is back, and its cost. Both are infinite if it breaks a rule."""
-        instance, row, sites = self.instance, vehicle.row, self.instance.sites
-        tour = np.array([vehicle.depot, *(len(self.open) + site for site in stops), vehicle.depot])
-        *legs, home = instance.time(row, tour[:-1], tour[1:]).tolist()
-        depots, depot = instance.depots, vehicle.depot
+    def _drive(
+        self, vehicle: _Vehicle, stops: list[int], loads: Floats | None = None
+    ) -> tuple[float, float, float]:
+        """Return a trip's departure, return and cost, which are infinite if it breaks a rule.
+
+        It returns to its depot if it can, and otherwise ends as its vehicle's last trip may.
+        """
+        instance, row = self.instance, vehicle.row
+        tour = [vehicle.depot, *(len(self.open) + site for site in stops)]
+        loads = np.zeros((len(stops), len(instance.items))) if loads is None else loads
+        service = service_minutes(instance, row, stops, loads).tolist()
+        ends = [vehicle.depot]
+        if instance.vehicles.ends[row] == ANYWHERE and not loads[:, instance.items.collected].any():
+            ends.append(tour[-1])
+        elif instance.vehicles.ends[row] != HOME and self.open.any():
+            opened = np.flatnonzero(self.open)
+            ends.append(int(opened[instance.distance(row, tour[-1], opened).argmin()]))
+        for end in ends:
+            legs = np.array(tour), np.array([*tour[1:], end])
+            if self._within_limits(row, legs) and (
+                times := self._times(vehicle, stops, legs, service)
+            ):
+                priced = instance.in_money
+                cost = priced.distance(row, *legs).sum() * priced.vehicles.cost_per_km[row]
+                cost += (times[1] - vehicle.free) * instance.vehicles.cost_per_hour[row] / 60
+                return *times, float(cost)
+        return math.inf, math.inf, math.inf
+
+    def _within_limits(self, row: int, legs: tuple[Ints, Ints]) -> bool:
+        """Return whether a trip keeps the limits on range, risk and segments."""
+        instance, km = self.instance, self.instance.distance(row, *legs).sum()
+        if km == math.inf or exceeds(km, instance.vehicles.range[row]):
+            return False
+        if (limits := instance.trip_limits) is None:
+            return True
+        exposure = instance.networks[instance.vehicles.network[row]].exposure
+        return not exceeds(exposure[:, legs[0], legs[1]].sum(axis=1), limits).any()
+
+    def _times(
+        self, vehicle: _Vehicle, stops: list[int], legs: tuple[Ints, Ints], service: list[float]
+    ) -> tuple[float, float] | None:
+        """Return the earliest departure and return that keep every rule of time, if any do."""
+        instance, row, depot = self.instance, vehicle.row, vehicle.depot
+        depots, sites, fleet = instance.depots, instance.sites, instance.vehicles
+        minutes, periods = instance.time(row, *legs).tolist(), self.periods[row]
         loaded = max(vehicle.free, depots.opens[depot]) + depots.load_time[depot]
-        now, late = max(loaded, sites.release[stops].max()), loaded > depots.closes[depot]
-        for site, leg in zip(stops, legs):
-            now = max(now + leg, sites.earliest[site])
-            late |= now > sites.latest[site] * (1 + ROUNDING)
-            now += sites.service_time[site]
-        late |= now + home == math.inf or now + home > instance.vehicles.shift[row] * (1 + ROUNDING)
-        km = instance.distance(row, tour[:-1], tour[1:]).sum()
-        if late or km > instance.vehicles.range[row] * (1 + ROUNDING):
-            return math.inf, math.inf
-        if (limits := instance.trip_limits) is not None:
-            exposure = instance.networks[instance.vehicles.network[row]].exposure
-            if (exposure[:, tour[:-1], tour[1:]].sum(axis=1) > limits * (1 + ROUNDING)).any():
-                return math.inf, math.inf
-        km = instance.in_money.distance(row, tour[:-1], tour[1:]).sum()
-        return float(now + home), float(km * instance.in_money.vehicles.cost_per_km[row])
+        first = max(loaded, sites.release[stops].max(), sites.earliest[stops[0]] - minutes[0])
+        following = period_of(periods, first) + 1
+        for departure in (float(first), *periods[following : following + _LATER_PERIODS]):
+            arrivals, back = timetable(instance, stops, departure, minutes, service)
+            due = min(fleet.shift[row], vehicle.due)
+            due = min(due, departure - depots.load_time[depot] + fleet.duty[row])
+            late = exceeds(np.array(arrivals), sites.latest[stops]).any() or exceeds(back, due)
+            if late or back == math.inf or exceeds(loaded, depots.closes[depot]):
+                break
+            if within_one_period(periods, departure, back):
+                return departure, back
+        return None
 
     def _load(
         self,
@@ -345,8 +466,7 @@ class _Extension:
         widths: Floats,
         size: Floats,
         room: Floats,
-        left: _Remaining,
-        depot: int,
+        in_stock: Floats,
     ) -> tuple[Floats, float, float] | None:
         """Load pieces of need by gain for the room that they take, as in a fractional knapsack.
 
@@ -361,7 +481,7 @@ class _Extension:
         columns = at, of, widths[at, of, piece], slopes[at, of, piece], self.swell[stops][at, of]
         pieces = list(zip(*(column[order].tolist() for column in columns)))
         weight, volume, whole = items.weight.tolist(), items.volume.tolist(), items.whole.tolist()
-        stock, (weight_room, volume_room) = left.stock[depot].tolist(), room.tolist()
+        stock, (weight_room, volume_room) = in_stock.tolist(), room.tolist()
         new = np.array([site not in kept for site in stops])
         owed, taken = (min_drop * new).tolist(), [0.0] * len(pieces)
         added, gain, price = np.zeros(demand.shape), 0.0, 0.0
@@ -370,6 +490,7 @@ class _Extension:
                 amount = min(width - taken[k], stock[item] / swell)
                 if least_only:
                     due = max(owed[stop], 0) / weight[item] if weight[item] else 0
+                    due *= not items.collected[item]
                     amount = min(amount, math.ceil(due) if whole[item] else due)
                 fits = weight_room / weight[item] if weight[item] else math.inf
                 fits = min(fits, volume_room / volume[item] if volume[item] else math.inf) / swell
@@ -385,7 +506,8 @@ class _Extension:
                     weight_room -= amount * swell * weight[item]
                     volume_room -= amount * swell * volume[item]
                     gain += amount * slope
-        enough = added @ items.weight >= min_drop * (1 - ROUNDING)
-        enough |= (added >= demand * (1 - ROUNDING)).all(axis=1)
+        brought = added * ~items.collected
+        enough = (brought @ items.weight >= min_drop * (1 - ROUNDING)) | ~brought.any(axis=1)
+        enough |= ((added >= demand * (1 - ROUNDING)) | items.collected).all(axis=1)
         enough &= (added > np.where(items.whole, 0, _SLIVER * demand)).any(axis=1)
         return (added, gain, price) if enough[new].all() else None

@@ -10,6 +10,7 @@ import numpy as np
 from emlrp.checker import Verdict
 from emlrp.checker.obstacles import Obstacle
 from emlrp.instance import Instance
+from emlrp.instance.direct_trips import direct_trips
 from emlrp.instance.parts import Bools, Floats
 from emlrp.tolerances import ROUNDING
 from emlrp.wording import amount_of, counted, duration, listed, number
@@ -79,12 +80,9 @@ def relaxations(verdict: Verdict) -> Iterator[Relaxation]:
 
 def _longer_shifts(instance: Instance, blocked: Bools) -> Iterator[Relaxation]:
     """For each type, yield the shift in which a direct trip reaches every such site."""
-    depots, sites = np.arange(len(instance.depots))[:, None], instance.sites
-    places = len(depots) + np.arange(len(sites))
+    sites = instance.sites
     for row, carries in enumerate(instance.vehicles.carries):
-        arrival = instance.depots.load_time[:, None] + instance.time(row, depots, places)
-        back = np.maximum(arrival, sites.earliest) + sites.service_time
-        back = (back + instance.time(row, places, depots))[instance.bases[row]]
+        back = direct_trips(with_shift(instance, row, np.inf), row).back[instance.bases[row]]
         least = back.min(axis=0, initial=np.inf)
         least = least[blocked[:, carries].any(axis=1) & sites.admits[:, row] & (least < np.inf)]
         if least.max(initial=0) > instance.vehicles.shift[row]:
@@ -144,11 +142,12 @@ def _needed_settings(instance: Instance, relaxed: Verdict) -> Iterator[tuple[str
             yield name, (math.ceil(amount), f"a {name} of {number(math.ceil(amount))}")
     if ledger.stops.max(initial=0) > 1 and not settings.split_deliveries:
         yield "split_deliveries", (True, "allowing split deliveries")
+    brought = ~instance.items.collected
     drops = [
         float(load @ instance.items.weight)
         for trip in (ledger.trips if settings.min_drop else ())
-        for site, load in zip(trip.sites, trip.delivered)
-        if (load < instance.sites.demand[site] * (1 - ROUNDING)).any()
+        for site, load in zip(trip.sites, trip.delivered * brought)
+        if load.any() and (load < instance.sites.demand[site] * brought * (1 - ROUNDING)).any()
     ]
     if (least := min(drops, default=math.inf)) < settings.min_drop * (1 - ROUNDING):
         yield "min_drop", (math.floor(least), f"a min_drop of {number(math.floor(least))}")
