@@ -80,7 +80,7 @@ LANGUAGES = ("en", "fr", "es", "ar", "zh")
 # The words on drivers' sheets, which the table `labels` may replace.
 LABELS = (
     *("vehicle", "depot", "trip", "stop", "site", "name", "departure", "arrival", "back"),
-    *("deliver", "collected", "trip_load", "load_order", "load_last_first", "distance"),
+    *("deliver", "collected", "trip_load", "loading_order", "load_last_first", "distance"),
     *("contact", "remarks", "received_by", "done", "broken_down", "notice"),
 )
 _CLOSURE = {

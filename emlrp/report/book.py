@@ -3,16 +3,25 @@
 import re
 from collections.abc import Sequence
 from itertools import count
+from textwrap import wrap
 from typing import Any
 
 from rich.cells import cell_len
 
-from emlrp.instance.calendar import Calendar
+from emlrp.instance import Instance
+from emlrp.report.headline import Fact
 from emlrp.report.stop_columns import TIMES
 from emlrp.report.tables import Table, in_clock_times
+from emlrp.report.units import Units, with_unit
 
 HEADER_ROW = 3
 _DECIMALS = {"distance": "0.0", "cost": "#,##0.00", "objective": "#,##0.00", "latest": "0.0"}
+_WRAPPED, _WRAPPED_WIDTH = ("trip_load", "contact", "remarks"), 24  # columns of longer text
+
+
+def fact_row(fact: Fact) -> list[str]:
+    """Return a fact as a row of the Summary sheet."""
+    return [fact.label, f"{fact.value} ({fact.detail})" if fact.detail else fact.value]
 
 
 class Total(list[Any]):
@@ -20,26 +29,29 @@ class Total(list[Any]):
 
 
 class Book:
-    """Every cell is written as text or as a number, so nothing becomes a formula or a link."""
+    """A workbook whose cells are all text or numbers, so that none becomes a formula or a link."""
 
     def __init__(
         self,
         workbook: Any,
         items: list[str],
         reserved: Sequence[str],
-        calendar: Calendar | None = None,
+        instance: Instance,
     ) -> None:
-        self.workbook, self.items, self.calendar = workbook, items, calendar or Calendar()
+        self.workbook, self.items, self.calendar = workbook, items, instance.calendar
+        self.units = Units.of(instance)
         self.taken = {name.casefold() for name in (*reserved, "History")}  # Excel keeps the last
         self._styles: dict[tuple[tuple[str, Any], ...], Any] = {}
 
     def style(self, **look: Any) -> Any:
+        """Return the cell format with these properties, made once."""
         key = tuple(look.items())
         if key not in self._styles:
             self._styles[key] = self.workbook.add_format(look)
         return self._styles[key]
 
     def free_name(self, wish: str) -> str:
+        """Return an unused sheet name that Excel allows, as near to `wish` as possible."""
         stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wish)
         stem = stem if len(stem) <= 25 else f"{stem[:18]}~{stem[-6:]}"
         names = (f"{stem} ({n})" if n > 1 else stem for n in count(1))
@@ -48,6 +60,7 @@ class Book:
         return name
 
     def summary(self, rows: list[Sequence[str]]) -> None:
+        """Write the Summary sheet from a row with its title, and then rows of label and text."""
         sheet = self._start("Summary", rows[0][0])
         sheet.set_column(0, 0, 20)
         sheet.set_column(1, 1, 100)
@@ -55,20 +68,40 @@ class Book:
             sheet.write_string(row, 0, label, self.style(bold=True, valign="top"))
             sheet.write_string(row, 1, text, self.style(text_wrap=True, valign="top"))
 
-    def sheet(self, name: str, title: str, remark: str, table: Table, group: int = 0) -> Any:
-        """A rule is drawn wherever one of the first `group` columns changes."""
+    def sheet(
+        self,
+        name: str,
+        title: str,
+        remark: str,
+        table: Table,
+        group: int = 0,
+        labels: dict[str, str] | None = None,
+    ) -> Any:
+        """Write a table as a sheet, and return the sheet.
+
+        A rule is drawn wherever one of the first `group` columns changes. `labels` are shown in
+        place of the headers, which stay in a hidden row so that the sheet can be read back.
+        """
         sheet, table = self._start(name, title), in_clock_times(table, self.calendar)
         sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
         sheet.freeze_panes(HEADER_ROW + 1, 0)
-        sheet.repeat_rows(HEADER_ROW)
-        sheet.set_row(HEADER_ROW, 32)
+        shown = HEADER_ROW - 1 if labels else HEADER_ROW
+        sheet.repeat_rows(shown)
+        sheet.set_row(HEADER_ROW, options={"hidden": True})
+        sheet.set_row(shown, 32)
         for column in range(len(table.header)):
-            self._head(sheet, column, table)
+            self._head(sheet, column, table, labels)
         for row, (above, cells) in enumerate(zip([[], *table.rows], table.rows), HEADER_ROW + 1):
             starts = above[:group] != cells[:group]
             look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total), "indent": 1}
             for column, cell in enumerate(cells):
                 self._cell(sheet, row, column, cell, table.header[column], look)
+            texts = (cell for name, cell in zip(table.header, cells) if name in _WRAPPED)
+            lines = max(
+                (len(wrap(x, _WRAPPED_WIDTH)) for x in texts if isinstance(x, str)), default=0
+            )
+            if lines > 1:
+                sheet.set_row(row, 15 * lines + 4)
         return sheet
 
     def _start(self, name: str, title: str) -> Any:
@@ -79,18 +112,28 @@ class Book:
         sheet.set_footer("&L&A&RPage &P of &N")
         return sheet
 
-    def _head(self, sheet: Any, column: int, table: Table) -> None:
+    def _head(self, sheet: Any, column: int, table: Table, labels: dict[str, str] | None) -> None:
         header, cells = table.header[column], [row[column] for row in table.rows[:500]]
         repeats = header == "name" and all(row[column] == row[column - 1] for row in table.rows)
-        units = {"distance": " (km)"}
+        units = {"distance": "km"} | dict.fromkeys(("cost", "open_cost"), self.units.currency)
+        units |= dict.fromkeys(("weight", "capacity", "weight_short"), self.units.weight_unit)
         if self.calendar.start is None:
-            units |= dict.fromkeys(TIMES, " (h:mm)") | {"not_before": " (min)"}
+            units |= dict.fromkeys(TIMES, "h:mm") | {"not_before": "min"}
         unit = units.get(header, "")
-        label = header if header in self.items else header.replace("_", " ").capitalize() + unit
+        label = with_unit(header.replace("_", " ").capitalize(), unit)
+        label = header if header in self.items else label
         words = [cell for cell in cells if isinstance(cell, str)]
         look = {"bold": True, "font_color": "white", "bg_color": "#17414D", "text_wrap": True}
         align = "left" if words or header in ("open", "received_by") else "right"
         sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align, indent=1))
+        if labels:
+            own = header in labels and (header == "collected" or header not in self.items)
+            label = with_unit(labels[header], unit) if own else label
+            sheet.write_string(
+                HEADER_ROW - 1, column, label, self.style(**look, align=align, indent=1)
+            )
+        if header in _WRAPPED:
+            words = ["0" * _WRAPPED_WIDTH]
         width = max(
             map(cell_len, [*label.split(), *words, "0" * (20 if header == "received_by" else 7)])
         )
@@ -105,7 +148,8 @@ class Book:
             sheet.write_blank(row, column, None, self.style(**look))
         elif isinstance(cell, (str, bool)):
             text = cell if isinstance(cell, str) else "yes" if cell else "no"
-            sheet.write_string(row, column, text, self.style(**look, align="left", num_format="@"))
+            left = look | {"align": "left", "text_wrap": header in _WRAPPED}
+            sheet.write_string(row, column, text, self.style(**left, num_format="@"))
         elif header in TIMES:
             days = round(cell) / 1440
             sheet.write_number(row, column, days, self.style(**right, num_format="[h]:mm"))

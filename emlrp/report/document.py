@@ -17,9 +17,10 @@ from emlrp.checker.shortage import Advice
 from emlrp.errors import InputError
 from emlrp.files import new_workbook
 from emlrp.report import headline, record, scenarios, summary, tables
+from emlrp.report.drivers import labels_of
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
-from emlrp.report.units import readable
+from emlrp.report.units import Units, readable
 from emlrp.result import Result
 from emlrp.wording import listed, number
 
@@ -88,7 +89,7 @@ class Document(ABC):
         """Return the GeoJSON features."""
 
     @abstractmethod
-    def write_workbook(self, result: Result, path: Path) -> None:
+    def write_workbook(self, result: Result, path: Path, language: str | None = None) -> None:
         """Write the .xlsx file."""
 
 
@@ -121,6 +122,8 @@ class RoutingDocument(Document):
         return {name: make() for name, make in tables.makers(self.verdict).items()}
 
     def csv_table(self, name: str | None) -> Table:
+        if name == "labels":
+            return Table(["label", "text"], [*map(list, labels_of(self.instance).items())])
         table = _chosen(tables.makers(self.verdict), name)()
         return tables.in_clock_times(table, self.instance.calendar)
 
@@ -148,17 +151,17 @@ class RoutingDocument(Document):
 
     def caption(self) -> str:
         last = self.instance.calendar.spell(self.verdict.latest)
-        return f"cost {number(self.verdict.cost)}, last arrival {last}"
+        return f"cost {Units.of(self.instance).money(self.verdict.cost)}, last arrival {last}"
 
     def features(self) -> list[dict[str, Any]]:
         from emlrp.report.geojson import plan_features
 
         return plan_features(self.verdict)
 
-    def write_workbook(self, result: Result, path: Path) -> None:
+    def write_workbook(self, result: Result, path: Path, language: str | None = None) -> None:
         from emlrp.report.workbook import write
 
-        write(result, path)
+        write(result, path, language)
 
 
 class SchematicDocument(Document):
@@ -223,14 +226,15 @@ class SchematicDocument(Document):
     def features(self) -> list[dict[str, Any]]:
         return self.plan_map().features()
 
-    def write_workbook(self, result: Result, path: Path) -> None:
-        from emlrp.report.book import Book
+    def write_workbook(self, result: Result, path: Path, language: str | None = None) -> None:
+        from emlrp.report.book import Book, fact_row
 
-        facts = [[key, f"{value} ({more})" if more else value] for key, value, more in self.facts()]
-        notes = [["Note", note] for note in headline.portable_notes(result)]
+        rows = [[result.name], ["Plan", f"{self.headline()} {headline.claim(result)}"]]
+        rows += map(fact_row, self.facts())
+        rows += [["Note", note] for note in headline.portable_notes(result)]
         with new_workbook(path) as workbook:
-            book = Book(workbook, [], ["Summary"])
-            book.summary([[result.name], ["Status", headline.status_line(result)], *facts, *notes])
+            book = Book(workbook, list(self.instance.items.ids), ["Summary"], self.instance)
+            book.summary([*rows, ["Status", headline.status_line(result)]])
             for name, table in self.tables().items():
                 book.sheet(name.capitalize(), name.capitalize(), "", table)
 

@@ -1,7 +1,5 @@
-"""A trade-off front as text, JSON, CSV, a chart or a section of the brief."""
+"""A trade-off front as text, JSON, CSV or a chart."""
 
-from base64 import b64encode
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +9,21 @@ from emlrp.report.formats import check_suits, check_target
 from emlrp.report.record import FORMAT, dumps
 from emlrp.report.summary import table
 from emlrp.report.tables import Table, write_table
+from emlrp.report.units import Units, with_unit
 from emlrp.studies.front import Front, weight_delivered
 from emlrp.wording import counted, listed, number
 
+_MOST_NUMBERED = 25
 _HEADINGS = {"total_arrival": "Total arrival"}
-_UNITS = {"total_arrival": " (minutes, times priority)", "deprivation": " (0 if all need is met)"}
+_UNITS = {"total_arrival": "minutes, times priority", "deprivation": "0 if all need is met"}
 
 
 def summary(front: Front) -> str:
+    """Return the front as text for a terminal."""
     if not front:
         finding = "no plan exists" if front.exact else "no plan was found"
         return "\n".join([f"{front.instance.name}: {finding}.", *front.notes])
-    short = front[0].checked.deprivation * (not _trades_deprivation(front))
+    short = front[0].checked.deprivation * (not trades_deprivation(front))
     return "\n".join(
         [
             f"{front.instance.name}: {_lead(front)}",
@@ -36,33 +37,36 @@ def summary(front: Front) -> str:
 
 def _lead(front: Front) -> str:
     claim = "proved complete" if front.exact else "the best found, not proved complete"
-    return f"{counted(len(front), 'plan')} on the front of {_title(front)}, {claim}."
+    return f"{counted(len(front), 'plan')} on the front of {title(front)}, {claim}."
 
 
-def _title(front: Front) -> str:
+def title(front: Front) -> str:
+    """Return what is traded, as `cost against deprivation`."""
     return " against ".join(axis.name for axis in front.axes)
 
 
-def _trades_deprivation(front: Front) -> bool:
+def trades_deprivation(front: Front) -> bool:
+    """Tell whether the second axis is deprivation."""
     return front.axes[1].key == "deprivation"
 
 
 def _header(front: Front) -> list[str]:
     axes = (_HEADINGS.get(axis.key, axis.name.capitalize()) for axis in front.axes)
-    return ["Plan", *axes, *["Sites with nothing"] * _trades_deprivation(front), "Open"]
+    return ["Plan", *axes, *["Sites with nothing"] * trades_deprivation(front), "Open"]
 
 
 def _rows(front: Front) -> list[list[str]]:
     rows = []
     for position, (result, (first, second)) in enumerate(zip(front, front.points), 1):
         cells = [number(second)]
-        if _trades_deprivation(front):
+        if trades_deprivation(front):
             cells = [f"{second:.4f}", number(result.checked.sites_with_nothing)]
         rows.append([str(position), number(first), *cells, listed(result.open, most=5)])
     return rows
 
 
 def front_record(front: Front) -> dict[str, Any]:
+    """Return the front, with each plan's full record, as JSON values."""
     return {
         "format": FORMAT,
         "case": front.instance.name,
@@ -83,15 +87,21 @@ def save(front: Front, path: Path) -> None:
     """Write the format that the name ends in. Raises `InputError` if it cannot be written."""
     check_target(path, front.suffixes, front.instance.sources)
     check_suits(path.with_suffix(".csv"), front.instance)
-    if path.suffix.lower() == ".html":
-        return _write_brief(front, path)
+    if path.suffix.lower() == ".html" and not front:
+        raise InputError(f"{path}: there is no plan to write")
     with whole_file(path) as draft:
-        if path.suffix.lower() == ".json":
+        if path.suffix.lower() == ".html":
+            from emlrp.report.brief.front import page
+
+            draft.write_text(page(front), encoding="utf-8")
+        elif path.suffix.lower() == ".json":
             draft.write_text(dumps(front.to_dict()) + "\n", encoding="utf-8")
         elif path.suffix.lower() == ".csv":
             write_table(front.table(), draft)
         else:
-            _chart(front).savefig(draft, dpi=150)
+            from emlrp.report.fonts import save_figure
+
+            save_figure(chart(front), draft, dpi=150)
 
 
 def points_table(front: Front) -> Table:
@@ -105,36 +115,25 @@ def points_table(front: Front) -> Table:
     return Table(["plan", "cost", "total_arrival", "latest", "depots", "trips", *shortage], rows)
 
 
-def _write_brief(front: Front, path: Path) -> None:
-    from emlrp.report.brief import Section
-    from emlrp.report.pages import render
-
-    if not front:
-        raise InputError(f"{path}: there is no plan to write")
-    drawing = BytesIO()
-    _chart(front).savefig(drawing, format="svg")
-    chart = b64encode(drawing.getvalue()).decode()
-    shown, which = 1, "the cheapest"
-    if _trades_deprivation(front):
-        shown, which = len(front), "which has the least deprivation"
-    lead, title = f"{_lead(front)} The rest of this brief is plan {shown}, {which}.", _title(front)
-    cells = {"header": _header(front), "rows": _rows(front)}
-    html = render("front.html", lead=lead, title=title, chart=chart, **cells)
-    front[shown - 1].save(path, sections=[Section(title.capitalize(), html)])
-
-
-def _chart(front: Front) -> Any:
+def chart(front: Front) -> Any:
+    """Return a Matplotlib figure of the points, numbered as the plans are."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
     values = [[point[axis] for point in front.points] for axis in range(len(front.axes))]
-    labels = [axis.name.capitalize() + _UNITS.get(axis.key, "") for axis in front.axes]
+    own = Units.of(front.instance)
+    units = _UNITS | {"cost": own.currency, "weight_delivered": own.weight_unit}
+    labels = [with_unit(axis.name.capitalize(), units.get(axis.key, "")) for axis in front.axes]
     if len(values) == 2:
         axes.step(*values, "o-", where="post", linewidth=1)
     else:
         figure.colorbar(axes.scatter(values[0], values[1], c=values[2], zorder=3), label=labels[2])
-    axes.set(xlabel=labels[0], ylabel=labels[1])
+    for position in range(0, len(front), 1 + len(front) // _MOST_NUMBERED):
+        at = values[0][position], values[1][position]
+        axes.annotate(str(position + 1), at, (6, 5), textcoords="offset points", fontsize=9)
+    axes.set_xlabel(labels[0], parse_math=False)
+    axes.set_ylabel(labels[1], parse_math=False)
     claim = "proved complete" if front.exact else "best found"
     axes.set_title(f"{counted(len(front), 'plan')}, {claim}", loc="left")
     axes.grid(alpha=0.3)

@@ -19,7 +19,8 @@ _SPELLINGS = {
     "quantity": "quantity qty amount delivered 数量 數量",
     # What the checker works out, the other tables' columns, and room for remarks.
     IGNORED: "arrival departure back lat lon x y weight volume stops distance open done "
-    "opencost capacity receivedby note notes comment comments remarks 备注 備註",
+    "tripload loadingorder contact opencost capacity "
+    "receivedby note notes comment comments remarks 备注 備註",
 }
 MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
 

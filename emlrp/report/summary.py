@@ -102,7 +102,7 @@ def _districts(verdict: Verdict) -> list[str]:
 
 def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     header, rows = tables.overview(verdict)
-    order = scenarios.telling(verdict)
+    order = scenarios.by_importance(verdict)
     if len(rows) > MOST_ROWS:
         rows = [rows[verdict.case.scenarios.index[name]] for name in order]
     if str(verdict.goal) == "cost":  # which the objective would repeat

@@ -48,7 +48,9 @@ def save(study: Sweep | WhatIf, path: Path) -> None:
             cells = [(row | {"open": "; ".join(row["open"])}).values() for row in rows]
             write_table(Table(list(rows[0]), [list(row) for row in cells]), draft)
         else:
-            study.figure().savefig(draft, dpi=150)
+            from emlrp.report.fonts import save_figure
+
+            save_figure(study.figure(), draft, dpi=150)
 
 
 def _totals(result: Result) -> dict[str, Any]:

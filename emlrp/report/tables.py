@@ -191,13 +191,14 @@ def makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
 
 
 def write_table(table: Table, path: Path) -> None:
+    """Write a table as CSV in UTF-8, with no cell that a spreadsheet would run as a formula."""
     header, rows = table
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
         csv.writer(file).writerows([inert(cell) for cell in row] for row in [header, *rows])
 
 
 def inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """Return a cell, with an apostrophe before any text that starts like a formula."""
     runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if runs else cell
 

@@ -4,17 +4,19 @@ import json
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from emlrp.checker import ScenarioVerdict, Verdict
-from emlrp.checker.ledger import Trip
 from emlrp.files import new_workbook
 from emlrp.report import headline, replanned, scenarios, tables
-from emlrp.report.book import HEADER_ROW, Book, Total
+from emlrp.report.book import HEADER_ROW, Book, Total, fact_row
+from emlrp.report.document import document_of
+from emlrp.report.drivers import DriverTrip, driver_trips, labels_of
 from emlrp.report.record import FORMAT, optimum_record
 from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
 from emlrp.report.tables import Table
 from emlrp.result import Result
-from emlrp.wording import counted, number
+from emlrp.wording import number
 
 _RESERVED = (
     "Summary",
@@ -35,10 +37,12 @@ _EDITING = (
 )
 
 
-def write(result: Result, path: Path) -> None:
+def write(result: Result, path: Path, language: str | None = None) -> None:
+    """Write a routing plan's workbook, with drivers' sheets in `language` or the case's own."""
     verdict = result.checked
+    labels = labels_of(verdict.instance, language)
     with new_workbook(path) as workbook:
-        book = Book(workbook, item_headers(verdict.instance), _RESERVED, verdict.instance.calendar)
+        book = Book(workbook, item_headers(verdict.instance), _RESERVED, verdict.instance)
         book.summary(_summary_rows(result))
         if isinstance(verdict, ScenarioVerdict):
             return _scenario_sheets(book, result, verdict)
@@ -53,8 +57,8 @@ def write(result: Result, path: Path) -> None:
         book.sheet("Shortages", "Who goes short, and why", short, tables.shortages(verdict))
         book.sheet(DEPOTS, "Depots, and what each ships", "", tables.depots(verdict))
         drivers = {
-            _driver_sheet(book, verdict, trips): vehicle
-            for vehicle, trips in verdict.ledger.real_vehicles.items()
+            _driver_sheet(book, verdict, trips, labels): vehicle
+            for vehicle, trips in driver_trips(verdict).items()
         }
         # What the solver planned, so that an edited workbook can be compared with it.
         book.sheet(ORIGINAL, "The plan as it was saved", "", stops).hide()
@@ -96,17 +100,14 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
     verdict = result.checked
     return [
         [result.name],
-        ["Status", headline.status_line(result)],
-        ["Objective", f"{number(verdict.objective)} ({verdict.goal})"],
-        *(
-            [label, f"{value} ({more})" if more else value]
-            for label, value, more in scenarios.facts_of(verdict)
-        ),
-        *([["Planned for", str(verdict.uncertainty)]] if verdict.uncertainty else []),
+        ["Plan", f"{document_of(verdict).headline()} {headline.claim(result)}"],
+        *map(fact_row, scenarios.facts_of(verdict)),
         *(["Would help", remedy] for remedy in headline.remedies(result.would_help)),
-        *(["Note", note] for note in result.notes),
+        *(["Note", note] for note in headline.portable_notes(result)),
         ["Times", verdict.instance.calendar.legend],
         ["Editing", _EDITING],
+        ["Status", headline.status_line(result)],
+        *map(fact_row, headline.method_facts(verdict)),
     ]
 
 
@@ -141,24 +142,39 @@ def _loading(book: Book, verdict: Verdict) -> None:
     sheet.set_h_pagebreaks(breaks[:-1])
 
 
-def _driver_sheet(book: Book, verdict: Verdict, trips: list[Trip]) -> str:
-    header, rows = tables.stops(verdict, trips)
-    times = [
-        [trip.departure if stop == 0 else None, trip.back if stop == len(trip.sites) - 1 else None]
-        for trip in trips
-        for stop in range(len(trip.sites))
-    ]
+def _driver_sheet(
+    book: Book, verdict: Verdict, trips: list[DriverTrip], labels: dict[str, str]
+) -> str:
+    """Write one vehicle's stops, which can be edited and read back. Return the sheet's name."""
+    header, rows = tables.stops(verdict, [each.trip for each in trips])
+    stops = [(each, position) for each in trips for position in range(len(each.stops))]
+    added: dict[str, list[Any]] = {
+        "back": [each.trip.back if n == len(each.stops) - 1 else None for each, n in stops],
+        "trip_load": [None if n else each.load for each, n in stops],
+        "loading_order": [
+            sum(bool(stop.delivers) for stop in each.stops[n:]) if each.stops[n].delivers else None
+            for each, n in stops
+        ],
+        "contact": [each.stops[n].contact for each, n in stops],
+        "remarks": [each.stops[n].remarks for each, n in stops],
+    }
+    added = {name: cells for name, cells in added.items() if name == "back" or any(cells)}
     table = Table(
-        [*header[:3], "departure", *header[3:], "back", "received_by"],
-        [[*row[:3], leaves, *row[3:], back, None] for row, (leaves, back) in zip(rows, times)],
+        [*header[:3], "departure", *header[3:], *added, "received_by"],
+        [
+            [*row[:3], None if n else each.trip.departure, *row[3:], *cells, None]
+            for row, (each, n), *cells in zip(rows, stops, *added.values())
+        ],
     )
-    vehicle, depot = trips[0].vehicle, verdict.instance.depots.names[trips[0].depot]
-    day = (
-        f"{counted(len(trips), 'trip')}, {counted(len(rows), 'stop')}, "
-        f"{number(sum(trip.distance for trip in trips))} km, "
-        f"{headline.finish(verdict, trips[-1])}"
-    )
-    name = book.free_name(vehicle)
-    sheet = book.sheet(name, f"{vehicle}, from {depot}", day, table, group=3)
+    vehicle, name = trips[0].trip.vehicle, book.free_name(trips[0].trip.vehicle)
+    distance = number(round(sum(each.trip.distance for each in trips), 1))
+    remark = [
+        f"{labels['distance']}: {distance} km",
+        f"{labels['loading_order']}: {labels['load_last_first']} (1, 2, 3)",
+        labels["notice"],
+    ]
+    translated = None if labels == labels_of(verdict.instance, "en") else labels
+    title = f"{vehicle} · {labels['depot']}: {trips[0].origin}"
+    sheet = book.sheet(name, title, " · ".join(filter(None, remark)), table, 3, translated)
     sheet.set_default_row(24)  # room for a signature
     return name

@@ -1,6 +1,6 @@
 """The plan as one self-contained page."""
 
 from emlrp.report.brief.page import notebook_view, page, write
-from emlrp.report.brief.sections import SECTIONS, Section
+from emlrp.report.brief.sections import Section
 
-__all__ = ["SECTIONS", "Section", "notebook_view", "page", "write"]
+__all__ = ["Section", "notebook_view", "page", "write"]

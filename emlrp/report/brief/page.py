@@ -13,8 +13,7 @@ from emlrp.report import headline
 from emlrp.report.brief.sections import Section
 from emlrp.report.document import document_of
 from emlrp.report.headline import Fact
-from emlrp.report.maps import map_assets
-from emlrp.report.maps.svg import scene_map
+from emlrp.report.maps.svg import map_assets, scene_map
 from emlrp.report.pages import render
 from emlrp.result import Result
 
@@ -63,7 +62,7 @@ def document(
     """Return a page with a heading, the sections that are not empty, the notes and the method."""
     notes = headline.portable_notes(result)
     title = "Why" if result.objective is None else "Assumptions and notes"
-    method = [Fact("Status", headline.status_line(result)), *method] if result.solver else method
+    method = [Fact("Status", headline.status_line(result)), *method]
     closing = [
         Section(title, render("notes.html", notes=notes) if notes else ""),
         Section("Method", render("method.html", facts=method)),

@@ -1,34 +1,66 @@
-"""The brief's sections. To add one, write a function like these and name it in SECTIONS."""
+"""The sections of a plan's brief. Each function returns one, or None if it has nothing to show."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from emlrp.checker import Verdict
-from emlrp.checker.ledger import Trip
 from emlrp.instance.calendar import Calendar
+from emlrp.plan import Unmet
 from emlrp.replanning.changes import orders_of
-from emlrp.report import headline, people, replanned, tables
-from emlrp.report.headline import amounts
-from emlrp.report.maps import plan_map
-from emlrp.report.maps.scene import depot_colours
+from emlrp.report import headline, people, replanned
+from emlrp.report.drivers import driver_trips, labels_of
+from emlrp.report.maps.scene import COLOURS, Scene, depot_colours, scene_of
+from emlrp.report.maps.svg import scene_map, vehicle_maps
 from emlrp.report.pages import render
+from emlrp.report.units import Units, with_unit
 from emlrp.result import Result
-from emlrp.wording import listed
+from emlrp.wording import amount_of, listed
 
+MOST_SHEETS = 300  # with more vehicles, the timelines print their stops instead
 _VEHICLES_SHOWN = 24
+_MOST_REPEATED_ROADS = 3000  # a larger network is drawn only on a page's first map
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
 
 
 class Section(NamedTuple):
+    """A part of a page, with an entry in its menu."""
+
     title: str
     html: str  # escaped, unless it is a markupsafe.Markup
     appendix: bool = False  # it follows the notes
 
 
+def plan_sections(result: Result, language: str | None = None) -> list[Section | None]:
+    """Return the sections of a plan without scenarios, with drivers' sheets in `language`."""
+    scene = scene_of(result.checked)
+    sheets = driver_sheets(result, scene, language)
+    return [
+        changes(result),
+        people_served(result),
+        shortage(result),
+        Section("Map", scene_map(scene, main=True)),
+        timelines(result, has_sheets=sheets is not None),
+        depot_use(result),
+        needs(result),
+        sheets,
+    ]
+
+
+def plan_overview(result: Result, first: bool) -> Markup:
+    """Return who is served, the map, the vehicles and the depots, for one of a page's plans."""
+    roads = result.checked.instance.roads
+    drawn = first or roads is None or len(roads) <= _MOST_REPEATED_ROADS
+    drawing = Section("Map", scene_map(scene_of(result.checked), roads=drawn))
+    parts = people_served(result), shortage(result), drawing, timelines(result), depot_use(result)
+    block = Markup('<div class="part"><h3>{}</h3>{}</div>')
+    return Markup().join(block.format(p.title, p.html) for p in parts if p and p.html)
+
+
 def changes(result: Result) -> Section | None:
+    """Return the events of the last replan, and the orders that it changes."""
     verdict = result.checked
     if not verdict.ledger.revisions:
         return None
@@ -49,6 +81,7 @@ def changes(result: Result) -> Section | None:
 
 
 def people_served(result: Result) -> Section | None:
+    """Return who gets nothing or little, and the totals by district."""
     verdict = result.checked
     findings = [*people.findings(verdict), *people.costly_vehicles(verdict)]
     districts = people.districts(verdict)
@@ -57,6 +90,7 @@ def people_served(result: Result) -> Section | None:
 
 
 def shortage(result: Result) -> Section | None:
+    """Return the reasons for unmet needs, and the remedies."""
     verdict = result.checked
     reasons = [
         {
@@ -67,42 +101,39 @@ def shortage(result: Result) -> Section | None:
         }
         for reason, sites in headline.shortage_by_reason(verdict).items()
     ]
+    if not reasons:
+        return None
     remedies = [(each.remedy, headline.effect(each)) for each in result.would_help]
     measured = any(each.share for each in result.would_help)
     html = render("shortage.html", reasons=reasons, remedies=remedies, measured=measured)
-    return Section("Who goes short, and why", html) if reasons else None
+    return Section("Who goes short, and why", html)
 
 
-def routes(result: Result) -> Section | None:
-    drawing = plan_map(result.checked)
-    return Section("Map", drawing) if drawing else None
-
-
-def timelines(result: Result) -> Section | None:
+def timelines(result: Result, has_sheets: bool = False) -> Section | None:
+    """Return a timeline for each vehicle. Its stops print here unless the page has sheets."""
     verdict = result.checked
     if not verdict.ledger.trips:
         return None
-    colours = depot_colours(verdict)
-    days = [
-        {
-            "vehicle": trips[0].vehicle,
-            "depot": verdict.instance.depots.names[trips[0].depot],
-            "colour": colours[trips[0].depot],
-            "trips": [_trip(verdict, trip) for trip in trips],
-        }
-        for trips in sorted(verdict.ledger.real_vehicles.values(), key=lambda trips: trips[0].depot)
-    ]
     calendar, now = verdict.instance.calendar, replanned.present_minute(verdict)
-    axis = _time_axis(
-        calendar, max(1.0, now or 0, *(trip.back for trip in verdict.ledger.real_trips))
+    last = max(1.0, now or 0, *(trip.back for trip in verdict.ledger.real_trips))
+    html = render(
+        "timelines.html",
+        vehicles=sorted(driver_trips(verdict).items(), key=lambda pair: pair[1][0].trip.depot),
+        colours=depot_colours(verdict),
+        loading=verdict.ledger.loading,
+        finish=lambda trip: headline.finish(verdict, trip),
+        spell=calendar.spell,
+        shown=_VEHICLES_SHOWN,
+        now=now,
+        broken=replanned.breakdowns(verdict),
+        has_sheets=has_sheets,
+        **_time_axis(calendar, last),
     )
-    values = {"days": days, "spell": calendar.spell, "shown": _VEHICLES_SHOWN, **axis}
-    values |= {"now": now, "broken": replanned.breakdowns(verdict)}
-    return Section("Vehicles", render("timelines.html", **values))
+    return Section("Vehicles", html)
 
 
 def _time_axis(calendar: Calendar, last: float) -> dict[str, Any]:
-    """Ticks up to the minute `last`. With a start, they fall on round clock times."""
+    """Return ticks up to the minute `last`. With a start, they fall on round clock times."""
     step = next((s for s in _TICK_MINUTES if last <= 10 * s), 1440 * math.ceil(last / 14400))
     begin = -(calendar.start.minute % min(step, 1440)) if calendar.start else 0
     marks = [begin + step * n for n in range(math.ceil((last - begin) / step) + 1)]
@@ -121,22 +152,27 @@ def _time_axis(calendar: Calendar, last: float) -> dict[str, Any]:
     return {"ticks": ticks, "step": step, "begin": begin, "end": marks[-1], "breaks": breaks}
 
 
-def _trip(verdict: Verdict, trip: Trip) -> dict[str, Any]:
-    names = verdict.instance.sites.names
-    stops = [
-        {"name": names[site], "arrival": arrival, "delivers": amounts(verdict, delivered)}
-        for site, arrival, delivered in zip(trip.sites, trip.arrivals, trip.delivered)
-    ]
-    return vars(trip) | {
-        "loading": verdict.ledger.loading(trip),
-        "distance": trip.distance,
-        "stops": stops,
-        "origin": verdict.instance.depots.names[trip.depot],
-        "finish": headline.finish(verdict, trip),
-    }
+def driver_sheets(result: Result, scene: Scene | None, language: str | None) -> Section | None:
+    """Return a page for each driver. Its map reuses the roads of the main map of `scene`."""
+    verdict = result.checked
+    labels = labels_of(verdict.instance, language)
+    if not 0 < len(verdict.ledger.vehicles) <= MOST_SHEETS:
+        return None
+    html = render(
+        "sheets.html",
+        name=result.name,
+        vehicles=driver_trips(verdict),
+        maps=vehicle_maps(scene) if scene else {},
+        colours=COLOURS,
+        labels=labels,
+        spell=verdict.instance.calendar.spell,
+        broken=replanned.breakdowns(verdict),
+    )
+    return Section("Drivers' sheets", html, appendix=True)
 
 
 def depot_use(result: Result) -> Section | None:
+    """Return a card for each open depot, with what it ships of what it could."""
     verdict = result.checked
     cards = [_depot(verdict, depot, colour) for depot, colour in depot_colours(verdict).items()]
     names = zip(verdict.instance.depots.names, verdict.ledger.open)
@@ -147,11 +183,15 @@ def depot_use(result: Result) -> Section | None:
 def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
     depots, items = verdict.instance.depots, verdict.instance.items
     trips = [trip for trip in verdict.ledger.trips if trip.depot == depot]
-    shipped = verdict.ledger.shipped[depot]
+    shipped, units = verdict.ledger.shipped[depot], Units.of(verdict.instance)
     uses = [
         (label, amount, held if math.isfinite(held) else 0)
         for label, amount, held in [
-            ("Weight", shipped @ items.weight, depots.capacity[depot]),
+            (
+                with_unit("Weight", units.weight_unit),
+                shipped @ items.weight,
+                depots.capacity[depot],
+            ),
             *zip(items.ids, shipped, depots.stock[depot]),
         ]
         if amount or 0 < held < math.inf
@@ -160,11 +200,12 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
         (~items.collected).sum() == 1 and items.weight[0] == 1 and np.isinf(depots.stock[depot, 0])
     )
     return {
+        "place": depot,
         "id": depots.ids[depot],
         "name": depots.names[depot],
         "colour": colour,
         "failed": verdict.ledger.failed[depot],
-        "open_cost": depots.open_cost[depot],
+        "open_cost": units.money(depots.open_cost[depot]) if depots.open_cost[depot] else "",
         "vehicles": len({trip.vehicle for trip in trips}),
         "trips": len(trips),
         "sites": len({site for trip in trips for site in trip.sites}),
@@ -172,22 +213,24 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
     }
 
 
-def needs(result: Result) -> Section | None:
+def needs(result: Result) -> Section:
+    """Return the totals by item, and each site that goes short, the least served first."""
     verdict, instance = result.checked, result.checked.instance
-    items = zip(instance.items.ids, instance.sites.demand.sum(0), verdict.ledger.unmet.sum(0))
-    return Section("Needs", render("needs.html", items=items, lines=tables.shortages(verdict).rows))
-
-
-def plan_sections(result: Result, language: str | None = None) -> list[Section | None]:
-    return [make(result) for make in SECTIONS]
-
-
-SECTIONS: list[Callable[[Result], Section | None]] = [
-    changes,
-    people_served,
-    shortage,
-    routes,
-    timelines,
-    depot_use,
-    needs,
-]
+    sites, (needed, met) = instance.sites, people.weights(verdict)
+    unmet: dict[int, list[Unmet]] = {}
+    for line in verdict.unmet:
+        unmet.setdefault(sites.index[line.site], []).append(line)
+    fills = met / np.where(needed > 0, needed, 1)
+    short = [
+        {
+            "place": len(instance.depots) + site,
+            "id": sites.ids[site],
+            "name": sites.names[site],
+            "fill": fills[site],
+            "lacks": ", ".join(amount_of(line.quantity, line.item) for line in unmet[site]),
+            "why": ", ".join(dict.fromkeys(line.reason.partition(":")[0] for line in unmet[site])),
+        }
+        for site in sorted(unmet, key=lambda site: (fills[site], -needed[site]))
+    ]
+    items = zip(instance.items.ids, sites.demand.sum(0), verdict.ledger.unmet.sum(0))
+    return Section("Needs", render("needs.html", items=items, short=short))

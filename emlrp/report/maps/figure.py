@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -12,14 +11,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from emlrp.errors import InputError
+from emlrp.report.fonts import fit_fonts, save_figure
 from emlrp.report.maps.scene import Scene
 from emlrp.result import Result
 
 _SIZE = (9, 7)
 _MOST_LABELS = 40
 _INK, _ALERT, _PAPER = "#14232B", "#B3261E", "#F4F3EC"
-_CHINESE_FONTS = ("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC",
-                  "Noto Sans CJK JP", "WenQuanYi Zen Hei", "SimHei")  # fmt: skip
 # marker, area, fill (None for the depot's colour), edge
 _LOOKS = {
     "unused": ("s", 36, "white", "#77828A"),
@@ -48,23 +46,23 @@ _CROSS: dict[str, Any] = {"marker": "x", "markeredgewidth": 1.8}
 
 
 def write(result: Result, path: Path) -> None:
+    """Write a result's map as .png, .svg or .pdf."""
     figure = Figure(figsize=_SIZE, layout="constrained")
     result.plot(figure.add_subplot())
-    figure.savefig(path, dpi=160, bbox_inches="tight")
+    save_figure(figure, path, dpi=160, bbox_inches="tight")
 
 
 def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> Axes:
+    """Draw a scene on `ax` or a new figure. Raises `InputError` if there is no scene."""
     if scene is None:
         raise InputError(f"a map needs places, and {case} has no coordinates")
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=_SIZE, layout="constrained").add_subplot()
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    family = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
     size = float(np.clip((120 / len(scene.marks)) ** 0.3, 0.35, 1))
-    keys = [*_marks(ax, scene, size, family), *_lines(ax, scene, size)]
-    _base_labels(ax, scene, family)
+    keys = [*_marks(ax, scene, size), *_lines(ax, scene, size)]
+    _base_labels(ax, scene)
     margin = 0.06 * ((scene.high - scene.low).max() or 1)
     ax.update_datalim([scene.low - margin, scene.high + margin])
     ax.margins(0)
@@ -76,16 +74,17 @@ def draw(scene: Scene | None, case: str, title: str, ax: Axes | None = None) -> 
         ax.set_xlabel("km")
     else:
         ax.set(xticks=[], yticks=[])
-    ax.set_title(f"{case}: {title}", loc="left", family=family, parse_math=False)
+    ax.set_title(f"{case}: {title}", loc="left", parse_math=False)
     place: dict[str, Any] = {
         "loc": "upper center",
         "bbox_to_anchor": (0.5, -0.07),
         "ncols": 5,
         "frameon": False,
     }
-    legend = ax.legend(keys, ["key"] * len(keys), prop={"family": family, "size": 9}, **place)
+    legend = ax.legend(keys, ["key"] * len(keys), fontsize=9, **place)
     for text, key in zip(legend.get_texts(), keys):
         text.set(text=key.get_label(), parse_math=False)
+    fit_fonts(ax)
     return ax
 
 
@@ -113,8 +112,8 @@ def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
     return keys
 
 
-def _base_labels(ax: Axes, scene: Scene, family: list[str]) -> None:
-    look: dict[str, Any] = {"family": family, "parse_math": False, "color": "#66706F", "size": 7}
+def _base_labels(ax: Axes, scene: Scene) -> None:
+    look: dict[str, Any] = {"parse_math": False, "color": "#66706F", "size": 7}
     marked = {mark.name for mark in scene.marks} if len(scene.marks) <= _MOST_LABELS else set()
     for label in scene.base.names:
         if label.text not in marked:
@@ -131,7 +130,7 @@ def _dashed(dash: tuple[float, ...]) -> Any:
     return (0, tuple(length / 2 for length in dash)) if dash else "solid"
 
 
-def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2D]:
+def _marks(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
     keys: list[Line2D] = []
     for kind, (marker, area, fill, edge) in _LOOKS.items():
         marks = [mark for mark in scene.marks if mark.kind == kind]
@@ -150,7 +149,7 @@ def _marks(ax: Axes, scene: Scene, size: float, family: list[str]) -> list[Line2
             for mark in marks:
                 ax.annotate(
                     mark.name, tuple(mark.point), (7, 4), textcoords="offset points", fontsize=8,
-                    weight="bold" if kind == "depot" else "normal", family=family, parse_math=False,
+                    weight="bold" if kind == "depot" else "normal", parse_math=False,
                     path_effects=[withStroke(linewidth=2.5, foreground=_PAPER)], zorder=4,
                 )  # fmt: skip
     return keys

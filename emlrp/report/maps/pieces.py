@@ -10,6 +10,7 @@ from emlrp.errors import InputError
 from emlrp.files import whole_file
 from emlrp.instance import Instance
 from emlrp.instance.network.connectivity import Components, components_by_mode
+from emlrp.report.fonts import save_figure
 from emlrp.report.maps.ground import Surveyed, has_coordinates
 from emlrp.report.maps.scene import COLOURS
 from emlrp.wording import counted
@@ -29,7 +30,7 @@ def write(instance: Instance, path: Path) -> None:
         _panel(figure, (len(found), 1, number), instance, vehicles, parts)
     figure.supxlabel(instance.map_credit, x=0.99, ha="right", fontsize=8, parse_math=False)
     with whole_file(path) as draft:
-        figure.savefig(draft, dpi=160)
+        save_figure(figure, draft, dpi=160)
 
 
 def _panel(

@@ -14,6 +14,7 @@ from emlrp.report import headline, replanned
 from emlrp.report.headline import amounts
 from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
+from emlrp.report.units import Units
 from emlrp.wording import amount_of, counted, number
 
 # Told apart under common colour blindness. Red is kept for shortage and closed roads.
@@ -28,12 +29,15 @@ MARKS = {
     "failed": "Failed depot",
     "depot": "Open depot",
     "hub": "Hub",
+    "weak": "Weak road",
     "done": "Stop done",
     "broken": "Broken-down vehicle",
 }
 
 
 class Mark(NamedTuple):
+    """A symbol at one point, with the lines of text that describe it."""
+
     kind: str  # a key of MARKS; later kinds are drawn on top
     point: Floats
     name: str
@@ -43,6 +47,8 @@ class Mark(NamedTuple):
 
 
 class Course(NamedTuple):
+    """The line of one trip, with the lines of text that describe it."""
+
     trip: Journey
     points: Floats
     facts: list[str]
@@ -52,6 +58,8 @@ class Course(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """All that a map shows. `low` and `high` are the corners of the area that must be in view."""
+
     marks: list[Mark]
     courses: list[Course]
     base: BaseMap
@@ -61,10 +69,11 @@ class Scene:
     to_scale: bool
     unplaced: list[str]
     labels: dict[str, str]  # what the legend calls each kind of mark
+    weak_roads: tuple[Floats, ...] = ()  # lines that a stress test highlights
 
 
 def scene_of(verdict: Verdict) -> Scene | None:
-    """None where the case gives nothing to place things by."""
+    """Return the map of a routing plan, or None if the case gives nothing to place things by."""
     instance, ground = verdict.instance, ground_of(verdict.instance)
     if ground is None:
         return None
@@ -97,7 +106,7 @@ def staged(
     dashes: dict[str, tuple[float, ...]],
     labels: dict[str, str] = MARKS,
 ) -> Scene:
-    """Any marks and courses, over the case's roads."""
+    """Return a scene of the given marks and courses over the case's base map."""
     placed = [mark for mark in marks if np.isfinite(mark.point).all()]
     points, starts = ground.roads()
     shown = np.vstack([ground.places, *(course.points for course in courses)])
@@ -117,7 +126,7 @@ def staged(
 
 
 def halfway(points: Floats) -> tuple[list[float], float]:
-    """The middle of a line, and its heading there in degrees."""
+    """Return the middle of a line, and its heading there in degrees."""
     steps = np.diff(points, axis=0)
     along = np.concatenate([[0], np.hypot(*steps.T).cumsum()])
     middle = [np.interp(along[-1] / 2, along, axis) for axis in points.T]
@@ -126,6 +135,7 @@ def halfway(points: Floats) -> tuple[list[float], float]:
 
 
 def depot_colours(verdict: Verdict) -> dict[int, str]:
+    """Return the colour of each depot that is open or has trips, by row."""
     ledger = verdict.ledger
     used = sorted({*np.flatnonzero(ledger.open).tolist(), *(trip.depot for trip in ledger.trips)})
     return {depot: COLOURS[rank % len(COLOURS)] for rank, depot in enumerate(used)}
@@ -136,7 +146,7 @@ def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
     return [
         trip.label,
         f"From {verdict.instance.depots.names[trip.depot]}: "
-        f"{counted(len(trip.sites), 'stop')}, {number(trip.distance)} km",
+        f"{counted(len(trip.sites), 'stop')}, {number(round(trip.distance, 1))} km",
         f"Leaves at {spell(trip.departure)}, {headline.finish(verdict, trip)}",
         f"Carries {amounts(verdict, trip.carried)}",
         *[exposure_words(verdict.instance, trip)] * (verdict.instance.roads is not None),
@@ -150,10 +160,12 @@ def _depot_marks(
     failed = ledger.failed
     for depot, name in enumerate(depots.names):
         kind = "failed" if failed[depot] else "depot" if ledger.open[depot] else "unused"
-        facts = [f"{MARKS[kind]}; opening costs {number(depots.open_cost[depot])}"]
+        facts = [MARKS[kind]]
+        if cost := depots.open_cost[depot]:
+            facts.append(f"Opening costs {Units.of(verdict.instance).money(cost)}")
         if ledger.open[depot]:
             facts.append(f"Ships {amounts(verdict, ledger.shipped[depot]) or 'nothing'}")
-        marks.append(Mark(kind, ground.places[depot], name, facts, colours.get(depot, "")))
+        marks.append(Mark(kind, ground.places[depot], name, facts, colours.get(depot, ""), depot))
     return marks
 
 
@@ -181,9 +193,9 @@ def _site_marks(
         )
     for site, (gets, lacks) in enumerate(zip(np.any(ledger.received, 1), np.any(ledger.unmet, 1))):
         kind = ("short" if gets else "unserved") if lacks else "served" if gets else "idle"
-        point = ground.places[len(ledger.open) + site]
+        place, lines = len(ledger.open) + site, facts[site] or [MARKS[kind]]
         marks.append(
-            Mark(kind, point, sites.names[site], facts[site] or [MARKS[kind]], colour[site])
+            Mark(kind, ground.places[place], sites.names[site], lines, colour[site], place)
         )
     return marks
 

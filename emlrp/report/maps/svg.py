@@ -1,14 +1,16 @@
-"""A scene as inline SVG, which reads without scripts and gains zoom and hover with them."""
+"""A scene as inline SVG, which reads without scripts and gains zoom and search with them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
 from emlrp.instance.parts import Floats
-from emlrp.report.maps.scene import MARKS, Scene, halfway, scene_of
+from emlrp.report.maps.ground import Journey
+from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Scene, halfway
 from emlrp.report.pages import asset, render
 from emlrp.wording import listed
 
@@ -18,61 +20,115 @@ MOST_ARROWS = 400
 
 
 def map_assets() -> Markup:
-    """The style and script that maps need. A page holds them once, after its last map."""
+    """Return the style and script that maps need. A page holds them once, after its last map."""
     return Markup("<style>{}</style><script>{}</script>").format(asset("map.css"), asset("map.js"))
 
 
-def plan_map(verdict: Verdict, legend: bool = True, roads: bool = True) -> Markup:
-    """A figure as wide as its parent, or nothing if the case cannot be mapped."""
-    return scene_map(scene_of(verdict), legend, roads)
+def scene_map(scene: Scene | None, roads: bool = True, main: bool = False) -> Markup:
+    """Return a map as an HTML figure that is as wide as its parent.
 
-
-def scene_map(scene: Scene | None, legend: bool = True, roads: bool = True) -> Markup:
+    Args:
+        scene: What to draw. None gives an empty string.
+        roads: Whether to draw the open roads, water and place names.
+        main: Whether this is the page's one main map, whose base `vehicle_maps` reuses.
+    """
     if scene is None:
         return Markup()
-    view = _View.around(scene)
-    base = scene.base
+    view = _View.around(scene.low, scene.high)
     paths = {
         layer: "".join(_path(view.units(line)) for line in lines)
-        for layer, lines in base.layers.items()
+        for layer, lines in scene.base.layers.items()
         if roads or layer in ("slowed", "closed")
     }
-    marked = {mark.name for mark in scene.marks}  # the script labels those
-    names = [label for label in base.names if roads and label.text not in marked]
     kinds = {mark.kind for mark in scene.marks}
+    legend = {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds}
+    if not roads:
+        scene = replace(scene, base=scene.base._replace(names=[]))
+    return _figure(scene, view, paths, legend=legend, main=main, fixed="", remark=_remark(scene))
+
+
+def vehicle_maps(scene: Scene) -> dict[str, Markup]:
+    """Return a fixed map of each vehicle's trips, for a page whose main map shows `scene`."""
+    whole, by_place = _View.around(scene.low, scene.high), {m.place: m for m in scene.marks}
+    trips: dict[str, list[Course]] = {}
+    for course in scene.courses:
+        trips.setdefault(course.trip.vehicle, []).append(course)
+    maps = {}
+    for vehicle, own in trips.items():
+        points = np.vstack([course.points for course in own])
+        view = _View.around(points.min(axis=0), points.max(axis=0), tallest=0.6, margin=0.2)
+        places = dict.fromkeys(place for course in own for place in course.trip.places)
+        marks = [
+            mark._replace(
+                facts=[], kind="served" if mark.kind == "short" else mark.kind, colour="#55636C"
+            )
+            for place in places
+            if (mark := by_place.get(place))
+        ]
+        courses = [
+            course._replace(
+                facts=[], colour=COLOURS[n % len(COLOURS)], dash=DASHES[n % len(DASHES)]
+            )
+            for n, course in enumerate(own)
+        ]
+        part = replace(scene, marks=marks[::-1], courses=courses)
+        maps[vehicle] = _figure(part, view, {}, fixed=view.transform_from(whole))
+    return maps
+
+
+def _figure(scene: Scene, view: "_View", paths: dict[str, str], **options: Any) -> Markup:
+    """Draw a scene. `fixed` is the transform of the main map's base, for a map without controls."""
+
+    def placed(things: Iterable[Any]) -> list[tuple[Any, list[int]]]:
+        pairs = ((thing, view.units(thing.point).tolist()) for thing in things)
+        return [
+            (thing, [x, y]) for thing, (x, y) in pairs if 0 <= x <= WIDTH and 0 <= y <= view.height
+        ]
+
+    marked = {mark.name for mark in scene.marks}  # the script labels those
+    points = view.units(np.array([mark.point for mark in scene.marks]).reshape(-1, 2))
     return render(
         "map.html",
         width=WIDTH,
         height=view.height,
         km_per_unit=1 / view.scale if scene.to_scale else 0,
-        size=float(np.clip((120 / len(scene.marks)) ** 0.3, 0.42, 1.15)),
+        size=float(np.clip((120 / max(len(scene.marks), 1)) ** 0.3, 0.42, 1.15)),
+        colours=COLOURS,
         slowed=paths.pop("slowed", ""),
         closed=paths.pop("closed", ""),
         layers=paths,
-        barriers=[(label.text, view.units(label.point).tolist()) for label in base.barriers],
-        names=[(label, view.units(label.point).tolist()) for label in names],
-        credit=base.credit,
+        weak="".join(_path(view.units(line)) for line in scene.weak_roads),
+        barriers=[(label.text, point) for label, point in placed(scene.base.barriers)],
+        names=placed(label for label in scene.base.names if label.text not in marked),
+        credit=scene.base.credit,
         courses=_courses(scene, view),
-        marks=zip(scene.marks, view.units(np.array([mark.point for mark in scene.marks])).tolist()),
-        legend=legend and {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds},
+        marks=zip(scene.marks, points.tolist()),
         dashes=scene.dashes,
-        remark=_remark(scene),
+        **{"legend": {}, "main": False, "remark": ""} | options,
     )
 
 
 @dataclass(frozen=True)
 class _View:
+    """The part of a scene that a map shows, and the map units in one unit of the scene."""
+
     centre: Floats
     scale: float
     height: int
 
     @classmethod
-    def around(cls, scene: Scene) -> "_View":
-        span = scene.high - scene.low
-        across, down = span + 0.14 * (span.max() or 1)
-        shape = float(np.clip(down / across, 0.45, 0.85))
+    def around(
+        cls, low: Floats, high: Floats, tallest: float = 0.85, margin: float = 0.14
+    ) -> "_View":
+        across, down = high - low + margin * ((high - low).max() or 1)
+        shape = float(np.clip(down / across, 0.45, tallest))
         scale = WIDTH * min(1 / across, shape / down)
-        return cls((scene.low + scene.high) / 2, scale, round(WIDTH * shape))
+        return cls((low + high) / 2, scale, round(WIDTH * shape))
+
+    def transform_from(self, other: "_View") -> str:
+        """Return the SVG transform that takes the other view's units to this one's."""
+        factor, (x, y) = self.scale / other.scale, self.units(other.centre)
+        return f"translate({x} {y})scale({factor:.7g})translate({-WIDTH / 2} {-other.height / 2})"
 
     def units(self, points: Floats) -> Any:
         shifted = (points - self.centre) * [self.scale, -self.scale] + [WIDTH / 2, self.height / 2]
@@ -99,13 +155,23 @@ def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
         arrow = _halfway(outward) if len(scene.courses) <= MOST_ARROWS else None
         if len(points) > 4 * len(course.trip.places):
             points = np.vstack([points[::stride], points[-1:]])
-        drawn.append(course._asdict() | {"path": _path(points), "arrow": arrow})
+        extra = {"path": _path(points), "arrow": arrow, "stops": _stops(course.trip)}
+        drawn.append(course._asdict() | extra)
     return drawn
+
+
+def _stops(trip: Journey) -> list[int]:
+    """Return the places at which a trip calls. A supply line ends at its one stop."""
+    if isinstance(trip, Trip):
+        return trip.places[1 : 1 + len(trip.sites)]
+    return trip.places[1:-1] or trip.places[1:]
 
 
 def _remark(scene: Scene) -> str:
     sketch = "" if scene.to_scale else "A diagram, not to scale: the case has no coordinates. "
     missing = (
-        f"Not drawn, for want of a position: {listed(scene.unplaced)}." if scene.unplaced else ""
+        f"Not drawn, since they have no position: {listed(scene.unplaced)}."
+        if scene.unplaced
+        else ""
     )
     return sketch + missing

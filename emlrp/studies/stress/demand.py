@@ -29,6 +29,11 @@ class Demand:
     def varies(self) -> bool:
         return bool((self.low < self.high).any())
 
+    @property
+    def mean(self) -> Floats:
+        """The mean of each cell's triangular distribution."""
+        return (self.low + self.mode + self.high) / 3
+
     def draw(self, random: np.random.Generator, count: int) -> Floats:
         """Cell x sample, by a Gaussian copula; one column for all, if nothing varies."""
         from scipy.special import ndtr

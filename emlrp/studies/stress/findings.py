@@ -74,6 +74,8 @@ class Stress:
     options: dict[str, Any]
     notes: tuple[str, ...]
     seconds: float
+    mean_need: float  # the expected weight of a sample's demand
+    road_rows: tuple[int, ...]  # of each of `roads`, in the case's roads
 
     def save(self, path: str | Path) -> None:
         """Write .json, the weak points as .csv, or the plan's brief with this test as .html."""

@@ -64,11 +64,13 @@ def stress(
         rerouted = _rerouted(model, worlds, reroute, effort, random, (executor, scheduler, jobs))
     depots, count = model.case.depots, len(model.case.depots)
     ids, names = (*depots.ids, *_road_names(worlds[0])), (*depots.names, *_road_names(worlds[0]))
+    roads = _weak_points(hazards, samples, ids, names, slice(count, None))
+    row_of = dict(zip(ids[count:], _first_roads(worlds[0]).tolist()))
     return Stress(
         verdict,
         fixed,
         _weak_points(sites, samples, model.case.sites.ids, model.case.sites.names),
-        _weak_points(hazards, samples, ids, names, slice(count, None)),
+        roads,
         _weak_points(hazards, samples, ids, names, slice(count)),
         rerouted,
         sum(w.probability * float(w.case.sites.demand.sum(axis=0) @ w.held.weight) for w in worlds),
@@ -76,6 +78,8 @@ def stress(
         options,
         (*notes, *_cautions(worlds)),
         clock.now() - started,
+        sum(w.probability * float(w.demand.mean @ w.held.weight[w.demand.item]) for w in worlds),
+        tuple(row_of[road.id] for road in roads),
     )
 
 
@@ -175,10 +179,15 @@ def _weak_points(
     )
 
 
+def _first_roads(world: World) -> np.ndarray:
+    """Return the first road of each hazard, since a road's two directions fail together."""
+    return np.unique(world.hazards.of_road, return_index=True)[1]
+
+
 def _road_names(world: World) -> list[str]:
     if (roads := world.case.roads) is None:
         return []
-    first = np.unique(world.hazards.of_road, return_index=True)[1]
+    first = _first_roads(world)
     ends = [f"{roads.nodes[roads.tail[road]]} - {roads.nodes[roads.head[road]]}" for road in first]
     named = (roads.name != "") | (roads.ref != "")
     return [f"{roads.label(road)}, {at}" if named[road] else at for road, at in zip(first, ends)]

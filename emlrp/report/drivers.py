@@ -1,0 +1,106 @@
+"""What a driver's sheet says, in the brief and in the workbook, and its labels by language."""
+
+import csv
+from pathlib import Path
+from typing import NamedTuple
+
+from emlrp.checker import Verdict
+from emlrp.checker.ledger import Trip
+from emlrp.errors import InputError
+from emlrp.instance import Instance
+from emlrp.instance.parts import Floats
+from emlrp.instance.schema import LANGUAGES
+from emlrp.report import replanned
+from emlrp.report.units import Units, stated_setting
+from emlrp.wording import amount_of, listed
+
+
+class DriverStop(NamedTuple):
+    """One stop. Its time is in real minutes from the start."""
+
+    number: int  # counted through all of its vehicle's trips, from 1
+    place: int  # among the depots and then the sites
+    name: str
+    arrival: float
+    delivers: str
+    collects: str
+    contact: str
+    remarks: str
+    done: bool  # by the last replan
+
+
+class DriverTrip(NamedTuple):
+    """One trip, in real minutes."""
+
+    trip: Trip
+    origin: str
+    destination: str
+    load: str  # by item, and then its weight if the case names the unit
+    stops: list[DriverStop]
+
+
+def driver_trips(verdict: Verdict) -> dict[str, list[DriverTrip]]:
+    """Return the trips of each vehicle, in driving order."""
+    instance, units = verdict.instance, Units.of(verdict.instance)
+    now, names = replanned.present_minute(verdict), (*instance.depots.names, *instance.sites.names)
+    contacts, remarks = _site_details(instance)
+    found: dict[str, list[DriverTrip]] = {}
+    for vehicle, trips in verdict.ledger.real_vehicles.items():
+        found[vehicle], before = [], 0
+        for trip in trips:
+            visits = zip(trip.sites, trip.arrivals, trip.delivered, trip.collected.tolist())
+            stops = [
+                DriverStop(
+                    number=number,
+                    place=len(instance.depots) + site,
+                    name=instance.sites.names[site],
+                    arrival=arrival,
+                    delivers=_goods(instance, delivered),
+                    collects=units.weight(collected) if collected else "",
+                    contact=contacts.get(instance.sites.ids[site], ""),
+                    remarks=remarks.get(instance.sites.ids[site], ""),
+                    done=now is not None and arrival <= now,
+                )
+                for number, (site, arrival, delivered, collected) in enumerate(visits, before + 1)
+            ]
+            load, before = _goods(instance, trip.load), before + len(stops)
+            if load and units.weight_unit:
+                load += f" ({units.weight(float(trip.load @ instance.items.weight))})"
+            ends = names[trip.depot], names[trip.places[-1]]
+            found[vehicle].append(DriverTrip(trip, *ends, load, stops))
+    return found
+
+
+def _goods(instance: Instance, quantities: Floats) -> str:
+    """Return the quantities as a list with no English words but the items' names."""
+    lines = zip(instance.items.ids, instance.items.collected.tolist(), quantities.tolist())
+    return ", ".join(amount_of(q, item) for item, collected, q in lines if q and not collected)
+
+
+def _site_details(instance: Instance) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the contacts with their phones, and the remarks, by site id."""
+    if (rows := instance.tables.get("sites")) is None:
+        return {}, {}
+    contacts = (", ".join(filter(None, pair)) for pair in zip(rows["contact"], rows["phone"]))
+    return dict(zip(rows["id"], contacts)), dict(zip(rows["id"], rows["remarks"]))
+
+
+def labels_of(instance: Instance, language: str | None = None) -> dict[str, str]:
+    """Return the text of each label of drivers' sheets.
+
+    Args:
+        instance: The case. Its table `labels` overrides the labels of its setting `language`.
+        language: A language to use in place of both.
+
+    Raises:
+        InputError: No labels are supplied for `language`.
+    """
+    chosen = language or stated_setting(instance, "language") or LANGUAGES[0]
+    if chosen not in LANGUAGES:
+        raise InputError(f"there are no labels in {chosen!r}, only in {listed(LANGUAGES)}")
+    file = Path(__file__).with_name("labels") / f"{chosen}.csv"
+    labels = dict(list(csv.reader(file.read_text(encoding="utf-8").splitlines()))[1:])
+    if language is None and (own := instance.tables.get("labels")):
+        pairs = zip(own["label"], own["text"])
+        labels |= {label: text for label, text in pairs if text or label == "notice"}
+    return labels
