@@ -213,8 +213,16 @@ class SchematicDocument(Document):
             header=header,
             numeric=[not texts & set(column) - {""} for column in zip(*rows)],
             rows=rows,
+            places=[self._places(title) for title in header],
             hidden=len(table.rows) - len(rows),
         )
+
+    def _places(self, title: str) -> dict[str, int]:
+        """Return the place number of each id in a column of sites or depots, for map links."""
+        depots, sites = self.instance.depots, self.instance.sites
+        if title == "Site":
+            return {site: len(depots) + row for site, row in sites.index.items()}
+        return depots.index if title in ("Depot", "Station", "Hub") else {}
 
     def scene(self) -> "Scene | None":
         return self.plan_map().scene()

@@ -132,6 +132,7 @@ def test_no_table_is_cut_on_a_phone(browser, brief, tmp_path):
     emlrp.Model(emlrp.read("storm-season")).solve("highs").save(layout := tmp_path / "layout.html")
     for path in (brief, layout):
         with opened(browser, path, viewport={"width": 340, "height": 740}) as tab:
+            tab.locator(".more").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
             fits = "[document.documentElement, ...document.querySelectorAll('.scroll')]"
             tab.wait_for_function(f"() => {fits}.every(x => x.scrollWidth <= x.clientWidth + 1)")
             assert path == brief or tab.locator(".stacked [data-label='Chance']").count()

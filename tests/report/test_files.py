@@ -8,7 +8,7 @@ from awkward_case import FORMULA, ROUTES, SCRIPT, awkward_result
 from matplotlib.figure import Figure
 
 from emlrp import InputError, check, read_plan
-from emlrp.report import record
+from emlrp.report import outputs
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def test_a_write_that_fails_leaves_the_old_file(result, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "plan.json").write_text("old")
-    monkeypatch.setattr(record, "write", half)
+    monkeypatch.setattr(outputs, "write_json", half)
     with pytest.raises(InputError, match="No space left"):
         result.save(tmp_path / "plan.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -95,7 +95,9 @@ def scene_of(verdict: Verdict) -> Scene | None:
     marks = [*_depot_marks(verdict, ground, colours), *_site_marks(verdict, ground, colours)]
     marks += _progress_marks(verdict, ground)
     named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
-    return staged(instance, ground, marks, courses, named)
+    now = replanned.present_minute(verdict)
+    done = {} if now is None else {"done": f"Stop done by {instance.calendar.spell(now)}"}
+    return staged(instance, ground, marks, courses, named, MARKS | done)
 
 
 def staged(

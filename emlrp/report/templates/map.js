@@ -151,7 +151,7 @@
     constructor(view, id) {
       this.view = view;
       const controls = add(view.figure, "form", {className: "controls"});
-      this.search = add(controls, "input", {type: "search", placeholder: "Find a site or depot", ariaLabel: "Find a site or depot"});
+      this.search = add(controls, "input", {type: "search", placeholder: "Find a place", ariaLabel: "Find a site or depot"});
       const names = add(controls, "datalist", {id});
       this.search.setAttribute("list", id);
       this.search.addEventListener("focus", () => names.append(...[...new Set(view.marks.map(mark => mark.name))].sort().map(name => new Option(name))), {once: true});
