@@ -140,7 +140,7 @@ def costly_vehicles(verdict: Verdict) -> list[str]:
     instance, ledger, lines = verdict.instance, verdict.ledger, []
     fleet, depots, total = instance.vehicles, instance.depots, instance.sites.demand.sum(axis=0)
     for name, trips in ledger.vehicles.items():
-        load = np.sum([trip.delivered.sum(axis=0) for trip in trips], axis=0)
+        load = np.sum([trip.carried for trip in trips], axis=0)
         if (load >= _LEAST_NEED * total)[total > 0].any():
             continue
         row, others = trips[0].row, {trip.depot for trip in ledger.trips if trip.vehicle != name}
@@ -153,6 +153,6 @@ def costly_vehicles(verdict: Verdict) -> list[str]:
             sites = dict.fromkeys(instance.sites.names[s] for trip in trips for s in trip.sites)
             lines.append(
                 f"{name} adds {number(cost)} ({cost / (verdict.spending - cost):.0%}) to the cost "
-                f"for under 0.1% of the need: {amounts} for {listed(sites, 4)}."
+                f"for under 0.1% of the need: {amounts} for {listed(sites, 4) or 'other depots'}."
             )
     return lines

@@ -43,6 +43,7 @@ FEATURES = {
     "stock": {"quantity": (5, "STOCK"), "available_from": (5, "STOCK_ARRIVALS")},
     "settings": {
         "hours": ("08:00-17:00", "HOURS"),
+        "days": (2, "DAYS"),
         "split_deliveries": (True, "SPLITS"),
         "min_share": (0.5, "MIN_SHARE"),
         "min_drop": (5, "MIN_DROP"),
@@ -58,14 +59,15 @@ FEATURES = {
 }
 PLACE = "id name x y lat lon node"
 # Data that every method reads, that shapes travel or demand beforehand, or that one family reads.
+# The columns of days are errors without the setting `days`, which is the feature.
 NO_FEATURE = {
     "depots": f"{PLACE} open_cost load_time risk busy echelon transfer_time transfer_cost",
     "sites": f"{PLACE} demand people demand_low demand_high priority district service_time"
     " depots_needed call_chance group level contact phone remarks",
-    "vehicles": "id capacity fixed_cost cost_per_km speed mode echelon weight",
-    "items": "id weight volume per_person priority holding_cost supply",
-    "demand": "site item quantity low high",
-    "stock": "depot item",
+    "vehicles": "id capacity fixed_cost cost_per_km speed mode echelon weight first_day last_day",
+    "items": "id weight volume per_person priority holding_cost supply per_person_day ahead",
+    "demand": "site item quantity low high day",
+    "stock": "depot item day",
     "settings": "model response_time start shortfall shortage max_road_risk detour snap_limit"
     " distance_rule decimal_mark note format weight_unit join_distance currency language",
 }

@@ -64,6 +64,10 @@ class Genetic:
                 raise InputError(f"ga: {name} must be a Python function, not {given!r}")
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
+        if model.instance.horizon:
+            from emlrp.solvers.days.search import search as search_days
+
+            return search_days(model, run, start)
         if len(model.instance.scenarios):
             from emlrp.solvers.ga.scenarios import decompose
 
