@@ -71,6 +71,7 @@ def application() -> "typer.Typer":
 def main() -> None:
     with terminal.stopping_on_signals():
         terminal.own_streams()
+        terminal.plain_warnings()
         try:
             application()(prog_name="emlrp")
         finally:

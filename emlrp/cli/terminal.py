@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
@@ -93,6 +94,11 @@ def own_streams() -> None:
             io.BufferedWriter(raw), sys.stdout.encoding, "backslashreplace", line_buffering=True
         )
         os.dup2(2, 1)
+
+
+def plain_warnings() -> None:
+    """Print a warning as its message, without the file and line of code that raised it."""
+    warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
 
 
 def tell(message: str) -> None:

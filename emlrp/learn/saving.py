@@ -1,6 +1,5 @@
 """Predictions as files: rows, a report, or scenario tables."""
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from emlrp.learn.prediction import Prediction
 from emlrp.learn.report import page
 from emlrp.report.formats import check_target
 from emlrp.report.record import dumps
+from emlrp.report.tables import Table, write_table
 
 SUFFIXES = (".csv", ".html", ".json")
 _SCENARIO_IDS = {"scenarios": "id", "scenario_demand": "scenario"}
@@ -63,8 +63,5 @@ def _inputs(prediction: Prediction) -> list[Path]:
 
 
 def _write_csv(records: list[dict[str, Any]], path: Path) -> None:
-    rows = [list(records[0]), *(list(record.values()) for record in records)]
-    # Spreadsheets need the byte-order mark for other text, but scripts trip over it.
-    is_ascii = all(cell.isascii() for row in rows for cell in row if isinstance(cell, str))
-    with path.open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(csv_cell, row) for row in rows)
+    rows = [list(map(csv_cell, record.values())) for record in records]
+    write_table(Table(list(records[0]), rows), path)

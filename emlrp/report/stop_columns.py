@@ -30,7 +30,7 @@ STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"  # a w
 
 
 def item_headers(instance: Instance) -> list[str]:
-    """An item's column is headed by its id, unless another column could be."""
+    """Return each item's header: its id, or `quantity of` it if the id names another column."""
     return [
         "collected" if collected else item if fixed_meaning(item) is None else f"quantity of {item}"
         for item, collected in zip(instance.items.ids, instance.items.collected)
@@ -38,5 +38,5 @@ def item_headers(instance: Instance) -> list[str]:
 
 
 def fixed_meaning(header: str) -> str | None:
-    """A unit in brackets is passed over."""
+    """Return the column that a header names, ignoring any unit in brackets, or None."""
     return MEANINGS.get(squeeze(re.split(r"[(（]", header)[0]))

@@ -30,7 +30,7 @@ def note_lines(notes: Sequence[str]) -> list[str]:
 
 
 def joined(blocks: Iterable[list[str]]) -> str:
-    """Paragraphs, with nothing in them that a terminal would act on."""
+    """Return the blocks as paragraphs, with control characters replaced by spaces."""
     return _CONTROL.sub(" ", "\n\n".join("\n".join(block) for block in blocks if block))
 
 

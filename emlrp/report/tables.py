@@ -22,12 +22,14 @@ from emlrp.wording import plain
 
 
 class Table(NamedTuple):
+    """Column names, and rows with a cell for each."""
+
     header: list[str]
     rows: list[list[Any]]
 
 
 def stops(verdict: Verdict, trips: Iterable[Trip] | None = None) -> Table:
-    """A row for each stop, in driving order, and a column for each item. It can be read back."""
+    """Return a row for each stop in driving order, with a column for each item."""
     instance = verdict.instance
     sites, rows, replans = instance.sites, [], verdict.ledger.revisions[-1:]
     choices = _choices(instance)
@@ -43,7 +45,7 @@ def stops(verdict: Verdict, trips: Iterable[Trip] | None = None) -> Table:
 
 
 def _choices(instance: Instance) -> dict[str, Callable[[Ledger, Trip], Any]]:
-    """The columns for a trip's decisions that its stops do not show, in cases that have them."""
+    """Return the columns for a trip's decisions that its stops do not show, if a case has any."""
     choices: dict[str, Callable[[Ledger, Trip], Any]] = {}
     if instance.stock_arrivals:
         choices["not_before"] = _not_before
@@ -53,7 +55,7 @@ def _choices(instance: Instance) -> dict[str, Callable[[Ledger, Trip], Any]]:
 
 
 def _not_before(ledger: Ledger, trip: Trip) -> float | None:
-    """The first departure that leaves the stock of earlier arrivals to other trips."""
+    """Return the departure after the last arrival of stock that the trip waited for, if any."""
     instance, loading = (
         ledger.instance,
         ledger.loading(ledger.vehicles[trip.vehicle][trip.number - 1]),
@@ -87,7 +89,7 @@ def in_clock_times(table: Table, calendar: Calendar) -> Table:
 
 
 def trips(verdict: Verdict) -> Table:
-    """What to load for each trip, by depot and time of departure."""
+    """Return what to load for each trip, by depot and time of departure."""
     instance, items = verdict.instance, verdict.instance.items
     rows = [
         [
@@ -102,6 +104,7 @@ def trips(verdict: Verdict) -> Table:
 
 
 def depots(verdict: Verdict) -> Table:
+    """Return a row for each depot, with what it ships."""
     instance, ledger, table = verdict.instance, verdict.ledger, verdict.instance.depots
     rows = [
         [
@@ -116,6 +119,7 @@ def depots(verdict: Verdict) -> Table:
 
 
 def shortages(verdict: Verdict) -> Table:
+    """Return a row for each site and item that is short, with the reason."""
     sites, items, rows = verdict.instance.sites, verdict.instance.items, []
     for line in verdict.unmet:
         site, item = sites.index[line.site], items.index[line.item]
@@ -139,7 +143,7 @@ def shortages(verdict: Verdict) -> Table:
 
 
 def districts(verdict: Verdict) -> Table:
-    """A row for each district, the least served first."""
+    """Return a row for each district, the least served first."""
     rows = [
         [plain(x) if isinstance(x, float) else x for x in row] for row in people.districts(verdict)
     ]
@@ -147,7 +151,7 @@ def districts(verdict: Verdict) -> Table:
 
 
 def overview(verdict: ScenarioVerdict) -> Table:
-    """A row for each scenario."""
+    """Return a row of totals for each scenario."""
     regrets = isinstance(verdict.attitude, Regret)
     chances, rows = verdict.case.scenarios.probability.tolist(), []
     for (name, part), chance, excess in zip(verdict.scenarios.items(), chances, verdict.table):
@@ -160,14 +164,14 @@ def overview(verdict: ScenarioVerdict) -> Table:
 
 
 def stock(verdict: ScenarioVerdict) -> Table:
-    """What to place in each depot beforehand."""
+    """Return what to place in each depot beforehand."""
     rows = zip(verdict.case.depots.ids, verdict.stock.tolist())
     placed = [[depot, *map(plain, amounts)] for depot, amounts in rows if any(amounts)]
     return Table(["depot", *item_headers(verdict.case)], placed)
 
 
 def stacked(make: Callable[[Verdict], Table], verdict: ScenarioVerdict) -> Table:
-    """Every scenario's table, one under another."""
+    """Return every scenario's table as one, with a first column for the scenario."""
     made = {name: make(part) for name, part in verdict.scenarios.items()}
     rows = [[name, *row] for name, table in made.items() for row in table.rows]
     return Table(["scenario", *next(iter(made.values())).header], rows)
@@ -192,9 +196,11 @@ def makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
 
 def write_table(table: Table, path: Path) -> None:
     """Write a table as CSV in UTF-8, with no cell that a spreadsheet would run as a formula."""
-    header, rows = table
-    with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the mark
-        csv.writer(file).writerows([inert(cell) for cell in row] for row in [header, *rows])
+    rows = [[inert(cell) for cell in row] for row in [table.header, *table.rows]]
+    # Spreadsheets need a byte-order mark to read other text, but it hinders scripts.
+    is_ascii = all(cell.isascii() for row in rows for cell in row if isinstance(cell, str))
+    with path.open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(rows)
 
 
 def inert(cell: Any) -> Any:

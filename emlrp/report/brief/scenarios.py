@@ -68,7 +68,7 @@ def own_sections(result: Result, verdict: ScenarioVerdict) -> list[Section | Non
         "open_depots.html",
         reasons=[
             (case.depots.names[depot], " ".join(_why_open(verdict, depot)))
-            for depot in np.flatnonzero(verdict.ledger.open)
+            for depot in np.flatnonzero(verdict.ledger.open).tolist()
         ],
         unused=listed((name for name, is_open in depots if not is_open), most=20),
     )
@@ -131,7 +131,7 @@ def _why_open(verdict: ScenarioVerdict, depot: int) -> Iterator[str]:
     when = "every scenario" if len(used) == len(parts) else named(used)
     yield f"It is used in {when}, and ships a weight of up to {most}."
     others = verdict.ledger.open & (np.arange(len(case.depots)) != depot)
-    if stand_ins := [n for n in used if (failed[n] & others).any()][:_MOST_NAMED]:
+    if stand_ins := [n for n in used.tolist() if (failed[n] & others).any()][:_MOST_NAMED]:
         each = (f"{_failed(case, n)} ({case.scenarios.ids[n]})" for n in stand_ins)
         yield f"It is in use when {', and when '.join(each)}."
     room = np.where(others & ~failed, case.depots.capacity, 0).sum(axis=1)

@@ -1,6 +1,5 @@
 """A comparison as plain text, CSV, a data frame, Markdown and LaTeX."""
 
-import csv
 import re
 import textwrap
 from pathlib import Path
@@ -11,7 +10,7 @@ from emlrp.report.comparison.finding import findings, reaches
 from emlrp.report.comparison.spelling import design
 from emlrp.report.comparison.tables import TitledTable, failures, methods, tables
 from emlrp.report.summary import aligned, joined
-from emlrp.report.tables import inert
+from emlrp.report.tables import Table, write_table
 from emlrp.studies.compare import Comparison
 
 if TYPE_CHECKING:
@@ -66,8 +65,7 @@ def frame(study: Comparison) -> "DataFrame":
 
 def write_csv(study: Comparison, path: Path) -> None:
     records = run_records(study)
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows([records[0], *(map(inert, r.values()) for r in records)])
+    write_table(Table(list(records[0]), [list(record.values()) for record in records]), path)
 
 
 def text(study: Comparison) -> str:

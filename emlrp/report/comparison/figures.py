@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from emlrp.errors import InputError
 from emlrp.report.comparison import charts, maps
 from emlrp.report.comparison.spelling import yardstick
+from emlrp.report.fonts import save_figure
 from emlrp.studies.compare import Comparison
 from emlrp.wording import listed
 
@@ -77,7 +78,7 @@ def write(study: Comparison, path: Path, name: str | None) -> None:
         has = f"It has {listed(available)}" if available else "No run gave a plan"
         raise InputError(f"this study has no figure{f' of {name}' if name else 's'}. {has}.")
     with _drawn(study, [available[name]] if name else list(available.values())) as figure:
-        figure.savefig(path, dpi=150)
+        save_figure(figure, path, dpi=150)
 
 
 def _charts(study: Comparison) -> dict[str, Chart]:

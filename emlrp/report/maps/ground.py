@@ -1,4 +1,4 @@
-"""Where a case's places, roads and legs lie on a flat sheet."""
+"""The projection of a case's places, roads and legs onto a plane."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +49,7 @@ def has_coordinates(instance: Instance) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Surveyed:
-    """From coordinates, with north up. Longitude and latitude become kilometres."""
+    """A projection of coordinates, with north up. Longitude and latitude become kilometres."""
 
     instance: Instance
     to_scale = True
@@ -75,7 +75,7 @@ class Surveyed:
         return np.array([known[0, 0], known[:, 1].mean()])
 
     def flat(self, points: Floats) -> Floats:
-        """Points in the case's coordinates, on the sheet."""
+        """Return points in the case's coordinates as points on the plane."""
         if not self.instance.geographic:
             return points
         degrees = (points - self._centre + 180) % 360 - 180  # also across the date line
@@ -123,4 +123,6 @@ class Sketched:
         table = {node: dict(enumerate(row)) for node, row in enumerate(apart)}
         layout = networkx.kamada_kawai_layout(graph, dist=table)
         points = np.array([layout[node] for node in graph])
-        return points @ np.linalg.svd(points, full_matrices=False)[2].T  # the long way lies flat
+        return (
+            points @ np.linalg.svd(points, full_matrices=False)[2].T
+        )  # the longest extent is horizontal
