@@ -24,8 +24,7 @@ from emlrp.solvers.protocol import (
     Solver,
 )
 from emlrp.solvers.refusals import refuse_unsupported
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 _PART_SIZE = 5000  # variables: smaller parts are solved together
 

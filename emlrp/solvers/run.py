@@ -92,6 +92,11 @@ class Run:
             self.on_progress(self.trace[-1])
 
 
+def share_of(run: Run, share: float, most: float = math.inf) -> Run:
+    """Return the run, ending after a share of the time that is left, or `most` seconds."""
+    return replace(run, time_limit=run.elapsed() + min(share * run.remaining(), most))
+
+
 _RANDOM_IN_USE = RLock()
 
 

@@ -20,8 +20,7 @@ from emlrp.solvers.mip_driver.stages import held, lexicographic_minimise
 from emlrp.solvers.mip_driver.warm_start import first_solution, shortage_bound
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.studies.front import efficient, weight_delivered
 from emlrp.studies.series import Series
 

@@ -19,8 +19,7 @@ from emlrp.solvers.auto import Auto
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import ProgramSolver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.solvers.totals import shortfall_proof
 from emlrp.studies.front import TRADES, Front, efficient
 from emlrp.studies.front_methods import Candidates, against_arrival, against_cost, against_weight

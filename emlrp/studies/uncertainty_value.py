@@ -17,9 +17,7 @@ from emlrp.model.model import routing_model
 from emlrp.plan import Standing
 from emlrp.result import Result
 from emlrp.solvers.limits import interruptible
-from emlrp.solvers.scenarios import views
-from emlrp.solvers.scenarios.foresight import improved_optima
-from emlrp.solvers.scenarios.recourse import NOTHING
+from emlrp.solvers.scenarios import NOTHING, foreseen, improved_optima, with_depots, with_stock
 from emlrp.studies.series import Series
 from emlrp.studies.sweep import solve_variants, variants_of
 from emlrp.uncertainty import Expected
@@ -174,7 +172,7 @@ def information_value(
         if average.verdict:
             on_average = series.solve(_held_to(model, average), 0.25)
         result = series.solve(model, 0.5, on_average.plan)
-        own = [series.solve(views.foreseen(model, k), 1 / (count - k)) for k in range(count)]
+        own = [series.solve(foreseen(model, k), 1 / (count - k)) for k in range(count)]
     optima = [(_standing(each) or NOTHING, each.status == "optimal") for each in own]
     foreseen = None
     if isinstance(result.verdict, ScenarioVerdict):
@@ -200,4 +198,4 @@ def _held_to(model: Model, average: Result) -> Model:
     """Return the model with its depots and placed stock fixed to those of a result."""
     ledger, held = average.checked.ledger, holding_costs(model.instance) > 0
     placed = np.ceil(ledger.shipped + ledger.reserved[:, 1:] - 1e-9)
-    return views.with_depots(views.with_stock(model, placed, held), ledger.open, ~ledger.open)
+    return with_depots(with_stock(model, placed, held), ledger.open, ~ledger.open)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 import emlrp
-from emlrp.solvers.scenarios.foresight import improved_optima
-from emlrp.solvers.scenarios.views import with_optima
+from emlrp.solvers.scenarios import improved_optima, with_optima
 
 
 def solved():

@@ -16,8 +16,7 @@ from emlrp.solvers import registry
 from emlrp.solvers.best_first import BestFirst, branch_on
 from emlrp.solvers.lp import Relaxation
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.tolerances import PROOF_TOLERANCE
 
 _OWN_NODES = 300  # after so many nodes, HiGHS takes over

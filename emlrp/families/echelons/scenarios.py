@@ -23,8 +23,7 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.model.opening import open_depots
 from emlrp.program.builder import Builder
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run, StoppedBy
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, StoppedBy, share_of
 from emlrp.solvers.vetting import comes_before
 from emlrp.uncertainty import Regret, ScenarioAttitude
 

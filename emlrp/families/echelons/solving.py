@@ -14,8 +14,7 @@ from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.families.programs import minimise
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome, Solver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.solvers.totals import supply_proof
 from emlrp.wording import exact, listed
 

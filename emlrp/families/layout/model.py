@@ -29,8 +29,7 @@ from emlrp.solvers.ga import Genetic
 from emlrp.solvers.heuristics import BinaryGenetic
 from emlrp.solvers.mip_driver.stages import held
 from emlrp.solvers.protocol import ModelOutcome, Solver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.uncertainty import Budget, Expected, Spec
 
 if TYPE_CHECKING:

@@ -14,8 +14,7 @@ from emlrp.families.layout.verdict import LayoutVerdict
 from emlrp.families.programs import minimise
 from emlrp.instance.parts import Floats
 from emlrp.solvers.protocol import ModelOutcome, Solver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.solvers.vetting import comes_before
 from emlrp.tolerances import agree
 from emlrp.uncertainty import Expected, Regret

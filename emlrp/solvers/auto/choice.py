@@ -12,8 +12,7 @@ from emlrp.solvers.auto.steps import combined, for_proof, is_final, prove, searc
 from emlrp.solvers.exact.classic import why_not_classic
 from emlrp.solvers.milp import Highs
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.uncertainty import Regret
 from emlrp.wording import counted, listed
 

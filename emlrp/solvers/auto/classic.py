@@ -11,8 +11,7 @@ from emlrp.solvers.exact.classic import Classic, restricts_classic
 from emlrp.solvers.exact.proof import close_gap, first_plan, fits_tree, with_bound
 from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 _PROVABLE = 30  # sites
 _QUICK_SHARE, _TREE_SHARE = 0.03, 0.08

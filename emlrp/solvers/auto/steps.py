@@ -9,8 +9,7 @@ from emlrp.plan import Plan
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.milp import Highs
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 PATIENCE = 8.0  # seconds for a proof, when no limit is given
 _PROOF_NODES = 500  # when `iterations` is given, so that no clock decides the answer

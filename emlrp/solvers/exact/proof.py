@@ -10,8 +10,7 @@ from emlrp.solvers.exact.classic import Classic, why_not_classic
 from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 _MOST_SITES_UNLIMITED = 200
 _MOST_SITES = 600

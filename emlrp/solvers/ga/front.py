@@ -15,8 +15,7 @@ from emlrp.solvers.ga.context import SearchContext, search_context
 from emlrp.solvers.ga.evolution import evolve
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 POPULATION = 40
 ENDS = (Objective(arrival=1), Objective(cost=1))

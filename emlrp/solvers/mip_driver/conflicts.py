@@ -9,8 +9,7 @@ from emlrp.model import Model
 from emlrp.model.relaxation import rules_alone
 from emlrp.program import Program
 from emlrp.solvers.protocol import ProgramSolver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.wording import listed
 
 _MOST_SECONDS = 20.0

@@ -27,8 +27,7 @@ from emlrp.solvers.mip_driver.stages import lexicographic_minimise
 from emlrp.solvers.mip_driver.warm_start import ShortageBound, first_solution, shortage_bound
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver, is_assisted
 from emlrp.solvers.refusals import refuse_unsupported
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _DEFAULT_SECONDS = 30.0
@@ -48,9 +47,9 @@ def solve_model(
     if start is None and _plainly_too_large(model):
         raise too_large(model)
     if len(model.instance.scenarios):
-        from emlrp.solvers.scenarios import exact
+        from emlrp.solvers.mip_driver import extensive_form
 
-        return exact.solve_model(solver, model, run, start)
+        return extensive_form.solve_model(solver, partial(solve_model, solver), model, run, start)
     return _solve_in_steps(solver, model, run, start).outcome()
 
 

@@ -18,12 +18,10 @@ from emlrp.program.builder import costing_at_most
 from emlrp.program.program import Floats, Program
 from emlrp.program.scaling import objective_factor
 from emlrp.solvers import registry
-from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree
-from emlrp.solvers.mip_driver.relaxed import Priced
+from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree, Priced
 from emlrp.solvers.protocol import HIGHS_LP, ProgramOutcome, ProgramSolver, Supports, is_assisted
-from emlrp.solvers.run import Run, StoppedBy
+from emlrp.solvers.run import Run, StoppedBy, share_of
 from emlrp.solvers.scaled import solve_scaled
-from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import rounded
 from emlrp.tolerances import FEASIBILITY, PRUNING_GAP, ROUNDING, agree
 

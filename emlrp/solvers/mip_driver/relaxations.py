@@ -8,8 +8,7 @@ from emlrp.errors import Refused
 from emlrp.model import Model, relaxation
 from emlrp.model.scope import Scope
 from emlrp.solvers.mip_driver.incumbent import Incumbent
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 _FEW_SITES = 12  # beyond this, models that keep split deliveries are too hard even when relaxed
 _MOST_SECONDS = 10.0  # for a relaxation that comes before the model's own program

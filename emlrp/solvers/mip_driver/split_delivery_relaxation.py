@@ -17,9 +17,8 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.model.formulation import Formulation, formulate
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.program.builder import capped, costing_at_most
-from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree
+from emlrp.solvers.mip_driver.depot_tree import MOST_DEPOTS, DepotTree, Priced
 from emlrp.solvers.mip_driver.incumbent import Incumbent
-from emlrp.solvers.mip_driver.relaxed import Priced
 from emlrp.solvers.mip_driver.stages import lexicographic_minimise
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run

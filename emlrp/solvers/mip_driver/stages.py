@@ -13,9 +13,8 @@ from emlrp.program.program import Floats, Program
 from emlrp.solvers import registry
 from emlrp.solvers.mip_driver.reduced_cost_fixing import WithFixing
 from emlrp.solvers.protocol import ProgramOutcome, ProgramSolver
-from emlrp.solvers.run import Progress, Run, StoppedBy
+from emlrp.solvers.run import Progress, Run, StoppedBy, share_of
 from emlrp.solvers.scaled import IMPRECISE
-from emlrp.solvers.shares import share_of
 from emlrp.solvers.vetting import repaired, rounded
 from emlrp.tolerances import FEASIBILITY, SUM_ERROR, TIE, agree
 

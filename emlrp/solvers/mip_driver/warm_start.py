@@ -15,8 +15,7 @@ from emlrp.plan import Plan
 from emlrp.program.program import Floats
 from emlrp.solvers.mip_driver.stages import held, lexicographic_minimise
 from emlrp.solvers.protocol import ProgramSolver
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 
 _FEW_CHOICES = 30  # with no more routes or arcs than this, a first solution is easy to find
 _MANY_ARCS = 5000  # with more, it is hard even where nothing is short

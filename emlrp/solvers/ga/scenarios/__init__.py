@@ -24,10 +24,16 @@ from emlrp.solvers.ga.scenarios.shortlist import Shortlist
 from emlrp.solvers.ga.scenarios.stocking import stocks_to_try
 from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run, StoppedBy
-from emlrp.solvers.scenarios import views
-from emlrp.solvers.scenarios.foresight import improved_optima, own_optima
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, StoppedBy, share_of
+from emlrp.solvers.scenarios import (
+    Optimum,
+    improved_optima,
+    is_regret,
+    own_optima,
+    with_depots_paid,
+    with_optima,
+    with_placed_stock,
+)
 
 if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
@@ -38,8 +44,8 @@ _TRIMMING = 0.7  # of what successive halving leaves, where stock is placed
 
 
 def decompose(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    optima: list[views.Optimum] = []
-    if views.is_regret(model):
+    optima: list[Optimum] = []
+    if is_regret(model):
         optima = own_optima(_inner(settings).solve_model, model, run, _FORESIGHT, start)
         run = run.with_iterations(1 - _FORESIGHT)
     subproblems = model.instance.in_scenarios
@@ -68,7 +74,7 @@ def _inner(settings: "Genetic") -> "Genetic":
 
 
 def _with_nothing_needed(
-    settings: "Genetic", model: Model, run: Run, optima: list[views.Optimum]
+    settings: "Genetic", model: Model, run: Run, optima: list[Optimum]
 ) -> ModelOutcome:
     found = _inner(settings).solve_model(model.in_scenario(0), run)
     idle = tuple(Response(name, ()) for name in model.instance.scenarios.ids)
@@ -77,12 +83,12 @@ def _with_nothing_needed(
 
 
 def _outcome(
-    model: Model, plans: list[Plan | None], optima: list[views.Optimum], why: StoppedBy, stats: dict
+    model: Model, plans: list[Plan | None], optima: list[Optimum], why: StoppedBy, stats: dict
 ) -> ModelOutcome:
     found = [plan for plan in plans if plan]
     if optima and found:
         optima = improved_optima(model, found[0], optima)
-        found = [views.with_optima(plan, optima) for plan in found]
+        found = [with_optima(plan, optima) for plan in found]
         if len(found) > 1 and Standing.precedes(*(check(model, p).standing for p in found[::-1])):
             found.reverse()
     if not found:
@@ -96,7 +102,7 @@ class _Search:
         settings: "Genetic",
         model: Model,
         executor: ScenarioExecutor,
-        optima: list[views.Optimum],
+        optima: list[Optimum],
     ) -> None:
         self.settings, self.model, self.budget = settings, model, executor.budget
         self.history = History(self.budget)
@@ -131,7 +137,7 @@ class _Search:
     def _subproblems_from(self, model: Model, opened: Bools) -> list[ScenarioSubproblem]:
         """Each scenario pays for every open depot, and has only the rest of `max_cost` to spend."""
         limited = model.instance.settings.max_cost < math.inf
-        return self._subproblems(views.with_depots_paid(model, opened) if limited else model)
+        return self._subproblems(with_depots_paid(model, opened) if limited else model)
 
     def run(self, start: Plan | None) -> StoppedBy:
         by_set, budget = self.by_set, self.budget
@@ -185,7 +191,7 @@ class _Search:
                 break
             if (key := candidate.opened.tobytes() + placed.tobytes()) not in seen:
                 seen.add(key)
-                stocked = views.with_placed_stock(self.model, placed, held)
+                stocked = with_placed_stock(self.model, placed, held)
                 self.by_set.restock(candidate, self._subproblems_from(stocked, candidate.opened))
 
     def plan(self) -> Plan | None:

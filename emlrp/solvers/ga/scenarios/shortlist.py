@@ -9,7 +9,7 @@ from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.solvers.ga.depot_estimate import interleave
 from emlrp.solvers.ga.scenarios.subproblem import ScenarioSubproblem
-from emlrp.solvers.scenarios.views import is_regret
+from emlrp.solvers.scenarios import is_regret
 
 _TRAVEL_FACTORS = (
     1.0,

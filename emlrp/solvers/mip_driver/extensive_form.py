@@ -9,7 +9,6 @@ beforehand, by the extensive form of any deliveries.
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -21,23 +20,35 @@ from emlrp.model.extensive import Extensive, formulate_all, scenario_scopes
 from emlrp.model.formulation import too_large
 from emlrp.model.scope import Scope, TooLarge
 from emlrp.plan import FIGURES, OBJECTIVE, Plan, Response, Standing
-from emlrp.solvers.mip_driver import driver
 from emlrp.solvers.mip_driver.incumbent import Incumbent
+from emlrp.solvers.mip_driver.scenario_tree import DepotBranching
 from emlrp.solvers.mip_driver.stages import Stages, lexicographic_minimise
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
-from emlrp.solvers.run import Progress, Run
-from emlrp.solvers.scenarios import views
-from emlrp.solvers.scenarios.branching import DepotBranching
-from emlrp.solvers.scenarios.recourse import Answer, Recourse, answer, unservable
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Progress, Run, share_of
+from emlrp.solvers.scenarios import (
+    Answer,
+    Optimum,
+    Recourse,
+    Solve,
+    answer,
+    foreseen,
+    is_regret,
+    unservable,
+    with_optima,
+    with_placed_stock,
+    without_idle_depots,
+)
 from emlrp.uncertainty import Expected, Worst
 
 _PATIENCE = 60.0  # seconds for a proof, with a plan in hand and no limit given
 
 
-def solve_model(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    proof = _Proof(solver, model, run)
+def solve_model(
+    solver: ProgramSolver, solve: Solve, model: Model, run: Run, start: Plan | None
+) -> ModelOutcome:
+    """Solve a model with scenarios. `solve` applies the same solver to one scenario alone."""
+    proof = _Proof(solver, solve, model, run)
     if proof.find_optima(start, run):
         if start is not None:
             proof.offer(start)
@@ -49,19 +60,19 @@ def solve_model(solver: ProgramSolver, model: Model, run: Run, start: Plan | Non
 
 
 class _Proof:
-    def __init__(self, solver: ProgramSolver, model: Model, run: Run) -> None:
+    def __init__(self, solver: ProgramSolver, solve: Solve, model: Model, run: Run) -> None:
         self.solver, self.model, self.found = solver, model, Incumbent(model, run)
-        self.solve = partial(driver.solve_model, solver)
+        self.solve = solve
         self.recourse = Recourse(self.solve, model)
         self.scenarios, self.attitude = model.instance.scenarios, model.uncertainty.scenarios
         self.held = holding_costs(model.instance) > 0
-        self.optima: list[views.Optimum] = []
+        self.optima: list[Optimum] = []
         self.offsets = np.zeros((len(self.scenarios), FIGURES))
 
     def find_optima(self, start: Plan | None, run: Run) -> bool:
         """Under regret. False if some scenario has no plan."""
         count, allowed = len(self.scenarios), share_of(run, 0.4)
-        for k in range(count * views.is_regret(self.model)):
+        for k in range(count * is_regret(self.model)):
             own = self._foreseen(k, share_of(allowed, min(1, 2 / (count - k))))
             for share in (0.7 / (count - k), 1):  # no regret can be measured without it
                 if own.plan is None and not own.proved and run.time_limit < math.inf:
@@ -80,14 +91,14 @@ class _Proof:
 
     def _foreseen(self, scenario: int, run: Run) -> Answer:
         if self.held.any():
-            return answer(self.solve, views.foreseen(self.model, scenario), run)
+            return answer(self.solve, foreseen(self.model, scenario), run)
         depots = self.model.instance.depots
         return self.recourse.best(scenario, depots.locked_open, depots.locked_closed, run)
 
     def offer(self, plan: Plan) -> None:
         before = self.found.verdict
-        plan = views.with_optima(plan, self.optima)
-        self.found.offer(views.without_idle_depots(self.model, plan).plan)
+        plan = with_optima(plan, self.optima)
+        self.found.offer(without_idle_depots(self.model, plan).plan)
         if self.found.verdict and self.found.verdict is not before:
             self.found.run.report(self.found.verdict.objective, self.found.bound)
 
@@ -151,7 +162,7 @@ class _Proof:
         if not any(Scope(scope.model).may_go_short for scope in scopes):
             return True
         in_reach = all((scope.need == scope.instance.sites.demand).all() for scope in scopes)
-        each_counts = isinstance(self.attitude, Expected) or views.is_regret(self.model) or in_reach
+        each_counts = isinstance(self.attitude, Expected) or is_regret(self.model) or in_reach
         possible = all(scope.whole for scope in scopes) and self.scenarios.probability.all()
         return bool(each_counts and possible)
 
@@ -182,9 +193,9 @@ class _Proof:
             self.offer(plan)
             if done:
                 return 0
-            verdict = check(self.model, views.with_optima(plan, self.optima))
+            verdict = check(self.model, with_optima(plan, self.optima))
             if self.held.any() and isinstance(verdict, ScenarioVerdict):
-                stocked = views.with_placed_stock(self.model, verdict.stock, self.held)
+                stocked = with_placed_stock(self.model, verdict.stock, self.held)
                 recourse = Recourse(self.solve, stocked)
         opened, answers = recourse.opens(plan), list[Answer]()
         for k, name in enumerate(self.scenarios.ids):

@@ -11,9 +11,8 @@ import numpy as np
 from emlrp.instance.parts import Bools, Floats
 from emlrp.plan import FIGURES, Plan, Response, Standing
 from emlrp.solvers.best_first import BestFirst
-from emlrp.solvers.run import Run
-from emlrp.solvers.scenarios.recourse import Answer, Recourse, unservable
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
+from emlrp.solvers.scenarios import Answer, Recourse, unservable
 from emlrp.uncertainty import Expected
 
 

@@ -1,0 +1,198 @@
+"""The subproblems of a model with scenarios: one scenario, with depots or stock decided."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.checker import Verdict, check
+from emlrp.constraint import Constraint, Decision, Terms
+from emlrp.instance.parts import Bools, Floats
+from emlrp.instance.planning import holding_costs
+from emlrp.instance.scenarios import NO_SCENARIOS
+from emlrp.model import Model
+from emlrp.plan import FIGURES, Plan, Response, Standing
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run, share_of
+from emlrp.solvers.totals import shortfall_proof
+from emlrp.uncertainty import Regret, Uncertainty
+
+Optimum = tuple[Standing, bool]  # with whether it is proved
+Solve = Callable[[Model, Run, Plan | None], ModelOutcome]
+
+
+def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
+    """The model with some depots decided."""
+    instance, depots = model.instance, model.instance.depots
+    locked = replace(depots, locked_open=opened | depots.locked_open)
+    shut_too = replace(locked, locked_closed=closed | depots.locked_closed)
+    case = instance.with_same_goals(depots=shut_too)
+    worlds = zip((case, *case.in_scenarios), (instance, *instance.in_scenarios))
+    if all((new.reachable == old.reachable).all() for new, old in worlds):
+        return model.like(case)
+    # A lock would drop sites from the fair shares, which count those that any depot reaches.
+    decided = model.like(replace(instance, depots=locked))
+    shut: Terms = {Decision("open", (d,)): 1.0 for d in np.flatnonzero(closed).tolist()}
+    decided.constraints.append(Constraint(shut, -np.inf, 0.0, "the depots decided"))
+    return decided
+
+
+def with_stock(model: Model, placed: Floats, held: Bools) -> Model:
+    """The model with no more of the held items than what was placed."""
+    depots = model.instance.depots
+    stock = np.where(held, np.minimum(depots.stock, placed), depots.stock)
+    return model.like(model.instance.with_same_goals(depots=replace(depots, stock=stock)))
+
+
+def with_placed_stock(model: Model, placed: Floats, held: Bools) -> Model:
+    """As `with_stock`, for scenarios that are solved alone: its cost comes out of `max_cost`."""
+    cost = placed.sum(axis=0) @ holding_costs(model.instance)
+    return _with_less_money(with_stock(model, placed, held), cost)
+
+
+def with_depots_paid(model: Model, opened: Bools) -> Model:
+    """Return the model in which opening is free, and these depots' cost comes out of `max_cost`."""
+    instance, depots = model.instance, model.instance.depots
+    free = instance.with_same_goals(depots=replace(depots, open_cost=np.zeros(len(depots))))
+    cost = float(depots.open_cost @ (opened | depots.locked_open))
+    return _with_less_money(model.like(free), cost)
+
+
+def _with_less_money(model: Model, spent: float) -> Model:
+    instance, settings = model.instance, model.instance.settings
+    left = replace(settings, max_cost=max(settings.max_cost - float(spent), 0.0))
+    return model.like(instance.with_same_goals(settings=left))
+
+
+def foreseen(model: Model, scenario: int) -> Model:
+    """The model had this scenario been known from the start. Placed stock is still paid for."""
+    instance, known = model.instance, model.in_scenario(scenario)
+    if not holding_costs(instance).any():
+        return known
+    certain = replace(
+        NO_SCENARIOS,
+        ids=(instance.scenarios.ids[scenario],),
+        probability=np.ones(1),
+        failed=np.zeros((1, len(instance.depots)), bool),
+    )
+    attitude = Uncertainty(model.uncertainty.demand)
+    goals = (known.instance.goals,)
+    case = replace(known.instance, scenarios=certain, inherited_scenario_goals=goals)
+    return known.like(case).under(attitude)
+
+
+def is_regret(model: Model) -> bool:
+    return isinstance(model.uncertainty.scenarios, Regret)
+
+
+def with_optima(plan: Plan, optima: Sequence[Optimum]) -> Plan:
+    if not optima:
+        return plan
+    pairs = zip(plan.scenarios, optima)
+    return replace(
+        plan,
+        scenarios=tuple(
+            replace(r, optimum=own, proved=sure, by_weight=False) for r, (own, sure) in pairs
+        ),
+    )
+
+
+def without_idle_depots(model: Model, plan: Plan) -> Verdict:
+    """The checked plan, less the depots that no scenario uses and no rule asks for."""
+    verdict = check(model, plan)
+    days = [plan.routes, *(response.routes for response in plan.scenarios)]
+    busy = {route.depot for routes in days for route in routes}
+    for idle in [depot for depot in plan.open if depot not in busy]:
+        fewer = replace(plan, open=tuple(depot for depot in plan.open if depot != idle))
+        if leaner := check(model, fewer):
+            plan, verdict = fewer, leaner
+    return verdict
+
+
+class Answer(NamedTuple):
+    plan: Plan | None
+    standing: Standing
+    proved: bool  # optimal or, with no plan, impossible
+    notes: tuple[str, ...] = ()
+
+
+NOTHING = Standing(*[np.inf] * FIGURES)
+
+
+def answer(solve: Solve, model: Model, run: Run, start: Plan | None = None) -> Answer:
+    if proof := shortfall_proof(model):
+        return Answer(None, NOTHING, True, (proof,))
+    found = ModelOutcome(status="unknown", plan=start)
+    if not run.must_stop():
+        found = solve(model, replace(run, trace=[], on_progress=None), start)
+    standing = NOTHING if found.plan is None else check(model, found.plan).standing
+    return Answer(found.plan, standing, found.status in ("optimal", "infeasible"), found.notes)
+
+
+def unservable(model: Model, scenario: int, reason: Answer) -> str:
+    name = model.instance.scenarios.ids[scenario]
+    return " ".join([f"No plan can serve scenario {name}.", *reason.notes[:1]])
+
+
+@dataclass
+class Recourse:
+    solve: Solve
+    model: Model
+    known: dict[int, list[tuple[Bools, Bools, Answer]]] = field(default_factory=dict)
+
+    def best(
+        self, scenario: int, opened: Bools, closed: Bools, run: Run, start: Plan | None = None
+    ) -> Answer:
+        """The optimum under looser locks serves again, if it keeps these."""
+        known = self.known.setdefault(scenario, [])
+        for was_open, was_closed, old in known:
+            looser = not ((was_open & ~opened).any() or (was_closed & ~closed).any())
+            same = (was_open == opened).all() and (was_closed == closed).all()
+            if looser and (old.proved or (same and old.plan)) and self._keeps(old, opened, closed):
+                return old
+        world = with_depots(self.model.in_scenario(scenario), opened, closed)
+        found = answer(self.solve, world, run, start)
+        known.append((opened, closed, found))
+        return found
+
+    def opens(self, plan: Plan) -> Bools:
+        return np.isin(self.model.instance.depots.ids, plan.open)
+
+    def _keeps(self, found: Answer, opened: Bools, closed: Bools) -> bool:
+        if found.plan is None:
+            return True
+        own = self.opens(found.plan)
+        return not ((opened & ~own).any() or (closed & own).any())
+
+
+def own_optima(
+    solve: Solve, model: Model, run: Run, share: float, start: Plan | None = None
+) -> list[Optimum]:
+    """Within a share of the run. Those that the start records are kept, unless beaten."""
+    worlds, run = model.instance.in_scenarios, share_of(run, share)
+    distinct = {world.fingerprint: k for k, world in enumerate(worlds)}
+    shortage = model.instance.settings.shortage
+    recorded = {r.id: r.optimum_for(shortage) for r in (start.scenarios if start else ())}
+    run = run.with_iterations(share / len(distinct))
+    found: dict[str, Optimum] = {}
+    for key, k in distinct.items():
+        known = recorded.get(model.instance.scenarios.ids[k])
+        own = answer(solve, foreseen(model, k), share_of(run, 1 / (len(distinct) - len(found))))
+        stands = known and known.precedes(own.standing)
+        found[key] = (known, False) if known and stands else (own.standing, own.proved)
+    return [found[world.fingerprint] for world in worlds]
+
+
+def improved_optima(model: Model, plan: Plan, optima: list[Optimum]) -> list[Optimum]:
+    """A plan's routes for one scenario, with idle depots closed, may beat an estimate."""
+    better = []
+    for k, (response, (own, proved)) in enumerate(zip(plan.scenarios, optima)):
+        alone = foreseen(model, k)
+        part = Plan(plan.open, response.routes)
+        if len(alone.instance.scenarios):
+            part = Plan(plan.open, (), scenarios=(Response(response.id, response.routes),))
+        standing = own if proved else without_idle_depots(alone, part).standing
+        cheaper = standing.ties(own) and standing.objective < own.objective
+        better.append((standing if cheaper or standing.precedes(own) else own, proved))
+    return better
