@@ -31,6 +31,7 @@ COMMANDS = {
 
 
 def application() -> "typer.Typer":
+    """Return the typer application with every command."""
     import typer
 
     def show_version(asked: bool) -> None:
@@ -69,6 +70,7 @@ def application() -> "typer.Typer":
 
 
 def main() -> None:
+    """Run the command line, and exit with its status."""
     with terminal.stopping_on_signals():
         terminal.own_streams()
         terminal.plain_warnings()

@@ -48,7 +48,7 @@ class FamilyModel(Model, Problem, ABC):
     """
 
     plan_type: type
-    features: ClassVar[Features] = BASIC - named("RISK_PRICES RISK_LIMITS")  # those that it takes
+    features_taken: ClassVar[Features] = BASIC - named("RISK_PRICES RISK_LIMITS")
 
     open: Any = _RoutingOnly()
     serves: Any = _RoutingOnly()
@@ -64,7 +64,7 @@ class FamilyModel(Model, Problem, ABC):
             raise InputError(f"{type(self).__name__} takes an Instance, as emlrp.read gives it")
         if not instance.tables:
             raise InputError(f"{instance.name} was changed after it was built, so it has no tables")
-        refuse_features(f"the {self.family} model", instance, self.features)
+        refuse_features(f"the {self.family} model", instance, self.features_taken)
         if formulation is not None:
             self.refuse("choice of formulation")
         self.instance = self.case = instance

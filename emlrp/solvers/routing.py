@@ -45,11 +45,8 @@ class Routing(Problem):
         limit: float,
     ) -> None:
         self.model, self.instance, self.name, self.start = model, model.instance, name, start
-        self.kept, self.advice, self.limit = (
-            keeping.kept_of_start(keep, model, start),
-            advice,
-            limit,
-        )
+        self.kept = keeping.kept_of_start(keep, model, start)
+        self.advice, self.limit = advice, limit
         self.for_sooner = earlier_arrival.seconds_needed(model, limit) if sooner else 0.0
         self.regret = isinstance(model.uncertainty.scenarios, Regret)
 
@@ -80,7 +77,7 @@ class Routing(Problem):
     def apply(self, solver: Solver, run: Run, start: Plan | None) -> ModelOutcome:
         if not self.kept:
             return self._solve(solver, run, self.model, start)
-        refuse_for_method(self.name, self.instance, features_taken(solver))
+        refuse_for_method(self.name, self.model, features_taken(solver))
         rest = partial(self._solve, solver, replace(run, trace=[], on_progress=None))
         return keeping.solve_around(self.model, self.start, self.kept, rest)
 

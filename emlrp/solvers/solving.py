@@ -130,7 +130,8 @@ def _method(
 
 def _with_defaults(name: str, method: Any, problem: Problem, stated: Iterable[str]) -> Solver:
     """Return the method with the problem's defaults for the parameters that the user left unset."""
-    if (defaults := problem.parameter_defaults.get(type(method))) is None:
+    by_class = problem.parameter_defaults.items()
+    if (defaults := next((d for kind, d in by_class if isinstance(method, kind)), None)) is None:
         return method
     usual, given = vars(type(method)()), {key.replace("-", "_") for key in stated}
     given |= {key for key, value in vars(method).items() if value != usual[key]}

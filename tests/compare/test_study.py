@@ -148,7 +148,11 @@ def test_files_folders_and_globs(tmp_path):
 
 def test_methods_with_one_name_stay_apart():
     methods = gather_methods([Shuttle(), Shuttle("die"), "highs", "highs"])
-    assert [method.name for method in methods] == ["Shuttle", "Shuttle (2)", "highs"]
+    assert [method.name for method in methods] == [
+        "Shuttle (fault=)",
+        "Shuttle (fault=die)",
+        "highs",
+    ]
 
 
 def test_every_problem_is_named_before_any_run(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import json
 import pickle
+from contextlib import suppress
 from functools import partial
 from itertools import product
 
@@ -107,3 +108,9 @@ def test_a_method_is_not_chosen_by_its_name(model):
         {stage["method"] for stage in r.stats["stages"]} - {r.solver} for r in (ours, theirs)
     ]
     assert methods[0] == methods[1] and ours.stats.get("nodes") == theirs.stats.get("nodes")
+
+
+def test_each_member_of_a_routing_model_is_there_or_refused(model):
+    for member in dir(emlrp.Model(emlrp.read("tiny"))):
+        with suppress(emlrp.Refused):
+            assert hasattr(model, member), member

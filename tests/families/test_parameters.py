@@ -24,7 +24,7 @@ def test_ga_uses_its_parameters_or_refuses_them(kind, monkeypatch):
     own = model.parameter_defaults[Genetic]
     model.solve("ga", iterations=1, population=20, mutation=0.15)
     assert used[-1] == (20, own["crossover"], 0.15)
-    model.solve(Genetic(crossover=0.3), iterations=1)
+    model.solve(type("Own", (Genetic,), {})(crossover=0.3), iterations=1)
     assert used[-1] == (own["population"], 0.3, own["mutation"])
     with pytest.raises(emlrp.Refused, match="depot_sets"):
         model.solve("ga", depot_sets=3)

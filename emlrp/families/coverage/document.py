@@ -23,6 +23,8 @@ _LABELS = {
 
 @document_of.register(CoverageVerdict)
 class CoverageDocument(SchematicDocument):
+    """The open depots, and each site's chance of being covered."""
+
     verdict: CoverageVerdict
 
     def headline(self) -> str:

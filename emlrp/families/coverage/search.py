@@ -43,8 +43,10 @@ def _shake(search: LocalSearch, point: Floats) -> None:
 
 
 def by_genetics(search: LocalSearch, run: Run, start: Bools | None, ga: dict) -> box.Minimum:
+    """Run the genetic algorithm with the parameters in `ga`. The best set is in `search.best`."""
+
     def mate(first: Floats, second: Floats) -> None:
-        """Both keep what the parents share, and the rest is dealt out."""
+        """Cross two sets uniformly, so that both children keep what the parents share."""
         swapped = search.rng.random(len(first)) < 0.5
         first[swapped], second[swapped] = second[swapped], first[swapped]
 
@@ -54,5 +56,6 @@ def by_genetics(search: LocalSearch, run: Run, start: Bools | None, ga: dict) ->
 
 
 def by_swarm(search: LocalSearch, run: Run, start: Bools | None, swarm: dict) -> box.Minimum:
+    """Run the particle swarm with the parameters in `swarm`. The best set is in `search.best`."""
     settings = {name: swarm[name] for name in ("variant", "patience")}
     return _search(search, run, start, "pso", population=swarm["particles"], **settings)

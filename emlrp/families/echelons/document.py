@@ -21,6 +21,8 @@ _COLUMNS = ["scenario", "probability", "cost", "last_arrival", "sites_left_out",
 
 @document_of.register(EchelonVerdict)
 class EchelonDocument(SchematicDocument):
+    """The supply of each station, and the local stops."""
+
     verdict: EchelonVerdict
 
     def headline(self) -> str:
@@ -116,6 +118,8 @@ class EchelonDocument(SchematicDocument):
 
 @document_of.register(EchelonScenarioVerdict)
 class EchelonScenarioDocument(SchematicDocument):
+    """Each scenario's totals and tables, with a map of the likeliest."""
+
     verdict: EchelonScenarioVerdict
 
     def headline(self) -> str:

@@ -62,7 +62,7 @@ class TwoEchelon(FamilyModel):
     """
 
     family = "echelons"
-    features = FamilyModel.features - named("STOCK EARLIEST SHORTAGE_PRICES")
+    features_taken = FamilyModel.features_taken - named("STOCK EARLIEST SHORTAGE_PRICES")
 
     def __init__(
         self,

@@ -25,6 +25,8 @@ _COUNTED = {
 
 
 class TooLarge(Refused):
+    """The case has too many trips to list."""
+
     def __init__(self) -> None:
         super().__init__("this two-echelon case has too many trips for an exact method. Use ga.")
 

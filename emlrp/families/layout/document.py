@@ -20,6 +20,8 @@ _BY_SCENARIO = ["id", "probability", "objective", "cost", "time", "unpriced_unme
 
 @document_of.register(LayoutVerdict)
 class LayoutDocument(SchematicDocument):
+    """The stock of each depot, and each scenario's totals, shipments and shortages."""
+
     verdict: LayoutVerdict
 
     def headline(self) -> str:

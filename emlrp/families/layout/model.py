@@ -65,7 +65,7 @@ class Layout(FamilyModel):
     """
 
     family = "layout"
-    features = FamilyModel.features - {Feature.EARLIEST}
+    features_taken = FamilyModel.features_taken - {Feature.EARLIEST}
     plan_type = LayoutPlan
     parameter_defaults: ClassVar = {Genetic: _GA_DEFAULTS}
 

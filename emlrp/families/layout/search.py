@@ -26,6 +26,8 @@ _PACE = 3  # levels for each stalled round per open depot
 
 
 class DepotSearch:
+    """The search. `best` is the best evaluated selection of depots and sizes."""
+
     def __init__(self, data: LayoutData, optima: Floats, run: Run) -> None:
         self.instance, self.rng = data.instance, np.random.default_rng(run.seed)
         self.locked = data.surely_open
@@ -66,7 +68,7 @@ class DepotSearch:
             improved = self.rounds if self.best.value < before * (1 - 1e-7) else improved
 
     def _round(self, current: Evaluation, allowed: float, run: Run) -> Evaluation:
-        """The best replacement whose value is below `allowed`, or else `current`."""
+        """Return the best replacement whose value is below `allowed`, or else `current`."""
         closed = self._neighbours(current.selection)
         kept, tries = current.selection - closed, 0
         if (cut := self._known.get(kept)) is not None:
@@ -86,7 +88,7 @@ class DepotSearch:
         return current
 
     def _neighbours(self, selection: Selection) -> Selection:
-        """A random option of the selection, and up to two that are near it."""
+        """Return a random option of the selection, and up to two that are near it."""
         if not selection:
             return selection
         chosen = self.rng.permutation(sorted(selection))
@@ -116,7 +118,7 @@ class DepotSearch:
                 return
 
     def _addable(self, selection: Selection) -> Bools:
-        """By option: its depot is closed, and `max_depots` and `budget` leave room for it."""
+        """Return the options whose depot is closed and fits within `max_depots` and `budget`."""
         options, settings, chosen = self.options, self.instance.settings, list(selection)
         closed = np.full(len(self.instance.depots), len(chosen) < settings.max_depots)
         closed[options.depot[chosen]] = False
@@ -130,7 +132,7 @@ class DepotSearch:
         return self.locked[self.options.depot[list(selection)]].sum() == self.locked.sum()
 
     def _evaluate(self, selection: Selection, start: Evaluation | None) -> Evaluation | None:
-        """Record the selection's cut. None unless it is a feasible choice of depots."""
+        """Record the selection's cut. Return None if it is infeasible."""
         found = self.subproblem.evaluate(selection, start)
         self.evaluations += 1
         self._known[selection] = None

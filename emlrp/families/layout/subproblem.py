@@ -22,6 +22,8 @@ _ALL_SCENARIOS = 0.01  # the weight of the scenarios' mean, where the attitude i
 
 
 class Options(NamedTuple):
+    """The ways to open a depot: one row for each depot and size."""
+
     depot: Ints
     size: Ints  # a row of `LayoutData.sizes`, or -1 for a depot without sizes
     capacity: Floats
@@ -121,7 +123,7 @@ class Subproblem:
         return basis
 
     def _slopes(self, duals: Floats) -> Floats:
-        """Each option's least cost in the Lagrangian relaxation of the coupling rows.
+        """Return each option's least cost in the Lagrangian relaxation of the coupling rows.
 
         A depot's gain is concave in each item's stock, so its best stock is a continuous knapsack.
         """
@@ -137,7 +139,7 @@ class Subproblem:
         return fixed - (np.interp(filled, load, gained) - gained[first])
 
     def _stock_segments(self, reduced: Floats) -> tuple[Ints, Floats, Floats]:
-        """The rising pieces of each stock variable's gain: the variable, length and slope."""
+        """Return the variable, length and slope of each rising piece of the gain from stock."""
         useful = np.flatnonzero(reduced[self.lane] < -1e-9)
         useful = useful[np.lexsort([reduced[self.lane[useful]], self.lane_row[useful]])]
         row, stock, lane = self.lane_row[useful], self.lane_stock[useful], self.lane[useful]
@@ -158,13 +160,13 @@ def _columns(variables: Linear) -> Ints:
 
 
 def _cumulative(values: Floats, group: Ints) -> Floats:
-    """Running totals that start again wherever `group` changes."""
+    """Return running totals that start again wherever `group` changes."""
     totals, starts = values.cumsum(), np.diff(group, prepend=-1) != 0
     return totals - (totals - values)[starts][starts.cumsum() - 1]
 
 
 def _penalised_cost(formulation: Formulation) -> Floats:
-    """The objective, plus penalties that outweigh any one variable's part in it."""
+    """Return the objective, plus penalties larger than any one variable's part in it."""
     upper, scenarios = formulation.program.upper, len(formulation.parts)
 
     def coefficients(goal: Linear) -> Floats:

@@ -204,6 +204,8 @@ def _share(excess: float, of: float) -> float:
 
 
 class PairwiseTest(NamedTuple):
+    """The outcome of a paired test of two methods' gaps."""
+
     better: str
     worse: str
     wins: int

@@ -18,6 +18,8 @@ FORMAT = 2
 
 @dataclass(frozen=True)
 class Store:
+    """The saved runs in one folder."""
+
     folder: Path
 
     @classmethod
