@@ -1,7 +1,7 @@
 """How a program solver solves a model.
 
 Whole deliveries come first, as that program is small and often covers the case. If it does not,
-an relaxed model may still prove its plan optimal. Only then are splits and shortage formulated.
+a relaxation may still prove its plan optimal. Only then are splits and shortage formulated.
 """
 
 import math
