@@ -31,7 +31,8 @@ def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
     ways = trip.ways if isinstance(trip, TrackedTrip) else []
     steps = [step for way in ways for step in way.steps if not since or step.leaves >= since]
     if not isinstance(network, RoadNetwork):
-        return Exposure(0.0, len(steps if since else trip.legs))
+        legs = len(trip.legs) - (trip.end is None)  # a trip may end at its last stop
+        return Exposure(0.0, len(steps) if since else legs)
     if isinstance(trip, TrackedTrip):
         steps = [step for step in steps if step.road >= 0]
         roads = np.array([step.road for step in steps], int)

@@ -83,7 +83,8 @@ class TripGraph:
         scope, items, need = self.scope, self.scope.instance.items, self.need[self.sites]
         both = need[:, items.collected].any(axis=1) & need[:, ~items.collected].any(axis=1)
         total = (need + scope.rise[self.sites]).sum(axis=0) @ items.weight
-        return both & (not scope.once and len(self.sites) > 1 and total > self.bases[0].room[0])
+        crowded = not scope.once and len(self.sites) > 1 and total > self.bases[0].room[0]
+        return np.array(both & crowded)
 
     @cached_property
     def _enough_stops(self) -> Floats:
@@ -95,7 +96,7 @@ class TripGraph:
         """
         instance, need = self.scope.instance, self.need[self.sites]
         if self.scope.once or len(self.sites) == 1 or not self._unloading_matters:
-            return 1.0 + self._returns_to_collect
+            return np.where(self._returns_to_collect, 2.0, 1.0)
         waits = instance.sites.earliest[self.sites] > 0
         total = (need + self.scope.rise[self.sites]).sum(axis=0) @ instance.items.weight
         crowded = need[:, instance.items.collected].any() and total > self.bases[0].room[0]

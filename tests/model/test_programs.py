@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from tiny_cases import classic_model, classic_tables, mixed_tables
+from tiny_cases import CLOCK_RULES, classic_model, classic_tables, clock_tables, mixed_tables
 
 import emlrp
 from emlrp.model.formulation import add_operations
@@ -106,6 +106,15 @@ def test_the_first_plan_keeps_every_rule_of_the_tables(seed):
     tables["settings"] = {"split_deliveries": seed % 2 == 0}
     model = emlrp.Model(emlrp.Instance.from_tables(**tables), ("cost", "arrival")[seed % 4 // 2])
     assert emlrp.check(model, greedy_plan(Scope(model), Run())).violations == ()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_first_plan_keeps_the_rules_of_the_clock(seed):
+    tables = clock_tables(seed, [*CLOCK_RULES[3 + seed :: 3], "duty"], sites=9, units=20)
+    model = emlrp.Model(emlrp.Instance.from_tables(**tables | {"settings": {}}))
+    plan = greedy_plan(Scope(model), Run())
+    assert plan.routes
+    assert emlrp.check(model, plan).violations == ()
 
 
 @pytest.mark.parametrize("name", ["highs", "implicit"])

@@ -1,14 +1,15 @@
 """Builds a first plan by the nearest-neighbour rule, adding the trip of best value each time.
 
 It uses no search and no compiled code, so that a method's results stay its own. It ignores the
-user's constraints and the rules that only the formulation `trips` states, so its plan may fail
-the check.
+user's constraints, so its plan may fail the check.
 """
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from emlrp.checker import check
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model.depot_fleet import SLACK, DepotFleet
@@ -19,10 +20,15 @@ from emlrp.model.scope import Scope
 from emlrp.plan import Plan
 from emlrp.solvers.run import Run
 
+_MOST_FAILURES = 4  # sites that a vehicle in use fails to serve alone, before it is retired
 
-class _Vehicle(NamedTuple):
+
+@dataclass(eq=False)
+class _Vehicle:
     journey: Journey
     clock: float  # when it can start loading
+    most_stops: float = np.inf  # on its next trip
+    barred: list[int] = field(default_factory=list)  # sites that its next trip cannot serve
 
 
 class _Trip(NamedTuple):
@@ -33,6 +39,12 @@ class _Trip(NamedTuple):
     back: float
     cost: float  # with that of opening its depot
 
+    @property
+    def journey(self) -> Journey:
+        """The vehicle's journey with this trip added."""
+        base, trips, loads, _ = self.vehicle.journey
+        return Journey(base, [*trips, self.sites], [*(loads or ()), self.loads])
+
 
 def greedy_plan(scope: Scope, run: Run) -> Plan:
     """Return the greedy plan. If the run stops early, the remaining needs are left unmet."""
@@ -41,7 +53,10 @@ def greedy_plan(scope: Scope, run: Run) -> Plan:
         trips = filter(None, map(draft.next_trip, draft.free_vehicles()))
         if not (best := min(trips, key=lambda trip: trip.price, default=None)):
             break
-        draft.add(best)
+        if scope.trip_rules and not draft.passes_check(best):
+            draft.reject(best)
+        else:
+            draft.add(best)
     return to_plan(scope, draft.opened, [vehicle.journey for vehicle in draft.vehicles])
 
 
@@ -52,6 +67,11 @@ class _Draft:
         self.capacity, self.spare = instance.depots.capacity.copy(), instance.vehicles.count.copy()
         self.opened = instance.depots.locked_open.copy()
         self.vehicles: list[_Vehicle] = []
+        self.unused = [
+            _Vehicle(Journey(position, [], []), base.first_loading)
+            for position, base in enumerate(scope.bases)
+            if instance.bases[base.row, base.depot]
+        ]
         self.loss = instance.goals.shortage
         self.money = instance.settings.max_cost - instance.depots.open_cost @ self.opened
 
@@ -60,15 +80,25 @@ class _Draft:
         bases, soonest = self.scope.bases, {}
         for vehicle in sorted(self.vehicles, key=lambda vehicle: -vehicle.clock):
             base = bases[vehicle.journey.base]
-            if base.mode != "single" and len(vehicle.journey.trips) < base.trips_each:
+            may_reload = base.mode != "single" and len(vehicle.journey.trips) < base.trips_each
+            if may_reload and len(vehicle.barred) < _MOST_FAILURES:
                 soonest[base] = vehicle
-        homes = self.scope.instance.bases
-        new = [
-            _Vehicle(Journey(k, [], []), base.first_loading)
-            for k, base in enumerate(bases)
-            if self.spare[base.row] and homes[base.row, base.depot] and self._may_open(base.depot)
-        ]
-        return [*soonest.values(), *new]
+        new = ((vehicle, bases[vehicle.journey.base]) for vehicle in self.unused)
+        allowed = (v for v, base in new if self.spare[base.row] and self._may_open(base.depot))
+        return [*soonest.values(), *allowed]
+
+    def passes_check(self, trip: _Trip) -> bool:
+        """Return whether the trip keeps the rules that only the formulation `trips` states."""
+        others = (vehicle.journey for vehicle in self.vehicles if vehicle is not trip.vehicle)
+        opened = self.opened.copy()
+        opened[self.scope.bases[trip.journey.base].depot] = True
+        verdict = check(self.scope.model, to_plan(self.scope, opened, [*others, trip.journey]))
+        return all(broken.rule in ("shortfall", "constraint") for broken in verdict.violations)
+
+    def reject(self, trip: _Trip) -> None:
+        """Make the vehicle try a shorter trip or, if it had one stop, another site."""
+        trip.vehicle.most_stops = len(trip.sites) - 1 or np.inf
+        trip.vehicle.barred += trip.sites if len(trip.sites) == 1 else []
 
     def next_trip(self, vehicle: _Vehicle) -> _Trip | None:
         base, priority = self.scope.bases[vehicle.journey.base], self.scope.instance.sites.priority
@@ -76,7 +106,7 @@ class _Draft:
         state, places = at_time(base, vehicle.clock), np.arange(len(base.sites))
         cost, arrival = self._fixed_cost(base, vehicle), 0.0
         opening = self.scope.instance.depots.open_cost[base.depot] * ~self.opened[base.depot]
-        while True:
+        while len(loads) < vehicle.most_stops:
             drops = self._drops(base, loads)
             there, arrives = extend(base, state, path[-1], places)
             home, returns = extend(base, there, places, DEPOT)
@@ -87,7 +117,7 @@ class _Draft:
                 & self._allowed(base, drops)
                 & (opening + cost + further <= self.money)
             )
-            possible[path[1:]] = False
+            possible[path[1:]] = possible[np.isin(base.sites, vehicle.barred)] = False
             if not possible.any():
                 break
             stop = int(np.where(possible, there.time, np.inf).argmin())
@@ -109,13 +139,12 @@ class _Draft:
         return loss.value(received) - loss.value(received + loads) + 1e-12 * loads.sum()
 
     def add(self, trip: _Trip) -> None:
-        journey, shipped = trip.vehicle.journey, trip.loads.sum(axis=0)
+        journey = trip.vehicle.journey
+        shipped = trip.loads.sum(axis=0) * ~self.scope.instance.items.collected
         base = self.scope.bases[journey.base]
         self.vehicles = [vehicle for vehicle in self.vehicles if vehicle is not trip.vehicle]
-        longer = Journey(
-            journey.base, [*journey.trips, trip.sites], [*(journey.loads or ()), trip.loads]
-        )
-        self.vehicles.append(_Vehicle(longer, trip.back))
+        self.vehicles.append(_Vehicle(trip.journey, trip.back))
+        trip.vehicle.most_stops = np.inf
         self.spare[base.row] -= not journey.trips
         self.opened[base.depot] = True
         self.money -= trip.cost
