@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
@@ -189,12 +190,18 @@ class Model:
         return first_formulation(self, formulation)
 
     def program(self, formulation: str | None = None) -> "Program":
-        """The 0-1 program, by `routes`, by `arcs` or as its size suggests."""
+        """Return the 0-1 program, by `routes`, by `arcs` or as its size suggests."""
         if len(self.instance.scenarios):
             from emlrp.model.extensive import extensive_form
 
-            return extensive_form(self, formulation).program
-        return self.formulate(formulation).program
+            form = extensive_form(self, formulation)
+            return self._decodable(form.program, form.decode)
+        first = self.formulate(formulation)
+        return self._decodable(first.program, first.decode)
+
+    def _decodable(self, program: "Program", plan_of: Callable[[Any], Any]) -> "Program":
+        """Return the program with a `decode` that gives this model's checked result."""
+        return replace(program, decoder=lambda values: Result.of(self.check(plan_of(values))))
 
     def solve(self, solver: Any = "auto", **options: Any) -> Result:
         """Solve by a method or preset. `emlrp.solvers.solve` describes the options."""

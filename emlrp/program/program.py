@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from emlrp.errors import InputError
-from emlrp.tolerances import LP_FEASIBILITY, ROUNDING
+from emlrp.tolerances import LP_FEASIBILITY, ROUNDING, WHOLE_TOLERANCE
 
 Floats = NDArray[np.float64]
 
@@ -41,6 +42,10 @@ class Program:
     maximise: bool = False  # its author maximises, so `cost` and `offset` are held negated
     first_stage: tuple[str, ...] = ()  # the blocks that are decided before a scenario is known
     notes: tuple[str, ...] = ()  # how its file was read, where the format leaves a choice
+    decoder: Callable[[Floats], Any] | None = None  # from values to a model's checked result
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"decoder": None}  # it holds the whole model, which workers do not need
 
     @staticmethod
     def read(path: str | Path) -> "Program":
@@ -54,6 +59,47 @@ class Program:
         from emlrp.program.writing import write_program
 
         write_program(self, Path(path))
+
+    def to_pulp(self) -> Any:
+        """Return the program as a `pulp.LpProblem`, with names such as `open(A)`."""
+        from emlrp.program import libraries
+
+        return libraries.to_pulp(self)
+
+    def to_ortools(self, backend: str = "SCIP") -> Any:
+        """Return the program as OR-Tools' `pywraplp.Solver`, with names such as `open(A)`.
+
+        Args:
+            backend: A name that `pywraplp.Solver.CreateSolver` takes, such as `CBC` or `CP_SAT`.
+
+        Raises:
+            InputError: OR-Tools has no such backend.
+        """
+        from emlrp.program import libraries
+
+        return libraries.to_ortools(self, backend)
+
+    def decode(self, solved: Any) -> Any:
+        """Return a solution that was found elsewhere, after checking it.
+
+        Args:
+            solved: The object from `to_pulp` or `to_ortools` once it is solved, or an array with
+                a value for each variable.
+
+        Returns:
+            For the program of `model.program()`, a `Result` with the checked plan. Its status is
+            `feasible`, as a library's proof is not verified. For any other, the array of values.
+
+        Raises:
+            InputError: There is no solution, or it breaks a row or a rule of the case.
+        """
+        from emlrp.program import libraries
+
+        values = self._point(libraries.values_of(self, solved))
+        if broken := self.violations(values, WHOLE_TOLERANCE):
+            raise InputError(*(f"not a solution of {self.name}: {line}" for line in broken[:10]))
+        values = np.where(self.whole, values.round() + 0.0, values.clip(self.lower, self.upper))
+        return self.decoder(values) if self.decoder else values
 
     @property
     def binary(self) -> NDArray[np.bool_]:

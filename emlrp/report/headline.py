@@ -31,6 +31,7 @@ _STOPS = {
     "time_limit": "stopped at the time limit",
     "iterations": "stopped at the iteration limit",
     "no_improvement": "stopped when it no longer improved",
+    "gap": "stopped within the gap that was asked for",
     "interrupt": "interrupted",
 }
 _FILE_PATH = re.compile(

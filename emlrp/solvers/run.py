@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from emlrp import clock
 
-StoppedBy = Literal["finished", "time_limit", "iterations", "no_improvement", "interrupt"]
+StoppedBy = Literal["finished", "time_limit", "iterations", "no_improvement", "gap", "interrupt"]
 _log = logging.getLogger("emlrp")
 
 

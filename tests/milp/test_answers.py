@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from emlrp import Refused
 from emlrp.solvers import registry, solve
 from emlrp.solvers.milp import Cbc, CpSat, Highs, Scip, workers
-from emlrp.solvers.milp.job import Answer
+from emlrp.solvers.milp.job import Report
 from emlrp.solvers.run import Run
 
 MIXED = [Highs(), Scip(), Cbc()]
@@ -143,9 +143,9 @@ def test_any_solver_that_pulp_finds():
 @pytest.mark.parametrize(
     "lie",
     [
-        Answer(claim="infeasible"),
-        Answer(claim="optimal", values=np.array([0.0, 1.0]), bound=30),
-        Answer(claim="optimal", values=np.array([0.0, 0.0]), bound=0),
+        Report(claim="infeasible"),
+        Report(claim="optimal", values=np.array([0.0, 1.0]), bound=30),
+        Report(claim="optimal", values=np.array([0.0, 0.0]), bound=0),
     ],
 )
 @pytest.mark.repairs

@@ -18,7 +18,7 @@ from processes import wait_until_gone
 from emlrp.isolation import link
 from emlrp.solvers import solve
 from emlrp.solvers.milp import workers
-from emlrp.solvers.milp.job import Answer
+from emlrp.solvers.milp.job import Report
 
 every_solver = pytest.mark.parametrize("solver", ["highs", "scip", "cpsat", "cbc"])
 HARD = knapsacks(250, 30)
@@ -121,7 +121,7 @@ def test_what_pulp_claims_after_an_interrupt_is_no_proof(monkeypatch, claim):
         def call(self, function, job, watch, listen):
             pressed.set()
             watch()
-            return Answer(claim=claim, values=values if claim == "optimal" else None, bound=0.0)
+            return Report(claim=claim, values=values if claim == "optimal" else None, bound=0.0)
 
         interrupt = close = lambda self: None
 

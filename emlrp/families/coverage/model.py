@@ -114,7 +114,9 @@ class Coverage(FamilyModel):
         return Reach.of(self.data, ~self.instance.depots.locked_closed)
 
     def _program(self) -> Program:
-        return replace(coverage_program(self.data, self.reach), maximise=self.maximise)
+        program = replace(coverage_program(self.data, self.reach), maximise=self.maximise)
+        ids = np.array(self.instance.depots.ids, object)
+        return self._decodable(program, lambda x: CoveragePlan(tuple(ids[opened_in(x, self.data)])))
 
     def _verdict(self, plan: CoveragePlan) -> CoverageVerdict:
         return CoverageVerdict(self.data, plan)

@@ -96,7 +96,8 @@ class TwoEchelon(FamilyModel):
             )
         if self.attitude is not None:
             raise Refused("two echelons with scenarios are solved by scenario, not as one program")
-        return Formulation(self.data, Run()).program
+        formulation = Formulation(self.data, Run())
+        return self._decodable(formulation.program, formulation.decode)
 
     def _verdict(self, plan: Any) -> RankedVerdict:
         if self.attitude is None:

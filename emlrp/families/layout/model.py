@@ -127,7 +127,8 @@ class Layout(FamilyModel):
         if least.values is not None:
             for name in before:
                 program = held(program, name, goals[name], goals[name].value(least.values)[0])
-        return replace(program, offset=program.offset - self.optima[:, 1].max())
+        program = replace(program, offset=program.offset - self.optima[:, 1].max())
+        return self._decodable(program, formulation.decode)
 
     def _verdict(self, plan: LayoutPlan) -> LayoutVerdict:
         return LayoutVerdict(self.data, plan, self.optima, self._today)

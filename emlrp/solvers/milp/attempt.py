@@ -4,12 +4,12 @@ import math
 import threading
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
 from emlrp.solvers.milp import workers
-from emlrp.solvers.milp.job import Answer, Floats, Job
+from emlrp.solvers.milp.job import Floats, Job, Report
 from emlrp.solvers.protocol import HIGHS_LP
 from emlrp.solvers.run import Run
 from emlrp.solvers.vetting import repaired
@@ -33,29 +33,31 @@ _CONFIRMING_NODES = 2000  # and ten times those of the run that is being confirm
 class Attempt:
     """The best verified solution and bound so far, for a program that has been scaled."""
 
-    def __init__(self, library: str, program: "Program", run: Run) -> None:
-        self.program, self.run = program, run
-        self.job = _job(library, program, run)
+    def __init__(
+        self, library: str, program: "Program", run: Run, log: TextIO | None, **settings: Any
+    ) -> None:
+        self.program, self.run, self.log = program, run, log
+        self.job = replace(_job(library, program, run), log=log is not None, **settings)
         self.sizes = abs(program.matrix)
         self.mixed_rows = self.sizes @ (~program.whole).astype(float) > 0
         self.values: Floats | None = None
         self.objective = math.inf
-        self.bound = self._cheapest_corner()
-        self.last = Answer()
+        self.bound = self._trivial_bound()
+        self.last = Report()
         self._shown = (math.inf, self.bound)
 
     def solve(self, careful: bool, may_disagree: bool = False, nodes: int | None = None) -> None:
         """Run the library once. `may_disagree` is set if one run is meant to check another."""
-        self.last, before = Answer(), (self.values, self.objective)
+        self.last, before = Report(), (self.values, self.objective)
         deadline = time.time() + self.run.remaining()
         job = replace(self.job, start=self.values, deadline=deadline, careful=careful)
-        workers.work(replace(job, nodes=nodes or job.nodes), self.run.interrupt, self._hear)
+        workers.work(replace(job, nodes=nodes or job.nodes), self.run.interrupt, self._receive)
         if not self._settle() and self.last.claim == "optimal" and not careful:
             self.values, self.objective = before  # it kept the rows only within a tolerance
         if self._refutes(self.last, self.bound):
             if not may_disagree and self.last.claim != "no_optimum":
                 repaired(f"A solution refutes what {self.job.library} claimed to prove.")
-            self.bound = self._cheapest_corner()
+            self.bound = self._trivial_bound()
 
     def confirm(self) -> None:
         """Check the last run's claim by a run with tight tolerances.
@@ -64,18 +66,20 @@ class Attempt:
         reaches its limit on nodes. That limit is there because tight tolerances can stall a search.
         """
         first, bound = self.last, self.bound
-        held = self.proved or (first.claim != "optimal" and self.values is None)
+        held = self.proved or self.within_gap or (first.claim != "optimal" and self.values is None)
         nodes = _CONFIRMING_NODES + 10 * (first.nodes or 0) if held else None
-        self.bound = self._cheapest_corner()
+        self.bound = self._trivial_bound()
         self.solve(True, True, None if self.job.nodes else nodes)
-        settled = self.proved or (self.last.claim != "stopped" and self.values is None)
+        settled = (
+            self.proved or self.within_gap or (self.last.claim != "stopped" and self.values is None)
+        )
         cut_short = self.last.claim == "stopped" and self.run.remaining() < _SETTLE_SECONDS / 5
         if held and not (
             settled or cut_short or self.run.must_stop() or self._refutes(first, bound)
         ):
             self.last, self.bound = first, bound
 
-    def _refutes(self, answer: Answer, bound: float) -> bool:
+    def _refutes(self, answer: Report, bound: float) -> bool:
         denied = answer.claim in ("infeasible", "no_optimum") and math.isfinite(bound)
         return self.values is not None and (denied or bound > self.objective + self._slack)
 
@@ -96,6 +100,13 @@ class Attempt:
         return self.values is not None and self.objective - self.bound <= self._slack
 
     @property
+    def within_gap(self) -> bool:
+        """The library stopped at the gap that the user allowed, with a verified solution."""
+        allowed = self.job.gap * max(abs(self.objective), abs(self.bound)) + self._slack
+        stopped = self.job.gap > 0 and self.last.claim == "optimal" and self.values is not None
+        return stopped and math.isfinite(self.bound) and self.objective - self.bound <= allowed
+
+    @property
     def _slack(self) -> float:
         return max(PROOF_TOLERANCE * abs(self.objective), ABSOLUTE_GAP, self._rounding)
 
@@ -104,7 +115,10 @@ class Attempt:
         """The gap that the library was allowed, which it measures without the offset."""
         return SOLVER_GAP * abs(self.objective - self.program.offset)
 
-    def _hear(self, answer: Answer) -> None:
+    def _receive(self, answer: Report | str) -> None:
+        if isinstance(answer, str):
+            print(answer, file=self.log, flush=True)
+            return
         self.last = answer
         if math.isfinite(answer.bound):
             self.bound = max(self.bound, answer.bound + self.program.offset)
@@ -140,7 +154,7 @@ class Attempt:
             return True
         claimed = self.last.values if self.last.claim == "optimal" else None
         values = self.values if claimed is None else claimed
-        answer = Answer() if values is None else self._settled(values)
+        answer = Report() if values is None else self._settled(values)
         if answer.claim == "optimal" and (settled := answer.values) is not None:
             self.run.record(HIGHS_LP, "recompute the continuous variables")
             kept = self.objective
@@ -149,7 +163,7 @@ class Attempt:
                 self.objective = kept
         return answer.claim != "infeasible"
 
-    def _settled(self, values: Floats) -> Answer:
+    def _settled(self, values: Floats) -> Report:
         program, free = self.program, ~self.program.whole
         values = np.where(free, 0.0, np.round(values))
         used = (program.matrix @ values)[self.mixed_rows]
@@ -167,7 +181,7 @@ class Attempt:
             _SETTLE_SECONDS if self.run.must_stop() else max(self.run.remaining(), _SETTLE_SECONDS)
         )
         job = _job("highs", rest, Run())
-        answers = [Answer()]
+        answers = [Report()]
         interrupt = threading.Event() if self.run.interrupt.is_set() else self.run.interrupt
         workers.work(
             replace(job, deadline=time.time() + seconds, careful=True), interrupt, answers.append
@@ -177,7 +191,8 @@ class Attempt:
         values[free] = answers[-1].values
         return replace(answers[-1], values=values)
 
-    def _cheapest_corner(self) -> float:
+    def _trivial_bound(self) -> float:
+        """Return the cost with each variable at its cheaper bound."""
         cost = self.program.cost
         corner = np.where(cost > 0, self.job.lower, np.where(cost < 0, self.job.upper, 0.0))
         return float(cost @ corner) + self.program.offset

@@ -1,9 +1,9 @@
-"""What passes between a solve and its worker: plain arrays, so that the worker starts quickly."""
+"""The messages between a solve and its worker: plain arrays, so that the worker starts quickly."""
 
 import math
 import time
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """A program with its matrix in sorted compressed rows, and how to solve it."""
+    """A program with its matrix in sorted compressed rows, and the settings for solving it."""
 
     library: str  # highs, scip, cpsat, or PuLP's name for a solver
     cost: Floats
@@ -31,14 +31,17 @@ class Job:
     seed: int = 0
     threads: int = 1
     careful: bool = False  # tolerances are tightened, since the defaults can let a row be broken
+    gap: float = 0.0  # the relative gap at which the library may stop
+    log: bool = False  # the library's log is sent back, as text
+    options: dict[str, Any] = field(default_factory=dict)  # the library's own
 
     def seconds_left(self) -> float | None:
         return None if self.deadline == math.inf else max(self.deadline - time.time(), 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    """What a library claims, on the way or at the end. Nothing here has been verified."""
+class Report:
+    """What a library claims, during or after a solve. Nothing here has been verified."""
 
     claim: Literal["optimal", "infeasible", "no_optimum", "stopped"] = "stopped"
     values: Floats | None = None
@@ -48,6 +51,6 @@ class Answer:
 
 
 def printed_bound(text: str, digits: int) -> float:
-    """A bound that a log rounded to so many significant digits, lowered to be valid again."""
+    """Return a bound that a log rounded to so many digits, lowered so that it is valid."""
     value = float(text)
     return value - abs(value) * 10.0 ** (1 - digits) if abs(value) < 1e30 else -math.inf

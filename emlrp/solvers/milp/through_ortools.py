@@ -4,14 +4,17 @@ MathOpt is given protocol buffers directly: its Python model would take longer t
 small program takes to solve, and it garbles the libraries' error messages.
 """
 
+import copy
 import math
 import re
-from collections.abc import Callable
-from contextlib import chdir
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf import text_format
 from ortools.math_opt import (
     callback_pb2,
     model_parameters_pb2,
@@ -21,12 +24,12 @@ from ortools.math_opt import (
 )
 from ortools.math_opt.core.python import solver as mathopt
 
+from emlrp.errors import InputError
 from emlrp.isolation import scratch, tell
-from emlrp.solvers.milp.incumbents import telling_incumbents
 from emlrp.solvers.milp.job import (
-    Answer,
     Floats,
     Job,
+    Report,
     printed_bound,
 )
 from emlrp.tolerances import FEASIBILITY, SMALLEST_COEFFICIENT, SOLVER_GAP
@@ -37,20 +40,30 @@ _CLAIMS: dict[int, Any] = {
     result_pb2.TERMINATION_REASON_UNBOUNDED: "no_optimum",
     result_pb2.TERMINATION_REASON_INFEASIBLE_OR_UNBOUNDED: "no_optimum",
 }
+_SCIP_TABLES: dict[str, Callable[[str], Any]] = {
+    "bool_params": {"true": True, "false": False}.__getitem__,
+    "int_params": int,
+    "long_params": int,
+    "real_params": float,
+    "char_params": str,
+    "string_params": str,
+}
 _NUMBER = r"-?\d[\d.]*(?:e[-+]?\d+)?"
 # A row of each log's progress table, and how many digits its bound has at the least.
 _HIGHS_ROW = re.compile(rf"^[^%]*\d\.\d\d%\s+({_NUMBER})\s"), 7
 _SCIP_ROW = re.compile(r"\|\s*(-?\d\.\d{6}e[-+]\d+)[ *]*\|[^|]*\|[^|]*\|[^|]*$"), 7
 
 
-def solve(job: Job) -> Answer:
+def solve(job: Job) -> Report:
     parameters = parameters_pb2.SolveParametersProto(
-        relative_gap_tolerance=SOLVER_GAP, absolute_gap_tolerance=0, random_seed=job.seed
+        relative_gap_tolerance=max(job.gap, SOLVER_GAP),
+        absolute_gap_tolerance=0,
+        random_seed=job.seed,
     )
     return {"highs": _highs, "scip": _scip, "cpsat": _cpsat}[job.library](job, parameters)
 
 
-def _highs(job: Job, parameters: Any) -> Answer:
+def _highs(job: Job, parameters: Any) -> Report:
     options = parameters.highs
     options.int_options["threads"] = 1  # its search is serial, and the number cannot change later
     if job.careful:
@@ -71,7 +84,7 @@ def _highs(job: Job, parameters: Any) -> Answer:
         return _run(job, parameters_pb2.SOLVER_TYPE_HIGHS, parameters, _bounds_from(*_HIGHS_ROW))
 
 
-def _scip(job: Job, parameters: Any) -> Answer:
+def _scip(job: Job, parameters: Any) -> Report:
     options = parameters.gscip
     options.bool_params["misc/catchctrlc"] = True
     if job.careful:
@@ -82,7 +95,7 @@ def _scip(job: Job, parameters: Any) -> Answer:
     return _run(job, parameters_pb2.SOLVER_TYPE_GSCIP, parameters, log, solutions=True)
 
 
-def _cpsat(job: Job, parameters: Any) -> Answer:
+def _cpsat(job: Job, parameters: Any) -> Report:
     options = parameters.cp_sat
     options.num_workers = job.threads
     options.catch_sigint_signal = True
@@ -95,11 +108,19 @@ def _cpsat(job: Job, parameters: Any) -> Answer:
     return _run(job, parameters_pb2.SOLVER_TYPE_CP_SAT, parameters, None, solutions=True)
 
 
-def _run(job: Job, kind: Any, parameters: Any, log: Any, solutions: bool = False) -> Answer:
+def _run(job: Job, kind: Any, parameters: Any, log: Any, solutions: bool = False) -> Report:
     def on_solution(data: Any) -> Any:
-        tell(Answer(values=_dense(data.primal_solution_vector, len(job.cost))))
+        tell(Report(values=_dense(data.primal_solution_vector, len(job.cost))))
         return callback_pb2.CallbackResultProto()
 
+    def on_log(lines: list[str]) -> None:
+        if job.log:
+            tell("\n".join(lines))
+        if log:
+            log(lines)
+
+    for name, value in job.options.items():
+        _set_option(job.library, kind, parameters, name, value)
     model, hints = _model(job), model_parameters_pb2.ModelSolveParametersProto()
     if job.start is not None:
         hint = hints.solution_hints.add().variable_values
@@ -112,18 +133,57 @@ def _run(job: Job, kind: Any, parameters: Any, log: Any, solutions: bool = False
         events.request_registration.append(callback_pb2.CALLBACK_EVENT_MIP_SOLUTION)
     setup = parameters_pb2.SolverInitializerProto()
     callback = on_solution if solutions else None
-    result = mathopt.solve(model, kind, setup, parameters, hints, log, events, callback, None)
+    listener = on_log if log or job.log else None
+    result = mathopt.solve(model, kind, setup, parameters, hints, listener, events, callback, None)
     found = [
         solution.primal_solution.variable_values
         for solution in result.solutions
         if solution.HasField("primal_solution")
     ]
-    return Answer(
+    return Report(
         claim=_CLAIMS.get(result.termination.reason, "stopped"),
         values=_dense(found[0], len(job.cost)) if found else None,
         bound=result.termination.objective_bounds.dual_bound,
         nodes=result.solve_stats.node_count if job.library != "cpsat" else None,
     )
+
+
+def _set_option(library: str, kind: Any, parameters: Any, name: str, value: Any) -> None:
+    """Set one of the library's own options, after trying it on a program of one variable.
+
+    SCIP has a table for each type of option, so each type that the value could have is tried.
+    """
+    text, reason = str(value).lower() if isinstance(value, bool) else str(value), ""
+    for table, convert in _SCIP_TABLES.items() if library == "scip" else [("", str)]:
+        trial = parameters_pb2.SolveParametersProto()
+        try:
+            if library == "cpsat":
+                text_format.Merge(f"{name}: {text}", trial.cp_sat)
+            elif library == "highs":
+                trial.highs.string_options[name] = text
+            else:
+                getattr(trial.gscip, table)[name] = convert(text)
+            _try_parameters(kind, trial)
+        except Exception as error:  # MathOpt's own exception class is not public
+            reason = f" ({error})" if library == "cpsat" else ""
+            continue
+        for kept in ("int_options", "double_options", "bool_options"):
+            getattr(parameters.highs, kept).pop(name, None)  # they would override a string option
+        parameters.MergeFrom(trial)
+        return
+    raise InputError(f"{library} has no option {name}, or it cannot be {value!r}{reason}")
+
+
+def _try_parameters(kind: Any, parameters: Any) -> None:
+    variables = {"ids": [0], "lower_bounds": [0], "upper_bounds": [1], "integers": [True]}
+    model, trial = model_pb2.ModelProto(variables=variables), copy.deepcopy(parameters)
+    trial.highs.int_options["threads"] = 1
+    hints = model_parameters_pb2.ModelSolveParametersProto()
+    setup, events = (
+        parameters_pb2.SolverInitializerProto(),
+        callback_pb2.CallbackRegistrationProto(),
+    )
+    mathopt.solve(model, kind, setup, trial, hints, None, events, None, None)
 
 
 def _model(job: Job) -> Any:
@@ -160,6 +220,52 @@ def _bounds_from(row: re.Pattern[str], digits: int) -> Callable[[list[str]], Non
         for match in filter(None, map(row.search, lines)):
             if (bound := printed_bound(match[1], digits)) > best:
                 best = bound
-                tell(Answer(bound=bound))
+                tell(Report(bound=bound))
 
     return read
+
+
+@contextmanager
+def telling_incumbents(path: Path, size: int) -> Iterator[None]:
+    """Follow the file in which HiGHS saves each better solution, and send each to the parent."""
+    on_line = _IncumbentReader(size)
+    path.write_bytes(b"")
+    finished = threading.Event()
+
+    def follow() -> None:
+        with path.open(errors="replace") as file:
+            rest, last = "", False
+            while not last:
+                last = finished.wait(0.03)
+                *lines, rest = (rest + file.read()).split("\n")
+                for line in lines:
+                    on_line(line)
+
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        follower.join()
+
+
+class _IncumbentReader:
+    """Reads `# Columns -N`, then N lines that end with a value and its column."""
+
+    def __init__(self, size: int) -> None:
+        self.values = np.zeros(size)
+        self.expected = 0
+
+    def __call__(self, line: str) -> None:
+        if line.startswith("# Columns"):
+            self.values[:] = 0
+            self.expected = abs(int(line.split()[-1]))
+        elif self.expected:
+            *_, value, column = line.split()
+            self.values[int(column)] = float(value)
+            self.expected -= 1
+        else:
+            return
+        if not self.expected:
+            tell(Report(values=self.values))

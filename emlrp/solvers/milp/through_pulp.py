@@ -14,44 +14,58 @@ from typing import Any
 import numpy as np
 import pulp
 
-from emlrp.errors import Refused
+from emlrp.errors import InputError, Refused
 from emlrp.isolation import scratch, tell
 from emlrp.solvers.milp.job import (
-    Answer,
     Job,
+    Report,
     printed_bound,
 )
 from emlrp.tolerances import FEASIBILITY, SOLVER_GAP
 
 _CBC = ("PULP_CBC_CMD", "COIN_CMD")
 _EXACT_BY_DEFAULT = ("GLPK_CMD",)  # PuLP cannot set its gap, which is 0
+_COMPLAINT = re.compile(  # CBC says that it does not take an option, and then goes on
+    r"No match for|(Short|Multiple) matche?s? for|<?Possible options|.* is illegal|.* valid range"
+)
 
 
-def solve(job: Job) -> Answer:
+def solve(job: Job) -> Report:
     name = _known_name(job.library)
     problem, variables = _problem(job)
-    options, log = _options(name, job), _CbcLog()
+    options, log = _options(name, job), _CbcLog(job.log)
     cut_off = min(job.deadline, time.time() + options.get("timeLimit", math.inf)) - 0.05
-    solver = pulp.getSolver(name, **options)
+    try:
+        solver = pulp.getSolver(name, **options)
+    except TypeError as error:
+        raise InputError(f"pulp:{name} does not take these options: {error}") from error
     solver.tmpDir = ""  # PuLP splits its command line at spaces, so files get relative names
     try:
         with chdir(scratch()), _listening(solver, log) if name in _CBC else nullcontext():
             problem.solve(solver)
     except pulp.PulpSolverError:
         if log.infeasible:  # CBC crashes after saying so, where bounds alone show it
-            return Answer(claim="infeasible")
+            return Report(claim="infeasible")
         raise
+    if log.complaint:
+        raise InputError(f"cbc does not take these options: {log.complaint}")
+    if "logPath" in options and (written := scratch() / options["logPath"]).exists():
+        tell(written.read_text(errors="replace"))
     values = np.array([variable.varValue or 0.0 for variable in variables])
-    answer = Answer(values=values, bound=log.bound, nodes=log.nodes)
+    answer = Report(values=values, bound=log.bound, nodes=log.nodes)
     # At a limit, PuLP says "Optimal" of any incumbent, and CBC "Infeasible" of a cut-off presolve.
     if time.time() > cut_off or log.stopped:
         return answer
     if problem.status in (pulp.LpStatusInfeasible, pulp.LpStatusUnbounded):
-        return Answer(claim="no_optimum")  # a presolve cannot always tell which
+        return Report(claim="no_optimum")  # a presolve cannot always tell which
     exact = "gapRel" in options or name in _EXACT_BY_DEFAULT
     exact &= name in _CBC or "maxNodes" not in options  # only CBC's log tells of that limit
+    exact &= name in _CBC or not job.options  # they may hold a gap, which PuLP would not report
     if exact and problem.sol_status == pulp.LpSolutionOptimal:
-        return replace(answer, claim="optimal", bound=float(job.cost @ values))
+        objective, gap = float(job.cost @ values), job.gap * ("gapRel" in options)
+        # PuLP says "Optimal" at the gap too. CBC measures that from the larger of the two values.
+        bound = objective - abs(objective) * (gap if objective > 0 else gap / (1 - gap))
+        return replace(answer, claim="optimal", bound=max(bound, log.bound) if gap else bound)
     return answer
 
 
@@ -68,7 +82,7 @@ def _options(name: str, job: Job) -> dict[str, Any]:
     wanted: dict[str, Any] = {
         "msg": False,
         "timeLimit": seconds,
-        "gapRel": SOLVER_GAP,
+        "gapRel": max(job.gap, SOLVER_GAP),
         "gapAbs": 0.0,
         "warmStart": job.start is not None,
         "maxNodes": job.nodes,
@@ -79,11 +93,24 @@ def _options(name: str, job: Job) -> dict[str, Any]:
         settings.append(f"increment {FEASIBILITY}")  # by default it prunes 1e-5 below its incumbent
         if job.careful:
             settings += [f"{kind}Tolerance {FEASIBILITY}" for kind in ("primal", "integer")]
-        wanted["options"] = settings
+        wanted["options"] = [*settings, *map(_cbc_option, job.options.items())]
     else:  # some take whole seconds only
         wanted |= {"threads": job.threads, "timeLimit": seconds and max(1, int(seconds + 0.1))}
     accepted = inspect.signature(type(pulp.getSolver(name, msg=False))).parameters
-    return {key: value for key, value in wanted.items() if key in accepted and value is not None}
+    if job.log and name not in _CBC:
+        if "logPath" not in accepted:
+            raise Refused(f"PuLP cannot give the log of {name}. Leave out log.")
+        wanted["logPath"] = "log"
+    taken = {key: value for key, value in wanted.items() if key in accepted and value is not None}
+    return taken if name in _CBC else taken | job.options
+
+
+def _cbc_option(option: tuple[str, Any]) -> str:
+    name, value = option
+    text = ("on" if value else "off") if isinstance(value, bool) else str(value)
+    if not re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?|\w+", text):  # it joins CBC's command line
+        raise InputError(f"cbc: the option {name} must be one word or number, not {value!r}")
+    return f"{name} {text}"
 
 
 def _problem(job: Job) -> tuple[Any, list[Any]]:
@@ -136,22 +163,27 @@ def _listening(solver: Any, on_line: Callable[[str], None]) -> Iterator[None]:
 
 
 class _CbcLog:
-    """The bound, progress and node count, which PuLP does not pass on."""
+    """Reads the bound, progress and node count from CBC's log, as PuLP does not report them."""
 
-    def __init__(self) -> None:
+    def __init__(self, forward: bool) -> None:
+        self.forward, self.complaint = forward, ""
         self.bound = -math.inf
         self.nodes: int | None = None
         self.stopped = self.infeasible = False
 
     def __call__(self, line: str) -> None:
+        if self.forward:
+            tell(line.rstrip())
+        if _COMPLAINT.match(line):
+            self.complaint = self.complaint or line.strip()
         number = r"(-?\d[\d.]*(?:e[-+]?\d+)?)"
         if match := re.match(rf"Cbc00(?:04|12)I Integer solution of {number}", line):
-            tell(Answer(objective=float(match[1])))
+            tell(Report(objective=float(match[1])))
         elif match := re.match(
             rf"(?:Continuous objective value is|Cbc00(?:05|10)I .*best possible) {number}", line
         ):
             self.bound = max(self.bound, printed_bound(match[1], digits=6))
-            tell(Answer(bound=self.bound))
+            tell(Report(bound=self.bound))
         elif match := re.match(r"Enumerated nodes:\s+(\d+)", line):
             self.nodes = int(match[1])
         elif line.startswith(("Result - Stopped", "Result - User", "Cbc0027I")):

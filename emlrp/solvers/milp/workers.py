@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 from emlrp.isolation import Spares
-from emlrp.solvers.milp.job import Answer, Job
+from emlrp.solvers.milp.job import Job, Report
 
 _OVERRUN_SECONDS = 0.2  # past the deadline, a library is interrupted
 _GRACE_SECONDS = 0.6  # after that, it is killed
@@ -19,8 +20,8 @@ class _Overdue(Exception):
     pass
 
 
-def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None]) -> None:
-    """Run a job. `listen` gets each answer on the way, and the last if there is time for one."""
+def work(job: Job, interrupt: threading.Event, listen: Callable[[Any], None]) -> None:
+    """Run a job. `listen` gets each `Report` and each piece of log text as it arrives."""
     worker = spares.take()
     asked_at: float | None = None
 
@@ -30,7 +31,7 @@ def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None])
             interrupt.is_set() or time.time() > job.deadline + _OVERRUN_SECONDS
         ):
             asked_at = time.time()
-            if job.library == "highs":  # it does not listen, and has already told what it has
+            if job.library == "highs":  # it ignores interrupts, and has sent its incumbents
                 raise _Overdue
             worker.interrupt()
         if asked_at is not None and time.time() > asked_at + _GRACE_SECONDS:
@@ -48,10 +49,10 @@ def work(job: Job, interrupt: threading.Event, listen: Callable[[Answer], None])
     else:
         worker.close()
         if job.library not in _THROUGH_ORTOOLS and answer.claim != "stopped":
-            answer = Answer(values=answer.values)  # PuLP can call an interrupted run optimal
+            answer = Report(values=answer.values)  # PuLP can call an interrupted run optimal
     listen(answer)
 
 
-def _solve(job: Job) -> Answer:
+def _solve(job: Job) -> Report:
     through = "ortools" if job.library in _THROUGH_ORTOOLS else "pulp"
     return import_module(f"emlrp.solvers.milp.through_{through}").solve(job)
