@@ -24,6 +24,7 @@ class Feature(Enum):
     OWN_TOTALS = "constraints on totals"
     OWN_OBJECTIVE = "an objective with terms other than cost and time"
     OWN_VARIABLES = "variables of one's own"
+    OWN_DISTANCE_AND_RISK = "distance in an expression, where route risk is priced"
     SCENARIOS = "scenarios"
     UNDER_WAY = "vehicles under way"
     SPLITS = "split deliveries"
@@ -85,10 +86,16 @@ BASIC = named(
     " STOCK ACCESS SEVERAL_ITEMS EARLIEST HOME_DEPOTS FLEET_SIZE DEPOT_CAPACITY OPENING_LIMITS"
     " SHORTAGE_PRICES"
 )
+# What a user's expressions add to a case.
+EXPRESSIONS = named("OWN_TOTALS OWN_OBJECTIVE OWN_VARIABLES OWN_DISTANCE_AND_RISK")
 # What the 0-1 programs state, and so what every method that solves programs takes.
-IN_PROGRAMS = BASIC | named(
-    "MIN_SHARE MIN_DROP MAX_COST HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
-    " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
+IN_PROGRAMS = (
+    BASIC
+    | EXPRESSIONS
+    | named(
+        "MIN_SHARE MIN_DROP MAX_COST HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
+        " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
+    )
 )
 # What the search keeps.
 IN_SEARCH = BASIC | named(
@@ -96,8 +103,6 @@ IN_SEARCH = BASIC | named(
     " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
     " DAYS"
 )
-# What a user's expressions add to a case.
-EXPRESSIONS = named("OWN_TOTALS OWN_OBJECTIVE OWN_VARIABLES")
 ONE_SCENARIO = "Solve one scenario: model.in_scenario(id)."
 # What replanning keeps.
 IN_REPLANS = BASIC | named(

@@ -226,9 +226,9 @@ class DepotFleet:
 
     @cached_property
     def is_timed(self) -> bool:
-        """The objective, a deadline or the shift depends on the times of stops."""
+        """An expression, a deadline or the shift depends on the times of stops."""
         deadlines = self.scope.instance.sites.latest[self.sites]
-        return bool(self.scope.model.objective.timed or min(self.shift, *deadlines) < np.inf)
+        return bool(self.scope.timed or min(self.shift, *deadlines) < np.inf)
 
     @cached_property
     def mode(self) -> Literal["single", "pooled", "chained"]:
@@ -243,8 +243,11 @@ class DepotFleet:
         fleet, sites = scope.instance.vehicles, scope.instance.sites
         trips = sum(base.most_trips for base in scope.bases if base.row == self.row)
         ample = fleet.count[self.row] >= (min(trips, len(scope.sites)) if scope.once else trips)
-        if self.trips_each == 1 or (ample and fleet.fixed_cost[self.row] == 0):
+        counted = self.row in scope.own.rows("used")
+        if self.trips_each == 1 or (ample and not (fleet.fixed_cost[self.row] or counted)):
             return "single"
+        if counted and "used" in scope.own.rewarded:
+            return "chained"  # the other modes fix the number of vehicles for a set of trips
         everything = (scope.need + scope.rise)[self.sites].sum(axis=0) * self.carries
         if self.takes(everything) and scope.metric and fleet.range[self.row] == np.inf:
             return "single"  # two trips can be joined into one

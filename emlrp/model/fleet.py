@@ -1,4 +1,4 @@
-"""Vehicles: how many each base uses, and what they cost."""
+"""Vehicles: how many each base uses."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
 
-def fleet_cost(builder: Builder, scope: Scope, routing: Routing) -> Linear:
-    """For each row, the vehicles of its bases <= count. Returns fixed_cost @ vehicles."""
+def vehicles_used(builder: Builder, scope: Scope, routing: Routing) -> Linear:
+    """For each row, the vehicles of its bases <= count. Returns that number for each row."""
     fleet, rows = scope.instance.vehicles, scope.by_base("row")
     pooled = np.array([base.mode == "pooled" for base in scope.bases], bool)
     vehicles = routing.journeys * ~pooled
@@ -18,7 +18,7 @@ def fleet_cost(builder: Builder, scope: Scope, routing: Routing) -> Linear:
         vehicles += _pooled_vehicles(builder, scope, routing, pooled)
     by_row = vehicles.group(rows, len(fleet))
     builder.at_most("count", by_row, fleet.count, fleet.ids.__getitem__)
-    return by_row.sum(fleet.fixed_cost)
+    return by_row
 
 
 def _pooled_vehicles(

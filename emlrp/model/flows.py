@@ -9,7 +9,7 @@ from emlrp.model.arcs import Arcs
 from emlrp.model.cuts import capacity_cuts
 from emlrp.model.depot_fleet import SLACK
 from emlrp.model.resources import DEPOT
-from emlrp.model.routing import Cargo, Journey, Routing, latest_of
+from emlrp.model.routing import Cargo, Journey, Routing, latest_of, untimed
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities
 from emlrp.program.builder import Builder
@@ -30,7 +30,7 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
     _loads_fit(builder, arcs, drive, visited, cargo)
     trips_per_vehicle(builder, arcs, drive)
     trips_keep_limits(builder, arcs, drive)
-    arrival, latest = timetable(builder, arcs, drive)
+    arrivals, latest = timetable(builder, arcs, drive)
 
     def decode(values: Floats) -> list[Journey]:
         loads = cargo.table(values, nodes, scope.need.shape[1]) if cargo else None
@@ -51,7 +51,8 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
         journeys=drive.group(np.where(arcs.tail == DEPOT, arcs.base, -1), bases),
         trips=drive.sum(arcs.starts_trip),
         travel=drive.sum(arcs.cost),
-        arrival=arrival,
+        distance=partial(_distance, arcs, drive),
+        arrivals=arrivals,
         latest=latest,
         cargo=cargo,
         decode=decode,
@@ -59,6 +60,19 @@ def flow_along_arcs(builder: Builder, scope: Scope) -> Routing:
         cuts=partial(capacity_cuts, arcs, drive),
         caveat=arcs.caveat,
     )
+
+
+def _distance(arcs: Arcs, drive: Linear) -> Linear:
+    """Return the kilometres that each vehicle row drives."""
+    instance = arcs.scope.instance
+    row, depot = (arcs.scope.by_base(name)[arcs.base] for name in ("row", "depot"))
+    place, km = np.append(len(instance.depots) + arcs.site, 0), np.zeros(len(arcs))
+    tail, head = (np.where(end == DEPOT, depot, place[end]) for end in (arcs.tail, arcs.head))
+    for kind in np.unique(row).tolist():
+        between, own = partial(instance.distance, kind), row == kind
+        by_depot = between(tail[own], depot[own]) + between(depot[own], head[own])
+        km[own] = np.where(arcs.reloads[own], by_depot, between(tail[own], head[own]))
+    return (drive * km).group(row, len(instance.vehicles))
 
 
 def _vehicles_move_on(builder: Builder, arcs: Arcs, drive: Linear) -> Linear:
@@ -193,14 +207,14 @@ def _takes_whole_values(scope: Scope, left: Linear) -> bool:
 
 
 def timetable(builder: Builder, arcs: Arcs, drive: Linear) -> tuple[Linear, Linear]:
-    """time[node] is the start of service, or 0 with no stop. Returns total arrival and latest.
+    """time[node] is the start of service, or 0 with no stop. Returns the arrivals and latest.
 
     time[head] >= time[tail] + the arc's time, and >= earliest, where the arc is driven;
     time[node] <= latest;  time[tail] + the way home <= shift.
     """
     scope, sites, nodes = arcs.scope, arcs.scope.instance.sites, len(arcs.site)
     if not (any(base.is_timed for base in scope.bases) and len(arcs)):
-        return Linear.of(0), Linear.of(0)
+        return untimed(scope)
     longest = np.zeros(nodes + 1)
     np.maximum.at(longest, arcs.head, arcs.time)
     shift = np.minimum(scope.by_base("shift", float), sites.earliest.max() + longest.sum())
@@ -215,10 +229,10 @@ def timetable(builder: Builder, arcs: Arcs, drive: Linear) -> tuple[Linear, Line
         home = (drive * overrun).group(np.where(arcs.head == DEPOT, arcs.tail, -1), nodes)
         builder.at_most("shift", time + home, latest, arcs.node_name)
     last = time.group(arcs.site, len(sites))
-    if not scope.once and scope.model.objective.arrival:
+    if not scope.once and scope.counts_arrivals:
         last = builder.variables("last", len(sites), 0, latest.max(), False, sites.ids.__getitem__)
         builder.at_most("last_stop", time, last[arcs.site])
-    return last.sum(sites.priority), latest_of(builder, scope, time, latest.max())
+    return last, latest_of(builder, scope, time, latest.max())
 
 
 def trips_per_vehicle(builder: Builder, arcs: Arcs, drive: Linear) -> None:

@@ -13,8 +13,9 @@ from emlrp.model import fleet, opening, own_rules, shortage, supply
 from emlrp.model.arcs import MOST_ARCS
 from emlrp.model.flows import flow_along_arcs
 from emlrp.model.model import Model
+from emlrp.model.own_rules import OwnRules
 from emlrp.model.plans import to_journeys, to_plan, without_needless_delays
-from emlrp.model.routes import select_routes
+from emlrp.model.routes import distance_follows_cost, select_routes
 from emlrp.model.routing import Routing
 from emlrp.model.scope import Scope, TooLarge, refuse_too_many_loads
 from emlrp.model.tours import MOST_SITES
@@ -31,6 +32,7 @@ FORMULATIONS: dict[str, Formulate] = {
     "arcs": flow_along_arcs,
     "trips": index_by_trip,
 }
+_IN_WORDS = {"cost": "cost", "distance": "distance", "used": "vehicles", "arrival": "delay"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Operations:
     routing: Routing
     shortage: dict[str, Linear]  # goals that come before the objective
     cost: Linear
+    own: OwnRules
+    unmet_weight: Linear  # 0 if the objective has no price for it
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Formulation:
     name: str
     scope: Scope
     program: Program  # it minimises the first goal
-    goals: dict[str, Linear]  # in order of precedence; none is ever negative
+    goals: dict[str, Linear]  # in order of precedence; only a user's objective can be negative
     is_open: Linear
     operations: Operations
 
@@ -55,6 +59,10 @@ class Formulation:
     def caveat(self) -> str | None:
         """Why the program's optimum may differ from the case's, or None if it cannot."""
         scope, settings = self.scope, self.scope.instance.settings
+        # With one stop at each site, the program has every way to share trips among vehicles.
+        if more := scope.own.rewarded_effort - ({"used"} if scope.once else set()):
+            what = listed(sorted(_IN_WORDS[family] for family in more))
+            return f"an expression gains from more {what}, and the program omits detours and waits"
         if settings.split_deliveries and not scope.metric and len(scope.sites) > 1:
             return "some legs are shorter by way of another place, so passing stops may pay"
         if scope.whole and not (
@@ -67,14 +75,17 @@ class Formulation:
         return self.operations.routing.caveat
 
     def decode(self, values: Floats) -> Plan:
-        """Return a solution's plan. A depot with no trips stays open only if a row needs that."""
+        """Return a solution's plan. A depot with no trips stays open only for a row or a goal."""
         journeys = self.operations.routing.decode(values)
         busy = {self.scope.bases[journey.base].depot for journey in journeys}
+        objective = self.goals["objective"]
         for depot in sorted({*np.flatnonzero(self.is_open.value(values) > 0.5)} - busy):
             closed = values.copy()
             closed[self.is_open.columns[depot]] = 0
-            values = values if self.program.violations(closed, 1e-9) else closed
+            pays = objective.value(closed)[0] > objective.value(values)[0]
+            values = values if pays or self.program.violations(closed, 1e-9) else closed
         plan = to_plan(self.scope, self.is_open.value(values) > 0.5, journeys)
+        plan = replace(plan, variables=self.operations.own.decode(values))
         return without_needless_delays(self.scope, plan)
 
     def direct_trips_only(self) -> Program:
@@ -135,12 +146,31 @@ def formulate(scope: Scope, name: str | None = None) -> Formulation:
         raise Refused(f"The formulation {name} cannot take {rules}. Use trips.")
     if plainly_too_large(scope):
         raise TooLarge
-    if scope.trip_rules or name == "trips":
-        return _build(replace(scope, by_trip=True), "trips")
-    for choice in [name] if name else ("routes", "arcs"):
-        with suppress(TooLarge):
-            return _build(scope, choice)
+    choices = [name] if name else ["trips"] if scope.trip_rules else ["routes", "arcs"]
+    lacks = {choice: _unstated(scope, choice) for choice in choices}
+    if all(lacks.values()):
+        raise Refused(f"The formulation {choices[0]} cannot take {lacks[choices[0]]}. Try ga.")
+    for choice in choices:
+        if not lacks[choice]:
+            with suppress(TooLarge):
+                return _build(replace(scope, by_trip=True) if choice == "trips" else scope, choice)
     raise TooLarge
+
+
+def _unstated(scope: Scope, name: str) -> str | None:
+    """Return what a formulation cannot state of the user's expressions, if anything.
+
+    Except on routes with one stop at each site, a program only bounds times from below.
+    """
+    more = scope.own.rewarded_effort
+    if "arrival" in more and not (name == "routes" and scope.once):
+        unless = " with split deliveries" * (name == "routes")
+        return f"an expression that gains from a later arrival{unless}"
+    if name == "trips" and more & {"cost", "distance"}:
+        return "an expression that gains from more cost or distance"
+    if name == "routes" and not distance_follows_cost(scope):
+        return "distance in an expression, where travel is free or its risk is priced"
+    return None
 
 
 def _build(scope: Scope, name: str) -> Formulation:
@@ -149,8 +179,15 @@ def _build(scope: Scope, name: str) -> Formulation:
     operations = add_operations(builder, scope, FORMULATIONS[name], is_open)
     routing = operations.routing
     cost = is_open.sum(scope.instance.depots.open_cost) + operations.cost
-    goals = {**operations.shortage, "objective": scope.value(cost, routing.arrival, routing.latest)}
-    if scope.model.objective.timed:
+    objective = scope.value(
+        cost, routing.arrivals.sum(scope.instance.sites.priority), routing.latest
+    )
+    if scope.model.objective.is_expression:
+        objective += (
+            operations.own.objective + operations.unmet_weight * scope.model.objective.unmet
+        )
+    goals = {**operations.shortage, "objective": objective}
+    if not scope.model.objective.is_cost:
         goals["cost"] = cost
     program = builder.build(next(iter(goals.values())), scope.instance.name)
     program = replace(program, first_stage=("open", "placed")[: 1 + (scope.holding is not None)])
@@ -174,17 +211,24 @@ def add_operations(builder: Builder, scope: Scope, route: Formulate, is_open: Li
     received = Linear.of(scope.need.ravel())
     if not scope.routes_only:
         received = supply.demand_met(builder, scope, cargo)
-    cost = routing.travel + fleet.fleet_cost(builder, scope, routing)
+    used = fleet.vehicles_used(builder, scope, routing)
+    cost = routing.travel + used.sum(scope.instance.vehicles.fixed_cost)
     if scope.holding is not None:
         cost += supply.holding_cost(builder, scope, cargo)
     opening.cost_limit(builder, scope.instance, is_open, cost)
     opening.enough_depots(builder, scope, is_open)
     fleet.enough_trips(builder, scope, routing)
-    named, decisions = own_rules.own_constraints(builder, scope.model, is_open)
-    if named:
-        own_rules.decisions_follow_trips(builder, scope, routing, named, decisions)
+    cost += shortage.shortage_cost(scope, received)
+    known = {"open": is_open, **own_rules.quantity_totals(scope, cargo, received)}
+    if scope.own.beyond_decisions:
+        opening_cost = is_open.sum(scope.instance.depots.open_cost)
+        known |= {"cost": opening_cost + cost, "used": used, "arrival": routing.arrivals}
+        known |= {"distance": routing.distance()} if "distance" in scope.own.families else {}
+    own = own_rules.own_constraints(builder, scope.model, known)
+    own_rules.decisions_follow_trips(builder, scope, routing, own)
     goals = {}
     if scope.may_go_short and not scope.routes_only:
         shares = shortage.fair_shares(builder, scope, received)
         goals = shortage.goals(builder, scope, received, shares)
-    return Operations(routing, goals, cost + shortage.shortage_cost(scope, received))
+    unmet = shortage.unmet_weight(scope, received) if scope.model.objective.unmet else Linear.of(0)
+    return Operations(routing, goals, cost, own, unmet)

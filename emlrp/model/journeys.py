@@ -129,7 +129,9 @@ class _Labelling:
     def keep(self, rivals: list[_Label], label: _Label, ongoing: bool) -> None:
         def merits(label: _Label) -> tuple[float, ...]:
             times = (
-                label.last if self.objective.arrival else (max(label.last) * self.objective.latest,)
+                label.last
+                if self.base.scope.counts_arrivals
+                else (max(label.last) * self.objective.latest,)
             )
             return (label.cost, label.end * ongoing, *times)
 

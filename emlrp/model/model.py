@@ -93,6 +93,8 @@ class Model:
             Feature.OWN_TOTALS: families & TOTALS.keys(),
             Feature.OWN_OBJECTIVE: self.objective.is_expression,
             Feature.OWN_VARIABLES: self.variables,
+            Feature.OWN_DISTANCE_AND_RISK: Feature.RISK_PRICES in self.instance.features
+            and "distance" in families | {term.family for term in self.objective.terms},
         }
         return self.instance.features | {feature for feature, found in used.items() if found}
 

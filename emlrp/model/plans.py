@@ -56,7 +56,7 @@ def without_needless_delays(scope: Scope, plan: Plan) -> Plan:
         trial = replace(plan, routes=tuple(routes))
         if trial != plan and (new := check(scope.model, trial)):
             pairs = (new.objective, verdict.objective), (new.cost, verdict.cost)
-            if not verdict.ok or all(own <= other * (1 + PRUNING_GAP) for own, other in pairs):
+            if not verdict.ok or all(own <= old + abs(old) * PRUNING_GAP for own, old in pairs):
                 plan, verdict = trial, new
     return plan
 

@@ -7,9 +7,10 @@ import numpy as np
 from emlrp.model import shortage, supply
 from emlrp.model.model import Model
 from emlrp.model.opening import cost_limit, open_depots
-from emlrp.model.own_rules import own_constraints
+from emlrp.model.own_rules import own_constraints, quantity_totals
+from emlrp.model.own_terms import survives_fewer_stops
 from emlrp.model.routing import Cargo
-from emlrp.model.scope import Scope, survives_fewer_stops
+from emlrp.model.scope import Scope
 from emlrp.model.triangle import made_metric
 from emlrp.program import Program
 from emlrp.program.builder import Builder
@@ -94,7 +95,7 @@ def rules_alone(model: Model) -> Program:
     builder = Builder()
     is_open = open_depots(builder, model.instance)
     cost_limit(builder, model.instance, is_open, Linear.of(0))
-    own_constraints(builder, model, is_open)
+    own_constraints(builder, model, {"open": is_open})
     return builder.build(Linear.of(0), model.instance.name)
 
 
@@ -103,7 +104,6 @@ def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
     builder, instance = Builder(), scope.instance
     is_open = open_depots(builder, instance)
     cost_limit(builder, instance, is_open, Linear.of(0))
-    own_constraints(builder, scope.model, is_open)
     possible = np.zeros((len(instance.depots), *scope.need.shape), bool)
     for base in scope.bases:
         possible[base.depot, base.sites] |= base.carries
@@ -114,6 +114,8 @@ def shipments_alone(scope: Scope) -> tuple[Program, dict[str, Linear], Linear]:
     supply.depot_supplies(builder, scope, cargo, is_open)
     supply.suppliers_are_open(builder, scope, cargo, is_open)
     received = supply.demand_met(builder, scope, cargo)
+    known = {"open": is_open, **quantity_totals(scope, cargo, received)}
+    own_constraints(builder, scope.model, known)
     shares = shortage.fair_shares(builder, scope, received)
     goals = shortage.goals(builder, scope, received, shares)
     return builder.build(Linear.of(0), instance.name), goals, shares

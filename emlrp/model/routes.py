@@ -4,13 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from emlrp.instance.features import Feature
 from emlrp.instance.parts import Floats, Ints
 from emlrp.model.columns import Columns
 from emlrp.model.cuts import three_site_cuts
 from emlrp.model.depot_fleet import DepotFleet
 from emlrp.model.journeys import useful_journeys
 from emlrp.model.loads import Loads
-from emlrp.model.routing import Journey, Routing, latest_of
+from emlrp.model.routing import Journey, Routing, latest_of, untimed
 from emlrp.model.scope import Scope
 from emlrp.model.tours import best_tours
 from emlrp.program.builder import Builder
@@ -38,7 +39,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
     sites, bases = len(scope.instance.sites), len(scope.bases)
     cargo = loads.add(builder, route) if loads else None
     timing = _times_of_single_stops if scope.once else _times_of_last_stops
-    arrival, latest = timing(builder, scope, columns, route, most)
+    arrivals, latest = timing(builder, scope, columns, route, most)
 
     def decode(values: Floats) -> list[Journey]:
         chosen = np.repeat(np.arange(len(columns)), route.value(values).round().astype(int))
@@ -59,7 +60,8 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
         journeys=route.group(columns.base, bases),
         trips=route.sum(trips),
         travel=route.sum(columns.cost),
-        arrival=arrival,
+        distance=lambda: _distance(scope, columns, route),
+        arrivals=arrivals,
         latest=latest,
         cargo=cargo,
         decode=decode,
@@ -71,7 +73,7 @@ def select_routes(builder: Builder, scope: Scope) -> Routing:
 def _columns(base: DepotFleet, position: int) -> Columns:
     scope = base.scope
     share = 1 / len(scope.bases)
-    order_is_free = scope.once or not scope.model.objective.arrival
+    order_is_free = scope.once or not scope.counts_arrivals
     if scope.whole or (base.mode != "chained" and order_is_free):
         most = _MOST_ROUTES if scope.whole else _MOST_ROUTES_WITH_LOADS
         return best_tours(base, position, _MOST_STEPS * share, most * share)
@@ -80,16 +82,35 @@ def _columns(base: DepotFleet, position: int) -> Columns:
     return journeys
 
 
+def distance_follows_cost(scope: Scope) -> bool:
+    """Return whether each distance that the user names is proportional to the cost of travel.
+
+    Only then does dominance by cost keep the shortest routes.
+    """
+    rows = scope.own.rows("distance")
+    risk_is_priced = Feature.RISK_PRICES in scope.instance.features
+    return not rows or (
+        not risk_is_priced and bool(scope.instance.vehicles.cost_per_km[rows].all())
+    )
+
+
+def _distance(scope: Scope, columns: Columns, route: Linear) -> Linear:
+    rate, row = scope.instance.vehicles.cost_per_km, scope.by_base("row")[columns.base]
+    return (route * (columns.cost / np.where(rate > 0, rate, 1)[row])).group(row, len(rate))
+
+
 def _times_of_single_stops(
     builder: Builder, scope: Scope, columns: Columns, route: Linear, _: Floats
 ) -> tuple[Linear, Linear]:
-    """Arrival adds up over routes. For each site, latest >= that of the route through it."""
-    latest = Linear.of(0)
+    """A site's arrival is that on the route through it, and latest >= that route's last."""
+    arrivals, latest = untimed(scope)
+    if scope.counts_arrivals:
+        arrivals = (route[columns.owner] * columns.time).group(columns.site, len(arrivals))
     if scope.model.objective.latest and len(columns):
         through = columns.stops_by(columns.site, len(scope.instance.sites))[scope.sites]
         ends = (route * columns.latest).mix(through)
         latest = latest_of(builder, scope, ends, columns.latest.max())
-    return route.sum(columns.arrival), latest
+    return arrivals, latest
 
 
 def _times_of_last_stops(
@@ -99,9 +120,9 @@ def _times_of_last_stops(
 
     A base has at most k routes through a site, so also k * last >= the sum of time * route.
     """
-    objective, sites = scope.model.objective, scope.instance.sites
-    if not (objective.timed and len(columns)):
-        return Linear.of(0), Linear.of(0)
+    sites = scope.instance.sites
+    if not (scope.timed and len(columns)):
+        return untimed(scope)
     repeated = np.flatnonzero(most > 1)
     flag = builder.variables("used", len(repeated))
     builder.between("used", 0, flag * most[repeated] - route[repeated], most[repeated] - 1)
@@ -122,7 +143,7 @@ def _times_of_last_stops(
     builder.at_most("last_stop", delay[several], (last - soonest)[site[several]])
     if several.any():
         _some_stop_is_last(builder, scope, last, used[column], site, time)
-    return last.sum(sites.priority), latest_of(builder, scope, last, time.max())
+    return last, latest_of(builder, scope, last, time.max())
 
 
 def _some_stop_is_last(

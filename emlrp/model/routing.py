@@ -54,14 +54,20 @@ class Routing:
     journeys: Linear  # by base
     trips: Linear  # in all
     travel: Linear  # its cost, with that of hire by the hour
-    arrival: Linear  # zero where the objective has no use for it, as is the next
-    latest: Linear
+    distance: Callable[[], Linear]  # kilometres by vehicle row
+    arrivals: Linear  # by site: at least the time of its last stop, or 0 if nothing counts it
+    latest: Linear  # 0 if the objective does not count it
     cargo: Cargo | None  # None where each stop brings its site's whole need
     decode: Callable[[Floats], list[Journey]]
     encode: Callable[[list[Journey]], Floats | None]  # values for `choices`
     cuts: Callable[[Floats], Linear]  # negative at these values, but never in a plan
     depot_use: Linear | None = None  # in runs of one for each depot: a trip starts or ends there
     caveat: str | None = None  # why its optimum may not be that of the scope
+
+
+def untimed(scope: Scope) -> tuple[Linear, Linear]:
+    """Return the arrivals and the latest of a program that does not count them."""
+    return Linear.of(np.zeros(len(scope.need))), Linear.of(0)
 
 
 def latest_of(builder: Builder, scope: Scope, times: Linear, horizon: float) -> Linear:

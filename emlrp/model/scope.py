@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emlrp.constraint import Constraint
 from emlrp.errors import Refused
 from emlrp.instance import Instance
 from emlrp.instance.direct_trips import loading_depots
@@ -15,6 +14,7 @@ from emlrp.instance.features import Feature, Features, named
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.depot_fleet import SLACK, DepotFleet
+from emlrp.model.own_terms import OwnTerms
 from emlrp.model.triangle import is_metric
 from emlrp.tolerances import ROUNDING
 
@@ -62,13 +62,28 @@ class Scope:
         return is_metric(self.instance)
 
     @cached_property
+    def own(self) -> OwnTerms:
+        """The terms of the user's expressions."""
+        return OwnTerms(self.model)
+
+    @cached_property
+    def counts_arrivals(self) -> bool:
+        """The objective or a constraint counts the time of the last stop at some site."""
+        return self.model.objective.arrival > 0 or "arrival" in self.own.families
+
+    @property
+    def timed(self) -> bool:
+        """The objective or a constraint counts time."""
+        return self.counts_arrivals or self.model.objective.latest > 0
+
+    @cached_property
     def trip_rules(self) -> Features:
         """The rules of the case that only the formulation `trips` states."""
         instance = self.instance
         rules = set(instance.features & _ONLY_BY_TRIP)
         if np.isfinite(instance.depots.closes).any():
             rules.add(Feature.DEPOT_HOURS)
-        breaks_count = self.model.objective.timed or instance.vehicles.flies.any()
+        breaks_count = self.timed or instance.vehicles.flies.any()
         if instance.calendar.has_breaks and breaks_count:
             rules.add(Feature.HOURS)
         return frozenset(rules)
@@ -85,17 +100,13 @@ class Scope:
         return fleet.reloads_anywhere & (fleet.trips > 1) & (usable.sum() > 1)
 
     @cached_property
-    def constraints_allow_fewer_stops(self) -> bool:
-        return all(map(survives_fewer_stops, self.model.constraints))
-
-    @cached_property
     def droppable(self) -> bool:
         """Leaving out a stop is harmless.
 
-        That needs metric travel, and no constraint that calls for stops. It fails for a vehicle
+        That needs metric travel, and no expression that calls for stops. It fails for a vehicle
         that may load anywhere, which needs a trip with a stop to move to another depot.
         """
-        return self.constraints_allow_fewer_stops and self.metric and not self.roaming.any()
+        return self.own.allow_fewer_stops and self.metric and not self.roaming.any()
 
     @cached_property
     def stops_can_merge(self) -> bool:
@@ -137,8 +148,9 @@ class Scope:
 
     @property
     def units_move_freely(self) -> bool:
-        """No reserve for rising demand and no `min_drop` limits how trips share a site's need."""
-        return self.model.protection is None and not self.instance.settings.min_drop
+        """No reserve, `min_drop` or expression limits how trips share a site's need."""
+        limited = self.instance.settings.min_drop or self.own.rewarded_effort
+        return self.model.protection is None and not limited
 
     @cached_property
     def light(self) -> Bools:
@@ -160,7 +172,8 @@ class Scope:
     def cost_is_limited(self) -> bool:
         """A route that is worse in the objective may be needed, because it costs less."""
         limited = self.instance.settings.max_cost < np.inf
-        return self.front or (limited and self.model.objective.timed)
+        own = self.own.beyond_decisions
+        return self.front or own or (limited and self.model.objective.timed)
 
     @cached_property
     def sites(self) -> Ints:
@@ -168,9 +181,8 @@ class Scope:
 
     @cached_property
     def priced(self) -> Bools:
-        """By item: its shortage is part of the cost."""
-        priced = ~np.isnan(self.instance.items.shortage_cost) & self.instance.settings.shortfall
-        return priced & (not self.model.objective.timed)
+        """By item: its shortage is part of the objective."""
+        return self.model.objective.priced_items(self.instance) & self.instance.settings.shortfall
 
     @cached_property
     def losses(self) -> dict[str, Loss]:
@@ -226,6 +238,8 @@ class Scope:
         total, features = (self.need + self.rise).sum(axis=0), self.instance.features
         if self.holding is not None or features & named("UNLOAD_RATE STOCK_ARRIVALS"):
             return False
+        if self.own.families & {"shipped", "delivered", "unmet"}:
+            return False
         if Feature.PICKUPS in features and features & named("MIN_DROP ENDS_ANYWHERE"):
             return False
         return all(
@@ -264,7 +278,7 @@ class Scope:
         return np.maximum(soonest, self.instance.sites.earliest) * self.required.any(axis=1)
 
     def value(self, cost: Any, arrival: Any, latest: Any = 0.0) -> Any:
-        """Return the objective, given numbers, arrays or expressions."""
+        """Return the objective without the user's terms, given numbers, arrays or expressions."""
         return self.model.objective.value(cost, arrival, latest)
 
     def spend(self, work: float, limit: float) -> None:
@@ -292,19 +306,3 @@ def refuse_too_many_loads(instance: Instance) -> None:
             f"{instance.name} needs {loads:,.0f} loads of its largest vehicle, and the limit is "
             f"{_MOST_LOADS:,}. Check that demand and capacity are in the same unit."
         )
-
-
-def survives_fewer_stops(constraint: Constraint) -> bool:
-    """Return whether the constraint survives when a decision other than `open` falls to 0."""
-    return all(
-        np.isinf(constraint.lower if coefficient > 0 else constraint.upper)
-        or _never_binds(constraint, coefficient > 0)
-        for decision, coefficient in constraint.terms.items()
-        if decision.family != "open"
-    )
-
-
-def _never_binds(constraint: Constraint, lower: bool) -> bool:
-    if lower:
-        return sum(min(c, 0) for c in constraint.terms.values()) >= constraint.lower
-    return sum(max(c, 0) for c in constraint.terms.values()) <= constraint.upper

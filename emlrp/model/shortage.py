@@ -24,10 +24,17 @@ class Groups(NamedTuple):
 
 
 def shortage_cost(scope: Scope, received: Linear) -> Linear:
-    """Return the sum over priced items of shortage_cost * (demand - received)."""
+    """Return the sum over costed items of shortage_cost * (demand - received)."""
     demand = scope.instance.sites.demand
-    price = np.where(scope.priced, scope.instance.items.shortage_cost, 0)
+    costed = scope.priced & scope.model.objective.costed_items(scope.instance)
+    price = np.where(costed, scope.instance.items.shortage_cost, 0)
     return (demand.ravel() - received).sum(np.tile(price, len(demand)))
+
+
+def unmet_weight(scope: Scope, received: Linear) -> Linear:
+    """The sum of priority * weight * (demand - received)."""
+    sites, items = scope.instance.sites, scope.instance.items
+    return (sites.demand.ravel() - received).sum(np.outer(sites.priority, items.weight).ravel())
 
 
 def goals(builder: Builder, scope: Scope, received: Linear, shares: Linear) -> dict[str, Linear]:

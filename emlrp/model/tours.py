@@ -30,6 +30,7 @@ class _Labels(NamedTuple):
     trips: Floats
     parent: Ints
     consumed: Floats  # label x limit, on the current trip
+    named: Floats  # label x site whose arrival the user names: that arrival, or 0 before it
 
     @property
     def resources(self) -> Resources:
@@ -49,7 +50,8 @@ def best_tours(base: DepotFleet, position: int, most_steps: float, most_columns:
     priorities = zero + scope.instance.sites.priority[base.sites].sum()
     time = zero + base.first_loading
     first = start, start - 1, time, zero, zero, priorities, zero, zero, start, zero + 1, start
-    layers = [_Labels(*first, np.zeros((1, len(base.trip_limits))))]
+    widths = len(base.trip_limits), len(scope.own.rows("arrival"))
+    layers = [_Labels(*first, *(np.zeros((1, width)) for width in widths))]
     found: list[Columns] = []
     steps = 0
     while len(layers[-1].last) and len(layers) <= count:
@@ -103,6 +105,7 @@ def _extend(base: DepotFleet, old: _Labels, source: Ints, site: Ints, reloads: I
     state, arrives = extend(base, state, tail, site, *_sizes(base)[:, site])
     feasible &= arrives
     priority = base.scope.instance.sites.priority[base.sites][site]
+    here = base.sites[site, None] == np.array(base.scope.own.rows("arrival"), int)
     labels = _Labels(
         members=old.members | (1 << site),
         last=site,
@@ -112,6 +115,7 @@ def _extend(base: DepotFleet, old: _Labels, source: Ints, site: Ints, reloads: I
         aboard=old.aboard * (1 - reloads) | (1 << site),
         trips=old.trips + reloads,
         parent=source,
+        named=np.where(here, state.time[:, None], old.named),
         **state._asdict(),
     )
     if protection := base.scope.model.protection:
@@ -134,8 +138,8 @@ def _prune(base: DepotFleet, labels: _Labels) -> _Labels:
     scope = base.scope
     objective, sites = scope.model.objective, scope.instance.sites
     values = [scope.value(labels.cost, labels.arrival)]
-    resources = [*labels.consumed.T, *[labels.cost] * scope.cost_is_limited]
-    limited = min(base.shift, sites.latest.min()) < np.inf
+    resources = [*labels.consumed.T, *labels.named.T, *[labels.cost] * scope.cost_is_limited]
+    limited = min(base.shift, sites.latest.min()) < np.inf or "arrival" in scope.own.families
     if limited or objective.latest or (objective.arrival and sites.earliest.any()):
         resources.append(labels.time)
     elif objective.arrival:  # being later costs at most the delay to all the other sites
@@ -160,6 +164,7 @@ def _close(base: DepotFleet, position: int, layers: list[_Labels]) -> Columns:
     ends = labels(chosen)
     cost = ends.cost + base.legs.cost[ends.last, -1]
     resources = [cost] * base.scope.cost_is_limited + [ends.time] * bool(objective.latest)
+    resources += [*ends.named.T]
     kept = undominated(ends.members, [base.scope.value(cost, ends.arrival)], cost, resources)
     chosen, stops = chosen[kept], []
     for layer in layers[:0:-1]:

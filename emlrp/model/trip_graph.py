@@ -25,6 +25,7 @@ class TripArcs(NamedTuple):
     cost: Floats
     time: Floats  # of driving
     consumption: Floats  # arc x limit
+    km: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +145,8 @@ class TripGraph:
         kept = np.isfinite(distance) & np.isfinite(time)
         kept &= (consumed <= self.bases[0].trip_limits).all(axis=1)
         cost = np.where(kept, distance, 0) * priced.vehicles.cost_per_km[self.row]
-        return TripArcs(tail[kept], head[kept], depot[kept], cost[kept], time[kept], consumed[kept])
+        km = instance.distance(self.row, origin, target)
+        return TripArcs(*(part[kept] for part in (tail, head, depot, cost, time, consumed, km)))
 
     @cached_property
     def periods(self) -> Floats:
@@ -157,7 +159,7 @@ class TripGraph:
         instance, row = self.scope.instance, self.row
         limits = instance.vehicles.duty[row], self.periods[-1], *instance.depots.closes[self.depots]
         deadline = min(instance.vehicles.shift[row], *instance.sites.latest[self.sites])
-        return bool(self.scope.model.objective.timed or min(deadline, *limits) < np.inf)
+        return bool(self.scope.timed or min(deadline, *limits) < np.inf)
 
     @cached_property
     def last_wait(self) -> float:
@@ -199,7 +201,8 @@ class TripGraph:
     def one_trip_each(self) -> bool:
         """Some optimal plan gives each trip a vehicle of its own."""
         fleet, row = self.scope.instance.vehicles, self.row
-        ample = fleet.count[row] >= self.trips and not (fleet.fixed_cost[row] or self.roams)
+        counted = fleet.fixed_cost[row] or row in self.scope.own.rows("used")
+        ample = fleet.count[row] >= self.trips and not (counted or self.roams)
         return bool(fleet.trips[row] == 1 or ample)
 
     @property
@@ -272,7 +275,8 @@ class TripGraph:
         each = [len(b.sites) + b.full_trips(scope.need[b.sites].sum(axis=0)) for b in self.bases]
         total = (scope.need + scope.rise).sum(axis=0)
         ample = all(base.holds(total) for base in self.bases) and scope.holding is None
-        alike = ample and scope.constraints_allow_fewer_stops and not late_stock
+        alike = ample and scope.own.allow_fewer_stops and not late_stock
+        alike &= "shipped" not in scope.own.families
         trips = float(max(each) if alike else sum(each))
         return trips + (self._affordable(self._cheapest_transfer()) if self.roams else 0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from emlrp.instance.calendar import DAY
 from emlrp.instance.parts import Floats, Ints
 from emlrp.model.resources import DEPOT
-from emlrp.model.routing import Cargo, latest_of
+from emlrp.model.routing import Cargo, latest_of, untimed
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
@@ -233,12 +233,12 @@ def stock_in_time(
 def arrival_goals(
     builder: Builder, scope: Scope, rows: Sequence[TripTimes]
 ) -> tuple[Linear, Linear]:
-    """last[site] >= the time of each stop there. Returns the total and the latest, in real minutes.
+    """last[site] >= the time of each stop there. Returns those and the latest, in real minutes.
 
     after[site, b] is 1 if the last stop follows break b, whose length is then added.
     """
-    if not (scope.model.objective.timed and rows):
-        return Linear.of(0), Linear.of(0)
+    if not (scope.timed and rows):
+        return untimed(scope)
     sites, calendar = scope.instance.sites, scope.instance.calendar
     site = np.concatenate([np.tile(row.graph.site, row.trips.count) for row in rows])
     time, visit = (Linear.join(each) for each in zip(*((r.time, r.trips.visit) for r in rows)))
@@ -268,4 +268,4 @@ def arrival_goals(
     )
     most = float(calendar.real(horizon, True))
     ends = [real, *(row.last_service() for row in rows)]
-    return real.sum(sites.priority), latest_of(builder, scope, Linear.join(ends), most)
+    return real, latest_of(builder, scope, Linear.join(ends), most)

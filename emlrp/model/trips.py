@@ -37,7 +37,7 @@ def index_by_trip(builder: Builder, scope: Scope) -> Routing:
     rows = [Trips(builder.within(f"vehicles_{graph.row + 1}"), graph) for graph in graphs]
     timed = [trips.times for trips in rows if trips.times]
     stock_in_time(builder, scope, [(trips.cargo, *trips.late_loading()) for trips in rows])
-    arrival, latest = arrival_goals(builder, scope, timed)
+    arrivals, latest = arrival_goals(builder, scope, timed)
     _enough_trips_to_sets(builder, scope, rows)
     sites, bases = len(scope.instance.sites), len(scope.bases)
     most_calls = np.zeros(bases, int)
@@ -60,7 +60,10 @@ def index_by_trip(builder: Builder, scope: Scope) -> Routing:
         journeys=_stacked([trips.new_vehicle.sum() for trips in rows]).group(first_base, bases),
         trips=_stacked([trips.used for trips in rows]).sum(),
         travel=_stacked([*(trips.travel for trips in rows), *(t.hire for t in timed)]).sum(),
-        arrival=arrival,
+        distance=lambda: _stacked([t.total(t.graph.arcs.km).sum() for t in rows]).group(
+            _joined([[graph.row] for graph in graphs]), len(scope.instance.vehicles)
+        ),
+        arrivals=arrivals,
         latest=latest,
         cargo=None if scope.whole else cargo,
         depot_use=_stacked([part for trips in rows for part in (trips.start, trips.end)]),

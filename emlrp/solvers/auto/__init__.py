@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from emlrp.instance.features import IN_SEARCH
+from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH
 from emlrp.plan import Plan
 from emlrp.solvers.milp import Highs
 from emlrp.solvers.protocol import ModelOutcome, ProgramOutcome, Supports
@@ -21,7 +21,7 @@ class Auto:
         "proves small cases with highs or exact, searches large ones with ga",
         proves=True,
         warm_start=True,
-        features=IN_SEARCH,
+        features=IN_SEARCH | IN_PROGRAMS,
     )
 
     def solve_program(

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from emlrp.instance.features import IN_PROGRAMS, lacking
+from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH, lacking
 from emlrp.model import Model
 from emlrp.model.scope import Scope, refuse_too_many_loads
 from emlrp.plan import Plan
@@ -28,10 +28,16 @@ _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 
 def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     refuse_too_many_loads(model.instance)
-    if missing := lacking(model.instance, IN_PROGRAMS):
+    if missing := lacking(model, IN_PROGRAMS):
         found = with_quick_bound(model, search(model, run, start), run)
         note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
         return replace(found, notes=(*found.notes, note), stats={"chose": "ga", **found.stats})
+    if missing := lacking(model, IN_SEARCH):
+        from emlrp.solvers.mip_driver.driver import solve_model
+
+        found = solve_model(Highs(), model, run, start)
+        note = f"auto chose highs: ga cannot take {listed(missing)}."
+        return replace(found, notes=(*found.notes, note), stats={"chose": "highs", **found.stats})
     scenarios = len(model.instance.scenarios)
     outcome, chose, why = (_over_scenarios if scenarios else _by_size)(model, run, start)
     if outcome.status == "unknown" and chose == "ga" and not run.must_stop():

@@ -12,6 +12,7 @@ from typing import Any
 
 from emlrp.checker import check
 from emlrp.errors import Refused
+from emlrp.instance.features import EXPRESSIONS
 from emlrp.model import Model
 from emlrp.model.formulation import Formulation, formulate, plainly_too_large, too_large
 from emlrp.model.scope import Scope, TooLarge, refuse_too_many_loads
@@ -67,11 +68,13 @@ def _solve_in_steps(solver: ProgramSolver, model: Model, run: Run, start: Plan |
     if start is not None:
         found.offer(start)
     relaxed = Relaxations(partial(_solve_in_steps, solver, start=None))
-    if solver.supports.proves:
+    # The relaxed models change distances, shipments and times, which expressions may name.
+    relaxes = solver.supports.proves and not model.features & EXPRESSIONS
+    if relaxes:
         relaxed.without_trip_rules(found, run)
     if not (found.settled or _try_whole_deliveries(solver, found, run)):
         steps: list[Callable[[Incumbent, Run], None]] = [partial(_try_any_deliveries, solver)]
-        if solver.supports.proves:
+        if relaxes:
             steps = [
                 relaxed.without_capacities,
                 relaxed.without_time_limits,
@@ -178,7 +181,8 @@ def _narrowest(
             return scope
     if found.verdict and (scope.full or shortage.reached_by(scope, found.verdict)):
         part = share_of(run, 0.8)
-        ceiling = math.inf if getattr(solver, "visits_all", False) else found.verdict.objective
+        uncapped = getattr(solver, "visits_all", False) or found.model.objective.is_expression
+        ceiling = math.inf if uncapped else found.verdict.objective
         scope = replace(scope, least=shortage.least, ceiling=ceiling, must_stop=part.must_stop)
         if is_assisted(solver):
             scope = replace(
@@ -223,7 +227,14 @@ def _attempt(
     start = first_solution(solver, formulation, found.plan, floors, run)
     program, goals = formulation.program, formulation.goals
     stages = lexicographic_minimise(
-        with_fixing(solver, formulation), program, goals, run, start, listen, floors
+        with_fixing(solver, formulation),
+        program,
+        goals,
+        run,
+        start,
+        listen,
+        floors,
+        least=found.least,
     )
     found.take(formulation, stages)
     if stages.infeasible and covers_case and not found.plan:

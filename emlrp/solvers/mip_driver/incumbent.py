@@ -7,6 +7,7 @@ from typing import Any
 from emlrp.checker import Verdict, check
 from emlrp.model import Model
 from emlrp.model.formulation import Formulation
+from emlrp.model.own_terms import OwnTerms
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan
 from emlrp.solvers.mip_driver.stages import Stages
@@ -35,6 +36,7 @@ class Incumbent:
 
     def __post_init__(self) -> None:
         self.began = self.run.elapsed()
+        self.least = OwnTerms(self.model).least_objective
 
     def offer(self, plan: Plan) -> Verdict:
         verdict = check(self.model, plan)
@@ -67,7 +69,7 @@ class Incumbent:
 
     def raise_bound(self, bound: float | None) -> None:
         if bound is not None:
-            self.bound = max(bound, self.bound or 0.0)
+            self.bound = max(bound, self.least if self.bound is None else self.bound)
 
     def hear(self, progress: Progress, bounds_hold: bool) -> None:
         self.run.report(progress.objective, progress.bound if bounds_hold else self.bound)
@@ -88,14 +90,16 @@ class Incumbent:
 
     def attains(self, bound: float | None) -> bool:
         verdict = self.verdict
-        return verdict is not None and _meets(verdict.objective, bound, objective_size(verdict))
+        return verdict is not None and _meets(
+            verdict.objective, bound, objective_size(verdict), self.least
+        )
 
     @property
     def settled(self) -> bool:
         """The objective and the cost that breaks its ties are proved, or infeasibility is."""
         if self.verdict is None or not self.optimal:
             return self.conflict is not None
-        return not self.model.objective.timed or _meets(self.verdict.cost, self.least_cost)
+        return self.model.objective.is_cost or _meets(self.verdict.cost, self.least_cost)
 
     def outcome(self) -> ModelOutcome:
         notes = list(dict.fromkeys(self.notes))
@@ -112,12 +116,12 @@ class Incumbent:
             status="optimal" if self.optimal else "feasible" if self.verdict else "unknown",
             stopped_by="finished" if self.settled else self.stopped_by,
             objective=self.objective,
-            bound=self.bound and max(self.bound, 0.0),
+            bound=self.bound and max(self.bound, self.least),
             plan=self.plan,
             stats=self.stats,
             notes=tuple(notes),
         )
 
 
-def _meets(value: float, bound: float | None, size: float = 0.0) -> bool:
-    return bound is not None and agree(value, max(bound, 0.0), size)
+def _meets(value: float, bound: float | None, size: float = 0.0, least: float = 0.0) -> bool:
+    return bound is not None and agree(value, max(bound, least), size)

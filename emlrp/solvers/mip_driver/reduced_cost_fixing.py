@@ -37,7 +37,10 @@ def with_fixing(solver: ProgramSolver, formulation: Formulation) -> ProgramSolve
         len(choices) in _SIZES.get(formulation.name, ()) and len(formulation.is_open) <= MOST_DEPOTS
     )
     helped = is_assisted(solver) and solver.supports.proves and solver.supports.warm_start
-    return WithFixing(solver, formulation) if pays and helped else solver
+    # The bounds assume an objective that is never negative, and variables with finite ranges.
+    own = formulation.scope.own
+    sound = own.least_objective == 0 and "variable" not in own.families
+    return WithFixing(solver, formulation) if pays and helped and sound else solver
 
 
 @dataclass(frozen=True)

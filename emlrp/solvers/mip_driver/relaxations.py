@@ -71,7 +71,8 @@ class Relaxations:
 
 
 def short_cuts_may_prove(scope: Scope) -> bool:
-    return len(scope.sites) <= _FEW_SITES and not (scope.once or scope.metric)
+    needless = scope.once or scope.metric or scope.own.beyond_decisions
+    return len(scope.sites) <= _FEW_SITES and not needless
 
 
 def _take_bound(found: Incumbent, relaxed: Incumbent, bound: float | None) -> None:

@@ -57,6 +57,7 @@ def _applies(scope: Scope) -> bool:
         priced
         or scope.once
         or scope.trip_indexed
+        or scope.own.beyond_decisions
         or model.objective.timed
         or model.formulation not in (None, "routes")
     ):

@@ -44,10 +44,12 @@ def lexicographic_minimise(
     listen: Listener | None = None,
     floors: Sequence[float] = (),
     task: str = "minimise",
+    least: float = 0.0,
 ) -> Stages:
     """Minimise each goal, then hold it at that value. `listen` hears the objective's progress.
 
     `floors` are the first goals' values in a relaxation. Each holds if those before it are met.
+    `least` is a lower bound on the objective. No other goal is ever negative.
     `task` and the goal's name describe each solve in the run's record of stages.
     """
     found = Stages(start)
@@ -56,7 +58,9 @@ def lexicographic_minimise(
         share = 1 if is_last or found.values is None else _SHARES.get(name, 0.5)
         part = replace(share_of(run, share), trace=[], on_progress=None)
         part = replace(part, on_progress=listen) if name == "objective" else part
-        floor = floors[position] if position < len(floors) else 0.0
+        floor = (
+            floors[position] if position < len(floors) else least if name == "objective" else 0.0
+        )
         try:
             outcome = _minimise(solver, program, goal, floor, part, found.values, f"{task} {name}")
         except Refused:
@@ -119,7 +123,7 @@ def _minimise(
         return ProgramOutcome(status="optimal", bound=program.value(known), values=known)
     if reason := run.must_stop():
         return ProgramOutcome(status="unknown", stopped_by=reason)
-    if floor:
+    if floor > 0:
         program = capped(program, "floor", goal * -1, -floor)
     if not isinstance(solver, WithFixing):
         run.announce(task, registry.name_of(solver))
