@@ -25,6 +25,7 @@ from emlrp.solvers.days.operation import Operation
 _ZONE_DAYS = 240  # zones x days in the program
 _FEWEST_ZONES = 8
 _NEAREST = 3  # depots that may serve a zone, beside those with most stock
+_DELAY = 0.02  # transfers on the last day count this much dearer, so that early ones are full
 _SHORTAGE, _COST = 1e4, 10.0  # the objective's value for all shortage, and for a typical cost
 
 
@@ -195,6 +196,7 @@ class Aggregate:
         typical = (arcs.cost[arc, item] * unit[item]).mean() * days * zones * items
         money = _COST / (typical + case.depots.open_cost.mean() + 1e-9)
         objective = (costs.sum() + opening - revenue) * money - gain * _SHORTAGE
+        objective += costs.sum(_DELAY * money * ~to_zone * day / days)
         program = build.build(objective + vehicles.sum(1e-4) + flow.sum(1e-5))
 
         highs = quiet_highs()

@@ -6,11 +6,14 @@ import numpy as np
 
 from emlrp.errors import Refused
 from emlrp.instance.goals import Loss
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
 from emlrp.solvers.ga.problem import MIN_SHARE_FACTOR
 from emlrp.solvers.ga.rows import Rows
 
+SMALL = 60  # sites x days: up to this, passes are cheap, so the search tries many more
+# In a larger case, the search counts a site that gets nothing as this share of a mean site's loss.
+LEFT_OUT = 0.2
 _FEW_UNITS = 24  # up to this many, a loss is evaluated at every whole quantity
 _AHEAD_POINTS = np.linspace(0, 1, 7)[1:]
 _EVENNESS = 1e-4  # the weight of squared missing fill, beside a shortage of at most 1
@@ -48,7 +51,22 @@ class Operation:
         self.pauses = fleet.overnight & ~fleet.flies
         last = np.searchsorted(case.stock_times, horizon.mornings[1:]) - 1
         self.supplied = case.stock_by_time[np.maximum(last, 0)]  # by each day's close
+        self.small = model.sites_in_need * horizon.days <= SMALL
+        counted = (case.sites.demand > 0) & case.reachable & ~self.priced
+        steered = not (self.small or case.goals.by_weight)
+        self.left_out_loss = counted.any(axis=1) * steered * LEFT_OUT / max(model.sites_in_need, 1)
         self.so_far, self.own_day, self.total = self._losses()
+        if steered:
+            self.total = self.total.plus(self._first_delivery(counted))
+
+    def _first_delivery(self, counted: Bools) -> Loss:
+        """`left_out_loss`, on a tenth of one day's need for each site's most durable item."""
+        need = self.horizon.arising.max(axis=0)
+        lasting = np.where(self.horizon.waiting.any(axis=0), self.horizon.days, self.horizon.ahead)
+        chosen = np.where(counted, lasting, -1).argmax(axis=1)[:, None] == np.arange(need.shape[1])
+        width = np.where(self.case.items.whole, np.ceil(need / 10), need / 10) * (chosen & counted)
+        slope = self.left_out_loss[:, None] * (width > 0) / np.where(width > 0, width, 1)
+        return Loss(width[..., None], slope[..., None])
 
     def _losses(self) -> tuple[Loss, Loss, Loss]:
         case, unpriced = self.case, ~self.priced
@@ -142,7 +160,7 @@ class Operation:
         bends = (
             self.own_day.ends[day, sites] - held,
             self.so_far.ends[day, sites, :, :-1] - met - held,
-            self.total.ends[sites, :, :1] - met - held,
+            self.total.ends[sites, :, :2] - met - held,
             due * [0, 1],
             due + (most[..., None] - due) * _AHEAD_POINTS,
         )

@@ -25,6 +25,7 @@ class Policy:
     top_up: Bools  # sites that already hold that day's need may be visited
     trust: Floats  # the weight of the deliveries that later days are expected to make
     saving: Floats  # a factor on the stock and the money that the aggregate plan keeps for later
+    pace: Floats  # a factor on the stock that a day may then ship
     transfer: Floats  # a factor on the aggregate plan's transfers
     transfer_worth: Floats  # a factor on their worth
     even: Bools  # favour equal fills over the whole operation
@@ -50,6 +51,7 @@ _VALUES: dict[str, tuple[float, ...]] = {
     "top_up": (False, True),
     "trust": (0.7, 0.0, 0.4, 0.9, 1.0),
     "saving": (1.0, 0.0, 0.5, 0.8, 0.9, 1.1, 1.3),
+    "pace": (1.0, 0.6, 0.8, 0.9, 1.1, 1.25, 1.5),
     "transfer": (1.0, 0.0, 0.5, 0.8, 1.25, 2.0),
     "transfer_worth": (1.0, 0.3, 0.6, 2.0, 10.0),
     "even": (False, True),
@@ -73,7 +75,7 @@ def mutated(policy: Policy, operation: Operation, rng: np.random.Generator, smal
         getattr(policy, name).copy(),
     )
     first, last = np.sort(rng.integers(days, size=2))
-    chosen = slice(None) if rng.random() < 0.5 else slice(first, last + 1)
+    chosen = [slice(None), slice(None), slice(first, last + 1), first][rng.integers(3 + small)]
     choice[chosen] = rng.choice([value for value in values if value != choice[first]])
     return replace(policy, **{name: choice})
 

@@ -23,7 +23,6 @@ from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.vetting import ranks_before
 
-SMALL = 60  # sites x days: up to this, passes are cheap, so policies vary more
 _ROUNDS = 14  # that a large case's budget is planned for
 _WIDTH = 2  # passes in a round, if the run is not limited by the clock
 _HOT, _WARM = (0.8, 0.03), (0.25, 0.02)
@@ -33,6 +32,7 @@ _LP_SHARE = 0.15  # of the time that is left, for one aggregate plan
 class Candidate(NamedTuple):
     policy: Policy
     verdict: Verdict
+    left_out_loss: float  # see `Operation.left_out_loss`
 
     @property
     def lack(self) -> float:
@@ -44,6 +44,12 @@ class Candidate(NamedTuple):
     def beats(self, other: "Candidate") -> bool:
         if self.lack != other.lack:
             return self.lack < other.lack
+        if self.left_out_loss != other.left_out_loss:
+            mine, theirs = (
+                each.verdict.standing._replace(shortage=each.verdict.standing.shortage + each.left_out_loss)
+                for each in (self, other)
+            )
+            return mine.precedes(theirs)
         return self.lack < np.inf and ranks_before(self.verdict, other.verdict)
 
 
@@ -54,7 +60,7 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     patience = min(1_200_000, 15_000 + 300 * size * model.sites_in_need)
     with closing(IterationBudget(run, patience, size)) as budget:
         budget.width = budget.width if budget.by_clock else _WIDTH
-        budget.minimum *= size <= SMALL
+        budget.minimum *= operation.small
         searching = _Search(operation, budget)
         stopped_by = searching.evolve(start)
     best, stats = searching.best, {"iterations": budget.spent, "passes": searching.passes}
@@ -62,6 +68,8 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         note = "The search found no plan that keeps every rule, but did not prove that none exists."
         return ModelOutcome(status="unknown", stopped_by=stopped_by, stats=stats, notes=(note,))
     verdict = best.verdict
+    if start is not None and ranks_before(given := check(model, start), verdict):
+        verdict = given
     return ModelOutcome(
         status="feasible", stopped_by=stopped_by, objective=verdict.objective, plan=verdict.plan,
         stats=stats,
@@ -74,7 +82,7 @@ class _Search:
         self.rng = np.random.default_rng(self.run.seed)
         self.aggregate = Aggregate(operation)
         self.sites = max(operation.model.sites_in_need, 1)
-        self.small = self.sites * operation.horizon.days <= SMALL
+        self.small = operation.small
         self.guides: dict[bytes, AggregatePlan] = {}
         self.best: Candidate | None = None
         self.passes = self.improved_at = 0
@@ -87,7 +95,7 @@ class _Search:
         if start is not None:
             opened = np.isin(model.instance.depots.ids, start.open)
             given = Policy.default(self.operation, opened, 0 * first[0].homes)
-            self._record(Candidate(given, check(model, start)))
+            self._record(self._judged(given, start))
         waiting, current, rounds = list(first), self.best, 0
         while not rounds or not (reason := budget.ended() or self._stalled()):
             tasks = []
@@ -117,8 +125,12 @@ class _Search:
                 model.instance.depots.locked_open | first[0].opened & self.operation.rows.kept_open
             )
             empty = Plan(tuple(ids[depot] for depot in np.flatnonzero(kept)), ())
-            self._record(Candidate(first[0], check(model, empty)))
+            self._record(self._judged(first[0], empty))
         return reason
+
+    def _judged(self, policy: Policy, plan: Plan) -> Candidate:
+        verdict = check(self.operation.model, plan)
+        return Candidate(policy, verdict, float(self.operation.left_out_loss @ verdict.left_out))
 
     def _record(self, candidate: Candidate) -> None:
         if self.best is None or candidate.beats(self.best):
@@ -159,16 +171,16 @@ class _Search:
         def abandon() -> bool:
             return bool(effort.stop[0]) and self.best is not None
 
-        guide, model = self._guide(policy.opened, policy.homes), self.operation.model
+        guide = self._guide(policy.opened, policy.homes)
         state = sweep(self.operation, policy, guide, _trips(earlier), effort, abandon)
         if state is None:
             return None
         untrimmed = state.plan()
         if state.trim_transfers():
-            trimmed = Candidate(policy, check(model, state.plan()))
+            trimmed = self._judged(policy, state.plan())
             if trimmed.lack < np.inf:
                 return trimmed
-        return Candidate(policy, check(model, untrimmed))
+        return self._judged(policy, untrimmed)
 
     def _guide(self, opened: Bools, homes: Ints | None) -> AggregatePlan:
         key = opened.tobytes() + (b"" if homes is None else homes.tobytes())

@@ -87,7 +87,7 @@ class Subproblem:
         kept, planned = guide.kept[today] * self.policy.saving[today], guide.loads[today]
         # A depot with less than was planned shares the lack between today and later days.
         share = np.minimum(there[-1], planned + kept) * planned / np.maximum(planned + kept, 1e-300)
-        most = np.maximum(there[-1] - kept, share)
+        most = np.maximum(there[-1] - kept, share) * np.where(kept > 0, self.policy.pace[today], 1)
         most = np.where(case.items.whole, np.round(most), most)
         arrived = self.operation.rounded_down(np.minimum(there, most))
         return StockArrivals(np.maximum(times[waves] - self.morning, 0), arrived)
@@ -168,6 +168,8 @@ class Subproblem:
         if case.settings.min_drop:  # a smaller stop is allowed only if it brings all that is due
             useful = np.maximum(useful, np.minimum(due, most))
         demand = np.where(operation.priced, most, useful)
+        light = demand @ case.items.weight < case.settings.min_drop
+        demand[light & state.promised[day, sites].any(axis=1)] = 0
         admits = case.sites.admits[np.ix_(sites, self.rows)]
         admits = admits & (operation.pauses[self.rows] | (day == today))
         slopes = loss.slopes * policy.site_worth[day, sites, None, None]
@@ -189,18 +191,15 @@ class Subproblem:
         return [self._sites(today + int(days), np.flatnonzero(lag == days)) for days in lags]
 
     def _depots(self) -> list[Targets]:
-        """The depots that get stock: enough to have tomorrow what the aggregate plan has."""
-        guide, today, case, found = self.guide, self.today, self.case, []
-        state, factor = self.state, self.policy.transfer[today]
-        planned = guide.transfers[today]
-        there = self.operation.supplied[today - 1] if today else 0
-        behind = guide.stock[today] - (there - state.drawn())
-        for depot in np.flatnonzero(planned.any(axis=(0, 2)) & self.policy.opened & (factor > 0)):
-            sent = planned[:, depot].sum(axis=0)
-            coming = state.transferred[today:, depot].sum(axis=0)
-            lack = np.clip(behind[depot] - coming * (behind[depot] > 0), -sent, sent)
-            amounts = (sent + lack) * factor * (sent > 0)
-            sources = planned[:, depot].any(axis=1)
+        """The depots that get stock: what the aggregate plan has sent by now, and they lack."""
+        guide, today, case, state, found = self.guide, self.today, self.case, self.state, []
+        planned = guide.transfers[: today + 1].sum(axis=0) * (today + 1 < self.horizon.days)
+        there = (self.operation.supplied[today - 1] if today else 0) - state.drawn()
+        lacking = guide.stock[today] + guide.transfers[today].sum(axis=0) - there
+        unsent = planned.sum(axis=0) - state.transferred.sum(axis=0)
+        wanted = np.maximum(np.minimum(unsent, lacking), 0) * self.policy.transfer[today]
+        for depot in np.flatnonzero(wanted.any(axis=1) & self.policy.opened):
+            amounts, sources = wanted[depot], planned[:, depot].any(axis=1)
             admits = np.array([(self._bases(group) & sources).any() for group in self.groups])
             if not admits.any():
                 continue

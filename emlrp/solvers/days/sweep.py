@@ -207,9 +207,9 @@ def _cut_to_fit(state: State, trip: Trip) -> None:
                 quantities[stop] = np.minimum(quantities[stop], room)
                 due = room - operation.horizon.coverable[day, place - first]
                 whole_need = (quantities[stop] >= (due if (due > 0).any() else room)).all()
-                small = quantities[stop] @ case.items.weight < least and not whole_need
-                second = not case.settings.split_deliveries and state.promised[day, site].any()
-                quantities[stop] *= not (small or second)
+                second = state.promised[day, site].any()
+                small = quantities[stop] @ case.items.weight < least and (second or not whole_need)
+                quantities[stop] *= not (small or (second and not case.settings.split_deliveries))
         quantities[-1] *= back_day >= 0
         if (quantities == trip.quantities).all():
             state.add(trip, back_day, back)
