@@ -9,7 +9,7 @@ import pytest
 import emlrp
 from emlrp import Plan, Route, Stop
 from emlrp.errors import Refused
-from emlrp.solvers.days import search
+from emlrp.solvers.ga.days import search
 
 CLOCK = {"start": "2027-04-26 06:00", "hours": "06:00-18:00"}
 
@@ -30,7 +30,9 @@ def solved(instance, iterations=3000, **options):
 
 
 def deliveries(result):
-    return [(s.day, s.depot or s.site, *s.delivered.values()) for r in result.routes for s in r.stops]
+    return [
+        (s.day, s.depot or s.site, *s.delivered.values()) for r in result.routes for s in r.stops
+    ]
 
 
 def test_camps_take_turns():
@@ -45,7 +47,9 @@ def test_rations_are_brought_ahead_where_that_saves_trips():
 
 
 def test_short_stock_is_rationed_over_the_days():
-    result = solved(case(4, [{"x": 50, "people": 10}], stock=[{"depot": "Hub", "quantity": 20}]), 40_000)
+    result = solved(
+        case(4, [{"x": 50, "people": 10}], stock=[{"depot": "Hub", "quantity": 20}]), 40_000
+    )
     loss = partial(np.interp, xp=[0, 0.1, 0.25, 0.5, 1], fp=[1, 0.5, 0.3125, 0.15625, 0])
     shares = np.array([q for q in product(range(11), repeat=4) if sum(q) <= 20]) / 10
     losses = (loss(shares) + loss(shares.cumsum(axis=1) / [1, 2, 3, 4])).mean(axis=1) / 2
@@ -131,7 +135,12 @@ def brute_force(instance):
 
 def decisions(verdict):
     return [
-        Route(t.vehicle, "Hub", tuple(Stop(f"S{s}", {"water": q}) for s, (q,) in zip(t.sites, t.delivered)), day=t.day + 1)
+        Route(
+            t.vehicle,
+            "Hub",
+            tuple(Stop(f"S{s}", {"water": q}) for s, (q,) in zip(t.sites, t.delivered)),
+            day=t.day + 1,
+        )
         for t in verdict.ledger.trips
     ]
 
@@ -206,4 +215,6 @@ def test_every_pass_keeps_every_rule(seed, monkeypatch):
     result = model.solve("ga", iterations=2000 * model.instance.horizon.days, seed=seed)
     assert [violation for verdict in verdicts for violation in verdict.violations] == []
     assert emlrp.check(model, emlrp.read_plan(result.to_dict())).standing == result.verdict.standing
-    assert sum(line.quantity for line in result.unmet) == pytest.approx(result.verdict.ledger.unmet.sum())
+    assert sum(line.quantity for line in result.unmet) == pytest.approx(
+        result.verdict.ledger.unmet.sum()
+    )

@@ -65,7 +65,7 @@ class Genetic:
 
     def solve_model(self, model: "Model", run: Run, start: Plan | None = None) -> ModelOutcome:
         if model.instance.horizon:
-            from emlrp.solvers.days.search import search as search_days
+            from emlrp.solvers.ga.days.search import search as search_days
 
             return search_days(model, run, start)
         if len(model.instance.scenarios):

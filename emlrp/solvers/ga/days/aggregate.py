@@ -20,7 +20,7 @@ from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 from emlrp.program.highs import quiet_highs, relaxation
-from emlrp.solvers.days.operation import Operation
+from emlrp.solvers.ga.days.operation import Operation
 
 _ZONE_DAYS = 240  # zones x days in the program
 _FEWEST_ZONES = 8

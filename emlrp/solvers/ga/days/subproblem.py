@@ -17,8 +17,8 @@ from emlrp.instance.features import named
 from emlrp.instance.goals import Loss, ShortageGoals
 from emlrp.instance.parts import DEPOT, HOME, Bools, Floats, Ints, StockArrivals, Table
 from emlrp.model import Model
-from emlrp.solvers.days.aggregate import AggregatePlan
-from emlrp.solvers.days.state import State, Vehicle
+from emlrp.solvers.ga.days.aggregate import AggregatePlan
+from emlrp.solvers.ga.days.state import State, Vehicle
 from emlrp.uncertainty import Uncertainty
 
 AnyTable = TypeVar("AnyTable", bound=Table)

@@ -13,12 +13,12 @@ from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.program.builder import Builder
 from emlrp.program.highs import quiet_highs, relaxation
-from emlrp.solvers.days.aggregate import Aggregate, AggregatePlan
-from emlrp.solvers.days.operation import Operation
-from emlrp.solvers.days.policy import NO_OVERRUN, Policy, mutated
-from emlrp.solvers.days.state import Trip, Vehicle
-from emlrp.solvers.days.sweep import Effort, sweep
 from emlrp.solvers.ga.budget import DEFAULT_SECONDS, IterationBudget
+from emlrp.solvers.ga.days.aggregate import Aggregate, AggregatePlan
+from emlrp.solvers.ga.days.operation import Operation
+from emlrp.solvers.ga.days.policy import NO_OVERRUN, Policy, mutated
+from emlrp.solvers.ga.days.state import Trip, Vehicle
+from emlrp.solvers.ga.days.sweep import Effort, sweep
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.vetting import ranks_before
@@ -46,7 +46,9 @@ class Candidate(NamedTuple):
             return self.lack < other.lack
         if self.left_out_loss != other.left_out_loss:
             mine, theirs = (
-                each.verdict.standing._replace(shortage=each.verdict.standing.shortage + each.left_out_loss)
+                each.verdict.standing._replace(
+                    shortage=each.verdict.standing.shortage + each.left_out_loss
+                )
                 for each in (self, other)
             )
             return mine.precedes(theirs)

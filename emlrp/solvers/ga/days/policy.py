@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.solvers.days.operation import Operation
+from emlrp.solvers.ga.days.operation import Operation
 
 NO_OVERRUN = -1.0
 

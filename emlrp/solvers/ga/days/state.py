@@ -6,8 +6,8 @@ import numpy as np
 
 from emlrp.instance.parts import HOME, Floats
 from emlrp.plan import Plan, Route, Stop
-from emlrp.solvers.days.operation import Needs, Operation
-from emlrp.solvers.days.policy import Policy
+from emlrp.solvers.ga.days.operation import Needs, Operation
+from emlrp.solvers.ga.days.policy import Policy
 from emlrp.tolerances import ROUNDING
 
 

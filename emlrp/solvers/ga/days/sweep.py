@@ -9,12 +9,12 @@ import numpy as np
 
 from emlrp.instance.parts import HOME, Floats
 from emlrp.search.state import NONE, VISIT, Array
-from emlrp.solvers.days.aggregate import AggregatePlan
-from emlrp.solvers.days.operation import Operation
-from emlrp.solvers.days.policy import Policy
-from emlrp.solvers.days.state import State, Trip, Vehicle
-from emlrp.solvers.days.subproblem import Group, Subproblem
 from emlrp.solvers.ga.annealer import Annealer, AnnealParams
+from emlrp.solvers.ga.days.aggregate import AggregatePlan
+from emlrp.solvers.ga.days.operation import Operation
+from emlrp.solvers.ga.days.policy import Policy
+from emlrp.solvers.ga.days.state import State, Trip, Vehicle
+from emlrp.solvers.ga.days.subproblem import Group, Subproblem
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.steering import Steering
