@@ -189,7 +189,8 @@ def varied(seed):
             {"id": "kits", "weight": 2} | some(0.5, per_person=[0.3]),
         ],
         demand=[
-            {"site": "S0", "item": "kits", "quantity": rng.choice([5, 4.5]), "high": 8, "day": days},
+            {"site": "S0", "item": "kits", "quantity": rng.choice([5, 4.5]), "high": 8}
+            | {"day": days},
             {"site": "S1", "item": "water", "quantity": 6},
         ],
         stock=[
