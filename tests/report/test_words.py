@@ -55,6 +55,7 @@ def test_a_translated_sheet_can_be_edited_and_read_back(tmp_path, language):
     result.save(path)
     book = openpyxl.load_workbook(path)
     sheet = book["truck-1"]
+    assert sheet.row_dimensions[4].hidden == (language != "en")
     shown = [cell.value for cell in sheet[4 if language == "en" else 3]]
     columns = dict(zip(shown, sheet.iter_cols(min_row=5, values_only=True)))
     assert columns[labels["loading_order"]] == (1, 2, 1)
