@@ -54,7 +54,18 @@ class FamilyModel(Model, Problem, ABC):
     serves: Any = _RoutingOnly()
     departs: Any = _RoutingOnly()
     assign: Any = _RoutingOnly()
+    distance: Any = _RoutingOnly()
+    used: Any = _RoutingOnly()
+    shipped: Any = _RoutingOnly()
+    delivered: Any = _RoutingOnly()
+    unmet: Any = _RoutingOnly()
+    arrival: Any = _RoutingOnly()
+    cost: Any = _RoutingOnly()
+    variable: Any = _RoutingOnly()
+    variables: Any = _RoutingOnly()
+    constraints: Any = _RoutingOnly()
     add: Any = _RoutingOnly()
+    minimise: Any = _RoutingOnly()
     formulate: Any = _RoutingOnly()
     in_scenario: Any = _RoutingOnly()
     objective: Any = _RoutingOnly()
@@ -68,7 +79,7 @@ class FamilyModel(Model, Problem, ABC):
         if formulation is not None:
             self.refuse("choice of formulation")
         self.instance = self.case = instance
-        self.formulation, self.protection, self.constraints = None, None, []
+        self.formulation = self.protection = None
         self.uncertainty = Uncertainty.parse(choices["uncertainty"])
         self.choices = {name: value for name, value in choices.items() if value is not None}
         if "uncertainty" in self.choices:
@@ -156,6 +167,10 @@ class FamilyModel(Model, Problem, ABC):
         if record.get("status") in ("infeasible", "unknown"):
             raise InputError(f"{path}: holds no plan: its status is {record['status']}")
         return record, Reader(str(path))
+
+    @property
+    def features(self) -> Features:
+        return self.instance.features
 
     @property
     def options(self) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def test_every_model_takes_the_one_path(model):
 
 
 def test_what_only_routing_has_is_refused_by_name(model, tmp_path):
-    for member in ("open", "serves", "departs", "assign", "add", "formulate", "in_scenario"):
+    for member in ("open", "assign", "cost", "add", "minimise", "variable", "in_scenario"):
         with pytest.raises(emlrp.Refused, match=f"{model.family} model has no {member}"):
             getattr(model, member)
     with pytest.raises(emlrp.Refused, match="formulation"):
