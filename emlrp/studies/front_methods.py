@@ -25,6 +25,7 @@ from emlrp.studies.front import efficient, weight_delivered
 from emlrp.studies.series import Series
 
 STEP = 1e-6  # a plan must be better by this share to count as another point
+_CONTINUOUS_STEP = 0.02  # likewise, where the front has no gaps
 _POINTS = 8  # solves for a front that is not traced exactly
 _MOST_EXACT_POINTS = 60
 _TIE_BREAK = 1e-4  # the weight of the goal that only breaks ties at an end of the front
@@ -70,14 +71,19 @@ def _trace_arrival(solver: ProgramSolver, formulation: Formulation, run: Run) ->
     goals = {"objective": formulation.goals["cost"], "arrival": arrival}
     plans: list[Plan] = []
     limited, soonest = program, math.inf
+    hired = bool(formulation.scope.instance.vehicles.cost_per_hour.any())
     while True:
         stages = lexicographic_minimise(with_fixing(solver, formulation), limited, goals, run)
         if stages.values is None:
             return Candidates(plans, stages.infeasible and (complete or not plans))
         plans.append(formulation.decode(stages.values))
         complete &= stages.proved == list(goals)
-        soonest = min(soonest, float(arrival.value(stages.values)[0]))
-        soonest -= STEP * max(soonest, 10)
+        reached = float(arrival.value(stages.values)[0])
+        # With hire by the hour, arrival can be traded for cost in amounts of any size.
+        continuous = hired and reached > soonest - STEP * max(reached, 10)
+        complete &= not continuous
+        soonest = min(soonest, reached)
+        soonest -= (_CONTINUOUS_STEP if continuous else STEP) * max(soonest, 10)
         limited = capped(program, "epsilon", arrival, soonest)
 
 

@@ -83,28 +83,27 @@ def test_a_formulation_refuses_by_name_the_rules_that_it_lacks():
 def test_a_trip_comes_back_for_a_pickup_once_it_has_room():
     result = solved(
         depots=on_a_line(Hub=(0, {})),
-        sites=on_a_line(A=(10, {"demand": 1, "pickup": 4, "latest": 40}), B=(20, {"demand": 3})),
+        sites=on_a_line(
+            A=(10, {"demand": 2, "pickup": 2}),
+            B=(20, {"demand": 0, "pickup": 2, "latest": 20}),
+            C=(30, {"demand": 2}),
+        ),
         vehicles=[{"id": "van", "capacity": 4, "count": 1, "trips": 1}],
     )
-    assert (result.unmet, result.cost) == ((), 40)
-    assert result.routes[0].stops[-1].collected == 4
+    assert (result.unmet, result.cost) == ((), 60)
+    assert [stop.site for stop in result.routes[0].stops] == ["A", "B", "C", "A"]
 
 
-def test_a_small_delivery_moves_a_vehicle_to_the_depot_that_it_needs():
+def test_a_split_delivery_can_take_a_vehicle_to_another_depot_and_back():
+    van = {"id": "van", "capacity": 5, "count": 1, "depot": "West", "reloads": "any", "range": 50}
     result = solved(
         depots=on_a_line(West=(0, {}), East=(50, {})),
-        sites=on_a_line(A=(20, {}), B=(60, {})),
-        demand=[
-            {"site": "A", "item": "water", "quantity": 2},
-            {"site": "B", "item": "tents", "quantity": 1},
-        ],
-        stock=[
-            {"depot": "West", "item": "water", "quantity": 2},
-            {"depot": "East", "item": "tents", "quantity": 1},
-        ],
-        vehicles=[{"id": "van", "capacity": 5, "count": 1, "depot": "West", "reloads": "any"}],
+        sites=on_a_line(A=(20, {"demand": 2}), B=(60, {"demand": 1})),
+        vehicles=[van],
+        settings={"shortage_cost": 500},
     )
     assert (result.unmet, result.cost) == ((), 120)
+    assert [route.depot for route in result.routes] == ["West", "East", "East"]
 
 
 def test_a_departure_is_stated_only_where_it_pays():
@@ -115,6 +114,21 @@ def test_a_departure_is_stated_only_where_it_pays():
     }
     assert solved(objective="cost + 0.1*arrival", **tables).routes[0].departure == 80
     assert solved(objective="cost + 5*arrival", **tables).routes[0].departure == 0
+
+
+def test_a_front_that_hire_makes_continuous_is_traced_in_steps():
+    case = emlrp.Instance.from_tables(
+        depots=on_a_line(Hub=(0, {})),
+        sites=on_a_line(
+            A=(10, {"demand": 1, "latest": 20}), B=(20, {"demand": 1, "earliest": 100})
+        ),
+        vehicles=[{"id": "van", "capacity": 2, "count": 1, "trips": 1, "cost_per_hour": 60}],
+    )
+    front = emlrp.pareto(case, "highs")
+    assert front.points[0] == pytest.approx((150, 120))
+    assert front.points[-1][1] < 113
+    assert len(front.points) < 10
+    assert not front.exact
 
 
 def test_a_trip_that_ends_at_its_last_stop_has_no_segment_after_it():

@@ -1,4 +1,4 @@
-"""A search, a proof, and the better of what two such steps found."""
+"""The steps of `auto`: a search, a proof, and the merging of their outcomes."""
 
 import math
 from dataclasses import replace
@@ -32,7 +32,7 @@ def prove(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 
 
 def for_proof(run: Run, share: float, patience: float = PATIENCE, most: float = math.inf) -> Run:
-    """A share of the time left, up to `most` seconds. With no limit, `patience` seconds."""
+    """Return a share of the time left, up to `most` seconds, or `patience` with no limit."""
     if run.iterations is not None:
         return replace(run, iterations=_PROOF_NODES)
     return share_of(run, share, patience if run.time_limit == math.inf else most)
@@ -44,7 +44,7 @@ def is_final(outcome: ModelOutcome, run: Run) -> bool:
 
 
 def combined(model: Model, earlier: ModelOutcome, later: ModelOutcome) -> ModelOutcome:
-    """The better plan, with the better bound."""
+    """Return the better plan, with the better bound."""
     from emlrp.solvers.mip_driver.incumbent import UNIMPROVED, Incumbent
 
     for outcome in (earlier, later):
