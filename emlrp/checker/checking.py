@@ -3,13 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, cast
 
 from emlrp.checker.days.ledger import drive_days
 from emlrp.checker.days.rules import broken_daily_rules
 from emlrp.checker.days.verdict import DailyVerdict
 from emlrp.checker.ledger import Violation, drive
 from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.replanned.days.ledger import (
+    ReplannedDailyLedger,
+    broken_rules_after_events,
+    daily_situation_of,
+    follow_days,
+)
 from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
 from emlrp.checker.replanned.rules import broken_history_rules
 from emlrp.checker.rules import broken_rules, overspending
@@ -66,6 +72,9 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
             getattr(case, "case", instance),
             getattr(case, "uncertainty", Uncertainty()),
         )
+    if plan.revisions and given.horizon:
+        books = follow_days(daily_situation_of(given, attitude, plan.revisions), plan)
+        return daily_verdict(books, goal, tuple(own), plan.variables)
     if plan.revisions:
         day = follow(
             situation_of(given, attitude, plan.revisions), plan, least_hire=not goal.counts_arrivals
@@ -87,6 +96,21 @@ def day_verdict(
     # Events can push the cost of trips already begun past `max_cost`. Then no new trip may start.
     starts_trips = any(trip.loaded is None for trips in day.driven.values() for trip in trips)
     return _with_own_rules(_with_cost_limit(verdict) if starts_trips else verdict)
+
+
+def daily_verdict(
+    books: ReplannedDailyLedger,
+    goal: Objective,
+    own: tuple[Constraint, ...],
+    variables: Mapping[str, float] | None = None,
+) -> DailyVerdict:
+    """As `day_verdict`, for a replanned operation of several days."""
+    constraints = OwnConstraints(books, own, variables or {})
+    violations = tuple(broken_rules_after_events(books))
+    verdict: Verdict = DailyVerdict(books, goal, constraints, violations, books.situation.attitude)
+    if not all(trip.begun for trip in books.trips):
+        verdict = _with_cost_limit(verdict)
+    return cast(DailyVerdict, _with_own_rules(verdict))
 
 
 def _with_own_rules(verdict: Verdict) -> Verdict:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Trip, Violation, exceeds
-from emlrp.checker.replanned.trips import TrackedTrip
+from emlrp.checker.replanned.trips import TrackedTrip, as_driven
 from emlrp.instance import Instance
 from emlrp.instance.exposure import hazard_of, prices, risk_of
 from emlrp.instance.network.linked import RoadNetwork
@@ -27,7 +27,7 @@ class Exposure(NamedTuple):
 
 def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
     """`since` is the minute of a replan, to count only what lay ahead then."""
-    network = network_of(instance, trip.row)
+    network = network_of(as_driven(instance, trip), trip.row)
     ways = trip.ways if isinstance(trip, TrackedTrip) else []
     steps = [step for way in ways for step in way.steps if not since or step.leaves >= since]
     if not isinstance(network, RoadNetwork):
@@ -62,6 +62,8 @@ def broken_trip_limits(ledger: Ledger) -> Iterator[Violation]:
     instance, settings = ledger.instance, ledger.instance.settings
     for trip in ledger.trips if instance.trip_limits is not None else ():
         since = instance.calendar.working(ledger.revisions[-1].at) if ledger.revisions else 0.0
+        if not isinstance(trip, TrackedTrip):
+            since = 0.0
         if since and max(trip.arrivals, default=0) <= since:  # it has only to get home
             continue
         exposure = exposure_of(instance, trip, since)

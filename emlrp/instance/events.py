@@ -19,10 +19,10 @@ from emlrp.instance.parts import Vehicles
 from emlrp.instance.problems import Problems, quoted
 from emlrp.instance.rows import Rows, any_case
 from emlrp.instance.sheet import Sheet
-from emlrp.wording import duration, listed, number
+from emlrp.wording import amount_of, duration, listed, number
 
 _ROAD = (*LOCATORS, "mode")
-_NEED = ("item", "quantity", "people", "priority", "latest")
+_NEED = ("item", "quantity", "people", "priority", "latest", "day")
 _NEW = ("name", "x", "y", "lat", "lon", "node", "service_time", "earliest", "vehicles")
 # The columns that each kind of event needs, and those that it may have.
 KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -34,6 +34,8 @@ KINDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "vehicle_late": (("vehicle", "delay"), ()),
     "demand_changed": (("site",), (*_NEED, "name")),
     "site_added": (("site",), (*_NEED, *_NEW)),
+    "delivery_made": (("site", "quantity"), ("item", "day", "name")),
+    "stock_counted": (("depot", "quantity"), ("item",)),
 }
 _SPELLINGS = {  # of the words without spaces or punctuation
     "road_closed": "(road|bridge)?(close[sd]?|closure|blocked)(road)?|道路(中断|中斷|关闭|關閉)",
@@ -44,6 +46,8 @@ _SPELLINGS = {  # of the words without spaces or punctuation
     "vehicle_late": "(vehicle|truck)?(is)?(late|delay(ed)?)(vehicle)?|(车辆|車輛)(延误|延誤)",
     "demand_changed": "(new)?demand(change[sd]?)?|需求(变化|變化)",
     "site_added": "site(added|appear(s|ed))|(new|add)site|新增(需求|受灾|受災)(点|點)",
+    "delivery_made": "deliver(y|ies)(as)?(made|reported)?|delivered|received|已(送达|送達)",
+    "stock_counted": "stock(count(ed)?|take)|(库存|庫存)(盘点|盤點)",
 }
 
 
@@ -104,6 +108,16 @@ def _ids_placed(sheet: Sheet) -> Sheet:
     return replace(sheet, columns=[*kept, *placed]) if placed else sheet
 
 
+def refuse_daily_events(rows: Rows, problems: Problems) -> None:
+    """Report the events and columns that only a case with several days can take."""
+    cause = "needs a case with the setting days, which may be 1"
+    daily = np.isin(rows["event"], ("delivery_made", "stock_counted"))
+    problems.cells(rows.origin, "event", daily, cause)
+    problems.cells(rows.origin, "day", rows.given("day") & ~daily, cause)
+    if daily.any():
+        problems.raise_any()
+
+
 def refuse_later(rows: Rows, at: float, calendar: Calendar, problems: Problems) -> None:
     later = rows.given("at") & (rows["at"] > at)
     cause = f"is after {calendar.name(at)}, which is being replanned; replan again at that time"
@@ -156,6 +170,8 @@ def described(event: dict[str, Any], calendar: Calendar, roads: Roads | None) ->
         event = event | {"latest": calendar.spell(event["latest"])}
     road = roads_hit(event, roads) if event["event"].startswith("road_") else ""
     slower = f"takes {number(event.get('slowdown', 1))} times its usual time"
+    goods = number(quantity) if (quantity := event.get("quantity", 0)) else "nothing"
+    goods = amount_of(quantity, event["item"]) if "item" in event else goods
     sentences = {
         "road_closed": f"{road} closes",
         "road_slowed": f"{road} {slower}",
@@ -165,8 +181,11 @@ def described(event: dict[str, Any], calendar: Calendar, roads: Roads | None) ->
         "vehicle_late": f"{event.get('vehicle')} is {duration(event.get('delay', 0))} late",
         "demand_changed": f"{event.get('site')} now has {_needs(event)}",
         "site_added": f"{event.get('site')} appears, with {_needs(event)}",
+        "delivery_made": f"{event.get('site')} got {goods}",
+        "stock_counted": f"{event.get('depot')} has {goods} in stock",
     }
-    return sentences[event["event"]] + (f" ({event['note']})" if "note" in event else "")
+    day = f" on day {number(event['day'])}" if "day" in event else ""
+    return sentences[event["event"]] + day + (f" ({event['note']})" if "note" in event else "")
 
 
 def _needs(event: dict[str, Any]) -> str:

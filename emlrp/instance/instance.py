@@ -79,6 +79,7 @@ class Instance(metaclass=_FromTables):
     base_map: Rows | None = None  # the water and place names that maps draw
     # With the setting `days`: each day's needs and hours. `sites.demand` is then their total.
     horizon: Horizon | None = None
+    inherited_daily_deprivation: DailyDeprivation | None = None  # as `inherited_goals` is
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
@@ -154,7 +155,7 @@ class Instance(metaclass=_FromTables):
     @cached_property
     def daily_deprivation(self) -> DailyDeprivation:
         """With a horizon, the losses that take the place of `goals.deprivation`."""
-        return daily_deprivation(self)
+        return self.inherited_daily_deprivation or daily_deprivation(self)
 
     @cached_property
     def without_days(self) -> "Instance":

@@ -292,10 +292,11 @@ TABLES: dict[str, dict[str, Column]] = {
 _EVENTS = {
     "event": _text("What happens, such as road_closed", required=True),
     **_CLOSURE,
-    "depot": _text("The depot that fails"),
+    "depot": _text("The depot that fails, or whose stock is counted"),
     "vehicle": _text("The vehicle that breaks down or is late, as the plan calls it"),
     "delay": Column("number", "How late the vehicle is", 0, unit="minutes"),
-    "site": _text("The site that appears, or whose demand changes"),
+    "site": _text("The site that appears, or whose demand or deliveries are reported"),
+    "day": _day("The day of a new need or of a delivery, in a case with several days"),
     **{name: _NEED[name] for name in ("item", "quantity")},
     **{name: _NAMED_PLACE[name] for name in ("name", *_PLACE, "node")},
     **{

@@ -6,10 +6,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from emlrp.checker.ledger import Ledger
+from emlrp.checker.replanned.days.ledger import ReplannedDailyLedger
 from emlrp.checker.replanned.ledger import ReplannedLedger
 from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
+from emlrp.replanning.days.changes import daily_changes
 from emlrp.wording import amount_of, duration, listed, number
 
 NOTICEABLE = 5.0  # minutes; a smaller shift in time is not listed
@@ -55,6 +57,8 @@ class _Ahead(NamedTuple):
 
 def changes_of(day: Ledger) -> tuple[Change, ...]:
     """Return what the last replan changed: depots first, then vehicles, then sites."""
+    if isinstance(day, ReplannedDailyLedger):
+        return tuple(map(Change._make, daily_changes(day, NOTICEABLE)))
     if not isinstance(day, ReplannedLedger) or (before := day.situation.previous) is None:
         return ()
     ids = day.instance.depots.ids

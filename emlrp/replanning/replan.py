@@ -11,8 +11,10 @@ from typing import Any
 
 from emlrp import clock
 from emlrp.checker import Verdict, check
+from emlrp.checker.replanned.days.ledger import daily_situation_of, follow_days
+from emlrp.checker.replanned.days.situation import DailySituation, daily_situation_at
 from emlrp.checker.replanned.ledger import follow, situation_of
-from emlrp.checker.replanned.situation import situation_at
+from emlrp.checker.replanned.situation import Situation, situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.calendar import DAY, Calendar
@@ -26,6 +28,7 @@ from emlrp.io.table_files import read_table
 from emlrp.model import Model
 from emlrp.model.model import model_and_plan
 from emlrp.plan import Plan
+from emlrp.replanning.days.search import DailySearch
 from emlrp.replanning.residual_instance import Residual
 from emlrp.replanning.search import Search
 from emlrp.result import Result
@@ -38,6 +41,7 @@ from emlrp.wording import listed, number
 
 CHANGE_SHARE = 0.2  # of the objective per stop
 _SECONDS, _LEAST_SEARCH, _SECONDS_PER_SITE = 3.0, 2.0, 0.01
+_MOST_FOR_DAYS = 40.0  # seconds
 _FEW_SITES, _ITERATIONS_PER_SITE = 20, 5000
 
 
@@ -53,7 +57,7 @@ def replan(
     interrupt: Event | None = None,
     **limits: Any,
 ) -> Result:
-    """Plan the rest of the day from minute `at`, when `events` happen.
+    """Plan the rest of the day, or of several days, from minute `at`, when `events` happen.
 
     Args:
         case: the case as it was before any event, or its model.
@@ -79,15 +83,14 @@ def replan(
         raise InputError(f"replan has no option {listed(sorted(unknown))}")
     limits = valid_limits({name: value for name, value in limits.items() if value is not None})
     model, plan, notes = _given(case, plan)
-    earlier, old = situation_of(model.case, model.uncertainty, plan.revisions), check(model, plan)
+    old, calendar = check(model, plan), model.case.calendar
     if not old.ok:
         raise InputError(
             "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
         )
-    day, calendar = follow(earlier, old.plan, recorded=True), model.case.calendar
-    at = _minute(at, earlier.real_at, calendar)
+    at = _minute(at, plan.revisions[-1].at if plan.revisions else 0.0, calendar)
     _refuse_change_cost(change_cost)
-    kept = kept_vehicles(keep, model.case.vehicles, day.driven)
+    kept = kept_vehicles(keep, model.case.vehicles, old.ledger.vehicles)
     problems, files = Problems(), [Path(events)] if isinstance(events, str | os.PathLike) else []
     table = Sheet.of("events", _table_in(files[0]) if files else () if events is None else events)
     table, outlines = with_outlines(table, "events", files[0].parent if files else Path())
@@ -98,14 +101,23 @@ def replan(
             unchanged, notes=("There is no event, so nothing changes.", *unchanged.notes)
         )
     refuse_later(rows, at, calendar, problems)
-    situation = situation_at(day, float(at), rows, problems)
+    situation: Situation | DailySituation
+    if model.case.horizon:
+        before = daily_situation_of(model.case, model.uncertainty, plan.revisions)
+        situation = daily_situation_at(follow_days(before, old.plan), at, rows, problems)
+    else:
+        earlier = situation_of(model.case, model.uncertainty, plan.revisions)
+        situation = situation_at(follow(earlier, old.plan, recorded=True), at, rows, problems)
     if broken := [name for name in kept if name in situation.broken]:
         raise InputError(f"keep: {listed(broken)} has broken down, and makes no more trips")
     price = _usual_change_cost(old) if change_cost is None else float(change_cost)
     run = _run(situation.instance, limits, started, interrupt or Event())
     with interruptible(run.interrupt):
-        search = Search(model, Residual(situation, old.plan, price), old, run, kept)
-        verdict, outcome, remarks = search.best()
+        if isinstance(situation, DailySituation):
+            found = DailySearch(model, situation, old, price, run, kept).best()
+        else:
+            found = Search(model, Residual(situation, old.plan, price), old, run, kept).best()
+    verdict, outcome, remarks = found
     vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
     result = Result.of(verdict)
     return replace(
@@ -174,6 +186,9 @@ def _usual_change_cost(old: Verdict) -> float:
 
 def _run(instance: Instance, limits: dict[str, Any], started: float, interrupt: Event) -> Run:
     searching = max(_LEAST_SEARCH, _SECONDS_PER_SITE * len(instance.sites))
+    searching = (
+        min(searching * instance.horizon.days, _MOST_FOR_DAYS) if instance.horizon else searching
+    )
     usual = max(_SECONDS, clock.now() - started + searching)
     seconds = limits["time_limit"] or (usual if limits["iterations"] is None else math.inf)
     iterations = limits["iterations"]

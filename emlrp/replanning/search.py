@@ -11,7 +11,6 @@ from emlrp.checker.checking import day_verdict
 from emlrp.checker.ledger import drive
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.checker.replanned.ledger import follow
-from emlrp.checker.replanned.situation import Situation
 from emlrp.instance import Instance, Vehicles
 from emlrp.instance.parts import Bools
 from emlrp.model import Model
@@ -27,7 +26,7 @@ from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 from emlrp.wording import listed, share
 
-_NEIGHBOURS = 3  # the other drivers that one broken or late vehicle may change
+NEIGHBOURS = 3  # the other drivers that one broken or late vehicle may change
 _SOONER_SECONDS = 0.1  # the least for the last stage, which brings stops forward
 # `ga` makes a least number of iterations whatever its time limit, so a shorter stage limits them.
 _SHORT_STAGE, _ITERATIONS_A_SECOND = 0.6, 15_000
@@ -93,8 +92,8 @@ class Search:
             if member.name in altered
         }
         of_vehicles = all("vehicle" in event for event in situation.events)
-        most = _NEIGHBOURS * len(situation.events) if of_vehicles else np.inf
-        opportunity = _allows_more(self.old.instance, situation)
+        most = NEIGHBOURS * len(situation.events) if of_vehicles else np.inf
+        opportunity = allows_more(self.old.instance, situation.instance)
         return ChangeRule(
             self.old, plan, self.judge, touched, residual.change_cost, most, opportunity
         )
@@ -112,9 +111,9 @@ class Search:
                 return []
             if residual.change_cost:
                 return stages if own.any() else []
-        near = self._nearest(~own & ~self.kept)[: _NEIGHBOURS + max(0, touched.sum() - 1)]
+        near = self._nearest(~own & ~self.kept)[: NEIGHBOURS + max(0, touched.sum() - 1)]
         stages.append(Stage("extra trips", own, 1, appends=bool((~own & ~self.kept).any())))
-        stages += [Stage("a nearby vehicle", own | (rows == row), 1) for row in near[:_NEIGHBOURS]]
+        stages += [Stage("a nearby vehicle", own | (rows == row), 1) for row in near[:NEIGHBOURS]]
         stages.append(Stage("nearby vehicles", own | np.isin(rows, near), 2))
         stages.append(Stage("all vehicles", ~self.kept, 3))
         distinct = {(stage.free.tobytes(), stage.appends): stage for stage in stages}
@@ -270,9 +269,8 @@ class Search:
         return tuple(notes)
 
 
-def _allows_more(before: Instance, situation: Situation) -> bool:
+def allows_more(before: Instance, after: Instance) -> bool:
     """Return whether a road has reopened or become faster, or a deadline has been put back."""
-    after = situation.instance
     roads = any(
         then and now and ((now.slowdown < then.slowdown) | (then.closed & ~now.closed)).any()
         for then, now in ((before.roads, after.roads), (before.legs, after.legs))

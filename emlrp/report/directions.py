@@ -9,7 +9,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
-from emlrp.checker.replanned.trips import TrackedTrip
+from emlrp.checker.replanned.trips import TrackedTrip, as_driven
 from emlrp.instance import Instance
 from emlrp.instance.network.linked import RoadNetwork
 from emlrp.instance.network.polylines import wrapped
@@ -142,6 +142,7 @@ def _point(pair: Floats) -> Point | None:
 
 
 def _legs(instance: Instance, trip: Trip) -> Iterator[LegDirections]:
+    instance = as_driven(instance, trip)
     network, names = network_of(instance, trip.row), [*instance.depots.names, *instance.sites.names]
     points = instance.coordinates
     points = np.full((len(names), 2), np.nan) if points is None else points

@@ -116,12 +116,14 @@ def revision_record(revision: Revision) -> dict[str, Any]:
             "depot": route.depot,
             "departure": route.departure,
             "stops": [
-                {"site": s.site, "delivered": dict(s.delivered)}
+                ({"site": s.site} if s.depot is None else {"depot": s.depot})
+                | {"delivered": dict(s.delivered)}
                 | ({"collected": s.collected} if s.collected else {})
                 for s in route.stops
             ],
         }
         | ({"end": route.end} if route.end else {})
+        | ({"day": route.day} if route.day else {})
         for route in revision.routes
     ]
     lists = {name: list(getattr(revision, name)) for name in ("events", "recalled", "open")}

@@ -50,9 +50,11 @@ class DailyVerdict(Verdict):
         ids = self.instance.depots.ids
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
         trips = (trip for trip in self.ledger.real_trips if isinstance(trip, DatedTrip))
-        routes = tuple(_route(self.instance, trip) for trip in trips)
+        revisions = self.ledger.revisions  # which account for any trip that ended before a stop
+        routes = tuple(_route(self.instance, trip) for trip in trips if trip.calls or not revisions)
         variables = self.constraints.variables
-        return Plan(opened, routes, self.unmet, str(self.uncertainty), variables=variables)
+        plan = Plan(opened, routes, self.unmet, str(self.uncertainty), variables=variables)
+        return replace(plan, revisions=revisions)
 
 
 def _route(case: Instance, trip: DatedTrip) -> Route:

@@ -11,7 +11,7 @@ from emlrp.checker.ledger import Ledger, exceeds
 from emlrp.checker.replanned.trips import TrackedTrip
 from emlrp.checker.replanned.vehicle_state import VehicleState, state_at
 from emlrp.instance import Instance, apply_events
-from emlrp.instance.events import vehicles_named
+from emlrp.instance.events import refuse_daily_events, vehicles_named
 from emlrp.instance.features import IN_REPLANS, refuse_features
 from emlrp.instance.parts import HOME, Bools, Floats, Ints
 from emlrp.instance.planning import planning
@@ -58,6 +58,7 @@ def situation_at(
 ) -> Situation:
     """Follow a day's plan up to a real minute, at which these events happen."""
     earlier, at = day.situation, float(day.instance.calendar.working(real_at))
+    refuse_daily_events(rows, problems)
     names = vehicles_named(
         earlier.case, rows, [*{**day.driven, **earlier.held}, *earlier.broken], problems
     )

@@ -88,10 +88,18 @@ def drive_from(
     return Timetable(arrivals, back, extended.distance(row, *pairs).tolist(), ways)
 
 
+def as_driven(instance: Instance, trip: Any) -> Instance:
+    """Return the case with the roads that any trip takes, which later events may have closed."""
+    return getattr(trip, "planned_in", instance)
+
+
 def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
     """The road nodes that each leg of any trip passes."""
     if not isinstance(trip, TrackedTrip):
-        return [network_of(instance, trip.row).path(*leg) for leg in pairwise(trip.places)]
+        return [
+            network_of(as_driven(instance, trip), trip.row).path(*leg)
+            for leg in pairwise(trip.places)
+        ]
     passed = ((s.node for step in way.steps for s in step[:2] if s.node) for way in trip.ways)
     return [tuple(node for node, _ in groupby(nodes)) for nodes in passed]
 
@@ -101,7 +109,7 @@ def leg_lines(instance: Instance, trip: Any) -> list[Floats]:
     assert instance.coordinates is not None
     if isinstance(trip, TrackedTrip):
         return [_line(instance, step) for way in trip.ways for step in way.steps]
-    network, points = network_of(instance, trip.row), instance.coordinates
+    network, points = network_of(as_driven(instance, trip), trip.row), instance.coordinates
     return [np.vstack([network.line(a, b), points[b]]) for a, b in pairwise(trip.places)]
 
 

@@ -1,0 +1,1 @@
+"""Checking a replanned plan for several days."""

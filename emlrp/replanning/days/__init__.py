@@ -1,0 +1,1 @@
+"""Replanning the remaining days of an operation."""
