@@ -11,6 +11,7 @@ import numpy as np
 
 from emlrp import clock
 from emlrp.checker import Verdict, check
+from emlrp.checker.days.ledger import DailyLedger
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.derive import relinked
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 60.0  # with neither a time limit nor an iteration limit
 MOST_OF_A_KIND = 10  # closed roads, and closed depots
-_MOST_FLEETS = 16
+_MOST_FLEETS, _MOST_FLEETS_OVER_DAYS = 16, 4
 _MOST_STEPS = 30_000  # insertion steps in one start
 _BISECTIONS = 3
 
@@ -172,6 +173,8 @@ class _Study:
         start, steps = check(model, verdict.plan), count()
         if not start.ok:
             return None
+        if model.instance.horizon:  # insertion plans one day
+            return start
         until = clock.now() + 0.05 * (self.series.ends - clock.now())
 
         def must_stop() -> bool:
@@ -189,7 +192,10 @@ class _Study:
             if next(found, None):
                 notes.append(f"Only {MOST_OF_A_KIND} changes to {kind} were tried.")
         ends = clock.now() + 0.05 * (self.series.ends - clock.now())
-        for words, trial in trials(self.model, verdict, ends, self.series.interrupt.is_set).found:
+        stopped = self.series.interrupt.is_set
+        for words, trial in (
+            () if instance.horizon else trials(self.model, verdict, ends, stopped).found
+        ):
             only_a_vehicle = words.startswith("One more") and ", and " not in words
             cases |= {} if only_a_vehicle else {words: trial.instance}
         note = "The case is changed. {}."
@@ -206,12 +212,14 @@ class _Study:
             return []
         starts: dict[int, tuple[Model, Verdict]] = {}
         verdict, size = present.checked, most
-        while len(starts) < _MOST_FLEETS and verdict.deprivation and not self.series.ended:
+        over_days = self.model.instance.horizon is not None
+        most_fleets = _MOST_FLEETS_OVER_DAYS if over_days else _MOST_FLEETS
+        while len(starts) < most_fleets and verdict.deprivation and not self.series.ended:
             size = math.ceil(size * 1.4)
             model = self._with_fleet(size / most)
             larger = self._extend(model, verdict) or verdict
             starts[size] = model, larger
-            if larger.deprivation >= verdict.deprivation:
+            if larger.deprivation >= verdict.deprivation and not over_days:
                 break
             verdict = larger
         variants = [Variant(model, start.plan) for model, start in starts.values()]
@@ -247,8 +255,15 @@ def _vehicles_and_supplies(verdict: Verdict) -> Iterator[tuple[str, Instance]]:
         yield f"One more {fleet.ids[row]}", with_one_more(instance, row)
     for row in np.flatnonzero(np.isfinite(fleet.shift) & (fleet.count > 0)).tolist():
         longer = with_shift(instance, row, fleet.shift[row] + 60)
+        if horizon := instance.horizon:
+            own = horizon.usable & (np.arange(len(fleet)) == row)
+            ends = np.minimum(horizon.ends + 60 * own, horizon.mornings[1:, None])
+            longer = replace(longer, horizon=replace(horizon, ends=ends))
         yield f"A shift an hour longer for each {fleet.ids[row]}", longer
-    used_up = (depots.stock - ledger.shipped - ledger.reserved[:, 1:] < 1) & ledger.open[:, None]
+    spare = depots.stock - ledger.shipped - ledger.reserved[:, 1:]
+    if isinstance(ledger, DailyLedger):  # stock may run out on any day, until more arrives
+        spare = np.where(depots.stock.any(axis=1, keepdims=True), ledger.stock.min(axis=0), np.inf)
+    used_up = (spare < 1) & ledger.open[:, None]
     for item in np.flatnonzero(used_up.any(axis=0) & ledger.unmet.any(axis=0)).tolist():
         shipped = ledger.shipped @ items.weight
         depot, stock = np.where(used_up[:, item], shipped, -1).argmax(), depots.stock.copy()

@@ -19,8 +19,7 @@ from emlrp.replanning.minimal_change import PROMISE_SHARE, SMALL_SHARE
 from emlrp.replanning.search import NEIGHBOURS, Found, allows_more
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run
-from emlrp.solvers.shares import share_of
+from emlrp.solvers.run import Run, share_of
 from emlrp.tolerances import TIE
 from emlrp.wording import listed, share
 

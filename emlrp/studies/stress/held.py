@@ -84,10 +84,10 @@ class Held:
         unmet = need - self._by_site @ (brought * (blocks == 0))
         blame = self._meets.T @ (self._after.T @ (brought * (blocks == 1)))
         received = self._by_cell @ (loads * (blocks == 0)[self._stop])
-        deprivation = self.deprivation(demand, received)
+        deprivation = self._deprivation(demand, received)
         return Losses(np.where(unmet > _DUST * need, unmet, 0), blame * failing, deprivation)
 
-    def deprivation(self, demand: Floats, received: Floats) -> Floats:
+    def _deprivation(self, demand: Floats, received: Floats) -> Floats:
         """Return each sample's deprivation, as a case of its own. Both are cell x sample."""
         totals = self._by_item @ demand
         weights = demand * self._importance[:, None] / np.maximum(totals, 1e-300)[self._item]

@@ -7,6 +7,7 @@ import numpy as np
 from emlrp.checker import check
 from emlrp.constraint import Constraint
 from emlrp.instance import Instance, apply_events
+from emlrp.instance.daily_events import with_horizon
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.sampling import Hazards
 from emlrp.model import Model
@@ -15,6 +16,7 @@ from emlrp.plan import Plan
 from emlrp.solvers import vetting
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.run import Run
+from emlrp.studies.stress.held_days import need_profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,9 +31,13 @@ class Task:
     number: int
 
 
-def reroute(task: Task) -> tuple[Floats, float]:
-    """What is unmet, as site x item, and the cost. With no plan at all, nothing is delivered."""
+def reroute(task: Task) -> tuple[Floats, float, float]:
+    """Return the unmet need, cost and deprivation. With no plan at all, nothing is delivered."""
     case = apply_events.with_demand(apply_events.allowing_shortage(task.case), task.demand)
+    if case.horizon:
+        daily, waiting = (profile * task.demand for profile in need_profiles(task.case))
+        needs = {"waiting": waiting, "waiting_low": waiting, "waiting_high": waiting}
+        case = with_horizon(case, replace(case.horizon, daily=daily, **needs))
     opened = np.isin(case.depots.ids, task.plan.open)
     depots = replace(case.depots, locked_open=opened, locked_closed=~opened)
     case = replace(case, depots=depots, inherited_goals=None)
@@ -42,4 +48,4 @@ def reroute(task: Task) -> tuple[Floats, float]:
     verdict = check(model, found or Plan(task.plan.open, ()))
     if found:
         vetting.require_valid("ga", [str(violation) for violation in verdict.violations])
-    return verdict.ledger.unmet, verdict.cost
+    return verdict.ledger.unmet, verdict.cost, verdict.deprivation

@@ -148,12 +148,9 @@ def _rerouted(
 
     with pool(*where) as workers, closing(workers.completed(reroute, tasks())) as done:
         for task, future in done:
-            lacking, costs[task.number] = future.result()
+            lacking, costs[task.number], deprivation[task.number] = future.result()
             world = drawn[task.number]
             unmet[:, task.number] = lacking @ world.held.weight
-            cells = world.demand.site, world.demand.item, None
-            need = task.demand[cells]
-            deprivation[task.number] = world.held.deprivation(need, need - lacking[cells])[0]
     sites, foreseen = Moments(), np.array([world.held.foreseen for world in drawn])
     sites.add(unmet, np.arange(len(unmet)), len(unmet))
     return Rerouted(

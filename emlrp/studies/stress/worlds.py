@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict, check
+from emlrp.checker.days.ledger import drive_days
 from emlrp.checker.ledger import drive
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
@@ -17,6 +18,7 @@ from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.studies.stress.demand import Demand
 from emlrp.studies.stress.held import Held
+from emlrp.studies.stress.held_days import HeldDays
 from emlrp.uncertainty import Uncertainty
 
 
@@ -34,9 +36,13 @@ class World:
         return Hazards(self.case)
 
     @cached_property
-    def held(self) -> Held:
-        ledger = drive(planning(self.case, self.attitude).instance, self.plan)
-        return Held(ledger, self.demand, self.hazards, self.failed)
+    def held(self) -> Held | HeldDays:
+        planned = planning(self.case, self.attitude).instance
+        if planned.horizon:
+            return HeldDays(
+                self.case, drive_days(planned, self.plan, None), self.demand, self.hazards
+            )
+        return Held(drive(planned, self.plan), self.demand, self.hazards, self.failed)
 
 
 def checked(model: Model, plan: Plan) -> Verdict:
