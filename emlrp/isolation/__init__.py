@@ -4,9 +4,8 @@ The child is a fresh interpreter, not a `multiprocessing` one, so it needs no `_
 starts from notebooks, threads and daemonic workers alike. Whatever it prints goes to a log.
 """
 
-from emlrp.isolation.child import Child
+from emlrp.isolation.child import Child, Spares
 from emlrp.isolation.inside import CAN_FORK, forked, scratch, tell
 from emlrp.isolation.link import Crashed
-from emlrp.isolation.spares import Spares
 
 __all__ = ["CAN_FORK", "Child", "Crashed", "Spares", "forked", "scratch", "tell"]

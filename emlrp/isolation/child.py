@@ -1,5 +1,6 @@
-"""The parent's side: start a child, call it, and end it."""
+"""The parent's side: start a child, call it, keep it for another call, and end it."""
 
+import atexit
 import os
 import pickle
 import shutil
@@ -20,10 +21,11 @@ T = TypeVar("T")
 
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; import emlrp.isolation.inside as i; i.serve()"
 _WATCH_SECONDS = 0.05
+IDLE_SECONDS = 3.0
 
 
 class Child:
-    """One process, with all that it starts in turn. It takes one call at a time."""
+    """A child process and its descendants. It takes one call at a time."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="emlrp-"))  # removed with the child
@@ -46,7 +48,7 @@ class Child:
         watch: Callable[[], None] = lambda: None,
         listen: Callable[[Any], None] = lambda _: None,
     ) -> T:
-        """The function's value. `listen` gets what the function passes to `tell`.
+        """Call a function in the child. `listen` gets what the function passes to `tell`.
 
         `watch` is called many times a second. Any exception from it ends the child.
         """
@@ -66,7 +68,7 @@ class Child:
         return self._process.poll() is None
 
     def interrupt(self) -> None:
-        """Press Ctrl-C for the libraries and programs that listen for it. Python code does not."""
+        """Send SIGINT, which libraries in the child may obey. Its Python code ignores it."""
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGINT)
@@ -92,3 +94,44 @@ class Child:
                     return kind, content
                 listen(content)
             watch()
+
+
+class Spares:
+    """Idle children, kept for a few seconds so that the next call need not start a new one."""
+
+    def __init__(self) -> None:
+        self._forget()
+        atexit.register(self.close)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)  # they stay the parent's
+
+    def take(self) -> Child:
+        with self._lock:
+            while self._idle:
+                child, timer = self._idle.popitem()
+                timer.cancel()
+                if child.alive:
+                    return child
+                child.close()
+        return Child()
+
+    def put_back(self, child: Child) -> None:
+        timer = threading.Timer(IDLE_SECONDS, self._retire, [child])
+        timer.daemon = True
+        with self._lock:
+            self._idle[child] = timer
+            timer.start()
+
+    def close(self) -> None:
+        for child in list(self._idle):
+            self._retire(child)
+
+    def _retire(self, child: Child) -> None:
+        with self._lock:
+            if timer := self._idle.pop(child, None):
+                timer.cancel()
+                child.close()
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: dict[Child, threading.Timer] = {}

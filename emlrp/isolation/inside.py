@@ -32,12 +32,12 @@ def tell(news: Any) -> None:
 
 
 def scratch() -> Path:
-    """A folder for files that are to vanish with the child."""
+    """Return a folder that is removed when the child ends."""
     return _folder
 
 
 def forked(function: Callable[[], T]) -> T:
-    """Call a function in a copy of this child, which keeps its imports and stays untouched."""
+    """Call a function in a fork of this child, so that the child's own state is unchanged."""
     answer = _folder / "answer"
     answer.unlink(missing_ok=True)
     os.truncate(_folder / "printed", 0)
@@ -57,7 +57,7 @@ def forked(function: Callable[[], T]) -> T:
 
 
 def serve() -> None:
-    """The child's whole life."""
+    """Run the child: perform each call from the parent, and send back its outcome."""
     global _folder, _to_parent
     _folder = Path(sys.argv[1])
     signal.signal(signal.SIGINT, lambda *_: None)

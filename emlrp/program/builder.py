@@ -21,7 +21,7 @@ class Builder:
     _rows: dict[str, tuple[Linear, Floats, Floats, Label]] = field(default_factory=dict)
 
     def within(self, part: str) -> "Builder":
-        """A view on the same program whose blocks are named `part.block`, as for a scenario."""
+        """Return a builder of the same program that names its blocks `part.block`."""
         return replace(self, prefix=f"{self.prefix}{part}.")
 
     def variables(
@@ -47,7 +47,7 @@ class Builder:
     def between(
         self, name: str, lower: ArrayLike, middle: Linear, upper: ArrayLike, label: Label = None
     ) -> None:
-        """Add lower <= middle <= upper, less the rows that say nothing."""
+        """Add the rows lower <= middle <= upper, leaving out those that always hold."""
         low, high = np.asarray(lower) - middle.constant, np.asarray(upper) - middle.constant
         empty = (np.diff(middle.matrix.indptr) == 0) & (low <= 0) & (high >= 0)
         kept = np.flatnonzero(~empty & (np.isfinite(low) | np.isfinite(high)))
@@ -111,13 +111,13 @@ def _sides(left: Linear, right: Linear | ArrayLike) -> tuple[Linear, ArrayLike]:
 
 
 def minimising(program: Program, objective: Linear) -> Program:
-    """The same program with another objective."""
+    """Return the program with another objective."""
     cost = objective.widened(len(program.cost)).toarray()[0]
     return replace(program, cost=cost, offset=float(objective.constant[0]))
 
 
 def capped(program: Program, name: str, total: Linear, most: float) -> Program:
-    """The same program with more rows: total <= most."""
+    """Return the program with added rows: total <= most."""
     rows = program.matrix.shape[0]
     matrix = sparse.vstack([program.matrix, total.widened(len(program.cost))], format="csr")
     matrix.eliminate_zeros()

@@ -60,12 +60,12 @@ class Linear:
         return self * -1 + other
 
     def mix(self, weights: Any) -> "Linear":
-        """weights @ self, for a dense or sparse matrix of weights."""
+        """Return weights @ self, for a dense or sparse matrix of weights."""
         weights = sparse.csr_array(weights, dtype=float)
         return Linear(weights @ self.matrix, weights @ self.constant)
 
     def group(self, keys: Any, size: int) -> "Linear":
-        """For each key below `size`, the sum of its members. A negative key is left out."""
+        """Return the sum of the members with each key below `size`. Negative keys are left out."""
         members = np.flatnonzero(keys >= 0)
         entries = (np.ones(len(members)), (keys[members], members))
         return self.mix(sparse.csr_array(entries, shape=(size, len(self))))

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def relaxation(program: Program) -> highspy.HighsLp:
-    """The program with no variable required to be whole."""
+    """Return the program's LP relaxation, in HiGHS's form."""
     columns = program.tidy_matrix().tocsc()
     lp = highspy.HighsLp()
     lp.num_row_, lp.num_col_ = columns.shape

@@ -48,13 +48,13 @@ class Merged:
         return cls(builder, columns, np.concatenate(lowers), np.concatenate(uppers))
 
     def lifted(self, scenario: int, expression: Linear) -> Linear:
-        """An expression in one scenario's variables, in those of the whole."""
+        """Rewrite an expression in one scenario's variables in those of the merged program."""
         return _moved(expression, self.columns[scenario])
 
     def aggregate(
         self, name: str, totals: Linear, attitude: ScenarioAttitude, probability: Floats
     ) -> Linear:
-        """An expression whose least value is the attitude's value of the scenarios' totals.
+        """Return an expression whose minimum is the attitude's value of the scenarios' totals.
 
         worst: level >= each total. cvar: level + the mean excess over it / (1 - alpha), after
         Rockafellar and Uryasev.
@@ -85,7 +85,7 @@ class Merged:
 def first_stage_columns(
     programs: Mapping[str, Program], first_stage: Sequence[str]
 ) -> list[NDArray[np.int64]]:
-    """By scenario: the positions of the first-stage variables."""
+    """Return the positions of the first-stage variables in each scenario's program."""
     if not first_stage:
         raise InputError("first_stage must name the blocks of variables that are decided first")
     found: list[list[NDArray[np.int64]]] = []
@@ -123,7 +123,7 @@ def _copy(
 
 
 def _covering(blocks: Mapping[str, Block], count: int, stem: str) -> list[tuple[str, Block]]:
-    """The blocks in order, with made-up ones for whatever lies between them."""
+    """Return the blocks in order, with a block added for each gap between them."""
     covering, reached = [], 0
     ordered = sorted(blocks.items(), key=lambda pair: (pair[1].start, pair[1].stop))
     for name, block in [*ordered, ("", Block(count, count))]:

@@ -49,13 +49,13 @@ class Program:
 
     @staticmethod
     def read(path: str | Path) -> "Program":
-        """Read an MPS or LP file, which may be gzipped."""
+        """Read an MPS or LP file, which may be gzipped. Raises `InputError` if it is malformed."""
         from emlrp.program.reading import read_program
 
         return read_program(Path(path))
 
     def save(self, path: str | Path) -> None:
-        """Write an MPS or LP file, as the name's ending says."""
+        """Write an MPS or LP file, as the suffix says. Raises `InputError` for another suffix."""
         from emlrp.program.writing import write_program
 
         write_program(self, Path(path))
@@ -106,14 +106,14 @@ class Program:
         return self.whole & (self.lower >= 0) & (self.upper <= 1)
 
     def tidy_matrix(self) -> sparse.csr_array:
-        """A copy of the matrix with each entry stored once, in order, and no zero stored."""
+        """Return a copy of the matrix with sorted, distinct and nonzero entries."""
         matrix = sparse.csr_array(self.matrix, dtype=float, copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix
 
     def only(self, kept: NDArray[np.bool_]) -> "Program":
-        """The program with every other variable at 0, and left out."""
+        """Return the program of the kept variables alone, as if the others were 0."""
         return replace(
             self,
             matrix=self.matrix[:, kept],
@@ -128,15 +128,15 @@ class Program:
         return _names(self.rows, len(self.row_lower), "row")
 
     def value(self, x: ArrayLike) -> float:
-        """The minimised objective at `x`. Solvers report this figure."""
+        """Return the minimised objective at `x`, which is the figure that solvers report."""
         return float(self.cost @ self._point(x) + self.offset)
 
     def as_written(self, value: float) -> float:
-        """A minimised value or bound, with the sign that the program's author means."""
+        """Return a minimised value or bound, negated if the program maximises."""
         return 0.0 - value if self.maximise else value
 
     def violations(self, x: ArrayLike, tolerance: float = LP_FEASIBILITY) -> list[str]:
-        """A sentence for each bound, row or demand for a whole number that `x` breaks."""
+        """Return a sentence for each bound, row or integrality that `x` violates."""
         point = self._point(x)
         slack = tolerance * np.maximum(1.0, np.abs(point))
         found = _outside(point, self.lower, self.upper, slack, self.variable_names)
@@ -149,7 +149,7 @@ class Program:
         return found + _outside(totals, self.row_lower, self.row_upper, slack, self.row_names)
 
     def summary(self) -> str:
-        """The program's size, block by block."""
+        """Return the program's size, block by block, as text."""
         lines = [repr(self).strip("<>")]
         for title, blocks in (("variables", self.variables), ("rows", self.rows)):
             lines += [
@@ -174,7 +174,7 @@ class Program:
 
 
 def _names(blocks: Mapping[str, Block], count: int, stem: str) -> list[str]:
-    """`block[label]` for each member. Members of the block named "" go by their labels alone."""
+    """Return `block[label]` for each member, or the label alone in the block named ""."""
     names = [f"{stem}[{position}]" for position in range(count)]
     for name, block in blocks.items():
         labels = map(block.label or str, range(block.stop - block.start))

@@ -26,7 +26,7 @@ class WithoutSums:
 
 
 def without_sums(program: Program) -> WithoutSums:
-    """Each defining row stays, to hold the bounds of the variable that it defined."""
+    """Substitute out each variable that equals a sum of others. Its row keeps its bounds."""
     matrix, size = program.tidy_matrix(), len(program.cost)
     rows, named, signs = definitions(program, matrix)
     kept = np.delete(np.arange(size), named)
@@ -56,7 +56,7 @@ def without_sums(program: Program) -> WithoutSums:
 def definitions(
     program: Program, matrix: sparse.csr_array
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
-    """Rows that say `named = a sum of whole variables`, none of which is itself named."""
+    """Return the rows that define a variable as a sum of others, those variables, and signs."""
     rows, named, signs = [], [], []
     is_named, is_summed = np.zeros((2, len(program.cost)), bool)
     odd = np.append(0, np.cumsum((np.abs(matrix.data) != 1) | ~program.whole[matrix.indices]))

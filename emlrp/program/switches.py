@@ -12,7 +12,7 @@ MOST_SWITCHES = 200
 
 
 def find_switches(program: Program) -> NDArray[np.bool_]:
-    """A switch allows others, as in `shipped <= capacity * open`, and meets no demand itself."""
+    """Mark the 0-1 variables that only allow others, as `open` in `shipped <= capacity * open`."""
     matrix = program.tidy_matrix()
     at_most = sparse.vstack(
         [
@@ -35,7 +35,7 @@ def find_switches(program: Program) -> NDArray[np.bool_]:
 
 
 def settings_of(program: Program, switch: NDArray[np.bool_]) -> NDArray[np.int8] | None:
-    """Each setting that the rows among switches allow, cheapest first; None if too many."""
+    """Return the switches' feasible settings, cheapest first, or None if there are too many."""
     columns, matrix = np.flatnonzero(switch), program.tidy_matrix()
     if len(columns) > MOST_SWITCHES:
         return None

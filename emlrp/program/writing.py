@@ -55,7 +55,7 @@ def _content(
 
 
 def safe_names(names: list[str]) -> list[str]:
-    """Distinct names that every reader takes as plain names: `open[St Ann]` is `open(St_Ann)`."""
+    """Return distinct names that every reader accepts: `open[St Ann]` is `open(St_Ann)`."""
     brackets = str.maketrans("[]", "()")
     taken: dict[str, None] = {}
     for position, name in enumerate(names):

@@ -11,8 +11,8 @@ from emlrp.wording import suggestion
 
 BUILT_IN = {
     "auto": "emlrp.solvers.auto:Auto",
-    "exhaustive": "emlrp.solvers.enumeration.exhaustive:Exhaustive",
-    "implicit": "emlrp.solvers.enumeration.implicit:Implicit",
+    "exhaustive": "emlrp.solvers.enumeration:Exhaustive",
+    "implicit": "emlrp.solvers.enumeration:Implicit",
     "transform": "emlrp.solvers.transform:Transform",
     "cbc": "emlrp.solvers.milp:Cbc",
     "highs": "emlrp.solvers.milp:Highs",

@@ -2,6 +2,7 @@ import math
 import threading
 from dataclasses import replace
 
+import milp_programs
 import numpy as np
 import pytest
 from programs import brute_force, make, market_split, one_machine, partitions, random_program
@@ -9,13 +10,11 @@ from programs import brute_force, make, market_split, one_machine, partitions, r
 import emlrp
 from emlrp.errors import InputError, Refused
 from emlrp.program import Program
-from emlrp.solvers.enumeration import arrays
-from emlrp.solvers.enumeration.exhaustive import Exhaustive
+from emlrp.solvers.enumeration import Exhaustive, Implicit, depth_first
 from emlrp.solvers.enumeration.groups import Groups
-from emlrp.solvers.enumeration.implicit import Implicit
 from emlrp.solvers.run import Run
 
-SOLVERS = [Exhaustive(), Implicit(), Implicit(steps=True)]
+SOLVERS = [Exhaustive(), Implicit(), Implicit(steps=True), Implicit(textbook=True)]
 BELL = {4: 15, 8: 4140, 12: 4_213_597, 14: 190_899_322}
 
 
@@ -34,7 +33,7 @@ def assert_all_find(program, optimum):
 @pytest.fixture(params=["compiled simplex", "HiGHS"])
 def either_lp(request, monkeypatch):
     if request.param == "HiGHS":
-        monkeypatch.setattr(arrays, "MOST_DENSE_ROWS", 0)
+        monkeypatch.setattr(depth_first, "MOST_DENSE_ROWS", 0)
 
 
 @pytest.mark.parametrize("kinds", [(9, 0, 0), (5, 3, 0), (3, 1, 2)])
@@ -195,3 +194,21 @@ def test_implicit_proves_miplib(shared, name, optimum):
     program = Program.read(shared / "data/reference/miplib3_binary" / f"{name}.mps")
     outcome = Implicit().solve_program(replace(program, offset=0.5), Run())
     assert (outcome.status, outcome.objective) == ("optimal", optimum + 0.5)
+
+
+def test_the_textbook_method_uses_no_lp_and_fewer_nodes_than_exhaustive():
+    model = emlrp.Model(emlrp.generate(6, 3, seed=1))  # invented
+    every, bounded = model.solve("exhaustive"), model.solve("implicit")
+    balas = model.solve("implicit", textbook=True)
+    assert balas.status == "optimal" and balas.objective == pytest.approx(every.objective)
+    assert balas.stats["pivots"] == 0 < bounded.stats["pivots"]
+    assert {stage["method"] for stage in balas.stats["stages"]} <= {"implicit", "local search"}
+    assert balas.stats["combinations"] == every.stats["visited"]
+    assert bounded.stats["nodes"] < balas.stats["nodes"] < every.stats["visited"] / 10
+    assert f"{balas.stats['nodes']:,} nodes" in balas.notes[0]
+
+
+def test_the_ceiling_test_fixes_what_would_break_the_filter():
+    program = milp_programs.program([5, 6, 7, 8], [[1, 1, 1, 1]], row_lower=1)
+    outcome = Implicit(textbook=True).solve_program(program, Run(), np.array([1.0, 0, 0, 0]))
+    assert (outcome.status, outcome.stats["nodes"]) == ("optimal", 1)

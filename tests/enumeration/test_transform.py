@@ -5,7 +5,7 @@ from scipy.optimize import linear_sum_assignment
 
 import emlrp
 from emlrp.errors import Refused
-from emlrp.solvers.enumeration.implicit import Implicit
+from emlrp.solvers.enumeration import Implicit
 from emlrp.solvers.run import Run
 from emlrp.solvers.transform import Transform
 

@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 import emlrp
-from emlrp.solvers.exact import detours, radial, visit
+from emlrp.solvers.exact import radial, tree
 from emlrp.solvers.exact.classic import Classic, why_not_classic
 from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.run import Run
@@ -147,8 +147,8 @@ def test_the_tree_alone_finds_the_brute_force_optimum(seed):
 def test_listing_routes_and_branching_on_legs_agree(seed, monkeypatch):
     model = awkward_model(seed, sites=14)
     listed = model.solve("exact", threads=1, search=0)
-    monkeypatch.setattr(visit, "_LISTING_LABELS", 0)
-    monkeypatch.setattr(visit, "_STALLS", seed % 3)
+    monkeypatch.setattr(tree, "_LISTING_LABELS", 0)
+    monkeypatch.setattr(tree, "_STALLS", seed % 3)
     assert_proves(model, listed.objective or float("inf"), search=0)
 
 
@@ -197,7 +197,7 @@ def test_a_published_optimum_is_proved(shared):
 
 @pytest.mark.parametrize("seed", range(300, 330))
 def test_the_quick_bound_holds_with_every_short_cut_for_large_cases(seed, monkeypatch):
-    monkeypatch.setattr(detours, "_NEIGHBOURS", 2)
+    monkeypatch.setattr(radial, "_NEIGHBOURS", 2)
     monkeypatch.setattr(radial, "_MOST_LEGS", seed % 2 * 10**9)
     model = awkward_model(seed, sites=6)
     best, case = optimum(model), Classic(model)

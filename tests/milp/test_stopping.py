@@ -103,7 +103,7 @@ def test_a_library_that_fails_is_a_note(monkeypatch):
 def test_threads_share_workers_which_then_end(monkeypatch):
     workers.spares.close()
     before = set(psutil.Process().children())
-    monkeypatch.setattr("emlrp.isolation.spares.IDLE_SECONDS", 1)
+    monkeypatch.setattr("emlrp.isolation.child.IDLE_SECONDS", 1)
     cases = [knapsacks(6, 2, seed) for seed in range(12)]
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(lambda case: solve(case, "scip").objective, cases))

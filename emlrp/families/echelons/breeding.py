@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emlrp.families.echelons.chain import Chain, Evaluator
-from emlrp.families.echelons.scouting import StationSelector
+from emlrp.families.echelons.evaluation import Evaluator, TwoEchelonSolution
+from emlrp.families.echelons.station_selection import StationSelector
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.ga.breeding import OFFSPRING, Breeder
 from emlrp.solvers.ga.driver import StallRule
@@ -22,10 +22,10 @@ _VARIETY = 0.15  # how much survivors must differ, as a share of what routing as
 _RETIRING = 0.14  # of those not mutated: they do without one vehicle
 _OTHER_TOURS = 0.05  # for the same stations
 _SHIFTING = 0.3  # load between stations
-_OVERBOOKED = 0.3  # each station is promised all of its vehicle's spare room
+_SHARING_SPARE = 0.3  # each station is promised all of its vehicle's spare room
 _UNBOUND = 0.15  # the tours set no joint limit, and are fitted afterwards
-_STEERED = 0.25  # by their supplies, where transfer costs differ: annealing does not see those
-_LED = 0.7  # likewise, by a bilevel leader
+_STEERED = 0.25  # get new supplies, if transfer costs differ, since annealing ignores those
+_STEERED_BILEVEL = 0.7  # get new supplies, under bilevel
 # Supplies that have been tried are drawn again, with ever more sites moved.
 _ATTEMPTS, _ATTEMPTS_PER_MOVE = 20, 5
 
@@ -41,7 +41,7 @@ class EchelonBreeder(Breeder):
         idle_limit = math.inf if self.data.bilevel else 5000 * (self.sites + 2) ** 2
         self.stall = StallRule(idle_limit, idle_share=0)
         uneven = len(np.unique(self.data.transfer_cost[self.data.supplied])) > 1
-        self.steered = _LED if self.data.bilevel else _STEERED * uneven
+        self.steered = _STEERED_BILEVEL if self.data.bilevel else _STEERED * uneven
         self.supplies_tried: set[bytes] = set()
 
     @property
@@ -67,7 +67,7 @@ class EchelonBreeder(Breeder):
             relocate(estimator, child, opened)
 
     def vary(self, child: Individual, donor: Individual | None, mutating: bool) -> None:
-        assert isinstance(child, Chain)
+        assert isinstance(child, TwoEchelonSolution)
         rng, opened, load = self.rng, child.opened, self.evaluator.load(child)
         if rng.random() < self.steered and self._steer(child):
             return
@@ -81,13 +81,13 @@ class EchelonBreeder(Breeder):
             child.tours, load = proposal.tours, proposal.load
         elif rng.random() < _SHIFTING and np.count_nonzero(load) > 1:
             self._shift(load)
-        shares = None if rng.random() < _OVERBOOKED else rng.exponential(size=len(load)) ** 2
+        shares = None if rng.random() < _SHARING_SPARE else rng.exponential(size=len(load)) ** 2
         child.room, child.changed = self.evaluator.rooms(child.tours, load, shares), None
         if not self.data.bilevel and rng.random() < _UNBOUND:
             child.room = self._alone(child)
 
-    def _alone(self, child: Chain) -> Floats:
-        """What each station could ship if it had its vehicle to itself."""
+    def _alone(self, child: TwoEchelonSolution) -> Floats:
+        """Return what each station could ship if it had its upper vehicle to itself."""
         upper, room = self.evaluator.upper, np.zeros(len(child.opened))
         for tour in child.tours:
             room[list(tour.stops)] = upper.fleet.capacity[tour.row]
@@ -98,7 +98,7 @@ class EchelonBreeder(Breeder):
         moved = min(load[giver], self.rng.choice(self.data.weight, self.rng.integers(1, 4)).sum())
         load[[giver, taker]] += -moved, moved
 
-    def _steer(self, child: Chain) -> bool:
+    def _steer(self, child: TwoEchelonSolution) -> bool:
         """Send a few sites' goods to other stations, and send no station more than it needs."""
         rng, data, visits = self.rng, self.data, child.visits
         if not len(visits):
@@ -119,7 +119,7 @@ class EchelonBreeder(Breeder):
         return True
 
     def _reassigned(self, visits: np.ndarray, count: int) -> Ints:
-        """Each visit's station, after `count` visits have drawn one anew, nearer ones likelier."""
+        """Return each visit's station, after `count` visits draw one at random, nearer likelier."""
         moved, home = self.rng.permutation(len(visits))[:count], visits["depot"].copy()
         stations = np.flatnonzero(self.data.supplied)
         near = self.evaluator.context.problem.round_trips[visits["site"][moved]][

@@ -21,7 +21,7 @@ from emlrp.program import Program
 from emlrp.report.reading.from_json import Reader
 from emlrp.solvers import registry
 from emlrp.solvers.auto import Auto
-from emlrp.solvers.enumeration.exhaustive import Exhaustive
+from emlrp.solvers.enumeration import Exhaustive
 from emlrp.solvers.exact import Exact
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome, Solver

@@ -57,7 +57,7 @@ def solve(
         found = _attempt(data, methods.solver, run)
     if found.status in ("optimal", "infeasible") or (found.plan and run.interrupt.is_set()):
         return found
-    from emlrp.families.echelons.hybrid import search
+    from emlrp.families.echelons.genetic import search
 
     first = None if data.bilevel else found.plan or start
     run.announce("search", "ga")

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.program import Program
-from emlrp.solvers.enumeration.arrays import whole_bounds
-from emlrp.solvers.enumeration.kernels.problem import Ints
+from emlrp.solvers.enumeration.depth_first import whole_bounds
+from emlrp.solvers.enumeration.kernels.domain import Ints
 
 COUNTING_STEPS = 4_000_000  # beyond these, the count is estimated from a sample
 
@@ -27,13 +27,13 @@ class Count(NamedTuple):
         return f"about {10 ** (exponent % 1):.1f}e{int(exponent)}"
 
     def stats(self) -> dict[str, int | str]:
-        """JSON readers hold numbers as floats, so a larger count is given in words."""
+        """Return the count for `stats`, as text if it is too large for a JSON float."""
         return {"combinations": self.number if self.number < 10**300 else str(self)}
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Groups may overlap, as in set partitioning. A combination covers each of them once.
+    """A program's "choose exactly one" rows. They may overlap, as in set partitioning.
 
     Group g is opened by the variables `members[start[g]:start[g + 1]]`: those that lie in no
     earlier group. `covers` lists, for each member in turn, all the groups that it lies in.
@@ -91,7 +91,7 @@ class Groups:
         return Count(ways.get(0, 0) << len(self.loose), exact)
 
     def _options(self, group: int) -> dict[int, int]:
-        """How many members cover each set of groups, as bits that start at this group."""
+        """Count the members that cover each set of groups, given as bits from this group on."""
         ends = self.covers.indptr[self.start[group] : self.start[group + 1] + 1]
         bits = [1 << later for later in (self.covers.indices[ends[0] : ends[-1]] - group).tolist()]
         cuts = (ends - ends[0]).tolist()
@@ -99,7 +99,7 @@ class Groups:
 
 
 def _thinned(ways: dict[int, int], most: int, rng: random.Random) -> tuple[dict[int, int], bool]:
-    """At most `most` entries with the same expected counts, and whether they are all there."""
+    """Sample at most `most` entries with the same expected counts. Also tell if none was lost."""
     if len(ways) <= most:
         return ways, True
     total = sum(ways.values())

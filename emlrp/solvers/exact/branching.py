@@ -7,23 +7,20 @@ import numpy as np
 from emlrp.solvers.exact.cuts import flows
 from emlrp.solvers.exact.kernels.layout import Array, Rows
 from emlrp.solvers.exact.master import Master
-from emlrp.solvers.exact.node import Node
-from emlrp.solvers.exact.tables import each_site, join_rows, make_rows, take
+from emlrp.solvers.exact.tables import Node, each_site, join_rows, make_rows, take
 
 _FRACTIONAL = 1e-5
 _TRIALS = 6  # of each kind of candidate
 
 
 def on_depots(master: Master) -> list[Node]:
-    """On the number of open depots, and then on each, until all are decided."""
+    """Branch on the number of open depots if it is fractional, and otherwise on one depot."""
     node, case, opened = master.node, master.case, master.opened
-    if _doubt(opened.sum()) > 0.05:
-        row = make_rows(case, 1, depots=False, opening=1, lasting=True)
+    if _fractionality(opened.sum()) > 0.05:
+        row = make_rows(case, 1, depots=False, opening=1, permanent=True)
         return [_with_row(node, row, *limits) for limits in _either_side(opened.sum())]
-    appeal = _doubt(opened) + 0.5 * opened
-    chosen = (
-        np.arange(case.depots) == np.where(node.may_open & ~node.must_open, appeal, -1).argmax()
-    )
+    score = _fractionality(opened) + 0.5 * opened
+    chosen = np.arange(case.depots) == np.where(node.may_open & ~node.must_open, score, -1).argmax()
     return [
         replace(node, must_open=node.must_open | chosen),
         replace(node, may_open=node.may_open & ~chosen),
@@ -31,7 +28,7 @@ def on_depots(master: Master) -> list[Node]:
 
 
 def on_routes(master: Master, cutoff: float) -> list[Node]:
-    """The candidate whose trials raise the objective most. None if nothing is fractional."""
+    """Branch by strong branching on the best candidate. Return no node if none is fractional."""
     node = master.node
     rows, values = _candidates(master)
     if not len(values):
@@ -45,36 +42,36 @@ def on_routes(master: Master, cutoff: float) -> list[Node]:
     below, above = (_with_row(node, row, *limits) for limits in _either_side(values[best]))
     pair = row.members[0]
     if pair.sum() == 2 and not pair[-1]:
-        # Listing keeps one order of each set of stops, so it must not meet the forbidden leg.
+        # Route enumeration keeps one order of each set of stops, so the leg itself is removed.
         above = replace(node, allowed=node.allowed & ~np.outer(pair, pair))
     return [below, above]
 
 
 def _candidates(master: Master) -> tuple[Rows, Array]:
-    """Rows that count entries, and their present values. Two sites with a leg have one entry."""
+    """Return rows to branch on, and their values: vehicles, assignments and pairs of sites."""
     case, flow = master.case, flows(master.case, *master.support())
     own, sites = np.eye(case.depots, dtype=bool), each_site(case)
     entries, legs = flow.sum(axis=1), flow.sum(axis=0)[:-1, :-1]
     vehicles, stops = np.append(entries[:, -1], entries[:, -1].sum()), entries[:, :-1]
     pairs = 2 - np.triu(legs + legs.T)
-    (fleet,), (depot, site), (one, other) = map(_most_doubtful, (vehicles, stops, pairs))
+    (fleet,), (depot, site), (one, other) = map(_most_fractional, (vehicles, stops, pairs))
     rows = join_rows(
         make_rows(case, len(fleet), depots=np.vstack([own, own.any(axis=0)])[fleet]),
         make_rows(case, len(site), depots=own[depot], members=sites[site]),
         make_rows(case, len(one), members=sites[one] | sites[other]),
     )
-    rows.lasting[:] = True
+    rows.permanent[:] = True
     return rows, np.concatenate([vehicles[fleet], stops[depot, site], pairs[one, other]])
 
 
-def _doubt(values: Array) -> Array:
+def _fractionality(values: Array) -> Array:
     return abs(values - np.round(values))
 
 
-def _most_doubtful(values: Array) -> tuple[Array, ...]:
-    doubt = _doubt(values).ravel()
-    best = np.argsort(-doubt, kind="stable")[:_TRIALS]
-    return np.unravel_index(best[doubt[best] > _FRACTIONAL], values.shape)
+def _most_fractional(values: Array) -> tuple[Array, ...]:
+    fractionality = _fractionality(values).ravel()
+    best = np.argsort(-fractionality, kind="stable")[:_TRIALS]
+    return np.unravel_index(best[fractionality[best] > _FRACTIONAL], values.shape)
 
 
 def _either_side(value: float) -> list[tuple[float, float]]:

@@ -1,4 +1,4 @@
-"""The classic cost model as plain arrays, and the way between it and a `Plan`."""
+"""The classic cost model as plain arrays, and the conversion of its tours to and from a `Plan`."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -24,13 +24,13 @@ _BOUNDED = _CLASSIC | RESTRICTIONS | named("SHORTFALL SHORTAGE_PRICES")
 
 
 def why_not_classic(model: "Model") -> str | None:
-    """The first rule of the model that the classic one lacks."""
+    """Return the first rule of the model that the classic model lacks, or None."""
     rules = _changes(model) + _restrictions(model)
     return rules[0] if rules else None
 
 
 def restricts_classic(model: "Model") -> bool:
-    """Its plans that meet every need are classic plans too, but for sharing vehicles."""
+    """Return whether the classic optimum bounds the cost of plans that meet every need."""
     return not _changes(model)
 
 
@@ -65,7 +65,7 @@ def _restrictions(model: "Model") -> list[str]:
 
 
 class Classic:
-    """Only sites that need something are kept. Costs carry the objective's weight."""
+    """A classic model as arrays, over the sites in need. Costs include the objective's weight."""
 
     def __init__(self, model: "Model") -> None:
         self.model, self.instance = model, model.instance
@@ -130,7 +130,7 @@ class Classic:
         return matrix / scale[:, None], lower / scale, upper / scale
 
     def may_keep_rules(self, must_open: Bools, may_open: Bools) -> bool:
-        """Each opening rule, taken alone, can hold. Exact once every depot is decided."""
+        """Return whether each opening rule can hold. It is exact once all depots are decided."""
         matrix, lower, upper = self.opening_rules
         ends = matrix * must_open, matrix * may_open
         slack = ROUNDING * (abs(matrix) @ may_open)

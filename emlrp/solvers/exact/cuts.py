@@ -1,4 +1,4 @@
-"""Rows that every plan keeps and the fractional solution breaks."""
+"""Cuts: rows that every plan satisfies and the fractional solution violates."""
 
 from itertools import combinations
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.kernels.layout import PAIRS, Array, Routes, Rows
-from emlrp.solvers.exact.kernels.separation import crowded_triples, underserved_sets
+from emlrp.solvers.exact.kernels.rows import violated_sets, violated_triples
 from emlrp.solvers.exact.tables import each_site, join_rows, make_rows, origins, take, tours_of
 from emlrp.solvers.run import Run
 
@@ -16,7 +16,7 @@ _TRIPLES_A_SITE = 4
 
 
 def flows(case: Classic, routes: Routes, values: Array) -> Array:
-    """Depot x place x place."""
+    """Return the fractional flow on each leg, as depot x place x place."""
     flow = np.zeros(case.legs.shape)
     np.add.at(flow, (routes.depot[:, None], origins(routes), routes.stops), values[:, None])
     flow[:, -1, -1] = 0
@@ -24,7 +24,7 @@ def flows(case: Classic, routes: Routes, values: Array) -> Array:
 
 
 def links(case: Classic, flow: Array, opened: Array) -> Rows:
-    """The stops at a site from a depot <= open."""
+    """Return violated rows of the form: a depot's stops at one site <= that depot is open."""
     excess = flow.sum(axis=1)[:, :-1] - opened[:, None]
     depot, site = np.nonzero(excess > np.where(opened < 1e-6, 1e-6, _CLEAR)[:, None])
     own = np.eye(case.depots)[depot]
@@ -34,7 +34,7 @@ def links(case: Classic, flow: Array, opened: Array) -> Rows:
 
 
 def capacity_cuts(case: Classic, flow: Array, decided: bool, run: Run) -> Rows:
-    """Entries into a set >= the vehicles that its weight fills, rounded up.
+    """Return violated capacity cuts: entries into a set >= the vehicles that its weight fills.
 
     Once the depots are decided, also: the entries from all but some depots >= the vehicles
     filled by what those depots cannot hold.
@@ -51,7 +51,7 @@ def _capacity_cuts(case: Classic, flow: Array, left_out: list[int]) -> Rows:
     flow, loads = flow[counted].sum(axis=0), case.weight / case.capacity
     between, visits = (flow + flow.T)[:-1, :-1].copy(), flow.sum(axis=0)[:-1]
     elsewhere = float(case.room[left_out].sum() / case.capacity)
-    found = [underserved_sets(between, visits, loads, elsewhere, k * loads) for k in (0.01, 1, -1)]
+    found = [violated_sets(between, visits, loads, elsewhere, k * loads) for k in (0.01, 1, -1)]
     sets, lacks = map(np.concatenate, zip(*found))
     chosen: list[int] = []
     for row in np.lexsort((sets.sum(axis=1), -lacks.round(3)))[: (lacks > _CLEAR).sum()]:
@@ -61,15 +61,17 @@ def _capacity_cuts(case: Classic, flow: Array, left_out: list[int]) -> Rows:
     return make_rows(case, len(chosen), depots=counted, members=sets[chosen], lower=needed)
 
 
-def subset_rows(case: Classic, routes: Routes, values: Array, most: int, forgetful: bool) -> Rows:
-    """At most one route makes two stops among any three sites.
+def subset_rows(
+    case: Classic, routes: Routes, values: Array, most: int, limited_memory: bool
+) -> Rows:
+    """Return violated subset rows: at most one route makes two stops among any three sites.
 
-    A `forgetful` row remembers only the sites that it takes to cut this solution off, which keeps
-    pricing quick.
+    With `limited_memory`, a row remembers only the sites needed to cut this solution off, which
+    keeps pricing quick.
     """
     calls = np.zeros((case.sites + 1, len(values)), np.int64)
     np.add.at(calls, (routes.stops, np.arange(len(values))[:, None]), 1)
-    triples, excess = crowded_triples(calls[:-1], values, 50_000)
+    triples, excess = violated_triples(calls[:-1], values, 50_000)
     uses = np.zeros(case.sites, int)
     chosen: list[Array] = []
     for triple in triples[np.argsort(-excess, kind="stable")[: 40 * most]]:
@@ -78,7 +80,7 @@ def subset_rows(case: Classic, routes: Routes, values: Array, most: int, forgetf
             chosen.append(triple)
     members = each_site(case)[np.array(chosen, int).reshape(-1, 3)].any(axis=1)
     rows = make_rows(case, len(chosen), PAIRS, members=members, upper=1)
-    if forgetful:
+    if limited_memory:
         rows.memory[:], tours = members, tours_of(case, routes)
         for memory, triple in zip(rows.memory, chosen):
             for route in np.flatnonzero(calls[triple].sum(axis=0) > 1):

@@ -1,16 +1,15 @@
 """The linear program over the routes found so far.
 
-Its columns are `open` for each depot, a stand-in that meets every row at a high price, and the
-routes. Costs are divided by `unit`, so that HiGHS's tolerances suit any currency.
+Its columns are `open` for each depot, an artificial one that meets every row at a high price, and
+the routes. Costs are divided by `unit`, so that HiGHS's tolerances suit any currency.
 """
 
 import numpy as np
 
 from emlrp.solvers.exact.classic import Classic
-from emlrp.solvers.exact.kernels.columns import coefficients
 from emlrp.solvers.exact.kernels.layout import Array, Routes, Rows
-from emlrp.solvers.exact.node import Node
-from emlrp.solvers.exact.tables import join_routes, join_rows, take
+from emlrp.solvers.exact.kernels.rows import coefficients
+from emlrp.solvers.exact.tables import Node, join_routes, join_rows, take
 from emlrp.solvers.lp import LpStatus, WarmLp
 from emlrp.solvers.run import Run
 
@@ -23,7 +22,7 @@ class Unsolved(Exception):
 
 
 class Master:
-    """Keeps the node's `routes` and `rows` in step with the program."""
+    """The restricted master problem. It keeps the node's `routes` and `rows` equal to its own."""
 
     values: Array  # by route, after `solve`, as are the reduced costs
     prices: Array
@@ -35,9 +34,9 @@ class Master:
         self.lp = WarmLp(run, simplex_scale_strategy=0)
         self.highs = self.lp.highs
         self.first = case.depots + 1  # the first route's column
-        self.stand_in_price = 3 * SIZE
+        self.artificial_price = 3 * SIZE
         self.highs.addVars(self.first, np.append(node.must_open, 0), np.append(node.may_open, 1e30))
-        self.lp.set_costs(np.append(case.open_cost / unit, self.stand_in_price))
+        self.lp.set_costs(np.append(case.open_cost / unit, self.artificial_price))
         self._send_rows(node.rows, take(node.routes, slice(0)))
         self._send_routes(node.routes)
         self._method = _DUAL
@@ -62,12 +61,12 @@ class Master:
         self.node.rows = take(self.node.rows, kept)
         self.duals, self.slack = self.duals[kept], self.slack[kept]
 
-    def raise_stand_in(self) -> None:
-        self.stand_in_price *= 30
-        self.highs.changeColCost(self.first - 1, self.stand_in_price)
+    def raise_artificial_price(self) -> None:
+        self.artificial_price *= 30
+        self.highs.changeColCost(self.first - 1, self.artificial_price)
 
     def solve(self) -> bool:
-        """False if the opening rules cannot be met."""
+        """Solve the LP. Return False if it is infeasible, and raise `Unsolved` if it fails."""
         status = self._run()
         if status == "infeasible":
             return False
@@ -76,7 +75,7 @@ class Master:
         solution, rows = self.highs.getSolution(), self.node.rows
         values, duals = np.array(solution.col_value), np.array(solution.row_dual)
         self.objective = self.highs.getObjectiveValue()
-        self.opened, self.stand_in = values[: self.first - 1], values[self.first - 1]
+        self.opened, self.artificial = values[: self.first - 1], values[self.first - 1]
         self.values, self.prices = values[self.first :], np.array(solution.col_dual)[self.first :]
         self.duals = np.where(np.isfinite(np.where(duals > 0, rows.lower, rows.upper)), duals, 0.0)
         activity = np.array(solution.row_value)
@@ -84,7 +83,7 @@ class Master:
         return True
 
     def dual_value(self, duals: Array) -> tuple[float, Array]:
-        """The Lagrangian bound if no route has a negative reduced cost, and those of `open`."""
+        """Return the Lagrangian bound without the routes' part, and the depots' reduced costs."""
         rows, node = self.node.rows, self.node
         limits = np.where(duals > 0, rows.lower, np.where(duals < 0, rows.upper, 0))
         opening = self.case.open_cost / self.unit - (duals[:, None] * rows.opening).sum(axis=0)
@@ -92,7 +91,7 @@ class Master:
         return float(duals @ limits + opening @ opened), opening
 
     def trial(self, row: Rows, limits: list[tuple[float, float]]) -> list[float]:
-        """Roughly the objective with one more row, under each pair of limits, and no new routes."""
+        """Estimate the objective with one more row, under each pair of limits, without pricing."""
         basis, last, objectives = self.highs.getBasis(), len(self.node.rows.kind), []
         self._method = _DUAL
         self.highs.setOptionValue("simplex_iteration_limit", 100)
@@ -106,6 +105,7 @@ class Master:
         return objectives
 
     def support(self) -> tuple[Routes, Array]:
+        """Return the routes with a positive value, and those values."""
         used = self.values > 1e-7
         return take(self.node.routes, used), self.values[used]
 
@@ -124,8 +124,8 @@ class Master:
 
     def _send_rows(self, rows: Rows, routes: Routes | None = None) -> None:
         on_routes = coefficients(routes or self.node.routes, rows, self.case.capacity).T
-        stand_in = np.where(rows.depots.any(axis=1), np.maximum(rows.lower, 0), 0)
-        matrix = np.column_stack([rows.opening, stand_in, on_routes])
+        artificial = np.where(rows.depots.any(axis=1), np.maximum(rows.lower, 0), 0)
+        matrix = np.column_stack([rows.opening, artificial, on_routes])
         self.highs.addRows(len(matrix), rows.lower, rows.upper, *_sparse(matrix))
 
 

@@ -22,6 +22,7 @@ _SITES_TO_EXPLAIN, _SECONDS_TO_EXPLAIN = 12, 10.0
 
 
 def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> ModelOutcome:
+    """Run `exact` on a model. `search_share` is the most of the time that `ga` gets."""
     if model.sites_in_need > _MOST_SITES_UNLIMITED and run.time_limit == math.inf:
         raise Refused(
             f"{model.instance.name} is too large for exact to finish a proof. "
@@ -38,11 +39,13 @@ def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> Mo
     found = with_bound(first_plan(model, run, start, search_share), bound)
     found = close_gap(case, found, run, search_share)
     stuck = found.status in ("feasible", "unknown") and found.stopped_by == "finished"
-    return _second_opinion(model, run, found) if stuck and case.sites <= _SITES_FOR_HIGHS else found
+    return (
+        _finish_by_highs(model, run, found) if stuck and case.sites <= _SITES_FOR_HIGHS else found
+    )
 
 
 def _hand_over(model: Model, run: Run, start: Plan | None, share: float, rule: str) -> ModelOutcome:
-    """highs starts from ga's plan, unless the case is tiny. If it gives up, ga has the rest."""
+    """Solve a model that is not classic by highs, from ga's plan. Time left over goes to ga."""
     if model.sites_in_need > _SITES_WITHOUT_SEARCH:
         start = first_plan(model, run, start, share).plan
     outcome = _by_highs(model, run, start)
@@ -73,7 +76,7 @@ def fits_tree(case: Classic) -> bool:
 
 
 def first_plan(model: Model, run: Run, start: Plan | None, share: float) -> ModelOutcome:
-    """A search that is short enough not to outlast an easy proof."""
+    """Run ga for a first plan, briefly enough that it does not delay an easy proof."""
     if not share or run.must_stop():
         return ModelOutcome(status="feasible" if start else "unknown", plan=start)
     iterations = 1000 + min(10 * model.sites_in_need**3, 4_000_000)
@@ -89,7 +92,7 @@ def with_bound(found: ModelOutcome, bound: float) -> ModelOutcome:
 def close_gap(
     case: Classic, found: ModelOutcome, run: Run, search_share: float = 0.0
 ) -> ModelOutcome:
-    """What the tree adds to a plan and a bound. A long proof pauses for more searches."""
+    """Improve a plan and a bound by branch, cut and price, pausing for ga in a long proof."""
     if reason := run.must_stop():
         return replace(found, stopped_by=reason)
     from emlrp.solvers.exact.tree import Tree
@@ -121,7 +124,7 @@ def close_gap(
 
 
 def _conflict(case: Classic, run: Run) -> str:
-    """Why there is no plan. Only a program can name the constraints that are to blame."""
+    """Return why there is no plan. On a small case, a program names the conflicting rules."""
     from emlrp.solvers.milp import Highs
     from emlrp.solvers.mip_driver.conflicts import among_constraints
 
@@ -137,7 +140,7 @@ def _conflict(case: Classic, run: Run) -> str:
     )
 
 
-def _second_opinion(model: Model, run: Run, found: ModelOutcome) -> ModelOutcome:
+def _finish_by_highs(model: Model, run: Run, found: ModelOutcome) -> ModelOutcome:
     try:
         other = _by_highs(model, run, found.plan)
     except Refused:

@@ -11,7 +11,6 @@ import numpy as np
 from emlrp.instance.network import StraightNetwork
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.solvers.exact.classic import Classic
-from emlrp.solvers.exact.detours import Detours
 from emlrp.solvers.run import Run
 
 _METRIC_RULES = ("exact", "up", "hundredfold")  # rounding down can make a detour shorter
@@ -19,31 +18,33 @@ _MOST_LEGS = 20_000_000  # for shortest ways from each depot on its own
 _MOST_SITES_FOR_DETOURS = 3000
 _RADIAL_SHARES = (0.6, 0.35, 0.8)
 _STEPS = 120
+_NEIGHBOURS = 20
+_DETOUR_STEPS = 60
 
 
 def radial_bound(case: Classic, run: Run) -> float:
-    """With no time left it is weaker, and still valid."""
+    """Return a lower bound on the cost. With little time it is weaker, but still valid."""
     if not case.room.any():
         return 0.0
     trips = _finite(_round_trips(case, run))
-    best = _Siting(case, trips * (case.weight / case.capacity))
+    best = _FacilityLocation(case, trips * (case.weight / case.capacity))
     best.ascend(_STEPS // 6, run)
     if case.sites <= _MOST_SITES_FOR_DETOURS and not run.must_stop():
         detours, likely = Detours(case, trips / 2), best.likely_depots()
         for radial in _RADIAL_SHARES:
             if not run.must_stop():
-                other = _Siting(case, *detours.prices(radial, likely, run))
+                other = _FacilityLocation(case, *detours.prices(radial, likely, run))
                 best = other if other.ascend(_STEPS // 6, run) > best.bound else best
     return best.ascend(_STEPS, run)
 
 
 def _finite(lengths: Floats) -> Floats:
-    """What is impossible may be given any length."""
+    """Replace infinite lengths by the longest finite one, which keeps a lower bound valid."""
     return np.minimum(lengths, np.max(lengths, where=lengths < np.inf, initial=0))
 
 
 def _round_trips(case: Classic, run: Run) -> Floats:
-    """Depot x site: no way there and back, through any other sites, is shorter."""
+    """Return a lower bound on each round trip through any other sites, as depot x site."""
     places, depots = case.wanted + case.depots, slice(case.depots)
     network = case.instance.networks[case.instance.vehicles.network[0]]
     if isinstance(network, StraightNetwork) and network.rule in _METRIC_RULES:
@@ -71,8 +72,8 @@ def _shortest_ways(direct: Floats, distance: Floats, places: Ints, run: Run) -> 
     return ways
 
 
-class _Siting:
-    """Each site pays a multiplier, and each depot takes the sites that profit it most."""
+class _FacilityLocation:
+    """A Lagrangian relaxation of facility location, with a multiplier for serving each site."""
 
     def __init__(self, case: Classic, lengths: Floats, shared_length: float = 0.0) -> None:
         self.case, usable = case, case.room > 0
@@ -88,7 +89,7 @@ class _Siting:
 
     @property
     def bound(self) -> float:
-        """Less a margin for rounding."""
+        """The best bound so far, less a margin for rounding."""
         return max(0.0, float(self._value + self.sunk - 1e-9 * (self._size + self.sunk)))
 
     def likely_depots(self) -> Ints:
@@ -96,7 +97,7 @@ class _Siting:
         return np.flatnonzero(self.case.room)[prices.argmin(axis=0)]
 
     def ascend(self, steps: int, run: Run) -> float:
-        """Steps from the best multipliers along an average of subgradients."""
+        """Improve the multipliers by the volume algorithm, and return the bound."""
         for _ in range(steps):
             steepness = self._direction @ self._direction
             if run.must_stop() or steepness < 1e-3:
@@ -128,9 +129,75 @@ class _Siting:
 
 
 def _cheapest_cover(costs: Floats, sizes: Floats, need: float, locked: Bools) -> Floats:
-    """The shares of depots that make up a need at the least cost."""
+    """Solve the continuous knapsack: the shares of depots that cover a need at the least cost."""
     certain = locked | (costs < 0)
     order = np.argsort(np.where(certain, -np.inf, costs / sizes))
     shares = np.zeros(len(costs))
     shares[order] = np.clip((need - np.cumsum(sizes[order])) / sizes[order] + 1, 0, 1)
     return np.maximum(shares, certain)
+
+
+class Detours:
+    """A bound on the distance that routes drive beyond their farthest round trips.
+
+    Let `height` be half a site's round trip from a depot. A leg's length is a share `radial` of
+    its change in height, plus a remainder. A route goes to its highest site and back, and
+    each stop has two legs, so it pays at least its two least remainders. Multipliers move length
+    between the two ends of a leg, and reward legs at a depot, of which each route has two.
+    """
+
+    def __init__(self, case: Classic, height: Floats) -> None:
+        self.case, self.height = case, height
+        places, depots = case.wanted + case.depots, slice(case.depots)
+        between = case.distance[np.ix_(places, places)]
+        self.home = np.minimum(case.distance[depots, places], case.distance[places, depots].T)
+        self.legs = np.minimum(between, between.T)
+        np.fill_diagonal(self.legs, np.inf)
+        self.steepest = np.minimum((between + between.T) / 2, height.max())
+        count = min(_NEIGHBOURS, case.sites)
+        self.near = np.argpartition(self.legs, count - 1, axis=1)[:, :count]
+        self.sites = np.arange(case.sites)
+
+    def prices(self, radial: float, likely: Ints, run: Run) -> tuple[Floats, float]:
+        """Return lengths by depot x site, and a constant. They suit each site's `likely` depot."""
+        tolls, reward = self._multipliers(radial, likely, run)
+        far = (self.legs - radial * self.steepest) / 2 + tolls
+        far[self.sites[:, None], self.near] = np.inf
+        beyond = np.tile(far.min(axis=1, keepdims=True), 2)
+        prices = np.empty(self.height.shape)
+        for depot, own in enumerate(prices):
+            ends = self._ends(radial, np.full(self.case.sites, depot))
+            ends = np.hstack([ends + self._charges(tolls, reward), beyond])
+            # Each of a site's two legs includes its multiplier, so that is subtracted twice.
+            own[:] = np.partition(ends, 1, axis=1)[:, :2].sum(axis=1) - 2 * tolls
+        climb = 2 * radial * self.height * (self.case.weight / self.case.capacity)
+        return prices + climb, 2 * self.case.fewest_routes * reward
+
+    def _ends(self, radial: float, depot: Ints) -> Floats:
+        """Site x choice: half the remainder to each neighbour, then twice that to the depot."""
+        height = self.height[depot, self.sites]
+        slope = abs(self.height[depot[:, None], self.near] - height[:, None])
+        onward = (self.legs[self.sites[:, None], self.near] - radial * slope) / 2
+        home = self.home[depot, self.sites] - radial * height
+        return np.column_stack([onward, home, home])
+
+    def _charges(self, tolls: Floats, reward: float) -> Floats:
+        return np.column_stack([tolls[self.near], tolls - reward, tolls - reward])
+
+    def _multipliers(self, radial: float, likely: Ints, run: Run) -> tuple[Floats, float]:
+        """Return multipliers from subgradient steps, which push each site's degree towards two."""
+        ends, sites = self._ends(radial, likely), self.case.sites
+        others = np.column_stack([self.near, np.full((sites, 2), sites)])
+        least = ends.min(axis=1)
+        stride = 0.4 * abs(least[np.isfinite(least)]).sum() / sites
+        tolls, reward, legs_at_depots = np.zeros(sites), 0.0, 2 * self.case.fewest_routes
+        for _ in range(_DETOUR_STEPS):
+            if run.must_stop():
+                break
+            choices = np.argpartition(ends + self._charges(tolls, reward), 1, axis=1)[:, :2]
+            chosen = others[self.sites[:, None], choices]
+            times = np.bincount(chosen.ravel(), minlength=sites + 1)
+            tolls += stride * (times[:-1] - (chosen < sites).sum(axis=1))
+            reward = max(0.0, reward + 4 * stride * max(-1, 1 - times[-1] / legs_at_depots))
+            stride *= 0.95
+        return tolls, reward

@@ -1,6 +1,7 @@
-"""Making, cutting and joining tables of routes and of rows."""
+"""The nodes of the tree, and their tables of routes and rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +10,26 @@ from emlrp.solvers.exact.classic import Classic, Tour
 from emlrp.solvers.exact.kernels.layout import ENTRIES, LOAD, Array, Routes, Rows
 
 Table = TypeVar("Table", Routes, Rows)
+
+
+@dataclass(eq=False)
+class Node:
+    """A node of the tree. Children share its arrays, so they are replaced and never changed."""
+
+    must_open: Array
+    may_open: Array
+    rows: Rows
+    routes: Routes  # those in the linear program
+    allowed: Array  # depot x place x place: the legs that a better plan may use
+    bound: float = 0.0
+    listed: Routes | None = None  # every route that a better plan may use, once they are few
+    gap_when_fixed: float = np.inf
+    cut_rounds: int = 0
+    stalls: int = 0
+
+    @property
+    def depots_decided(self) -> bool:
+        return bool((self.must_open == self.may_open).all())
 
 
 def take(table: Table, which: Array | slice) -> Table:
@@ -29,7 +50,7 @@ def join_routes(*tables: Routes) -> Routes:
 
 
 def origins(routes: Routes) -> Array:
-    """Where the leg to each stop begins."""
+    """Return the place where the leg to each stop begins."""
     return np.roll(routes.stops, 1, axis=1)
 
 
@@ -40,7 +61,7 @@ def make_routes(case: Classic, depot: Array, stops: Array) -> Routes:
 
 
 def routes_of(case: Classic, tours: Sequence[Tour]) -> Routes:
-    """Those of the tours that can be driven."""
+    """Return the feasible tours as a table of routes."""
     width = 1 + max((len(stops) for _, stops in tours), default=0)
     padded = np.full((len(tours), width), case.sites, np.int16)
     for row, (_, stops) in zip(padded, tours):
@@ -54,7 +75,7 @@ def tours_of(case: Classic, routes: Routes) -> list[Tour]:
 
 
 def make_rows(case: Classic, count: int, kind: int = ENTRIES, **given: Any) -> Rows:
-    """By default a row counts the routes of all depots, has no limits and may be dropped."""
+    """Return rows that, unless told otherwise, cover all depots and have no limits."""
     places = (count, case.sites + 1)
     rows = Rows(
         kind=np.full(count, kind),
@@ -64,7 +85,7 @@ def make_rows(case: Classic, count: int, kind: int = ENTRIES, **given: Any) -> R
         opening=np.zeros((count, case.depots)),
         lower=np.full(count, -np.inf),
         upper=np.full(count, np.inf),
-        lasting=np.zeros(count, bool),
+        permanent=np.zeros(count, bool),
     )
     for name, values in given.items():
         getattr(rows, name)[:] = values
@@ -72,12 +93,12 @@ def make_rows(case: Classic, count: int, kind: int = ENTRIES, **given: Any) -> R
 
 
 def each_site(case: Classic) -> Array:
-    """Members for rows of one site each."""
+    """Return the `members` of one row for each site."""
     return np.eye(case.sites, case.sites + 1, dtype=bool)
 
 
 def model_rows(case: Classic) -> Rows:
-    """One stop at each site; each depot's capacity; the size of the fleet; the opening rules."""
+    """Return the rows for one stop at each site, depot capacities, fleet size and opening rules."""
     own, (matrix, lower, upper) = np.eye(case.depots), case.opening_rules
     rows = join_rows(
         make_rows(case, case.sites, members=each_site(case), lower=1, upper=1),
@@ -87,5 +108,5 @@ def model_rows(case: Classic) -> Rows:
         make_rows(case, 1, lower=case.fewest_routes, upper=case.most_routes),
         make_rows(case, len(matrix), depots=False, opening=matrix, lower=lower, upper=upper),
     )
-    rows.lasting[:] = True
+    rows.permanent[:] = True
     return rows

@@ -9,10 +9,10 @@ import numpy as np
 
 from emlrp.program.program import Floats, Program
 from emlrp.program.sums import without_sums
+from emlrp.solvers.enumeration.depth_first import DepthFirstSearch
 from emlrp.solvers.enumeration.kernels import tree
-from emlrp.solvers.enumeration.kernels.problem import Ints
-from emlrp.solvers.enumeration.kernels.repair import Wishes, repair, trim
-from emlrp.solvers.enumeration.walk import Walk
+from emlrp.solvers.enumeration.kernels.domain import Ints
+from emlrp.solvers.enumeration.kernels.repair import Targets, repair, trim
 from emlrp.solvers.heuristics import box
 from emlrp.solvers.protocol import ProgramOutcome, Status
 from emlrp.solvers.run import Run
@@ -82,12 +82,12 @@ class Repairer:
 
     def __init__(self, program: Program, run: Run) -> None:
         self.program, self.run, self.rng = program, run, np.random.default_rng([run.seed, 1])
-        self._walk = walk = Walk(program, run)
-        self._root = int(walk.domain.sizes["trail"][0])
+        self._dfs = dfs = DepthFirstSearch(program, run)
+        self._root = int(dfs.domain.sizes["trail"][0])
         size = len(program.cost)
-        free = (walk.domain.lower < walk.domain.upper)[:size]
-        self.genes = np.flatnonzero(walk.problem.binary & free)
-        self.is_switch = walk.tree.rank[self.genes] > 0
+        free = (dfs.domain.lower < dfs.domain.upper)[:size]
+        self.genes = np.flatnonzero(dfs.problem.binary & free)
+        self.is_switch = dfs.tree.rank[self.genes] > 0
         self._has_quantities = len(self.genes) < free.sum()
         self._price = _prices(program)
         self._gaining = self.genes[program.cost[self.genes] < 0]
@@ -97,7 +97,7 @@ class Repairer:
         self._known: dict[bytes, float] = {}
         self.best: Floats | None = None
         self.value = math.inf
-        self.impossible = walk.finished
+        self.impossible = dfs.finished
         self.bound = self._root_bound()
 
     def offer(self, x: Floats) -> None:
@@ -118,21 +118,21 @@ class Repairer:
             if value == math.inf and may_dive and not self.impossible:
                 wanted = shuffled(np.concatenate(kinds[::2]))
                 value = self._dive(wanted[: int(share * len(wanted))], values)
-        point[:] = self._walk.tree.best[self.genes] if value < math.inf else ones
+        point[:] = self._dfs.tree.best[self.genes] if value < math.inf else ones
         return value
 
     def _complete(self, order: Ints, values: Floats) -> float:
-        walk, rng = self._walk, self.rng
+        dfs, rng = self._dfs, self.rng
         price = self._price * (1 + NOISE * rng.random(len(values)))
         rest = np.concatenate([self._gaining[np.argsort(price[self._gaining])], self._costing])
-        targets = Wishes(order, values, price, rng.permutation(len(self.program.row_lower)), rest)
+        targets = Targets(order, values, price, rng.permutation(len(self.program.row_lower)), rest)
         if not self._repair(targets):
             return math.inf
-        walk.tree.best[:] = walk.domain.lower[: len(values)]
+        dfs.tree.best[:] = dfs.domain.lower[: len(values)]
         if not self._has_quantities:
-            trim(walk.problem, walk.domain, walk.tree.best, walk.tree.totals, self._paid)
+            trim(dfs.problem, dfs.domain, dfs.tree.best, dfs.tree.totals, self._paid)
             return self._take()
-        key = np.packbits(walk.tree.best[self.genes] > 0).tobytes()
+        key = np.packbits(dfs.tree.best[self.genes] > 0).tobytes()
         if key not in self._known:
             if len(self._known) > MOST_REMEMBERED:
                 self._known.clear()
@@ -141,35 +141,35 @@ class Repairer:
 
     def _dive(self, order: Ints, values: Floats) -> float:
         """Fix these variables, and complete the solution by an LP dive."""
-        walk, nothing = self._walk, order[:0]
-        if not self._repair(Wishes(order, values, self._price, nothing, nothing)):
+        dfs, nothing = self._dfs, order[:0]
+        if not self._repair(Targets(order, values, self._price, nothing, nothing)):
             return math.inf
         value = self._search(DIVE_NODES + 2 * len(self.program.row_lower), first_only=True)
-        unsettled = walk.state["abandoned"] < math.inf
-        self.impossible = not len(order) and value == math.inf and walk.finished and not unsettled
+        unsettled = dfs.state["abandoned"] < math.inf
+        self.impossible = not len(order) and value == math.inf and dfs.finished and not unsettled
         return value
 
-    def _repair(self, targets: Wishes) -> bool:
+    def _repair(self, targets: Targets) -> bool:
         """Fix variables in batches, and check the time limit between them."""
-        walk, mark, order = self._walk, self._root, targets.order
+        dfs, mark, order = self._dfs, self._root, targets.order
         while len(order) > FIXED_AT_ONCE:
             batch = targets._replace(order=order[:FIXED_AT_ONCE], rows=order[:0], rest=order[:0])
-            if self.run.must_stop() or not repair(walk.problem, walk.domain, mark, batch):
+            if self.run.must_stop() or not repair(dfs.problem, dfs.domain, mark, batch):
                 return False
-            mark, order = int(walk.domain.sizes["trail"][0]), order[FIXED_AT_ONCE:]
-        return repair(walk.problem, walk.domain, mark, targets._replace(order=order))
+            mark, order = int(dfs.domain.sizes["trail"][0]), order[FIXED_AT_ONCE:]
+        return repair(dfs.problem, dfs.domain, mark, targets._replace(order=order))
 
     def _search(self, nodes: int, first_only: bool) -> float:
-        walk = self._walk
-        walk.restart()
-        limit = walk.nodes + nodes
-        while not walk.finished and walk.nodes < limit and not self.run.must_stop():
-            if walk.advance(limit) and first_only:
+        dfs = self._dfs
+        dfs.restart()
+        limit = dfs.nodes + nodes
+        while not dfs.finished and dfs.nodes < limit and not self.run.must_stop():
+            if dfs.advance(limit) and first_only:
                 break
-        return math.inf if walk.objective is None else self._take()
+        return math.inf if dfs.objective is None else self._take()
 
     def _take(self) -> float:
-        x = self._walk.tree.best
+        x = self._dfs.tree.best
         value = float(self.program.cost @ x) + self.program.offset
         if value < self.value:
             if self.program.violations(x, 10 * FEASIBILITY):
@@ -179,13 +179,13 @@ class Repairer:
 
     def _root_bound(self) -> float | None:
         """Return the LP bound, if that is quick to compute. The LP's solution is not used."""
-        walk = self._walk
-        quick = len(walk.basis.inverse) and self.program.matrix.nnz <= MOST_ROOT_NONZEROS
+        dfs = self._dfs
+        quick = len(dfs.basis.inverse) and self.program.matrix.nnz <= MOST_ROOT_NONZEROS
         for _ in range(ROOT_CALLS if quick else 0):
-            if not (walk.finished or walk.nodes or self.run.must_stop()):
-                walk.advance(1)
-        self.impossible |= bool(walk.state["verdict"] == tree.BROKEN)
-        return walk.bound
+            if not (dfs.finished or dfs.nodes or self.run.must_stop()):
+                dfs.advance(1)
+        self.impossible |= bool(dfs.state["verdict"] == tree.BROKEN)
+        return dfs.bound
 
 
 def _prices(program: Program) -> Floats:

@@ -24,14 +24,14 @@ class Transform:
     ) -> ProgramOutcome:
         from emlrp.program.sums import without_sums
         from emlrp.solvers.scaled import solve_scaled
-        from emlrp.solvers.transform.sweep import Sweep
+        from emlrp.solvers.transform.transport import TransportSolver
 
-        def sweep(scaled: "Program", run: Run, start: "Floats | None") -> ProgramOutcome:
-            return Sweep(scaled).solve(run)
+        def solve(scaled: "Program", run: Run, start: "Floats | None") -> ProgramOutcome:
+            return TransportSolver(scaled).solve(run)
 
         choices = without_sums(program)
         try:
-            outcome = solve_scaled(sweep, choices.program, run, None, variables=False)
+            outcome = solve_scaled(solve, choices.program, run, None, variables=False)
         except Refused as reason:
             raise Refused(
                 f"transform needs an assignment or transport problem, and {program.name} is not "

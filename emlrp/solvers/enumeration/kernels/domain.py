@@ -1,20 +1,60 @@
-"""The bounds in force at a node: narrowing them, drawing the consequences, and taking it back."""
+"""A program as the kernels read it, the variables' bounds at a node, and their propagation."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emlrp.compiled import inline, step
-from emlrp.solvers.enumeration.kernels.problem import Flags, Floats, Ints, Problem
+from emlrp.compiled import inline, kernel, step
 
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+NEAR_WHOLE = 1e-7
 FAR = 1e7  # stands for an infinite bound in the running totals
 CHANGE = np.dtype([("variable", "i8"), ("lower", "f8"), ("upper", "f8")])
 SIZES = np.dtype([("trail", "i8"), ("queue", "i8")])
 
 
+class Sparse(NamedTuple):
+    """Line k holds `value[start[k]:start[k + 1]]`, at the same run of `place`."""
+
+    start: NDArray[np.uint32]
+    place: NDArray[np.uint32]
+    value: Floats
+
+
+class Problem(NamedTuple):
+    """Each row's total is one more variable, after the program's own: `columns @ x == 0`.
+
+    `cost`, `tolerance` and `columns` cover the totals too. `whole`, `binary` and `rows` do not.
+    """
+
+    cost: Floats
+    tolerance: Floats  # by how much a bound may be missed
+    whole: Flags
+    binary: Flags
+    rows: Sparse
+    columns: Sparse
+
+
+@step
+def keeps_rows(problem: Problem, lower: Floats, upper: Floats, x: Floats, leeway: float) -> bool:
+    """Whether `x` keeps every row, within `leeway` times the tolerance."""
+    rows, size = problem.rows, len(problem.whole)
+    for row in range(len(rows.start) - 1):
+        total = 0.0
+        for k in range(rows.start[row], rows.start[row + 1]):
+            total += rows.value[k] * x[rows.place[k]]
+        allowed = leeway * problem.tolerance[size + row]
+        if not lower[size + row] - allowed <= total <= upper[size + row] + allowed:
+            return False
+    return True
+
+
 class Domain(NamedTuple):
-    """`least` and `most` only choose which rows to read, so rounding in them does no harm."""
+    """The bounds at a node. `least` and `most` only select rows, so they may be inexact."""
 
     lower: Floats  # of the variables, then of the rows
     upper: Floats
@@ -77,13 +117,13 @@ def undo(problem: Problem, domain: Domain, mark: int) -> None:
 
 @inline
 def has_room(problem: Problem, domain: Domain, j: int) -> bool:
-    """A 0-1 variable changes once on a path. Others may change often, and share half the trail."""
+    """Return whether the trail has room for a change. It always has for a 0-1 variable."""
     return problem.binary[j] or 2 * domain.sizes[0].trail < len(domain.trail)
 
 
 @step
 def propagate(problem: Problem, domain: Domain) -> bool:
-    """Narrow what the queued rows force. False if one of them cannot be kept."""
+    """Tighten bounds by the queued rows. Return False if one of them cannot be satisfied."""
     sizes = domain.sizes[0]
     while sizes.queue:
         sizes.queue -= 1
@@ -98,7 +138,7 @@ def propagate(problem: Problem, domain: Domain) -> bool:
 
 @inline
 def _enforce(problem: Problem, domain: Domain, row: int, sign: float, limit: float) -> bool:
-    """Draw the consequences of `sign * total <= limit`."""
+    """Tighten bounds by `sign * total <= limit`. Return False if it cannot hold."""
     rows, tolerance = problem.rows, problem.tolerance[len(problem.whole) + row]
     slack, widest, endless = limit, 0.0, 0
     for k in range(rows.start[row], rows.start[row + 1]):
@@ -123,7 +163,7 @@ def _enforce(problem: Problem, domain: Domain, row: int, sign: float, limit: flo
             room = np.floor((slack + tolerance) / abs(weight))
         else:
             room = max(slack, 0.0) / abs(weight)
-        # Small gains could go on for ever, as when two times push each other up.
+        # Small tightenings are skipped, since a cycle of rows could repeat them for ever.
         if room < 0.9 * span and (problem.whole[j] or span > 1e-3):
             keep_within(problem, domain, j, weight > 0, room)
     return True
@@ -146,3 +186,39 @@ def can_fix(problem: Problem, domain: Domain, j: int, value: float) -> bool:
         return True
     undo(problem, domain, mark)
     return False
+
+
+@kernel
+def probe(
+    problem: Problem, domain: Domain, order: Ints, group_ends: Ints, coins: Floats, rate: float
+) -> float:
+    """Return Knuth's estimate of the nodes of an exhaustive search, from one random path.
+
+    A variable in no group is set to 1 at the given rate.
+    """
+    root, weight, nodes = domain.sizes[0].trail, 1.0, 1.0
+    for position in range(len(order)):
+        j = order[position]
+        if domain.lower[j] == domain.upper[j]:
+            continue
+        nodes += 2 * weight
+        mark = domain.sizes[0].trail
+        if can_fix(problem, domain, j, 0.0):
+            undo(problem, domain, mark)
+            if can_fix(problem, domain, j, 1.0):
+                undo(problem, domain, mark)
+                rivals = 0  # so that each free member of a group is as likely to be chosen
+                for other in order[position + 1 : group_ends[position]]:
+                    rivals += domain.lower[other] < domain.upper[other]
+                chance = 1 / (1 + rivals) if rivals else rate
+                chosen = coins[position] < chance
+                weight /= chance if chosen else 1 - chance
+                can_fix(problem, domain, j, 1.0 if chosen else 0.0)
+            else:
+                can_fix(problem, domain, j, 0.0)
+        elif not can_fix(problem, domain, j, 1.0):
+            break
+        if nodes > 1e30:
+            break
+    undo(problem, domain, root)
+    return nodes

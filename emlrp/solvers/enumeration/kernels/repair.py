@@ -1,43 +1,44 @@
-"""Turning wished-for 0-1 values into values that keep the rows."""
+"""Repairs target values of the 0-1 variables into values that satisfy the rows."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from emlrp.compiled import inline, kernel
-from emlrp.solvers.enumeration.kernels.domain import Domain, can_fix, undo
-from emlrp.solvers.enumeration.kernels.problem import Floats, Ints, Problem
+from emlrp.solvers.enumeration.kernels.domain import Domain, Floats, Ints, Problem, can_fix, undo
 
 MOST_PASSES = 5
 
 
-class Wishes(NamedTuple):
-    order: Ints  # the variables whose wishes are granted, in turn, where the rows allow it
+class Targets(NamedTuple):
+    """The 0-1 values that a repair aims for, and the orders in which it works."""
+
+    order: Ints  # the variables to fix at their targets, in order, where the rows allow it
     value: Floats  # by variable
-    price: Floats  # by variable: the lower, the sooner it is used to mend a row
-    rows: Ints  # the order in which rows are mended
+    price: Floats  # by variable: the lower, the sooner it is raised to repair a row
+    rows: Ints  # the order in which rows are repaired
     rest: Ints  # the order in which the remaining 0-1 variables take their cheaper values
 
 
 @kernel
-def repair(problem: Problem, domain: Domain, root: int, wishes: Wishes) -> bool:
-    """Go back to `root` and fix the variables of `order` and `rest`. False at a dead end."""
+def repair(problem: Problem, domain: Domain, root: int, targets: Targets) -> bool:
+    """Undo to `root`, and fix the variables of `order` and `rest`. Return False on failure."""
     undo(problem, domain, root)
-    for j in wishes.order:
-        if not _prefer(problem, domain, j, wishes.value[j]):
+    for j in targets.order:
+        if not _prefer(problem, domain, j, targets.value[j]):
             return False
     for _ in range(MOST_PASSES):
         mark = domain.sizes[0].trail
-        for row in wishes.rows:
+        for row in targets.rows:
             while True:
-                j = _mender(problem, domain, wishes.price, row)
+                j = _best_to_raise(problem, domain, targets.price, row)
                 if j < 0:
                     break
                 if not _prefer(problem, domain, j, 1.0):
                     return False
         if domain.sizes[0].trail == mark:
             break
-    for j in wishes.rest:
+    for j in targets.rest:
         if not _prefer(problem, domain, j, 1.0 if problem.cost[j] < 0 else 0.0):
             return False
     return True
@@ -75,8 +76,8 @@ def _prefer(problem: Problem, domain: Domain, j: int, value: float) -> bool:
 
 
 @inline
-def _mender(problem: Problem, domain: Domain, price: Floats, row: int) -> int:
-    """If the row fails with its free 0-1 variables at 0, the best value for money to raise."""
+def _best_to_raise(problem: Problem, domain: Domain, price: Floats, row: int) -> int:
+    """Return the cheapest variable to raise for a violated row, or -1 if there is none."""
     rows, total = problem.rows, len(problem.whole) + row
     least = most = 0.0
     for k in range(rows.start[row], rows.start[row + 1]):
@@ -93,5 +94,5 @@ def _mender(problem: Problem, domain: Domain, price: Floats, row: int) -> int:
             j, gain = rows.place[k], sign * rows.value[k]
             free = problem.binary[j] and domain.lower[j] < domain.upper[j]
             if free and gain > 0 and price[j] * max(gain / need, 1.0) < cheapest:
-                best, cheapest = j, price[j] * max(gain / need, 1.0)  # what overshoots is wasted
+                best, cheapest = j, price[j] * max(gain / need, 1.0)  # penalises overshoot
     return best

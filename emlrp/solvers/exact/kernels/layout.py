@@ -44,7 +44,7 @@ class Rows(NamedTuple):
     opening: Array  # row x depot
     lower: Array
     upper: Array
-    lasting: Array  # kept even when slack
+    permanent: Array  # kept even when slack
 
 
 class Rules(NamedTuple):
@@ -67,15 +67,15 @@ class Graph(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """Room for partial routes. A site's shelf holds its undominated ones, cheapest first."""
+    """Room for partial routes. A site's bucket holds its undominated ones, cheapest first."""
 
     all: Array
     odd: Array  # label x word
     closed: Array  # the reduced cost with the leg home
-    shelf: Array
-    shelf_cost: Array
-    shelf_memory: Array
-    shelved: Array
-    champion: Array  # site x level: the cheapest label made there
+    bucket: Array
+    bucket_cost: Array
+    bucket_memory: Array
+    bucket_size: Array
+    cheapest: Array  # site x level: the cheapest label made there
     reached: Array  # site x level: the least cost of arriving with at most that load
     used: Array  # place x place: legs that some label within the threshold took

@@ -29,6 +29,8 @@ class Proposal(NamedTuple):
 
 
 class StationSelector:
+    """Proposes sets of stations and upper tours by estimates, before any local routing."""
+
     def __init__(self, upper: Upper, context: SearchContext) -> None:
         self.upper, self.context, self.data = upper, context, upper.data
         data, wanted, goal = self.data, context.problem.wanted, upper.data.objective
@@ -52,20 +54,20 @@ class StationSelector:
         )
         self.leeway = data.local.sites.latest[sites, None] - np.nan_to_num(minutes.T[sites])
         finite = np.isfinite(self.cost)
-        self.forfeit = 10 * (self.cost[finite].max(initial=0) or 1)
-        self.unit = np.where(finite, self.cost, self.forfeit).min(axis=1).sum() / (upper.total or 1)
+        self.penalty = 10 * (self.cost[finite].max(initial=0) or 1)
+        self.unit = np.where(finite, self.cost, self.penalty).min(axis=1).sum() / (upper.total or 1)
         self._known: dict[bytes, list[Proposal]] = {}
 
     def station_sets(self) -> list[Bools]:
-        """By the routing search's estimate, with the upper echelon priced into each station."""
+        """Rank sets of stations by the routing estimate, with upper trips as opening costs."""
         data, upper, context = self.data, self.upper, copy.copy(self.context)
         siting, goal = self.estimator.siting, data.objective
         own_trip, most = np.zeros((2, len(data.hub)))
         for station in np.flatnonzero(data.supplied).tolist():
             trips = {base: upper.timetable(Tour(*base, (station,))) for base in data.bases}
-            sound = {base: trip for base, trip in trips.items() if not trip.faults} or trips
-            own_trip[station] = min(trip.cost for trip in sound.values())
-            most[station] = max(upper.fleet.capacity[row] for row, _ in sound)
+            feasible = {base: trip for base, trip in trips.items() if not trip.faults} or trips
+            own_trip[station] = min(trip.cost for trip in feasible.values())
+            most[station] = max(upper.fleet.capacity[row] for row, _ in feasible)
         rankings, context.estimator = [], copy.copy(self.estimator)
         for share in _TOUR_SHARES:
             context.estimator.siting = replace(
@@ -77,7 +79,7 @@ class StationSelector:
         return interleave(rankings)
 
     def proposals(self, opened: Bools) -> list[Proposal]:
-        """Tours that suit the loads which sites would choose, and leaner ones. Best first."""
+        """Return upper tours for these stations, best first, at several prices of moving load."""
         key, stations = opened.tobytes(), np.flatnonzero(opened & self.data.supplied).tolist()
         if key not in self._known:
             _, load, priority, ready_by = self._allocate(stations, ())
@@ -91,7 +93,7 @@ class StationSelector:
                     fixed = float(self.data.local.depots.open_cost @ opened) + self.upper.cost(
                         tours
                     )
-                    value += self.data.objective.cost * fixed + faults * self.forfeit * len(
+                    value += self.data.objective.cost * fixed + faults * self.penalty * len(
                         self.cost
                     )
                     found[tours] = Proposal(value, opened, tours, shipped)
@@ -99,7 +101,7 @@ class StationSelector:
         return self._known[key]
 
     def _allocate(self, stations: list[int], tours: Tours) -> tuple[float, Floats, Floats, Floats]:
-        """Share out the sites by LP: its value, and stations' loads, priorities and deadlines."""
+        """Allocate sites by LP. Return its value, and stations' loads, priorities and deadlines."""
         upper, builder, depots = self.upper, Builder(), len(self.data.hub)
         ready = upper.ready(tours)
         usable = (
@@ -125,7 +127,7 @@ class StationSelector:
             + self.data.objective.arrival * self.priority[site] * ready[station]
         )
         solved = Relaxation(
-            builder.build(share.sum(cost) + left.sum(self.forfeit + cost.max(initial=0))), Run()
+            builder.build(share.sum(cost) + left.sum(self.penalty + cost.max(initial=0))), Run()
         ).solve()
         assert solved is not None
         taken, ready_by = solved.values[: len(site)], np.full(depots, np.inf)

@@ -18,19 +18,21 @@ _BINDING = {"pressure": 1e4}  # prices so high that no station ships more than i
 
 
 @dataclass(eq=False)
-class Chain(Individual):
+class TwoEchelonSolution(Individual):
+    """Local routes, with the upper tours that supply their stations."""
+
     tours: Tours = ()
     room: Floats | None = None  # what each station may ship in the next run
     steered: bool = False  # `room` was chosen to move load between stations
 
     @classmethod
-    def of(cls, local: Individual, tours: Tours, room: Floats | None) -> "Chain":
+    def of(cls, local: Individual, tours: Tours, room: Floats | None) -> "TwoEchelonSolution":
         return cls(
             **{f.name: getattr(local, f.name) for f in fields(Individual)}, tours=tours, room=room
         )
 
     @property
-    def sound(self) -> bool:
+    def feasible(self) -> bool:
         return not any(self.fitness.values[:3])
 
     def trips(self) -> list[slice]:
@@ -45,16 +47,16 @@ class Chain(Individual):
 
 
 class Evaluator:
-    """The routing search sees the upper echelon as each station's capacity and starting time."""
+    """Anneals and scores plans. Upper tours enter as each station's capacity and start time."""
 
     def __init__(self, upper: Upper, context: SearchContext) -> None:
         self.upper, self.context, self.data = upper, context, upper.data
         self.sites = len(context.problem.wanted)
-        self.best: Chain | None = None
+        self.best: TwoEchelonSolution | None = None
         self.improved_at = 0  # iterations
 
-    def load(self, chain: Individual) -> Floats:
-        return self.needs(chain.visits["site"], chain.visits["depot"]).load
+    def load(self, solution: Individual) -> Floats:
+        return self.needs(solution.visits["site"], solution.visits["depot"]).load
 
     def needs(self, sites: Ints, stations: Ints) -> Needs:
         data, count = self.data, len(self.data.hub)
@@ -65,40 +67,55 @@ class Evaluator:
         return Needs(load, priority, np.full(count, np.inf))
 
     def rooms(self, tours: Tours, load: Floats, shares: Floats | float | None = 1.0) -> Floats:
-        """A bilevel leader steers by supply, so it leaves the follower little to spare."""
+        """Return what each station may ship. Under bilevel that is little more than its load."""
         room = self.upper.rooms(tours, load, None if shares is None else shares + 0 * load)
         spare = self.data.weight.max() * self.context.rng.random() if self.data.bilevel else np.inf
         return np.minimum(room, load + spare)
 
     def improve(
-        self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
-    ) -> list[Chain]:
-        chains, budget = self._annealed(initials, iterations, heat, **settings), self.context.budget
-        for n, chain in enumerate(chains):
-            if self.data.bilevel and self._leads(chain):
+        self,
+        initials: list[TwoEchelonSolution],
+        iterations: float,
+        heat: tuple[float, float],
+        **settings: float,
+    ) -> list[TwoEchelonSolution]:
+        solutions, budget = (
+            self._annealed(initials, iterations, heat, **settings),
+            self.context.budget,
+        )
+        for n, solution in enumerate(solutions):
+            if self.data.bilevel and self._is_best(solution):
                 # Suboptimal follower routes can understate arrival time, so solve them again.
-                chain = chains[n] = self.answered(chain, min(3 * iterations, budget.left() / 20))
-            if self._leads(chain):
-                self.best, self.improved_at = copy.deepcopy(chain), budget.spent
-                budget.run.report(chain.fitness.objective)
-        return chains
+                solution = solutions[n] = self.reoptimise_follower(
+                    solution, min(3 * iterations, budget.left() / 20)
+                )
+            if self._is_best(solution):
+                self.best, self.improved_at = copy.deepcopy(solution), budget.spent
+                budget.run.report(solution.fitness.objective)
+        return solutions
 
-    def answered(self, chosen: Chain, iterations: float) -> Chain:
-        """The leader's choice stands, with the cheapest routes that the follower finds for it."""
+    def reoptimise_follower(
+        self, chosen: TwoEchelonSolution, iterations: float
+    ) -> TwoEchelonSolution:
+        """Return the leader's choice with the cheapest local routes found for its supplies."""
         budget, chosen.room = self.context.budget, self.load(chosen)
         if budget.ended():
             return chosen
         initials = [copy.deepcopy(chosen) for _ in range(budget.width)]
         answers = self._annealed(initials, iterations / budget.width, HOT)
-        sound = [chosen, *(chain for chain in answers if chain.sound)]
-        return min(sound, key=lambda chain: round(float(chain.score["cost"]), 6))
+        feasible = [chosen, *(solution for solution in answers if solution.feasible)]
+        return min(feasible, key=lambda solution: round(float(solution.score["cost"]), 6))
 
-    def _leads(self, chain: Chain) -> bool:
-        return chain.sound and (self.best is None or chain.fitness > self.best.fitness)
+    def _is_best(self, solution: TwoEchelonSolution) -> bool:
+        return solution.feasible and (self.best is None or solution.fitness > self.best.fitness)
 
     def _annealed(
-        self, initials: list[Chain], iterations: float, heat: tuple[float, float], **settings: float
-    ) -> list[Chain]:
+        self,
+        initials: list[TwoEchelonSolution],
+        iterations: float,
+        heat: tuple[float, float],
+        **settings: float,
+    ) -> list[TwoEchelonSolution]:
         context, budget = self.context, self.context.budget
         runs = [
             context.params(
@@ -115,63 +132,63 @@ class Evaluator:
             self._improve,
             [(params, self.upper.ready(p.tours)) for params, p in zip(runs, initials)],
         )
-        chains = [self._scored(chain) for chain, _ in improved]
+        solutions = [self._scored(solution) for solution, _ in improved]
         budget.charge(sum(max(done, 1) for _, done in improved), budget.run.elapsed() - started)
-        return chains
+        return solutions
 
-    def _improve(self, task: tuple[AnnealParams, Floats]) -> tuple[Chain, int]:
+    def _improve(self, task: tuple[AnnealParams, Floats]) -> tuple[TwoEchelonSolution, int]:
         (params, ready), problem = task, self.context.problem
         initial = params.initial
-        assert isinstance(initial, Chain) and initial.room is not None
+        assert isinstance(initial, TwoEchelonSolution) and initial.room is not None
         depots = problem.case.depots.copy()
         depots["capacity"] = initial.room * (1 if problem.rules.portions else SLACK)
         depots["load_time"] += ready
         best, done = self.context.annealer.run(replace(params, depots=depots))
         assert best.last is not None
-        best.last = Chain.of(best.last, initial.tours, initial.room)
-        return Chain.of(best, initial.tours, initial.room), done
+        best.last = TwoEchelonSolution.of(best.last, initial.tours, initial.room)
+        return TwoEchelonSolution.of(best, initial.tours, initial.room), done
 
-    def _scored(self, chain: Chain) -> Chain:
+    def _scored(self, solution: TwoEchelonSolution) -> TwoEchelonSolution:
         """Fit the tours to the loads that the routes came to, and score the true total."""
-        data, upper, goal, planned = self.data, self.upper, self.data.objective, chain.tours
-        needs = self.needs(chain.visits["site"], chain.visits["depot"])
+        data, upper, goal, planned = self.data, self.upper, self.data.objective, solution.tours
+        needs = self.needs(solution.visits["site"], solution.visits["depot"])
         load, priority = needs.load, needs.priority
-        arrival, ready_by = self._timing(chain) if data.timed else (0.0, needs.ready_by)
+        arrival, ready_by = self._timing(solution) if data.timed else (0.0, needs.ready_by)
         used = np.flatnonzero(priority).tolist()
-        chain.tours, faults = upper.fitted(planned, used, replace(needs, ready_by=ready_by))
+        solution.tours, faults = upper.fitted(planned, used, replace(needs, ready_by=ready_by))
         faults += (ready_by < 0).sum() + (load > upper.capacity * SLACK).sum()
-        arrival += float(priority @ upper.ready(chain.tours))
+        arrival += float(priority @ upper.ready(solution.tours))
         handling = load @ data.transfer_cost
-        cost = chain.score["cost"] + handling + upper.cost(chain.tours)
-        broken, _, missing = chain.fitness.values[:3]
+        cost = solution.score["cost"] + handling + upper.cost(solution.tours)
+        broken, _, missing = solution.fitness.values[:3]
         totals = (float(f"{x:.10g}") for x in (goal.value(cost, arrival, 0), cost))
-        hoped = chain.penalised.values
-        chain.fitness.values = (broken + faults, 0, missing, 0, *totals)
-        chain.penalised.values = chain.fitness.values
-        if not goal.timed and not any(hoped[:3]):
-            upper_cost = upper.cost(planned if broken or faults else chain.tours)
-            value = hoped[-2] + goal.cost * (handling + upper_cost)
-            sound = not faults or (broken and not self._planning_faults(planned))
-            chain.penalised.values = (0 if sound else faults, 0, 0, 0, value, value)
-        chain.opened = (priority > 0) | data.local.depots.locked_open
-        return chain
+        penalised = solution.penalised.values
+        solution.fitness.values = (broken + faults, 0, missing, 0, *totals)
+        solution.penalised.values = solution.fitness.values
+        if not goal.timed and not any(penalised[:3]):
+            upper_cost = upper.cost(planned if broken or faults else solution.tours)
+            value = penalised[-2] + goal.cost * (handling + upper_cost)
+            feasible = not faults or (broken and not self._planning_faults(planned))
+            solution.penalised.values = (0 if feasible else faults, 0, 0, 0, value, value)
+        solution.opened = (priority > 0) | data.local.depots.locked_open
+        return solution
 
     def _planning_faults(self, tours: Tours) -> bool:
         rooms = self.upper.rooms(tours, *[np.ones(len(self.data.hub))] * 2)
         return bool(rooms.sum() * SLACK < self.upper.total)
 
-    def _timing(self, chain: Chain) -> tuple[float, Floats]:
-        """The total arrival if all goods were at hand, and the latest that each station's may be.
+    def _timing(self, solution: TwoEchelonSolution) -> tuple[float, Floats]:
+        """Return the total arrival without waiting for supplies, and each station's deadline.
 
         A bilevel follower drives a trip backwards where that is sooner and costs no more.
         """
         total, ready_by, order = (
             0.0,
             np.full(len(self.data.hub), np.inf),
-            np.arange(len(chain.visits)),
+            np.arange(len(solution.visits)),
         )
-        ready = self.upper.ready(chain.tours)
-        for rows, tour in zip(chain.trips(), chain.local_tours()):
+        ready = self.upper.ready(solution.tours)
+        for rows, tour in zip(solution.trips(), solution.local_tours()):
             km, arrival, leeway = self._drive(tour)
             if self.data.bilevel:
                 back = self._drive(tour._replace(stops=tour.stops[::-1]))
@@ -179,7 +196,7 @@ class Evaluator:
                     (km, arrival, leeway), order[rows] = back, order[rows][::-1]
             total += arrival
             ready_by[tour.depot] = min(ready_by[tour.depot], leeway)
-        chain.keep(order)
+        solution.keep(order)
         return total, ready_by
 
     def _drive(self, tour: Tour) -> tuple[float, float, float]:
