@@ -231,7 +231,7 @@ def _adapt(s: Search, progress: float, focus: int, counted: bool) -> float:
         penalties.prices[penalty], penalties.feasible[penalty] = min(max(price, lowest), highest), 0
     if task.leniency:
         adapt_depot_prices(s, progress, task.iterations / PERIOD, focus)
-    penalties.thrift = THRIFT * (1 - 0.9 * progress) * task.scarce
+    penalties.thrift = (THRIFT + task.tune[5]) * (1 - 0.9 * progress) * task.scarce
     energy(s)
     penalties.horizon = s.totals.latest * (1 - task.squeeze)
     return energy(s)

@@ -17,6 +17,7 @@ from emlrp.search.new_trips import (
     node_before,
     spare_money,
     try_new_trips,
+    vehicle_available,
 )
 from emlrp.search.rationing import estimated_gain, reload
 from emlrp.search.rng import below, uniform
@@ -117,7 +118,7 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
     plan, move = s.plan, s.move
     move.tick += 1
     _note_useful(s, site)
-    trips_left = NEAR_TRIPS
+    trips_left = NEAR_TRIPS + s.task.tune[6]
     for neighbour in s.travel.neighbours[site, :NEAR_SITES]:
         first = s.case.sites[neighbour].first_slot
         for visit in range(first, first + plan.sites[neighbour].slots_used):
@@ -131,7 +132,7 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
             break
     best = _try_unseen(s, site, move.cut[: move.cut_count], best)
     nearby = found(best)
-    depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS
+    depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS + int(s.task.tune[7])
     for depot in s.travel.near_depots[site]:
         if s.task.opened[depot]:
             useful = False
@@ -213,33 +214,33 @@ def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
 
 @step
 def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
-    """Try each position in a trip."""
-    plan, trip, place = s.plan, s.plan.trips[index], s.case.sites[site].place
-    at, start = np.int64(trip.head), start_of(s, index)
-    terms = Terms(0.0, np.inf, 0.0) if s.rules.pickups else _terms(s, site, start, at)
-    if terms.surcharge >= best.cost and not s.rules.pickups:
+    """Try each position in a trip. Its terms are worked out only once a position is promising."""
+    plan, travel, trip = s.plan, s.travel, s.plan.trips[index]
+    kind, place, network = s.case.kinds[trip.kind], s.case.sites[site].place, trip.network
+    spare = (kind.span - plan.vehicles[trip.vehicle].busy - s.case.sites[site].service) / kind.pace
+    if spare < -1e-3 * kind.span / kind.pace:  # which leaves room for a visit that shortens the way
         return best
-    outward, inward = (
-        s.travel.distance[trip.network, place],
-        s.travel.distance_to[trip.network, place],
-    )
-    affordable = spare_money(s)
+    at, affordable, known = np.int64(trip.head), spare_money(s), False
+    terms = Terms(-np.inf if s.move.rationing or constrained(s) else 0.0, np.inf, 0.0)
     for _ in range(trip.stops + 1):
         node, end = plan.nodes[at], next_place(s, at, site)
-        if s.rules.pickups:
-            terms = _terms(s, site, start, at)
-        money = trip.rate * (inward[node.place] + outward[end] - plan.nodes[node.next].leg)
-        cost, ceiling = s.move.cost_weight * money, min(best.cost - terms.surcharge, terms.limit)
-        if cost < ceiling and money <= affordable:
-            if s.rules.timed:
+        way = travel.distance_to[network, place, node.place] + travel.distance[network, place, end]
+        money = trip.rate * (way - plan.nodes[node.next].leg)
+        cost = s.move.cost_weight * money
+        hopeful = (s.rules.pickups or cost + terms.surcharge < best.cost) and money <= affordable
+        if hopeful and s.rules.timed:
+            way = travel.time_to[network, place, node.place] + travel.time[network, place, end]
+            hopeful = way - plan.times[node.next].minutes <= spare
+        if hopeful:
+            if not known:
+                terms, known = _terms(s, site, start_of(s, index), at), not s.rules.pickups
+                if known and terms.surcharge >= best.cost:
+                    return best
+            ceiling = min(best.cost - terms.surcharge, terms.limit)
+            if s.rules.timed and cost < ceiling:
                 cost += visit_time_cost(s, site, at, end, terms.weight)
-            if (
-                cost < ceiling
-                and uniform(s.rng) > BLINK
-                and not (
-                    exposure_limited(s)
-                    and would_overexpose(s, trip.kind, at, node.place, place, end)
-                )
+            if cost < ceiling and uniform(s.rng) > BLINK and not (
+                exposure_limited(s) and would_overexpose(s, trip.kind, at, node.place, place, end)
             ):
                 best = after_node(cost + terms.surcharge, at)
         at = node.next
@@ -260,6 +261,8 @@ def _try_depot(
         way += s.travel.distance[details.network, place, depot]
         if move.cost_weight * details.rate * way >= best.cost:
             return best, True
+    if not vehicle_available(s, site, depot, kind):
+        return best, move.rationing
     waves = len(s.case.waves)
     first = below(s.rng, waves) if waves > 1 else 0
     for count in range(waves):

@@ -53,18 +53,45 @@ def spare_money(s: Search) -> float:
     return s.rules.max_cost - (totals.opening + totals.travel + totals.fixed + totals.hire)
 
 
+@inline
+def _busiest(s: Search, site: int, depot: int, kind: int) -> float:
+    """Return the most that a vehicle can be busy and still have time for a trip to a site."""
+    if not (s.rules.timed and s.rules.portions) or s.rules.open_ends:
+        return np.inf
+    details, place = s.case.kinds[kind], s.case.sites[site].place
+    way = s.travel.time_to[details.network, place, depot]
+    way += s.travel.time[details.network, place, depot]
+    return details.span - details.pace * way - s.case.sites[site].service - s.case.depots[depot].load_time
+
+
+@inline
+def vehicle_available(s: Search, site: int, depot: int, kind: int) -> bool:
+    """Make a quick test of whether any vehicle of a kind has time for a trip to a site."""
+    plan, busiest, most_trips = s.plan, _busiest(s, site, depot, kind), s.case.kinds[kind].trips
+    if plan.in_use[kind] < s.task.fleet[kind] or busiest < 0:
+        return busiest >= 0
+    index = plan.depots[listing(s, depot, kind)].first_vehicle if most_trips > 1 else NONE
+    while index != NONE:
+        vehicle = plan.vehicles[index]
+        if vehicle.kind == kind and 0 < vehicle.trips < most_trips and vehicle.busy <= busiest:
+            return True
+        index = vehicle.next_vehicle
+    return False
+
+
 @step
 def try_new_trips(s: Search, site: int, start: NewTrip, terms: Terms, best: Insertion) -> Insertion:
     """Try a trip from the depot, kind and wave of `start` on each vehicle that could make it."""
     plan, depot, kind = s.plan, start.depot, start.kind
     most_trips = s.case.kinds[kind].trips
     index = plan.depots[listing(s, depot, kind)].first_vehicle if most_trips > 1 else NONE
+    busiest = _busiest(s, site, depot, kind)
     while index != NONE:
         vehicle = plan.vehicles[index]
-        if vehicle.kind == kind and 0 < vehicle.trips < most_trips:
+        if vehicle.kind == kind and 0 < vehicle.trips < most_trips and vehicle.busy <= busiest:
             if vehicle.depot == depot and plan.begun[kind] == NONE:
                 best = _try(s, site, new_trip(depot, kind, index, NONE, start.wave, 0), terms, best)
-            at = vehicle.first_trip if s.rules.timed else NONE
+            at = vehicle.first_trip if s.rules.ordered else NONE
             while at != NONE:
                 if plan.trips[at].stops or plan.trips[at].under_way:
                     new = new_trip(depot, kind, index, at, start.wave, 0)

@@ -135,7 +135,7 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
     move.price_factor = 0.3 + 0.7 * uniform(rng)
     move.stock_factor = min(1.0, 2 * uniform(rng))
     move.volume_share = min(max(2 * uniform(rng) - 0.5, 0.0), 0.999)
-    thrift = 0.6 * uniform(rng) if vary else 0.4
+    thrift = (0.6 + s.task.tune[3]) * uniform(rng) if vary else 0.4
     for _ in range(2):
         move.time_weight = thrift * penalties.minute_worth
         move.cost_weight = s.task.steer.cost + thrift * penalties.money_worth
@@ -146,7 +146,7 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
             if 2 * move.journal_size < len(move.journal):
                 serve(s, move.pool[position], s.needs.demand, alone, 1.0)
             alone = False
-        if vary and uniform(rng) < 0.5:
+        if vary and uniform(rng) < 0.5 + s.task.tune[4]:
             break
         thrift *= 0.1
     again, move.stock_factor = s.rules.stock_limited, 0.0

@@ -50,8 +50,8 @@ def ruin(s: Search, seed: int) -> None:
     if s.rules.timed:
         retime(s)
     if move.short_count:
-        _queue_short_sites(s, seed, 1 + below(rng, 10))
-        for _ in range(below(rng, 4)):
+        _queue_short_sites(s, seed, 1 + below(rng, 10 + int(s.task.tune[0])))
+        for _ in range(below(rng, 4 + int(s.task.tune[1]))):
             queue(s, _short_site(s))
 
 
@@ -79,7 +79,7 @@ def _remove_strings(s: Search, seed: int) -> None:
     """Take one string out of each of a few trips that pass near a site."""
     plan, rng = s.plan, s.rng
     longest = min(LONGEST, max(1.0, plan.visit_count / max(1, plan.used_trips)))
-    mean = MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED
+    mean = (MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED) + s.task.tune[2]
     strings = int(uniform(rng) * (4 * mean / (1 + longest) - 1)) + 1
     for site in s.travel.neighbours[seed]:
         first, slots = s.case.sites[site].first_slot, plan.sites[site].slots_used

@@ -36,9 +36,10 @@ SITE = _record(
 # A trip may end at a depot that `receives`: one that has not failed and is not a vehicle under way.
 DEPOT = _record("capacity load_time opens closes open_cost", "receives")
 # `rate` is the cost per km, `hire` the cost per minute on duty, and `unloading` the minutes per
-# unit of weight. `pace` turns the time matrix into minutes. `roams` means that it reloads anywhere.
+# unit of weight. `pace` turns the time matrix into minutes. `span` is the most that a vehicle can
+# be busy. `roams` means that it reloads anywhere.
 KIND = _record(
-    "capacity volume fixed rate pace ready shift duty hire unloading",
+    "capacity volume fixed rate pace ready shift duty span hire unloading",
     "trips home start roams ends",
     "network",
 )
@@ -103,6 +104,7 @@ class Rules:
     retypes: bool  # a trip can change its kind of vehicle and keep its visits
     chained: bool  # trips are chained into vehicles' days
     timed: bool  # vehicles have schedules
+    ordered: bool  # the order of a vehicle's trips matters
     split: bool
     partial: bool  # a visit may bring less than its site lacks
     repeats: bool  # some vehicles may make several trips
@@ -217,6 +219,7 @@ class Task:
     first_kind: int  # the kind of vehicle to favour in completing the plan, or NONE
     regional: bool  # the demand is one region's, and the last plan kept is the last feasible one
     target: float  # the least shortage that is known to be possible
+    tune: Array
     timer: Array  # another thread may keep its one element at the share of the time that is used
     stop: Array  # another thread sets its one element to end the run
 

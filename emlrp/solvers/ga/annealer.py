@@ -30,6 +30,7 @@ from emlrp.solvers.ga.problem import Problem
 
 FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
 SCARCE_HEAT = (0.12, 0.3)  # factors on those two where shortage is annealed
+TUNE = np.zeros(30)
 LENIENCY = 0.75  # the share of a lenient run after which overdrafts are only paid back
 TIE_BREAK = 1e-5  # the weight of cost beside time
 SCARCE_TIE_BREAK = 1e-3  # the weight of the objective beside shortage
@@ -182,6 +183,7 @@ class Annealer:
             first_kind=params.first_kind,
             regional=params.demand is not None,
             target=params.target,
+            tune=TUNE,
             timer=np.zeros(1) if params.timer is None else params.timer,
             stop=self.stop,
         )

@@ -100,6 +100,7 @@ def kinds(instance: Instance, rules: Rules) -> Array:
         ready=fleet.ready,
         shift=np.minimum(fleet.shift * SLACK, NEVER),
         duty=np.minimum(fleet.duty * SLACK, NEVER),
+        span=np.minimum(np.minimum(fleet.shift - fleet.ready, fleet.duty) * (1 + 1e-9), NEVER),
         hire=fleet.cost_per_hour / 60,
         unloading=60 / fleet.unload_rate,
         trips=trips if rules.chained else np.minimum(trips, 1),

@@ -11,12 +11,14 @@ from emlrp.solvers.ga import arrays
 from emlrp.solvers.ga.allotment import Allotment
 from emlrp.solvers.ga.rows import Rows
 
-# The features that need no schedule, and those that need no decision on quantities.
+# The features that need no schedule, those that leave the order of a vehicle's trips free, and
+# those that need no decision on quantities.
 UNTIMED = named(
     "SPLITS SHORTFALL MIXED_FLEET RELOADS RISK_PRICES VOLUME STOCK ACCESS SEVERAL_ITEMS EARLIEST"
     " HOME_DEPOTS FLEET_SIZE DEPOT_CAPACITY OPENING_LIMITS SHORTAGE_PRICES MIN_SHARE MIN_DROP"
     " MAX_COST"
 )
+ANY_ORDER = UNTIMED - {Feature.EARLIEST} | named("SHIFTS RISK_LIMITS RANGE DUTY HIRE PICKUPS")
 WHOLE = named(
     "MIXED_FLEET RELOADS DEADLINES SHIFTS RISK_PRICES ACCESS SEVERAL_ITEMS EARLIEST HOME_DEPOTS"
     " FLEET_SIZE DEPOT_CAPACITY OPENING_LIMITS MIN_SHARE MIN_DROP LATE_START DUTY HIRE DEPOT_HOURS"
@@ -122,6 +124,7 @@ class Problem:
             retypes=alike and len(fleet) > 1,
             chained=chained,
             timed=timed,
+            ordered=self.objective.timed or (timed and not features <= ANY_ORDER),
             split=settings.split_deliveries,
             partial=settings.split_deliveries or settings.shortfall,
             repeats=chained and ((fleet.trips > 1) | (fleet.start >= 0)).any(),
