@@ -93,14 +93,8 @@ def _annealer(recreate: Callable[[Search, float], bool]) -> Callable[[Search], i
     return run
 
 
-@step
-def _recreate_portions(s: Search, threshold: float) -> bool:
-    recreate_portions(s, threshold < np.inf)
-    return True
-
-
 _as_search = unpacker(Search)
-_run_whole, _run_portions = _annealer(recreate_whole), _annealer(_recreate_portions)
+_run_whole, _run_portions = _annealer(recreate_whole), _annealer(recreate_portions)
 
 
 @kernel

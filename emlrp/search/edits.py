@@ -176,6 +176,7 @@ def remove(s: Search, visit: int) -> None:
             if s.plan.cargo[visit, item] != 0:
                 carry(s, visit, item, -s.plan.cargo[visit, item])
     unlink(s, visit)
+    s.plan.sites[s.plan.nodes[visit].site].removed = s.move.turn
     queue(s, s.plan.nodes[visit].site)
 
 

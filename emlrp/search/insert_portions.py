@@ -7,7 +7,7 @@ from emlrp.search.constraints import breach_by, constrained
 from emlrp.search.edits import link, note_cut, remove
 from emlrp.search.exposure import exposure_limited, would_overexpose
 from emlrp.search.fleet import NewTrip, new_trip
-from emlrp.search.loads import fill, fit, free_slot, set_want, start_of
+from emlrp.search.loads import borrowable, fill, fit, free_slot, make_room, set_want, start_of
 from emlrp.search.new_trips import (
     BLINK,
     Insertion,
@@ -77,6 +77,8 @@ def _insert(s: Search, site: int, best: Insertion) -> bool:
         note_cut(s, node.trip)
         reload(s, node.trip)
     else:
+        if s.move.borrowing and s.plan.trips[node.trip].room < s.move.wanted_bulk:
+            make_room(s, node.trip, visit, s.move.wanted_bulk)
         filled = fill(s, visit)
     if s.rules.timed:
         retime(s)
@@ -119,7 +121,9 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
     move.tick += 1
     _note_useful(s, site)
     trips_left = NEAR_TRIPS + s.task.tune[6]
-    for neighbour in s.travel.neighbours[site, :NEAR_SITES]:
+    # A site that went short before this move can gain only from the trips that the move changed.
+    fresh = not move.rationing or plan.sites[site].removed == move.turn or not move.cut_count or uniform(s.rng) < s.task.tune[8]
+    for neighbour in s.travel.neighbours[site, : NEAR_SITES + int(s.task.tune[9]) if fresh else 1]:
         first = s.case.sites[neighbour].first_slot
         for visit in range(first, first + plan.sites[neighbour].slots_used):
             index = plan.nodes[visit].trip
@@ -176,7 +180,7 @@ def _note_useful(s: Search, site: int) -> None:
             for kind in range(len(s.case.kinds)):
                 move.useful[kind] |= s.case.carries[kind, item] & s.case.admits[site, kind]
     move.least_weight *= 1 - 1e-9
-    if move.rationing or s.rules.pickups:
+    if move.rationing or move.borrowing or s.rules.pickups:
         move.least_weight = -np.inf
 
 
@@ -195,7 +199,12 @@ def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
         gain, weight = estimated_gain(s, site, trip, after)
         surcharge = -gain if gain > 0 else np.inf
     else:
+        own = s.plan.trips[s.plan.nodes[after].trip if after != NONE else 0]
+        room = own.room
+        if move.borrowing and after != NONE and room < move.wanted_bulk:
+            own.room += borrowable(s, s.plan.nodes[after].trip)
         bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE)
+        own.room = room
         if bulk < move.wanted_bulk * (1 - 1e-9):
             if bulk == 0 or (weight < s.rules.min_drop * (1 - 1e-11) and not s.rules.pickups):
                 return Terms(np.inf, 0.0, 0.0)

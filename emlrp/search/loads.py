@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.compiled import inline, step
 from emlrp.search.depot_penalties import overdraft_penalty
-from emlrp.search.edits import carry
+from emlrp.search.edits import carry, remove
 from emlrp.search.fleet import NewTrip, new_trip
 from emlrp.search.needs import NEGLIGIBLE
 from emlrp.search.protection import most_protected, protected, start_margins, use_margins
@@ -152,6 +152,59 @@ def fill(s: Search, visit: int) -> bool:
         if s.move.take[item] > 0:
             carry(s, visit, item, s.move.take[item])
     return True
+
+
+@step
+def borrowable(s: Search, index: int) -> float:
+    """Return the weight that a trip could pass to the other trips that serve its sites."""
+    plan, weight = s.plan, 0.0
+    visit = plan.nodes[plan.trips[index].head].next
+    for _ in range(plan.trips[index].stops):
+        site = plan.nodes[visit].site
+        if plan.sites[site].visits > 1:
+            first, room = s.case.sites[site].first_slot, 0.0
+            for other in range(first, first + plan.sites[site].slots_used):
+                if other != visit and plan.nodes[other].trip != NONE:
+                    room += plan.trips[plan.nodes[other].trip].room
+            weight += min(room, visit_weights(s, visit)[0]) if room > 0 else 0.0
+        visit = plan.nodes[visit].next
+    return weight
+
+
+@step
+def make_room(s: Search, index: int, new: int, weight: float) -> None:
+    """Pass cargo to the other trips that serve a trip's sites, until its `new` visit fits."""
+    plan, trip = s.plan, s.plan.trips[index]
+    visit = plan.nodes[trip.head].next
+    while visit != trip.head and trip.room < weight:
+        site, following = plan.nodes[visit].site, plan.nodes[visit].next
+        first = s.case.sites[site].first_slot
+        for other in range(first, first + plan.sites[site].slots_used):
+            if other != visit and visit != new and plan.nodes[other].trip != NONE:
+                _pass_cargo(s, visit, other, weight - trip.room)
+        if visit != new and plan.sites[site].visits > 1 and too_small(s, visit):
+            remove(s, visit)
+        visit = following
+
+
+@inline
+def _pass_cargo(s: Search, visit: int, other: int, weight: float) -> None:
+    """Move up to a weight from one visit to another of the same site, or all if that fits."""
+    plan, trip = s.plan, s.plan.trips[s.plan.nodes[other].trip]
+    if visit_weights(s, visit)[0] <= trip.room:
+        weight = np.inf
+    for item in range(len(s.case.items)):
+        goods = s.case.items[item]
+        if goods.weight and weight > 0 and s.case.carries[trip.kind, item]:
+            most = min(trip.room, plan.depots[trip.depot].room) / goods.weight
+            most = min(most, stock_left(s, trip.depot, trip.wave, item))
+            most = min(most, trip.space / goods.volume) if goods.volume else most
+            needed = np.ceil(weight / goods.weight) if goods.whole else weight / goods.weight
+            quantity = min(plan.cargo[visit, item], needed, round_down(s, item, most))
+            if quantity > NEGLIGIBLE * s.needs.demand[plan.nodes[visit].site, item]:
+                carry(s, visit, item, -quantity)
+                carry(s, other, item, quantity)
+                weight -= quantity * goods.weight
 
 
 @step

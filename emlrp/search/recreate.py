@@ -3,6 +3,7 @@
 import numpy as np
 
 from emlrp.compiled import inline, step
+from emlrp.search.constraints import constrained
 from emlrp.search.edits import CARRIED, LINKED, remove
 from emlrp.search.insert_portions import serve
 from emlrp.search.insert_whole import choose_kind, insert_whole, list_openings
@@ -11,7 +12,7 @@ from emlrp.search.protection import guard_loads, protected
 from emlrp.search.rationing import reload
 from emlrp.search.rng import below, uniform
 from emlrp.search.schedule import retime
-from emlrp.search.score import whole_energy
+from emlrp.search.score import spent_energy, whole_energy
 from emlrp.search.state import NONE, Search
 
 WIDE = 5  # every trip is tried often enough to add about this many to an average insertion
@@ -77,9 +78,12 @@ def recreate_whole(s: Search, give_up_at: float) -> bool:
 
 
 @step
-def recreate_portions(s: Search, vary: bool) -> None:
-    """Serve the queued sites. If `vary`, the parameters of insertion are drawn at random."""
-    move, rng = s.move, s.rng
+def recreate_portions(s: Search, give_up_at: float) -> bool:
+    """Serve the queued sites. False if the energy is sure to pass `give_up_at`.
+
+    Unless that is infinite, as for a first plan, the parameters of insertion are drawn at random.
+    """
+    move, rng, vary = s.move, s.rng, give_up_at < np.inf
     move.wide = vary and uniform(rng) * s.plan.trip_count < WIDE
     move.strict = not vary or uniform(rng) < 0.5
     move.cost_weight, move.time_weight = s.task.steer.cost, 0.0
@@ -89,8 +93,8 @@ def recreate_portions(s: Search, vary: bool) -> None:
     alone = vary and uniform(rng) < 0.05
     if move.rationing:
         _ration(s, vary, alone)
-    else:
-        _meet_needs(s, vary, alone)
+    elif not _meet_needs(s, give_up_at, alone):
+        return False
     if s.rules.min_drop > 0:
         for position in range(move.journal_size):
             visit, action = move.journal[position].visit, move.journal[position].action
@@ -102,12 +106,18 @@ def recreate_portions(s: Search, vary: bool) -> None:
                 remove(s, visit)
     if s.rules.timed:
         retime(s)
+    return True
 
 
 @inline
-def _meet_needs(s: Search, vary: bool, alone: bool) -> None:
+def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
     """Bring the queued sites up to their floors, and then further, at the least cost."""
-    move, rng, needs = s.move, s.rng, s.needs
+    move, rng, needs, vary = s.move, s.rng, s.needs, give_up_at < np.inf
+    # Visits only add to the energy if shortage cannot fall, and nothing else rewards them.
+    settled = s.penalties.least_shortage <= s.task.target + s.rules.shortage_tolerance
+    give_up_at = give_up_at if settled and not constrained(s) else np.inf
+    plain = not (protected(s) or s.rules.pickups or s.rules.unloading)
+    move.borrowing = s.rules.split and plain and vary and uniform(rng) < s.task.tune[10]
     move.may_overdraw = s.penalties.lenient and uniform(rng) < 0.7
     move.thrifty = vary and uniform(rng) < 0.5
     move.haul_factor = s.task.km_price * (0.5 + 2.5 * uniform(rng))
@@ -125,13 +135,16 @@ def _meet_needs(s: Search, vary: bool, alone: bool) -> None:
             share = uniform(rng) if held_back and uniform(rng) < held_back else 1.0
             serve(s, move.pool[position], needs.floor if to_floor else top, alone, share)
             alone = False
+            if spent_energy(s) > give_up_at:
+                return False
+    return True
 
 
 @inline
 def _ration(s: Search, vary: bool, alone: bool) -> None:
     """Make the visits that gain most for the time and the money that they take."""
     move, rng, penalties = s.move, s.rng, s.penalties
-    move.may_overdraw = False
+    move.may_overdraw = move.borrowing = False
     move.price_factor = 0.3 + 0.7 * uniform(rng)
     move.stock_factor = min(1.0, 2 * uniform(rng))
     move.volume_share = min(max(2 * uniform(rng) - 0.5, 0.0), 0.999)
@@ -146,7 +159,7 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
             if 2 * move.journal_size < len(move.journal):
                 serve(s, move.pool[position], s.needs.demand, alone, 1.0)
             alone = False
-        if vary and uniform(rng) < 0.5 + s.task.tune[4]:
+        if vary and uniform(rng) < 0.9:
             break
         thrift *= 0.1
     again, move.stock_factor = s.rules.stock_limited, 0.0

@@ -18,6 +18,7 @@ from emlrp.search.state import NONE, Search
 
 MEAN_REMOVED = 8
 MEAN_REMOVED_SPLIT = 5  # a split site brings several insertions with it
+MEAN_REMOVED_SCARCE = 3  # and so do the sites that go short
 LONGEST = 10
 # The chances, in one iteration, of moving a whole trip, of freeing a vehicle, and of clearing
 # sites of all their visits.
@@ -50,9 +51,29 @@ def ruin(s: Search, seed: int) -> None:
     if s.rules.timed:
         retime(s)
     if move.short_count:
-        _queue_short_sites(s, seed, 1 + below(rng, 10 + int(s.task.tune[0])))
+        _queue_short_sites(s, seed, 1 + below(rng, 4 + int(s.task.tune[0]) if move.rationing else 10))
         for _ in range(below(rng, 4 + int(s.task.tune[1]))):
             queue(s, _short_site(s))
+    if move.rationing and move.cut_count and uniform(rng) < s.task.tune[11]:
+        _offer_freed_time(s, move.cut[0])
+
+
+@inline
+def _offer_freed_time(s: Search, index: int) -> None:
+    """Queue sites near a random trip of the vehicle whose trip was cut, since it has time now."""
+    plan, count = s.plan, 0
+    at = plan.vehicles[plan.trips[index].vehicle].first_trip
+    while at != NONE:
+        count += plan.trips[at].stops > 0
+        index = at if plan.trips[at].stops and below(s.rng, count) == 0 else index
+        at = plan.trips[at].next_trip
+    trip = plan.trips[index]
+    if trip.stops:
+        visit = plan.nodes[trip.head].next
+        for _ in range(below(s.rng, trip.stops)):
+            visit = plan.nodes[visit].next
+        note_cut(s, index)
+        _queue_short_sites(s, plan.nodes[visit].site, 2 + below(s.rng, 5))
 
 
 @inline
@@ -80,6 +101,7 @@ def _remove_strings(s: Search, seed: int) -> None:
     plan, rng = s.plan, s.rng
     longest = min(LONGEST, max(1.0, plan.visit_count / max(1, plan.used_trips)))
     mean = (MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED) + s.task.tune[2]
+    mean = MEAN_REMOVED_SCARCE + s.task.tune[2] if s.move.rationing else mean
     strings = int(uniform(rng) * (4 * mean / (1 + longest) - 1)) + 1
     for site in s.travel.neighbours[seed]:
         first, slots = s.case.sites[site].first_slot, plan.sites[site].slots_used

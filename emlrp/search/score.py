@@ -31,6 +31,14 @@ def whole_energy(s: Search) -> float:
 
 
 @inline
+def spent_energy(s: Search) -> float:
+    """Return the part of the energy, with portions, that a further visit cannot lower."""
+    totals, steer = s.totals, s.task.steer
+    cost = totals.opening + totals.travel + totals.fixed + totals.hire
+    return steer.cost * cost + steer.arrival * totals.arrival + s.penalties.overdrafts
+
+
+@inline
 def steered_shortage(s: Search) -> float:
     return s.totals.shortage + s.task.deficit_worth * s.totals.deficit
 
@@ -56,8 +64,8 @@ def energy(s: Search) -> float:
         return whole_energy(s) + penalties.prices[SHORTAGE] * totals.shortage
     totals.broken *= totals.broken >= 1e-9
     cost = totals.opening + totals.travel + totals.fixed + totals.hire
-    value = steer.cost * (cost + totals.priced_shortage) + steer.arrival * totals.arrival
-    value += s.task.objective_price * totals.switching + penalties.overdrafts
+    value = spent_energy(s) + steer.cost * totals.priced_shortage
+    value += s.task.objective_price * totals.switching
     value += penalties.thrift * (
         penalties.minute_worth * totals.busy + penalties.money_worth * cost
     )

@@ -83,7 +83,7 @@ VEHICLE = _record(
     "finish behind warp busy duration start",
     "depot listed kind trips first_trip last_trip next_vehicle position stale",
 )
-SITE_STATE = _record("weight collected rise last_arrival", "visits slots_used pooled")
+SITE_STATE = _record("weight collected rise last_arrival", "visits slots_used pooled removed")
 DEPOT_STATE = _record("room", "first_vehicle users")
 # `inner` is the smallest rise that is wholly reserved for, and `outer` the next.
 # `ties` counts the further sites of a depot whose rise equals `outer`.
@@ -346,6 +346,7 @@ class Move:
     thrifty: bool = False  # leave priced demand short unless the visit pays for itself
     strict: bool = False  # never break a constraint further
     may_overdraw: bool = False
+    borrowing: bool = False  # a full trip may pass the cargo of split sites to their other trips
     rationing: bool = False  # judge a visit by its gain, and load its trip anew
     cost_weight: float = 1.0  # of an insertion's cost, and of its minutes
     time_weight: float = 0.0

@@ -29,7 +29,7 @@ from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
 FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
-SCARCE_HEAT = (0.12, 0.3)  # factors on those two where shortage is annealed
+SCARCE_HEAT = (0.09, 0.3)  # factors on those two where shortage is annealed
 TUNE = np.zeros(30)
 LENIENCY = 0.75  # the share of a lenient run after which overdrafts are only paid back
 TIE_BREAK = 1e-5  # the weight of cost beside time

@@ -33,7 +33,11 @@ def cross(
         child.opened = opened
     child.changed = np.union1d(donor.visits["site"][grafted], child.visits["site"][displaced])
     child.keep(~displaced)
+    kept = len(child.visits)
     child.extend(donor, grafted)
+    if problem.instance.settings.shortfall and unit == "vehicle":
+        # The kernel leaves out the last vehicles if there are too many, so the donor's go first.
+        child.keep(np.roll(np.arange(len(child.visits)), -kept))
 
 
 def _share(labels: Array, marked: Array, count: int = 0) -> Array:
@@ -101,18 +105,35 @@ def move_trips(problem: Problem, child: Individual, opened: Array) -> None:
 
 
 def move_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> None:
-    """Give one vehicle's kind to the trips of another, or free it for any area."""
+    """Base one vehicle at another open depot, or let two of different kinds swap their trips.
+
+    The kernel drops the visits for which a vehicle then has no time, and finds it new ones.
+    """
     visits = child.visits.copy()
     if not len(visits):
         return
-    one, other = (visits["vehicle"] == rng.choice(np.unique(visits["vehicle"])) for _ in range(2))
-    kinds = visits["kind"][one][0], visits["kind"][other][0]
-    child.changed = None
-    if kinds[0] != kinds[1] and rng.random() < 0.5:
-        visits["kind"][other], visits["kind"][one] = kinds
-        child.visits = visits
+    # A vehicle that makes many trips matters more, and is drawn more often.
+    firsts = np.unique(visits["trip"], return_index=True)[1]
+    one, other = (visits[visits["vehicle"] == visits["vehicle"][rng.choice(firsts)]][0] for _ in range(2))
+    own, theirs = visits["vehicle"] == one["vehicle"], visits["vehicle"] == other["vehicle"]
+    depots = np.flatnonzero(child.opened & problem.case.bases[one["kind"]])
+    depots = depots[depots != one["depot"]]
+    if one["kind"] != other["kind"] and (rng.random() < 0.3 or not len(depots)):
+        visits["kind"][theirs], visits["kind"][own] = one["kind"], other["kind"]
+        near, own = visits["site"][theirs], own | theirs
+    elif len(depots):
+        visits["depot"][own] = depot = rng.choice(depots)
+        near = np.argsort(problem.round_trips[:, depot], kind="stable")[:20]
+        # One visit at the new depot keeps the vehicle there, even if all its others are dropped.
+        last = np.flatnonzero(own)[-1]
+        admitted = near[problem.case.admits[near, one["kind"]] & (problem.bulk[near] > 0)]
+        visits["site"][last] = rng.choice(admitted) if len(admitted) else visits["site"][last]
+        visits["trip"][last] = visits["trip"].max() + 1
     else:
-        child.keep(~one)
+        return
+    child.changed = np.union1d(near, problem.travel.neighbours[child.visits["site"][own], :6])
+    child.changed = child.changed[problem.bulk[child.changed] > 0]
+    child.visits = visits
 
 
 def retire_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) -> bool:
