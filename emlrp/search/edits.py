@@ -176,15 +176,13 @@ def remove(s: Search, visit: int) -> None:
             if s.plan.cargo[visit, item] != 0:
                 carry(s, visit, item, -s.plan.cargo[visit, item])
     unlink(s, visit)
-    s.plan.sites[s.plan.nodes[visit].site].removed = s.move.turn
     queue(s, s.plan.nodes[visit].site)
 
 
 @inline
 def queue(s: Search, site: int) -> None:
     move = s.move
-    # The first construction starts a turn for each site, and its pool may hold every site already.
-    if s.plan.sites[site].pooled != move.turn and move.pool_size < len(move.pool):
+    if s.plan.sites[site].pooled != move.turn:
         s.plan.sites[site].pooled = move.turn
         move.pool[move.pool_size] = site
         move.pool_size += 1

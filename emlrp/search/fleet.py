@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from emlrp.compiled import inline, step
 from emlrp.search.protection import guard_loads, protected
 from emlrp.search.state import NONE, Array, Search
@@ -37,6 +39,7 @@ def start_trip(s: Search, new: NewTrip) -> int:
     trip.depot, trip.kind, trip.vehicle, trip.end = new.depot, new.kind, index, NONE
     trip.rate, trip.network, trip.wave, trip.period = kind.rate, kind.network, new.wave, new.period
     trip.room, trip.space = kind.capacity, kind.volume
+    trip.upgrade = 0.0 if s.rules.retypes else np.inf
     trip.length = trip.release = trip.surge = trip.price = 0.0
     head = plan.nodes[trip.head]
     head.next = head.previous = trip.head

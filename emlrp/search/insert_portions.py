@@ -121,9 +121,7 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
     move.tick += 1
     _note_useful(s, site)
     trips_left = NEAR_TRIPS + s.task.tune[6]
-    # A site that went short before this move can gain only from the trips that the move changed.
-    fresh = not move.rationing or plan.sites[site].removed == move.turn or not move.cut_count or uniform(s.rng) < s.task.tune[8]
-    for neighbour in s.travel.neighbours[site, : NEAR_SITES + int(s.task.tune[9]) if fresh else 1]:
+    for neighbour in s.travel.neighbours[site, : NEAR_SITES + int(s.task.tune[9])]:
         first = s.case.sites[neighbour].first_slot
         for visit in range(first, first + plan.sites[neighbour].slots_used):
             index = plan.nodes[visit].trip

@@ -7,7 +7,7 @@ much as several positions.
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.edits import link, note_cut, retype
+from emlrp.search.edits import UNLINKED, link, note_cut, retype
 from emlrp.search.fleet import new_trip
 from emlrp.search.needs import excess_added
 from emlrp.search.new_trips import (
@@ -21,11 +21,12 @@ from emlrp.search.new_trips import (
 )
 from emlrp.search.protection import WEIGHT, guard_loads, protected, reserve_added
 from emlrp.search.rng import below, uniform
-from emlrp.search.schedule import retime, visit_time_cost
-from emlrp.search.state import DEPOT_OVERLOAD, NONE, OVERLOAD, Search
+from emlrp.search.schedule import least_warp, retime, visit_time_cost
+from emlrp.search.state import DEPOT_OVERLOAD, NONE, OVERLOAD, TIME_WARP, Search
 
 NEAR = 10  # positions beside this many neighbours are tried
 NEAR_TIMED = 20
+LONG_TRIP = 12  # stops
 HUGE = 1e300
 
 
@@ -36,10 +37,15 @@ def list_openings(s: Search) -> None:
     move.opening_count = 0
     for index in move.cut[: move.cut_count]:
         trip = s.plan.trips[index]
-        at = trip.head
-        for _ in range(trip.stops + (trip.stops > 0)):
+        at, listed = trip.head, s.rules.plain or trip.stops <= LONG_TRIP + s.task.tune[14]
+        for _ in range((trip.stops + (trip.stops > 0)) * listed):
             _open(s, at)
             at = s.plan.nodes[at].next
+    # In a long trip, only the gaps are listed.
+    for change in move.journal[: move.journal_size * (not s.rules.plain)]:
+        index = s.plan.nodes[change.other].trip if change.action == UNLINKED else NONE
+        if index != NONE and s.plan.trips[index].stops > LONG_TRIP + s.task.tune[14]:
+            _open(s, change.other)
 
 
 @inline
@@ -161,35 +167,57 @@ def _best_plain_position(s: Search, site: int) -> tuple[float, int]:
 @step
 def _best_position(s: Search, site: int) -> tuple[float, int]:
     """Return the cheapest position beside a neighbour, or in a trip that was cut."""
-    plan, move = s.plan, s.move
+    plan, move, count = s.plan, s.move, 0
     move.tick += 1
-    best, after = np.inf, NONE
-    for at in s.travel.neighbours[site, 1 : NEAR_TIMED if s.rules.timed else NEAR]:
-        if plan.nodes[at].trip != NONE:
-            best, after = _try_position(s, site, at, best, after)
-            best, after = _try_position(s, site, plan.nodes[at].previous, best, after)
+    for at in s.travel.compatible[site, 1 : (NEAR_TIMED if s.rules.timed else NEAR) + int(s.task.tune[13])]:
+        move.candidates[count], move.candidates[count + 1] = at, plan.nodes[at].previous
+        count += 2 * (plan.nodes[at].trip != NONE)
     for at in move.openings[: move.opening_count]:
-        if plan.nodes[at].trip != NONE:
-            best, after = _try_position(s, site, at, best, after)
-    if move.wide or after == NONE:
+        move.candidates[count] = at
+        count += plan.nodes[at].trip != NONE
+    best, after = (np.inf, NONE) if move.wide else _best_candidate(s, site, count)
+    if after == NONE:
+        count = 0
         for index in plan.trip_order[: plan.trip_count]:
             at = plan.trips[index].head
             for _ in range(plan.trips[index].stops + (plan.trips[index].stops > 0)):
-                best, after = _try_position(s, site, at, best, after)
-                at = plan.nodes[at].next
+                move.candidates[count], at = at, plan.nodes[at].next
+                count += 1
+        best, after = _best_candidate(s, site, count)
     return best, after
 
 
-@inline
-def _try_position(s: Search, site: int, at: int, best: float, after: int) -> tuple[float, int]:
-    index = s.plan.nodes[at].trip
-    trip = s.plan.trips[index]
-    cost = trip.rate * _detour(s, trip.network, s.case.sites[site].place, at)
-    if cost < best:
+@step
+def _best_candidate(s: Search, site: int, count: int) -> tuple[float, int]:
+    """Bound the cost of each candidate, and work it out for the lowest bounds until one wins."""
+    plan, move, details = s.plan, s.move, s.case.sites[site]
+    weight, prices = plan.sites[site].weight, s.penalties.prices
+    lowest, chosen = np.inf, 0
+    for rank in range(count):
+        at = move.candidates[rank]
+        node = plan.nodes[at]
+        trip = plan.trips[node.trip]
+        bound = trip.rate * _detour(s, trip.network, details.place, at)
+        bound += min(prices[OVERLOAD] * excess_added(trip.room + trip.surge, weight), trip.upgrade)
+        if s.rules.timed:
+            bound += prices[TIME_WARP] * least_warp(s, details, trip, at, node)
+        move.bounds[rank] = bound = bound + HUGE * (not s.case.admits[site, trip.kind])
+        lowest, chosen = _better(lowest, chosen, bound, rank)
+    best, after = HUGE, NONE
+    while lowest < best:
+        at = move.candidates[chosen]
+        trip = plan.trips[plan.nodes[at].trip]
+        cost = trip.rate * _detour(s, trip.network, details.place, at)
         cost += _position_penalty(s, site, at, best - cost)
         if cost < best and uniform(s.rng) > BLINK:
-            return cost, at
-    return best, after
+            best, after = cost, at
+        if best <= lowest + 1e-9 * abs(lowest):
+            break
+        lowest = np.inf
+        for rank in range(count):
+            move.bounds[rank] += HUGE * (move.candidates[rank] == at)
+            lowest, chosen = _better(lowest, chosen, move.bounds[rank], rank)
+    return (np.inf if after == NONE else best), after
 
 
 @step
@@ -233,7 +261,33 @@ def _best_kind(s: Search, index: int, weight: float) -> tuple[float, int]:
 @step
 def choose_kind(s: Search, index: int) -> None:
     """Give a trip the kind of vehicle, among those that are free, on which it costs least."""
-    if s.plan.trips[index].stops:
-        change, kind = _best_kind(s, index, 0.0)
-        if change < 0:
-            retype(s, index, kind)
+    trip = s.plan.trips[index]
+    if not trip.stops:
+        return
+    change, kind = _best_kind(s, index, 0.0)
+    if change < 0:
+        retype(s, index, kind)
+    own, trip.upgrade = s.case.kinds[trip.kind], np.inf
+    for kind in range(len(s.case.kinds)):
+        other = s.case.kinds[kind]
+        if other.capacity > own.capacity and s.plan.in_use[kind] < s.task.fleet[kind]:
+            added = other.fixed - own.fixed + (other.rate - own.rate) * trip.length
+            trip.upgrade = min(trip.upgrade, max(added, 0.0))
+
+
+@step
+def swap_kinds(s: Search, index: int) -> None:
+    """Exchange a trip's kind of vehicle with that of the other trip where this saves most."""
+    plan, trip, price = s.plan, s.plan.trips[index], s.penalties.prices[OVERLOAD]
+    own, best, chosen = np.int64(trip.kind), -1e-9 * s.penalties.scale, NONE
+    for candidate in plan.trip_order[: plan.trip_count * (trip.stops > 0)]:
+        other = plan.trips[candidate]
+        lost = s.case.kinds[own].capacity - s.case.kinds[other.kind].capacity
+        change = (other.rate - trip.rate) * (trip.length - other.length)
+        change += price * (excess_added(trip.room, lost) + excess_added(other.room, -lost))
+        allowed = s.case.bases[own, other.depot] and s.case.bases[other.kind, trip.depot]
+        if change < best and other.stops and allowed:
+            best, chosen = change, candidate
+    if chosen != NONE:
+        retype(s, index, plan.trips[chosen].kind)
+        retype(s, chosen, own)  # type: ignore[arg-type]

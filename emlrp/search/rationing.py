@@ -118,7 +118,7 @@ def _list_shares(s: Search, trip: Record, collecting: int) -> tuple[int, float, 
             if goods.collected == collecting and s.case.carries[trip.kind, item]:
                 share = move.shares[count]
                 share.visit, share.site, share.goods = visit, site, item
-                share.base = plan.delivered[site, item] - cargo
+                share.others = plan.delivered[site, item] - cargo
                 share.bulk = _size(s, trip.kind, item)
                 share.least = s.penalties.stock[trip.depot, item] * move.stock_factor
                 weight, space = weight + cargo * goods.weight, space + cargo * goods.volume
@@ -167,12 +167,12 @@ def _load_above(s: Search, count: int, threshold: float, room: float) -> tuple[f
     weight = volume = 0.0
     for share in s.move.shares[:count]:
         goods = s.case.items[share.goods]
-        _advance(s, share, share.base)
+        _advance(s, share, share.others)
         if s.move.item_left[share.goods] * goods.weight >= room:
             while share.key > threshold:
                 _advance(s, share, share.end)
-            weight += (share.level - share.base) * goods.weight
-            volume += (share.level - share.base) * goods.volume
+            weight += (share.level - share.others) * goods.weight
+            volume += (share.level - share.others) * goods.volume
     return weight, volume
 
 
@@ -223,7 +223,7 @@ def _apply(s: Search, count: int) -> None:
             s.needs.demand[share.site, share.goods],
             plan.cargo[share.visit, share.goods],
         )
-        wanted = share.level - share.base if share.level - share.base > NEGLIGIBLE * demand else 0.0
+        wanted = share.level - share.others if share.level - share.others > NEGLIGIBLE * demand else 0.0
         share.key = wanted - cargo if wanted - cargo > NEGLIGIBLE * demand else 0.0
         if wanted < cargo - NEGLIGIBLE * demand or (cargo and not wanted):
             carry(s, share.visit, share.goods, wanted - cargo)

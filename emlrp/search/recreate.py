@@ -6,7 +6,7 @@ from emlrp.compiled import inline, step
 from emlrp.search.constraints import constrained
 from emlrp.search.edits import CARRIED, LINKED, remove
 from emlrp.search.insert_portions import serve
-from emlrp.search.insert_whole import choose_kind, insert_whole, list_openings
+from emlrp.search.insert_whole import choose_kind, insert_whole, list_openings, swap_kinds
 from emlrp.search.loads import too_small
 from emlrp.search.protection import guard_loads, protected
 from emlrp.search.rationing import reload
@@ -74,6 +74,8 @@ def recreate_whole(s: Search, give_up_at: float) -> bool:
                 return False
     for position in range(move.cut_count * s.rules.retypes):
         choose_kind(s, move.cut[position])
+        if uniform(s.rng) < s.task.tune[12]:
+            swap_kinds(s, move.cut[position])
     return True
 
 
@@ -130,7 +132,7 @@ def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
         order[position], order[other] = order[other], order[position]
     floors_first = s.task.floored and (not vary or uniform(rng) < 0.85)
     top = needs.demand if vary and uniform(rng) < 0.1 else needs.ceiling
-    for to_floor in range(floors_first, -1, -1):
+    for to_floor in range(int(floors_first), -1, -1):
         for position in range(move.pool_size):
             share = uniform(rng) if held_back and uniform(rng) < held_back else 1.0
             serve(s, move.pool[position], needs.floor if to_floor else top, alone, share)
@@ -155,7 +157,6 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
         for position in range(move.pool_size):
             if not vary:
                 move.journal_size = move.cut_count = 0
-                move.turn += 1
             if 2 * move.journal_size < len(move.journal):
                 serve(s, move.pool[position], s.needs.demand, alone, 1.0)
             alone = False
@@ -166,5 +167,5 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
     trips = move.cut[: move.cut_count] if vary else s.plan.trip_order[: s.plan.trip_count]
     for index in trips:
         move.journal_size *= vary
-        if s.plan.trips[index].stops and (again or s.plan.trips[index].reloaded != move.turn):
+        if s.plan.trips[index].stops and (again or not vary or s.plan.trips[index].reloaded != move.turn):
             reload(s, index)

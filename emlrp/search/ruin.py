@@ -54,7 +54,7 @@ def ruin(s: Search, seed: int) -> None:
         _queue_short_sites(s, seed, 1 + below(rng, 4 + int(s.task.tune[0]) if move.rationing else 10))
         for _ in range(below(rng, 4 + int(s.task.tune[1]))):
             queue(s, _short_site(s))
-    if move.rationing and move.cut_count and uniform(rng) < s.task.tune[11]:
+    if move.rationing and move.cut_count and uniform(rng) < 0.5 + s.task.tune[11]:
         _offer_freed_time(s, move.cut[0])
 
 

@@ -30,12 +30,12 @@ class Segment(NamedTuple):
 @inline
 def join(first: Segment, minutes: float, second: Segment) -> Segment:
     """Return the segment of two segments with some travel between them."""
-    warp = max(first.end + minutes - second.latest, 0.0)
-    minutes -= warp
+    arrival = first.end + minutes
+    warp = max(arrival - second.latest, 0.0)
     return Segment(
-        first.busy + minutes + second.busy,
-        max(first.end + minutes + second.busy, second.end),
-        min(first.latest, second.latest - minutes - first.busy),
+        first.busy + (minutes - warp) + second.busy,
+        max(min(arrival, second.latest) + second.busy, second.end),
+        min(first.latest, max(second.latest - minutes, first.end) - first.busy),
         first.warp + warp + second.warp,
     )
 
@@ -365,6 +365,17 @@ def _delay_cost(
         pushed = max(arrival, finish + push if behind > 0 else finish)
         cost += steer.latest * (max(pushed, horizon) - max(finish, horizon))
     return cost
+
+
+@inline
+def least_warp(s: Search, site: Record, trip: Record, at: int, node: Record) -> float:
+    """Return a lower bound on the time warp that a visit after a node adds, without branches."""
+    before, after, pace = s.plan.times[at], s.plan.times[node.next], s.case.kinds[trip.kind].pace
+    arrival = before.before_end + pace * s.travel.time_to[trip.network, site.place, node.place]
+    leaves = min(max(arrival, site.earliest), site.latest) + site.service
+    leaves += pace * s.travel.time[trip.network, site.place, s.plan.nodes[node.next].place]
+    warp = max(arrival - site.latest, 0.0) + max(leaves - after.after_latest, 0.0)
+    return warp - max(before.before_end + pace * after.minutes - after.after_latest, 0.0)
 
 
 @inline

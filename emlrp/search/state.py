@@ -71,9 +71,10 @@ TIMES = _record(
 # from that leg on.
 LOAD = _record("dropped collected peak_before peak_after")
 # `room` and `space` are the weight and the volume that are free. `surge` is the trip's highest
-# peak, which `room` leaves free. `price` is the worth of a unit of bulk at the margin.
+# peak, which `room` leaves free. `price` is the worth of a unit of bulk at the margin. `upgrade` is
+# the least that a larger kind of vehicle would add to its cost.
 TRIP = _record(
-    "room rate length space release surge price",
+    "room rate upgrade length space release surge price",
     "stops depot kind vehicle next_trip previous_trip position seen ruined reloaded unguarded "
     "under_way wave period end",
     "head network",
@@ -83,16 +84,16 @@ VEHICLE = _record(
     "finish behind warp busy duration start",
     "depot listed kind trips first_trip last_trip next_vehicle position stale",
 )
-SITE_STATE = _record("weight collected rise last_arrival", "visits slots_used pooled removed")
+SITE_STATE = _record("weight collected rise last_arrival", "visits slots_used pooled")
 DEPOT_STATE = _record("room", "first_vehicle users")
 # `inner` is the smallest rise that is wholly reserved for, and `outer` the next.
 # `ties` counts the further sites of a depot whose rise equals `outer`.
 GUARD = _record("reserve inner outer", "stale ties")
 CHANGE = _record("quantity", "action visit other")
 # One item at one visit, while a trip is loaded anew. `key` is the worth of a further unit of bulk,
-# which holds up to the level `end`. The site gets `base` from other visits. A unit takes `bulk` of
+# which holds up to the level `end`. The site gets `others` from other visits. A unit takes `bulk` of
 # the trip's room, and stays in the depot if it is worth no more than `least`.
-SHARE = _record("key end level base bulk least", "visit site goods")
+SHARE = _record("key end level others bulk least", "visit site goods")
 
 
 @dataclass
@@ -131,6 +132,7 @@ class Travel:
     exposure: Array  # network x limit x from x to: risk, segments or km, which add up over a trip
     most_exposure: Array  # kind x limit
     neighbours: Array  # site x the nearest sites, itself first
+    compatible: Array  # site x nearby sites, those that suit its time window first
     near_depots: Array  # site x depots, nearest first
 
 
@@ -322,6 +324,8 @@ class Move:
     pool_key: Array
     cut: Array  # trips that have lost a visit
     openings: Array  # nodes after which every site in the pool is tried
+    candidates: Array  # nodes after which one site is tried
+    bounds: Array  # for each of those: at most the cost of the visit
     string: Array  # the visits of a trip that is being moved
     string_cargo: Array
     short: Array  # sites that lack something, those below their floor first
