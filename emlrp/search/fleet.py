@@ -59,6 +59,12 @@ def start_trip(s: Search, new: NewTrip) -> int:
 
 
 @inline
+def may_load(s: Search, depot: int, kind: int) -> bool:
+    """Tell whether some trip of a kind of vehicle may load at a depot."""
+    return s.case.bases[kind, depot] or s.case.kinds[kind].roams * s.case.depots[depot].receives > 0
+
+
+@inline
 def listing(s: Search, depot: int, kind: int) -> int:
     """Return the row of `plan.depots` that lists the vehicles of a kind that can load there."""
     return len(s.case.depots) if s.case.kinds[kind].roams else depot

@@ -6,7 +6,7 @@ from emlrp.compiled import inline, step
 from emlrp.search.constraints import breach_by, constrained
 from emlrp.search.edits import link, note_cut, remove
 from emlrp.search.exposure import exposure_limited, would_overexpose
-from emlrp.search.fleet import NewTrip, new_trip
+from emlrp.search.fleet import NewTrip, may_load, new_trip
 from emlrp.search.loads import borrowable, fill, fit, free_slot, make_room, set_want, start_of
 from emlrp.search.new_trips import (
     BLINK,
@@ -27,7 +27,10 @@ from emlrp.search.state import CONSTRAINTS, NONE, Array, Search
 NEAR_TRIPS = 5  # are tried, among those that call at this many sites nearby:
 NEAR_SITES = 20
 FEW_TRIPS = 60  # all are tried if none nearby will do
+MANY_TRIPS = 150  # above this, all are only sometimes tried for a site that finds no place
 NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something to give
+BUSY_DEPOTS = 8  # and no further than about this many whose vehicles have no time
+NOTHING, BUSY, SENDS = range(3)  # what a depot can do for a site
 
 
 @step
@@ -135,17 +138,20 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
     best = _try_unseen(s, site, move.cut[: move.cut_count], best)
     nearby = found(best)
     depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS + int(s.task.tune[7])
+    busy_left = len(s.case.depots) if move.wide else BUSY_DEPOTS * len(s.case.kinds)
     for depot in s.travel.near_depots[site]:
         if s.task.opened[depot]:
             useful = False
             for kind in range(len(s.case.kinds)):
                 if move.useful[kind]:
                     best, could = _try_depot(s, site, depot, kind, best)
-                    useful |= could
+                    useful |= could == SENDS or (could == BUSY and move.rationing)
+                    busy_left -= could == BUSY
             depots_left -= useful
-            if depots_left <= 0 and (found(best) or move.rationing):
+            if busy_left <= 0 or (depots_left <= 0 and (found(best) or move.rationing)):
                 break
-    thorough = not found(best) or (not nearby and plan.trip_count < FEW_TRIPS)
+    thorough = not nearby and plan.trip_count < FEW_TRIPS
+    thorough |= not found(best) and uniform(s.rng) * plan.trip_count < MANY_TRIPS
     if move.wide or s.rules.under_way or (thorough and not move.rationing):
         best = _try_unseen(s, site, plan.trip_order[: plan.trip_count], best)
     return best
@@ -246,8 +252,13 @@ def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
             ceiling = min(best.cost - terms.surcharge, terms.limit)
             if s.rules.timed and cost < ceiling:
                 cost += visit_time_cost(s, site, at, end, terms.weight)
-            if cost < ceiling and uniform(s.rng) > BLINK and not (
-                exposure_limited(s) and would_overexpose(s, trip.kind, at, node.place, place, end)
+            if (
+                cost < ceiling
+                and uniform(s.rng) > BLINK
+                and not (
+                    exposure_limited(s)
+                    and would_overexpose(s, trip.kind, at, node.place, place, end)
+                )
             ):
                 best = after_node(cost + terms.surcharge, at)
         at = node.next
@@ -257,19 +268,19 @@ def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
 @inline
 def _try_depot(
     s: Search, site: int, depot: int, kind: int, best: Insertion
-) -> tuple[Insertion, bool]:
-    """Try new trips from a depot. Also return whether the depot could send anything."""
+) -> tuple[Insertion, int]:
+    """Try new trips from a depot. Also return what the depot can do."""
     details, move, useful = s.case.kinds[kind], s.move, False
-    if not (s.case.bases[kind, depot] or details.roams) or not s.case.admits[site, kind]:
-        return best, False
+    if not may_load(s, depot, kind) or not s.case.admits[site, kind]:
+        return best, NOTHING
     if not (move.rationing or s.rules.open_ends or constrained(s)):
         place = s.case.sites[site].place
         way = s.travel.distance_to[details.network, place, depot]
         way += s.travel.distance[details.network, place, depot]
         if move.cost_weight * details.rate * way >= best.cost:
-            return best, True
+            return best, SENDS
     if not vehicle_available(s, site, depot, kind):
-        return best, move.rationing
+        return best, BUSY
     waves = len(s.case.waves)
     first = below(s.rng, waves) if waves > 1 else 0
     for count in range(waves):
@@ -280,4 +291,4 @@ def _try_depot(
             useful |= terms.surcharge < np.inf
             if terms.surcharge < best.cost or (s.rules.open_ends and terms.surcharge < np.inf):
                 best = try_new_trips(s, site, start, terms, best)
-    return best, useful
+    return best, SENDS if useful else NOTHING

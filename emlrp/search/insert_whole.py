@@ -169,7 +169,9 @@ def _best_position(s: Search, site: int) -> tuple[float, int]:
     """Return the cheapest position beside a neighbour, or in a trip that was cut."""
     plan, move, count = s.plan, s.move, 0
     move.tick += 1
-    for at in s.travel.compatible[site, 1 : (NEAR_TIMED if s.rules.timed else NEAR) + int(s.task.tune[13])]:
+    for at in s.travel.neighbours[
+        site, 1 : (NEAR_TIMED if s.rules.timed else NEAR) + int(s.task.tune[13])
+    ]:
         move.candidates[count], move.candidates[count + 1] = at, plan.nodes[at].previous
         count += 2 * (plan.nodes[at].trip != NONE)
     for at in move.openings[: move.opening_count]:

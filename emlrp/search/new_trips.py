@@ -61,7 +61,12 @@ def _busiest(s: Search, site: int, depot: int, kind: int) -> float:
     details, place = s.case.kinds[kind], s.case.sites[site].place
     way = s.travel.time_to[details.network, place, depot]
     way += s.travel.time[details.network, place, depot]
-    return details.span - details.pace * way - s.case.sites[site].service - s.case.depots[depot].load_time
+    return (
+        details.span
+        - details.pace * way
+        - s.case.sites[site].service
+        - s.case.depots[depot].load_time
+    )
 
 
 @inline

@@ -223,7 +223,9 @@ def _apply(s: Search, count: int) -> None:
             s.needs.demand[share.site, share.goods],
             plan.cargo[share.visit, share.goods],
         )
-        wanted = share.level - share.others if share.level - share.others > NEGLIGIBLE * demand else 0.0
+        wanted = (
+            share.level - share.others if share.level - share.others > NEGLIGIBLE * demand else 0.0
+        )
         share.key = wanted - cargo if wanted - cargo > NEGLIGIBLE * demand else 0.0
         if wanted < cargo - NEGLIGIBLE * demand or (cargo and not wanted):
             carry(s, share.visit, share.goods, wanted - cargo)

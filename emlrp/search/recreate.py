@@ -74,7 +74,7 @@ def recreate_whole(s: Search, give_up_at: float) -> bool:
                 return False
     for position in range(move.cut_count * s.rules.retypes):
         choose_kind(s, move.cut[position])
-        if uniform(s.rng) < s.task.tune[12]:
+        if uniform(s.rng) < 0.3:
             swap_kinds(s, move.cut[position])
     return True
 
@@ -119,7 +119,7 @@ def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
     settled = s.penalties.least_shortage <= s.task.target + s.rules.shortage_tolerance
     give_up_at = give_up_at if settled and not constrained(s) else np.inf
     plain = not (protected(s) or s.rules.pickups or s.rules.unloading)
-    move.borrowing = s.rules.split and plain and vary and uniform(rng) < s.task.tune[10]
+    move.borrowing = s.rules.split and plain and vary and uniform(rng) < 0.15 + s.task.tune[10]
     move.may_overdraw = s.penalties.lenient and uniform(rng) < 0.7
     move.thrifty = vary and uniform(rng) < 0.5
     move.haul_factor = s.task.km_price * (0.5 + 2.5 * uniform(rng))
@@ -167,5 +167,7 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
     trips = move.cut[: move.cut_count] if vary else s.plan.trip_order[: s.plan.trip_count]
     for index in trips:
         move.journal_size *= vary
-        if s.plan.trips[index].stops and (again or not vary or s.plan.trips[index].reloaded != move.turn):
+        if s.plan.trips[index].stops and (
+            again or not vary or s.plan.trips[index].reloaded != move.turn
+        ):
             reload(s, index)

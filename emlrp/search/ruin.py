@@ -8,21 +8,24 @@ import numpy as np
 
 from emlrp.compiled import inline, step
 from emlrp.search.edits import link, note_cut, queue, remove
-from emlrp.search.fleet import NewTrip, listing, new_trip, start_trip
+from emlrp.search.fleet import NewTrip, listing, may_load, new_trip, start_trip
 from emlrp.search.insert_portions import random_base
 from emlrp.search.loads import fill
 from emlrp.search.needs import lacks
 from emlrp.search.rng import below, uniform
 from emlrp.search.schedule import retime
 from emlrp.search.state import NONE, Search
+from emlrp.search.tails import exchange_tails
 
 MEAN_REMOVED = 8
 MEAN_REMOVED_SPLIT = 5  # a split site brings several insertions with it
 MEAN_REMOVED_SCARCE = 3  # and so do the sites that go short
+MORE_IF_TIMED = 3  # with whole visits, since each move retimes the trips that it cuts
 LONGEST = 10
 # The chances, in one iteration, of moving a whole trip, of freeing a vehicle, and of clearing
 # sites of all their visits.
 MOVE_TRIP, FREE_VEHICLE, MERGE = 0.08, 0.02, 0.2
+TAILS = 0.15  # the chance of a 2-opt* move, with whole visits and schedules
 
 
 @step
@@ -37,6 +40,8 @@ def ruin(s: Search, seed: int) -> None:
         if draw < MOVE_TRIP:
             _move_trip(s, visit)
             strings = uniform(rng) < 0.5
+        elif draw < MOVE_TRIP + (TAILS * s.rules.timed + s.task.tune[17]) * (not s.rules.portions):
+            strings = not exchange_tails(s, visit) or uniform(rng) < 0.5
         elif s.rules.repeats and draw > 1 - FREE_VEHICLE and _few_visits_a_vehicle(s):
             _free_vehicle(s, visit)
             if move.rationing and uniform(rng) < 0.5:
@@ -51,7 +56,9 @@ def ruin(s: Search, seed: int) -> None:
     if s.rules.timed:
         retime(s)
     if move.short_count:
-        _queue_short_sites(s, seed, 1 + below(rng, 4 + int(s.task.tune[0]) if move.rationing else 10))
+        _queue_short_sites(
+            s, seed, 1 + below(rng, 4 + int(s.task.tune[0]) if move.rationing else 10)
+        )
         for _ in range(below(rng, 4 + int(s.task.tune[1]))):
             queue(s, _short_site(s))
     if move.rationing and move.cut_count and uniform(rng) < 0.5 + s.task.tune[11]:
@@ -101,6 +108,7 @@ def _remove_strings(s: Search, seed: int) -> None:
     plan, rng = s.plan, s.rng
     longest = min(LONGEST, max(1.0, plan.visit_count / max(1, plan.used_trips)))
     mean = (MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED) + s.task.tune[2]
+    mean += MORE_IF_TIMED * (s.rules.timed and not s.rules.portions)
     mean = MEAN_REMOVED_SCARCE + s.task.tune[2] if s.move.rationing else mean
     strings = int(uniform(rng) * (4 * mean / (1 + longest) - 1)) + 1
     for site in s.travel.neighbours[seed]:
@@ -180,7 +188,7 @@ def _move_trip(s: Search, visit: int) -> None:
     depot, kind = random_base(s, plan.nodes[visit].site)
     if not s.rules.plain and uniform(rng) < 0.5:
         depot = trip.depot
-    if not (s.case.bases[kind, depot] or s.case.kinds[kind].roams) or not s.task.opened[depot]:
+    if not may_load(s, depot, kind) or not s.task.opened[depot]:
         return
     for position in range(size):
         moved = move.string[position] = plan.nodes[trip.head].next

@@ -379,6 +379,12 @@ def least_warp(s: Search, site: Record, trip: Record, at: int, node: Record) -> 
 
 
 @inline
+def spliced_warp(s: Search, at: int, minutes: float, then: int) -> float:
+    """Return the time warp of the day up to node `at`, some travel, and the day from `then` on."""
+    return join(_before(s.plan.times[at]), minutes, _after(s.plan.times[then])).warp
+
+
+@inline
 def visit_time_cost(s: Search, site: int, at: int, end: int, weight: float) -> float:
     """Return the cost in time of a visit after node `at` that goes on to the place `end`."""
     plan, details = s.plan, s.case.sites[site]

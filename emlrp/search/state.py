@@ -71,7 +71,7 @@ TIMES = _record(
 # from that leg on.
 LOAD = _record("dropped collected peak_before peak_after")
 # `room` and `space` are the weight and the volume that are free. `surge` is the trip's highest
-# peak, which `room` leaves free. `price` is the worth of a unit of bulk at the margin. `upgrade` is
+# peak, which `room` leaves free. `price` is the worth of bulk at the margin. `upgrade` is
 # the least that a larger kind of vehicle would add to its cost.
 TRIP = _record(
     "room rate upgrade length space release surge price",
@@ -91,7 +91,7 @@ DEPOT_STATE = _record("room", "first_vehicle users")
 GUARD = _record("reserve inner outer", "stale ties")
 CHANGE = _record("quantity", "action visit other")
 # One item at one visit, while a trip is loaded anew. `key` is the worth of a further unit of bulk,
-# which holds up to the level `end`. The site gets `others` from other visits. A unit takes `bulk` of
+# which holds up to the level `end`. Other visits bring the site `others`. A unit takes `bulk` of
 # the trip's room, and stays in the depot if it is worth no more than `least`.
 SHARE = _record("key end level others bulk least", "visit site goods")
 
@@ -132,7 +132,6 @@ class Travel:
     exposure: Array  # network x limit x from x to: risk, segments or km, which add up over a trip
     most_exposure: Array  # kind x limit
     neighbours: Array  # site x the nearest sites, itself first
-    compatible: Array  # site x nearby sites, those that suit its time window first
     near_depots: Array  # site x depots, nearest first
 
 

@@ -2,7 +2,7 @@
 
 from emlrp.compiled import inline, step
 from emlrp.search.edits import finite, lengthen, mark_stale, remove
-from emlrp.search.fleet import count_trip, new_trip, start_trip, sweep
+from emlrp.search.fleet import count_trip, may_load, new_trip, start_trip, sweep
 from emlrp.search.loads import free_slot, set_want, too_small
 from emlrp.search.new_trips import spare_money
 from emlrp.search.rng import below
@@ -57,7 +57,9 @@ def _may_start(s: Search, given: Record, vehicle: int) -> bool:
     if vehicle == NONE or s.plan.vehicles[vehicle].trips == 0:
         return based and s.plan.in_use[given.kind] < s.task.fleet[given.kind]
     at_home = based and s.plan.vehicles[vehicle].depot == given.depot
-    return (at_home or kind.roams > 0) and s.plan.vehicles[vehicle].trips < kind.trips
+    return (
+        at_home or (kind.roams > 0 and may_load(s, given.depot, given.kind))
+    ) and s.plan.vehicles[vehicle].trips < kind.trips
 
 
 @step

@@ -202,24 +202,3 @@ def neighbours(instance: Instance, wanted: Array) -> Array:
         order = np.lexsort([nearest, np.take_along_axis(distance, nearest, axis=1)])
         found[start : start + BLOCK] = np.take_along_axis(nearest, order, axis=1)
     return found
-
-
-WAIT = 0.2  # the weights of waiting and of time warp, beside travel, in the proximity of two sites
-WARP = 1.0
-
-
-def compatible(instance: Instance, near: Array) -> Array:
-    """Reorder each site's neighbours by Vidal's proximity, which counts waiting and time warp."""
-    sites, first = instance.sites, len(instance.depots)
-    if np.isinf(sites.latest).all():
-        return near
-    own, latest = np.arange(len(near))[:, None], np.minimum(sites.latest, NEVER)
-    proximity = np.full(near.shape, np.inf)
-    for tail, head in ((own, near), (near, own)):
-        minutes = np.minimum(instance.time(0, first + tail, first + head), NEVER)
-        least = minutes + sites.service_time[tail]
-        wait = np.maximum(sites.earliest[head] - least - latest[tail], 0)
-        warp = np.maximum(sites.earliest[tail] + least - latest[head], 0)
-        proximity = np.minimum(proximity, minutes + WAIT * wait + WARP * warp)
-    proximity[:, 0] = -1
-    return np.take_along_axis(near, np.argsort(proximity, axis=1, kind="stable"), axis=1)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 OFFSPRING, MOST_OFFSPRING = 4, 16  # in a generation
 HEAT = (0.25, 0.02)
+REBASE = 0.25  # the share of mutations that base a vehicle elsewhere
 WHOLE = 250  # above so many sites, a child is annealed only where it differs from its parent
 
 
@@ -101,7 +102,7 @@ class Breeder(GeneticDriver[Individual]):
 
     def mutate(self, child: Individual) -> None:
         context, rng, estimator = self.context, self.rng, self.context.estimator
-        if context.steering.scarce and rng.random() < 0.8:
+        if context.problem.rules.repeats and rng.random() < REBASE:
             move_vehicle(context.problem, rng, child)
             return
         if (

@@ -49,9 +49,14 @@ class IterationBudget:
         total = self.patience if self.run.iterations is None else self.run.iterations
         return max(0, total - self.spent)
 
+    @property
+    def paced(self) -> bool:
+        """Whether stages follow the clock. They do not while the minimum outlasts the time left."""
+        return self.by_clock and self.left() > self.minimum - self.spent
+
     def progress(self, share: float) -> Callable[[], float]:
         """Return a function for the progress of a stage that gets this share of what is left."""
-        left = self.run.remaining if self.by_clock and self.spent >= self.minimum else self.left
+        left = self.run.remaining if self.paced else self.left
         at_start = left() or 1
         return lambda: (1 - left() / at_start) / share
 

@@ -19,6 +19,7 @@ from emlrp.solvers.ga.steering import Steering
 from emlrp.solvers.run import Run
 
 TRAVEL_FACTORS = (1.0, 0.8)  # the estimate overrates travel on long trips, so less is tried too
+MOST_WORK = 20_000_000  # steps x sites, in one walk over sets of depots
 SCARCE_TRAVEL_FACTORS = (1e3,)  # where vehicles are too few, opening costs hardly count
 
 
@@ -53,7 +54,7 @@ class SearchContext:
         """Return promising sets of depots, best first."""
         free, sites = len(self.estimator.free), len(self.estimator.siting.weight)
         affordable = max(10 * free, 2 * self.budget.left() // sites)
-        steps = min(60 * 2 ** min(free, 10), 250 * free, affordable)
+        steps = min(60 * 2 ** min(free, 10), 250 * free, affordable, MOST_WORK // sites)
         factors = SCARCE_TRAVEL_FACTORS if self.steering.scarce else TRAVEL_FACTORS
         walks = [(factor, steps, self.seed()) for factor in factors]
         self.shortlist = interleave(self.budget.map(lambda w: self.estimator.rank_sets(*w), walks))
@@ -86,7 +87,7 @@ class SearchContext:
         self.hall_of_fame.update(individuals)
         if self.best is not before:
             self.improved_at = self.budget.spent
-            if before is None or before.fitness.values[:3] != self.best.fitness.values[:3]:
+            if before is None or before.fitness.shortage != self.best.fitness.shortage:
                 self.shortage_fell_at = self.budget.spent
             if self.is_feasible(self.best) and self.objective == self.problem.objective:
                 self.budget.run.report(float(self.best.score["objective"]))

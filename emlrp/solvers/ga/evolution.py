@@ -2,21 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 from deap import tools
 
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.search.state import Array
 from emlrp.solvers.ga import regions
-from emlrp.solvers.ga.breeding import HEAT, Breeder
+from emlrp.solvers.ga.breeding import Breeder
 from emlrp.solvers.ga.context import SearchContext, search_context
 from emlrp.solvers.ga.driver import LARGEST_POPULATION, SMALLEST_POPULATION
-from emlrp.solvers.ga.halving import first_plan, first_run, halve_depot_sets
+from emlrp.solvers.ga.halving import first_plan, halve_depot_sets
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.population import initial_population, settling, survivors
 from emlrp.solvers.ga.problem import Problem
-from emlrp.solvers.ga.steering import SMALL
+from emlrp.solvers.ga.scarcity import ScarceBreeder, is_scarce
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, StoppedBy
 
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from emlrp.solvers.ga import Genetic
 
 LARGE = 250  # sites
-TRIAL = 0.015  # the share of the budget for each of the two runs that test for scarcity
-POLISH = 0.03  # the share that is kept for the objective while shortage is still falling
 
 
 def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
@@ -54,14 +51,9 @@ def evolve(settings: "Genetic", context: SearchContext, start: Individual | None
     """Search until the budget ends. The best plan is then `context.best`."""
     breeder, steering = Breeder(settings, context), context.steering
     given = [first_plan(context, start)] if start else []
-    if len(context.problem.wanted) > LARGE and context.problem.rules.portions and not start:
-        first_plan(context, _empty(context, steering.every_depot))  # so that progress shows early
     sets, plans = _first_plans(context, settings)
-    if _is_scarce(context):
-        steering.scarce = True
-        reason = _ration(settings, breeder, given)
-        steering.scarce = False
-        if reason:
+    if is_scarce(context):
+        if reason := ScarceBreeder(settings, context).lower_shortage(given):
             return reason
         given = [context.best]
         context.shortlist = sets
@@ -99,75 +91,6 @@ def _first_plans(
     return sets, plans
 
 
-def _is_scarce(context: SearchContext) -> bool:
-    """Tell whether annealing the shortage lowers it further than annealing the objective does."""
-    steering, budget, best = context.steering, context.budget, context.best
-    if not steering.excess(best) or budget.ended():
-        return False
-    if steering.excess(best) > 0.05:
-        return True
-    iterations = min(TRIAL * budget.left(), 300 * len(context.problem.wanted))
-    runs = [first_run(context, best, iterations)]
-    steering.scarce = True
-    runs.append(context.params(best, iterations, HEAT, **steering.steady(context.objective, best)))
-    steering.scarce = False
-    plain, *rationed = context.improve_and_record(runs)
-    better = rationed and rationed[0].fitness.values[:3] < plain.fitness.values[:3]
-    return bool(better and steering.excess(context.best))
-
-
-def _ration(settings: "Genetic", breeder: Breeder, given: list[Individual]) -> StoppedBy | None:
-    """Lower the shortage. Return None once it has settled, or else why the search has ended."""
-    context, budget = breeder.context, breeder.context.budget
-    steering, progress = context.steering, budget.progress(1 - POLISH)
-    sets = [steering.every_depot]
-    if (
-        not context.estimator.admissible(sets[0], context.best.opened)
-        or context.problem.rules.max_cost < np.inf
-    ):
-        sets = context.depot_sets()[: settings.depot_sets]
-    first = context.improve_and_record([first_run(context, _empty(context, sets[0]), 0)])[0]
-    population, size = [*given, *halve_depot_sets(context, sets, first)], SMALLEST_POPULATION
-    # Two short runs that reach the same shortage suggest that time is not what limits it.
-    effort = min(TRIAL * budget.left(), 300 * len(context.problem.wanted))
-    trials = [
-        first_run(context, population[-1 if len(sets) == 1 else len(given)], effort)
-        for _ in range(2)
-    ]
-    population += context.improve_and_record(trials)
-    if not _settled(context, population[-2:]):
-        population, size = _found(settings, context, tools.selBest(population, len(population)))
-    while not _settled(context, population[-2:]):
-        if progress() >= 1 or budget.ended():
-            return _polish(context)
-        population = breeder.generation(population, size, max(0.0, 1 - progress()))
-    return None
-
-
-def _settled(context: SearchContext, plans: list[Individual]) -> bool:
-    """Tell whether the shortage is ideal, or plans agree on it, or it has long stopped falling."""
-    least, idle = context.best.fitness.values[:3], context.budget.spent - context.shortage_fell_at
-    agreed = len(plans) > 1 and all(plan.fitness.values[:3] == least for plan in plans)
-    agreed &= len({plan.fitness.cost for plan in plans}) > 1 or len(context.problem.wanted) <= SMALL
-    stalled = idle > max(context.shortage_fell_at, 100 * len(context.problem.wanted) ** 2)
-    return agreed or stalled or not context.steering.excess(context.best)
-
-
-def _polish(context: SearchContext) -> StoppedBy:
-    """Spend what is left on the best plan's objective, at no more shortage."""
-    budget = context.budget
-    while budget.left() and not budget.ended():
-        settings = context.steering.holding(context.objective, context.best) | {"pressure": 100.0}
-        iterations = budget.left() / budget.width + 1
-        context.improve_and_record(
-            [
-                context.params(context.best, iterations, (0.05, 0.01), **settings)
-                for _ in range(budget.width)
-            ]
-        )
-    return budget.ended() or ("time_limit" if budget.by_clock else "iterations")
-
-
 def _found(
     settings: "Genetic", context: SearchContext, ranked: list[Individual]
 ) -> tuple[list[Individual], int]:
@@ -181,7 +104,7 @@ def _found(
     if budget.ended():
         return ranked, size
     asked = settings.population
-    most, share = (budget.width, 0.9) if hurried else (LARGEST_POPULATION, 0.25)
+    most, share = (budget.width, 0.99) if hurried else (LARGEST_POPULATION, 0.25)
     founders = initial_population(context, ranked, asked or most, share, asked or 1)
     size = asked or min(max(size, len(founders)), LARGEST_POPULATION)
     return survivors(founders + ranked[:2], size, 1.0), size

@@ -28,6 +28,11 @@ class Fitness(base.Fitness):
         return tuple(self.values[:-2])
 
     @property
+    def shortage(self) -> tuple[float, ...]:
+        """The values that rank before fairness."""
+        return tuple(self.values[:3])
+
+    @property
     def objective(self) -> float:
         return float(self.values[-2])
 

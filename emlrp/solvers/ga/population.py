@@ -30,10 +30,10 @@ def initial_population(
     count = int(np.clip(width * (effort // (settling(context) * width)), max(width, least), most))
     iterations = min(effort / count, 20 * settling(context))
     settings = context.steering.steady(context.objective, context.best)
-    if budget.by_clock and count == width and share > 0.5:
+    if budget.paced and count == width and share > 0.5:
         # One cooling takes most of the time, so a wrong guess of the speed must not cut it short.
-        iterations, settings["timer"] = 2 * iterations, budget.timer(share)
-    ranked = contenders(ranked, MARGIN, context.steering.scarce)
+        iterations, settings["timer"] = 4 * iterations, budget.timer(share)
+    ranked = contenders(ranked, MARGIN)
     kinds = list(rng.permutation(len(problem.fleet))) if len(problem.fleet) > 1 else []
     runs = []
     for number in range(count):
@@ -42,7 +42,7 @@ def initial_population(
         if number % 2 and kinds:
             # Annealing seldom changes the mix of vehicles, so some start afresh and favour a kind.
             initial, kind = Individual.empty(leader.opened, len(problem.case.items)), kinds.pop()
-        elif number > 1 and rng.random() < 0.4 and not context.steering.scarce:
+        elif number > 1 and rng.random() < 0.4:
             retire_vehicle(problem, rng, initial)
         manner = {"first_kind": int(kind), "lenient": number % 3 < 2}
         runs.append(context.params(initial, iterations, FROM_HOT, **manner, **settings))

@@ -80,12 +80,10 @@ class Problem:
             else np.array(switch_cost, order="C"),
             **arrays.calendar(instance),
         )
-        neighbours = arrays.neighbours(instance, wanted)
         self.travel = Travel(
             **arrays.matrices(instance, rules.timed),
             **arrays.exposures(model.instance),
-            neighbours=neighbours,
-            compatible=neighbours if rules.portions else arrays.compatible(instance, neighbours),
+            neighbours=arrays.neighbours(instance, wanted),
             near_depots=np.argsort(self.round_trips, axis=1, kind="stable").astype(np.int32, "C"),
         )
 

@@ -27,14 +27,14 @@ class Steering:
     def at_first(self, objective: Objective, opened: Array) -> Settings:
         """Return settings for when no plan is known: all that the depots' supplies allow."""
         if self.scarce:
-            return self._rationing(objective, None)
+            return self.rationing(objective, None)
         ideal, levels = self._ideal(opened)
         floor = np.maximum(ideal.least, self.problem.allotment.floors(levels))
         return _held(objective, floor, ideal.most) | {"target": ideal.shortage}
 
     def steady(self, objective: Objective, best: Individual) -> Settings:
         """Return settings that keep the best plan's shortage and shares, or lower its shortage."""
-        return self._rationing(objective, best) if self.scarce else self.holding(objective, best)
+        return self.rationing(objective, best) if self.scarce else self.holding(objective, best)
 
     def holding(self, objective: Objective, best: Individual) -> Settings:
         """Return settings that keep the best plan's shortage and shares."""
@@ -52,7 +52,7 @@ class Steering:
         if improvable and rng.random() < (
             0.7 if self.scarce and small else 1 if self.scarce else 0.15
         ):
-            return self._rationing(objective, best)
+            return self.rationing(objective, best)
         settings = self.holding(objective, best) | {"pressure": 10 ** rng.uniform(-1.5, 1.5)}
         if objective.timed:
             chance = 0.4 if objective.latest else 0.1
@@ -87,7 +87,8 @@ class Steering:
         highest = len(self._levels) if small else self._ideal(self.every_depot)[1].sum()
         return bool(self._levels.sum() < highest - 1e-9)
 
-    def _rationing(self, objective: Objective, best: Individual | None) -> Settings:
+    def rationing(self, objective: Objective, best: Individual | None) -> Settings:
+        """Return settings that anneal the shortage."""
         problem, floor = self.problem, 0 * self.problem.demand
         small = len(problem.wanted) <= SMALL
         if small and best is not None:

@@ -33,11 +33,30 @@ def cross(
         child.opened = opened
     child.changed = np.union1d(donor.visits["site"][grafted], child.visits["site"][displaced])
     child.keep(~displaced)
-    kept = len(child.visits)
     child.extend(donor, grafted)
-    if problem.instance.settings.shortfall and unit == "vehicle":
-        # The kernel leaves out the last vehicles if there are too many, so the donor's go first.
-        child.keep(np.roll(np.arange(len(child.visits)), -kept))
+
+
+def cross_fleets(
+    estimator: DepotSetEstimator, rng: np.random.Generator, child: Individual, donor: Individual
+) -> None:
+    """Replace the child's vehicles of one kind, or those of one depot, with the donor's."""
+    if not len(donor.visits):
+        return
+    drawn, label = rng.choice(donor.visits), "kind" if rng.random() < 0.4 else "depot"
+    grafted, displaced = (
+        np.isin(visits["vehicle"], visits["vehicle"][visits[label] == drawn[label]])
+        for visits in (donor.visits, child.visits)
+    )
+    opened = child.opened.copy()
+    opened[donor.visits["depot"][grafted]] = True
+    if estimator.admissible(opened, child.opened):
+        child.opened = opened
+    child.changed = np.union1d(donor.visits["site"][grafted], child.visits["site"][displaced])
+    child.keep(~displaced)
+    # If vehicles are too many the kernel leaves out the last, so the child's own follow at random.
+    places = rng.permutation(child.visits["vehicle"].max(initial=0) + 1)[child.visits["vehicle"]]
+    child.extend(donor, grafted)
+    child.keep(np.argsort(np.append(places, np.full(grafted.sum(), -1)), kind="stable"))
 
 
 def _share(labels: Array, marked: Array, count: int = 0) -> Array:
@@ -114,7 +133,9 @@ def move_vehicle(problem: Problem, rng: np.random.Generator, child: Individual) 
         return
     # A vehicle that makes many trips matters more, and is drawn more often.
     firsts = np.unique(visits["trip"], return_index=True)[1]
-    one, other = (visits[visits["vehicle"] == visits["vehicle"][rng.choice(firsts)]][0] for _ in range(2))
+    one, other = (
+        visits[visits["vehicle"] == visits["vehicle"][rng.choice(firsts)]][0] for _ in range(2)
+    )
     own, theirs = visits["vehicle"] == one["vehicle"], visits["vehicle"] == other["vehicle"]
     depots = np.flatnonzero(child.opened & problem.case.bases[one["kind"]])
     depots = depots[depots != one["depot"]]
