@@ -89,6 +89,8 @@ def recreate_portions(s: Search, give_up_at: float) -> bool:
     move.wide = vary and uniform(rng) * s.plan.trip_count < WIDE
     move.strict = not vary or uniform(rng) < 0.5
     move.cost_weight, move.time_weight = s.task.steer.cost, 0.0
+    if s.case.periods.shape[1] > 2:
+        move.later_periods = 1 + below(rng, 3) if vary and uniform(rng) < 0.15 else 0
     if s.rules.unloading:
         move.unloading_share = uniform(rng) if vary and uniform(rng) < 0.3 else 1.0
     _vary_vehicles(s, vary)

@@ -17,6 +17,8 @@ from emlrp.search.fleet import NewTrip, count_user
 from emlrp.search.needs import excess_added
 from emlrp.search.state import NEVER, NONE, TIME_WARP, Record, Search
 
+MOST_PERIODS = 8  # a trip that fits in none of so many fits in no later one
+
 
 class Segment(NamedTuple):
     """A part of a day. Begun at a time up to `latest`, it ends at max(that time + busy, end)."""
@@ -446,16 +448,25 @@ def trip_time_cost(
     call = _window(details.earliest, details.latest, service)
     inward = kind.pace * s.travel.time_to[kind.network, details.place, new.depot]
     outward = kind.pace * s.travel.time[kind.network, details.place, end]
-    periods, cost, period = s.case.periods[new.kind], np.inf, 0
-    for period in range(len(periods) - 1):
-        if periods[period + 1] < before.end and period + 2 < len(periods):
-            continue
+    periods, cost, period, skipped = s.case.periods[new.kind], np.inf, 0, 0
+    earliest, first = max(before.end, details.release, s.case.waves[new.wave]), 0
+    while periods[first + 1] < max(earliest, s.case.depots[new.depot].opens) and first + 2 < len(
+        periods
+    ):
+        first += 1
+    for period in range(first, len(periods) - 1):
         loading = _loading(s, new.kind, new.depot, new.wave, period, details.release)
         out = join(join(before, 0.0, loading), inward, call)
         back = join(out, outward, _return(s, new.kind, period))
         cost = _day_cost(s, kind, new.vehicle, join(back, 0.0, after))
         cost += _delay_cost(s, site, out.end - service, back.end - before.end, behind, finish)
-        if cost < np.inf or periods[period + 1] > min(after.latest, details.latest, kind.shift):
+        skipped += cost < np.inf
+        last = periods[period + 1] > min(after.latest, details.latest, kind.shift)
+        if (
+            last
+            or skipped > s.move.later_periods
+            or (period > first + MOST_PERIODS and periods[period] > details.earliest)
+        ):
             break
     return cost, period
 

@@ -357,6 +357,7 @@ class Move:
     stock_factor: float = 0.0  # on the prices of stock
     volume_share: float = 0.0  # the part that volume has in the room that a unit takes
     remainder: float = 0.0  # a visit that cannot bring all leaves at least this for the next
+    later_periods: int = 0  # a new trip passes over so many periods in which it would fit
     unloading_share: float = 1.0  # of a visit's unloading that an insertion must leave time for
     split_penalty: float = 0.0
     haul_factor: float = 1.0
