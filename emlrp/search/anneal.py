@@ -11,7 +11,6 @@ from emlrp.search.depot_penalties import adapt_depot_prices, in_overdraft
 from emlrp.search.edits import queue, undo
 from emlrp.search.fleet import sweep
 from emlrp.search.needs import lacks, list_short_sites
-from emlrp.search.new_trips import spare_money
 from emlrp.search.rationing import price_stock
 from emlrp.search.recreate import recreate_portions, recreate_whole, sort_pool
 from emlrp.search.rng import below, uniform
@@ -44,7 +43,6 @@ def anneal(search: Search) -> int:
 def _annealer(recreate: Callable[[Search, float], bool]) -> Callable[[Search], int]:
     """Return the annealing loop for one way of serving sites, so that a case compiles only one."""
 
-    @step
     def run(s: Search) -> int:
         task = s.task
         _queue_unserved(s)
@@ -90,7 +88,9 @@ def _annealer(recreate: Callable[[Search, float], bool]) -> Callable[[Search], i
             save(s, LAST)
         return done
 
-    return run
+    # Compiled code is found by name, and the two loops may be compiled in different processes.
+    run.__qualname__ += f"_{recreate.__name__}"
+    return step(run)
 
 
 _as_search = unpacker(Search)
@@ -147,8 +147,8 @@ def _set_scale(s: Search) -> None:
         )
         total = max(total, gain * penalties.prices[SHORTAGE])
         penalties.minute_worth = total / totals.busy if totals.busy and s.task.time_binds else 0.0
-        spent = s.rules.max_cost - spare_money(s)
-        penalties.money_worth = total / spent if 0.5 * s.rules.max_cost < spent < np.inf else 0.0
+        spent = totals.opening + totals.travel + totals.fixed + totals.hire
+        penalties.money_worth = total / spent if 0.5 * s.rules.max_cost < spent else 0.0
     penalties.scale = total / max(1, s.plan.visit_count) if total > 0 else 1.0
 
 

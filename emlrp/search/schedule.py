@@ -15,7 +15,7 @@ from emlrp.search.edits import finite, lengthen, remove, update_last_arrival
 from emlrp.search.exposure import exposure_limited, overexposed
 from emlrp.search.fleet import NewTrip, count_user
 from emlrp.search.needs import excess_added
-from emlrp.search.state import NEVER, NONE, TIME_WARP, Record, Search
+from emlrp.search.state import NEVER, NONE, SLACK, TIME_WARP, Record, Search
 
 MOST_PERIODS = 8  # a trip that fits in none of so many fits in no later one
 
@@ -79,7 +79,9 @@ def _loading(s: Search, kind: int, depot: int, wave: int, period: int, release: 
 
 @inline
 def _return(s: Search, kind: int, period: int) -> Segment:
-    return _window(0.0, min(s.case.kinds[kind].shift, s.case.periods[kind, period + 1]), 0.0)
+    return _window(
+        0.0, min(s.case.kinds[kind].shift, s.case.periods[kind, period + 1] * SLACK), 0.0
+    )
 
 
 @inline

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from emlrp.tolerances import ROUNDING
+
 Array = NDArray[Any]
 Record = Any  # one element of an array of records
 
 NONE = -1
+SLACK = 1 + ROUNDING / 2  # a factor on limits, which leaves the checker the other half
 NEVER = 1e15  # stands for a time limit that is not set, so that a leg with no way is always late
 
 # The rules that may be broken at a price, as positions in `Penalties.prices`.

@@ -77,7 +77,8 @@ class Annealer:
     def run(self, params: AnnealParams) -> tuple[Individual, int]:
         """Return the best plan that a run finds, and the iterations that it took."""
         search = self._search(params)
-        done = anneal(search)
+        with np.errstate(over="ignore"):  # as plain Python, the random generator overflows
+            done = anneal(search)
         best, last = (self._read(params, search, which) for which in (BEST, LAST))
         if search.task.leniency and last.score["broken"] > best.score["broken"]:
             # Loading a plan takes back the overdrafts that were left, as by an early stop.

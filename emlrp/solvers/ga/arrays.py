@@ -4,13 +4,12 @@ import numpy as np
 
 from emlrp.errors import Refused
 from emlrp.instance import Instance
-from emlrp.instance.instance import HORIZON, ROUNDING
+from emlrp.instance.instance import HORIZON
 from emlrp.search import state
-from emlrp.search.state import NEVER, Array, Rules
+from emlrp.search.state import NEVER, SLACK, Array, Rules
 
 NEIGHBOURS = 100
 MOST_VISITS = 500_000
-SLACK = 1 + ROUNDING / 2
 BLOCK = 512
 
 
