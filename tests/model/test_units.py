@@ -47,7 +47,7 @@ def tables_of(seed, kind):
 def restated(tables, unit, factor):
     def changed(row):
         powers = COLUMNS[unit]
-        return row | {name: row[name] * factor ** powers[name] for name in powers.keys() & row}
+        return row | {k: float(row[k]) * factor ** powers[k] for k in powers.keys() & row}
 
     return {
         name: changed(rows) if name == "settings" else [changed(row) for row in rows]
