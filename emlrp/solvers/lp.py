@@ -57,7 +57,7 @@ class WarmLp:
             status = self._run()
         return status
 
-    def set_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
+    def set_bounds(self, columns: ArrayLike, lower: Any, upper: Any) -> None:
         columns = np.asarray(columns, np.int32)
         self.highs.changeColsBounds(len(columns), columns, lower, upper)
 

@@ -224,7 +224,9 @@ def _with_offset_as_variable(program: "Program") -> "Program":
     matrix = program.matrix.copy()
     matrix.resize(matrix.shape[0], matrix.shape[1] + 1)
     added = {"cost": program.offset, "lower": 1.0, "upper": 1.0, "whole": True}
-    arrays = {name: np.append(getattr(program, name), last) for name, last in added.items()}
+    arrays: dict[str, Any] = {
+        name: np.append(getattr(program, name), last) for name, last in added.items()
+    }
     return replace(program, matrix=matrix, offset=0.0, **arrays)
 
 

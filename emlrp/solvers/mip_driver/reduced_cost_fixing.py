@@ -31,7 +31,7 @@ _CORE_NODES = 50
 
 
 def with_fixing(solver: ProgramSolver, formulation: Formulation) -> ProgramSolver:
-    """Return the solver with sifting, if it is assisted and the program's size suits that."""
+    """Return the solver with reduced-cost fixing, if it is assisted and the size suits that."""
     choices = formulation.operations.routing.choices
     pays = (
         len(choices) in _SIZES.get(formulation.name, ()) and len(formulation.is_open) <= MOST_DEPOTS
@@ -47,14 +47,14 @@ def with_fixing(solver: ProgramSolver, formulation: Formulation) -> ProgramSolve
 class WithFixing:
     solver: ProgramSolver
     formulation: Formulation
-    supports: ClassVar = Supports("a MILP solver, on sifted programs", True, warm_start=True)
+    supports: ClassVar = Supports("a MILP solver, after reduced-cost fixing", True, warm_start=True)
 
     def solve_program(
         self, program: Program, run: Run, start: Floats | None = None
     ) -> ProgramOutcome:
-        return solve_scaled(partial(self._sift, program), program, run, start)
+        return solve_scaled(partial(self._solve_scaled, program), program, run, start)
 
-    def _sift(
+    def _solve_scaled(
         self, original: Program, program: Program, run: Run, start: Floats | None
     ) -> ProgramOutcome:
         search = _Search(

@@ -80,7 +80,7 @@ def lexicographic_minimise(
 
 
 def held(program: Program, name: str, goal: Linear, value: float) -> Program:
-    # Slack would be spent by continuous quantities, and show as crumbs of unmet demand.
+    # Slack would be spent by continuous quantities, and leave tiny amounts of demand unmet.
     spendable = name != "objective" and not program.whole[goal.columns].all()
     return capped(
         program, name, goal, value + abs(value) * (0 if spendable else TIE) + _noise(goal)

@@ -1,0 +1,44 @@
+"""The warm LP and the best-first tree that the exact methods share. The programs are invented."""
+
+import math
+
+import numpy as np
+import pytest
+from milp_programs import knapsacks, program
+
+from emlrp.solvers.best_first import BestFirst
+from emlrp.solvers.lp import Relaxation, WarmLp
+from emlrp.solvers.run import Run
+
+
+@pytest.mark.parametrize("iterations", [None, 5], ids=["in slices", "by callback"])
+def test_an_lp_is_solved_again_until_the_run_is_interrupted(iterations):
+    run = Run(iterations=iterations)
+    lp = WarmLp(run, knapsacks(60, 5))
+    assert lp.solve() == "optimal"
+    lp.set_bounds(range(60), [1] * 60, [1] * 60)
+    assert lp.solve() == "infeasible"
+    run.interrupt.set()
+    assert Relaxation(knapsacks(60, 5), run).solve() is None
+    if iterations:
+        assert WarmLp(run, knapsacks(60, 5)).solve() == "stopped"
+
+
+def test_a_second_goal_keeps_the_optimum_of_the_first():
+    lp = Relaxation(program([-1, -1], [[1, 1]], row_upper=3e6, upper=2e6, whole=False), Run())
+    assert lp.solve().value == pytest.approx(-3e6)
+    lp.fix_optimal_face()
+    lp.set_costs(np.array([1.0, 0]))
+    assert lp.solve().values == pytest.approx([1e6, 2e6])
+
+
+@pytest.mark.parametrize(("newest_first", "order"), [(False, "abc"), (True, "acb")])
+def test_nodes_come_by_bound_until_the_cutoff(newest_first, order):
+    tree = BestFirst(newest_first)
+    assert tree.bound == math.inf
+    tree.add(2, "b", "c")
+    tree.add(5, "d")
+    tree.add(1, "a")
+    assert not list(tree.explore(lambda: True))
+    assert "".join(node for _, node in tree.explore(lambda: False, lambda: 5)) == order
+    assert tree.bound == 5
