@@ -203,12 +203,11 @@ def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
         gain, weight = estimated_gain(s, site, trip, after)
         surcharge = -gain if gain > 0 else np.inf
     else:
-        own = s.plan.trips[s.plan.nodes[after].trip if after != NONE else 0]
-        room = own.room
-        if move.borrowing and after != NONE and room < move.wanted_bulk:
-            own.room += borrowable(s, s.plan.nodes[after].trip)
-        bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE)
-        own.room = room
+        borrowed = 0.0
+        if move.borrowing and after != NONE:
+            index = s.plan.nodes[after].trip
+            borrowed = borrowable(s, index) if s.plan.trips[index].room < move.wanted_bulk else 0.0
+        bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE, borrowed)
         if bulk < move.wanted_bulk * (1 - 1e-9):
             if bulk == 0 or (weight < s.rules.min_drop * (1 - 1e-11) and not s.rules.pickups):
                 return Terms(np.inf, 0.0, 0.0)

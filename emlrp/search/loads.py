@@ -74,10 +74,11 @@ def _rooms(s: Search, kind: int, after: int, visit: int) -> tuple[float, float, 
 
 
 @inline
-def fit(s: Search, site: int, trip: NewTrip, after: int, visit: int) -> Fit:
+def fit(s: Search, site: int, trip: NewTrip, after: int, visit: int, borrowed: float) -> Fit:
     """Work out what a visit after a node can add, and write the quantities to `move.take`.
 
-    `after` is NONE for a new trip, and `visit` for a new visit.
+    `after` is NONE for a new trip, and `visit` for a new visit. The trip can make room for a
+    `borrowed` weight.
     """
     move, kind, depot = s.move, trip.kind, trip.depot
     if protected(s):
@@ -85,7 +86,7 @@ def fit(s: Search, site: int, trip: NewTrip, after: int, visit: int) -> Fit:
             s, site, kind, depot, NONE if after == NONE else s.plan.nodes[after].trip, visit
         )
     room, pickup_room, handled, space = _rooms(s, kind, after, visit)
-    depot_room = s.plan.depots[depot].room
+    room, depot_room = room + borrowed, s.plan.depots[depot].room
     if not move.may_overdraw:
         room = min(room, depot_room)
     if 0 < move.wanted_bulk - room < move.remainder and visit == NONE:
@@ -145,7 +146,7 @@ def fill(s: Search, visit: int) -> bool:
     node = s.plan.nodes[visit]
     if (
         node.trip == NONE
-        or not fit(s, node.site, start_of(s, node.trip), node.previous, visit).bulk
+        or not fit(s, node.site, start_of(s, node.trip), node.previous, visit, 0.0).bulk
     ):
         return False
     for item in range(len(s.case.items)):

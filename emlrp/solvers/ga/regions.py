@@ -31,7 +31,7 @@ def refine(context: SearchContext, plan: Individual) -> Individual:
         runs = _runs(context, plan, iterations, (heats[done], heats[done + 1]))
         improved = context.improve(runs)
         if len(improved) == len(runs):
-            context.log([context.repair(_joined(improved))])
+            context.history.record([context.repair(_joined(improved))])
             plan = _joined([region.last or region for region in improved])
     return context.best
 
