@@ -41,6 +41,7 @@ class Result(Generic[V]):
     seconds: float
     objective: float | None = None
     bound: float | None = None
+    deprivation_bound: float | None = None  # no plan has less deprivation; set if need goes unmet
     instance: Instance | None = None
     family: str = "routing"  # the name of the model
     verdict: V | None = None

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ _STATUS = {
     "infeasible": "infeasible (no plan exists), proved by",
     "unknown": "unknown: nothing was found by",
 }
+_WIDEST_GAP = 0.2  # a summary does not quote a bound that is further than this from its plan
 _STOPS = {
     "time_limit": "stopped at the time limit",
     "iterations": "stopped at the iteration limit",
@@ -119,11 +120,33 @@ def status_line(result: Result) -> str:
     line = f"{_STATUS[result.status]} {result.solver} in {result.seconds:.1f} s"
     if result.stopped_by in _STOPS:
         line += f", {_STOPS[result.stopped_by]}"
-    if result.status == "feasible" and result.gap is not None:
-        return f"{line}; at most {np.ceil(result.gap * 1e4) / 100:g}% from the optimum"
-    if result.status != "optimal" and result.bound is not None:
-        return f"{line}; the bound is {number(result.bound)}"
-    return line
+    return "; ".join([line, *_bounds(result)])
+
+
+def _bounds(result: Result) -> Iterator[str]:
+    """Yield what the bounds say of a result, unless they are too far from its plan to inform."""
+    gap, least, short = result.gap, result.deprivation_bound, result.deprivation
+    if result.status == "optimal":
+        return
+    if least is not None and short is not None and short <= least * (1 + _WIDEST_GAP):
+        yield (
+            "no plan has less deprivation"
+            if least == short
+            else (
+                f"deprivation is at most {_rounded_up(short / least - 1)} above the least possible"
+            )
+        )
+    if gap is not None and (gap <= _WIDEST_GAP or result.verdict is None):
+        if least is None:
+            yield f"at most {_rounded_up(gap)} from the optimum"
+        else:
+            yield f"at most {_rounded_up(gap)} from the best plan that is as good on shortage"
+    elif result.bound is not None and result.verdict is None:
+        yield f"the bound is {number(result.bound)}"
+
+
+def _rounded_up(gap: float) -> str:
+    return f"{np.ceil(gap * 1e4) / 100:g}%"
 
 
 def facts(verdict: Verdict) -> list[Fact]:

@@ -28,6 +28,7 @@ def result_record(result: Result) -> dict[str, Any]:
         "seconds": round(result.seconds, 3),
         "objective": result.objective,
         "bound": result.bound,
+        "deprivation_bound": result.deprivation_bound,
     }
     body: dict[str, Any]
     if result.program is not None:

@@ -100,6 +100,7 @@ def solve_around(
     elif outcome.status == "infeasible":
         note = f"No plan keeps the trips of {listed(kept)}."
     unproved = replace(outcome, objective=None, bound=None, notes=(*outcome.notes, note))
+    unproved = replace(unproved, deprivation_bound=None)
     return replace(unproved, plan=plan, status="unknown" if plan is None else "feasible")
 
 

@@ -49,6 +49,7 @@ class Outcome:
 @dataclass(frozen=True, kw_only=True)
 class ModelOutcome(Outcome):
     plan: Any = None  # a `Plan`, or another family's own
+    deprivation_bound: float | None = None  # no plan has less deprivation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -178,7 +178,9 @@ def _solve_problem(name: str, method: Solver, problem: Problem, run: Run, start:
     outcome = vetting.validate_outcome(outcome, objective, size)
     notes = [*outcome.notes, *notes, *problem.notes_on(verdict)]
     outcome = replace(outcome, notes=tuple(dict.fromkeys(notes)))
-    about = {"instance": problem.instance, "family": problem.family, "options": problem.options}
+    about: dict[str, Any] = {"instance": problem.instance, "family": problem.family}
+    about["options"] = problem.options
+    about["deprivation_bound"] = vetting.checked_deprivation_bound(outcome, verdict)
     return _result(name, outcome, run, as_written, verdict=verdict, **about)
 
 

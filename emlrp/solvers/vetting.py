@@ -11,7 +11,7 @@ import numpy as np
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.errors import FailedCheck
 from emlrp.instance.parts import Floats
-from emlrp.solvers.protocol import Outcome
+from emlrp.solvers.protocol import ModelOutcome, Outcome
 from emlrp.solvers.run import Run
 from emlrp.tolerances import PROOF_TOLERANCE, TIE, WHOLE_TOLERANCE, agree
 from emlrp.wording import counted, exact, listed
@@ -74,6 +74,17 @@ def validate_outcome(outcome: AnyOutcome, objective: float | None, size: float =
         return replace(outcome, objective=objective, bound=objective)
     bound = None if bound is None else min(float(bound), objective)
     return replace(outcome, status="feasible", objective=objective, bound=bound)
+
+
+def checked_deprivation_bound(outcome: ModelOutcome, verdict: Any) -> float | None:
+    """Return the outcome's bound on deprivation, unless the checked plan has none or refutes it."""
+    bound = outcome.deprivation_bound
+    if bound is None or verdict is None or not verdict.deprivation:
+        return None
+    if bound > verdict.deprivation and not agree(bound, verdict.deprivation, 1.0):
+        repaired(f"The bound on deprivation, {exact(bound)}, is above the plan's.")
+        return None
+    return min(bound, float(verdict.deprivation))
 
 
 def _doubt(outcome: Outcome, objective: float, bound: float | None, size: float) -> str | None:

@@ -8,9 +8,10 @@ from threading import Event
 import pytest
 
 import emlrp
-from emlrp.solvers.exact import radial, tree
+from emlrp.solvers.bounds import distances, q_routes
+from emlrp.solvers.bounds.classic import classic_bound
+from emlrp.solvers.exact import tree
 from emlrp.solvers.exact.classic import Classic, why_not_classic
-from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.run import Run
 
 CLASSIC = {"split_deliveries": False, "shortfall": False}
@@ -134,7 +135,7 @@ def assert_proves(model, best, **options):
         return
     assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-6))
     assert all(bound is None or bound <= best * (1 + 1e-6) for _, _, bound in result.trace)
-    assert radial_bound(Classic(model), Run()) <= best
+    assert classic_bound(Classic(model), Run()) <= best
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -196,10 +197,12 @@ def test_a_published_optimum_is_proved(shared):
 
 
 @pytest.mark.parametrize("seed", range(300, 330))
-def test_the_quick_bound_holds_with_every_short_cut_for_large_cases(seed, monkeypatch):
-    monkeypatch.setattr(radial, "_NEIGHBOURS", 2)
-    monkeypatch.setattr(radial, "_MOST_LEGS", seed % 2 * 10**9)
+def test_the_classic_bound_holds_with_every_short_cut_for_large_cases(seed, monkeypatch):
+    monkeypatch.setattr(q_routes, "_LOAD_PER_STOP", 1 + seed % 3)
+    monkeypatch.setattr(q_routes, "_MOST_NEAR", 3)
+    monkeypatch.setattr(distances, "_MOST_LEGS", seed % 2 * 10**9)
+    monkeypatch.setattr(distances, "_PLACES_IN_NUMPY", seed % 2 * 100)
     model = awkward_model(seed, sites=6)
     best, case = optimum(model), Classic(model)
-    assert radial_bound(case, Run()) <= best
-    assert radial_bound(case, Run(time_limit=0)) <= best
+    assert classic_bound(case, Run()) <= best
+    assert classic_bound(case, Run(time_limit=0)) <= best

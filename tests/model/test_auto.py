@@ -4,7 +4,7 @@ import pytest
 from tiny_cases import classic_model, classic_tables
 
 import emlrp
-from emlrp.solvers.auto.classic import with_quick_bound
+from emlrp.solvers.auto.bounding import with_bounds
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run
 
@@ -30,18 +30,18 @@ def test_a_limit_that_is_over_before_it_starts_still_gives_a_good_plan():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_quick_bound_holds_where_vehicles_reload_and_shortfall_is_on(seed):
+def test_the_classic_bound_holds_where_vehicles_reload_and_shortfall_is_on(seed):
     tables = classic_tables(seed, sites=6) | {"settings": {"split_deliveries": False}}
     tables["vehicles"][0] |= {"trips": 2 + seed % 3, "fixed_cost": 100, "shift": 200}
     model = emlrp.Model(emlrp.Instance.from_tables(**tables))
     best = model.solve("highs")
-    bounded = with_quick_bound(model, ModelOutcome(status="feasible", plan=best.plan), Run())
+    bounded = with_bounds(model, ModelOutcome(status="feasible", plan=best.plan), Run())
     assert best.status == "optimal"
     assert 100 < bounded.bound <= best.objective
 
 
-def test_no_quick_bound_is_claimed_where_going_short_may_pay():
+def test_the_classic_bound_is_not_used_where_going_short_may_pay():
     tables = classic_tables(0) | {"settings": {"split_deliveries": False, "shortage_cost": 1}}
     model, full = emlrp.Model(emlrp.Instance.from_tables(**tables)), classic_model(0).solve()
     found = ModelOutcome(status="feasible", plan=full.plan)
-    assert with_quick_bound(model, found, Run()).bound is None
+    assert with_bounds(model, found, Run()).bound <= model.solve("highs").objective

@@ -7,7 +7,8 @@ from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH, lacking
 from emlrp.model import Model
 from emlrp.model.scope import Scope, refuse_too_many_loads
 from emlrp.plan import Plan
-from emlrp.solvers.auto.classic import search_and_bound, with_quick_bound
+from emlrp.solvers.auto.bounding import before_bounds, with_bounds
+from emlrp.solvers.auto.classic import search_and_bound
 from emlrp.solvers.auto.steps import combined, for_proof, is_final, prove, search
 from emlrp.solvers.exact.classic import why_not_classic
 from emlrp.solvers.milp import Highs
@@ -28,8 +29,12 @@ _CONFLICT_SECONDS = 4.0  # a shorter run cannot spare the time to start highs
 
 def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     refuse_too_many_loads(model.instance)
+    return with_bounds(model, _solve(model, before_bounds(model, run), start), run)
+
+
+def _solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     if missing := lacking(model, IN_PROGRAMS):
-        found = with_quick_bound(model, search(model, run, start), run)
+        found = search(model, run, start)
         note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
         return replace(found, notes=(*found.notes, note), stats={"chose": "ga", **found.stats})
     if missing := lacking(model, IN_SEARCH):
@@ -44,7 +49,6 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         proof = prove(model, for_proof(run, 1, _LONG_PROOF_SECONDS), None)
         outcome, chose = combined(model, proof, outcome), "ga and highs"
         why = ", and the search found no plan"
-    outcome = with_quick_bound(model, outcome, run)
     note = f"auto chose {chose}: the case has {counted(model.sites_in_need, 'site')}{why}."
     return replace(outcome, notes=(*outcome.notes, note), stats={"chose": chose, **outcome.stats})
 

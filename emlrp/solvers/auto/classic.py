@@ -3,25 +3,23 @@
 import math
 from dataclasses import replace
 
-from emlrp.checker import check
 from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.solvers.auto.steps import for_proof, is_final, search
-from emlrp.solvers.exact.classic import Classic, restricts_classic
+from emlrp.solvers.bounds.classic import classic_bound
+from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.exact.proof import close_gap, first_plan, fits_tree, with_bound
-from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
 
 _PROVABLE = 30  # sites
-_QUICK_SHARE, _TREE_SHARE = 0.03, 0.08
-_LATE_SECONDS = 0.1  # for a quick bound after the limit
+_BOUND_SHARE, _TREE_SHARE = 0.1, 0.08
 
 
 def search_and_bound(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str]:
     """Return the outcome, and the methods chosen."""
     case = Classic(model)
-    bound = radial_bound(case, share_of(run, _QUICK_SHARE))
+    bound = classic_bound(case, share_of(run, _BOUND_SHARE))
     if case.sites <= _PROVABLE and fits_tree(case):
         return _prove(case, run, start, bound), "exact"
     timed = run.time_limit < math.inf
@@ -36,22 +34,6 @@ def search_and_bound(model: Model, run: Run, start: Plan | None) -> tuple[ModelO
     if bounded.status != "optimal" and bounded.stopped_by != "interrupt":
         bounded = replace(bounded, stopped_by=found.stopped_by, notes=found.notes)
     return bounded, "ga, and exact for the bound"
-
-
-def with_quick_bound(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
-    """Add the classic model's bound to a plan without one, if other rules only restrict it."""
-    if not (found.plan and found.bound is None and restricts_classic(model)):
-        return found
-    if model.instance.settings.shortfall and not _all_is_required(model, found.plan):
-        return found
-    return with_bound(found, radial_bound(Classic(model), run.at_least(_LATE_SECONDS)))
-
-
-def _all_is_required(model: Model, plan: Plan) -> bool:
-    """Return whether the plan meets every need, and any plan that does not ranks lower."""
-    verdict = check(model, plan)
-    weighty = model.instance.items.weight.all() and model.instance.sites.priority.all()
-    return bool(weighty and not verdict.priced.any() and not verdict.ledger.unmet.any())
 
 
 def _prove(case: Classic, run: Run, start: Plan | None, bound: float) -> ModelOutcome:

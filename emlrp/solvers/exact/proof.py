@@ -1,4 +1,4 @@
-"""The steps of `exact`: a quick bound, a search, the tree, and highs where those do not apply."""
+"""The steps of `exact`: a first bound, a search, the tree, and highs where those do not apply."""
 
 import math
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 from emlrp.errors import Refused
 from emlrp.model import Model
 from emlrp.plan import Plan
+from emlrp.solvers.bounds.classic import classic_bound
 from emlrp.solvers.exact.classic import Classic, why_not_classic
-from emlrp.solvers.exact.radial import radial_bound
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
@@ -31,10 +31,12 @@ def solve(model: Model, run: Run, start: Plan | None, search_share: float) -> Mo
     if rule := why_not_classic(model):
         return _hand_over(model, run, start, search_share, rule)
     case = Classic(model)
-    bound = radial_bound(case, share_of(run, 0.05))
+    bound = classic_bound(case, share_of(run, 0.05))
     if not fits_tree(case):
         found = with_bound(_search(model, run, start), bound)
-        note = "The case is too large to price routes, so the plan is ga's, with a quick bound."
+        note = (
+            "The case is too large to price routes, so the plan is ga's, with a Lagrangian bound."
+        )
         return replace(found, notes=(*found.notes, note))
     found = with_bound(first_plan(model, run, start, search_share), bound)
     found = close_gap(case, found, run, search_share)

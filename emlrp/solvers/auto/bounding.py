@@ -1,0 +1,102 @@
+"""Gives a plan its bounds, in a share of the time that is kept back from the search."""
+
+import math
+from dataclasses import replace
+
+from emlrp.checker import Verdict, check
+from emlrp.instance.features import lacking
+from emlrp.model import Model
+from emlrp.solvers.bounds.aggregation import seconds_to_aggregate
+from emlrp.solvers.bounds.classic import classic_bound
+from emlrp.solvers.bounds.relief import TAKEN, Effort, relief_bounds
+from emlrp.solvers.exact.classic import Classic, restricts_classic, why_not_classic
+from emlrp.solvers.protocol import ModelOutcome
+from emlrp.solvers.run import Run, share_of
+from emlrp.tolerances import agree
+
+_SHARE, _MOST_SECONDS = 0.1, 30.0
+_LATE_SECONDS = 0.1  # for a bound after the limit
+_SECONDS_A_NEED = 2e-5  # to check a plan
+_VARIABLES_A_SECOND = 8000  # in a program whose relaxation is solved in time
+_WORK_AN_ITERATION = 200  # where the search has a limit on iterations
+
+
+def before_bounds(model: Model, run: Run) -> Run:
+    """Return the part of a run that leaves time for `with_bounds`."""
+    if run.time_limit == math.inf or not why_not_classic(model):
+        return run
+    if lacking(model.instance, TAKEN) or _too_large(model, run):
+        return run
+    return replace(run, time_limit=run.time_limit - min(_SHARE * run.remaining(), _MOST_SECONDS))
+
+
+def with_bounds(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
+    """Return the outcome with a bound on its objective and, if need goes unmet, on deprivation."""
+    if found.plan is None or (found.bound is not None and not why_not_classic(model)):
+        return found
+    if lacking(model.instance, TAKEN):
+        return found
+    if _too_large(model, run):
+        return found if model.objective.is_expression else replace(found, bound=found.bound or 0.0)
+    verdict, proved = check(model, found.plan), found.status == "optimal"
+    if not verdict.ok or (proved and not verdict.deprivation):
+        return found
+    if proved and _deprivation_comes_first(model, verdict):
+        return replace(found, deprivation_bound=verdict.deprivation)
+    effort = _effort(run)
+    run = share_of(run.at_least(_LATE_SECONDS), 1, _seconds(run))
+    run.announce("bound the plan")
+    if not proved and restricts_classic(model) and _all_is_required(model, verdict):
+        bounds = [classic_bound(Classic(model), run)]
+        deprivation = None
+    else:
+        objective, deprivation = relief_bounds(model, verdict, run, effort, not proved)
+        bounds = [] if objective is None else [objective]
+    if deprivation is not None and agree(deprivation, verdict.deprivation):
+        deprivation = verdict.deprivation
+    return replace(
+        found,
+        bound=max(bounds if found.bound is None else [*bounds, found.bound], default=None),
+        deprivation_bound=deprivation if verdict.deprivation else None,
+    )
+
+
+def _too_large(model: Model, run: Run) -> bool:
+    """Return whether checking a plan and preparing the relaxation would use up the time."""
+    case = model.instance
+    checking = _SECONDS_A_NEED * case.sites.demand.size * max(len(case.scenarios), 1)
+    needed = checking + seconds_to_aggregate(case)
+    return needed > max(_seconds(run) / 2, _LATE_SECONDS) and not restricts_classic(model)
+
+
+def _seconds(run: Run) -> float:
+    """Return the most time for bounds. No clock limits them where none limits the search."""
+    if run.time_limit == math.inf:
+        return math.inf
+    return min(max(_SHARE * run.time_limit, _LATE_SECONDS), _MOST_SECONDS)
+
+
+def _effort(run: Run) -> Effort:
+    effort = Effort()
+    if run.time_limit < math.inf:
+        size = int(min(max(_VARIABLES_A_SECOND * _seconds(run), 1000), 5 * effort.size))
+        effort = Effort(size, math.inf)
+    if run.iterations is not None:
+        work = min(max(_WORK_AN_ITERATION * run.iterations, Effort().work / 10), Effort().work)
+        effort = effort._replace(work=work)
+    return effort
+
+
+def _deprivation_comes_first(model: Model, verdict: Verdict) -> bool:
+    settings = model.instance.settings
+    other_goal = settings.min_share or settings.shortage == "weight" or verdict.priced.any()
+    return not (other_goal or len(model.instance.scenarios) or model.constraints)
+
+
+def _all_is_required(model: Model, verdict: Verdict) -> bool:
+    """Return whether the plan meets every need, and any plan that does not ranks lower."""
+    case = model.instance
+    weighty = case.items.weight.all() and case.items.priority.all() and case.sites.priority.all()
+    return not case.settings.shortfall or bool(
+        weighty and not verdict.priced.any() and not verdict.ledger.unmet.any()
+    )

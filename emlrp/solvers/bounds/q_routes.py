@@ -1,0 +1,107 @@
+"""Prices for serving each site from each depot, whose sum over a route is at most its cost.
+
+Each site has a prize. Its price is that prize, plus its share of the least cost, net of prizes, of
+any q-route through it (Christofides, Mingozzi and Toth, 1981). The prices are valid for any prizes.
+Sites far from a depot have no prize there, so by the triangle inequality its q-routes skip them.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emlrp.instance.parts import Floats, Ints
+from emlrp.solvers.bounds.kernels.paths import Array, Paths, extend_once, extend_paths, share_routes
+
+if TYPE_CHECKING:
+    from emlrp.solvers.exact.classic import Classic
+
+_LOAD_PER_STOP = 10  # units of rounded load in a site of mean weight
+_LOAD_PER_VEHICLE = 100  # at most, unless a vehicle can make more stops than this
+_MOST_NEAR = 600  # sites with a prize at one depot, unless there are few depots
+_TOLLS = (0.7, 1.5)  # on a unit of load, as multiples of its mean prize
+
+
+class QRoutes:
+    """Prices sites by q-routes without 2-cycles, in single precision with a margin for rounding.
+
+    `legs` holds metric costs between places: the usable depots, and then the sites in need.
+    """
+
+    def __init__(self, case: "Classic", legs: Floats, fixed_cost: float) -> None:
+        depots = len(legs) - case.sites
+        self.load, self.capacity = rounded_loads(case.weight, case.capacity)
+        self.margin = (self.capacity + 10) * 4 * float(np.finfo(np.float32).eps)
+        self.unit = float(legs.max()) or 1.0
+        shortened = (legs * ((1 - self.margin) / self.unit)).astype(np.float32)
+        self.home, self.legs = shortened[:depots, depots:], shortened[depots:, depots:].copy()
+        np.fill_diagonal(self.legs, np.inf)
+        self.fixed_cost, self.share = fixed_cost / self.unit, case.weight / case.capacity
+        count = min(4, case.sites - 1)
+        nearest = np.partition(self.legs, count, axis=1)[:, :count].astype(float)
+        self.spacing = self.unit * nearest.mean(axis=1)  # the cost of a leg to a near neighbour
+        self.work = 0  # steps of the dynamic programs so far
+        self._most_near = max(_MOST_NEAR, 2 * case.sites // depots)
+        # Depot x site: the latest bound on the net cost of a route through a site with no prize.
+        self._far = 2 * self.home.astype(float) + self.fixed_cost
+
+    def prices(
+        self, depot: int, prizes: Floats, worth: Floats, served: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return a depot's prices, and a subgradient of `served @ prices` in the prizes.
+
+        A site gets no prize if the depot does not serve it, and its price is then above `worth`.
+        """
+        excess = self._far[depot] - worth / (self.unit * self.share)
+        near = np.flatnonzero((excess < 0) | (served > 0.01))
+        near = np.sort(near[np.argsort(excess[near])[: self._most_near]])
+        own, load = prizes[near] / self.unit, self.load[near]
+        prize = (own + self.margin * abs(own)).astype(np.float32)
+        shape = (2, self.capacity, len(near))
+        paths = Paths(*np.empty(shape, np.float32), *np.empty(shape, np.int32))
+        legs = self.legs.take(near, axis=0).take(near, axis=1)
+        extend_paths(legs, self.home[depot, near], prize, load, paths, prize.copy())
+        charge, visits = np.zeros((2, len(near)))
+        share = self.share[near]
+        share_routes(paths, prize, load, share, self.fixed_cost, served[near], charge, visits)
+        self.work += len(near) * self.capacity * (len(near) + 2 * self.capacity)
+        self._far[depot] = self._through_far_sites(depot, near, paths, prize)
+        prices, subgradient = self.unit * self.share * self._far[depot], np.zeros(len(prizes))
+        prices[near], subgradient[near] = prizes[near] + self.unit * charge, served[near] - visits
+        return prices, subgradient
+
+    def _through_far_sites(self, depot: int, near: Ints, paths: Paths, prize: Array) -> Floats:
+        """Return a bound on the net cost of a route through each site, or 0 if that is more.
+
+        The route is two q-paths to the site. A toll on their load takes the place of the capacity.
+        """
+        least = np.zeros(len(self.load))
+        loads = np.arange(self.capacity, dtype=np.float32)[:, None]
+        for factor in _TOLLS if len(near) < len(least) else ():
+            toll = np.float32(factor * max(prize.sum(), 0) / max(self.load[near].sum(), 1))
+            costs = (paths.best + toll * loads).min(axis=0) + toll * self.load[near] - prize
+            reached = self.home[depot].copy()
+            extend_once(self.legs, near, costs.astype(np.float32), reached)
+            tolls = toll * (self.capacity * (1 + self.margin) - self.load)
+            least = np.maximum(least, 2 * reached.astype(float) + self.fixed_cost - tolls)
+        return least
+
+
+def rounded_loads(weight: Floats, capacity: float) -> tuple[Ints, int]:
+    """Return a whole load of 1 or more for each site, and the most load that fits in a vehicle.
+
+    Of several roundings, it takes the one that needs the most vehicles.
+    """
+    unit = max(float(weight.mean()) / _LOAD_PER_STOP, capacity / _LOAD_PER_VEHICLE)
+    sizes = list(unit * np.linspace(1, 1.3, 7))
+    if (weight == weight.round()).all() and weight.max() < 2**53:
+        common = int(np.gcd.reduce(weight.astype(np.int64)))
+        sizes = [common] if common >= 0.7 * unit else sizes
+    options = []
+    for rounded in (rule(weight / size) for size in sizes for rule in (np.round, np.floor)):
+        load = np.maximum(rounded, 1).astype(np.int64)
+        order = np.argsort(weight / load)
+        weights, loads = (np.append(0, np.cumsum(each[order])) for each in (weight, load))
+        options.append(
+            (load, max(int(np.interp(capacity, weights, loads) + 1e-9), int(load.max())))
+        )
+    return min(options, key=lambda option: option[1] / option[0].sum())

@@ -1,0 +1,160 @@
+"""Bounds on deprivation and on the objective under the relief rules, from the flow relaxation.
+
+With scenarios, each is bounded as if it were known in advance, and the attitude combines them.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from emlrp.checker import Verdict
+from emlrp.instance import Instance
+from emlrp.instance.features import RESTRICTIONS, lacking, named
+from emlrp.instance.goals import Loss
+from emlrp.instance.parts import Bools, Floats
+from emlrp.model import Model
+from emlrp.program.expression import Linear
+from emlrp.solvers.bounds.aggregation import Aggregation, aggregate
+from emlrp.solvers.bounds.cuts import Cuts
+from emlrp.solvers.bounds.flow import Flow
+from emlrp.solvers.bounds.linear import LinearBound
+from emlrp.solvers.run import Run, share_of
+from emlrp.tolerances import PROOF_TOLERANCE, STANDING_TIES
+from emlrp.uncertainty import Expected, Regret
+
+# The features that the relaxation states, or may ignore because they only restrict plans.
+TAKEN = RESTRICTIONS | named(
+    "SCENARIOS SPLITS MIXED_FLEET SHORTFALL RELOADS SEVERAL_ITEMS EARLIEST HOME_DEPOTS FLEET_SIZE"
+    " DEPOT_CAPACITY OPENING_LIMITS SHORTAGE_PRICES MIN_SHARE RELOADS_ANYWHERE ENDS_AT_DEPOT"
+    " ENDS_ANYWHERE PICKUPS"
+)
+_DEPRIVATION_SHARE = 0.4  # the most of the time and work
+_CLOSE = 1e-4  # a bound within this share of the plan's figure is not raised further
+
+
+class Bounds(NamedTuple):
+    """Lower bounds. Each is None where the relaxation does not take the model."""
+
+    objective: float | None = None  # for plans that are at least as good on the earlier goals
+    deprivation: float | None = None  # for all plans
+
+
+class Effort(NamedTuple):
+    size: int = 6000  # about the most variables for quantities in one program
+    work: float = 3e7  # in all, as `LinearBound` counts it
+
+
+def relief_bounds(
+    model: Model, verdict: Verdict, run: Run, effort: Effort, objective: bool = True
+) -> Bounds:
+    """Return bounds for a model. With little time they are weaker, down to 0, and still valid.
+
+    Args:
+        model: The case and its objective. Its own constraints are ignored, which is a relaxation.
+        verdict: A checked plan, whose values on the earlier goals limit the plans that count.
+        run: The time limit.
+        effort: Limits that do not depend on the clock.
+        objective: Whether to bound the objective too.
+    """
+    if lacking(model.instance, TAKEN):
+        return Bounds()
+    objective &= not model.objective.is_expression
+    objective &= not isinstance(model.uncertainty.scenarios, Regret)
+    relaxed = _Relaxed(model, verdict, effort)
+    if not verdict.deprivation:
+        relaxed.least = np.zeros(len(relaxed.worlds))
+    else:
+        share = _DEPRIVATION_SHARE if objective else 1.0
+        relaxed.least = relaxed.each(relaxed.deprivation, share_of(run, share), share)
+    return Bounds(
+        relaxed.combined(relaxed.each(relaxed.objective, run, 1.0)) if objective else None,
+        relaxed.combined(relaxed.least),
+    )
+
+
+class _Relaxed:
+    """The flow relaxation of each scenario. A case without scenarios is one scenario."""
+
+    def __init__(self, model: Model, verdict: Verdict, effort: Effort) -> None:
+        case = model.instance
+        self.goal, self.verdict = model.objective, verdict
+        self.worlds: tuple[Instance, ...] = case.in_scenarios or (case,)
+        self.probability = case.scenarios.probability if case.in_scenarios else np.ones(1)
+        self.attitude = model.uncertainty.scenarios or Expected()
+        self.size = effort.size // len(self.worlds)
+        self.work = effort.work / len(self.worlds)
+        self.least = np.zeros(len(self.worlds))  # each scenario's bound on deprivation
+        self._groups: dict[int, Aggregation | None] = {}
+
+    def combined(self, bounds: Floats) -> float:
+        return self.attitude.value(bounds, self.probability)
+
+    def each(
+        self, goal: Callable[[int, Flow], tuple[Linear, float]], run: Run, share: float
+    ) -> Floats:
+        """Return each scenario's bound on a goal, which gives an expression and a value for it."""
+        bounds = np.zeros(len(self.worlds))
+        for done, world in enumerate(np.argsort(-self.probability, kind="stable").tolist()):
+            if run.must_stop():
+                break
+            part = share_of(run, min(1, 2 / (len(bounds) - done + 1)))
+            if world not in self._groups:
+                self._groups[world] = aggregate(self.worlds[world], self.size, run)
+            if (groups := self._groups[world]) is not None:
+                flow = Flow(groups)
+                expression, attained = goal(world, flow)
+                cuts, program = Cuts(flow), flow.builder.build(expression)
+                solver = LinearBound(program, part, self.work * share)
+                importance = flow.importance(len(program.cost))
+                found = solver.bound(cuts, importance, attained * (1 - _CLOSE))
+                bounds[world] = max(found, 0.0)
+        return bounds
+
+    def deprivation(self, world: int, flow: Flow) -> tuple[Linear, float]:
+        loss = flow.loss("deprivation", self.worlds[world].goals.deprivation)
+        return loss, self._own(world).deprivation
+
+    def objective(self, world: int, flow: Flow) -> tuple[Linear, float]:
+        case, goal = self.worlds[world], self.goal
+        priced = goal.priced_items(case)
+        self._hold_earlier_goals(world, flow, priced)
+        prices = np.where(priced, case.items.shortage_cost, 0) * flow.groups.demand
+        total = (flow.spending + (1 - flow.filled).sum(prices.ravel())) * goal.cost
+        if goal.timed:
+            arrival, latest = flow.arrival()
+            total = total + arrival * goal.arrival + latest * goal.latest
+        return total, self._own(world).objective
+
+    def _own(self, world: int) -> Verdict:
+        """Return the plan's verdict in a scenario."""
+        return list(getattr(self.verdict, "scenarios", {"": self.verdict}).values())[world]
+
+    def _hold_earlier_goals(self, world: int, flow: Flow, priced: Bools) -> None:
+        """Limit each goal to the plan's value, as far as the first one that might be improved.
+
+        A plan that improves on one goal ranks first whatever its values on the later ones.
+        """
+        case, standing = self.worlds[world], self.verdict.standing
+        losses: dict[str, Loss] = case.goals.ranked(~priced)
+        for name, loss in losses.items():
+            is_deprivation = name == "shortage" and not (case.goals.by_weight or priced.any())
+            least, value = self.least * is_deprivation, getattr(standing, name)
+            share, amount = STANDING_TIES[name]
+            most = self._most_in(world, value * (1 + share) + amount, least)
+            flow.builder.at_most(f"most_{name}", flow.loss(name, loss), most)
+            if value > self.combined(least) * (1 + PROOF_TOLERANCE) + amount:
+                return
+        most = standing.unfairness * (1 + PROOF_TOLERANCE) + PROOF_TOLERANCE
+        most = self._most_in(world, most, np.zeros(len(self.worlds)))
+        if standing.shortage:
+            flow.builder.at_most("most_unfairness", flow.unfairness(~priced), most)
+
+    def _most_in(self, world: int, total: float, least: Floats) -> float:
+        """Return the most that a figure can be in a scenario, given its total over all of them."""
+        own = np.arange(len(least)) == world
+        weights = self.attitude.weights(np.where(own, least.max() + 1, least), self.probability)
+        return (
+            (total - weights[~own] @ least[~own]) / weights[world] if weights[world] else math.inf
+        )

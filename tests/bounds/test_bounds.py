@@ -1,0 +1,188 @@
+"""No bound passes an optimum, whatever the rules and the units, and the bounds are close."""
+
+import csv
+import itertools
+from dataclasses import replace
+
+import brute_force
+import numpy as np
+import pytest
+from tiny_cases import classic_model, clock_model, mixed_model, mixed_tables, scarce_model
+
+import emlrp
+from emlrp.instance.features import Feature
+from emlrp.report.headline import status_line
+from emlrp.solvers.bounds import aggregation, q_routes, relief
+from emlrp.solvers.bounds.classic import classic_bound
+from emlrp.solvers.bounds.relief import Effort, relief_bounds
+from emlrp.solvers.exact.classic import Classic
+from emlrp.solvers.run import Run
+
+SLACK = 1 + 1e-7
+
+
+@pytest.fixture
+def bounds_of(monkeypatch):
+    """Gives the bounds with every site on its own, and with sites and depots in groups."""
+    monkeypatch.setattr(relief, "_CLOSE", -1.0)  # so that no bound stops at the plan's own figure
+    monkeypatch.setattr(aggregation, "_LEAST_GROUPS", 2)
+    monkeypatch.setattr(aggregation, "_NEAREST_DEPOTS", 1)
+    return lambda model, verdict: [
+        relief_bounds(model, verdict, Run(), Effort(size, 3e4)) for size in (6000, 1)
+    ]
+
+
+def searched(model):
+    return model.solve("ga", iterations=1000, threads=1, advice=False)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_no_bound_passes_the_optimum_by_brute_force(seed, bounds_of):
+    draw = (mixed_model, scarce_model)[seed % 2]
+    models = (draw(seed + 100 * attempt) for attempt in itertools.count())
+    small = (model for model in models if brute_force.size(model) <= 40)
+    model, found = next((m, found) for m in small if (found := searched(m)).plan)
+    best = brute_force.best(model)
+    for bounds in bounds_of(model, found.verdict):
+        assert bounds.objective <= best.objective * SLACK
+        assert bounds.deprivation <= found.deprivation * SLACK
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_bound_passes_a_plan_under_the_rules_of_the_clock(seed, bounds_of):
+    models = (clock_model(seed + 100 * attempt) for attempt in itertools.count())
+    model, found = next((m, found) for m in models if (found := searched(m)).plan)
+    for bounds in bounds_of(model, found.verdict):
+        assert bounds.objective <= found.objective * SLACK
+        assert bounds.deprivation <= found.deprivation * SLACK
+
+
+def one_site(vehicle, demand=10, **tables):
+    """Invented: a site 30 km from depot A, which has the stock, and 10 km from depot B."""
+    return emlrp.Model(
+        emlrp.Instance.from_tables(
+            depots=[{"id": "A", "x": 0, "y": 0}, {"id": "B", "x": 40, "y": 0}],
+            sites=[{"id": "S", "x": 30, "y": 0, "demand": demand}],
+            vehicles=[{"id": "van", "capacity": 10, "depot": "A", "count": 1} | vehicle],
+            **tables,
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("vehicle", "demand", "cost"),
+    [
+        ({}, 10, 60),
+        ({"fixed_cost": 7}, 20, 127),
+        ({"ends": "anywhere"}, 10, 30),
+        ({"ends": "depot"}, 10, 40),
+        ({"cost_per_hour": 6, "speed": 30}, 10, 72),
+    ],
+)
+def test_the_bound_is_the_cost_where_only_direct_trips_exist(vehicle, demand, cost, bounds_of):
+    model = one_site(vehicle, demand)
+    found = model.solve("highs")
+    assert found.objective == pytest.approx(cost)
+    assert bounds_of(model, found.verdict)[0].objective == pytest.approx(cost)
+
+
+def test_the_bound_lets_a_vehicle_reload_at_another_depot(bounds_of):
+    model = one_site({"reloads": "any"}, 40)
+    found = searched(model)
+    assert found.objective == pytest.approx(120)
+    assert 0 < bounds_of(model, found.verdict)[0].objective <= 120
+
+
+def test_the_bound_follows_a_detour_that_is_shorter_than_the_direct_leg(bounds_of):
+    legs = {("A", "S"): 1, ("S", "T"): 1, ("A", "T"): 50}
+    case = emlrp.Instance.from_tables(  # invented data
+        depots=[{"id": "A"}],
+        sites=[{"id": "S", "demand": 2}, {"id": "T", "demand": 8}],
+        vehicles=[{"id": "van", "capacity": 10}],
+        travel=[{"from": a, "to": b, "distance": km} for (a, b), km in legs.items()],
+    )
+    model = emlrp.Model(case)
+    assert bounds_of(model, searched(model).verdict)[0].objective == pytest.approx(4)
+
+
+@pytest.mark.parametrize("limit", [{"trips": 1}, {"shift": 120, "speed": 30}])
+def test_the_fleet_limits_the_bound_on_deprivation(limit, bounds_of):
+    model = one_site(limit, 40)
+    assert bounds_of(model, searched(model).verdict)[0].deprivation == pytest.approx(0.3125)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("money", "mass"), [(1e-7, 1e6), (1e8, 1e-5)])
+def test_restated_units_restate_the_bounds(seed, money, mass, bounds_of):
+    def restated(money, mass):
+        tables = mixed_tables(seed, sites=4)
+        tables["settings"] = {"split_deliveries": True}
+        tables["items"] = [{"id": row["id"], "weight": mass} for row in tables["items"]]
+        for row in tables["depots"] + tables["vehicles"]:
+            row |= {"cost_per_km": 1} if row in tables["vehicles"] else {}
+            for name in row.keys() & {"open_cost", "fixed_cost", "cost_per_km", "capacity"}:
+                row[name] *= mass if name == "capacity" else money
+        return emlrp.Model(emlrp.Instance.from_tables(**tables))
+
+    plain, model = restated(1, 1), restated(money, mass)
+    plan = searched(plain).plan
+    expected, found = (bounds_of(each, emlrp.check(each, plan))[0] for each in (plain, model))
+    assert found.objective <= emlrp.check(model, plan).objective * SLACK
+    assert found.objective == pytest.approx(expected.objective * money, rel=0.1)
+    assert found.deprivation == pytest.approx(expected.deprivation, abs=0.01)
+
+
+@pytest.mark.parametrize("attitude", ["expected", "worst", "cvar:0.5"])
+def test_scenarios_have_bounds(attitude, bounds_of):
+    model = one_site(
+        {"trips": 2},
+        scenarios=[{"id": "mild", "probability": 0.75}, {"id": "severe", "probability": 0.25}],
+        scenario_demand=[{"scenario": "severe", "site": "S", "quantity": 40}],
+    ).under(attitude)
+    best = model.solve("highs")
+    bounds = bounds_of(model, best.verdict)[0]
+    assert 0.9 * best.objective <= bounds.objective <= best.objective
+    assert bounds.deprivation == pytest.approx(best.deprivation)
+
+
+def test_a_feature_that_the_relaxation_does_not_list_gets_no_bound(monkeypatch, bounds_of):
+    assert not {Feature.DAYS, Feature.UNDER_WAY} & relief.TAKEN
+    monkeypatch.setattr(relief, "TAKEN", relief.TAKEN - {Feature.ENDS_ANYWHERE})
+    model = one_site({"ends": "anywhere"})
+    assert bounds_of(model, searched(model).verdict)[0] == (None, None)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_route_costs_less_than_its_prices_whatever_the_prizes(seed, monkeypatch):
+    monkeypatch.setattr(q_routes, "_LOAD_PER_STOP", (1, 3, 10)[seed % 3])
+    case, draw = Classic(classic_model(seed, sites=6, depots=1)), np.random.default_rng(seed)
+    legs = case.distance * 10.0 ** draw.integers(-6, 7)
+    routes, unit = q_routes.QRoutes(case, legs, legs.max() * (seed % 2)), legs.max()
+    prizes, worth = unit * draw.uniform(-0.2, 1.2, 6), np.where(draw.random(6) < 0.7, np.inf, 0)
+    prices, _ = routes.prices(0, prizes, worth, np.zeros(6))
+    slack = [
+        legs[(0, *stops), (*stops, 0)].sum() + unit * (seed % 2) - prices[np.array(stops) - 1].sum()
+        for count in range(1, 7)
+        for stops in itertools.permutations(range(1, 7), count)
+        if case.weight[np.array(stops) - 1].sum() <= case.capacity
+    ]
+    assert min(slack) >= 0
+
+
+@pytest.mark.parametrize("name", ["coord50-5-1.dat", "coord100-10-1.dat", "coordP111112.dat"])
+def test_the_classic_bound_is_just_under_the_best_known_value(name, shared):
+    with (shared / "data/benchmarks/bks.csv").open(encoding="utf-8") as file:
+        row = next(row for row in csv.DictReader(file) if row["file"] == name)
+    model = emlrp.Model(emlrp.read(shared / "data/benchmarks" / row["set"] / name))
+    assert 1 <= float(row["bks"]) / classic_bound(Classic(model), Run()) <= 1.08
+
+
+def test_auto_reports_both_bounds_and_the_summary_quotes_only_close_ones():
+    result = emlrp.Model(emlrp.read("earthquake")).solve(iterations=40_000, threads=1, advice=False)
+    assert result.to_dict()["deprivation_bound"] == result.deprivation_bound > 0.005
+    assert 5000 < result.bound < 7912  # a plan of that cost has the least deprivation
+    least = replace(result, deprivation_bound=result.deprivation)
+    line = status_line(replace(least, bound=result.objective / 1.09995))
+    assert "no plan has less deprivation; at most 10% from the best plan" in line
+    loose = replace(result, bound=result.objective / 2, deprivation_bound=result.deprivation / 2)
+    assert status_line(loose).endswith("stopped at the iteration limit")
