@@ -59,7 +59,9 @@ class Aggregate:
 
     def __init__(self, operation: Operation) -> None:
         self.operation, case, days = operation, operation.case, operation.horizon.days
-        self.reach = np.array([case.without_days.in_time(row) for row in range(len(case.vehicles))])
+        self.reach: Any = np.array(
+            [case.without_days.in_time(row) for row in range(len(case.vehicles))]
+        )
         self.zone = self._zones(max(_FEWEST_ZONES, _ZONE_DAYS // days))
         self.members = np.eye(self.zone.max() + 1)[:, self.zone]  # zone x site
         need = case.sites.demand.sum(axis=0)

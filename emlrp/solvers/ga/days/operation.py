@@ -54,7 +54,9 @@ class Operation:
         self.small = model.sites_in_need * horizon.days <= SMALL
         counted = (case.sites.demand > 0) & case.reachable & ~self.priced
         steered = not (self.small or case.goals.by_weight)
-        self.left_out_loss = counted.any(axis=1) * steered * LEFT_OUT / max(model.sites_in_need, 1)
+        self.left_out_loss: Any = (
+            counted.any(axis=1) * steered * LEFT_OUT / max(model.sites_in_need, 1)
+        )
         self.so_far, self.own_day, self.total = self._losses()
         if steered:
             self.total = self.total.plus(self._first_delivery(counted))

@@ -36,11 +36,11 @@ class Policy:
         days = operation.horizon.days
         firsts = {name: np.full(days, values[0]) for name, values in _VALUES.items()}
         sites = np.ones((days, len(operation.case.sites)))
-        return cls(opened, homes, **firsts, site_worth=sites)  # type: ignore[arg-type]
+        return cls(opened, homes, **firsts, site_worth=sites)
 
     def with_every_day(self, **values: float) -> "Policy":
         """Return the policy with some choices set alike on all days."""
-        return replace(self, **{k: np.full_like(getattr(self, k), v) for k, v in values.items()})  # type: ignore[arg-type]
+        return replace(self, **{k: np.full_like(getattr(self, k), v) for k, v in values.items()})
 
 
 # The values that each choice may take. The first is its default.
@@ -49,7 +49,7 @@ _VALUES: dict[str, tuple[float, ...]] = {
     "early": (False, True),
     "ahead": (1.0, 0.0, 0.34, 0.5, 0.67),
     "top_up": (False, True),
-    "trust": (0.7, 0.0, 0.4, 0.9, 1.0),
+    "trust": (0.9, 0.0, 0.4, 0.7, 1.0),
     "saving": (1.0, 0.0, 0.5, 0.8, 0.9, 1.1, 1.3),
     "pace": (1.0, 0.6, 0.8, 0.9, 1.1, 1.25, 1.5),
     "transfer": (1.0, 0.0, 0.5, 0.8, 1.25, 2.0),

@@ -25,7 +25,7 @@ from emlrp.solvers.vetting import ranks_before
 
 _ROUNDS = 14  # that a large case's budget is planned for
 _WIDTH = 2  # passes in a round, if the run is not limited by the clock
-_HOT, _WARM = (0.8, 0.03), (0.25, 0.02)
+_HOT, _WARM = (0.8, 0.03), (0.15, 0.015)
 _LP_SHARE = 0.15  # of the time that is left, for one aggregate plan
 
 
@@ -100,7 +100,7 @@ class _Search:
             self._record(self._judged(given, start))
         waiting, current, rounds = list(first), self.best, 0
         while not rounds or not (reason := budget.ended() or self._stalled()):
-            tasks = []
+            tasks: list[tuple[Policy, Verdict | None, Effort]] = []
             for _ in range(budget.width):
                 if waiting and (self.small or rounds < _ROUNDS / 4):
                     tasks.append((waiting.pop(0), None, self._effort(rounds, _HOT)))
@@ -200,7 +200,7 @@ class _Search:
         sets = [
             self._depot_set(w) for w in (use - 0.005, use - 0.4 * (use < use.max()), use + 0.01)
         ]
-        policies = []
+        policies: list[Policy] = []
         for opened in {each.tobytes(): each for each in sets if each is not None}.values():
             same = (opened >= used).all() or len(policies)
             vehicles = (free if same else self._guide(opened, None)).vehicles * opened

@@ -223,7 +223,7 @@ class Subproblem:
         """Decide how far each group's last trip may pass the end of its day."""
         operation, targets, today = self.operation, self.targets, self.today
         fleet, chosen = self.case.vehicles, self.policy.overrun[today]
-        able = targets.admits & operation.pauses[self.rows] & targets.demand.any(axis=1)[:, None]
+        able = targets.admits & operation.pauses[self.rows] & np.c_[targets.demand.any(axis=1)]
         returns = np.where(able, self.returns[targets.place], np.inf)
         # A delivery for a later day ends after that day's morning, however near its site is.
         onward = (self.returns - np.nan_to_num(self.arrives, posinf=0))[targets.place]
@@ -252,7 +252,7 @@ class Subproblem:
             time = None if whole.time is None else whole.time[places]
             networks.append(Network(whole.distance[places], time))
             if case.features & named("RISK_PRICES RISK_LIMITS"):
-                networks[-1].exposure = whole.exposure[:, *places]
+                networks[-1].exposure = whole.exposure[:, places[0], places[1]]
         start = (
             case.calendar.real(self.morning, True) - case.calendar.minutes_to(ClockTime(0))
         ) % DAY
@@ -371,7 +371,7 @@ class Subproblem:
 
 def _taken(table: AnyTable, rows: Ints) -> AnyTable:
     """Some rows of a table, which may repeat."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for each in fields(table):
         column = getattr(table, each.name)
         if isinstance(column, np.ndarray):

@@ -82,7 +82,7 @@ def _individual(day: Subproblem, trips: list[Trip], first: int) -> Individual:
     by_vehicle: dict[Vehicle, list[Trip]] = {}
     for trip in trips:
         by_vehicle.setdefault(trip.vehicle, []).append(trip)
-    left, rows, amounts = [group.count for group in day.groups], [], []
+    left, rows, amounts = [group.count for group in day.groups], list[tuple](), []
     periods = [case.trip_periods(kind)[:-1] for kind in range(len(left))]
     for vehicle, own in enumerate(sorted(by_vehicle.values(), key=lambda own: own[0].departure)):
         leaves = own[0].departure - mornings[own[0].day] + day.morning
@@ -150,7 +150,7 @@ def _commit(day: Subproblem, found: Individual) -> None:
     labels = found.visits[["vehicle", "kind", "trip", "depot", "end", "departure"]].tolist()
     rows = zip(labels, found.visits["site"].tolist(), amounts)
     for (_, kind), visits in groupby(rows, key=lambda row: row[0][:2]):
-        group, vehicle, waiting = day.groups[kind], None, []
+        group, vehicle, waiting = day.groups[kind], None, list[Trip]()
         for (*_, depot, end, leaves), stops in groupby(visits, key=lambda row: row[0]):
             _, targets, quantities = zip(*stops)
             places = day.targets.place[list(targets)].tolist()
