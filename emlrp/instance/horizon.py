@@ -19,7 +19,7 @@ from emlrp.instance.rows import Rows
 if TYPE_CHECKING:
     from emlrp.instance.instance import Instance
 
-PASSED = -1.0  # the end of a time window that closed before the day began
+PASSED = -1.0  # the end of a time window that is not open at all on a day
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +127,18 @@ def build_horizon(
         passed = real < calendar.real(mornings[:-1], True)[:, None]
         return np.where(passed, PASSED, calendar.working(np.maximum(real, 0)))
 
+    def window(rows: Rows, first: str, last: str) -> tuple[Floats, Floats]:
+        opens, closes = beginning(rows, first), end(rows, last)
+        nightly, times = np.zeros(len(rows), bool), _times_of_day(rows, last)
+        for row, minute in _times_of_day(rows, first).items():
+            nightly[row] = 0 < times.get(row, 0) < minute
+        only_late, only_early = nightly & (closes < 0), nightly & (opens == np.inf)
+        opens = np.where(only_early & ~only_late, mornings[:-1, None], opens)
+        closes = np.where(only_late & ~only_early, np.inf, closes)
+        return opens, np.where((opens > closes) & ~nightly, PASSED, closes)
+
+    earliest, latest = window(sites, "earliest", "latest")
+    opens, closes = window(depots, "opens", "closes")
     number = np.arange(1, days + 1)[:, None]
     hired = (fleet["first_day"] <= number) & (number <= fleet["last_day"])
     ready = np.where(hired, beginning(fleet, "available_from"), np.inf)
@@ -137,11 +149,11 @@ def build_horizon(
         np.repeat(daily[None], days, axis=0),
         *waiting,
         ahead=np.minimum(items["ahead"], days).astype(np.int64),
-        earliest=beginning(sites, "earliest"),
-        latest=end(sites, "latest"),
+        earliest=earliest,
+        latest=latest,
         release=beginning(sites, "release"),
-        opens=beginning(depots, "opens"),
-        closes=end(depots, "closes"),
+        opens=opens,
+        closes=closes,
         begins=begins,
         ends=np.minimum(begins + fleet["shift"], mornings[1:, None]),
     )  # type: ignore[misc]

@@ -77,6 +77,12 @@ def test_clock_times_recur_and_a_trip_waits_for_that_days_stock():
     assert check(case(stock=stock), trip(2)).plan.routes[0].departure == 1440 + 420
 
 
+def test_a_vehicle_waits_overnight_for_a_window_on_a_later_day():
+    dated = case(site={"earliest": "day 2 09:00", "latest": "day 2 10:00"})
+    (stop,) = check(dated, trip(1)).plan.routes[0].stops
+    assert (stop.day, stop.arrival) == (2, 1440 + 180)
+
+
 def test_a_transfer_is_in_stock_from_the_next_morning():
     stocked = case(stock=[{"depot": "Hub", "quantity": 25}])
     verdict = check(stocked, trip(1, 20, to="Post"), trip(2, 15, "Post", "truck-2"))

@@ -10,7 +10,7 @@ It minimises the zones' losses, and far behind them, cost. Its answer guides the
 day: how much stock to keep for later, what to send to other depots, and where to base vehicles.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse

@@ -24,6 +24,7 @@ from emlrp.solvers.run import Run, StoppedBy
 from emlrp.solvers.vetting import ranks_before
 
 _ROUNDS = 14  # that a large case's budget is planned for
+_FIRST_ROUNDS = 2  # in which a large case compares policies from nothing
 _WIDTH = 2  # passes in a round, if the run is not limited by the clock
 _HOT, _WARM = (0.8, 0.03), (0.15, 0.015)
 _LP_SHARE = 0.15  # of the time that is left, for one aggregate plan
@@ -102,10 +103,10 @@ class _Search:
         while not rounds or not (reason := budget.ended() or self._stalled()):
             tasks: list[tuple[Policy, Verdict | None, Effort]] = []
             for _ in range(budget.width):
-                if waiting and (self.small or rounds < _ROUNDS / 4):
+                if waiting and (self.small or rounds < _FIRST_ROUNDS):
                     tasks.append((waiting.pop(0), None, self._effort(rounds, _HOT)))
                 else:
-                    tasks.append(self._offspring(current or self.best, first, rounds))
+                    tasks.append(self._offspring(current or self.best, first, rounds, not tasks))
             began = self.run.elapsed()
             found = budget.map(lambda task: self._pass(*task), tasks)
             days = self.operation.horizon.days
@@ -152,19 +153,20 @@ class _Search:
         """Early rounds, which compare policies from nothing, get fewer iterations."""
         budget, days = self.budget, self.operation.horizon.days
         each = budget.left() / (budget.width * days * max(_ROUNDS - rounds, 1.3))
-        each *= 0.2 if budget.by_clock and not rounds else 1
+        each *= 0.2 if budget.by_clock and not rounds else 0.5 if rounds < _FIRST_ROUNDS else 1
         most = 100 + 10 * self.sites**2 if self.small else 600 * self.sites
         least = most if self.small else min(5 * self.sites, budget.left() // days + 1)
         iterations = int(np.clip(each, least, most))
         return Effort(iterations, heat, int(self.rng.integers(2**63)), budget.stop)
 
     def _offspring(
-        self, parent: Candidate | None, first: list[Policy], rounds: int
+        self, parent: Candidate | None, first: list[Policy], rounds: int, steady: bool
     ) -> tuple[Policy, Verdict | None, Effort]:
+        """In a large case, the `steady` pass of each round keeps its parent's policy."""
         rng = self.rng
         fresh = parent is None or (self.small and rng.random() < 0.15)
         policy = first[rng.integers(len(first))] if parent is None or fresh else parent.policy
-        for _ in range(rng.geometric(0.45) if self.small else rng.integers(3)):
+        for _ in range(rng.geometric(0.45) if self.small else rng.integers(1, 3) * (not steady)):
             policy = mutated(policy, self.operation, rng, self.small)
         earlier = None if parent is None or fresh else parent.verdict
         return policy, earlier, self._effort(rounds, _HOT if self.small else _WARM)
@@ -212,9 +214,10 @@ class _Search:
         return [
             base,
             base.with_every_day(overrun=0.3),
-            *policies[1:],
-            base.with_every_day(overrun=NO_OVERRUN, ahead=0, trust=1),
+            *policies[1:2],
             direct,
+            *policies[2:],
+            base.with_every_day(overrun=NO_OVERRUN, ahead=0, trust=1),
             direct.with_every_day(saving=0, overrun=0.5, early=True),
         ]
 

@@ -186,9 +186,16 @@ class Subproblem:
         able = self.case.sites.admits[:, self.rows] & operation.pauses[self.rows]
         late = np.where(able, self.arrives[first:], np.inf)
         lag = np.ceil(late / np.maximum(operation.minutes[today + 1, self.rows], 1e-9)).min(axis=1)
-        lag = np.maximum(lag, int(self.policy.early[today]))
+        lag = np.maximum(lag, self.policy.early[today] | self._closes_too_soon(late))
         lags = np.unique(lag[(lag > 0) & (today + lag < self.horizon.days)])
         return [self._sites(today + int(days), np.flatnonzero(lag == days)) for days in lags]
+
+    def _closes_too_soon(self, late: Floats) -> Any:
+        """By site: a trip that leaves tomorrow morning would miss tomorrow's time window."""
+        horizon, day = self.horizon, self.today + 1
+        minutes = [min(g.end - g.ready, self.case.vehicles.duty[g.row]) for g in self.groups]
+        arrival = (late + minutes + horizon.begins[day, self.rows]).min(axis=1)
+        return (arrival > horizon.latest[day]) & (horizon.latest[day] >= horizon.earliest[day])
 
     def _depots(self) -> list[Targets]:
         """The depots that get stock: what the aggregate plan has sent by now, and they lack."""
@@ -238,6 +245,9 @@ class Subproblem:
                 continue
             own = returns[far & (returns[:, column] <= left), column]
             needed = own.max() + _DETOUR * later[0] if len(own) else 0.0
+            one_way = far & able[:, column] & (self.arrives[targets.place, column] <= left)
+            if fleet.ends[group.row] != HOME and (returns[one_way, column] > left).any():
+                group.final, needed = True, left
             group.overrun = min(max(chosen * later[0], needed), left)
             if group.overrun:
                 group.end = min(group.end, group.ready + fleet.duty[group.row])

@@ -157,6 +157,7 @@ def _commit(day: Subproblem, found: Individual) -> None:
             vehicle = vehicle or _vehicle(day, group, depot)
             stays = end == NONE and group.final and case.vehicles.ends[group.row] != HOME
             end = end if end != NONE else places[-1] if stays else depot
+            leaves = max(leaves, _to_arrive_later(day, kind, depot, targets))
             departure = max(leaves - group.shift + day.morning, group.ready)
             trip = Trip(vehicle, day.today, depot, departure, places, np.array(quantities), end)
             trip.days, _, back_day, back = state.timed(trip)
@@ -171,6 +172,19 @@ def _commit(day: Subproblem, found: Individual) -> None:
             _cut_to_fit(state, trip)
         if vehicle and group.final and case.vehicles.ends[group.row] != HOME:
             vehicle.day = day.horizon.days
+
+
+def _to_arrive_later(day: Subproblem, kind: int, depot: int, targets: tuple[int, ...]) -> float:
+    """The departure from which a trip reaches its first target of a later day without waiting."""
+    assert day.model is not None
+    case, group, minutes, place = day.model.instance, day.groups[kind], 0.0, depot
+    for target in targets:
+        minutes += case.time(kind, place, place := len(case.depots) + target)
+        if day.targets.day[target] > day.today:
+            last = group.end + group.shift - day.morning - 1
+            return float(min(case.sites.earliest[target] - minutes, last))
+        minutes += case.sites.service_time[target]
+    return 0.0
 
 
 def _vehicle(day: Subproblem, group: Group, depot: int) -> Vehicle:
