@@ -122,7 +122,6 @@ def week_case(seed):
     rules = [name for name in RULES if name not in ("hours", "same_day", "stock", "depot_hours")]
     case = clock_case(random, random.choice(rules, seed % 3))
     sites = [row | {"people": 3, "latest": None} for row in case.tables["sites"].records()]
-    fleet = [row | {"count": 1 + k} for k, row in enumerate(case.tables["vehicles"].records())]
     rate = 1 if case.items.whole.all() else 0.1
     stock = [
         {"depot": depot, "item": item, "quantity": 20 * rate, "day": day}
@@ -132,7 +131,6 @@ def week_case(seed):
     return random, case.with_tables(
         settings={"days": 3, "hours": "06:00-07:30" if seed % 2 else "06:00-07:00; 08:00-12:00"},
         sites=sites,
-        vehicles=fleet,
         stock=stock,
         items=[{"id": "food"}, {"id": "water", "per_person_day": rate, "ahead": 1}],
         demand=[row for row in case.tables["demand"].records() if row["item"] == "food"],

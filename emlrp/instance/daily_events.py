@@ -7,7 +7,8 @@ import numpy as np
 
 from emlrp.instance import needs
 from emlrp.instance.apply_events import carried_over
-from emlrp.instance.horizon import Horizon
+from emlrp.instance.calendar import DAY, Calendar
+from emlrp.instance.horizon import PASSED, Horizon
 from emlrp.instance.instance import Instance
 from emlrp.instance.parts import Ints
 from emlrp.instance.problems import Problems
@@ -20,9 +21,9 @@ def with_sites_of(grown: Instance, earlier: Instance) -> Instance:
     """Return a case as events have left it, with the new sites of `grown` but not their needs."""
     assert grown.horizon is not None and earlier.horizon is not None
     count, columns = len(earlier.sites), dict[str, Any]()
-    for name in (*_NEEDS, "latest"):
+    for name in (*_NEEDS, "earliest", "latest"):
         new = getattr(grown.horizon, name)[:, count:]
-        new = new if name == "latest" else np.zeros(new.shape)
+        new = np.zeros(new.shape) if name in _NEEDS else new
         columns[name] = np.hstack([getattr(earlier.horizon, name), new])
     case = carried_over(grown, earlier)
     people = np.append(earlier.sites.people, 0 * grown.sites.people[count:])
@@ -81,7 +82,7 @@ def with_need_events(
     once, each_day = (np.nan_to_num(rates[name]) for name in ("per_person", "per_person_day"))
     cause = "no item has a per_person or a per_person_day"
     problems.cells(origin, "people", counted & ~(once + each_day).any(), cause)
-    daily, waiting, latest = horizon.daily.copy(), horizon.waiting.copy(), horizon.latest.copy()
+    daily, waiting = horizon.daily.copy(), horizon.waiting.copy()
     people, priority = sites.people.copy(), sites.priority.copy()
     for row in sorted(np.flatnonzero(counted), key=day.__getitem__):
         at_site, before = site[row], np.nan_to_num(people[site[row]])
@@ -95,22 +96,34 @@ def with_need_events(
     for row in np.flatnonzero(listed & (item >= 0)):
         need = daily if each_day[item[row]] else waiting
         need[day[row], site[row], item[row]] = rows["quantity"][row]
-    for row in np.flatnonzero(
-        rows.given("latest") & (rows["event"] == "demand_changed") & (site >= 0)
-    ):
-        minute = instance.calendar.working(rows["latest"][row])
-        latest[day_ending(horizon, minute), site[row]] = minute
     given = rows.given("priority") & (site >= 0)
     priority[site[given]] = rows["priority"][given]
     low, high = (
         np.where(waiting == horizon.waiting, end, waiting)
         for end in (horizon.waiting_low, horizon.waiting_high)
     )
-    horizon = replace(
-        horizon, daily=daily, waiting=waiting, waiting_low=low, waiting_high=high, latest=latest
-    )
+    horizon = replace(horizon, daily=daily, waiting=waiting, waiting_low=low, waiting_high=high)
+    horizon = _with_windows(horizon, instance.calendar, rows, site, day)
     sites = replace(sites, people=people, priority=priority)
     return with_horizon(replace(instance, sites=sites), horizon)
+
+
+def _with_windows(
+    horizon: Horizon, calendar: Calendar, rows: Rows, site: Ints, day: Ints
+) -> Horizon:
+    """An event's `earliest` and `latest` are times of day, which hold on each day from its own."""
+    earliest, latest = horizon.earliest.copy(), horizon.latest.copy()
+    start = calendar.start.minute if calendar.start else 0.0
+    midnights = np.arange(horizon.days) * DAY - start
+    for row in np.flatnonzero(rows.given("earliest") & (site >= 0)):
+        real = midnights + (rows["earliest"][row] + start) % DAY
+        earliest[:, site[row]] = calendar.working(np.maximum(real, 0))
+    for row in np.flatnonzero(rows.given("latest") & (site >= 0) & np.isfinite(rows["latest"])):
+        real = midnights + ((rows["latest"][row] + start) % DAY or DAY)
+        passed = real < calendar.real(horizon.mornings[:-1], True)
+        minutes = np.where(passed, PASSED, calendar.working(np.maximum(real, 0)))
+        latest[day[row] :, site[row]] = minutes[day[row] :]
+    return replace(horizon, earliest=earliest, latest=latest)
 
 
 def day_ending(horizon: Horizon, minute: float) -> int:

@@ -42,10 +42,7 @@ def repaired(rest: Residual, plan: Plan, kept: Bools) -> Plan:
     """
     instance, by_vehicle = rest.instance, dict[str, list[Route]]()
     for route in plan.routes:
-        start = instance.vehicles.start[instance.vehicles.row_of(route.vehicle)]
-        own = rest.member(route.vehicle).carrying and int(route.depot) == start
-        if own or int(route.depot) < len(rest.situation.failed):
-            by_vehicle.setdefault(route.vehicle, []).append(route)
+        by_vehicle.setdefault(route.vehicle, []).append(route)
     repair = _Repair(rest, plan.open)
     for vehicle in sorted(
         by_vehicle, key=lambda v: (not kept[instance.vehicles.row_of(v)], rest.member(v).moves)

@@ -17,7 +17,7 @@ from emlrp.checker.replanned.ledger import follow, situation_of
 from emlrp.checker.replanned.situation import Situation, situation_at
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
-from emlrp.instance.calendar import DAY, Calendar
+from emlrp.instance.calendar import DAY, Calendar, ClockTime
 from emlrp.instance.events import event_rows, refuse_later
 from emlrp.instance.features import refuse_features
 from emlrp.instance.problems import Problems
@@ -88,6 +88,8 @@ def replan(
         raise InputError(
             "the plan fails the check, so it cannot be replanned:", *map(str, old.violations)
         )
+    if model.case.horizon and model.case.horizon.days > 1:
+        _refuse_undated(at)
     at = _minute(at, plan.revisions[-1].at if plan.revisions else 0.0, calendar)
     _refuse_change_cost(change_cost)
     kept = kept_vehicles(keep, model.case.vehicles, old.ledger.vehicles)
@@ -169,6 +171,15 @@ def _minute(at: Any, earliest: float, calendar: Calendar) -> float:
         first = f"a time from {calendar.spell(earliest)}" if calendar.start else first
         raise InputError(f"at must be {first} on{since}, not {at!r}")
     return float(minute)
+
+
+def _refuse_undated(at: Any) -> None:
+    try:
+        time = ClockTime.parse(str(at))
+    except ValueError:  # a number of minutes, or a fault that `_minute` reports
+        return
+    if time.day is None:
+        raise InputError(f'at needs its day in a case with several days, as in "day 2 {time}"')
 
 
 def _refuse_change_cost(change_cost: Any) -> None:

@@ -21,7 +21,8 @@ from emlrp.instance.exposure import prices
 from emlrp.instance.parts import HOME, Floats
 from emlrp.plan import Plan, Revision, Route, Stop
 from emlrp.replanning.residual_fleet import ResidualVehicle, residual_fleet
-from emlrp.solvers.keeping import needs_left, tidy
+from emlrp.solvers.keeping import needs_left
+from emlrp.solvers.spare_stock import tidy
 from emlrp.wording import plain
 
 

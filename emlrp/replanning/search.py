@@ -160,23 +160,12 @@ class Search:
         found = Plan(outcome.plan.open, (*fixed.routes, *outcome.plan.routes))
         # The residual case is a relaxation. It leaves out the weight of goods that stay on board,
         # and the way home of a vehicle whose trip is called off or that reloads elsewhere.
-        if not self._is_valid(found):
+        if not self.judge(found).ok:
             found = repaired(self.residual, found, ~stage.free)
             run.record("repair", "replan")
-            if not self._is_valid(found):
+            if not self.judge(found).ok:
                 return plan, outcome
         return self.rule.worthwhile(plan, found, whole.at_least(0.2).must_stop), outcome
-
-    def _is_valid(self, plan: Plan) -> bool:
-        depots = len(self.residual.situation.failed)
-        for route in (route for route in plan.routes if int(route.depot) >= depots):
-            member = self.residual.member(route.vehicle)
-            if (
-                not member.carrying
-                or self.residual.stand_ins[int(route.depot) - depots] is not member
-            ):
-                return False
-        return self.judge(plan).ok
 
     def _case(self, stage: Stage, fixed: Plan, start: Plan, current: Verdict) -> Instance:
         """Return what is left for a stage, once the other vehicles have made their trips."""

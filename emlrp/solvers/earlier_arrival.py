@@ -27,8 +27,8 @@ from emlrp.instance.parts import HOME, Floats, Ints
 from emlrp.model import Model
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route
-from emlrp.solvers.keeping import with_stock_left
 from emlrp.solvers.run import Run
+from emlrp.solvers.spare_stock import with_stock_left
 from emlrp.tolerances import ROUNDING, SUM_ERROR, TIE
 from emlrp.wording import duration, share
 
@@ -283,7 +283,7 @@ class ArrivalSearch:
             alone = self.driver(name, self.trips[name], [])
             cost = alone.cost if alone else -math.inf  # which refuses every move
             self.schedules[name] = self.schedules[name]._replace(cost=cost)
-        old, new = {name: self.schedules[name] for name in move}, {}
+        old, new = {name: self.schedules[name] for name in move}, dict[str, Schedule]()
         for name, routes in move.items():
             untimed, others = [replace(route, departure=None, end=None) for route in routes], []
             if self.case.stock_arrivals:

@@ -15,12 +15,12 @@ from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance, Vehicles
 from emlrp.instance.events import vehicle_named
 from emlrp.instance.features import refuse_features
-from emlrp.instance.parts import Floats, StockArrivals
+from emlrp.instance.parts import Floats
 from emlrp.model import Model
 from emlrp.plan import Plan, Route
 from emlrp.result import Result
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.tolerances import ROUNDING
+from emlrp.solvers.spare_stock import tidy, with_stock_left
 from emlrp.wording import listed
 
 
@@ -132,26 +132,6 @@ def remainder(done: Ledger, fleet: Vehicles) -> Instance:
     )
 
 
-def with_stock_left(done: Ledger) -> Instance:
-    """Return the case with the stock that other trips can load without delaying a ledger's."""
-    case, spare = done.instance, spare_stock(done.instance, done)
-    arrivals = case.stock_arrivals and StockArrivals(case.stock_times, spare)
-    return replace(case, depots=replace(case.depots, stock=spare[-1]), stock_arrivals=arrivals)
-
-
-def spare_stock(case: Instance, done: Ledger) -> Floats:
-    """Return time x depot x item: what is spare from each of `stock_times` on, after a ledger."""
-    drawn = np.tile(done.shipped, (len(case.stock_times), 1, 1))
-    for trip in done.trips if case.stock_arrivals else ():
-        drawn[: stock_time(case, done.loading(trip)), trip.depot] -= trip.load
-    return tidy(np.minimum.accumulate((case.stock_by_time - drawn)[::-1])[::-1])
-
-
-def stock_time(case: Instance, minute: float) -> int:
-    """Return the position of the last of `stock_times` that is not after a minute."""
-    return int(np.searchsorted(case.stock_times, minute * (1 + ROUNDING), "right")) - 1
-
-
 def needs_left(done: Ledger, stops_allowed: np.ndarray | int = 1) -> Floats:
     """Return what further stops may still bring, by site and item.
 
@@ -170,10 +150,3 @@ def needs_left(done: Ledger, stops_allowed: np.ndarray | int = 1) -> Floats:
 def with_max_cost(case: Instance, limit: float) -> Instance:
     """Return the case with another `max_cost`."""
     return replace(case, settings=replace(case.settings, max_cost=limit))
-
-
-def tidy(amounts: Floats) -> Floats:
-    """Round amounts that are within rounding error of a whole number, and raise negatives to 0."""
-    whole = amounts.round()
-    with np.errstate(invalid="ignore"):
-        return np.maximum(np.where(abs(amounts - whole) < 1e-11, whole, amounts), 0)

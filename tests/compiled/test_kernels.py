@@ -133,7 +133,6 @@ def test_kernels_run_with_no_cache_folder_at_all(monkeypatch, capsys):
     assert "no cache folder can be written" in capsys.readouterr().err
 
 
-@pytest.mark.xfail(reason="the search passes a NumPy bool to range", strict=False)
 def test_the_search_stays_within_its_arrays_as_plain_python():
     code = """
 import emlrp

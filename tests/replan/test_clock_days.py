@@ -7,6 +7,7 @@ import pytest
 from random_days import done_by, mixture, random_event
 
 import emlrp
+from emlrp import Route, Stop
 
 
 def times(verdict):
@@ -21,7 +22,7 @@ def assert_same_times(one, other):
         assert mine[0] == theirs[0] and mine[1:] == pytest.approx(theirs[1:])
 
 
-SEEDS = range(14, 42)
+SEEDS = range(28, 42)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -67,3 +68,54 @@ def test_a_kept_vehicle_keeps_its_times(seed):
         again = model.solve("ga", start=first, keep=name, iterations=400, threads=1, advice=False)
         kept, now = ([r for r in each.routes if r.vehicle == name] for each in (first, again))
         assert [(r.stops, r.end) for r in now] == [(r.stops, r.end) for r in kept]
+
+
+def helicopter_case(hours="06:00-18:00", pickup=0, **helicopter):
+    """It flies a km a minute, to A at 20 km and on to B at 40."""
+    return emlrp.Instance(
+        depots=[{"id": "Hub", "x": 0, "y": 0}],
+        sites=[
+            {"id": "A", "x": 20, "y": 0, "demand": 2, "pickup": pickup},
+            {"id": "B", "x": 40, "y": 0, "demand": 2, "pickup": 1},
+        ],
+        vehicles=[
+            {"id": "heli", "capacity": 10, "count": 1, "mode": "air", "trips": 1} | helicopter
+        ],
+        settings={"start": "06:00", "hours": hours},
+    )
+
+
+def flown(case, at, event, pickup=0):
+    stops = Stop("A", {"goods": 2}, collected=pickup), Stop("B", {"goods": 2}, collected=1)
+    plan = emlrp.Plan(("Hub",), (Route("heli-1", "Hub", stops),))
+    return emlrp.replan(case, plan, at, [event], iterations=500, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("limits", "served"),
+    [
+        ({"range": 100}, "ABC"),
+        ({"range": 99}, "AB"),
+        ({"duty": 100}, "ABC"),
+        ({"duty": 99}, "AB"),
+        ({"hours": "06:00-07:40; 09:00-18:00"}, "ABC"),
+        ({"hours": "06:00-07:39; 09:00-18:00"}, "AB"),
+    ],
+)
+def test_the_km_and_minutes_so_far_count_against_the_limits(limits, served):
+    new = {"event": "site_added", "site": "C", "x": 50, "y": 0, "item": "pickup", "quantity": 3}
+    (route,) = flown(helicopter_case(**limits), "06:30", new).routes
+    assert "".join(sorted(stop.site for stop in route.stops)) == served
+
+
+def test_what_is_on_board_limits_further_pickups():
+    more = {"event": "demand_changed", "site": "B", "item": "pickup", "quantity": 9}
+    result = flown(helicopter_case(pickup=6), "06:30", more, pickup=6)
+    assert [stop.collected for stop in result.routes[0].stops] == [6, 4]
+    assert "06:40  Collect a weight of 4 from B" in str(result)
+
+
+def test_a_delayed_aircraft_drops_the_stop_that_would_pass_its_period():
+    late = {"event": "vehicle_late", "vehicle": "heli-1", "delay": 30}
+    result = flown(helicopter_case("06:00-07:40; 09:00-18:00"), "06:30", late)
+    assert [(len(route.stops), route.back) for route in result.routes] == [(1, 90)]

@@ -20,6 +20,7 @@ def test_the_past_stays_and_every_plan_reads_back(seed, tmp_path):
         events = list({event.get("site", n): event for n, event in enumerate(events)}.values())
         before = result
         result = emlrp.replan(model, before, minute, events, iterations=500, threads=1)
+        assert "repair" not in [stage["method"] for stage in result.stats["stages"]]
         if minute:
             assert done_by(result, minute - 1e-9) == done_by(before, minute - 1e-9)
         for name in ("plan.json", "plan.xlsx"):

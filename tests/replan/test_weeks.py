@@ -48,7 +48,7 @@ def by_day(result, site=0):
 
 def test_rations_that_did_not_arrive_are_back_in_stock_and_sent_again():
     report = {"event": "delivery_made", "site": "Ash", "quantity": 4}
-    result = replanned(case(ahead=2), trips(30), "19:00", report)
+    result = replanned(case(ahead=2), trips(30), "day 1 19:00", report)
     assert by_day(result)[0] == 4 and sum(by_day(result)) == 24
     assert [(line.day, line.quantity) for line in result.unmet] == [(1, 6)]
     assert result.checked.ledger.stock[:, 0, 0][[0, 2]].tolist() == [26, 6]
@@ -57,16 +57,16 @@ def test_rations_that_did_not_arrive_are_back_in_stock_and_sent_again():
 
 def test_a_count_of_stock_replaces_the_books_and_what_is_left_is_rationed():
     count = {"event": "stock_counted", "depot": "Hub", "quantity": 10}
-    first = replanned(case(), trips(10, 10, 10), "19:00", count)
+    first = replanned(case(), trips(10, 10, 10), "day 1 19:00", count)
     assert by_day(first) == [10, 5, 5]
     assert first.changes[-1].text == "gets 5 water less on day 2; gets 5 water less on day 3"
-    again = replanned(case(), first, "20:00", count | {"quantity": 20})
+    again = replanned(case(), first, "day 1 20:00", count | {"quantity": 20})
     assert by_day(again) == [10, 10, 10]
 
 
 def test_a_road_that_closes_leaves_the_past_alone():
     closure = {"event": "road_closed", "from": "Hub", "to": "Ash"}
-    result = replanned(case(), trips(10, 10, 10), "19:00", closure)
+    result = replanned(case(), trips(10, 10, 10), "day 1 19:00", closure)
     assert [route.distance for route in result.routes] == [120, 240, 240]
     assert [len(route.stops[0].path) for route in result.routes] == [2, 3, 3]
 
@@ -77,7 +77,7 @@ def test_a_truck_that_spends_the_night_on_a_road_that_closes_turns_back():
     instance = case("06:00-10:00", **needs)
     plan = Plan(("Hub",), (replace(trips(10).routes[0], departure=200),))
     closure = {"event": "road_closed", "from": "Hub", "to": "Ash"}
-    (route,) = replanned(instance, plan, "19:00", closure).routes
+    (route,) = replanned(instance, plan, "day 1 19:00", closure).routes
     assert (route.stops[0].arrival, route.distance) == (1440 + 160, 80 + 240)
 
 
@@ -94,16 +94,26 @@ def test_new_people_and_new_sites_need_water_from_the_next_morning():
     plenty = case(stock=[{"depot": "Hub", "quantity": 100}])
     grown = {"event": "demand_changed", "site": "Ash", "people": 15}
     new = {"event": "site_added", "site": "Camp", "node": "Ford", "people": 4, "day": 3}
-    result = replanned(plenty, trips(10, 10, 10), "19:00", grown, new)
+    result = replanned(plenty, trips(10, 10, 10), "day 1 19:00", grown, new)
     assert (by_day(result), by_day(result, 1), result.deprivation) == ([10, 15, 15], [0, 0, 4], 0)
-    kept = replanned(plenty, trips(10, 10, 10), "19:00", grown, keep="truck-1")
+    kept = replanned(plenty, trips(10, 10, 10), "day 1 19:00", grown, keep="truck-1")
     own = [r.stops[0].delivered["water"] for r in kept.routes if r.vehicle == "truck-1"]
     assert own == [10, 10, 10] and by_day(kept) == [10, 15, 15]
 
 
+def test_a_new_sites_hours_hold_on_every_day():
+    plenty = case(stock=[{"depot": "Hub", "quantity": 100}])
+    new = {"event": "site_added", "site": "Camp", "node": "Ford", "people": 4}
+    result = replanned(
+        plenty, trips(10, 10, 10), "day 1 19:00", new | {"earliest": "15:00", "latest": "16:00"}
+    )
+    arrivals = [s.arrival % 1440 for r in result.routes for s in r.stops if s.site == "Camp"]
+    assert by_day(result, 1) == [0, 4, 4] and all(540 <= minute <= 600 for minute in arrivals)
+
+
 def test_the_past_cannot_be_edited():
     count = {"event": "stock_counted", "depot": "Hub", "quantity": 20}
-    plan = replanned(case(), trips(10, 10, 10), "19:00", count).plan
+    plan = replanned(case(), trips(10, 10, 10), "day 1 19:00", count).plan
     edited = replace(plan, routes=(*trips(9).routes, *plan.routes[1:]))
     assert [each.rule for each in emlrp.check(case(), edited).violations] == ["done"]
     early = replace(plan, routes=(*plan.routes, replace(trips(1).routes[0], vehicle="truck-2")))
@@ -117,8 +127,10 @@ def test_faulty_reports_are_all_named():
         {"event": "stock_counted", "depot": "Nowhere", "quantity": 1},
     ]
     with pytest.raises(InputError) as error:
-        emlrp.replan(case(), trips(10), "19:00", events)
+        emlrp.replan(case(), trips(10), "day 1 19:00", events)
     assert all(x in str(error.value) for x in ("has not begun", "after the last day", "Nowhere"))
+    with pytest.raises(InputError, match="at needs its day"):
+        emlrp.replan(case(), trips(10), "19:00", events)
     tiny = emlrp.read("tiny")
     with pytest.raises(InputError, match="needs a case with the setting days"):
         emlrp.replan(tiny, emlrp.Model(tiny).solve("ga", iterations=50), 5, events[2:])

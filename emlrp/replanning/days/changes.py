@@ -17,7 +17,7 @@ _MOST_DAYS = 4  # whose quantities one site's change spells out
 
 def calls_ahead(ledger: DailyLedger, now: float) -> dict[str, list[tuple[int, Call]]]:
     """Return, by vehicle, each call after a real minute, with the depot that its trip loads at."""
-    ahead = defaultdict(list)
+    ahead: dict[str, list[tuple[int, Call]]] = defaultdict(list)
     for trip in ledger.real_trips:
         assert isinstance(trip, DatedTrip)
         ahead[trip.vehicle] += [(trip.depot, call) for call in trip.calls if call.arrival > now]

@@ -19,7 +19,7 @@ from emlrp.instance.daily_goals import DailyDeprivation
 from emlrp.instance.horizon import PASSED, Horizon
 from emlrp.instance.parts import HOME, Floats, StockArrivals
 from emlrp.plan import Plan, Route
-from emlrp.solvers.keeping import tidy
+from emlrp.solvers.spare_stock import tidy
 from emlrp.tolerances import ROUNDING
 
 
@@ -110,7 +110,7 @@ class DailyResidual:
     @cached_property
     def _members(self) -> list[_Member]:
         fixed, situation, fleet = self.fixed, self.fixed.situation, self.fixed.instance.vehicles
-        spare, members = fleet.count.copy(), []
+        spare, members = fleet.count.copy(), list[_Member]()
         for name in dict.fromkeys([*fixed.vehicles, *self.free, *situation.held]):
             if name in fixed.vehicles or name not in situation.broken:
                 spare[fleet.row_of(name) or 0] -= 1

@@ -22,7 +22,7 @@ from emlrp.instance import Instance
 from emlrp.instance.features import named
 from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats, Ints
 from emlrp.plan import Plan, Route, Stop
-from emlrp.solvers.keeping import spare_stock, stock_time
+from emlrp.solvers.spare_stock import spare_stock, stock_time
 from emlrp.tolerances import ROUNDING
 from emlrp.wording import plain
 
@@ -236,7 +236,7 @@ class _Extension:
         fleet, row, overhead = self.instance.vehicles, vehicle.row, self._overhead(vehicle)
         if overhead == math.inf:
             return [], self.left
-        left, trips = self.left.copy(), []
+        left, trips = self.left.copy(), list[_Trip]()
         left.money -= overhead
         room = np.array([fleet.capacity[row], fleet.volume[row]])
         name, arrivals = vehicle.name or self._new_name(row), self.instance.stock_times

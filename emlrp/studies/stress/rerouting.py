@@ -36,8 +36,8 @@ def reroute(task: Task) -> tuple[Floats, float, float]:
     case = apply_events.with_demand(apply_events.allowing_shortage(task.case), task.demand)
     if case.horizon:
         daily, waiting = (profile * task.demand for profile in need_profiles(task.case))
-        needs = {"waiting": waiting, "waiting_low": waiting, "waiting_high": waiting}
-        case = with_horizon(case, replace(case.horizon, daily=daily, **needs))
+        horizon = replace(case.horizon, daily=daily, waiting=waiting)
+        case = with_horizon(case, replace(horizon, waiting_low=waiting, waiting_high=waiting))
     opened = np.isin(case.depots.ids, task.plan.open)
     depots = replace(case.depots, locked_open=opened, locked_closed=~opened)
     case = replace(case, depots=depots, inherited_goals=None)
