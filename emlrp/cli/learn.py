@@ -96,7 +96,7 @@ def estimate(
     """Estimate demand with intervals, or disaster levels, from past events."""
     from emlrp import learn
     from emlrp.learn.demand import Estimate
-    from emlrp.learn.saving import SUFFIXES
+    from emlrp.learn.report import SUFFIXES
 
     runner = Runner(Display(as_json), out)
     runner.check_outputs(SUFFIXES, [past, now])
@@ -125,7 +125,7 @@ def estimate(
 
 
 def _scenario_folder(count: int, out: list[Path], *inputs: Path | None) -> Path:
-    from emlrp.learn.saving import scenario_paths
+    from emlrp.learn.report import scenario_paths
 
     tables = [path for path in out if path.suffix.lower() == ".csv"]
     if count < 1:
@@ -154,7 +154,7 @@ def score(
 ) -> None:
     """Score candidate depots as rated examples were rated."""
     from emlrp.learn import score_sites
-    from emlrp.learn.saving import SUFFIXES
+    from emlrp.learn.report import SUFFIXES
 
     runner = Runner(Display(as_json), out)
     runner.check_outputs(SUFFIXES, [rated, candidates])

@@ -47,7 +47,7 @@ def _fit(axes: Any, prediction: Prediction) -> None:
 def _confusion(axes: Any, prediction: Prediction) -> None:
     examples = prediction.validation.examples
     classes, predicted = examples.classes, prediction.validation.chosen.predicted.argmax(axis=1)
-    counts = examples.marks.T @ np.eye(len(classes))[predicted]
+    counts = examples.one_hot.T @ np.eye(len(classes))[predicted]
     axes.pcolormesh(range(len(classes)), range(len(classes)), counts, cmap="Blues", vmin=0)
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if count > counts.max() / 2 else "black"

@@ -1,27 +1,118 @@
-"""An estimate of each row's demand, with its interval and scenarios."""
+"""Estimates of demand, with intervals and scenarios from the errors on held-out rows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.schema import MOST_ROWS
-from emlrp.learn.intervals import Residuals
 from emlrp.learn.method import out_of_range
 from emlrp.learn.prediction import Prediction
-from emlrp.learn.rewriting import Columns, as_records, with_columns
+from emlrp.learn.tables import Columns, as_records, with_columns
+
+# the number that represent the errors when they are combined with imputations or shocks
+_QUANTILES = 99
+
+
+def fewest_rows(coverage: float) -> int:
+    """Return the least number of held-out errors whose range reaches `coverage`, at least 20."""
+    return max(20, math.ceil(2 / (1 - coverage) - 1 - 1e-9))
+
+
+class VarianceModel(NamedTuple):
+    """The errors' variance, as constant, linear and quadratic terms in the prediction."""
+
+    typical: float
+    fixed: float
+    counting: float
+    proportional: float
+
+    def size(self, predicted: Floats) -> Floats:
+        ratio = predicted / self.typical
+        return np.sqrt(self.fixed + self.counting * ratio + self.proportional * ratio**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Cross-conformal errors, each divided by the modelled spread at its prediction."""
+
+    errors: Floats
+    groups: Ints
+    shape: VarianceModel
+
+    @classmethod
+    def of(cls, predicted: Floats, actual: Floats, groups: Ints) -> "Residuals":
+        def negative_log_likelihood(shape: VarianceModel) -> float:  # under Laplace errors
+            sizes = shape.size(predicted)
+            scaled = np.abs((actual - predicted) / sizes)
+            return np.log(scaled.mean() + 1e-300) + np.log(sizes).mean()
+
+        typical = float(actual.mean()) or 1.0
+        shapes = [VarianceModel(typical, 1, 0, 0)]
+        parts = product((0.001, 0.02, 0.2), (0, 1), (0, 0.3, 1, 3))
+        shapes += [VarianceModel(typical, *each) for each in parts]
+        shape = min(shapes, key=negative_log_likelihood)
+        return cls((actual - predicted) / shape.size(predicted), groups, shape)
+
+    def with_random_effect(self) -> "Residuals":
+        """Model each error as its group's shock plus a part of its own.
+
+        A few past groups understate how large the next shock may be. So shocks follow Student's t,
+        with as many degrees of freedom as there are groups.
+        """
+        from scipy.special import stdtrit
+
+        _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        if len(sizes) > len(group) / 2:
+            return self
+        means = np.bincount(group, self.errors) / sizes
+        own = (self.errors - means[group]) * math.sqrt(len(group) / (len(group) - len(sizes)))
+        variance = max(np.mean(means**2 - own.var() / sizes), 0)
+        steps = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        shocks = math.sqrt(variance) * stdtrit(len(sizes), steps)
+        errors = shocks[:, None] + np.quantile(own, steps, method="weibull")
+        return replace(self, errors=errors.ravel(), groups=np.arange(errors.size) // _QUANTILES)
+
+    def interval(self, imputed: Floats, coverage: float) -> Floats:
+        """Return (low, high) for rows that each have one or more equally likely predictions."""
+        tails = [(1 - coverage) / 2, (1 + coverage) / 2]
+        ends = self._shifted(
+            imputed[:, 0], np.quantile(self.errors, tails, method="weibull")[:, None]
+        )
+        steps = np.arange(1, _QUANTILES + 1) / (_QUANTILES + 1)
+        errors = np.quantile(self.errors, steps, method="weibull")
+        for row in np.flatnonzero(np.ptp(imputed, axis=1)):
+            ends[:, row] = np.quantile(self._shifted(imputed[row, :, None], errors), tails)
+        return ends
+
+    def sample(self, imputed: Floats, count: int, seed: int) -> Floats:
+        """Return samples, as sample x row. With groups, each sample draws its errors from one."""
+        rng, rows = np.random.default_rng(seed), np.arange(len(imputed))
+        grouped = len(np.unique(self.groups)) < len(self.groups)
+        samples = []
+        for group in rng.choice(self.groups, count):
+            errors = self.errors[self.groups == group] if grouped else self.errors
+            guess = imputed[rows, rng.integers(imputed.shape[1], size=len(rows))]
+            samples.append(self._shifted(guess, rng.choice(errors, len(rows))))
+        return np.array(samples)
+
+    def _shifted(self, predicted: Floats, errors: Floats) -> Floats:
+        return np.maximum(predicted + errors * self.shape.size(predicted), 0)
+
 
 SAMPLE = "sample-"  # begins the id of each sampled scenario
-_ENOUGH_COMPLETE = 100  # rows
+_ENOUGH_COMPLETE = 100  # with this many complete rows, intervals are calibrated on them alone
 
 
 def valid_coverage(coverage: float) -> float:
-    """A share, or a percentage."""
+    """Return the coverage as a share, given a share or a percentage. Raises InputError."""
     if not isinstance(coverage, Real) or not (0.5 <= coverage <= 0.999 or 50 <= coverage <= 99.9):
         raise InputError(f"coverage must be from 0.5 to 0.999, not {coverage!r}")
     return coverage / 100 if coverage > 1 else coverage
@@ -51,7 +142,7 @@ class Estimate(Prediction):
         return {n: getattr(self, n).tolist() for n in ("demand", "demand_low", "demand_high")}
 
     def scenarios(self, count: int) -> dict[str, list[dict[str, Any]]]:
-        """Equally likely samples, as the tables `scenarios` and `scenario_demand`."""
+        """Return `count` equally likely samples, as tables `scenarios` and `scenario_demand`."""
         ids = self.ids
         if problems := out_of_range("scenarios", count, MOST_ROWS // len(ids) - 1):
             raise InputError(*problems)
@@ -65,7 +156,7 @@ class Estimate(Prediction):
 
     def save_scenarios(self, folder: str | Path, count: int) -> list[Path]:
         """Write scenarios.csv and scenario_demand.csv. Only earlier samples are replaced."""
-        from emlrp.learn.saving import save_scenarios
+        from emlrp.learn.report import save_scenarios
 
         return save_scenarios(self, Path(folder), count)
 
@@ -75,7 +166,7 @@ class Estimate(Prediction):
 
     @cached_property
     def held_out_interval(self) -> Floats:
-        """Low and high for each held-out row, calibrated on other rows."""
+        """Return each held-out row's interval as (low, high), calibrated on the other folds."""
         folds = self.validation.examples.folds(10)
         ends = np.zeros((2, len(folds)))
         for fold in np.unique(folds):
@@ -106,7 +197,7 @@ class Estimate(Prediction):
 
     def _ends(self, residuals: Residuals, imputed: Floats) -> Floats:
         low, high = residuals.interval(imputed, self.coverage)
-        # Where values are whole, those inside an interval are just as likely as the interval.
+        # With whole values, rounding the ends inwards loses no coverage.
         inward = 0.45 if self._decimals == 0 else -0.5 * 10.0**-self._decimals
         middle = self._rounded(imputed.mean(axis=1))
         low, high = self._rounded(np.maximum(low + inward, 0)), self._rounded(high - inward)

@@ -1,4 +1,4 @@
-"""The choices of how to learn, checked before any work is done."""
+"""The choice of learners and tuners, and the record of how each did on held-out rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from emlrp.errors import InputError, Refused
+from emlrp.instance.parts import Floats
+from emlrp.learn.dataset import Examples
 from emlrp.solvers.limits import valid_limits
 from emlrp.wording import suggestion
 
@@ -26,7 +28,7 @@ Names = str | Sequence[str] | None
 @dataclass(frozen=True)
 class Method:
     learners: tuple[str, ...]
-    tuners: tuple[str, ...]  # none if each learner has its default
+    tuners: tuple[str, ...]  # empty if each learner uses its default
     evaluations: int | None = None
     pca: int | None = None
     seed: int = 0
@@ -58,7 +60,7 @@ class Method:
 
 
 def names(given: Names) -> list[str]:
-    """From a list, or from one text with commas."""
+    """Return the distinct names in a list, or in one text with commas."""
     parts = given.split(",") if isinstance(given, str) else () if given is None else given
     return list(dict.fromkeys(filter(None, (str(part).strip() for part in parts))))
 
@@ -97,3 +99,36 @@ def _among(
         if name not in known
     ]
     return tuple(dict.fromkeys(asked))
+
+
+MEAN, LAST = "mean", "last value"
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    learner: str
+    tuner: str  # blank if nothing is tuned
+    error: float  # root mean square, or the share of wrong classes
+    predicted: Floats = field(repr=False)  # for each row of `Validation.examples`
+    seconds: float = 0.0
+    curve: tuple[float, ...] = field(default=(), repr=False)  # the tuner's least error so far
+
+    @property
+    def evaluations(self) -> int:
+        return len(self.curve)
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = ("learner", "tuner", "error", "evaluations", "seconds")
+        return {name: getattr(self, name) for name in shown}
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    examples: Examples = field(repr=False)  # the rows that were held out
+    trials: list[Trial]  # the best first
+    chosen: Trial
+    baseline: Trial  # the last value in a forecast; otherwise the mean, or the commonest class
+    beats_mean: bool  # whether the chosen trial is significantly better than the mean
+    beats_baseline: bool
+    rolling: bool  # each row was predicted from earlier rows alone
+    parameters: Mapping[str, float | str]  # the chosen learner's, tuned again on all rows

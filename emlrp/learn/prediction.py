@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from emlrp.instance.parts import Floats
 from emlrp.learn.dataset import Dataset
-from emlrp.learn.rewriting import Columns, as_records, row_ids, with_columns
-from emlrp.learn.trial import Trial, Validation
+from emlrp.learn.method import Trial, Validation
+from emlrp.learn.tables import Columns, as_records, row_ids, with_columns
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -43,7 +44,7 @@ class Prediction:
         return self.dataset.notes
 
     def records(self) -> list[dict[str, Any]]:
-        """The present rows, with the learned columns: a table for `instance.with_tables`."""
+        """Return the present rows with the learned columns, for `instance.with_tables`."""
         return as_records(with_columns(self.dataset.rows, self.added))
 
     def frame(self) -> "DataFrame":
@@ -65,8 +66,8 @@ class Prediction:
         }
 
     def save(self, path: str | Path) -> None:
-        """The rows as .csv, the report as .html, or both as .json."""
-        from emlrp.learn.saving import save
+        """Write the rows as .csv, the report as .html, or both as .json."""
+        from emlrp.learn.report import save
 
         save(self, Path(path))
 
@@ -74,3 +75,16 @@ class Prediction:
         from emlrp.learn.report import text
 
         return text(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Levels(Prediction):
+    support: Floats  # row x class; the class with the largest value is predicted
+
+    @property
+    def level(self) -> list[str]:
+        return [self.dataset.examples.classes[k] for k in self.support.argmax(axis=1)]
+
+    @property
+    def added(self) -> Columns:
+        return {"level": self.level}

@@ -1,4 +1,4 @@
-"""Scaling, filling and PCA. All of it is fitted to training rows alone."""
+"""Scaling, imputation and PCA, all fitted to the training rows alone."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from emlrp.instance.parts import Floats
-from emlrp.learn.examples import Examples
+from emlrp.learn.dataset import Examples
 
+MOST_TRAINING_ROWS = 2000  # a kernel matrix grows with the square of the rows
 _CHUNK = 2000  # rows predicted at once
-_FARTHEST = 1e4  # times the largest past value
-_MARGIN = 0.25  # of a feature's past range: a trend is followed freely this far beyond it
+_FARTHEST = 1e4  # a prediction is at most this times the largest past value
+# a trend is followed freely beyond a feature's past range by this share of that range
+_MARGIN = 0.25
 
 Predictor = Callable[[Floats], Floats]
 
@@ -26,7 +29,7 @@ class Prepared:
 
     def __init__(self, examples: Examples, scale: str, components: int | None, seed: int) -> None:
         self.examples, self.scale, self.seed = examples, scale, seed
-        self.centres: dict[object, Floats] = {}  # an RBF network's, kept between evaluations
+        self.centres: dict[object, Floats] = {}  # a cache of RBF networks' centres
         x, known = examples.x, ~np.isnan(examples.x)
         least = np.min(x, axis=0, where=known, initial=np.inf)
         most = np.max(x, axis=0, where=known, initial=-np.inf)
@@ -53,22 +56,22 @@ class Prepared:
         self.y = examples.y if examples.classes else (transformed - self.level) / self.unit
 
     def standard(self, x: Floats) -> Floats:
-        """Unknown cells take the training mean."""
+        """Return the rows in standard units. Unknown cells take the training mean."""
         return np.nan_to_num((self._transformed(x) - self._mean) / self._spread) * self._varies
 
     def in_own_units(self, standard: Floats) -> Floats:
-        """The inverse of `standard`, on the plain scale."""
+        """Undo `standard`, for data on the plain scale."""
         return standard * self._spread + self._mean
 
-    def predict(self, predictor: Predictor, x: Floats, straight: bool = False) -> Floats:
-        """Predict in the target's own units, or each class's chance.
+    def predict(self, predictor: Predictor, x: Floats, extrapolates: bool = False) -> Floats:
+        """Predict in the target's own units, or each class's probability.
 
         A trend in time stops at the training range. Any other is followed for a margin beyond it.
         Further out, the prediction changes at most in proportion to the features. It is at
         least half the least past value, scaled down for a row that is smaller than any past one.
         """
         edge = np.clip(x, *self._supported)
-        predicted = self._on_trend(predictor, edge, straight)
+        predicted = self._on_trend(predictor, edge, extrapolates)
         if self.examples.classes:
             return predicted
         smaller = (np.fmin(x[:, self._sizes].clip(1e-300), self._smallest) / self._smallest).prod(
@@ -81,18 +84,18 @@ class Prepared:
         if (rows := far.any(axis=1)).any():
             ratios = np.divide(x, edge, out=np.ones(x.shape), where=far)[rows]
             most = np.maximum(ratios, 1 / ratios).prod(axis=1)
-            trend = self._on_trend(predictor, np.where(far, x, edge)[rows], straight)
+            trend = self._on_trend(predictor, np.where(far, x, edge)[rows], extrapolates)
             predicted[rows] = np.clip(trend, predicted[rows] / most, predicted[rows] * most)
         return predicted
 
-    def _on_trend(self, predictor: Predictor, x: Floats, straight: bool) -> Floats:
-        """Beyond the training range, a linear trend continues a learner that is not `straight`."""
+    def _on_trend(self, predictor: Predictor, x: Floats, extrapolates: bool) -> Floats:
+        """Predict, and continue a learner that does not extrapolate by a linear trend."""
         standard = self.standard(x)
-        inside = self._projected(standard if straight else np.clip(standard, *self._box))
+        inside = self._projected(standard if extrapolates else np.clip(standard, *self._box))
         raw = np.concatenate([predictor(inside[k : k + _CHUNK]) for k in range(0, len(x), _CHUNK)])
         if self.examples.classes:
             return raw
-        if not straight:
+        if not extrapolates:
             raw = raw + (self._projected(standard) - inside) @ self._slopes
         ceiling = self._forward(self.examples.y.max() * _FARTHEST, self._floor)
         transformed = np.minimum(raw * self.unit + self.level, ceiling)
@@ -116,3 +119,32 @@ class Prepared:
         if self.scale == "log":
             return np.log(values + floor)
         return np.sqrt(values) if self.scale == "root" else values
+
+
+_DONORS = 60
+_IMPUTED_AT_ONCE = 1000
+
+
+def predict_imputed(predictor: Predictor, examples: Examples, x: Floats, seed: int) -> Floats:
+    """Predict by row and imputation. Each imputation fills unknown cells from a similar past row.
+
+    A row that lacks an important feature thus gets a wide interval.
+    """
+    count = min(_DONORS, len(examples) // 3) if np.isnan(x).any() else 1
+    found = np.repeat(predictor(x)[:, None], count, axis=1)
+    donors = examples.at_most(MOST_TRAINING_ROWS)
+    units = Prepared(donors, "log", None, seed)
+    unknown, known = np.isnan(x), ~np.isnan(donors.x)
+    theirs = np.where(known, units.standard(donors.x), np.nan)
+    incomplete = np.flatnonzero(unknown.any(axis=1))
+    for start in range(0, len(incomplete), _IMPUTED_AT_ONCE):
+        rows = incomplete[start : start + _IMPUTED_AT_ONCE]
+        own = np.where(unknown[rows], np.nan, units.standard(x[rows]))
+        distance = np.nan_to_num(nan_euclidean_distances(own, theirs))
+        distance += 1e-6 * np.random.default_rng(seed).random(len(donors))  # random tie-breaking
+        distance += 1e6 * (unknown[rows].astype(float) @ ~known.T)  # a donor must have those cells
+        nearest = np.argpartition(distance, count, axis=1)[:, :count]
+        filled = np.where(unknown[rows, None], donors.x[nearest], x[rows, None])
+        predicted = predictor(filled.reshape(-1, x.shape[1]))
+        found[rows] = predicted.reshape(len(rows), count, *predicted.shape[1:])
+    return found

@@ -1,9 +1,9 @@
-"""Tables whose columns are the user's own: each is found to hold numbers or text."""
+"""Reads tables whose columns are the user's own, and writes their rows back for a case."""
 
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,22 +14,23 @@ from numpy.typing import NDArray
 
 from emlrp.errors import InputError
 from emlrp.instance import cells as read
-from emlrp.instance.headers import column_named, squeeze
+from emlrp.instance.headers import column_named, misspelling, squeeze
 from emlrp.instance.parse import refuse_totals
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
+from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import LARGEST, MOST_COLUMNS
 from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import Layout
 from emlrp.io.table_files import read_table
-from emlrp.wording import listed
+from emlrp.wording import listed, plain
 
 MOST_ROWS = 200_000
 _UNKNOWN = {"na", "n/a", "n.a.", "#n/a", "nan", "null", "unknown", "missing", "?", "-", "–", "—"}
 
 
 class _OwnHeaders(Layout):
-    """A case's words for columns are no guide here: `village` and `high` may well be data."""
+    """Finds the header row by the expected headers alone, since data may hold a case's headers."""
 
     def score(self, row: Sequence[Any]) -> tuple[int, int]:
         words = [squeeze(text) for cell in row[:MOST_COLUMNS] if (text := read.text_of(cell))]
@@ -45,16 +46,16 @@ class InputTable:
 
     @classmethod
     def of(cls, given: Any, name: str, kind: str, expected: Collection[str]) -> "InputTable":
-        """From a file, records, a frame or a dict of columns. `expected` marks the header row."""
+        """Read a file, records, a frame or a dict of columns. `expected` marks the header row."""
         if isinstance(given, str | os.PathLike):
             path = Path(given)
             table = cls(kind, read_table(path, _OwnHeaders(kind, expected))[kind], path)
         else:
             table = cls(kind, Sheet.of(name, given))
-        table._vet()
+        table._validate()
         return table
 
-    def _vet(self) -> None:
+    def _validate(self) -> None:
         if not len(self):
             raise InputError(f"{self.source}: has no rows")
         if len(self) > MOST_ROWS or len(self.sheet.columns) > MOST_COLUMNS:
@@ -88,11 +89,11 @@ class InputTable:
         return dict(self.sheet.columns)
 
     def meaning(self, header: str) -> str:
-        """The case's column that a header stands for, if any."""
+        """Return the case's column that a header stands for, or an empty string."""
         return (column_named(self.kind, header) or [""])[0]
 
     def header_for(self, *columns: str) -> str | None:
-        """The header of the first of these case columns that the table has."""
+        """Return the header of the first of these case columns that the table has."""
         found = (
             self.find(column) or next((h for h in self.headers if self.meaning(h) == column), None)
             for column in columns
@@ -119,18 +120,18 @@ class InputTable:
         return list(filter(None, found.values()))
 
     def texts(self, header: str) -> NDArray[Any]:
-        """Blank where the cell is, or says that it is unknown."""
+        """Return a column as text, with blanks for cells such as "n/a"."""
         words = read.texts(self.cells[header])
         words[[word.casefold() in _UNKNOWN for word in words]] = ""
         return words
 
     def holds_numbers(self, header: str) -> bool:
-        """Most of its cells do, so that the others are slips."""
+        """Return whether at least half of the column's filled cells are numbers."""
         values, faults = read.numbers(self._known(header), "any", percent=True)
         return bool(np.isfinite(values).sum() >= max(len(faults), 1))
 
     def numbers(self, header: str, problems: Problems) -> Floats:
-        """NaN where a cell is blank or faulty."""
+        """Return a column as numbers, with NaN where a cell is blank or faulty."""
         cells = self._known(header)
         proved = read.decimal_marks(cells) or self._marks
         mark = min(proved) if len(proved) == 1 else "" if proved else self.sheet.unproved_mark
@@ -144,7 +145,7 @@ class InputTable:
             for row in np.flatnonzero(np.abs(values) > LARGEST)
         }
         faulty = np.isin(np.arange(len(self)), list(faults))
-        # These tables have no settings to point to.
+        # Cut the advice to change a setting, since these tables have no settings.
         problems.cells(self.origin, header, faulty, lambda r: faults[r].split(", or set ")[0])
         return np.where(faulty, np.nan, values)
 
@@ -159,12 +160,71 @@ class InputTable:
         return set().union(*map(read.decimal_marks, self.cells.values()))
 
     def is_code(self, header: str) -> bool:
-        """Digits that name something, as 007 does, and must be kept as they are written."""
+        """Return whether the column holds codes, such as 007, that must stay as written."""
         named = self.meaning(header) in ("id", "name", "node", "vehicles")
         return named or any(re.fullmatch(r"0\d+", word) for word in self.texts(header))
 
 
 def category(word: str) -> str:
-    """One spelling for Brick and brick, and one for yes and TRUE."""
+    """Normalise a category, so that Brick equals brick, and TRUE equals yes."""
     word = " ".join(unicodedata.normalize("NFKC", word).casefold().split()).removesuffix(".")
     return {"true": "yes", "y": "yes", "false": "no", "n": "no"}.get(word, word)
+
+
+Columns = dict[str, list[Any]]
+
+
+def plain_columns(table: InputTable, features: Collection[str], problems: Problems) -> Columns:
+    """Return the columns with numbers parsed, and None where a cell is blank."""
+    learned, columns = set(map(squeeze, features)), Columns()
+    taken = [table.meaning(h) for h in table.headers if squeeze(h) not in learned]
+    for header in table.headers:
+        name = header
+        if squeeze(header) in learned:
+            name = f"feature_{header}" if _case_would_refuse(table, header, taken) else header
+            if not table.meaning(name) and suggests_limit(name, table.cells[header]):
+                name = f"note_{header}"  # a case refuses any other column that looks like a limit
+            taken.append(table.meaning(name))
+        columns[name] = _plain_cells(table, header, problems)
+    return columns
+
+
+def _case_would_refuse(table: InputTable, header: str, taken: list[str]) -> bool:
+    """Return whether a case would refuse the header as a repeated or misspelt column."""
+    if meaning := table.meaning(header):
+        return meaning in taken and squeeze(meaning) != squeeze(header)
+    return misspelling(table.kind, header) is not None
+
+
+def _plain_cells(table: InputTable, header: str, problems: Problems) -> list[Any]:
+    cells: list[Any] = [word or None for word in read.texts(table.cells[header])]
+    if table.is_code(header) or not table.holds_numbers(header):
+        return cells
+    faults = Problems()
+    values = table.numbers(header, faults)
+    problems.errors += [error for error in faults.errors if " could be " in error]
+    for row, value in enumerate(values):
+        if not np.isnan(value) and not cells[row].endswith("%"):
+            cells[row] = plain(value)
+    return cells
+
+
+def with_columns(rows: Columns, added: Mapping[str, Any]) -> Columns:
+    """Return the rows with the added columns, which replace any of the same name."""
+    replaced = {squeeze(header): header for header in added}
+    kept = {replaced.get(squeeze(header), header): cells for header, cells in rows.items()}
+    return kept | {
+        header: [plain(cell) if isinstance(cell, float) else cell for cell in cells]
+        for header, cells in added.items()
+    }
+
+
+def as_records(columns: Columns) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+def row_ids(table: InputTable) -> list[str]:
+    """Return the ids that a case would give to the table's rows."""
+    if header := table.header_for("id", "name"):
+        return read.texts(table.cells[header]).tolist()
+    return [f"{table.kind[0].upper()}{number}" for number in range(1, len(table) + 1)]

@@ -1,4 +1,4 @@
-"""Searches of a learner's parameters, each of which is a side of the unit box."""
+"""Tunes a learner's parameters, each of which is scaled to the range from 0 to 1."""
 
 import math
 import sys
@@ -10,14 +10,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from emlrp.instance.parts import Bools, Floats
-from emlrp.learn.kernels import Values
-from emlrp.learn.learners import Parameter
+from emlrp.learn.learners import Parameter, Values
 from emlrp.solvers.heuristics import box
 from emlrp.solvers.run import Run
 
 GRID_FACTOR = 5  # the grid has at least this many times the others' evaluations
-_EXPLORING = 2 / 3  # of the evaluations; the rest polish the best
-_MARGIN = 0.1  # beyond the box, so that its walls and corners are easy to reach
+_EXPLORING = 2 / 3  # the share of evaluations for the global search; Nelder-Mead gets the rest
+_MARGIN = 0.1  # the search extends this far beyond the ranges, so that it often tries their ends
 _STEP = 0.12
 
 Evaluate = Callable[[Floats], float]
@@ -25,7 +24,7 @@ Evaluate = Callable[[Floats], float]
 
 class Tuned(NamedTuple):
     values: Values
-    errors: list[float]  # of each evaluation in turn
+    errors: list[float]  # of each evaluation, in order
 
 
 def values_at(parameters: Sequence[Parameter], point: Sequence[float] | Floats) -> Values:
@@ -39,7 +38,7 @@ def tune(
     evaluations: int,
     seed: int,
 ) -> Tuned:
-    """`evaluations` bounds the GA and the swarms. A setting that comes up again is not counted."""
+    """Return the best setting found. The GA and PSO try at most `evaluations` distinct ones."""
     tried: dict[tuple[float, ...], float] = {}
     most = math.inf if tuner == "grid" else evaluations
 
@@ -76,7 +75,7 @@ def _explore(tuner: str, evaluate: Evaluate, sides: int, evaluations: int, seed:
 
 
 def _polish(evaluate: Evaluate, start: Floats, free: Bools, evaluations: int) -> None:
-    """Good settings lie along a narrow valley, which a simplex follows better than a population."""
+    """Refine the continuous parameters by Nelder-Mead, which suits strongly correlated ones."""
 
     def moved(shares: Floats) -> float:
         point = start.copy()
@@ -90,7 +89,7 @@ def _polish(evaluate: Evaluate, start: Floats, free: Bools, evaluations: int) ->
 
 
 def _grid(parameters: Sequence[Parameter], points: int) -> list[Floats]:
-    """Every choice, and evenly spaced values of the rest."""
+    """Return each parameter's grid values: all its choices, or evenly spaced values."""
     choices = [len(p.choices) for p in parameters]
     each = (points / math.prod(filter(None, choices))) ** (1 / choices.count(0))
     steps = max(2, math.ceil(each - 1e-9))

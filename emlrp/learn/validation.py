@@ -14,19 +14,17 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 from scipy.linalg import LinAlgWarning
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.learn.examples import Examples
-from emlrp.learn.kernels import Values
-from emlrp.learn.learners import LEARNERS, Learner, from_estimator
-from emlrp.learn.method import Method
+from emlrp.learn.dataset import Examples
+from emlrp.learn.learners import LEARNERS, Learner, Values, from_estimator
+from emlrp.learn.method import LAST, MEAN, Method, Trial, Validation
 from emlrp.learn.preparation import Predictor, Prepared
-from emlrp.learn.selection import is_clearly_better, select
-from emlrp.learn.trial import LAST, MEAN, Trial, Validation
 from emlrp.learn.tuners import tune, values_at
 
 TUNING_FOLDS = 3
@@ -35,7 +33,7 @@ _MOST_SMEARING = 10.0
 _ALL_ROWS = 1_000_000  # a fold that is later than all others, and holds no row
 
 
-class Settings(NamedTuple):
+class TunedSettings(NamedTuple):
     scale: str
     values: Values
     smearing: float  # undoing a root or log gives a median, which this factor turns into a mean
@@ -64,7 +62,7 @@ class Folds:
     def predictor(self, learner: Learner, scale: str, values: Values, fold: int) -> Predictor:
         """Train the learner on the fold's training rows."""
         data = self._prepared(fold, scale, min(learner.most_rows, len(self.examples)))
-        return partial(data.predict, learner.fit(data, values), straight=learner.straight)
+        return partial(data.predict, learner.fit(data, values), extrapolates=learner.extrapolates)
 
     def held_out(self, predictors: Mapping[int, Predictor]) -> Floats:
         """Predict each row of `tested` by its fold's predictor."""
@@ -73,7 +71,7 @@ class Folds:
         return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
 
     def tuning_sets(self) -> dict[int, "Folds"]:
-        """For each fold, the rows on which its parameters are tuned. There are two such sets."""
+        """Return the rows on which each fold's parameters are tuned. Folds share two such sets."""
         if self.rolling:
             first, middle = self.numbers[0], self.numbers[len(self.numbers) // 2]
             which = {k: first if k < middle else middle for k in self.numbers}
@@ -84,12 +82,12 @@ class Folds:
         sets = {k: _for_tuning(self.examples[r], TUNING_ROWS, self.method) for k, r in rows.items()}
         return {k: sets[which[k]] for k in self.numbers}
 
-    def tuned(self, learner: Learner, tuner: str) -> Settings:
-        """The scale is chosen first, with the parameters in the middle of their ranges."""
+    def tuned(self, learner: Learner, tuner: str) -> TunedSettings:
+        """Choose the scale with the parameters at mid-range, and then tune the parameters."""
         examples, method = self.examples, self.method
         parameters = learner.parameters_for(bool(examples.classes))
         if not parameters:
-            return Settings("plain", {}, 1.0, np.zeros(0))
+            return TunedSettings("plain", {}, 1.0, np.zeros(0))
         middle = values_at(parameters, [0.5] * len(parameters))
         scales = ("plain", "log") if examples.classes else ("plain", "root", "log")
         scale = min(scales, key=lambda scale: self._cross_validated(learner, scale, middle)[0])
@@ -101,10 +99,10 @@ class Folds:
             method.seed,
         )
         smearing = self._cross_validated(learner, scale, values)[1]
-        return Settings(scale, values, smearing, np.minimum.accumulate(errors))
+        return TunedSettings(scale, values, smearing, np.minimum.accumulate(errors))
 
     def _cross_validated(self, learner: Learner, scale: str, values: Values) -> tuple[float, float]:
-        """The held-out error, and the smearing factor that makes the held-out total right."""
+        """Return the held-out error, and the smearing factor that corrects the held-out total."""
         predicted = self.held_out(
             {k: self.predictor(learner, scale, values, k) for k in self.numbers}
         )
@@ -166,7 +164,7 @@ def validate(
 
 @contextmanager
 def quiet_single_thread() -> Iterator[None]:
-    """Poor settings are tried on purpose, and matrices this small are quickest on one thread."""
+    """Silence the warnings that poor settings cause, and use one thread, as matrices are small."""
     checks = config_context(assume_finite=True, skip_parameter_validation=True)
     with warnings.catch_warnings(), checks, threadpool_limits(1):
         for kind in (ConvergenceWarning, LinAlgWarning):
@@ -193,11 +191,57 @@ def _trial(name: str, learner: Learner, tuner: str, folds: Folds, sets: dict[int
     return Trial(name, tuner, folds.tested.error(predicted), predicted, seconds, curve)
 
 
-def _fit(folds: Folds, learner: Learner, settings: Settings, fold: int) -> Predictor:
+def _fit(folds: Folds, learner: Learner, settings: TunedSettings, fold: int) -> Predictor:
     predictor = folds.predictor(learner, settings.scale, settings.values, fold)
     return lambda x: settings.smearing * predictor(x)
 
 
 def _mean_of(examples: Examples) -> Predictor:
-    mean = (examples.marks if examples.classes else examples.y).mean(axis=0)
+    mean = (examples.one_hot if examples.classes else examples.y).mean(axis=0)
     return lambda x: np.repeat([mean], len(x), axis=0)
+
+
+# Learners whose fit varies least with the sample and the seed come first.
+_SIMPLEST_FIRST = (MEAN, LAST, "linear", "forest", "lssvm-rbf", "svm-rbf", "lssvm-mixed")
+_CLOSE = 1.1  # a simpler learner is preferred only if its error is at most this times the best
+_CONFIDENCE = 0.98  # one-sided, and high because several learners are tried
+_MANY_GROUPS = 15
+
+
+def select(
+    examples: Examples, trials: list[Trial], baseline: Trial, required: str | None = None
+) -> Trial:
+    """Apply the one-standard-error rule to the trials that clearly beat the baseline.
+
+    `trials` are sorted by error. The result is the baseline if none beats it. With `required`, it
+    is that learner's best trial.
+    """
+    if required:
+        return next(trial for trial in trials if trial.learner == required)
+    better = [trial for trial in trials if is_clearly_better(examples, trial, baseline)]
+    if not better:
+        return baseline
+    best, rank = better[0], {name: n for n, name in enumerate(_SIMPLEST_FIRST)}
+    close = [
+        trial
+        for trial in better
+        if trial.error <= _CLOSE * best.error and _t_statistic(examples, best, trial) <= 1
+    ]
+    return min(close, key=lambda trial: rank.get(trial.learner, len(rank)))
+
+
+def is_clearly_better(examples: Examples, trial: Trial, other: Trial) -> bool:
+    """Return whether the gain is significant in a paired t-test over the groups, or very large."""
+    groups = len(np.unique(examples.groups))
+    if not np.ptp(examples.y) or groups < 2 or trial.error >= 0.99 * other.error:
+        return False
+    large = 0.3 if groups < _MANY_GROUPS else 0.5 if examples.classes else 0.8
+    significant = _t_statistic(examples, trial, other) > stats.t.ppf(_CONFIDENCE, groups - 1)
+    return bool(significant or trial.error < large * other.error)
+
+
+def _t_statistic(examples: Examples, trial: Trial, other: Trial) -> float:
+    """Return the mean gain of `trial` over `other` in standard errors, with groups as samples."""
+    gains = examples.losses(other.predicted) - examples.losses(trial.predicted)
+    totals = np.bincount(np.unique(examples.groups, return_inverse=True)[1], gains)
+    return float(totals.mean() / (stats.sem(totals) or 1e-300))

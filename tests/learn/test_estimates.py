@@ -11,9 +11,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import PoissonRegressor, Ridge, RidgeClassifier
 
 import emlrp
-from emlrp.learn import kernels
-from emlrp.learn.examples import Examples
-from emlrp.learn.intervals import Residuals
+from emlrp.learn import learners
+from emlrp.learn.dataset import Examples
+from emlrp.learn.demand import Residuals
 from emlrp.learn.learners import Parameter
 from emlrp.learn.method import TUNERS, USUAL_LEARNERS
 from emlrp.learn.tuners import tune
@@ -176,11 +176,11 @@ def test_least_squares_solves_its_system():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(30, 3)), rng.normal(size=(30, 2))
     values = {"C": 7, "gamma": 0.5, "degree": 3, "weight": 0.3}
-    gram = kernels.mixed(x, x, values)
+    gram = learners.mixed(x, x, values)
     by_hand = (
         0.3 * np.exp(-0.5 * np.mean((x[0] - x[1]) ** 2)) + 0.7 * ((1 + x[0] @ x[1] / 3) / 2) ** 3
     )
-    weights, bias = kernels.least_squares(gram, y, values)
+    weights, bias = learners.least_squares(gram, y, values)
     assert gram[0, 1] == pytest.approx(by_hand)
     assert np.allclose(gram @ weights + weights / 7 + bias, y) and np.allclose(weights.sum(0), 0)
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import emlrp
 from emlrp.cli import application
-from emlrp.learn.clustering import ant_centres, kmeans_centres, scatter
+from emlrp.learn.learners import ant_centres, kmeans_centres, scatter
 
 HISTORY = emlrp.bundled_cases()["history"]
 RATED = pd.read_csv(HISTORY / "ratings.csv")

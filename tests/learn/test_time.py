@@ -9,9 +9,9 @@ import pytest
 from sklearn.dummy import DummyRegressor
 
 import emlrp
-from emlrp.learn.examples import Examples
-from emlrp.learn.selection import select
-from emlrp.learn.trial import Trial
+from emlrp.learn.dataset import Examples
+from emlrp.learn.method import Trial
+from emlrp.learn.validation import select
 
 INVENTED = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/invented_history.py"))
 
