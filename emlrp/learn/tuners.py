@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -18,6 +19,11 @@ GRID_FACTOR = 5  # the grid has at least this many times the others' evaluations
 _EXPLORING = 2 / 3  # the share of evaluations for the global search; Nelder-Mead gets the rest
 _MARGIN = 0.1  # the search extends this far beyond the ranges, so that it often tries their ends
 _STEP = 0.12
+_METHODS: dict[str, Callable[..., box.Method]] = {
+    "ga": box.GeneticAlgorithm,
+    "pso": box.Swarm,
+    "pso-momentum": partial(box.Swarm, variant="momentum"),
+}
 
 Evaluate = Callable[[Floats], float]
 
@@ -64,9 +70,7 @@ def _explore(tuner: str, evaluate: Evaluate, sides: int, evaluations: int, seed:
         evaluate,
         -_MARGIN * ones,
         ones + _MARGIN,
-        "ga" if tuner == "ga" else "pso",
-        population=max(4, round(math.sqrt(evaluations))),
-        variant="momentum" if tuner == "pso-momentum" else "constriction",
+        _METHODS[tuner](population=max(4, round(math.sqrt(evaluations)))),
         run=Run(seed=seed),
         most_evaluations=share,
         start=ones / 2,

@@ -6,7 +6,7 @@ from programs import brute_force, make, market_split, one_machine, random_progra
 
 from emlrp.errors import InputError
 from emlrp.solvers.heuristics import BinaryGenetic, ParticleSwarm
-from emlrp.solvers.heuristics.box import minimise
+from emlrp.solvers.heuristics.box import GeneticAlgorithm, Swarm, minimise
 from emlrp.solvers.run import Run
 
 VARIANTS = ["constriction", "momentum", "immune"]
@@ -55,7 +55,7 @@ def test_a_start_is_never_lost():
     assert outcome.objective == -10
 
 
-@pytest.mark.parametrize("method", [("ga",), *(("pso", v) for v in VARIANTS)])
+@pytest.mark.parametrize("method", [GeneticAlgorithm(), *(Swarm(variant=v) for v in VARIANTS)])
 def test_any_function_over_a_box(method):
     seen = []
 
@@ -63,8 +63,7 @@ def test_any_function_over_a_box(method):
         seen.append(x.copy())
         return (x[0] - 3) ** 2 + 10 * (x[1] + 0.5) ** 2
 
-    settings = dict(zip(("method", "variant"), method))
-    found = minimise(bowl, [-10, -1, 7], [10, 0, 7], most_evaluations=900, **settings)
+    found = minimise(bowl, [-10, -1, 7], [10, 0, 7], method, most_evaluations=900)
     assert len(seen) == found.evaluations == 900
     assert (np.clip(seen, [-10, -1, 7], [10, 0, 7]) == seen).all()
     assert found.best == pytest.approx([3, -0.5, 7], abs=0.05)

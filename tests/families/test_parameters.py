@@ -16,9 +16,9 @@ MODELS = {
 def test_ga_uses_its_parameters_or_refuses_them(kind, monkeypatch):
     used, minimise, model = [], box.minimise, MODELS[kind]()
 
-    def watched(*arguments, **settings):
-        used.append(tuple(settings[name] for name in ("population", "crossover", "mutation")))
-        return minimise(*arguments, **settings)
+    def watched(function, lower, upper, method, **settings):
+        used.append((method.population, method.crossover, method.mutation))
+        return minimise(function, lower, upper, method, **settings)
 
     monkeypatch.setattr(box, "minimise", watched)
     own = model.parameter_defaults[Genetic]

@@ -14,7 +14,7 @@ from emlrp.solvers.ga.context import search_context
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.heuristics.binary import BinaryOperators, Repairer
-from emlrp.solvers.heuristics.box import minimise
+from emlrp.solvers.heuristics.box import GeneticAlgorithm, minimise
 from emlrp.solvers.run import Run
 
 
@@ -92,7 +92,7 @@ def test_binary_crossover_swaps_genes_and_mutation_flips_them():
 @pytest.mark.parametrize("rates", [(1, 0), (0, 1)], ids=["crossover", "mutation"])
 def test_each_operator_alone_improves_on_the_first_generation(rates):
     def best(crossover, mutation):
-        settings = {"population": 20, "crossover": crossover, "mutation": mutation}
-        return minimise(np.sum, [0] * 8, [1] * 8, run=Run(iterations=15), **settings).value
+        method = GeneticAlgorithm(20, crossover, mutation)
+        return minimise(np.sum, [0] * 8, [1] * 8, method, run=Run(iterations=15)).value
 
     assert best(*rates) < 0.9 * best(0, 0)

@@ -1,7 +1,8 @@
 """The genetic algorithm and the swarm, over sets of depots with local improvement."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,18 @@ from emlrp.solvers.run import Run
 PATIENCE = 40  # generations
 
 
-def _search(
-    search: LocalSearch, run: Run, start: Bools | None, method: str, **settings: Any
+def _minimise(
+    search: LocalSearch,
+    run: Run,
+    start: Bools | None,
+    method: box.Method,
+    patience: int,
+    decode: Callable[[Floats], None] = lambda point: None,
 ) -> box.Minimum:
-    """For `pso`, a position gives each depot's probability of being open."""
-    evaluations = count()
+    """Search over sets of depots. `decode` first turns a point into a set, in place."""
 
     def value(point: Floats) -> float:
-        if method == "pso":
-            point[:] = search.rng.random(len(point)) < point
-            if next(evaluations):
-                _shake(search, point)
+        decode(point)
         point[:], found = search.improved(point > 0.5)
         return found
 
@@ -31,7 +33,9 @@ def _search(
     target = -search.reach.gain.sum() + search.tolerance if search.data.share is None else 0.0
     first = np.zeros(size) if start is None else start.astype(float)  # from nothing, it is greedy
     limits = np.zeros(size), np.ones(size)
-    return box.minimise(value, *limits, method, run=run, target=target, start=first, **settings)
+    return box.minimise(
+        value, *limits, method, run=run, target=target, start=first, patience=patience
+    )
 
 
 def _shake(search: LocalSearch, point: Floats) -> None:
@@ -51,11 +55,19 @@ def by_genetics(search: LocalSearch, run: Run, start: Bools | None, ga: dict) ->
         first[swapped], second[swapped] = second[swapped], first[swapped]
 
     settings = {name: ga[name] for name in ("population", "crossover", "mutation")}
-    settings |= {"mate": mate, "mutate": lambda point: _shake(search, point)}
-    return _search(search, run, start, "ga", patience=PATIENCE, **settings)
+    method = box.GeneticAlgorithm(**settings, mate=mate, mutate=partial(_shake, search))
+    return _minimise(search, run, start, method, PATIENCE)
 
 
 def by_swarm(search: LocalSearch, run: Run, start: Bools | None, swarm: dict) -> box.Minimum:
     """Run the particle swarm with the parameters in `swarm`. The best set is in `search.best`."""
-    settings = {name: swarm[name] for name in ("variant", "patience")}
-    return _search(search, run, start, "pso", population=swarm["particles"], **settings)
+    evaluations = count()
+
+    def draw(point: Floats) -> None:
+        """Open each depot with the probability that the position gives it."""
+        point[:] = search.rng.random(len(point)) < point
+        if next(evaluations):
+            _shake(search, point)
+
+    method = box.Swarm(swarm["particles"], swarm["variant"])
+    return _minimise(search, run, start, method, swarm["patience"], draw)

@@ -15,7 +15,7 @@ Variant = Literal["constriction", "momentum", "immune"]
 
 @dataclass(frozen=True)
 class BinaryGenetic:
-    """Each child is repaired until it keeps the rows, and its quantities are settled by LP."""
+    """Repairs each child until it satisfies the rows, and finds its quantities by LP."""
 
     population: int = field(default=40, metadata={"help": "individuals in each generation"})
     crossover: float = field(default=0.6, metadata={"help": "the chance that a pair is crossed"})
@@ -41,11 +41,10 @@ class BinaryGenetic:
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
         from emlrp.solvers.heuristics.binary import search
+        from emlrp.solvers.heuristics.box import GeneticAlgorithm
 
-        rates = {"crossover": self.crossover, "mutation": self.mutation}
-        return search(
-            program, run, start, "ga", population=self.population, patience=self.patience, **rates
-        )
+        method = GeneticAlgorithm(self.population, self.crossover, self.mutation)
+        return search(program, run, start, method, self.patience)
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,6 @@ class ParticleSwarm:
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
         from emlrp.solvers.heuristics.binary import search
+        from emlrp.solvers.heuristics.box import Swarm
 
-        settings = {"population": self.particles, "variant": self.variant}
-        return search(program, run, start, "pso", patience=self.patience, **settings)
+        return search(program, run, start, Swarm(self.particles, self.variant), self.patience)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -32,14 +31,14 @@ SWITCHES_FLIPPED, ONES_CLEARED, ZEROS_SET = 0.7, 1.5, 0.7
 
 
 def search(
-    program: Program, run: Run, start: Floats | None, method: str, **settings: Any
+    program: Program, run: Run, start: Floats | None, method: box.Method, patience: int
 ) -> ProgramOutcome:
-    """Search the program's 0-1 variables by `ga` or `pso`, with the settings of `box.minimise`."""
-    return solve_scaled(partial(_search, method, settings), program, run, start)
+    """Search the program's 0-1 variables. A genetic algorithm is given operators for bits."""
+    return solve_scaled(partial(_search, method, patience), program, run, start)
 
 
 def _search(
-    method: str, settings: dict[str, Any], program: Program, run: Run, start: Floats | None
+    method: box.Method, patience: int, program: Program, run: Run, start: Floats | None
 ) -> ProgramOutcome:
     choices = without_sums(program)
     repairer = Repairer(choices.program, run)
@@ -50,18 +49,20 @@ def _search(
         first = np.rint(start[choices.kept][genes])
         repairer.offer(np.where(program.whole, np.rint(start), start)[choices.kept])
         run.report(repairer.value)
+    if isinstance(method, box.GeneticAlgorithm):
+        cost, method = repairer.cost, replace(method, mate=operators.mate, mutate=operators.mutate)
+    else:
+        cost = operators.cost_of_chances
     found = box.minimise(
-        repairer.cost if method == "ga" else operators.cost_of_chances,
+        cost,
         np.zeros(len(genes)),
         np.ones(len(genes)),
         method,
-        mate=operators.mate,
-        mutate=operators.mutate,
         run=run,
         target=math.inf if repairer.impossible else target,
         start=first,
         known=repairer.value,
-        **settings,
+        patience=patience,
     )
     outcome = ProgramOutcome(
         status="infeasible" if repairer.impossible else "unknown",

@@ -37,18 +37,88 @@ def polynomial_mutation(point: Floats) -> None:
     tools.mutPolynomialBounded(point, eta=15.0, low=0.0, up=1.0, indpb=1 / max(len(point), 1))
 
 
+@dataclass(frozen=True)
+class GeneticAlgorithm:
+    """A (mu + lambda) genetic algorithm with tournaments, which restarts when it stagnates.
+
+    Attributes:
+        population: The number of individuals.
+        crossover: The probability that a pair is crossed.
+        mutation: The probability that a child is mutated.
+        mate: Crosses two points in place. It sees the box scaled to the unit cube.
+        mutate: Mutates such a point in place.
+    """
+
+    population: int = 30
+    crossover: float = 0.8
+    mutation: float = 0.8
+    mate: Callable[[Floats, Floats], object] = simulated_binary_crossover
+    mutate: Callable[[Floats], object] = polynomial_mutation
+
+    def run(self, search: "_Search") -> None:
+        size, toolbox = self.population, base.Toolbox()
+        toolbox.register("clone", _Member.clone)
+        toolbox.register("mate", _on_points, self.mate)
+        toolbox.register("mutate", _on_points, self.mutate)
+        with seeded_random(search.run.seed):
+            members, idle = search.random_members(size), 0
+            for _ in search.generations():
+                leader = max(member.fitness for member in members)
+                parents = tools.selTournament(members, size, tournsize=2)
+                children = algorithms.varAnd(parents, toolbox, self.crossover, self.mutation)
+                search.evaluate(children)
+                # One member of each value survives, so that copies of the best do not take over.
+                distinct = {member.fitness.values: member for member in members + children}
+                members = tools.selBest(list(distinct.values()), size)
+                idle = 0 if members[0].fitness > leader else idle + 1
+                if idle == GA_RESTART:
+                    members, idle = search.random_members(size), 0
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """A particle swarm, which restarts when it stagnates.
+
+    Attributes:
+        population: The number of particles.
+        variant: How particles move: `constriction`, `momentum` or `immune`.
+    """
+
+    population: int = 30
+    variant: str = "constriction"
+
+    def __post_init__(self) -> None:
+        if self.variant not in _MOVES:
+            raise InputError(f"variant must be one of {', '.join(_MOVES)}")
+
+    def run(self, search: "_Search") -> None:
+        size, move = self.population, _MOVES[self.variant]
+        swarm, age, idle = _new_swarm(search, size), 0, 0
+        for _ in search.generations():
+            (leader,) = tools.selBest([particle.best for particle in swarm], 1)
+            centre = np.mean([particle.best.point for particle in swarm], axis=0)
+            for particle in swarm:
+                point = move(search.rng, particle, _SwarmState(leader.point, centre, age))
+                particle.now = _Member(np.clip(point, 0, 1))
+                particle.velocity[particle.now.point != point] = 0  # it stops at a face of the cube
+                _update_best(search, particle, particle.now)
+            if self.variant == "immune":
+                _select_clones(search, swarm)
+            improved = any(particle.best.fitness > leader.fitness for particle in swarm)
+            age, idle = age + 1, 0 if improved else idle + 1
+            if idle == SWARM_RESTART:
+                swarm, age, idle = _new_swarm(search, size), 0, 0
+
+
+Method = GeneticAlgorithm | Swarm
+
+
 def minimise(
     function: Callable[[Floats], float],
     lower: ArrayLike,
     upper: ArrayLike,
-    method: str = "ga",
+    method: Method | None = None,
     *,
-    population: int = 30,
-    crossover: float = 0.8,
-    mutation: float = 0.8,
-    mate: Callable[[Floats, Floats], object] = simulated_binary_crossover,
-    mutate: Callable[[Floats], object] = polynomial_mutation,
-    variant: str = "constriction",
     run: Run | None = None,
     most_evaluations: float = math.inf,
     patience: int = 100,
@@ -63,13 +133,7 @@ def minimise(
             the point with a repaired one.
         lower: The least value of each coordinate.
         upper: The greatest value of each coordinate.
-        method: `ga` or `pso`.
-        population: The number of individuals or particles.
-        crossover: For `ga`, the probability that a pair is crossed.
-        mutation: For `ga`, the probability that a child is mutated.
-        mate: For `ga`, crosses two points in place. It sees the box scaled to the unit cube.
-        mutate: For `ga`, mutates such a point in place.
-        variant: For `pso`: `constriction`, `momentum` or `immune`.
+        method: The algorithm and its settings. The default is `GeneticAlgorithm()`.
         run: The seed, the time limit and, as `iterations`, a limit on generations.
         most_evaluations: A limit on calls of the function.
         patience: With no limit, the search ends after so many generations without improvement.
@@ -81,23 +145,17 @@ def minimise(
         The best point, its value, the number of evaluations, DEAP's logbook, and why it stopped.
 
     Raises:
-        InputError: The method or variant is unknown, the population is empty, or the box is not
-            finite with `lower <= upper`.
+        InputError: The population is empty, or the box is not finite with `lower <= upper`.
     """
-    moves = {"constriction": _constricted, "momentum": _with_momentum, "immune": _quantum}
-    if method not in ("ga", "pso") or variant not in moves:
-        raise InputError(f"method must be ga or pso, and variant one of {', '.join(moves)}")
+    method = method or GeneticAlgorithm()
     corner, far = np.asarray(lower, float), np.asarray(upper, float)
     if corner.ndim != 1 or corner.shape != far.shape or not np.isfinite([corner, far]).all():
         raise InputError("lower and upper must be lists of finite numbers, of one length")
-    if (corner > far).any() or population < 1:
+    if (corner > far).any() or method.population < 1:
         raise InputError("lower must not exceed upper, and population must be at least 1")
     limits = most_evaluations, patience, target
     search = _Search(function, corner, far - corner, run or Run(), *limits, start, known)
-    if method == "ga":
-        _run_ga(search, population, crossover, mutation, mate, mutate)
-    else:
-        _run_pso(search, population, moves[variant], immune=variant == "immune")
+    method.run(search)
     stopped_by = search.stopped_by or "finished"
     return Minimum(search.best, search.value, search.evaluations, search.logbook, stopped_by)
 
@@ -189,34 +247,6 @@ class _Search:
         return np.clip((x - self.corner) / np.where(self.sides, self.sides, 1.0), 0, 1)
 
 
-def _run_ga(
-    search: _Search,
-    size: int,
-    crossover: float,
-    mutation: float,
-    mate: Callable[..., object],
-    mutate: Callable[..., object],
-) -> None:
-    """Run a (mu + lambda) genetic algorithm with tournaments, restarting when it stagnates."""
-    toolbox = base.Toolbox()
-    toolbox.register("clone", _Member.clone)
-    toolbox.register("mate", _on_points, mate)
-    toolbox.register("mutate", _on_points, mutate)
-    with seeded_random(search.run.seed):
-        members, idle = search.random_members(size), 0
-        for _ in search.generations():
-            leader = max(member.fitness for member in members)
-            parents = tools.selTournament(members, size, tournsize=2)
-            children = algorithms.varAnd(parents, toolbox, crossover, mutation)
-            search.evaluate(children)
-            # One member of each value survives, so that copies of the best do not take over.
-            distinct = {member.fitness.values: member for member in members + children}
-            members = tools.selBest(list(distinct.values()), size)
-            idle = 0 if members[0].fitness > leader else idle + 1
-            if idle == GA_RESTART:
-                members, idle = search.random_members(size), 0
-
-
 def _on_points(operator: Callable[..., object], *members: _Member) -> tuple[_Member, ...]:
     operator(*(member.point for member in members))
     return members
@@ -233,25 +263,6 @@ class _SwarmState(NamedTuple):
     leader: Floats  # the best position of any particle
     centre: Floats  # the mean of the particles' best positions
     age: int  # generations since the last restart
-
-
-def _run_pso(search: _Search, size: int, move: Callable[..., Floats], immune: bool) -> None:
-    """Run a particle swarm, restarting when it stagnates."""
-    swarm, age, idle = _new_swarm(search, size), 0, 0
-    for _ in search.generations():
-        (leader,) = tools.selBest([particle.best for particle in swarm], 1)
-        centre = np.mean([particle.best.point for particle in swarm], axis=0)
-        for particle in swarm:
-            point = move(search.rng, particle, _SwarmState(leader.point, centre, age))
-            particle.now = _Member(np.clip(point, 0, 1))
-            particle.velocity[particle.now.point != point] = 0  # it stops at a face of the cube
-            _update_best(search, particle, particle.now)
-        if immune:
-            _select_clones(search, swarm)
-        improved = any(particle.best.fitness > leader.fitness for particle in swarm)
-        age, idle = age + 1, 0 if improved else idle + 1
-        if idle == SWARM_RESTART:
-            swarm, age, idle = _new_swarm(search, size), 0, 0
 
 
 def _new_swarm(search: _Search, count: int) -> list[_Particle]:
@@ -289,6 +300,9 @@ def _quantum(rng: np.random.Generator, particle: _Particle, swarm: _SwarmState) 
     attractor = share * particle.best.point + (1 - share) * swarm.leader
     spread = (1 - swarm.age % COOLING / (2 * COOLING)) * np.abs(swarm.centre - particle.now.point)
     return attractor + rng.laplace(size=len(share)) * spread
+
+
+_MOVES = {"constriction": _constricted, "momentum": _with_momentum, "immune": _quantum}
 
 
 def _select_clones(search: _Search, swarm: list[_Particle]) -> None:
