@@ -12,8 +12,7 @@ import peers
 import sets
 
 import emlrp
-from emlrp.report.comparison.cautions import cautions
-from emlrp.report.comparison.spelling import STATUS, design, percent, seconds
+from emlrp.report.comparison.findings import STATUS, cautions, design, percent, seconds
 from emlrp.report.comparison.tables import methods
 from emlrp.report.summary import aligned
 from emlrp.studies.compare import Comparison

@@ -1,9 +1,10 @@
 """Where bundled files live, and how files are written."""
 
+import csv
 import io
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -45,6 +46,24 @@ def whole_file(path: str | Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         elif draft.exists():
             draft.unlink()
+
+
+def write_csv(rows: Iterable[Iterable[Any]], path: Path, for_editing: bool = False) -> None:
+    """Write rows in UTF-8, with an apostrophe before text that a spreadsheet would run.
+
+    Spreadsheets need a byte-order mark to read and save text beyond ASCII, but it hinders scripts.
+    So a file has one only if it holds such text, or is `for_editing`.
+    """
+    cells = [[_not_a_formula(cell) for cell in row] for row in rows]
+    texts = (cell for row in cells for cell in row if isinstance(cell, str))
+    marked = for_editing or not all(map(str.isascii, texts))
+    with path.open("w", encoding="utf-8-sig" if marked else "ascii", newline="") as file:
+        csv.writer(file).writerows(cells)
+
+
+def _not_a_formula(cell: Any) -> Any:
+    runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if runs else cell
 
 
 @contextmanager

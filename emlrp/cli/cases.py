@@ -72,7 +72,7 @@ def _list(cases: dict[str, Path]) -> None:
 
 def init(target: Template = Path("case.xlsx")) -> None:
     """Write a template workbook with notes and example rows."""
-    from emlrp.io.template import write_template
+    from emlrp.io.saving import write_template
 
     write_template(target)
     print(f"Wrote {target}. Replace its example rows, then run: emlrp validate {target}")

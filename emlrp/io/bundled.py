@@ -9,13 +9,24 @@ from emlrp.wording import suggestion
 
 
 def bundled_cases() -> dict[str, Path]:
-    """Each case's name and path. `emlrp.read` takes either."""
+    """Return each bundled case's path by its name. `emlrp.read` takes either."""
     paths = sorted(bundled("instances").iterdir())
     return {path.stem: path for path in paths if path.name[0] != "." and path.suffix != ".md"}
 
 
 def copy_case(name: str, target: str | Path | None = None) -> Path:
-    """Copy a bundled case to a new file or folder, as a template."""
+    """Copy a bundled case, to edit as a case of your own.
+
+    Args:
+        name: One of the names in `bundled_cases()`.
+        target: A new file or folder. By default the copy goes in the current folder.
+
+    Returns:
+        The path of the copy.
+
+    Raises:
+        InputError: There is no such case, or the target exists or cannot be written.
+    """
     cases = bundled_cases()
     if name not in cases:
         hint = suggestion(name, cases)

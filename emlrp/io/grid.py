@@ -1,9 +1,12 @@
-"""Finds the table in a grid of cells: under any title, and without empty or tag rows."""
+"""Reads CSV as a grid of cells, and finds the table in a grid, below any title rows."""
 
+import csv
+import io
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from emlrp.errors import InputError
@@ -12,6 +15,7 @@ from emlrp.instance.headers import POPULATION, column_named, squeeze
 from emlrp.instance.qualifiers import HOUSEHOLDS, counts_people
 from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
 from emlrp.instance.sheet import Sheet
+from emlrp.io.text import MOST_BYTES, read_text
 
 HEADER_WITHIN = 40  # rows from the top
 _NUMBER = re.compile(r"-?[\d.,]+")
@@ -33,22 +37,22 @@ class Grid:
     source: str
     rows: Sequence[Sequence[Any]]  # from row 1, empty ones included
     comma_locale: bool = False
-    ragged: bool = False  # a row ends at its last cell, as in CSV
+    ragged: bool = False  # rows may differ in length, as in CSV
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableHints:
     """What is known of a table before it is read."""
 
     table: str
-    headers: Collection[str] = ()  # those that a case file names
+    headers: Collection[str] = ()  # the headers that a case file names
     header_row: int | None = None
     sheet: str | None = None
     separator: str | None = None
     encoding: str | None = None
 
     def score(self, row: Sequence[Any]) -> tuple[int, int]:
-        """How like the header a row is: the columns that it names, then the cells that it fills."""
+        """Score a row as the header: by the columns that it names, then the cells that it fills."""
         texts = {text for cell in row[:MOST_COLUMNS] if (text := text_of(cell))}
         named = {squeeze(header) for header in self.headers}
         known = [
@@ -64,7 +68,7 @@ class Layout:
         return len(known) if len(texts) > 1 or len(row) == 1 else 0, len(texts)
 
 
-def as_sheet(grid: Grid, layout: Layout) -> Sheet:
+def as_sheet(grid: Grid, layout: TableHints) -> Sheet:
     if len(grid.rows) > MOST_ROWS:
         raise InputError(f"{grid.source}: has {len(grid.rows):,} rows; the limit is {MOST_ROWS:,}")
     filled = {n: row for n, row in enumerate(grid.rows, 1) if any(map(text_of, row))}
@@ -105,9 +109,9 @@ def as_sheet(grid: Grid, layout: Layout) -> Sheet:
     return Sheet(grid.source, columns, list(body), grid.comma_locale, spare=spare, title=title)
 
 
-def _header_row(filled: dict[int, Sequence[Any]], layout: Layout) -> int:
+def _header_row(filled: dict[int, Sequence[Any]], layout: TableHints) -> int:
     scores = {n: layout.score(row) for n, row in islice(filled.items(), HEADER_WITHIN)}
-    half = max(2, max(width for _, width in scores.values()) / 2)  # a banner fills less
+    half = max(2, max(width for _, width in scores.values()) / 2)  # a title row fills fewer cells
     best = max(scores, key=lambda n: (scores[n][0], scores[n][1] >= half))
     above = [n for n in scores if n < best]
     return above[-1] if above and _is_tags(filled[best]) and scores[above[-1]][1] > 1 else best
@@ -129,7 +133,7 @@ def _not_persons(table: str, headers: list[str], tags: list[str]) -> dict[str, s
 
 
 def _by_tag(table: str, headers: list[str], tags: list[str]) -> dict[str, str]:
-    """Return the one HXL tag for each column that no header names.
+    """Return the HXL tag of each column that no header names, where exactly one tag fits.
 
     A whole population gives way to a tag for the people who are affected or in need.
     """
@@ -152,7 +156,7 @@ def _by_tag(table: str, headers: list[str], tags: list[str]) -> dict[str, str]:
 
 
 def _refuse_spills(source: str, headers: list[str], body: dict[int, Sequence[Any]]) -> None:
-    """An unquoted separator pushes a row's later cells under the wrong headers."""
+    """Refuse rows with more cells than headers, which an unquoted separator causes."""
     spills = [
         f"{source}, row {number}: has {len(row)} cells under {len(headers)} headers;"
         " put quotes around a name or number that holds the separator"
@@ -161,3 +165,40 @@ def _refuse_spills(source: str, headers: list[str], body: dict[int, Sequence[Any
     ]
     if spills:
         raise InputError(*spills[:200])
+
+
+_MOST_PLACE_ROWS = 500_000  # before a case file's filters
+_SEPARATORS = ",;\t|"
+
+
+def read_csv(path: Path, layout: TableHints) -> Grid:
+    text = read_text(path, layout.encoding)
+    most = _MOST_PLACE_ROWS if layout.table in ("depots", "sites") else MOST_ROWS
+    if (lines := text.count("\n")) > most:
+        raise InputError(f"{path}: has {lines:,} lines; the limit is {most:,}")
+    csv.field_size_limit(MOST_BYTES)
+    separator = layout.separator or max(_SEPARATORS, key=lambda each: _fit(text, each, layout))
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(
+            io.StringIO(re.sub(rf'"[ ]+(?=[{re.escape(separator)}\r\n])', '"', text), newline=""),
+            delimiter=separator,
+            skipinitialspace=True,
+            strict=True,
+        ):
+            rows.append(row)
+    except csv.Error as error:
+        where = f"{path}, row {len(rows) + 1}"
+        raise InputError(f"{where}: has a stray quote, or the file is cut off ({error})") from error
+    widths = [len(row) for row in rows[-4:]]
+    if text[-1] not in "\r\n" and len(set(widths[:-1])) == 1 and widths[-1] < widths[0]:
+        raise InputError(f"{path}, row {len(rows)}: ends early; is the file cut off?")
+    if re.search("'[=+@-]", text):  # the apostrophe keeps a spreadsheet from running the text
+        rows = [[re.sub("^'(?=[=+@-])", "", cell) for cell in row] for row in rows]
+    return Grid(str(path), rows, comma_locale=separator != ",", ragged=True)
+
+
+def _fit(text: str, separator: str, layout: TableHints) -> tuple[int, int]:
+    """Score a separator by the best header row that it yields."""
+    rows = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator)
+    return max(map(layout.score, islice(filter(any, rows), HEADER_WITHIN)), default=(0, 0))

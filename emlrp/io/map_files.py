@@ -10,7 +10,7 @@ from typing import Any
 from emlrp.instance.headers import column_named, table_named
 from emlrp.instance.sheet import Sheet
 from emlrp.io import geodata, osm
-from emlrp.io.geojson import CLOSING, feature_sheet, geojson_features, outline
+from emlrp.io.geodata import CLOSING, feature_sheet, geojson_features, outline
 from emlrp.io.text import parse_json, read_text
 
 SUFFIXES = (*osm.SUFFIXES, *geodata.SUFFIXES)
@@ -23,19 +23,19 @@ _OWN_OUTPUT = re.compile(rb'"FeatureCollection",\s*"format"|<atom:name>emlrp<')
 
 
 def stem_of(path: Path) -> str:
-    """A file's name without its format, which may have two parts, as `.osm.pbf` has."""
+    """Return a file's name without its suffix, which may have two parts, as in `.osm.pbf`."""
     return re.sub(r"(?i)\.osm$", "", path.stem)
 
 
 def read_map(path: Path, table: str, layer: str | None) -> dict[str, Sheet]:
-    """A table from a file with one of `SUFFIXES`, and any table that comes with it."""
+    """Read a table from a file with one of `SUFFIXES`, and any table that comes with it."""
     if path.suffix.lower() in osm.SUFFIXES:
         return osm.read_osm(path, table)
     return {table: feature_sheet(path, geodata.read_features(path, table, layer), table)}
 
 
 def with_outlines(sheet: Sheet, table: str, folder: Path) -> tuple[Sheet, list[Path]]:
-    """A table with each `area` as WKT, and the files that were read for that.
+    """Return the table with each `area` as WKT, and the files that were read for that.
 
     A cell may name a file, starting from `folder`, or hold a GeoJSON or shapely object.
     """
@@ -61,7 +61,7 @@ def with_outlines(sheet: Sheet, table: str, folder: Path) -> tuple[Sheet, list[P
 
 
 def tables_of(files: list[Path]) -> dict[Path, str]:
-    """The table that each file of a folder holds. A lone extract is the roads, by any name."""
+    """Return the table that each file holds. A lone OSM extract of any name gives the roads."""
     tables = {file: table for file in files if (table := table_named(stem_of(file)))}
     extracts = [f for f in files if f.suffix.lower() in osm.SUFFIXES and f not in tables]
     if len(extracts) == 1 and not {"roads", "travel"} & {*tables.values()}:
@@ -70,7 +70,7 @@ def tables_of(files: list[Path]) -> dict[Path, str]:
 
 
 def unused_fault(file: Path) -> str:
-    """A message if a file that a case does not use seems to hold roads or closures, else blank."""
+    """Return a message if an unused file seems to hold roads or closures, or else a blank."""
     suffix = file.suffix.lower()
     if suffix not in (*_ROADS_ALONE, ".geojson", *geodata.SUFFIXES) or not file.is_file():
         return ""

@@ -27,7 +27,7 @@ Point = tuple[float, float]
 
 
 def read_osm(path: Path, table: str) -> dict[str, Sheet]:
-    """The extract's roads with its base map, or its settlements as `sites` or `depots`.
+    """Read the extract's roads with its base map, or its settlements as `sites` or `depots`.
 
     Raises `InputError` if the file is damaged, or has nothing for the table.
     """
@@ -77,7 +77,7 @@ class _Extract:
                 self._obstacles[node.id] = {"barrier": tags["barrier"]}
 
     def places(self, table: str) -> dict[str, Sheet]:
-        """A name that several settlements share is followed by the node's id."""
+        """Return the settlements as a table. A name that repeats is followed by the node's id."""
         if not self._settlements:
             raise InputError(f"{self.path}: has no named city, town, village or hamlet")
         names = Counter(tags["name"].casefold() for _, tags, _ in self._settlements)
@@ -148,7 +148,7 @@ class _Extract:
         return osmium.FileProcessor(osmium.io.File(str(self.path.resolve()), form), kind)
 
     def _parts(self, way: Any, tags: Tags) -> list[tuple[str, Tags]]:
-        """A way's lines, split where the extract lacks its nodes and around each obstacle."""
+        """Return a way's lines, split at missing nodes and around each ford or barrier."""
         nodes = [
             (node.ref, (node.lon, node.lat) if node.location.valid() else self._draft(node.ref))
             for node in way.nodes
@@ -162,7 +162,7 @@ class _Extract:
         return parts
 
     def _steps(self, nodes: list[tuple[int, Any]]) -> Iterator[tuple[Tags | None, Any, Any]]:
-        """Each step between two nodes, after the tags of the obstacle that it leads to.
+        """Yield (tags, start, end) for each pair of nodes. The tags are those of its obstacle.
 
         A step has None for tags if one of its nodes is missing.
         """
@@ -171,7 +171,7 @@ class _Extract:
             yield at_start | self._obstacles.get(second, {}) if start and end else None, start, end
 
     def _draft(self, node: int) -> Point | None:
-        """The position of a node that an editor has not uploaded. Its id is negative."""
+        """Return the position of a node with a negative id, which an editor has not uploaded."""
         import osmium
 
         if node >= 0:
@@ -188,7 +188,7 @@ def _lets_traffic_pass(tags: Tags) -> bool:
 
 
 def _road_sheet(source: str, ids: list[int], ways: list[Tags], lines: list[str]) -> Sheet:
-    """Rows are numbered by their ways' ids."""
+    """Return the roads table, whose rows are numbered by their ways' ids."""
     keys = sorted({key for tags in ways for key in tags})
     headers = ["alt_name" if key == "name:en" else tagging.lenient(key) for key in keys]
     columns: list[tuple[str, Any]] = [

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from emlrp.errors import InputError
-from emlrp.instance.cells import text_of, texts
+from emlrp.instance.cells import decimal_marks, numbers, text_of, texts
 from emlrp.instance.headers import column_named, squeeze, unit_size
+from emlrp.instance.parts import Bools
 from emlrp.instance.problems import quoted, suggestion
 from emlrp.instance.qualifiers import suggests_limit, words_of
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
-from emlrp.io.filters import passing
-from emlrp.io.grid import Layout
+from emlrp.io.grid import TableHints
 from emlrp.wording import counted, listed
 
 _KINDS = {"header_row": int, "ignore": list}
@@ -29,7 +29,8 @@ class Recipe:
     header_row: int | None = None
     separator: str | None = None
     encoding: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)  # ours: theirs
+    # the file's header for each of our columns
+    columns: Mapping[str, str] = field(default_factory=dict)
     ignore: list[str] = field(default_factory=list)
     where: Mapping[str, Any] = field(default_factory=dict)
     values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -57,9 +58,9 @@ class Recipe:
         return cls(source, table, **entry)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> TableHints:
         headers = (*self.columns.values(), *self.where)
-        return Layout(
+        return TableHints(
             self.table, headers, self.header_row, self.sheet, self.separator, self.encoding
         )
 
@@ -104,7 +105,9 @@ class Recipe:
         return unit_size(TABLES[self.table][column].unit, unit) or 1
 
     def _find(self, sheet: Sheet, wanted: list[str]) -> dict[str, Any]:
-        """The cells under each header, matched exactly or else without case and punctuation."""
+        """Return the cells under each header, matched exactly or else without case and
+        punctuation.
+        """
         found, problems = {}, []
         offered = [
             *sheet.columns,
@@ -173,3 +176,49 @@ def _column_problems(source: str, table: str, key: str, entries: Mapping[str, An
         for name, entry in entries.items()
         if not column_named(table, name) or not isinstance(entry, kind)
     ]
+
+
+_TEXT_TESTS: dict[str, Any] = {
+    "is": str.__eq__,
+    "starts": str.startswith,
+    "contains": str.__contains__,
+}
+_TESTS = (*_TEXT_TESTS, "not", "min", "max", "blank")
+
+
+def passing(source: str, sheet: Sheet, header: str, cells: Any, rule: Any) -> Bools:
+    """Return which rows pass every test of a rule. A bare value or list stands for `is`."""
+    words = [text.casefold() for text in texts(cells)]
+    passed = np.ones(len(words), bool)
+    for test, operand in (rule if isinstance(rule, dict) else {"is": rule}).items():
+        if test in _TEXT_TESTS or test == "not":
+            wanted = [
+                text_of(v).casefold() for v in (operand if type(operand) is list else [operand])
+            ]
+            fits = _TEXT_TESTS.get(test, str.__eq__)
+            found = np.array([any(fits(word, each) for each in wanted) for word in words], bool)
+            passed &= ~found if test == "not" else found
+        elif test == "blank" and isinstance(operand, bool):
+            passed &= np.array([not word for word in words], bool) == operand
+        elif test in ("min", "max") and isinstance(operand, int | float):
+            values = _values(sheet, header, cells)
+            passed &= values >= operand if test == "min" else values <= operand
+        else:
+            raise InputError(
+                f"{source}: {quoted(test)} = {operand!r} is not a test; there are {listed(_TESTS)}"
+                " (min and max take a number, and blank takes true or false)"
+            )
+    return passed
+
+
+def _values(sheet: Sheet, header: str, cells: Any) -> np.ndarray:
+    marks = decimal_marks(cells)
+    values, faults = numbers(cells, marks.pop() if len(marks) == 1 else sheet.unproved_mark)
+    if faults:
+        raise InputError(
+            *(
+                f"{sheet.source}, row {sheet.numbers[r]}, column {header}: {c}"
+                for r, c in faults.items()
+            )
+        )
+    return values

@@ -18,14 +18,14 @@ _OTHER_SCRIPTS = [
     *("gb18030", "big5", "cp932", "cp949"),
     *("cp1251", "cp1253", "cp1255", "cp1256", "cp874"),
 ]
-# Accents stand among ASCII letters, while other scripts fill whole words with high bytes. In a
-# short table this is a surer sign than letter frequencies, by which Léogâne is Chinese.
+# Latin accents stand among ASCII letters, while other scripts fill whole words with high bytes. In
+# a short table this is more reliable than chardet's letter frequencies.
 _OTHER_SCRIPT = re.compile(
     rb"(?=[\x80-\xff])(?:[\x80-\xff]{4}|[\xc0-\xff]{3}|(?<![A-Za-z0-9\x80-\xff])"
     rb"(?:[\xa4-\xff]{2}(?![A-Za-z])|[\xa4-\xbf][\x40-\xfe][\xa4-\xfe]"
     rb"|[\xa4-\xc6][\x40-\xfe][\xa4-\xbf]))"
 )
-_CLOSE = 0.75  # a second encoding that scores this share of the best is as likely
+_CLOSE = 0.75  # the encoding is ambiguous if a second one scores this share of the best
 
 
 def check_size(path: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.network.base import StraightNetwork
 from emlrp.instance.parts import Floats, Ints
-from emlrp.io.classic import Tables, benchmark, counts, expect
+from emlrp.io.benchmarks import Tables, benchmark, counts, expect, time_limits
 from emlrp.wording import listed
 
 Data = dict[str, Any]
@@ -43,7 +43,7 @@ _SECTION = re.compile(r"^(\w+)_SECTION[ \t:]*", re.MULTILINE)
 # CVRPLIB's sets A, B, E, F, M, P and X are rounded, and those of these names are not.
 _ROUNDED_SETS = re.compile(r"[ABEFMPX]-n\d+-k\d+")
 _UNROUNDED_SETS = re.compile(r"(tai|cmt|golden|li)[_ -]?\d", re.IGNORECASE)
-_OPEN_WINDOW = 10_000_000  # how LKH-3's files say that there is no deadline
+_OPEN_WINDOW = 10_000_000  # LKH-3's files use this value for no deadline
 
 
 class _Vehicle(NamedTuple):
@@ -159,7 +159,7 @@ def _tables(path: Path, data: Data, complete: bool) -> Tables:
 
 
 def _nodes(data: Data) -> dict[str, Floats]:
-    """The columns of sites, with a row for each depot too."""
+    """Return the columns of sites, with a row for each depot too."""
     nodes = dict(zip("xy", np.array(data["node_coord"], float).T)) if "node_coord" in data else {}
     for key, column in _BY_NODE.items():
         if key in data:
@@ -170,25 +170,13 @@ def _nodes(data: Data) -> dict[str, Floats]:
         columns = ("earliest", "latest", "service_time", "pickup", "demand")
         nodes |= zip(columns, np.array(data["pickup_and_delivery"], float).T[1:], strict=True)
         nodes["latest"] = np.where(nodes["latest"] < _OPEN_WINDOW, nodes["latest"], np.inf)
-    return nodes | {"demand": nodes["demand"]}  # which every file needs
-
-
-def time_limits(path: Path, closing: Floats, duration: Any) -> Tables:
-    """Return `shift` and `duty`, given when each depot closes and the longest time of a route.
-
-    Without time windows no vehicle waits, so the longest time is a shift.
-    """
-    if len(set(closing)) > 1:
-        raise InputError(f"{path}: depots that close at different times are not supported")
-    if closing[0] == np.inf:
-        return {"shift": duration}
-    return {"shift": closing[0], "duty": np.where(duration < closing[0], duration, np.inf).tolist()}
+    return nodes | {"demand": nodes["demand"]}  # this raises KeyError if it is missing
 
 
 def _add_listed_fleet(
     path: Path, data: Data, tables: Tables, depots: Ints, sites: Ints, closing: Floats
 ) -> None:
-    """The file lists every vehicle. Those that are alike become one row."""
+    """Add the fleet of a file that lists every vehicle. Identical vehicles become one row."""
     count = int(min(data.get("vehicles") or len(sites), 1e6))
     scale = 100 if data["type"] == "HFVRP" else 1  # that set gives its costs in hundredths
 
@@ -256,7 +244,7 @@ def _add_travel(data: Data, tables: Tables, order: Ints, nodes: dict[str, Floats
 
 
 def _rounding(path: Path, data: Data) -> str:
-    """EUC_2D is rounded by its definition, but many sets have a convention of their own."""
+    """Return the distance rule. EUC_2D means rounded, but many sets have their own convention."""
     kind = data["edge_weight_type"]
     if kind not in ("EUC_2D", "EXACT_2D", "CEIL_2D", "EXPLICIT"):
         raise InputError(f"{path}: EDGE_WEIGHT_TYPE {kind} is not supported")
@@ -269,6 +257,7 @@ def _rounding(path: Path, data: Data) -> str:
     name, comment = (str(data.get(key, "")) for key in ("name", "comment"))
     if _ROUNDED_SETS.match(name):
         return "nearest"
-    if _UNROUNDED_SETS.match(name) or re.fullmatch(r"\d+\.\d*[1-9]", comment):  # a route's length
+    # a fractional optimum
+    if _UNROUNDED_SETS.match(name) or re.fullmatch(r"\d+\.\d*[1-9]", comment):
         return "exact"
     return "nearest" if np.array(data["node_coord"]).dtype.kind == "i" else "exact"

@@ -6,25 +6,24 @@ import numpy as np
 
 from emlrp.learn.demand import Estimate
 from emlrp.learn.prediction import Prediction
-from emlrp.report.comparison.charts import style
-from emlrp.report.comparison.figures import Inline, inline_svg, styled_figure
+from emlrp.report.comparison.figures import InlineFigure, inline_svg, style, styled_figure
 
 _MOST_POINTS, _MOST_PANELS = 1000, 3
 
 
-def figures(prediction: Prediction) -> dict[str, Inline]:
+def figures(prediction: Prediction) -> dict[str, InlineFigure]:
     classes = prediction.dataset.examples.classes
     with styled_figure(4.2) as figure:
         (_confusion if classes else _fit)(figure.subplots(), prediction)
         caption = f"Past rows, each as {prediction.learner} predicted it while it was held out."
-        fit = Inline("Held-out predictions", caption, inline_svg(figure))
+        fit = InlineFigure("Held-out predictions", caption, inline_svg(figure))
     if not any(trial.tuner for trial in prediction.trials):
         return {"fit": fit}
     with styled_figure(3.2) as figure:
         _tuning(figure, prediction)
         caption = "The least error so far on the tuning rows, for the best learners."
         caption += " For classes it is the Brier score." * bool(classes)
-        return {"fit": fit, "tuning": Inline("Tuning", caption, inline_svg(figure))}
+        return {"fit": fit, "tuning": InlineFigure("Tuning", caption, inline_svg(figure))}
 
 
 def _fit(axes: Any, prediction: Prediction) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from emlrp.errors import InputError
-from emlrp.files import whole_file
+from emlrp.files import whole_file, write_csv
 from emlrp.instance.headers import table_named
 from emlrp.instance.problems import quoted
-from emlrp.io.grid import Layout
-from emlrp.io.saving import csv_cell
+from emlrp.io.grid import TableHints
+from emlrp.io.saving import unambiguous
 from emlrp.io.table_files import SUFFIXES as TABLE_SUFFIXES
 from emlrp.io.table_files import read_table
 from emlrp.learn.demand import SAMPLE, Estimate
@@ -22,7 +22,6 @@ from emlrp.report.comparison.tables import TitledTable
 from emlrp.report.formats import check_target
 from emlrp.report.pages import render
 from emlrp.report.record import dumps
-from emlrp.report.tables import Table, write_table
 from emlrp.wording import counted, listed, number, share
 
 _PRINTED_ROWS, _PAGE_ROWS = 8, 2000
@@ -175,7 +174,7 @@ def save(prediction: Prediction, path: Path) -> None:
     check_target(path, SUFFIXES, _inputs(prediction))
     with whole_file(path) as draft:
         if (suffix := path.suffix.lower()) == ".csv":
-            _write_csv(prediction.records(), draft)
+            _write_records(prediction.records(), draft)
         else:
             text = page(prediction) if suffix == ".html" else dumps(prediction.to_dict()) + "\n"
             draft.write_text(text, encoding="utf-8")
@@ -185,7 +184,7 @@ def save_scenarios(estimate: Estimate, folder: Path, count: int) -> list[Path]:
     paths = scenario_paths(folder, _inputs(estimate))
     for path, records in zip(paths, estimate.scenarios(count).values()):
         with whole_file(path) as draft:
-            _write_csv(records, draft)
+            _write_records(records, draft)
     return paths
 
 
@@ -203,7 +202,7 @@ def scenario_paths(folder: Path, inputs: Iterable[Path]) -> list[Path]:
 
 def _holds_samples(path: Path) -> bool:
     table, column = path.stem, _SCENARIO_IDS[path.stem]
-    cells = dict(read_table(path, Layout(table))[table].columns)
+    cells = dict(read_table(path, TableHints(table))[table].columns)
     return column in cells and all(name.startswith(SAMPLE) for name in cells[column])
 
 
@@ -211,6 +210,6 @@ def _inputs(prediction: Prediction) -> list[Path]:
     return [table.path for table in (prediction.dataset.past, prediction.dataset.now) if table.path]
 
 
-def _write_csv(records: list[dict[str, Any]], path: Path) -> None:
-    rows = [list(map(csv_cell, record.values())) for record in records]
-    write_table(Table(list(records[0]), rows), path)
+def _write_records(records: list[dict[str, Any]], path: Path) -> None:
+    rows = [list(map(unambiguous, record.values())) for record in records]
+    write_csv([records[0].keys(), *rows], path)

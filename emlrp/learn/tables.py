@@ -21,7 +21,7 @@ from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import LARGEST, MOST_COLUMNS
 from emlrp.instance.sheet import Sheet
-from emlrp.io.grid import Layout
+from emlrp.io.grid import TableHints
 from emlrp.io.table_files import read_table
 from emlrp.wording import listed, plain
 
@@ -29,7 +29,7 @@ MOST_ROWS = 200_000
 _UNKNOWN = {"na", "n/a", "n.a.", "#n/a", "nan", "null", "unknown", "missing", "?", "-", "–", "—"}
 
 
-class _OwnHeaders(Layout):
+class _OwnHeaders(TableHints):
     """Finds the header row by the expected headers alone, since data may hold a case's headers."""
 
     def score(self, row: Sequence[Any]) -> tuple[int, int]:

@@ -22,7 +22,7 @@ from emlrp.instance.events import event_rows, refuse_later
 from emlrp.instance.features import refuse_features
 from emlrp.instance.problems import Problems
 from emlrp.instance.sheet import Sheet
-from emlrp.io.grid import Layout
+from emlrp.io.grid import TableHints
 from emlrp.io.map_files import with_outlines
 from emlrp.io.table_files import read_table
 from emlrp.model import Model
@@ -138,7 +138,7 @@ def _table_in(file: Path) -> Any:
     """A file with nothing in it holds no event."""
     if file.is_file() and file.stat().st_size < 10 and not file.read_bytes().strip():
         return ()
-    return read_table(file, Layout("events"))["events"]
+    return read_table(file, TableHints("events"))["events"]
 
 
 def _given(case: Model | Instance, given: Plan | Result) -> tuple[Model, Plan, list[str]]:

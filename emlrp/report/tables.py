@@ -1,6 +1,5 @@
 """A checked plan as flat tables, for data frames, CSV files and the workbook."""
 
-import csv
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 
 from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.checker.ledger import Ledger, Trip, exceeds
+from emlrp.files import write_csv
 from emlrp.instance import Instance
 from emlrp.instance.calendar import Calendar
 from emlrp.instance.parts import HOME
@@ -196,17 +196,7 @@ def makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
 
 def write_table(table: Table, path: Path) -> None:
     """Write a table as CSV in UTF-8, with no cell that a spreadsheet would run as a formula."""
-    rows = [[inert(cell) for cell in row] for row in [table.header, *table.rows]]
-    # Spreadsheets need a byte-order mark to read other text, but it hinders scripts.
-    is_ascii = all(cell.isascii() for row in rows for cell in row if isinstance(cell, str))
-    with path.open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(rows)
-
-
-def inert(cell: Any) -> Any:
-    """Return a cell, with an apostrophe before any text that starts like a formula."""
-    runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if runs else cell
+    write_csv([table.header, *table.rows], path)
 
 
 def _place_header(instance: Instance) -> list[str]:

@@ -3,8 +3,7 @@
 import pytest
 from made_up_study import REFUSAL, made_up, plan, proof
 
-from emlrp.report.comparison.cautions import cautions
-from emlrp.report.comparison.finding import findings, reaches
+from emlrp.report.comparison.findings import cautions, evidence_notes, findings
 from emlrp.report.comparison.tables import tables
 from emlrp.studies.compare.best_known import BestKnown
 from emlrp.studies.compare.methods import gather_methods
@@ -27,7 +26,7 @@ def test_the_finding_names_a_method_for_each_range_of_sizes():
     ]
     assert "milp averaged 5.00% worse than the best plan found" in findings(study)[2].evidence
     assert (
-        next(reaches(study))
+        next(evidence_notes(study))
         == "Every case was proved up to 6 sites by count; up to 10 sites by milp."
     )
 
@@ -104,9 +103,9 @@ def test_the_paired_test_and_its_adjustment():
 def test_too_few_cases_are_said_to_be_and_the_number_named_suffices(methods, needed):
     entrants = {f"m{n}": lambda size, _, n=n: plan(100 + n * size) for n in range(methods)}
     few, enough = (made_up(range(3, 3 + count), entrants) for count in (needed - 1, needed))
-    assert "too few cases" in list(reaches(few))[-1]
-    assert f"at least {needed} cases" in list(reaches(few))[-1]
-    assert "finds better plans from m0" in list(reaches(enough))[-1]
+    assert "too few cases" in list(evidence_notes(few))[-1]
+    assert f"at least {needed} cases" in list(evidence_notes(few))[-1]
+    assert "finds better plans from m0" in list(evidence_notes(enough))[-1]
     if methods > 2:
         assert tables(few)["tests"].rows[0][-1] == f"too few to tell; needs {needed} untied"
 

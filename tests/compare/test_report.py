@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from plug_ins import Shuttle
 
 import emlrp
-from emlrp.report.comparison import charts
+from emlrp.report.comparison import figures
 from emlrp.report.comparison.figures import styled_figure
 from emlrp.studies.compare.recipe import bundled_recipes, read_recipe
 from emlrp.studies.compare.row import pack
@@ -83,7 +83,7 @@ def test_every_axis_has_two_ticks_and_print_keeps_every_column(tmp_path):
         return proof(1e6 + size, 2.1 + size / 100) | more
 
     study = made_up([10, 11], {"ga (population=40, mutation=0.25)": run, "highs": run}, seeds=2)
-    for draw in (charts.growth, charts.profiles):
+    for draw in (figures.growth, figures.profiles):
         with styled_figure(4) as figure:
             draw(figure, study)
             for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):

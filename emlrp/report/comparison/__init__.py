@@ -1,7 +1,12 @@
 """A comparison as a page, tables and figures."""
 
-from emlrp.report.comparison.documents import frame, text
-from emlrp.report.comparison.page import fragment
-from emlrp.report.comparison.saving import check_output, save, save_records
+from emlrp.report.comparison.documents import (
+    check_output,
+    fragment,
+    frame,
+    save,
+    save_records,
+    text,
+)
 
 __all__ = ["check_output", "fragment", "frame", "save", "save_records", "text"]

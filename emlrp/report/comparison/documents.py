@@ -1,17 +1,22 @@
-"""A comparison as plain text, CSV, a data frame, Markdown and LaTeX."""
+"""Writes a comparison as text, HTML, CSV, Markdown or LaTeX, or returns it as a data frame."""
 
 import re
 import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emlrp.report.comparison.cautions import cautions
-from emlrp.report.comparison.finding import findings, reaches
-from emlrp.report.comparison.spelling import design
+from emlrp.errors import InputError
+from emlrp.files import whole_file
+from emlrp.report.comparison.findings import cautions, design, evidence_notes, findings
 from emlrp.report.comparison.tables import TitledTable, failures, methods, tables
+from emlrp.report.formats import check_target
+from emlrp.report.pages import render
+from emlrp.report.record import dumps
 from emlrp.report.summary import aligned, joined
 from emlrp.report.tables import Table, write_table
 from emlrp.studies.compare import Comparison
+from emlrp.wording import listed
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,7 +24,8 @@ if TYPE_CHECKING:
 _SHORTAGE = ("below_min_share", "shortage", "unmet_weight", "fair_share")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # they would extend a row's \\
+    # after a row's \\ they would be read as its options
+    **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -36,7 +42,7 @@ _MOST_FAILURES_PRINTED = 8
 
 
 def run_records(study: Comparison) -> list[dict[str, Any]]:
-    """Gaps are in percent."""
+    """Return a record for each run, with gaps in percent."""
     measured = ["stopped_by", "seconds", "time_to_best", "nodes", "iterations", "memory_mb"]
     return [
         {
@@ -94,7 +100,7 @@ def write_markdown(study: Comparison, path: Path) -> None:
 
 
 def write_latex(study: Comparison, path: Path, stem: str) -> None:
-    """Each table's label is tab:STEM-NAME, so that several reports can go into one document."""
+    """Write LaTeX tables labelled tab:STEM-NAME, so that one document can hold several reports."""
     stem = re.sub("[^A-Za-z0-9]+", "-", stem).strip("-") or "report"
     parts = [r"% For \input. Needs \usepackage{booktabs,longtable}."]
     parts += [_latex(paragraph) for paragraph in _opening(study)]
@@ -107,7 +113,12 @@ def title(study: Comparison) -> str:
 
 
 def _opening(study: Comparison) -> list[str]:
-    return [design(study), *map(" ".join, findings(study)), *reaches(study), *cautions(study)]
+    return [
+        design(study),
+        *map(" ".join, findings(study)),
+        *evidence_notes(study),
+        *cautions(study),
+    ]
 
 
 def _latex_table(table: TitledTable, label: str) -> str:
@@ -138,3 +149,69 @@ def _latex(words: str) -> str:
 
 def _escaped(words: str, replacements: dict[str, str]) -> str:
     return "".join(replacements.get(character, character) for character in " ".join(words.split()))
+
+
+def write_page(study: Comparison, path: Path) -> None:
+    from emlrp.report.comparison.figures import inline_figures
+
+    page = render(
+        "comparison/page.html", figures=inline_figures(study), other_forms=True, **_content(study)
+    )
+    path.write_text(page, encoding="utf-8")
+
+
+def fragment(study: Comparison) -> str:
+    """Return HTML with the findings and the first table, for a notebook."""
+    return str(render("comparison/fragment.html", **_content(study)))
+
+
+def _content(study: Comparison) -> dict[str, Any]:
+    return {
+        "title": title(study),
+        "design": design(study),
+        "findings": findings(study),
+        "reaches": list(evidence_notes(study)),
+        "cautions": list(cautions(study)),
+        "tables": tables(study),
+    }
+
+
+FIGURES = ("growth", "profiles", "convergence", "maps")
+_PICTURES = (".svg", ".pdf", ".png")
+_WRITERS = {
+    ".html": write_page,
+    ".csv": write_csv,
+    ".md": write_markdown,
+}
+
+
+def check_output(path: Path, figure: str | None, inputs: Iterable[Path]) -> None:
+    check_target(path, [*_WRITERS, ".tex", *_PICTURES], inputs)
+    if figure is not None and figure not in FIGURES:
+        raise InputError(f"there is no figure {figure!r}. There are {listed(FIGURES)}")
+
+
+def save(study: Comparison, path: Path, figure: str | None) -> list[Path]:
+    check_output(path, figure, study.inputs)
+    with whole_file(path) as draft:
+        if (suffix := path.suffix.lower()) in _PICTURES:
+            from emlrp.report.comparison import figures
+
+            figures.write(study, draft, figure)
+        elif suffix == ".tex":
+            write_latex(study, draft, path.stem)
+        else:
+            _WRITERS[suffix](study, draft)
+    return [path, *save_records(study, path.with_suffix(".records"))]
+
+
+def save_records(study: Comparison, folder: Path) -> list[Path]:
+    """Save the plans that beat a best known value. Each file's name includes the value."""
+    paths = []
+    for row in (score.row for score in study.records):
+        name = re.sub(r"[^\w-]", "_", row.case)[:60]
+        paths.append(folder / f"{name}-{row.objective:.12g}.json")
+        with whole_file(paths[-1]) as draft:
+            folder.mkdir(exist_ok=True)
+            draft.write_text(dumps(row.result or {}) + "\n", encoding="utf-8")
+    return paths

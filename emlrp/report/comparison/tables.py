@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from emlrp.report.comparison.spelling import STATUS, percent, seconds, size_unit, whole, yardstick
+from emlrp.report.comparison.findings import (
+    STATUS,
+    percent,
+    reference_name,
+    seconds,
+    size_unit,
+    whole,
+)
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.scores import (
     LEVEL,
@@ -34,7 +41,7 @@ class TitledTable(NamedTuple):
 
 
 def tables(study: Comparison) -> dict[str, TitledTable]:
-    """Those that have any rows."""
+    """Return, by name, the tables that have any rows."""
     makers = methods, cases, tests, failures, setup, sources
     return {make.__name__: table for make in makers if (table := make(study)).rows}
 
@@ -60,7 +67,7 @@ def methods(study: Comparison) -> TitledTable:
         )
     seeds = " Best seed is the mean gap of each case's best run." * (len(study.seeds) > 1)
     note = (
-        f"Gaps are to {yardstick(study)}; Reached counts the runs that got there. SD is the "
+        f"Gaps are to {reference_name(study)}; Reached counts the runs that got there. SD is the "
         f"sample standard deviation of the runs' gaps.{seeds} Times are means, and memory is the "
         f"peak, over the runs that returned.{_partial_note(study)}"
     )
@@ -223,7 +230,7 @@ def _partial_note(study: Comparison) -> str:
 
 
 def _without_blanks(table: TitledTable, study: Comparison, need_seeds: list[str]) -> TitledTable:
-    """Without the columns that are empty, or that say nothing new when there is one seed."""
+    """Drop empty columns, and with one seed also the columns in `need_seeds`."""
     kept = [
         i
         for i, name in enumerate(table.columns)

@@ -15,8 +15,7 @@ from emlrp.instance import Instance, cells
 from emlrp.instance.headers import squeeze
 from emlrp.instance.problems import Origin, Problems
 from emlrp.instance.sheet import Sheet
-from emlrp.io.delimited import read_csv
-from emlrp.io.grid import Grid, Layout, as_sheet
+from emlrp.io.grid import Grid, TableHints, as_sheet, read_csv
 from emlrp.io.workbook import Workbook
 from emlrp.plan import Plan, Route
 from emlrp.report.reading.by_scenario import read_responses, scenario_header
@@ -175,7 +174,7 @@ def _depots_sheet(book: Workbook | None) -> Grid | None:
 def _open_column(depots: Grid | None, names: Names, problems: Problems) -> dict[str, bool]:
     if depots is None:
         return {}
-    sheet = as_sheet(depots, Layout("depots", ["depot", "open"]))
+    sheet = as_sheet(depots, TableHints("depots", ["depot", "open"]))
     columns = {squeeze(header): column for header, column in sheet.columns}
     if not {"depot", "open"} <= columns.keys():
         problems.add(f"{sheet.source}: needs the columns Depot and Open")

@@ -12,7 +12,7 @@ from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.sheet import Sheet
-from emlrp.io.grid import Grid, Layout, as_sheet
+from emlrp.io.grid import Grid, TableHints, as_sheet
 from emlrp.plan import Route, Stop
 from emlrp.report.reading.names import Names
 from emlrp.report.reading.saved import WHOLE_NEED
@@ -20,8 +20,8 @@ from emlrp.report.stop_columns import MEANINGS, fixed_meaning, item_headers
 from emlrp.wording import listed, suggestion
 
 
-def stop_layout(instance: Instance) -> Layout:
-    return Layout("demand", [*MEANINGS, *item_headers(instance)])
+def stop_layout(instance: Instance) -> TableHints:
+    return TableHints("demand", [*MEANINGS, *item_headers(instance)])
 
 
 def read_routes(grid: Grid, names: Names, problems: Problems) -> list[Route]:

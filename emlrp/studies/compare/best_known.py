@@ -14,8 +14,7 @@ from emlrp.instance import cells
 from emlrp.instance.digest import digest
 from emlrp.instance.features import BASIC, named
 from emlrp.instance.headers import squeeze
-from emlrp.io.delimited import read_csv
-from emlrp.io.grid import Layout, as_sheet
+from emlrp.io.grid import TableHints, as_sheet, read_csv
 from emlrp.model import Model
 from emlrp.model.model import is_routing
 from emlrp.studies.compare.cases import StudyCase
@@ -64,7 +63,7 @@ def own_values(given: Any) -> dict[str, BestKnown]:
     return table
 
 
-class _Layout(Layout):
+class _Layout(TableHints):
     def score(self, row: Sequence[Any]) -> tuple[int, int]:
         headers = {squeeze(cells.text_of(cell)) for cell in row}
         return sum(not headers.isdisjoint(names) for names in (_NAMES, _VALUES)), len(headers)

@@ -1,14 +1,70 @@
-"""Which method to use at which size, in plain words."""
+"""A comparison in words: which method to use at which size, the evidence, and warnings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from emlrp.report.comparison.spelling import percent, seconds, size_unit, yardstick
+from emlrp.program import Program
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.scores import LEVEL, Tally, paired_by, pairs_needed
-from emlrp.wording import counted, listed
+from emlrp.wording import counted, listed, number
+
+STATUS = {
+    "optimal": "proved",
+    "feasible": "not proved",
+    "infeasible": "infeasible",
+    "unknown": "no plan",
+    "start_only": "no better than its start",
+    "refused": "refused",
+    "timed_out": "timed out",
+    "crashed": "crashed",
+    "failed_check": "failed the check",
+    "not_run": "not run",
+}
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    digits = 3 if 0 < abs(share) < 1e-3 else 2
+    return f"{round(100 * share, digits) + 0:,.{digits}f}%"
+
+
+def seconds(value: float | None) -> str:
+    return "" if value is None else f"{value:,.{3 if value < 0.1 else 2 if value < 10 else 1}f} s"
+
+
+def whole(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+def size_unit(study: Comparison) -> str:
+    programs = {isinstance(case.problem, Program) for case in study.cases if case.problem}
+    return "sites or variables" if len(programs) > 1 else "variables" if any(programs) else "sites"
+
+
+def reference_name(study: Comparison, sizes: list[int] | None = None) -> str:
+    """Return the name of the reference value that gaps at these sizes are measured from."""
+    chosen = (case for case in study.cases if sizes is None or case.size in sizes)
+    kinds = {study.references[case.name].kind for case in chosen} - {""}
+    if kinds == {"optimum"}:
+        return "the optimum"
+    if "best known" not in kinds:
+        return "the best plan found"
+    return "the best known value" if len(kinds) == 1 else "the best value known or found"
+
+
+def design(study: Comparison) -> str:
+    limits = study.limits
+    each = [f"{limits['time_limit']:g} s"] if limits["time_limit"] else []
+    each += [counted(limits["iterations"], "iteration")] if limits["iterations"] is not None else []
+    sizes = counted(len(study.cases), "case"), counted(len(study.methods), "method")
+    return (
+        f"{', '.join(sizes)} and {counted(len(study.seeds), 'seed')}. Each run had "
+        f"{' or '.join(each) or 'no limit'} on {counted(limits['threads'], 'thread')}."
+    )
+
 
 # Smaller differences than these decide nothing.
 _SAME_GAP = 1e-4
@@ -22,7 +78,7 @@ class Finding(NamedTuple):
 
 @dataclass
 class _Band:
-    """Neighbouring sizes, and the methods that lead at each, with proofs at all or at none."""
+    """Neighbouring sizes with the same leading methods, which have proofs at all sizes or none."""
 
     sizes: list[int]
     leaders: list[str]
@@ -30,7 +86,7 @@ class _Band:
 
 def findings(study: Comparison) -> list[Finding]:
     if not study.complete:
-        return []  # it would favour the methods that happened to run first
+        return []  # a finding would favour the methods that happened to run first
     bands: list[_Band] = []
     for size in sorted({case.size for case in study.cases if case.problem}):
         leaders = _leaders(_tallies(study, [size]))
@@ -54,8 +110,8 @@ def findings(study: Comparison) -> list[Finding]:
     return [_finding(study, [size for band in same for size in band.sizes]) for _, same in ranges]
 
 
-def reaches(study: Comparison) -> Iterator[str]:
-    """How far each method's proofs go, and whether the differences are more than chance."""
+def evidence_notes(study: Comparison) -> Iterator[str]:
+    """Yield sentences on the sizes that each method proves, and on statistical significance."""
     sizes, unit = sorted({case.size for case in study.cases}), size_unit(study)
     ends: dict[int, list[str]] = {}
     for method in study.methods:
@@ -105,7 +161,7 @@ def _tallies(study: Comparison, sizes: list[int]) -> dict[str, Tally]:
 
 
 def _leaders(tallies: dict[str, Tally]) -> list[str]:
-    """By most answers, then the smallest gap, then most proofs, then the least time."""
+    """Return the best methods: by most answers, smallest gap, most proofs and then least time."""
     most = max(tally.answers for tally in tallies.values())
     left = {name: tally for name, tally in tallies.items() if tally.answers == most > 0}
     if not left:
@@ -126,7 +182,7 @@ def _time(tally: Tally) -> float:
 def _finding(study: Comparison, sizes: list[int]) -> Finding:
     where = f"At {sizes[0]:,}" if len(sizes) == 1 else f"From {sizes[0]:,} to {sizes[-1]:,}"
     where += f" {size_unit(study)}"
-    tallies, measure = _tallies(study, sizes), yardstick(study, sizes)
+    tallies, measure = _tallies(study, sizes), reference_name(study, sizes)
     if not (leaders := _leaders(tallies)):
         return Finding(f"{where}, no method gave a plan.", "The reasons are listed with the runs.")
     evidence = [_record(leaders[0], tallies[leaders[0]], measure)]
@@ -157,3 +213,53 @@ def _record(name: str, tally: Tally, measure: str) -> str:
         quality += f" in the {tally.plans} of {tally.runs} runs that gave a plan"
     proofs = f"proofs in {tally.proofs} of {tally.runs} runs" if tally.proofs else "no proof"
     return f"{name} {quality}, finding its best plan in {time}, with {proofs}."
+
+
+_LATE_SECONDS, _LATE_SHARE = 2.0, 0.05
+
+
+def cautions(study: Comparison) -> Iterator[str]:
+    rows = study.rows
+    if missing := sum(row.status == "not_run" for row in rows):
+        yield (
+            f"The study was interrupted: {missing:,} of {counted(len(rows), 'run')} are missing, "
+            "so nothing is concluded. Repeat the command to finish it."
+        )
+    for score in study.records:
+        row = score.row
+        yield (
+            f"{row.method} beat the best known value on {row.case}: {number(row.objective or 0)} "
+            f"against {number(score.reference.value or 0)}. Its plan is saved with the report."
+        )
+    if refuted := [name for name, found in study.references.items() if found.contradiction]:
+        yield (
+            f"On {listed(refuted)}, one run's plan refutes another's bound or proof, so a solver "
+            "is wrong. No bound is used there."
+        )
+    if unproved := [name for name, found in study.references.items() if found.out_of_reach]:
+        yield (
+            f"On {listed(unproved)}, a run's bound excludes the best known value, so one of the "
+            "two is wrong, or the value is for another problem."
+        )
+    if faulty := [
+        row.method for row in rows if row.status in ("crashed", "failed_check", "timed_out")
+    ]:
+        yield (
+            f"{counted(len(faulty), 'run')} of {listed(dict.fromkeys(faulty))} crashed, timed out "
+            "or failed the check."
+        )
+    if short := sum(score.short for score in study.scores):
+        yield (
+            f"{counted(short, 'plan')} delivered less, or less fairly, than another for the same "
+            "case. That comes before the objective, so they are counted as runs without a plan."
+        )
+    if limit := study.limits["time_limit"]:
+        allowed = limit + max(_LATE_SECONDS, _LATE_SHARE * limit)
+        if late := [row.method for row in rows if (row.seconds or 0) > allowed]:
+            names = listed(dict.fromkeys(late))
+            yield f"{counted(len(late), 'run')} of {names} took well over the time limit."
+    if study.crowded:
+        yield "More threads ran at once than there are cores, so every run was slowed."
+    for part, what in ("Hardware", "kinds of machine"), ("emlrp", "builds of emlrp"):
+        if (kinds := len({row.machine[part] for row in rows if row.machine})) > 1:
+            yield f"The runs were made on {kinds} {what}, so they may not be comparable."
