@@ -145,3 +145,14 @@ def test_successive_halving_keeps_a_third_and_triples_the_runs():
     entrants = list(range(18))[::-1]
     ranked = successive_halving(budget, entrants, improve, lambda best, _: best, **settings)
     assert rounds == [(18, 10), (6, 30), (2, 90)] and ranked == sorted(entrants)
+
+
+@pytest.mark.parametrize(("crossover", "mutation"), [(0, 0), (1, 0), (0, 1)])
+def test_each_operator_alone_makes_new_sets_of_depots(crossover, mutation):
+    sets = []
+
+    def note(population, _):
+        sets.append({each.opened.tobytes() for each in population})
+
+    solve(scenarios, population=20, crossover=crossover, mutation=mutation, on_generation=note)
+    assert bool(set.union(*sets) - sets[0]) == bool(crossover or mutation)
