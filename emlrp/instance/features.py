@@ -101,9 +101,8 @@ IN_PROGRAMS = (
 IN_SEARCH = BASIC | named(
     "MIN_SHARE MIN_DROP MAX_COST UNDER_WAY HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
     " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
-    " DAYS"
+    " DAYS OWN_TOTALS OWN_OBJECTIVE"
 )
-ONE_SCENARIO = "Solve one scenario: model.in_scenario(id)."
 # What replanning keeps.
 IN_REPLANS = BASIC | named(
     "MIN_SHARE MIN_DROP MAX_COST HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
@@ -178,6 +177,17 @@ def refuse_features(who: str, case: HasFeatures, taken: Set[Feature], remedy: st
             "model." if case.features & EXPRESSIONS else "case."
         )
         raise Refused(f"{who} cannot take {listed(missing, len(missing))}. {remedy}")
+
+
+def refuse_expressions(model: HasFeatures) -> None:
+    """Raise `Refused` if a model has the user's expressions, and scenarios or several days."""
+    for feature, remedy in (
+        (Feature.SCENARIOS, "Solve one scenario: model.in_scenario(id)."),
+        (Feature.DAYS, ""),
+    ):
+        if feature in model.features:
+            who = f"A model with {feature.value}"
+            refuse_features(who, model, model.features - EXPRESSIONS, remedy)
 
 
 def refuse_for_method(who: str, case: HasFeatures, taken: Set[Feature] = IN_PROGRAMS) -> None:

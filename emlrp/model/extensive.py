@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.instance.features import ONE_SCENARIO, refuse_features
+from emlrp.instance.features import refuse_expressions
 from emlrp.instance.parts import Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.model.formulation import Formulation, formulate, too_large
@@ -106,7 +106,7 @@ def formulate_all(scopes: list[Scope], name: str | None = None) -> dict[int, For
 
 
 def extensive_form(model: Model, name: str | None) -> Extensive:
-    refuse_features("A model with scenarios", model, model.instance.features, ONE_SCENARIO)
+    refuse_expressions(model)
     if isinstance(model.uncertainty.scenarios, Regret):
         raise Refused(
             "Regret has no program until each scenario's own optimum is known. "

@@ -77,7 +77,7 @@ def empty_solution(
         loss=first["loss"] + first["worth"] * first["end"],
         stock=stock.copy(),
         supply=np.where(case.items["collected"], np.inf, stock[task.opened, -1].sum(axis=0)),
-        column_count=np.zeros(len(constraints.column_start) - 1, np.int64),
+        column_count=np.zeros(len(constraints.column_start) - 1),
         row_value=rows.copy(),
     )
 

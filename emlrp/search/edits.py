@@ -3,7 +3,7 @@
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.constraints import constrained, count_visit
+from emlrp.search.constraints import constrained, count_cargo, count_visit, has_totals
 from emlrp.search.depot_penalties import note_shipment
 from emlrp.search.fleet import count_trip
 from emlrp.search.needs import excess_added, receive
@@ -117,6 +117,8 @@ def carry(s: Search, visit: int, item: int, quantity: float) -> None:
     plan.cargo[visit, item] = cargo if cargo > 1e-12 * abs(quantity) else 0.0  # rounding
     receive(s, node.site, item, quantity)
     _note(s, CARRIED, visit, item, quantity)
+    if has_totals(s):
+        count_cargo(s, node.site, item, trip.depot, quantity)
     if s.rules.pickups or s.rules.unloading:
         mark_stale(s, trip.vehicle)
     if goods.collected:

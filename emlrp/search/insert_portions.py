@@ -3,9 +3,10 @@
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.constraints import breach_by, constrained
+from emlrp.search.constraints import constrained, has_totals
 from emlrp.search.edits import link, note_cut, remove
 from emlrp.search.exposure import exposure_limited, would_overexpose
+from emlrp.search.expressions import update_totals, visit_effect
 from emlrp.search.fleet import NewTrip, may_load, new_trip
 from emlrp.search.loads import borrowable, fill, fit, free_slot, make_room, set_want, start_of
 from emlrp.search.new_trips import (
@@ -54,6 +55,8 @@ def serve(s: Search, site: int, levels: Array, alone: bool, share: float) -> Non
 @inline
 def _best_insertion(s: Search, site: int, alone: bool) -> Insertion:
     move = s.move
+    if has_totals(s):
+        update_totals(s)
     if alone:
         depot, kind = random_base(s, site)
         best = _try_depot(s, site, depot, kind, after_node(np.inf, NONE))[0]
@@ -216,11 +219,11 @@ def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
     if len(s.case.switch_cost):
         surcharge += s.task.objective_price * s.case.switch_cost[site, trip.kind]
     if constrained(s):
-        breach = breach_by(s, site, trip.kind, trip.depot)
+        breach, added = visit_effect(s, site, trip, after)
         if breach > 1e-9 and move.strict:
             return Terms(np.inf, 0.0, 0.0)
-        limit = np.inf if breach < 0 else limit
-        surcharge += breach * s.penalties.prices[CONSTRAINTS]
+        limit = np.inf if breach < 0 else limit - s.task.objective_price * added
+        surcharge += breach * s.penalties.prices[CONSTRAINTS] + s.task.objective_price * added
     return Terms(surcharge, limit, weight * move.unloading_share)
 
 

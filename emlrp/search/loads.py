@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.compiled import inline, step
+from emlrp.search.constraints import has_totals, most_allowed
 from emlrp.search.depot_penalties import overdraft_penalty
 from emlrp.search.edits import carry, remove
 from emlrp.search.fleet import NewTrip, new_trip
@@ -107,6 +108,8 @@ def fit(s: Search, site: int, trip: NewTrip, after: int, visit: int, borrowed: f
             most = min(most, space / goods.volume if goods.volume else want)
         if protected(s) and not goods.collected:
             most = min(most, most_protected(s, site, item))
+        if has_totals(s) and move.strict:
+            most = min(most, most_allowed(s, site, item, depot, weight))
         take = want
         if most < want * (1 - 1e-11):
             if not s.rules.partial:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from emlrp.compiled import inline, step
-from emlrp.search.constraints import constrained
+from emlrp.search.constraints import constrained, has_totals
 from emlrp.search.edits import CARRIED, LINKED, remove
+from emlrp.search.expressions import trim_cargo
 from emlrp.search.insert_portions import serve
 from emlrp.search.insert_whole import choose_kind, insert_whole, list_openings, swap_kinds
 from emlrp.search.loads import too_small
@@ -99,6 +100,8 @@ def recreate_portions(s: Search, give_up_at: float) -> bool:
         _ration(s, vary, alone)
     elif not _meet_needs(s, give_up_at, alone):
         return False
+    if has_totals(s) and move.strict:
+        trim_cargo(s, not vary)
     if s.rules.min_drop > 0:
         for position in range(move.journal_size):
             visit, action = move.journal[position].visit, move.journal[position].action

@@ -1,8 +1,16 @@
 """Two views of a plan: the energy that annealing follows, and the rank that picks the best."""
 
 from emlrp.compiled import inline, step
+from emlrp.search.constraints import has_totals
 from emlrp.search.depot_penalties import in_overdraft
 from emlrp.search.edits import real_time, update_last_arrival
+from emlrp.search.expressions import (
+    COST_ROW,
+    OBJECTIVE_ROW,
+    STEERING_ROW,
+    correction,
+    update_totals,
+)
 from emlrp.search.new_trips import spare_money
 from emlrp.search.protection import guard_loads, protected
 from emlrp.search.state import (
@@ -46,6 +54,9 @@ def steered_shortage(s: Search) -> float:
 @inline
 def breach(s: Search) -> float:
     """Return by how much the user's constraints and `max_cost` are broken."""
+    if has_totals(s):
+        update_totals(s)
+        s.totals.broken *= s.totals.broken >= 1e-9
     excess = -spare_money(s)
     return s.totals.broken + (1e-6 + excess / (excess + s.rules.max_cost) if excess > 0 else 0.0)
 
@@ -77,7 +88,8 @@ def energy(s: Search) -> float:
         totals.latest = finish
         value += steer.latest * (overtime if s.task.squeeze > 0 else finish)
     value += penalties.prices[SHORTAGE] * (steered_shortage(s) - penalties.least_shortage)
-    return value + penalties.prices[CONSTRAINTS] * breach(s)
+    value += penalties.prices[CONSTRAINTS] * breach(s)
+    return value + s.task.objective_price * correction(s, STEERING_ROW)
 
 
 @inline
@@ -112,6 +124,7 @@ def _totals(s: Search) -> tuple[float, float, float]:
     objective = weights.cost * cost + weights.arrival * totals.arrival + totals.switching
     objective += weights.latest * real_time(s, totals.latest)
     broken = breach(s) + totals.overload + totals.depot_overload + totals.time_warp
+    objective, cost = objective + correction(s, OBJECTIVE_ROW), cost + correction(s, COST_ROW)
     return broken + in_overdraft(s), objective, cost
 
 

@@ -172,11 +172,19 @@ class Needs:
 
 @dataclass
 class Constraints:
-    """The user's constraints. Each decision that they name has a column of coefficients."""
+    """The user's constraints. Each decision or total that they name has a column."""
 
     serves_column: Array  # kind x site
     departs_column: Array  # kind x depot
     assign_column: Array  # site x depot
+    distance_column: Array  # by kind, as is the next
+    used_column: Array
+    shipped_column: Array  # by depot, as is the next
+    paid_column: Array
+    hire_column: Array  # one element
+    delivered_column: Array  # site x item
+    arrival_column: Array  # by site
+    constants: Array  # of the rows that `search.expressions` describes
     column_start: Array
     column_row: Array
     column_value: Array
@@ -250,7 +258,7 @@ class Solution:
     loss: Array
     stock: Array  # depot x wave x item: what has arrived by then, less what is drawn by then
     supply: Array  # item: what is left in all open depots
-    column_count: Array  # visits that make each decision of the user's constraints 1
+    column_count: Array  # the visits that make each of the user's decisions 1, or a total
     row_value: Array
     trip_count: int = 0
     vehicle_count: int = 0

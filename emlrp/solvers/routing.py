@@ -7,7 +7,7 @@ from typing import Any
 
 from emlrp.checker import ScenarioVerdict, Verdict, check
 from emlrp.errors import InputError
-from emlrp.instance.features import ONE_SCENARIO, refuse_features, refuse_for_method
+from emlrp.instance.features import refuse_expressions, refuse_for_method
 from emlrp.instance.planning import has_intervals
 from emlrp.model import Model
 from emlrp.plan import Plan
@@ -83,8 +83,7 @@ class Routing(Problem):
 
     def _solve(self, solver: Solver, run: Run, model: Model, start: Plan | None) -> ModelOutcome:
         refuse_for_method(self.name, model, features_taken(solver))
-        if len(model.instance.scenarios):
-            refuse_features("A model with scenarios", model, model.instance.features, ONE_SCENARIO)
+        refuse_expressions(model)
         start = start if solver.supports.warm_start else None
         if proof := shortfall_proof(model):
             return ModelOutcome(status="infeasible", notes=(proof,))

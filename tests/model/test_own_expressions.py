@@ -47,13 +47,15 @@ def test_no_false_proof_where_more_of_a_total_is_better(seed, total):
 
 
 def test_limits_on_arrival_keep_a_dearer_order_of_the_same_stops():
-    tables = classic_tables(3, sites=6)
+    tables = classic_tables(1, sites=6, depots=1) | {"vehicles": {"id": "van", "capacity": 99}}
+    tables["depots"][0]["capacity"] = 99
     model = emlrp.Model(emlrp.Instance.from_tables(**tables))
     cheapest = model.solve("highs", threads=1, sooner=False)
-    last = max((s for route in cheapest.routes for s in route.stops), key=lambda s: s.arrival)
-    model.add(model.arrival[last.site] <= 0.8 * last.arrival)
-    sites = [dict(row) for row in tables["sites"]]
-    next(row for row in sites if row["id"] == last.site)["latest"] = 0.8 * last.arrival
+    route = cheapest.routes[0]
+    stop = route.stops[2]
+    site, minute = stop.site, 0.99 * min(stop.arrival, route.back - stop.arrival)
+    model.add(model.arrival[site] <= minute)
+    sites = [row | {"latest": minute} if row["id"] == site else row for row in tables["sites"]]
     deadline = emlrp.Model(model.case.with_tables(sites=sites)).solve("highs", threads=1)
     result = model.solve("highs", threads=1)
     assert result.status == "optimal" and result.cost > cheapest.cost

@@ -28,7 +28,7 @@ LARGE = 250  # sites
 def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     """Run the genetic algorithm on a model without scenarios."""
     problem = Problem(model)
-    with search_context(problem, model.objective, run) as context:
+    with search_context(problem, problem.objective, run) as context:
         initial = Individual.from_plan(model.instance, start) if start else None
         stopped_by = evolve(settings, context, initial)
     best, budget = context.best, context.budget

@@ -9,7 +9,7 @@ from emlrp.model import Model
 from emlrp.search.state import NONE, PIECE, Array, Case, Rules, Travel
 from emlrp.solvers.ga import arrays
 from emlrp.solvers.ga.allotment import Allotment
-from emlrp.solvers.ga.rows import Rows
+from emlrp.solvers.ga.expressions import Restated
 
 # The features that need no schedule, those that leave the order of a vehicle's trips free, and
 # those that need no decision on quantities.
@@ -31,12 +31,10 @@ class Problem:
     """The arrays of a model that hold for a whole solve."""
 
     def __init__(self, model: Model) -> None:
-        self.instance = instance = model.instance.in_money
-        self.objective = model.objective
-        settings, fleet = instance.settings, instance.vehicles
-        priced = ~np.isnan(instance.items.shortage_cost) & settings.shortfall
-        priced &= not model.objective.timed
-        items = arrays.items(instance, np.where(priced, instance.items.shortage_cost, 0.0))
+        own = Restated(model)
+        self.instance = instance = own.instance
+        self.objective, self.rows, self.counts_time = own.objective, own.rows, own.timed
+        fleet, priced, items = instance.vehicles, own.priced, arrays.items(instance, own.prices)
         self.demand = np.array(instance.sites.demand, order="C")
         self.bulk = self.demand @ items["bulk"]
         # Where nothing is needed only depots are left to choose, and any site will do as a seed.
@@ -46,7 +44,6 @@ class Problem:
         self.stock = np.array(instance.depots.stock, order="C")
         self.stock_by_wave = np.array(instance.stock_by_time.swapaxes(0, 1), order="C")
         self.fleet = np.minimum(fleet.count, arrays.MOST_VISITS).astype(np.int64)
-        self.rows = Rows(instance, model.constraints)
         self.round_trips = arrays.round_trips(instance)
 
         below, self.loss = self._losses(items["bulk"], ~priced)
@@ -67,7 +64,7 @@ class Problem:
         rigid = rules.gamma or rules.under_way or len(instance.stock_times) > 1
         self.may_overdraw = bool(rules.portions and limited and not rigid)
         self.case = Case(
-            sites=arrays.sites(instance, self.demand, self.round_trips),
+            sites=own.adjusted(arrays.sites(instance, self.demand, self.round_trips)),
             depots=arrays.depots(instance, rules),
             kinds=arrays.kinds(instance, rules),
             items=items,
@@ -110,10 +107,10 @@ class Problem:
         settings, fleet, features = instance.settings, instance.vehicles, instance.features
         gamma = min(model.protection.gamma, len(self.wanted)) if model.protection else 0.0
         cut_off = any(np.isinf(network.distance.max()) for network in instance.networks)
-        timed = self.objective.timed or cut_off or not features <= UNTIMED
+        timed = self.counts_time or cut_off or not features <= UNTIMED
         pickups = Feature.PICKUPS in features
         portions = bool(
-            self.objective.timed or self.rows.columns or (gamma and pickups) or features - WHOLE
+            self.counts_time or self.rows.follow_trips or (gamma and pickups) or features - WHOLE
         )
         free_vehicles = (fleet.fixed_cost == 0) & np.isinf(fleet.count)
         chained = portions or timed or not ((fleet.trips == 1) | free_vehicles).all()
@@ -124,7 +121,7 @@ class Problem:
             retypes=alike and len(fleet) > 1,
             chained=chained,
             timed=timed,
-            ordered=self.objective.timed or (timed and not features <= ANY_ORDER),
+            ordered=self.counts_time or (timed and not features <= ANY_ORDER),
             split=settings.split_deliveries,
             partial=settings.split_deliveries or settings.shortfall,
             repeats=chained and ((fleet.trips > 1) | (fleet.start >= 0)).any(),
