@@ -156,6 +156,7 @@ class Settings:
     shortage: str = "deprivation"
     min_share: float = 0.0
     min_drop: float = 0.0
+    whole_units: bool = False
     max_cost: float = np.inf
     max_depots: float = np.inf
     budget: float = np.inf

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.errors import InputError, Refused
 from emlrp.instance.instance import Instance
 from emlrp.instance.needs import for_demand
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Bools, Floats
 from emlrp.uncertainty import Budget, DemandAttitude, Expected, Spec, Uncertainty
 
 
@@ -64,15 +64,22 @@ def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
             "Use the case as it was read, which is model.case."
         )
     sites, scenarios = case.sites, case.scenarios
-    demand = attitude.planned(sites.demand, sites.demand_low, sites.demand_high)
+    whole, stated = case.items.whole & case.settings.whole_units, scenarios.demand.need
+    whole[scenarios.demand.item[stated[0] % 1 > 0]] = False
+
+    def planned(nominal: Floats, low: Floats, high: Floats, rounded: Bools = whole) -> Floats:
+        need = attitude.planned(nominal, low, high)
+        return np.where(rounded, np.ceil(need), need)
+
+    demand = planned(sites.demand, sites.demand_low, sites.demand_high)
     needs, horizon = demand, case.horizon
     if horizon:
-        needs = attitude.planned(horizon.waiting, horizon.waiting_low, horizon.waiting_high)
+        needs = planned(horizon.waiting, horizon.waiting_low, horizon.waiting_high)
         horizon = replace(horizon, waiting=needs)
         demand = horizon.arising.sum(axis=0)
     if len(scenarios):
-        stated = scenarios.demand.need
-        need = np.array([attitude.planned(*stated), *stated[1:]])
+        nominal, low, high = stated
+        need = np.array([planned(nominal, low, high, whole[scenarios.demand.item]), low, high])
         scenarios = replace(scenarios, demand=scenarios.demand._replace(need=need))
     return replace(
         case,

@@ -261,6 +261,7 @@ TABLES: dict[str, dict[str, Column]] = {
         "shortage": _choice("What is minimised when needs go unmet", "deprivation", "weight"),
         "min_share": Column("number", "The share of each need to meet before any more", 0, most=1),
         "min_drop": Column("number", "The least that one stop brings", 0, unit="weight"),
+        "whole_units": Column("flag", "Round uncertain needs up, for items that are whole", 0),
         "max_cost": Column("number", "The most that a plan may cost, but for priced shortage", inf),
         "max_depots": Column("whole", "The most depots that may be open", inf),
         "budget": Column("number", "The most that opening depots may cost", inf),

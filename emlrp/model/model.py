@@ -159,7 +159,9 @@ class Model:
         if twice := [name for name, count in names.items() if count > 1]:
             raise InputError(f"two variables with different bounds are both named {twice[0]!r}")
 
-    def like(self, instance: Instance | None = None, objective: str | None = None) -> "Model":
+    def like(
+        self, instance: Instance | None = None, objective: str | Objective | None = None
+    ) -> "Model":
         """Return a copy with another objective, or an instance whose tables have the same rows."""
         instance = instance or self.case
         attitude = self.uncertainty

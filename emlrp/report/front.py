@@ -108,9 +108,11 @@ def points_table(front: Front) -> Table:
     """Return a row of totals for each routing plan."""
     rows = []
     for position, result in enumerate(front, 1):
-        plan, counts = result.checked, (len(result.open), len(result.routes))
+        plan, counts = result.checked, (len(result.open), len(result.checked.ledger.trips))
         short = plan.deprivation, plan.sites_with_nothing, weight_delivered(plan)
-        rows.append([position, plan.spending, plan.total_arrival, plan.latest, *counts, *short])
+        rows.append(
+            [position, front.cost_of(plan), plan.total_arrival, plan.latest, *counts, *short]
+        )
     shortage = ["deprivation", "sites_with_nothing", "weight_delivered"]
     return Table(["plan", "cost", "total_arrival", "latest", "depots", "trips", *shortage], rows)
 

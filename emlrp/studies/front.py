@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from emlrp.checker import Verdict
+import numpy as np
+
+from emlrp.checker import ScenarioVerdict, Verdict
 from emlrp.instance import Instance
 from emlrp.result import Result
 from emlrp.tolerances import TIE
@@ -29,15 +31,25 @@ class Axis(NamedTuple):
 
 
 def weight_delivered(verdict: Verdict) -> float:
-    """Return the weight of all the need that a plan meets."""
+    """Return the weight of all the need that a plan meets, over any scenarios by the attitude."""
+    if isinstance(verdict, ScenarioVerdict):
+        each = np.array([weight_delivered(part) for part in verdict.scenarios.values()])
+        needs = [part.instance.sites.demand.sum(axis=0) for part in verdict.scenarios.values()]
+        needed, chances = needs @ verdict.instance.items.weight, verdict.case.scenarios.probability
+        return verdict.attitude.value(needed, chances) - verdict.attitude.value(
+            needed - each, chances
+        )
     return float((verdict.ledger.met @ verdict.instance.items.weight).sum())
 
 
-_COST = Axis("cost", "cost", lambda verdict: verdict.spending)
+# Shortage is unpriced against arrival time, so the two differ only with scenarios: `cost` follows
+# the attitude, and `spending` is the most that any scenario costs.
+_COST = Axis("cost", "cost", lambda verdict: verdict.cost)
+_SPENDING = Axis("cost", "cost", lambda verdict: verdict.spending)
 _DEPRIVATION = Axis("deprivation", "deprivation", lambda verdict: verdict.deprivation)
 TRADES = {
     "arrival": (_COST, Axis("total_arrival", "total arrival time", lambda v: v.total_arrival)),
-    "cost": (_COST, _DEPRIVATION),
+    "cost": (_SPENDING, _DEPRIVATION),
     "weight": (Axis("weight_delivered", "weight delivered", weight_delivered, True), _DEPRIVATION),
 }
 
@@ -67,6 +79,10 @@ class Front(Sequence[Result]):
     def points(self) -> list[tuple[float, ...]]:
         """Each plan's values on the axes."""
         return [tuple(axis.value(result.checked) for axis in self.axes) for result in self]
+
+    def cost_of(self, verdict: Verdict) -> float:
+        """Return a plan's cost as the front measures it, which leaves out priced shortage."""
+        return (_COST if _COST in self.axes else _SPENDING).value(verdict)
 
     def table(self) -> "Table":
         """Return the rows that a .csv file holds."""

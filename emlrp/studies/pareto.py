@@ -9,7 +9,7 @@ from emlrp import clock
 from emlrp.checker import Verdict, check
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
-from emlrp.instance.features import refuse_features
+from emlrp.instance.features import Feature, refuse_expressions, refuse_features
 from emlrp.model import Model
 from emlrp.model.model import routing_model
 from emlrp.plan import Plan
@@ -22,10 +22,18 @@ from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run, share_of
 from emlrp.solvers.totals import shortfall_proof
 from emlrp.studies.front import TRADES, Front, efficient
-from emlrp.studies.front_methods import Candidates, against_arrival, against_cost, against_weight
+from emlrp.studies.front_methods import (
+    Candidates,
+    against_arrival,
+    against_cost,
+    against_weight,
+    arrival_by_weighted_sums,
+)
 from emlrp.studies.series import Series
+from emlrp.uncertainty import Expected, Regret
 
 _SMALL = 10  # sites, up to which `auto` tries for the exact front
+_SMALL_SCENARIOS = 20  # likewise, sites times scenarios
 _EXACT_SECONDS = 30.0  # for `auto`, when no limit is given
 _PAIRS: dict[tuple[str, ...], str] = {
     ("arrival", "cost"): "arrival",
@@ -62,8 +70,8 @@ def pareto(
 
     Raises:
         InputError: `between` is another pair.
-        Refused: The case has scenarios or is of another family, or the front is of deprivation
-            and `shortfall` is off.
+        Refused: The case is of another family, the attitude is `regret`, the model has variables
+            of one's own, or the front is of deprivation and `shortfall` is off.
     """
     trade = _trade(between)
     given = {"time_limit": time_limit, "iterations": iterations, "seed": seed, "threads": threads}
@@ -76,25 +84,25 @@ def pareto(
     )
     objective = "arrival" if trade == "arrival" else "cost"
     model = routing_model(case, "pareto").like(objective=objective)
-    refuse_features("pareto", model, model.instance.features)
-    if len(model.instance.scenarios):
-        raise Refused(
-            f"A front is traced for one state of the world, and {model.instance.name} has "
-            "scenarios. Use model.in_scenario(id), or solve with weights: 'cost + 0.5*arrival'."
-        )
+    refuse_features("pareto", model, model.features - {Feature.OWN_VARIABLES})
+    refuse_expressions(model)
+    if isinstance(model.uncertainty.scenarios, Regret):
+        raise Refused("pareto cannot take regret, which has one objective. Use worst or cvar.")
     if trade != "arrival" and not model.instance.settings.shortfall:
         raise Refused("With shortfall off, every plan has a deprivation of 0. Turn shortfall on.")
     registry.load(solver)
     proof = shortfall_proof(model)
+    series = Series(solver, given | {"started": run.started, "interrupt": run.interrupt})
     with interruptible(run.interrupt):
         if proof:
             found, method = Candidates([], True), "totals"
+        elif trade == "arrival" and len(model.instance.scenarios):
+            found, method = _plans_for_scenarios(model, series, run)
         elif trade == "arrival":
             found, method = _plans(model, solver, run)
         else:
-            options = given | {"started": run.started, "interrupt": run.interrupt}
             trace, how = _DEPRIVATION_FRONTS[trade]
-            found, method = trace(model, Series(solver, options)), f"{how} on {solver}"
+            found, method = trace(model, series), f"{how} on {solver}"
     verdicts = [check(model, plan) for plan in found.plans]
     vetting.require_valid(method, [str(v) for verdict in verdicts for v in verdict.violations])
     return Front(
@@ -105,7 +113,7 @@ def pareto(
         method=method,
         stopped_by="finished" if found.complete else run.must_stop() or "finished",
         seconds=run.elapsed(),
-        notes=(*([proof] if proof else []), *model.instance.notes),
+        notes=(*([proof] if proof else []), *_measures(model, trade), *model.instance.notes),
     )
 
 
@@ -133,6 +141,35 @@ def _plans(model: Model, solver: str, run: Run) -> tuple[Candidates, str]:
         return found, "epsilon-constraint on highs"
     searched = _search(model, run)
     return Candidates(found.plans + searched), "epsilon-constraint on highs, then NSGA-II"
+
+
+def _plans_for_scenarios(model: Model, series: Series, run: Run) -> tuple[Candidates, str]:
+    """Use the epsilon-constraint method where it is exact and may finish, then weighted sums.
+
+    Under other attitudes than `expected`, a limit on a total would let it cut deliveries in the
+    scenarios that the attitude ignores.
+    """
+    kind, found, methods = registry.load(series.solver), Candidates(), []
+    if isinstance(model.uncertainty.scenarios, Expected) and not issubclass(kind, Genetic):
+        chosen = not issubclass(kind, Auto)
+        if chosen or model.sites_in_need * len(model.instance.scenarios) <= _SMALL_SCENARIOS:
+            name = series.solver if chosen else "highs"
+            part = share_of(run, 0.5, _EXACT_SECONDS if run.time_limit == math.inf else math.inf)
+            found = against_arrival(_exact_method(name), model, replace(part, iterations=None))
+            methods.append(f"epsilon-constraint on {name}")
+    if not (found.complete or (found.plans and run.interrupt.is_set())):
+        sums = arrival_by_weighted_sums(model, series)
+        found = Candidates(found.plans + sums.plans, sums.complete)
+        methods.append(f"weighted sums on {series.solver}")
+    return found, ", then ".join(methods)
+
+
+def _measures(model: Model, trade: str) -> list[str]:
+    """Return a note on how the figures combine the scenarios, if there are any."""
+    if not (attitude := model.uncertainty.scenarios):
+        return []
+    cost = "" if trade == "arrival" else ", but cost is the most that any one of them costs"
+    return [f"The figures are over the scenarios by {attitude}{cost}."]
 
 
 def _exact_method(name: str) -> ProgramSolver:

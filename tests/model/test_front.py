@@ -1,10 +1,13 @@
 import csv
 import json
+from itertools import product
 
 import brute_force
+import numpy as np
 import pytest
 from tiny_cases import classic_model, classic_tables, mixed_model
 from typer.testing import CliRunner
+from uncertain_cases import scenario_model
 
 import emlrp
 from emlrp.cli import application
@@ -95,3 +98,66 @@ def test_the_command_prints_and_saves(tmp_path):
     )
     assert "<svg" in (tmp_path / "front.svg").read_text()
     assert CliRunner().invoke(application(), ["pareto", str(case), "-o", str(case)]).exit_code == 2
+
+
+def true_expected_front(model):
+    """For each set of depots, combine every scenario's outcomes that have its least shortage."""
+    case, rows = model.instance, []
+    weights = brute_force.need_weights(case.in_scenarios, case.scenarios.probability)
+    for bits in product((0, 1), repeat=len(case.depots)):
+        outcomes = []
+        for k, own in enumerate(weights):
+            known = model.in_scenario(k)
+            for depot, bit in zip(case.depots.ids, bits):
+                known.add(known.open[depot] == bit)
+            found = {tuple(np.round(row[:5], 9)) for row in brute_force.outcomes(known, own)}
+            outcomes.append([row for row in found if row[:3] == min(found)[:3]])
+        rows += [case.scenarios.probability @ np.array(each) for each in product(*outcomes)]
+    rows, front = sorted(np.round(row, 7).tolist() for row in rows), []
+    for *short, cost, arrival in rows:
+        if short == rows[0][:3] and (not front or arrival < front[-1][1]):
+            front.append((cost, arrival))
+    return [pytest.approx(point) for point in front]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_expected_front_over_scenarios_is_that_of_brute_force(seed):
+    model = scenario_model(seed, "expected", sites=2, scenarios=2).like(objective="arrival")
+    front = emlrp.pareto(model, "highs", threads=1)
+    assert front.exact and front.points == true_expected_front(model)
+
+
+def storms(**settings):
+    tables = classic_tables(2, sites=3) | {"settings": {"split_deliveries": False} | settings}
+    tables["scenarios"] = [{"id": "dry", "probability": 0.75}, {"id": "wet", "probability": 0.25}]
+    tables["scenario_demand"] = [{"scenario": "wet", "site": "S2", "quantity": 0}]
+    return emlrp.Instance.from_tables("storms", **tables)
+
+
+def test_a_front_under_the_worst_case_runs_from_the_cheapest_plan_to_the_soonest(tmp_path):
+    model = emlrp.Model(storms(), uncertainty="worst")
+    front = emlrp.pareto(model, "highs", threads=1)
+    assert not front.exact and len(front) > 1
+    assert front.points[0][0] == pytest.approx(model.solve("highs").objective)
+    soonest = model.like(objective="arrival").solve("highs")
+    assert front.points[-1][1] == pytest.approx(soonest.objective)
+    for suffix in (".json", ".csv", ".html"):
+        front.save(tmp_path / f"front{suffix}")
+    with pytest.raises(emlrp.Refused, match="regret"):
+        emlrp.pareto(model.under("regret"))
+
+
+@pytest.mark.parametrize("between", ["cost, deprivation", "weight, deprivation"])
+def test_deprivation_is_traded_over_scenarios(between):
+    case = storms().with_tables(vehicles={"id": "van", "capacity": 9, "count": 1, "trips": 1})
+    front = emlrp.pareto(case, "highs", between=between, threads=1)
+    assert front.points[-1][1] == pytest.approx(emlrp.Model(case).solve("highs").deprivation)
+    assert len(front) > 1 or between.startswith("weight")
+    assert all(len(result.scenarios) == 2 for result in front)
+
+
+def test_a_front_keeps_a_limit_on_a_total():
+    model = classic_model(0, "arrival", sites=4, most=2)
+    points = emlrp.pareto(model, "highs").points
+    model.add(model.cost <= points[-1][0] - 0.01)
+    assert emlrp.pareto(model, "highs").points == [pytest.approx(p) for p in points[:-1]]

@@ -167,3 +167,20 @@ def test_any_programs_become_two_stages(attitude):
     assert (found.status, found.objective) == ("optimal", pytest.approx(result.objective))
     assert found.totals == pytest.approx({n: r.objective for n, r in result.scenarios.items()})
     assert np.array_equal(found.first_stage["open"], result.checked.ledger.open)
+
+
+@pytest.mark.parametrize(("spec", "demand"), [("fuzzy:0.75", [6, 5]), ("grey:0.2", [3, 4])])
+def test_whole_units_rounds_whole_needs_up(spec, demand):
+    model = emlrp.Model(line_case(settings={"whole_units": True}), uncertainty=spec)
+    result = model.solve("highs")
+    assert list(result.checked.ledger.received[:, 0]) == demand
+    assert model.instance.items.whole.all() and not emlrp.check(model.case, result.plan).unmet
+
+
+@pytest.mark.parametrize(("wet", "planned"), [(6, [7, 5]), (6.25, [6.5, 4.5])])
+def test_whole_units_holds_in_scenarios_unless_a_need_there_is_fractional(wet, planned):
+    line = {"scenario": "wet", "site": "S1", "quantity": wet, "low": 5, "high": 8}
+    scenarios, settings = [{"id": "dry"}, {"id": "wet"}], {"whole_units": True}
+    case = line_case(scenarios=scenarios, scenario_demand=[line], settings=settings)
+    known = emlrp.Model(case, uncertainty="grey:0.5").in_scenario("wet")
+    assert list(known.instance.sites.demand[:, 0]) == planned

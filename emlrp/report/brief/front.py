@@ -29,7 +29,7 @@ def page(front: Front) -> str:
     """Return a front that has at least one plan as one HTML document."""
     by_need = report.trades_deprivation(front)
     shown = len(front) if by_need else 1
-    stops = sum(len(route.stops) for result in front for route in result.routes)
+    stops = sum(len(route.stops) for result in front for route in _drawn(result).routes)
     stride = 1 + stops // MOST_DRAWN_STOPS
     plans = [
         _plan(result, first=number == shown, drawn=(number - shown) % stride == 0)
@@ -71,14 +71,15 @@ def _headline(front: Front) -> str:
     count = f"{counted(len(front), 'plan')} to choose from."
     if not report.trades_deprivation(front):
         return (
-            f"{count} The cheapest costs {units.money(first.spending)}. For "
-            f"{units.money(last.spending)}, help comes {_sooner(front, len(front))} on average."
+            f"{count} The cheapest costs {units.money(front.cost_of(first))}. For "
+            f"{units.money(front.cost_of(last))}, help comes {_sooner(front, len(front))} "
+            "on average."
         )
     aim = "cheapest" if front.axes[0].key == "cost" else "one that delivers most"
     without = counted(round(first.sites_with_nothing), "site")
     return (
         f"{count} The {aim} leaves {without} with nothing. The one with the least deprivation "
-        f"leaves {number(last.sites_with_nothing)}, and costs {units.money(last.spending)}."
+        f"leaves {number(last.sites_with_nothing)}, and costs {units.money(front.cost_of(last))}."
     )
 
 
@@ -90,7 +91,7 @@ def _sooner(front: Front, position: int) -> str:
 
 def _row(front: Front, position: int) -> dict[str, str]:
     plan, case, units = front[position - 1].checked, front.instance, Units.of(front.instance)
-    row = {"Plan": str(position), "Cost": units.money(plan.spending)}
+    row = {"Plan": str(position), "Cost": units.money(front.cost_of(plan))}
     if front.axes[0].key == "weight_delivered":
         row["Weight delivered"] = units.weight(front.points[position - 1][0])
     if report.trades_deprivation(front):
@@ -103,15 +104,19 @@ def _row(front: Front, position: int) -> dict[str, str]:
     return row | {"Open depots": listed(opened, most=4)}
 
 
+def _drawn(result: Result) -> Result:
+    """Return the plan whose routes are shown: with scenarios, that of the likeliest."""
+    return result.in_scenario() if isinstance(result.verdict, ScenarioVerdict) else result
+
+
 def _plan(result: Result, first: bool, drawn: bool) -> dict[str, Any]:
     content = document_of(result.checked)
     saved = replace(result, notes=tuple(headline.portable_notes(result))).to_json()
-    routes = result.in_scenario() if isinstance(result.verdict, ScenarioVerdict) else result
     return {
         "headline": content.headline(),
         "facts": content.facts(),
         "record": b64encode(saved.encode()).decode(),
-        "overview": plan_overview(routes, first) if drawn else "",
+        "overview": plan_overview(_drawn(result), first) if drawn else "",
     }
 
 
