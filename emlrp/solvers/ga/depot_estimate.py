@@ -22,10 +22,13 @@ class DepotSetEstimator:
         depots, fleet = instance.depots, instance.vehicles
         self.cost = _serve_costs(problem, objective)[wanted]
         self.free = np.flatnonzero(~depots.locked_open & ~depots.locked_closed)
-        cost, weight = _lumped(self.cost, problem.bulk[wanted])
+        # The walk needs estimates above 0, so the sites share a constant that offsets any rewards.
+        offset = 2 * problem.rewards.sum() / len(wanted)
+        cost, weight = _lumped(self.cost + offset, problem.bulk[wanted])
         order = np.argsort(cost, axis=1, kind="stable")
         open_cost = objective.cost * depots.open_cost
         reach = self.cost[np.isfinite(self.cost)].max(initial=0) * len(wanted) + open_cost.sum()
+        reach, open_cost = reach + offset * len(wanted), open_cost - problem.rewards
         with np.errstate(invalid="ignore"):
             hauled = np.nan_to_num(fleet.count * fleet.trips * fleet.capacity, posinf=1e300)
         rises = (problem.demand * problem.case.rise_rate)[wanted] @ bulk

@@ -31,6 +31,7 @@ class Restated:
         objective: The weights of that case's totals.
         priced: The items whose shortage is part of the objective.
         prices: By item: the cost of a unit that is not delivered, in `instance`.
+        rewards: By depot: what opening it takes off the objective, if that is above its cost.
         priority: By site: the weight of its arrival.
         deadlines: By site: the working minute by which the constraints want it served.
         rows: The constraints, and the corrections to cost and the objective.
@@ -44,7 +45,7 @@ class Restated:
         self.prices = self._shortage_costs = np.where(costed, case.items.shortage_cost, 0.0)
         self.instance, self.objective, self.priority = case, goal, case.sites.priority
         self.deadlines = np.full(len(case.sites), np.inf)
-        self._cost_weight = 1.0
+        self.rewards, self._cost_weight = np.zeros(len(case.depots)), 1.0
         if not model.features & EXPRESSIONS:
             self.rows = Rows(case, model.constraints)
             return
@@ -53,9 +54,7 @@ class Restated:
         if corrections and case.settings.max_cost < np.inf:
             constraints.append(Constraint(self._spending(), -np.inf, case.settings.max_cost))
         self.rows = Rows(case, constraints, corrections)
-        for term, coefficient in goal.terms.items():
-            if term.family == "open" and coefficient < 0:
-                self.rows.kept_open[term.rows] = True
+        self.rows.kept_open |= self.rewards > 0
         self._tighten_limits()
 
     @property
@@ -81,10 +80,11 @@ class Restated:
         }
         self._cost_weight = goal.cost or self._tie_break(stated)
 
-        def weights(family: str, costs: Array) -> Array:
+        def weights(family: str, costs: Array, sign: int = 1) -> Array:
             own = [stated.get(Decision(family, (row,)), 0.0) for row in range(len(costs))]
-            return np.maximum(self._cost_weight * costs + own, 0)
+            return np.maximum(sign * (self._cost_weight * costs + own), 0)
 
+        self.rewards = weights("paid", depots.open_cost, -1)
         self.instance = case.with_same_goals(
             depots=replace(depots, open_cost=weights("paid", depots.open_cost)),
             vehicles=replace(

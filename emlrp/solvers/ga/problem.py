@@ -34,6 +34,7 @@ class Problem:
         own = Restated(model)
         self.instance = instance = own.instance
         self.objective, self.rows, self.counts_time = own.objective, own.rows, own.timed
+        self.rewards = own.rewards
         fleet, priced, items = instance.vehicles, own.priced, arrays.items(instance, own.prices)
         self.demand = np.array(instance.sites.demand, order="C")
         self.bulk = self.demand @ items["bulk"]
