@@ -92,7 +92,7 @@ def _sizes(instance: "Instance") -> dict[str, int]:
 
 def _pieces(instance: "Instance") -> list[dict[str, Any]]:
     """Return each road network's connected pieces, and the places on each."""
-    from emlrp.instance.network.connectivity import components_by_mode
+    from emlrp.instance.network.linked import components_by_mode
 
     ids, found = [*instance.depots.ids, *instance.sites.ids], []
     for vehicles, parts in components_by_mode(instance).items():

@@ -1,4 +1,4 @@
-"""Joins validated tables into an Instance, checking whatever spans rows or tables."""
+"""Joins validated tables into an Instance, checks what spans them, and notes the defaults used."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from emlrp.instance import needs
-from emlrp.instance.assumed import assumed_defaults, rounding_note
 from emlrp.instance.calendar import Calendar
 from emlrp.instance.cells import writable
 from emlrp.instance.exposure import RISK_SETTINGS
-from emlrp.instance.gather import gather
+from emlrp.instance.gather import gather, migrated
 from emlrp.instance.horizon import build_horizon, day_count, stock_minutes
 from emlrp.instance.instance import Instance
-from emlrp.instance.migration import migrated
 from emlrp.instance.moments import calendar_of, in_minutes, window
 from emlrp.instance.network import Network, modes
 from emlrp.instance.parts import (
@@ -34,14 +32,14 @@ from emlrp.instance.parts import (
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case, unknown
 from emlrp.instance.scenarios import build_scenarios
-from emlrp.instance.travel import Travel, shared
+from emlrp.instance.travel import NetworkBuilder, shared
 from emlrp.wording import listed
 
 
 def build(
     name: str, given: Mapping[str, Any], problems: Problems, earlier: Iterable[Network] = ()
 ) -> Instance:
-    """`earlier` networks are reused where they come out the same."""
+    """Validate the tables and build the instance. Equal networks in `earlier` are reused."""
     tables = migrated(gather(name, given, problems))
     calendar = calendar_of(tables["settings"], problems)
     tables = {table: in_minutes(rows, calendar, problems) for table, rows in tables.items()}
@@ -59,7 +57,7 @@ def build(
     demand = by_day.sum(axis=1) + (horizon.daily.sum(axis=0) if horizon else 0)
     arrives = calendar.working(stock_minutes(tables["stock"], calendar, days))
     stock = needs.build_stock(tables["stock"], depots, items, arrives, problems)
-    travel = Travel(tables, settings, problems)
+    travel = NetworkBuilder(tables, settings, problems)
     networks, network = shared(travel.by_vehicle, earlier)
     instance = Instance(
         name=writable(name),
@@ -177,7 +175,7 @@ def _names(rows: Rows) -> tuple[str, ...]:
 
 
 def _members(rows: Rows, table: str, index: Mapping[str, int], problems: Problems) -> Bools:
-    """Row x id, for a column that lists ids of another table. Blank means all."""
+    """Return row x id for a column that lists ids of another table. A blank means all."""
     members = np.ones((len(rows), len(index)), bool)
     folded, cells, faults = any_case(index), rows[table], {}
     for row in np.flatnonzero(rows.given(table)).tolist():
@@ -198,9 +196,69 @@ def _members(rows: Rows, table: str, index: Mapping[str, int], problems: Problem
 
 
 def _split(text: str, known: Mapping[str, int]) -> list[str]:
-    """The ids in a list. An id may itself hold a comma or a space."""
+    """Split a list of ids, allowing for ids that hold a comma or a space."""
     readings = [
         [name.strip() for name in re.split(between, text) if name.strip()]
         for between in ("$", ";", r"[;,|/\n、，；]", r"[;,|/\s、，；]")
     ]
     return next((r for r in readings if all(n.casefold() in known for n in r)), readings[2])
+
+
+_DEFAULTS = {
+    "depots": {
+        "open_cost": "no opening cost",
+        "capacity": "unlimited capacity",
+        "load_time": "no loading time",
+    },
+    "sites": {"priority": "priority 1", "service_time": "no service time", "latest": "no deadline"},
+    "vehicles": {
+        "count": "as many as needed",
+        "fixed_cost": "no fixed cost",
+        "cost_per_km": "a cost of 1 per km",
+        "speed": "60 km/h",
+        "trips": "any number of trips",
+        "shift": "no end of shift",
+    },
+    "items": {"weight": "a weight of 1"},
+}
+_SETTINGS = {
+    "split_deliveries": "a site may get several deliveries",
+    "shortfall": "demand may go unmet",
+}
+_ROUNDING = {
+    "nearest": "Each distance is rounded to the nearest whole number.",
+    "up": "Each distance is rounded up to a whole number.",
+    "tenths": "Each distance is cut to one decimal.",
+    "tenfold": "A leg costs 10 times its length, rounded up. Its time is its plain length.",
+    "hundredfold": "A leg costs 100 times its length, rounded up. Its time is its plain length.",
+}
+
+
+def rounding_note(rule: str) -> tuple[str, ...]:
+    return (_ROUNDING[rule],) if rule in _ROUNDING else ()
+
+
+def assumed_defaults(tables: Mapping[str, Rows]) -> list[str]:
+    said = {
+        table: [
+            words + _blanks(tables[table], column)
+            for column, words in defaults.items()
+            if not tables[table].given(column).all()
+        ]
+        for table, defaults in _DEFAULTS.items()
+    }
+    if tables["roads"].given("road_class").any():
+        said["vehicles"] = [
+            w.replace("km/h", "km/h where no road class sets the speed") for w in said["vehicles"]
+        ]
+    if not len(tables["stock"]):
+        said["depots"].append("unlimited stock")
+    if tables["vehicles"].given("volume").any() and not tables["items"].given("volume").all():
+        said["items"].append("no volume" + _blanks(tables["items"], "volume"))
+    said["the plan"] = [w for name, w in _SETTINGS.items() if not tables["settings"].given(name)[0]]
+    return [f"Assumed for {what}: {'; '.join(words)}." for what, words in said.items() if words]
+
+
+def _blanks(rows: Rows, column: str) -> str:
+    given = rows.given(column)
+    return f" ({listed(rows['id'][~given], 3)})" if given.any() else ""

@@ -144,7 +144,7 @@ class Calendar:
         return np.cumsum([0.0, *(end - begin for begin, end in self.periods)])
 
     def _since_midnight(self, minutes: Any) -> Any:
-        """Working minutes, given real minutes. Both count from midnight before the start."""
+        """Convert real minutes to working minutes, both counted from midnight before the start."""
         days, rest = np.divmod(minutes, DAY)
         today = sum(np.clip(rest - begin, 0, end - begin) for begin, end in self.periods)
         return days * self._worked[-1] + today

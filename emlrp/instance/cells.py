@@ -1,4 +1,4 @@
-"""Reads cells as ids, flags, choices and numbers, however people spell them."""
+"""Reads cells as ids, flags, choices, numbers and angles, however people spell them."""
 
 import math
 import re
@@ -19,7 +19,7 @@ UNCALCULATED = "#NOT-CALCULATED!"
 UNCALCULATED_CAUSE = (
     "is a formula that was never calculated; open the workbook, recalculate it and save it"
 )
-_MANY = 100  # cells, from which it pays to read each distinct text once
+_MANY = 100  # above this many cells, each distinct text is read only once
 _FLAGS = {
     **dict.fromkeys(["true", "yes", "y", "t", "1", "1.0", "on", "是"], 1.0),
     **dict.fromkeys(["false", "no", "n", "f", "0", "0.0", "off", "否"], 0.0),
@@ -36,7 +36,7 @@ _CHOICES = {
     "comma": [","],
 }
 _UNLIMITED = {"unlimited", "inf", "infinity", "∞", "no limit", "不限", "无限", "無限"}
-_GROUPED = r"[1-9]\d{0,2}(?:G\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3}"  # the second is the Indian way
+_GROUPED = r"[1-9]\d{0,2}(?:G\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3}"  # the second is Indian grouping
 _WRITTEN = {
     mark: re.compile(
         rf"[+-]?(?=[.,]?\d)(?:\d*|{_GROUPED.replace('G', group)})(?:[{mark}]\d*)?(?:e[+-]?\d+)?"
@@ -65,7 +65,7 @@ class MergedText(str):
 
 
 def text_of(cell: Any) -> str:
-    """A cell as text. Blank is "", and the 12.0 of a spreadsheet is the id 12."""
+    """Return a cell as text: "" for a blank, and "12" for a spreadsheet's 12.0."""
     if isinstance(cell, str):
         text = cell.strip()
         if text.isascii():
@@ -139,7 +139,7 @@ def choices(cells: Any, allowed: tuple[str, ...]) -> tuple[NDArray[Any], dict[in
 
 
 def decimal_marks(cells: Iterable[Any]) -> set[str]:
-    """The decimal marks that some cell proves, as 1,5 and 1.234,5 do and 1,250 does not."""
+    """Return the decimal marks that the cells show for certain: 1,5 does, and 1,250 does not."""
     marks: set[str] = set()
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
         return marks
@@ -153,10 +153,11 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
 
 
 def numbers(cells: Any, mark: str, percent: bool = False) -> tuple[Floats, dict[int, str]]:
-    """Values, NaN where blank or faulty, and the faults by row.
+    """Return the values, with NaN where blank or faulty, and the faults by row.
 
-    `mark` settles 1,250 and 1.250. It is "." or ","; "" if unknown; "?" if unknown, though a point
-    is decimal; or "any" if both are. After "whole", the cells count things, so 1.25 is unlikely.
+    `mark` is the decimal mark by which to read 1,250 and 1.250. It is "." or ","; "" if unknown;
+    "?" if unknown but a point is decimal; or "any" if both are. The prefix "whole" says that the
+    cells count things, so that 1250 is preferred to 1.25.
     """
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiu" and cells.ndim == 1:
         return cells.astype(float), {}
@@ -228,9 +229,48 @@ def _tidy(text: str) -> str:
 
 
 def _readings(text: str) -> dict[str, float]:
-    """The value under each decimal mark that the text allows."""
+    """Return the value under each decimal mark that the text allows."""
     return {
         mark: float(re.sub(rf"[^\d{mark}e+-]", "", text).replace(",", "."))
         for mark, pattern in _WRITTEN.items()
         if pattern.fullmatch(text)
     }
+
+
+_HEMISPHERES = {
+    "lat": {"n": 1, "north": 1, "北纬": 1, "北緯": 1, "s": -1, "south": -1, "南纬": -1, "南緯": -1},
+    "lon": {"e": 1, "east": 1, "东经": 1, "東經": 1, "w": -1, "west": -1, "西经": -1, "西經": -1},
+}
+_SIDE = "|".join(sorted((word for axis in _HEMISPHERES.values() for word in axis), reverse=True))
+_PART = r"\d+(?:[.,]\d+)?"
+_ANGLE = re.compile(
+    rf"(?P<before>{_SIDE})?\s*(?P<sign>[-−+])?\s*(?P<degrees>{_PART})"
+    rf"(?:(?:\s*(?:[°º˚度:]|deg|d)\s*|\s+)(?:(?P<minutes>{_PART})"
+    rf"(?:(?:\s*(?:['′’´`分:]|min|(?P<lettered>m))\s*|\s+)(?:(?P<seconds>{_PART})"
+    rf"\s*(?:[\"″”“秒]|['′’´]{{2}}|sec|(?(lettered)s))?)?)?)?)?\s*(?P<after>{_SIDE})?"
+)
+
+
+def in_degrees(cells: Any, axis: str) -> tuple[Any, dict[int, str]]:
+    """Return the cells with angles such as 10°06'30"N as numbers, and the faults by row.
+
+    `axis` is `lat` or `lon`. Cells in other forms are returned as they are.
+    """
+    if getattr(cells, "dtype", None) is not None and cells.dtype.kind in "fiu":
+        return cells, {}
+    converted, faults = list(cells), {}
+    for row, cell in enumerate(converted):
+        angle = _ANGLE.fullmatch(cell.strip().casefold()) if isinstance(cell, str) else None
+        if not angle or not (angle["minutes"] or angle["before"] or angle["after"]):
+            continue
+        parts = [p.replace(",", ".") for p in angle.group("degrees", "minutes", "seconds") if p]
+        side, negative = angle["before"] or angle["after"], angle["sign"] in ("-", "−")
+        sign = _HEMISPHERES[axis].get(side) if side else -1 if negative else 1
+        converted[row] = (sign or 1) * sum(float(part) / 60**n for n, part in enumerate(parts))
+        if sign is None:
+            faults[row] = f"{cell!r} is on the other axis; are latitude and longitude swapped?"
+        elif (angle["before"] and angle["after"]) or (negative and sign > 0):
+            faults[row] = f"{cell!r} names two hemispheres"
+        elif any(float(part) >= 60 for part in parts[1:]) or "." in "".join(parts[:-1]):
+            faults[row] = f"{cell!r} is not degrees, minutes and seconds"
+    return converted, faults

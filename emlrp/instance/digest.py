@@ -18,7 +18,7 @@ def digest(*values: Any) -> str:
 def _chunks(value: Any) -> Iterator[bytes]:
     if isinstance(value, np.ndarray) and value.dtype != object:
         yield repr(value.shape).encode()
-        plain = value.astype("<f8") + 0.0  # one spelling each for zero and for NaN
+        plain = value.astype("<f8") + 0.0  # this turns -0.0 into 0.0
         yield np.where(np.isnan(plain), np.nan, plain).tobytes()
     elif is_dataclass(value):
         yield from _chunks([getattr(value, f.name) for f in fields(value) if f.compare])

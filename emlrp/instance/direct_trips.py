@@ -63,7 +63,7 @@ def direct_trips(
 
 
 def _onward(case: "Instance", row: int, sites: Any, back: Floats) -> Floats:
-    """The least of a measure from each site to where its trip may end, given it to each depot."""
+    """Return the least km or minutes from each site to a trip's end, given those to depots."""
     fleet = case.vehicles
     if fleet.ends[row] == HOME and not fleet.reloads_anywhere[row]:
         return back

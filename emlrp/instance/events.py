@@ -58,7 +58,7 @@ def event_rows(
     calendar: Calendar | None = None,
     at: float = 0.0,
 ) -> Rows:
-    """From records, a frame or a sheet. Each kind is spelt as in KINDS, or blank if unknown.
+    """Read events from records, a frame or a sheet. Unknown kinds of event become blank.
 
     Clock times become minutes. One with no day is on the same day of the operation as `at`.
     """
@@ -92,7 +92,7 @@ def event_rows(
 
 
 def _ids_placed(sheet: Sheet) -> Sheet:
-    """One column `id` may name the depot, vehicle or site, whichever the event is about."""
+    """Turn a column `id` into `depot`, `vehicle` or `site`, according to each row's event."""
     columns = {(column_named("events", h) or [squeeze(h)])[0]: cells for h, cells in sheet.columns}
     if not {"id", "event"} <= columns.keys():
         return sheet
@@ -131,7 +131,7 @@ def _kind(word: str) -> str:
 def vehicles_named(
     instance: Instance, rows: Rows, planned: Collection[str], problems: Problems
 ) -> list[str]:
-    """Each row's vehicle as plans call it; blank where the row names none."""
+    """Return each row's vehicle as plans call it; blank where the row names none."""
     names, faults = [""] * len(rows), {}
     for row in np.flatnonzero(rows.given("vehicle")).tolist():
         try:
@@ -165,7 +165,7 @@ def vehicle_named(fleet: Vehicles, text: str, planned: Collection[str], spare: b
 
 
 def described(event: dict[str, Any], calendar: Calendar, roads: Roads | None) -> str:
-    """One checked event as a sentence, which names the roads that a point or an area hits."""
+    """Describe an event in a sentence, with the roads that a point or an area hits."""
     if calendar.start and isinstance(event.get("latest"), int | float):
         event = event | {"latest": calendar.spell(event["latest"])}
     road = roads_hit(event, roads) if event["event"].startswith("road_") else ""

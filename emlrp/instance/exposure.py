@@ -9,7 +9,7 @@ import numpy as np
 
 from emlrp.instance.parts import Floats, Settings
 
-_SUREST = 1 - 1e-12  # a risk of 1 would be an endless hazard
+_SUREST = 1 - 1e-12  # a risk of 1 would give an infinite hazard
 _TIE_BREAK = 1e-6, 1e-7  # minutes; of equally fast paths, the less exposed is taken
 _LEAST_RATE = 1e-6  # money per km
 RISK_SETTINGS = (
@@ -40,7 +40,7 @@ def trip_limits(settings: Settings) -> Floats | None:
 
 
 def aversion(settings: Settings, speed: float, cost_per_km: float) -> tuple[float, float]:
-    """The minutes of driving that cost as much as a unit of hazard, and as a segment."""
+    """Return the minutes of driving that cost as much as a unit of hazard, and as a segment."""
     if not prices(settings).any() and trip_limits(settings) is None:
         return 0.0, 0.0
     minutes = prices(settings) / max(cost_per_km, _LEAST_RATE) * 60 / speed + _TIE_BREAK

@@ -19,10 +19,21 @@ _ITEMS: dict[str, list[Any]] = {
 
 
 def generate(sites: int, depots: int, seed: int = 0, kind: str = "plain") -> Instance:
-    """An invented case. The same arguments give the same case.
+    """Generate an invented case. The same arguments give the same case.
 
-    `plain` has one item, one type of vehicle, and one visit for each site, as the benchmarks do.
-    `relief` has five items, three types of vehicle, priorities, deadlines and short stock.
+    Args:
+        sites: The number of sites.
+        depots: The number of candidate depots.
+        seed: The seed of the random numbers.
+        kind: `plain` has one item, one type of vehicle and one visit for each site, as the
+            benchmarks do. `relief` has five items, three types of vehicle, priorities, deadlines
+            and short stock.
+
+    Returns:
+        The `Instance`.
+
+    Raises:
+        InputError: The kind is unknown, or a number is out of range.
     """
     if kind not in ("plain", "relief"):
         raise InputError(f"kind must be plain or relief, not {kind!r}")
@@ -47,7 +58,7 @@ def _places(prefix: str, points: Floats) -> dict[str, Any]:
 
 
 def _settlements(random: np.random.Generator, count: int, side: float) -> Floats:
-    """Half are scattered, and half cluster around towns."""
+    """Return the sites' points, of which half are uniform and half cluster around towns."""
     towns = random.uniform(0.1 * side, 0.9 * side, (max(2, count // 40), 2))
     clustered = towns[random.integers(len(towns), size=count)] + random.normal(0, 5, (count, 2))
     scattered = random.uniform(0, side, (count, 2))

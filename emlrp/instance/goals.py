@@ -108,15 +108,15 @@ class ShortageGoals(NamedTuple):
         return ShortageGoals(below, deprivation, weight, self.by_weight)
 
 
-def shortage_goals(worlds: Sequence["Instance"], probability: Floats) -> list[ShortageGoals]:
+def shortage_goals(cases: Sequence["Instance"], probability: Floats) -> list[ShortageGoals]:
     """Return the goals of a case in each of its scenarios.
 
     Totals of need and people, and the sum of weights, are means over the scenarios, so that a
-    larger disaster counts for more. A case without scenarios is one world of probability 1.
+    larger disaster counts for more. A case without scenarios is one scenario of probability 1.
     """
-    chances = list(zip(probability.tolist(), (world.sites.demand for world in worlds)))
-    rate = deprivation_rates(worlds[0], chances)
-    return [_goals(world, rate) for world in worlds]
+    chances = list(zip(probability.tolist(), (case.sites.demand for case in cases)))
+    rate = deprivation_rates(cases[0], chances)
+    return [_goals(case, rate) for case in cases]
 
 
 def deprivation_rates(case: "Instance", chances: Sequence[tuple[float, Floats]]) -> Floats:
@@ -139,16 +139,46 @@ def deprivation_loss(demand: Floats, rate: Floats) -> Loss:
     return Loss(demand[..., None] * FILLS[1:], rate[..., None] * -np.diff(LOSSES) / np.diff(FILLS))
 
 
-def _goals(world: "Instance", rate: Floats) -> ShortageGoals:
-    """`rate` is each need's weight in deprivation, divided by its quantity."""
-    demand, depots, settings = world.sites.demand, world.depots, world.settings
+def _goals(case: "Instance", rate: Floats) -> ShortageGoals:
+    """Return one scenario's goals. `rate` is each need's weight divided by its quantity."""
+    demand, depots, settings = case.sites.demand, case.depots, case.settings
     stock, total = depots.stock[~depots.locked_closed].sum(axis=0), demand.sum(axis=0)
     least = np.minimum(settings.min_share, stock / np.where(total > 0, total, 1))
     per_unit = (least > 0) * (demand > 0) / np.where(demand > 0, demand, 1)
-    weight = np.outer(world.sites.priority, world.items.weight)
+    weight = np.outer(case.sites.priority, case.items.weight)
     return ShortageGoals(
         Loss((demand * least)[..., None], per_unit[..., None]),
         deprivation_loss(demand, rate),
         Loss(demand[..., None], weight[..., None]),
         settings.shortage == "weight",
+    )
+
+
+class DailyDeprivation(NamedTuple):
+    """Two losses, with arrays of day x site x item x piece. A day's deprivation is their sum.
+
+    The operation's deprivation is the mean over its days. `min_share`, unmet weight and fair shares
+    use the whole operation's need, so they are in `Instance.goals`.
+    """
+
+    so_far: Loss  # of all need that was met up to and including that day
+    own_day: Loss  # of that day's `Horizon.daily` need that was met
+
+    def each(self, met: Floats, met_daily: Floats) -> Floats:
+        """Return day x site x item: each need's part of its day's deprivation.
+
+        `met` is all need that is met on each day, and `met_daily` the part of it that would lapse.
+        """
+        return self.so_far.each(met.cumsum(axis=0)) + self.own_day.each(met_daily)
+
+
+def daily_deprivation(case: "Instance") -> DailyDeprivation:
+    """Return the losses of a case with a horizon. Each day's weights follow the need so far."""
+    assert case.horizon is not None
+    daily, so_far = case.horizon.daily, case.horizon.arising.cumsum(axis=0)
+    rate = np.array([deprivation_rates(case, [(1.0, need)]) for need in so_far])
+    own_share = np.where(daily > 0, 0.5, 0.0)
+    return DailyDeprivation(
+        deprivation_loss(so_far, rate * (1 - own_share)),
+        deprivation_loss(daily, rate * own_share * so_far / np.where(daily > 0, daily, 1)),
     )

@@ -160,18 +160,18 @@ def build_horizon(
 
 
 def _midnights(calendar: Calendar, days: int) -> Floats:
-    """The real minute at which each day begins, and then the one at which the last ends."""
+    """Return the real minute at which each day begins, and the one at which the last ends."""
     return np.arange(days + 1.0) * DAY - (calendar.start.minute if calendar.start else 0.0)
 
 
 def _times_of_day(rows: Rows, column: str) -> dict[int, float]:
-    """By row: the minutes after midnight of each moment that was written with no day."""
+    """Return, by row, the minutes after midnight of each moment written with no day."""
     times = rows.clock_times.get(column, {})
     return {row: time.minute for row, time in times.items() if time.day is None}
 
 
 def _by_day(rows: Rows, column: str, midnights: Floats) -> Floats:
-    """Day x row, in real minutes. A time of day recurs, and any other moment happens once."""
+    """Return a column as day x row in real minutes. A time of day recurs on every day."""
     minutes = np.tile(rows[column], (len(midnights) - 1, 1))
     for row, minute in _times_of_day(rows, column).items():
         at_midnight = column in ("latest", "closes") and not minute

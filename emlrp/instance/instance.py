@@ -11,11 +11,10 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance import exposure
 from emlrp.instance.calendar import DAY, Calendar
-from emlrp.instance.daily_goals import DailyDeprivation, daily_deprivation
 from emlrp.instance.digest import digest
 from emlrp.instance.direct_trips import direct_trips, loading_depots
 from emlrp.instance.features import Features, features_of
-from emlrp.instance.goals import ShortageGoals, shortage_goals
+from emlrp.instance.goals import DailyDeprivation, ShortageGoals, daily_deprivation, shortage_goals
 from emlrp.instance.horizon import Horizon, without_days
 from emlrp.instance.network import Network
 from emlrp.instance.network.roads import Roads
@@ -39,7 +38,7 @@ HORIZON = 100 * DAY  # working minutes for which the periods of trips are listed
 
 class _FromTables(type):
     def __call__(cls, *parts: Any, **named: Any) -> Any:
-        """Only validated parts come with their networks. Anything else is a user's tables."""
+        """Treat the arguments as a user's tables, unless they include built networks."""
         if "networks" in named or len(parts) > len(REQUIRED):
             return super().__call__(*parts, **named)
         return Instance.from_tables(**dict(zip(REQUIRED, parts)), **named)
@@ -83,10 +82,18 @@ class Instance(metaclass=_FromTables):
 
     @staticmethod
     def from_tables(name: str = "case", **tables: Any) -> "Instance":
-        """Build a case from tables, each a list of records, a data frame or a dict of columns.
+        """Build and validate a case from tables.
 
-        `settings` is a dict, `roads` may be a networkx graph, and any table may be a file's path.
-        An `InputError` lists every problem.
+        Args:
+            name: The case's name in reports.
+            tables: Each table by its name: records, a data frame, a dict of columns or a file's
+                path. `settings` is a dict, and `roads` may be a networkx graph.
+
+        Returns:
+            The `Instance`.
+
+        Raises:
+            InputError: A table is faulty. It lists every problem.
         """
         from emlrp.io.reading import from_entries
 
@@ -103,27 +110,41 @@ class Instance(metaclass=_FromTables):
         scenarios: int | None = None,
         scenario_seed: int | None = None,
     ) -> "Instance":
-        """The case with another number of vehicles (by id, for a mixed fleet) or open depots.
+        """Return the case with other limits, rules or settings. Saved plans record them.
 
-        `rules="latency"` gives the conventions of the latency benchmarks: no depot capacities,
-        opening costs or fixed costs, and unrounded distances. Any other value is a `distance_rule`.
-        `settings` override the case's own, and `scenarios` are as in `with_sampled_scenarios`.
-        Saved plans record all of these.
+        Args:
+            vehicles: The number of vehicles, or for a mixed fleet the numbers by id.
+            max_depots: The most depots that may be open.
+            rules: A `distance_rule`, or `latency` for the conventions of the latency benchmarks: no
+                depot capacities, opening costs or fixed costs, and unrounded distances.
+            settings: Settings that override the case's own.
+            scenarios: A number of draws, as in `with_sampled_scenarios`.
+            scenario_seed: The seed of those draws.
+
+        Raises:
+            InputError: A value is out of range or does not suit the case.
         """
-        from emlrp.instance.limits import with_limits, with_samples, with_settings
+        from emlrp.instance.derive import with_limits, with_samples, with_settings
 
         limited = with_limits(with_settings(self, settings), vehicles, max_depots, rules)
         return with_samples(limited, scenarios, scenario_seed or 0)
 
     def with_sampled_scenarios(self, count: int, seed: int = 0) -> "Instance":
-        """The case with scenarios drawn from the `risk` of its depots and roads."""
+        """Return the case with `count` scenarios drawn from the `risk` of its depots and roads.
+
+        Equal draws become one scenario. Raises `InputError` if nothing has a risk.
+        """
         return self.with_limits(scenarios=count, scenario_seed=seed)
 
     def with_tables(self, **tables: Any) -> "Instance":
-        """The case with some tables replaced, or removed by None. Settings are merged.
+        """Return the case with some tables replaced, or removed by None. Settings are merged.
 
-        `instance.tables["roads"].records()` gives a table to edit. Networks that come out the
-        same are not computed again.
+        `instance.tables["roads"].records()` gives a table to edit. Networks that come out the same
+        are not computed again.
+
+        Raises:
+            InputError: A table is faulty.
+            Refused: The instance no longer matches its tables, as in one scenario.
         """
         from emlrp.instance.derive import with_tables
         from emlrp.io.table_files import tables_in
@@ -133,7 +154,10 @@ class Instance(metaclass=_FromTables):
         return replace(changed, sources=(*self.sources, *map(Path.resolve, files.values())))
 
     def in_scenario(self, scenario: int | str) -> "Instance":
-        """The case as it is in one scenario, given by position or id. It has no scenarios."""
+        """Return the case as it is in one scenario, given by position or id.
+
+        The result has no scenarios. Raises `InputError` if there is no such scenario.
+        """
         from emlrp.instance.derive import in_scenario
 
         return in_scenario(self, scenario)
@@ -141,11 +165,11 @@ class Instance(metaclass=_FromTables):
     @cached_property
     def in_scenarios(self) -> tuple["Instance", ...]:
         """The case in each of its scenarios, made once. They share one scale of deprivation."""
-        worlds = list(map(self.in_scenario, range(len(self.scenarios))))
-        if not worlds:
+        cases = list(map(self.in_scenario, range(len(self.scenarios))))
+        if not cases:
             return ()
-        goals = self.inherited_scenario_goals or shortage_goals(worlds, self.scenarios.probability)
-        return tuple(replace(world, inherited_goals=own) for world, own in zip(worlds, goals))
+        goals = self.inherited_scenario_goals or shortage_goals(cases, self.scenarios.probability)
+        return tuple(replace(case, inherited_goals=own) for case, own in zip(cases, goals))
 
     @cached_property
     def goals(self) -> ShortageGoals:
@@ -167,21 +191,26 @@ class Instance(metaclass=_FromTables):
 
         With less stock or fewer depots, a case's own goals would lower `min_share`.
         """
-        by_scenario = tuple(world.goals for world in self.in_scenarios)
+        by_scenario = tuple(case.goals for case in self.in_scenarios)
         own = None if by_scenario else self.goals
         return replace(self, inherited_goals=own, inherited_scenario_goals=by_scenario, **parts)
 
     def disrupted(self, failed: Bools | None = None, slowdown: Floats | None = None) -> "Instance":
-        """The case with failed depots, and a factor on each road's time; infinity closes it.
+        """Return the case after a disruption.
 
-        A failed depot ships nothing, but can still be opened and paid for.
+        Args:
+            failed: By depot, whether it ships nothing. It can still be opened and paid for.
+            slowdown: By road, a factor on its time. Infinity closes it.
         """
         from emlrp.instance.derive import disrupted
 
         return disrupted(self, failed, slowdown, None)
 
     def save(self, path: str | Path) -> None:
-        """Write the case as a .json file, an .xlsx workbook, or a folder of CSV files."""
+        """Write the case as a .json file, an .xlsx workbook, or a folder of CSV files.
+
+        Raises `InputError` if the path is an input, has another suffix or cannot be written.
+        """
         from emlrp.io.saving import save
 
         save(self, Path(path))
@@ -233,7 +262,7 @@ class Instance(metaclass=_FromTables):
         return arrivals.by_time(stock) if arrivals else stock[None]
 
     def trip_periods(self, row: int) -> Floats:
-        """Boundaries, ascending from 0. A trip departs and returns between two neighbours.
+        """Return ascending boundaries from 0. A trip lies between two neighbouring ones.
 
         They are the breaks for aircraft, and midnights for a row that may not stay out overnight.
         They reach past the end of the row's shift, or else at least 100 days.
@@ -256,11 +285,11 @@ class Instance(metaclass=_FromTables):
         return "" if rows is None else "; ".join(rows["name"][rows["kind"] == "credit"])
 
     def distance(self, vehicle: int, origin: Any, destination: Any) -> Any:
-        """Kilometres for a vehicle row between places, indexed as a NumPy matrix is."""
+        """Return the km for a vehicle row between places, indexed as a NumPy matrix is."""
         return self.networks[self.vehicles.network[vehicle]].distance[origin, destination]
 
     def time(self, vehicle: int, origin: Any, destination: Any) -> Any:
-        """Minutes for a vehicle row between places, indexed as a NumPy matrix is."""
+        """Return the minutes for a vehicle row between places, indexed as a NumPy matrix is."""
         network = self.networks[self.vehicles.network[vehicle]]
         if network.time is not None:
             return network.time[origin, destination]
@@ -268,7 +297,7 @@ class Instance(metaclass=_FromTables):
 
     @cached_property
     def in_money(self) -> "Instance":
-        """For solvers: distance times `cost_per_km` includes the prices of risk and segments."""
+        """A copy for solvers, whose distances are costs that include risk and segments."""
         rates, fleet = exposure.prices(self.settings), self.vehicles
         if not rates.any():
             return self
@@ -306,7 +335,7 @@ class Instance(metaclass=_FromTables):
         )
 
     def in_time(self, vehicle: int) -> Bools:
-        """Depot x site: a vehicle of this row may make a direct trip, in time and in range."""
+        """Return depot x site: whether this row may make a direct trip in time and range."""
         fleet, trips, slack = self.vehicles, direct_trips(self, vehicle), 1 + ROUNDING
         starts = np.arange(len(self.depots)) == fleet.start[vehicle]
         return (

@@ -17,7 +17,8 @@ _MEASURES = ("distance", "time")
 _APART = 1.0  # km; places nearer than this may be one place, or 0 km apart after rounding
 # The median leg over its straight line. Flat coordinates may be a sketch, so they allow more.
 _DETOURS = {True: (0.9, 20.0), False: (0.05, 50.0)}
-_SLOWEST, _FASTEST, _FASTEST_IN_AIR = 2.0, 200.0, 1200.0  # km/h, of the median leg
+# km/h: the plausible speeds of the median leg
+_SLOWEST, _FASTEST, _FASTEST_IN_AIR = 2.0, 200.0, 1200.0
 _LOCAL = 0.1  # a leg of less than this share of the median leg may be given as zero
 _MOST_ZEROS = 0.4  # the share of legs that may be zero on a flat map
 _MOST_SHORTCUTS = 0.1  # the share of legs that may be much shorter than their straight lines

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from emlrp.instance import cells as read
-from emlrp.instance import qualifiers
 from emlrp.instance.headers import (
     IN_NEED,
     POPULATION,
     column_named,
+    counts_people,
+    counts_those_in_need,
+    is_rank,
     misspelling,
     squeeze,
+    suggests_limit,
     unit_size,
     without_unit,
 )
@@ -22,15 +25,15 @@ from emlrp.wording import listed
 
 
 @dataclass(frozen=True)
-class Found:
+class MatchedColumn:
     header: str
     cells: Any
     unit: str
 
 
-def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, Found]:
-    """A column's own name goes before another word for it."""
-    found: dict[str, Found] = {}
+def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, MatchedColumn]:
+    """Return the sheet's cells by column. An exact name takes precedence over a synonym."""
+    found: dict[str, MatchedColumn] = {}
     others = []
     passed_over = _other_counts(table, sheet, problems)
     exact = {squeeze(column) for column in COLUMNS[table]}
@@ -39,14 +42,14 @@ def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, Fou
         label = sheet.labels.get(header, header)
         if header in passed_over:
             column = ""
-        if column == "priority" and qualifiers.is_rank(unit):
+        if column == "priority" and is_rank(unit):
             problems.add(
                 f"{sheet.source}, column {label}: looks like a rank, but priority is a weight, in"
                 " which 3 counts three times as much as 1. Give the most urgent the largest number,"
                 " and name the column priority"
             )
         if column and column not in found:
-            found[column] = Found(label, cells, unit)
+            found[column] = MatchedColumn(label, cells, unit)
         elif not (filled := read.texts(cells) != "").any():
             continue
         elif column in ("", "name") or (
@@ -70,13 +73,12 @@ def _other_counts(table: str, sheet: Sheet, problems: Problems) -> set[str]:
     filled = {
         header for header, cells in sheet.columns if header in counts and any(read.texts(cells))
     }
-    persons = [h for h, unit in counts.items() if h in filled and qualifiers.counts_people(unit)]
+    persons = [h for h, unit in counts.items() if h in filled and counts_people(unit)]
     in_need = [header for header in persons if squeeze(without_unit(header)) in IN_NEED]
     everyone = [
         header
         for header in persons
-        if squeeze(without_unit(header)) in POPULATION
-        and not qualifiers.counts_those_in_need(header)
+        if squeeze(without_unit(header)) in POPULATION and not counts_those_in_need(header)
     ]
     narrower = [header for header in persons if header not in everyone]
     used = in_need or narrower or everyone
@@ -85,7 +87,7 @@ def _other_counts(table: str, sheet: Sheet, problems: Problems) -> set[str]:
         rivals = [
             quoted(header)
             for header, cells in (unknown if used and used == everyone else ())
-            if qualifiers.counts_those_in_need(header) and read.mostly_numbers(cells)
+            if counts_those_in_need(header) and read.mostly_numbers(cells)
         ]
         if rivals:
             problems.add(
@@ -109,7 +111,7 @@ def _report_others(
     table: str,
     sheet: Sheet,
     others: list[tuple[str, Any]],
-    found: dict[str, Found],
+    found: dict[str, MatchedColumn],
     problems: Problems,
 ) -> None:
     unused = []
@@ -122,7 +124,7 @@ def _report_others(
             problems.add(
                 f"{sheet.source}: unknown column {quoted(header)} (did you mean {meant!r}?)"
             )
-        elif qualifiers.suggests_limit(header, cells):
+        elif suggests_limit(header, cells):
             problems.add(
                 f"{sheet.source}: the column {quoted(header)} looks like a limit or a closure,"
                 f" which a plan would ignore. State it in a column of {table}"
@@ -135,16 +137,16 @@ def _report_others(
         problems.note(f"{sheet.source}: columns not used: {listed(unused)}.")
 
 
-def _fills_gaps(sheet: Sheet, header: str, column: Found) -> bool:
-    """A key that is misspelt in a few records shows up where the right one is blank."""
+def _fills_gaps(sheet: Sheet, header: str, column: MatchedColumn) -> bool:
+    """Return whether a header is filled only where the column is blank, as a typo would be."""
     filled = read.texts(dict(sheet.columns).get(header, column.cells)) != ""
     return not (filled & (read.texts(column.cells) != "")).any()
 
 
 def refuse_mixed_units(
-    sheets: Mapping[str, Sheet], found: Mapping[str, dict[str, Found]], problems: Problems
+    sheets: Mapping[str, Sheet], found: Mapping[str, dict[str, MatchedColumn]], problems: Problems
 ) -> None:
-    """Weights and volumes have no fixed unit, so they must all share one."""
+    """Report weights or volumes that are stated in more than one unit."""
     for dimension in ("weight", "volume"):
         stated = {
             size: f"{sheets[table].source}, column {match.header}"

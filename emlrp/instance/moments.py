@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.instance.calendar import DAY, Calendar, ClockTime, working_periods
 from emlrp.instance.cells import text_of
 from emlrp.instance.headers import CLOCK_UNITS, squeeze
-from emlrp.instance.matching import Found
+from emlrp.instance.matching import MatchedColumn
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
@@ -20,8 +20,8 @@ _CLOCK = re.compile(r"\d[:：h]\d|\d ?[ap]\.?m|\d[-/.]\d\d?[-/.]\d|[a-z].*[- ]\d
 
 
 def without_clock_times(
-    origin: Origin, column: str, found: Found, problems: Problems
-) -> tuple[Found, dict[int, ClockTime]]:
+    origin: Origin, column: str, found: MatchedColumn, problems: Problems
+) -> tuple[MatchedColumn, dict[int, ClockTime]]:
     """Return a column of moments with 0 in place of each clock time, and those times by row."""
     headed = squeeze(found.unit) in CLOCK_UNITS
     if isinstance(found.cells, np.ndarray) and found.cells.dtype.kind in "fium" and not headed:
@@ -79,7 +79,7 @@ def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float 
 
 
 def _refuse_serial_numbers(rows: Rows, calendar: Calendar, problems: Problems) -> None:
-    """A spreadsheet's time that has lost its format is a number of days, not of minutes."""
+    """Report numbers that look like spreadsheet times, which count days and not minutes."""
     if calendar.start is None:
         return
     day = calendar.start.day
@@ -93,7 +93,7 @@ def _refuse_serial_numbers(rows: Rows, calendar: Calendar, problems: Problems) -
 
 
 def _occurrence(rows: Rows, column: str, row: int, calendar: Calendar, since: float) -> float:
-    """The minute of a clock time that has no day. The ends of windows are already in minutes."""
+    """Return the minute of a clock time with no day. Windows' ends are converted already."""
     minutes = calendar.minutes_to(rows.clock_times[column][row])
     if column in _ENDS:
         begins = rows.clock_times.get(_ENDS[column], {}).get(row)

@@ -19,7 +19,7 @@ _OWN_RANGE = ("demand", "demand_low", "demand_high")
 
 
 def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
-    """The items that are delivered: the table's, or those that the demand tables imply."""
+    """Return the delivered items: the table's, or those that the demand tables imply."""
     listed_items = tables["items"]
     if has_pickups(tables):
         listed_items = listed_items.take(~_is_pickup(listed_items["id"]))
@@ -47,7 +47,7 @@ def _is_pickup(ids: Iterable[str]) -> Bools:
 
 
 def with_pickup_row(tables: Mapping[str, Rows], delivered: Rows) -> Rows:
-    """The delivered items and then, if a site has a pickup, the item that stands for pickups."""
+    """Return the delivered items and, if a site has a pickup, one more item for pickups."""
     if not tables["sites"]["pickup"].any():
         return delivered
     own = tables["items"].take(_is_pickup(tables["items"]["id"]))
@@ -57,7 +57,7 @@ def with_pickup_row(tables: Mapping[str, Rows], delivered: Rows) -> Rows:
 
 
 def with_pickup_demand(need: Floats, sites: Rows) -> Floats:
-    """`build_demand`'s array, with one more item if a site has a pickup."""
+    """Return `build_demand`'s array, with one more item if a site has a pickup."""
     if not sites["pickup"].any():
         return need
     pickups = np.zeros((*need.shape[:-1], 1))
@@ -79,7 +79,7 @@ def build_items(rows: Rows, shortage_cost: float) -> Items:
 
 
 def blank_prices(tables: Mapping[str, Rows]) -> Bools:
-    """By row of `items`: it has no `shortage_cost`, although another item has a price."""
+    """Return which items have no `shortage_cost`, although another item has a price."""
     items, has_default = tables["items"], tables["settings"].given("shortage_cost")[0]
     return ~items.given("shortage_cost") & (items["shortage_cost"] < np.inf).any() & ~has_default
 
@@ -141,7 +141,7 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, days: int, problems: P
 
 def for_people(people: Floats, per_person: Floats) -> Floats:
     need = np.nan_to_num(np.outer(people, per_person))
-    return np.ceil(need * (1 - 1e-14))  # 100 x 0.07 is 7, not a hair above it
+    return np.ceil(need * (1 - 1e-14))  # so that 100 x 0.07 rounds up to 7, not 8
 
 
 def _report_unstated(
@@ -173,7 +173,7 @@ def listed_ranges(rows: Rows, problems: Problems) -> Floats:
 
 
 def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: Floats) -> Floats:
-    """Each row's nominal, low and high value. An interval alone is planned at its middle."""
+    """Return each row's nominal, low and high value. The nominal defaults to the midpoint."""
     nominal, low, high = (rows[column] for column in columns)
     nominal = np.where(np.isnan(nominal), fallback, nominal)
     problems.cells(
@@ -201,7 +201,7 @@ def ranges(rows: Rows, columns: tuple[str, ...], problems: Problems, fallback: F
 def build_stock(
     rows: Rows, depots: Rows, items: Items, minutes: Floats, problems: Problems
 ) -> StockArrivals:
-    """Rows for one depot and item add up. A depot takes any amount of what is collected.
+    """Return the stock by time. Rows add up, and depots take any amount of collected items.
 
     `minutes` has the working minute at which each row arrives, or infinity if it never does.
     """

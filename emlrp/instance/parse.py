@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emlrp.instance import cells as read
-from emlrp.instance.angles import in_degrees
+from emlrp.instance.cells import in_degrees
 from emlrp.instance.headers import unit_size
-from emlrp.instance.matching import Found, match_columns, refuse_mixed_units
+from emlrp.instance.matching import MatchedColumn, match_columns, refuse_mixed_units
 from emlrp.instance.moments import without_clock_times
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
@@ -76,23 +76,23 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
 
 
 def refuse_totals(origin: Origin, column: str, cells: Any, problems: Problems) -> None:
-    """Said first, since whatever else is wrong with such a row follows from it."""
+    """Report rows of totals, and suppress the other errors in those rows."""
     totals = [isinstance(cell, str) and cell.strip().casefold() in _TOTALS for cell in cells]
     if any(totals):
         problems.cells(origin, column, totals, "this looks like a totals row; remove it")
         for other in {name for columns in COLUMNS.values() for name in columns}:
-            problems.excuse(origin, other, np.flatnonzero(totals).tolist())
+            problems.suppress(origin, other, np.flatnonzero(totals).tolist())
 
 
 def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sheet: Sheet) -> str:
-    """How to read 1,250: as the column's other cells show, or the table's, or the case's."""
+    """Return a column's decimal mark, as its own cells show, or its table's, or the case's."""
     spec = COLUMNS[table][column]
     if spec.most <= 180:
         return "any"
     own = marks.get((table, column), set())
     in_table = set().union(*(proved for key, proved in marks.items() if key[0] == table))
     proved = own or in_table
-    if not proved:  # another file may come from another machine, so its word must fit this one
+    if not proved:  # another file's mark counts only if it agrees with this file's locale
         proved = set().union(*marks.values())
         proved = proved if proved == ({","} if sheet.comma_locale else {"."}) else set()
     mark = next(iter(proved)) if len(proved) == 1 else "" if proved else sheet.unproved_mark
@@ -100,7 +100,7 @@ def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sh
 
 
 def _column(
-    origin: Origin, table: str, column: str, found: Found, mark: str, problems: Problems
+    origin: Origin, table: str, column: str, found: MatchedColumn, mark: str, problems: Problems
 ) -> NDArray[Any]:
     spec = COLUMNS[table][column]
     if spec.choices:
@@ -141,7 +141,7 @@ def _text_fault(text: str) -> str:
 
 
 def _numbers(
-    column: str, spec: Column, found: Found, mark: str, scale: float
+    column: str, spec: Column, found: MatchedColumn, mark: str, scale: float
 ) -> tuple[NDArray[Any], dict[int, str]]:
     """Return a column's values in its standard unit, and the faults by row."""
     cells, faults = (
@@ -169,7 +169,7 @@ def _of_type(cells: Any, kinds: tuple[type, ...], cause: str) -> dict[int, str]:
     }
 
 
-def _scale(origin: Origin, spec: Column, found: Found, problems: Problems) -> float:
+def _scale(origin: Origin, spec: Column, found: MatchedColumn, problems: Problems) -> float:
     if not found.unit or spec.unit in ("", "weight", "volume", "weight/h"):
         return 1
     size = unit_size(spec.unit, found.unit)

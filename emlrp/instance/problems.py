@@ -1,4 +1,4 @@
-"""Collects what is wrong with a case, and what was assumed, so that all is told at once."""
+"""Collects a case's errors and assumptions, so that all are reported at once."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class Problems:
     def cells(
         self, origin: Origin, column: str, mask: Any, cause: str | Callable[[int], str]
     ) -> None:
-        """Report the rows of a mask. A cell is blamed once, so one slip gives one message."""
+        """Report the rows of a mask. Each cell is reported at most once."""
         rows = [r for r in np.flatnonzero(mask).tolist() if (origin, r, column) not in self._faulty]
         self._faulty.update((origin, row, column) for row in rows)
         for row in rows[:_MOST_ALIKE]:
@@ -58,8 +58,8 @@ class Problems:
             more = len(rows) - _MOST_ALIKE
             self.add(f"{origin.at(rows[_MOST_ALIKE], column)}: likewise, in {more:,} more rows")
 
-    def excuse(self, origin: Origin, column: str, rows: Iterable[int]) -> None:
-        """Say no more about cells whose fault is already told."""
+    def suppress(self, origin: Origin, column: str, rows: Iterable[int]) -> None:
+        """Suppress further errors about these cells."""
         self._faulty.update((origin, row, column) for row in rows)
 
     def raise_any(self) -> None:
@@ -68,7 +68,7 @@ class Problems:
 
 
 def suggestion(word: str, known: Collection[str]) -> str:
-    """Stricter than `wording.suggestion`, since a near miss can decide that input is wrong."""
+    """Return a hint at a close match. It is stricter than `wording.suggestion`."""
     lowered = {name.casefold(): name for name in known} if len(known) <= 2000 else {}
     close = get_close_matches(word[:80].casefold(), lowered, 1, 0.7)
     return f" (did you mean {lowered[close[0]]!r}?)" if close else ""

@@ -51,14 +51,14 @@ class Rows:
         return replace(self, columns={**self.columns, column: np.full(self.length, cells, kind)})
 
     def take(self, kept: Bools) -> "Rows":
-        """The rows that are marked, with their numbers in the source."""
+        """Return the rows that are marked, with their numbers in the source."""
         numbers = self.origin.numbers if len(self.origin.numbers) else range(1, self.length + 1)
         origin = replace(self.origin, numbers=np.array(numbers)[kept].tolist())
         columns = {column: cells[kept] for column, cells in self.columns.items()}
         return Rows(self.table, origin, int(kept.sum()), columns)
 
     def with_row(self, cells: Mapping[str, Any]) -> "Rows":
-        """One more row, which is blank but for these cells."""
+        """Return the table with one more row, which is blank but for these cells."""
         columns = {}
         for column in {*self.columns, *cells}:
             blank, kind = (
@@ -69,7 +69,7 @@ class Rows:
         return replace(self, length=self.length + 1, columns=columns)
 
     def records(self) -> list[dict[str, Any]]:
-        """The cells that were given, as plain values that read back the same."""
+        """Return the cells that were given, as plain values that read back the same."""
         records: list[dict[str, Any]] = [{} for _ in range(self.length)]
         for column, spec in COLUMNS[self.table].items():
             for row in np.flatnonzero(self.given(column)).tolist():
@@ -80,7 +80,7 @@ class Rows:
         return records
 
     def lookup(self, column: str, index: Mapping[str, int], of: str, problems: Problems) -> Ints:
-        """The row that each cell names in another table; -1 where it is blank or unknown."""
+        """Return the row that each cell names in another table; -1 where it is blank or unknown."""
         cells = self[column]
         found = np.array([index.get(cell, -1) for cell in cells], np.int64)
         missed = (found < 0) & self.given(column)
@@ -93,7 +93,7 @@ class Rows:
         return found
 
     def refuse_repeats(self, column: str, keys: Any, what: str, problems: Problems) -> None:
-        """Report each row whose key an earlier row has. A key of None is no key."""
+        """Report each row whose key an earlier row has. Keys of None are ignored."""
         first: dict[Any, int] = {}
         earlier = [row if k is None else first.setdefault(k, row) for row, k in enumerate(keys)]
         numbers = self.origin.numbers if len(self.origin.numbers) else range(1, self.length + 1)
@@ -109,7 +109,7 @@ class Rows:
 
 
 def any_case(index: Mapping[str, int]) -> dict[str, int]:
-    """The index by lower-case id, with -1 for ids that differ in letter case alone."""
+    """Return the index by lower-case id, with -1 for ids that differ in letter case alone."""
     folded: dict[str, int] = {}
     for name, row in index.items():
         folded[name.casefold()] = -1 if name.casefold() in folded else row

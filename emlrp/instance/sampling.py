@@ -13,7 +13,7 @@ from emlrp.instance.scenarios import NO_SCENARIOS, DemandChanges, Outages, Scena
 from emlrp.wording import counted
 
 MOST_SCENARIOS = 100_000
-_STREAM = 1  # stress tests draw from another, so that their samples are fresh
+_STREAM = 1  # stress tests use another random stream, so that their samples are independent
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Hazards:
 
 
 def with_sampled_scenarios(case: Instance, count: int, seed: int) -> Instance:
-    """Equal draws become one scenario. Each starts from one of the case's own, if any."""
+    """Return the case with sampled scenarios, each based on one of its own if it has any."""
     hazards, given = Hazards(case), case.scenarios
     if case.family != "routing":
         raise InputError(
@@ -95,7 +95,7 @@ def with_sampled_scenarios(case: Instance, count: int, seed: int) -> Instance:
 
 
 def _inherited(given: Scenarios, base: Ints, depots: int) -> Scenarios:
-    """A copy of its base for each sample."""
+    """Return, for each sample, a copy of the scenario that it is based on."""
     if not len(given):
         return replace(NO_SCENARIOS, failed=np.zeros((len(base), depots), bool))
 

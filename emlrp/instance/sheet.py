@@ -1,4 +1,4 @@
-"""A table as it was written: its own headers, and cells that are not yet understood."""
+"""A table as it was written, with its own headers and unparsed cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class Sheet:
     source: str  # the file, and the sheet or table within it
     columns: Sequence[tuple[str, Any]]  # each header with its cells; a header may repeat
     numbers: Sequence[int]  # each row's number in the source
-    comma_locale: bool = False  # saved as where 1.250 may mean 1250
+    comma_locale: bool = False  # it was saved in a locale where 1.250 may mean 1250
     labels: Mapping[str, str] = field(default_factory=dict)  # headers before any renaming
     notes: Mapping[str, str] = field(default_factory=dict)  # by the column or rule they concern
     spare: Mapping[str, Any] = field(default_factory=dict)  # used only if a case file names them
@@ -31,7 +31,7 @@ class Sheet:
 
     @classmethod
     def of(cls, source: str, table: Any) -> "Sheet":
-        """From records, one record, a data frame, a structured array or a dict of columns."""
+        """Build a sheet from records, a record, a frame, a structured array or columns."""
         if isinstance(table, Sheet):
             return table
         if hasattr(table, "columns"):
@@ -62,7 +62,7 @@ def _frame_columns(frame: Any) -> list[tuple[str, Any]]:
 
 
 def _dict_columns(source: str, table: Mapping[Any, Any]) -> list[tuple[str, Any]]:
-    """A lone value stands for a whole column."""
+    """Return a dict's columns. A single value fills a whole column."""
     listed = {
         header: cells if isinstance(cells, np.ndarray) else list(cells)
         for header, cells in table.items()

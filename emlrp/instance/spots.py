@@ -1,4 +1,4 @@
-"""Where a vehicle can be between two places, and the steps that take it there."""
+"""Positions between places, and the steps of a leg that lead to them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,7 +51,7 @@ def _point(pair: Floats) -> Point:
 
 
 def with_spots(instance: Instance, spots: Sequence[Spot]) -> Instance:
-    """The case with networks that have these spots as further places, after the sites."""
+    """Return the case with these positions as further places, after the sites."""
     count = len(instance.depots) + len(instance.sites)
     like = np.array([*range(count), *(max(spot.place, 0) for spot in spots)])
     networks = tuple(_extended(network, like, spots) for network in instance.networks)
@@ -59,7 +59,7 @@ def with_spots(instance: Instance, spots: Sequence[Spot]) -> Instance:
 
 
 def _extended(network: Network, like: Ints, spots: Sequence[Spot]) -> Network:
-    """A spot that is not on this network becomes some place; no vehicle of it is there."""
+    """Add positions to a network. One that is not on it gets a placeholder that is never used."""
     added = np.reshape([spot.point for spot in spots], (-1, 2))
     if isinstance(network, StraightNetwork):
         points = np.vstack([network.points, np.where(np.isnan(added), network.points[0], added)])
@@ -81,7 +81,7 @@ def _extended(network: Network, like: Ints, spots: Sequence[Spot]) -> Network:
 def steps_of(
     instance: Instance, row: int, origin: int, begin: Spot, destination: int, leaves: float
 ) -> list[Step]:
-    """A leg from `origin`, which is the place that stands for `begin`."""
+    """Return the steps of a leg. `origin` is the place that stands for `begin`."""
     network, end = network_of(instance, row), spot_of(instance, destination)
     km = float(instance.distance(row, origin, destination))
     minutes = float(instance.time(row, origin, destination))
@@ -109,7 +109,7 @@ def steps_of(
 
 
 def interrupted(instance: Instance, row: int, step: Step, at: float) -> Step:
-    """What becomes of a step that is under way when the case turns into `instance`.
+    """Return a step under way as it continues after the case changes to `instance`.
 
     On open ground a vehicle can turn at once. On a road it goes on to the next junction, at the
     road's new pace, unless the road has closed: then it goes back to the last.
@@ -147,7 +147,7 @@ def interrupted(instance: Instance, row: int, step: Step, at: float) -> Step:
 
 
 def halted(instance: Instance, step: Step, at: float) -> Step:
-    """The part of a step that is made by this minute."""
+    """Return the part of a step that is made by the minute `at`."""
     share = (at - step.leaves) / (step.arrives - step.leaves)
     shares, point = (
         step.shares,

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlrp.instance import places
+from emlrp.instance import geometry
 from emlrp.instance.exposure import aversion
 from emlrp.instance.geometry import apart
 from emlrp.instance.legs import build_legs, check_lengths, check_shared_ids
-from emlrp.instance.network import Network, StraightNetwork, modes, profiles
+from emlrp.instance.network import Network, StraightNetwork, modes
 from emlrp.instance.network.closures import with_closures
 from emlrp.instance.network.linked import Access, LegNetwork, LinkedNetwork, RoadNetwork
 from emlrp.instance.network.road_table import build_roads
 from emlrp.instance.network.roads import Roads
-from emlrp.instance.network.snapping import FAR, Choice, Snapped, far_places, snap
+from emlrp.instance.network.snapping import FAR, JoinableRoads, Snapped, far_places, snap
 from emlrp.instance.parts import Bools, Ints, Settings
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
@@ -25,14 +25,14 @@ from emlrp.wording import counted, listed
 def shared(
     by_vehicle: Sequence[Network], earlier: Iterable[Network] = ()
 ) -> tuple[tuple[Network, ...], Ints]:
-    """The distinct networks, and each vehicle's position among them. Earlier ones are reused."""
+    """Return the distinct networks, and each vehicle's index among them. Reuses `earlier`."""
     known = {network.fingerprint: network for network in (*by_vehicle[::-1], *earlier)}
     order = {key: n for n, key in enumerate(dict.fromkeys(net.fingerprint for net in by_vehicle))}
     positions = np.array([order[network.fingerprint] for network in by_vehicle])
     return tuple(known[key] for key in order), positions
 
 
-class Travel:
+class NetworkBuilder:
     """Reads the places and links of a case, and makes each vehicle row's network."""
 
     def __init__(self, tables: Mapping[str, Rows], settings: Settings, problems: Problems) -> None:
@@ -43,22 +43,22 @@ class Travel:
         self.names = np.where(
             self.stated, np.concatenate([r["node"] for r in self.placed]), self.ids
         )
-        self.geographic = places.is_geographic(
+        self.geographic = geometry.is_geographic(
             [*self.placed, tables["nodes"]], tables["roads"], problems
         )
         self.detour = settings.detour if self.geographic else 1.0
         self.points = np.vstack(
-            [places.points_of(r, self.geographic, problems) for r in self.placed]
+            [geometry.points_of(r, self.geographic, problems) for r in self.placed]
         )
         if self.geographic:
-            places.check_outliers(self.placed, self.points, problems)
+            geometry.check_outliers(self.placed, self.points, problems)
         else:
-            places.check_flat(self.placed, self.points, problems)
+            geometry.check_flat(self.placed, self.points, problems)
         self.roads = self._links(tables["roads"], tables["nodes"])
         self.legs = self._legs(tables["travel"])
         links = self.roads, self.legs
         self.roads, self.legs = with_closures(tables["closures"], links, problems)
-        self.speeds = profiles.speed_table(tables["speeds"], tables["roads"], problems)
+        self.speeds = modes.speed_table(tables["speeds"], tables["roads"], problems)
         self.nodes = self._own_nodes()
         self.by_vehicle = self._networks()
 
@@ -78,12 +78,12 @@ class Travel:
         return legs
 
     def _own_nodes(self) -> Ints:
-        """Each place's own node in the roads, or -1. Places without coordinates take its."""
+        """Return each place's node, or -1. A place without coordinates takes its node's."""
         roads = self.roads
         if roads is None:
             return np.full(len(self.ids), -1)
         node = np.array([roads.index.get(name, -1) for name in self.names])
-        self._blame(
+        self._report(
             self.stated & (node < 0) & (self.legs is None), "node", "has a node that is on no road"
         )
         # An id may match an unrelated node by chance, as row numbers and node numbers do.
@@ -99,7 +99,7 @@ class Travel:
         wanted = [mode.casefold() or modes.PLAIN for mode in fleet["mode"]]
         offered = modes.modes_of(self.roads) | modes.modes_of(self.legs)
         served = {mode: modes.served_by(mode, offered) for mode in wanted}
-        modes.refuse_slips(self.tables, wanted, served, self.problems)
+        modes.refuse_unknown_modes(self.tables, wanted, served, self.problems)
         for name in fleet["id"][~fleet.given("mode")]:
             if any(modes.FAMILY.get(word) == "air" for word in re.split(r"[\W\d_]", name.lower())):
                 self.problems.note(f"{name} has no mode, so it goes by road. To fly, give it air.")
@@ -170,9 +170,9 @@ class Travel:
         return StraightNetwork(self.points, self.geographic, detour, self.settings.distance_rule)
 
     def _by_road(self, mode: str, roads: Roads, of_mode: Bools) -> Network:
-        profile = profiles.profile_on(roads, mode, self.speeds)
+        profile = modes.profile_on(roads, mode, self.speeds)
         usable = of_mode & (profile.speed != 0)
-        self.problems.notes += profiles.notes_on(roads, profile, of_mode)
+        self.problems.notes += modes.notes_on(roads, profile, of_mode)
         pieces, on_mode = roads.pieces, np.zeros(len(roads.nodes), bool)
         for end in (pieces.tail, pieces.head):
             on_mode[end[usable[pieces.road]]] = True
@@ -185,7 +185,7 @@ class Travel:
         loose = (node < 0) & ~unknown & ~((self.nodes >= 0) & roads.surveyed[self.nodes])
         away, barred = np.where(node < 0, np.inf, 0), np.zeros(len(node), bool)
         if loose.any() and roads.surveyed.any():
-            choice = Choice(usable, of_mode & profile.blocked, of_mode, profile.oneway)
+            choice = JoinableRoads(usable, of_mode & profile.blocked, of_mode, profile.oneway)
             roads, (node[loose], away[loose], barred[loose]) = snap(
                 roads, choice, self.points[loose], self.settings.snap_limit
             )
@@ -232,7 +232,7 @@ class Travel:
         return LegNetwork(legs, usable, Access(node, np.zeros(len(node)), self.points), 60)
 
     def _unplaced(self, mask: Bools, cause: str) -> None:
-        self._blame(mask, "lat" if self.geographic else "y", f"has no place: {cause}")
+        self._report(mask, "lat" if self.geographic else "y", f"has no place: {cause}")
 
-    def _blame(self, mask: Bools, column: str, cause: str) -> None:
-        places.blame(self.placed, mask, column, cause, self.problems)
+    def _report(self, mask: Bools, column: str, cause: str) -> None:
+        geometry.report_places(self.placed, mask, column, cause, self.problems)

@@ -10,11 +10,10 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import flags
-from emlrp.instance.headers import column_named, squeeze, table_named
+from emlrp.instance.headers import column_named, squeeze, suggests_closure, table_named
 from emlrp.instance.network.graphs import in_degrees
 from emlrp.instance.network.polylines import to_wkt
 from emlrp.instance.network.tags import with_tags_read
-from emlrp.instance.qualifiers import suggests_closure
 from emlrp.instance.schema import COLUMNS
 from emlrp.instance.sheet import Sheet
 from emlrp.io.text import check_size

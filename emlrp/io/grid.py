@@ -11,8 +11,7 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import text_of
-from emlrp.instance.headers import POPULATION, column_named, squeeze
-from emlrp.instance.qualifiers import HOUSEHOLDS, counts_people
+from emlrp.instance.headers import HOUSEHOLDS, POPULATION, column_named, counts_people, squeeze
 from emlrp.instance.schema import MOST_COLUMNS, MOST_ROWS
 from emlrp.instance.sheet import Sheet
 from emlrp.io.text import MOST_BYTES, read_text

@@ -11,13 +11,11 @@ from typing import Any
 
 from emlrp.errors import InputError
 from emlrp.instance import Instance
-from emlrp.instance.assumed import rounding_note
-from emlrp.instance.build import build
+from emlrp.instance.build import build, rounding_note
 from emlrp.instance.cells import text_of, writable
-from emlrp.instance.headers import squeeze, table_named
-from emlrp.instance.matrices import is_matrix
+from emlrp.instance.gather import is_matrix
+from emlrp.instance.headers import squeeze, suggests_limit, table_named
 from emlrp.instance.problems import Problems
-from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import READABLE_FORMATS, TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io import benchmarks, map_files, table_files, vrplib_files, workbook

@@ -8,10 +8,9 @@ import numpy as np
 
 from emlrp.errors import InputError
 from emlrp.instance.cells import decimal_marks, numbers, text_of, texts
-from emlrp.instance.headers import column_named, squeeze, unit_size
+from emlrp.instance.headers import column_named, squeeze, suggests_limit, unit_size, words_of
 from emlrp.instance.parts import Bools
 from emlrp.instance.problems import quoted, suggestion
-from emlrp.instance.qualifiers import suggests_limit, words_of
 from emlrp.instance.schema import TABLES
 from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import TableHints

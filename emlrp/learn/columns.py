@@ -21,7 +21,7 @@ _FAR = 0.1  # a value gets a note if it is outside the past range by this share 
 
 
 @dataclass(frozen=True, eq=False)
-class Feature:
+class InputColumn:
     """A column of numbers, or one 0-1 column for each category. NaN is unknown."""
 
     name: str
@@ -39,7 +39,7 @@ def shared_features(
     chosen: Sequence[str] = (),
     categories: Sequence[str] = (),
     time: str | None = None,
-) -> list[Feature]:
+) -> list[InputColumn]:
     """Return the chosen features, or all columns of both tables but names and `reserved` ones."""
     as_text = past.require(categories)
     if chosen:
@@ -61,7 +61,7 @@ def shared_features(
                 past.numbers(header, problems)[:, None],
                 now.numbers(now_header, problems)[:, None],
             )
-            features.append(Feature(header, *values, is_time=True))
+            features.append(InputColumn(header, *values, is_time=True))
         elif header not in as_text and past.holds_numbers(header):
             features.append(_numbers(past, header, now, now_header, problems))
         elif feature := _categories(past, header, now, now_header, problems):
@@ -91,7 +91,7 @@ def _in_both(
 
 def _numbers(
     past: InputTable, header: str, now: InputTable, now_header: str, problems: Problems
-) -> Feature:
+) -> InputColumn:
     before, present = past.numbers(header, problems), now.numbers(now_header, problems)
     if not np.isnan(before).all():
         low, high = np.nanmin(before), np.nanmax(before)
@@ -100,12 +100,12 @@ def _numbers(
                 f"{quoted(now_header)} is well outside its past range, {low:g} to {high:g}, in"
                 f" {counted(far, 'row')}. Estimates there follow a limited trend, and are untested."
             )
-    return Feature(header, before[:, None], present[:, None])
+    return InputColumn(header, before[:, None], present[:, None])
 
 
 def _categories(
     past: InputTable, header: str, now: InputTable, now_header: str, problems: Problems
-) -> Feature | None:
+) -> InputColumn | None:
     before, present = (
         np.array([_category(word) for word in table.texts(name)], object)
         for table, name in ((past, header), (now, now_header))
@@ -126,7 +126,7 @@ def _categories(
         known = np.array([word in counts for word in words])
         return np.where(known[:, None], words[:, None] == np.array(common, object), np.nan)
 
-    return Feature(header, marked(before), marked(present), tuple(common))
+    return InputColumn(header, marked(before), marked(present), tuple(common))
 
 
 def _category(word: str) -> str:
@@ -223,7 +223,11 @@ def read_target(
 
 
 def winsorised(
-    past: InputTable, header: str, values: Floats, features: Sequence[Feature], problems: Problems
+    past: InputTable,
+    header: str,
+    values: Floats,
+    features: Sequence[InputColumn],
+    problems: Problems,
 ) -> Floats:
     """Return the values with each outlier replaced by the next largest value, and note each.
 

@@ -11,7 +11,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.problems import Problems, quoted
-from emlrp.learn.columns import Feature
+from emlrp.learn.columns import InputColumn
 from emlrp.learn.tables import Columns, InputTable, plain_columns
 from emlrp.wording import counted, listed
 
@@ -31,7 +31,7 @@ class Examples:
     @classmethod
     def of(
         cls,
-        features: Sequence[Feature],
+        features: Sequence[InputColumn],
         y: Floats,
         groups: Ints | None = None,
         classes: tuple[str, ...] = (),
@@ -120,7 +120,7 @@ class Dataset:
     past: InputTable
     now: InputTable
     target: str
-    features: Sequence[Feature]
+    features: Sequence[InputColumn]
     examples: Examples
     rows: Columns  # the rows of `now`, as they will be written
     notes: tuple[str, ...]
@@ -135,7 +135,7 @@ def load_dataset(
     past: InputTable,
     now: InputTable,
     target: str,
-    features: Sequence[Feature],
+    features: Sequence[InputColumn],
     y: Floats,
     problems: Problems,
     fewest_rows: int,
@@ -172,7 +172,7 @@ def load_dataset(
 
 
 def _refuse_remarks(
-    now: InputTable, features: Sequence[Feature], rows: Columns, problems: Problems
+    now: InputTable, features: Sequence[InputColumn], rows: Columns, problems: Problems
 ) -> None:
     """Report rows that hold only text and no known feature, such as footnotes or units."""
     unknown = np.isnan(np.hstack([feature.now for feature in features])).all(axis=1)

@@ -10,7 +10,7 @@ from emlrp.instance.parts import Floats, Ints
 from emlrp.instance.problems import Problems, quoted, suggestion
 from emlrp.instance.sheet import Sheet
 from emlrp.learn.columns import (
-    Feature,
+    InputColumn,
     event_column,
     read_groups,
     read_periods,
@@ -22,7 +22,15 @@ from emlrp.learn.columns import (
 )
 from emlrp.learn.dataset import Dataset, load_dataset
 from emlrp.learn.demand import Estimate, fewest_rows, valid_coverage
-from emlrp.learn.method import LAST, RADIAL_NETWORKS, Method, Names, Validation, names, out_of_range
+from emlrp.learn.method import (
+    LAST,
+    RADIAL_NETWORKS,
+    LearningOptions,
+    Names,
+    Validation,
+    names,
+    out_of_range,
+)
 from emlrp.learn.prediction import Levels
 from emlrp.learn.tables import InputTable, category, row_ids
 from emlrp.wording import counted
@@ -76,7 +84,10 @@ def estimate(
         InputError: A table or option is faulty.
         Refused: scikit-learn is not installed.
     """
-    method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
+    method, coverage = (
+        LearningOptions.of(learners, tuners, evaluations, pca, seed),
+        valid_coverage(coverage),
+    )
     before = InputTable.of(past, "past", "sites", [target])
     (target,) = before.require([target])
     present, problems = InputTable.of(now, "now", "sites", before.headers), Problems()
@@ -111,7 +122,7 @@ def reserved_columns(past: InputTable, target: str, ignore: Names, features: Nam
 
 def learn(
     dataset: Dataset,
-    method: Method,
+    method: LearningOptions,
     last_value: Callable[[Floats], Floats] | None = None,
     required: str | None = None,
 ) -> tuple[Validation, Floats]:
@@ -166,7 +177,10 @@ def forecast(
         InputError: A table or option is faulty.
         Refused: scikit-learn is not installed.
     """
-    method, coverage = Method.of(learners, tuners, evaluations, pca, seed), valid_coverage(coverage)
+    method, coverage = (
+        LearningOptions.of(learners, tuners, evaluations, pca, seed),
+        valid_coverage(coverage),
+    )
     problems = Problems()
     problems.errors += out_of_range("lags", lags, MOST_LAGS)
     before = InputTable.of(past, "past", "sites", [target, period])
@@ -265,7 +279,7 @@ def _usual_lags(when: Ints, fewest: int) -> int:
 
 def _earlier_values(
     y: Floats, rows: tuple[Ints, Ints], asked: Ints, lags: int, target: str
-) -> list[Feature]:
+) -> list[InputColumn]:
     site, when = rows
     value = dict(zip(zip(site.tolist(), when.tolist()), y.tolist()))
 
@@ -274,6 +288,6 @@ def _earlier_values(
 
     coming = np.full(len(asked), when.max() + 1)
     return [
-        Feature(f"{target} {lag} back", back(site, when - lag), back(asked, coming - lag))
+        InputColumn(f"{target} {lag} back", back(site, when - lag), back(asked, coming - lag))
         for lag in range(1, lags + 1)
     ]

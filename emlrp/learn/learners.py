@@ -142,7 +142,7 @@ CLUSTERINGS = {"ants": ant_centres, "kmeans": kmeans_centres}
 _TREES = 40
 
 
-class Parameter(NamedTuple):
+class Hyperparameter(NamedTuple):
     name: str
     low: float
     high: float
@@ -158,7 +158,7 @@ class Parameter(NamedTuple):
 @dataclass(frozen=True)
 class Learner:
     fit: Callable[[Prepared, Values], Predictor]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[Hyperparameter, ...]
     evaluations: int  # a tuner's default budget
     extrapolates: bool = False  # if false, a linear trend continues it beyond the training range
     most_rows: int = MOST_TRAINING_ROWS
@@ -169,12 +169,12 @@ class Learner:
             return ("",)
         return asked or ("grid" if len(self.parameters) == 1 else "pso",)
 
-    def parameters_for(self, classes: bool) -> list[Parameter]:
+    def parameters_for(self, classes: bool) -> list[Hyperparameter]:
         return [p for p in self.parameters if not (classes and p.name == "epsilon")]
 
 
-def _one_of(name: str, *choices: int) -> Parameter:
-    return Parameter(name, min(choices), max(choices), choices)
+def _one_of(name: str, *choices: int) -> Hyperparameter:
+    return Hyperparameter(name, min(choices), max(choices), choices)
 
 
 def _ridge(basis: Callable[[Floats], Floats], data: Prepared, penalty: float) -> Predictor:
@@ -265,26 +265,28 @@ def _radial_network(clustering: str, data: Prepared, values: Values) -> Predicto
     return _ridge(lambda x: rbf(x, centres, values), data, values["penalty"])
 
 
-_GAMMA, _DEGREE = Parameter("gamma", 0.003, 10), _one_of("degree", 2, 3)
+_GAMMA, _DEGREE = Hyperparameter("gamma", 0.003, 10), _one_of("degree", 2, 3)
 _KERNELS = {
     "rbf": (rbf, (_GAMMA,)),
     "poly": (polynomial, (_GAMMA, _DEGREE)),
-    "mixed": (mixed, (_GAMMA, _DEGREE, Parameter("weight", 0, 1))),
+    "mixed": (mixed, (_GAMMA, _DEGREE, Hyperparameter("weight", 0, 1))),
 }
 _MACHINES = {
-    "svm": (support_vectors, (Parameter("C", 0.1, 300), Parameter("epsilon", 0.01, 0.8))),
-    "lssvm": (least_squares, (Parameter("C", 0.1, 1e4),)),
+    "svm": (support_vectors, (Hyperparameter("C", 0.1, 300), Hyperparameter("epsilon", 0.01, 0.8))),
+    "lssvm": (least_squares, (Hyperparameter("C", 0.1, 1e4),)),
 }
-_RADIAL = (_one_of("centres", 6, 12, 24), _GAMMA, Parameter("penalty", 1e-6, 10))
+_RADIAL = (_one_of("centres", 6, 12, 24), _GAMMA, Hyperparameter("penalty", 1e-6, 10))
 
 LEARNERS = {
-    "linear": Learner(_linear, (Parameter("penalty", 1e-5, 1e3),), 5, True, 50_000),
+    "linear": Learner(_linear, (Hyperparameter("penalty", 1e-5, 1e3),), 5, True, 50_000),
     **{
         f"{family}-{name}": Learner(partial(fit_machine, machine, kernel), own + more, 45)
         for family, (machine, own) in _MACHINES.items()
         for name, (kernel, more) in _KERNELS.items()
     },
-    "forest": Learner(_forest, (Parameter("leaf", 1, 25),), 1, most_rows=10_000),
-    "network": Learner(_network, (_one_of("units", 4, 8, 16), Parameter("penalty", 0.01, 30)), 10),
+    "forest": Learner(_forest, (Hyperparameter("leaf", 1, 25),), 1, most_rows=10_000),
+    "network": Learner(
+        _network, (_one_of("units", 4, 8, 16), Hyperparameter("penalty", 0.01, 30)), 10
+    ),
     **{f"rbf-{name}": Learner(partial(_radial_network, name), _RADIAL, 60) for name in CLUSTERINGS},
 }

@@ -26,7 +26,7 @@ Names = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
-class Method:
+class LearningOptions:
     learners: tuple[str, ...]
     tuners: tuple[str, ...]  # empty if each learner uses its default
     evaluations: int | None = None
@@ -37,7 +37,7 @@ class Method:
     @classmethod
     def of(
         cls, learners: Any, tuners: Names, evaluations: int | None, pca: int | None, seed: int
-    ) -> "Method":
+    ) -> "LearningOptions":
         if find_spec("sklearn") is None:
             raise Refused("learning needs scikit-learn. Install it: pip install scikit-learn")
         problems: list[str] = []

@@ -14,7 +14,7 @@ from emlrp.instance.schema import TABLES
 from emlrp.learn.columns import read_target, shared_features
 from emlrp.learn.dataset import Examples, load_dataset
 from emlrp.learn.estimating import learn
-from emlrp.learn.method import RADIAL_NETWORKS, Method, Names, names
+from emlrp.learn.method import RADIAL_NETWORKS, LearningOptions, Names, names
 from emlrp.learn.prediction import Prediction
 from emlrp.learn.tables import Columns, InputTable
 from emlrp.wording import listed
@@ -172,7 +172,7 @@ def score_sites(
         raise InputError(f"learner must be one learner's name, or best, not {learner!r}")
     compared = [*RADIAL_NETWORKS, "linear", *own_choice]
     method, options = (
-        Method.of(compared, tuners, evaluations, pca, seed),
+        LearningOptions.of(compared, tuners, evaluations, pca, seed),
         ScoreOptions(min_score, weight),
     )
     required = next(iter([*method.estimators, *own_choice]), None)

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from emlrp.errors import InputError
 from emlrp.instance import cells as read
-from emlrp.instance.headers import column_named, misspelling, squeeze
+from emlrp.instance.headers import column_named, misspelling, squeeze, suggests_limit
 from emlrp.instance.parse import refuse_totals
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
-from emlrp.instance.qualifiers import suggests_limit
 from emlrp.instance.schema import LARGEST, MOST_COLUMNS
 from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import TableHints

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from emlrp.instance.parts import Bools, Floats
-from emlrp.learn.learners import Parameter, Values
+from emlrp.learn.learners import Hyperparameter, Values
 from emlrp.solvers.heuristics import box
 from emlrp.solvers.run import Run
 
@@ -33,14 +33,14 @@ class Tuned(NamedTuple):
     errors: list[float]  # of each evaluation, in order
 
 
-def values_at(parameters: Sequence[Parameter], point: Sequence[float] | Floats) -> Values:
+def values_at(parameters: Sequence[Hyperparameter], point: Sequence[float] | Floats) -> Values:
     return {p.name: p.at(float(share)) for p, share in zip(parameters, point)}
 
 
 def tune(
     tuner: str,
     error: Callable[[Values], float],
-    parameters: Sequence[Parameter],
+    parameters: Sequence[Hyperparameter],
     evaluations: int,
     seed: int,
 ) -> Tuned:
@@ -92,7 +92,7 @@ def _polish(evaluate: Evaluate, start: Floats, free: Bools, evaluations: int) ->
     minimize(moved, corner, method="Nelder-Mead", options=options)
 
 
-def _grid(parameters: Sequence[Parameter], points: int) -> list[Floats]:
+def _grid(parameters: Sequence[Hyperparameter], points: int) -> list[Floats]:
     """Return each parameter's grid values: all its choices, or evenly spaced values."""
     choices = [len(p.choices) for p in parameters]
     each = (points / math.prod(filter(None, choices))) ** (1 / choices.count(0))

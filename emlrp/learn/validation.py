@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.learn.dataset import Examples
 from emlrp.learn.learners import LEARNERS, Learner, Values, from_estimator
-from emlrp.learn.method import LAST, MEAN, Method, Trial, Validation
+from emlrp.learn.method import LAST, MEAN, LearningOptions, Trial, Validation
 from emlrp.learn.preparation import Predictor, Prepared
 from emlrp.learn.tuners import tune, values_at
 
@@ -46,7 +46,9 @@ class Folds:
     If `rolling`, a fold is trained on the earlier folds alone, and fold 0 is never held out.
     """
 
-    def __init__(self, examples: Examples, fold: Ints, method: Method, rolling: bool = False):
+    def __init__(
+        self, examples: Examples, fold: Ints, method: LearningOptions, rolling: bool = False
+    ):
         self.examples, self.fold, self.method, self.rolling = examples, fold, method, rolling
         self.numbers = np.unique(fold).tolist()[rolling:]
         self.tested = examples[np.isin(fold, self.numbers)]
@@ -114,7 +116,7 @@ class Folds:
 
 def validate(
     examples: Examples,
-    method: Method,
+    method: LearningOptions,
     fewest: int,
     last_value: Predictor | None = None,
     required: str | None = None,
@@ -173,7 +175,7 @@ def quiet_single_thread() -> Iterator[None]:
         yield
 
 
-def _for_tuning(examples: Examples, most_rows: int, method: Method) -> Folds:
+def _for_tuning(examples: Examples, most_rows: int, method: LearningOptions) -> Folds:
     rows = examples.at_most(most_rows)
     if len(np.unique(rows.groups)) < TUNING_FOLDS or np.bincount(rows.groups).max() > len(rows) / 2:
         rows = rows.ungrouped()

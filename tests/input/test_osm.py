@@ -11,7 +11,7 @@ from extracts import KM, LONG, ROUND, SHORT, extract, geojson, line, on_map, two
 from input_cases import problems_of, said
 
 import emlrp
-from emlrp.instance.network.profiles import SPEEDS
+from emlrp.instance.network.modes import SPEEDS
 
 DIRECT, AROUND = KM, 11 * KM
 

@@ -14,7 +14,7 @@ import emlrp
 from emlrp.learn import learners
 from emlrp.learn.dataset import Examples
 from emlrp.learn.demand import Residuals
-from emlrp.learn.learners import Parameter
+from emlrp.learn.learners import Hyperparameter
 from emlrp.learn.method import TUNERS, USUAL_LEARNERS
 from emlrp.learn.tuners import tune
 
@@ -166,7 +166,7 @@ def test_tuners_match_the_grid_on_a_fifth_of_its_evaluations():
 
 
 def test_the_grid_visits_every_choice_once():
-    seen, sides = [], [Parameter("degree", 2, 4, (2, 3, 4)), Parameter("C", 1, 1e4)]
+    seen, sides = [], [Hyperparameter("degree", 2, 4, (2, 3, 4)), Hyperparameter("C", 1, 1e4)]
     best = tune("grid", lambda v: seen.append(tuple(v.values())) or -v["C"], sides, 3, 0)
     assert np.allclose(seen, [(d, 10.0**k) for d in (2, 3, 4) for k in range(5)])
     assert best.values["C"] == pytest.approx(1e4)

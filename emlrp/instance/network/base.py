@@ -45,24 +45,24 @@ class Network:
         return np.array([0 * apart, apart])
 
     def path(self, origin: int, destination: int) -> tuple[str, ...]:
-        """The road nodes that a leg passes, ends included; empty where there are no roads."""
+        """Return the road nodes that a leg passes, ends included; none without roads."""
         return ()
 
     def segments(self, origin: int, destination: int) -> Ints:
-        """The rows of `Instance.roads` that a leg follows, in order."""
+        """Return the rows of `Instance.roads` that a leg follows, in order."""
         return np.zeros(0, np.int64)
 
     def risks(self, origin: int, destination: int) -> Floats:
-        """The chance that each of a leg's segments is interrupted."""
+        """Return the chance that each of a leg's segments is interrupted."""
         return np.zeros(0)
 
     def line(self, origin: int, destination: int) -> Floats:
-        """The points, (x, y) or (lon, lat), of a leg's roads; none where it is drawn straight."""
+        """Return the points of a leg's roads, or none if the leg is drawn straight."""
         return np.zeros((0, 2))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for networks that are made from the same data."""
+        """A digest that is equal for networks made from the same data."""
         return digest(type(self).__name__, self._inputs())
 
     @cached_property

@@ -18,7 +18,7 @@ _MOST_BYTES = 2_000_000_000
 
 
 def cached(step: str, key: Callable[[], str], compute: Callable[[], T], worthwhile: bool) -> T:
-    """The result of `compute`, from the cache if an earlier run stored it under the same key.
+    """Return the result of `compute`, from the cache if it is stored under the same key.
 
     `key` gives a digest of all inputs. It is not called unless the step is `worthwhile`. A cache
     that cannot be read or written only costs time.
@@ -51,7 +51,7 @@ def _folder() -> Path | None:
 
 @cache
 def _version() -> str:
-    """A digest of the code whose results are stored."""
+    """Return a digest of the code whose results are stored."""
     package = Path(__file__).parent
     files = [*sorted(package.glob("*.py")), *package.parents[1].glob("io/osm.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]

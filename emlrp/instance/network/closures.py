@@ -22,7 +22,7 @@ from emlrp.wording import listed, number
 
 LOCATORS = ("from", "to", "road", "area", "lat", "lon", "x", "y", "radius")
 Links = tuple[Roads | None, Roads | None]  # the roads, then the travel table
-_REACH = 0.2  # km from a point to the road that it means
+_REACH = 0.2  # the most km from a point to the road that it names
 _BESIDE = 0.04  # km between the two carriageways of one road
 _PARALLEL = 0.08  # km between the two bores of one tunnel
 _BRIDGE_BONUS, _ROAD_BONUS = 0.02, 0.03  # km by which a point prefers a bridge, and a motor road
@@ -45,12 +45,12 @@ class _NoRoad(LookupError):
 
 
 def locates(rows: Rows) -> Bools:
-    """By row: it has a cell that says where a road is hit."""
+    """Return which rows have a cell that locates a road."""
     return np.any([rows.given(column) for column in LOCATORS], axis=0)
 
 
 def roads_named(rows: Rows, about: Bools, links: Links, problems: Problems) -> list[Hits]:
-    """What the rows in the mask `about` name: in the roads, then in the travel table.
+    """Return what the rows in the mask `about` name: in the roads, and in the travel table.
 
     A row that names nothing is reported to `problems`. So are areas, if all lie far from the roads.
     """
@@ -73,7 +73,7 @@ def roads_named(rows: Rows, about: Bools, links: Links, problems: Problems) -> l
 
 
 def with_closures(rows: Rows, links: Links, problems: Problems) -> Links:
-    """The roads and the travel table with a case's `closures` applied. A note names the roads."""
+    """Apply a case's `closures` to the roads and the travel table, and note the roads hit."""
     if not len(rows):
         return links
     hits = roads_named(rows, np.ones(len(rows), bool), links, problems)
@@ -90,7 +90,7 @@ def with_closures(rows: Rows, links: Links, problems: Problems) -> Links:
 
 
 def reset(roads: Roads, sections: Sections, reopening: bool) -> Roads:
-    """The roads with earlier slowdowns lifted from these sections, and closures too if `reopening`.
+    """Lift earlier slowdowns from these sections, and closures too if `reopening`.
 
     A point lifts the whole of each restriction that it touches, and an area only what it covers.
     """
@@ -121,7 +121,7 @@ def reset(roads: Roads, sections: Sections, reopening: bool) -> Roads:
 
 
 def labels(roads: Roads, sections: Sections) -> list[str]:
-    """The names of the sections' roads, the most closed first and unnamed ones last."""
+    """Return the names of the sections' roads, the most closed first and unnamed ones last."""
     km: dict[str, float] = {}
     for road, start, end, _ in zip(*sections):
         label = roads.label(road)
@@ -130,7 +130,7 @@ def labels(roads: Roads, sections: Sections) -> list[str]:
 
 
 def roads_hit(record: Mapping[str, Any], roads: Roads | None) -> str:
-    """What a checked row hits, as the singular subject of a sentence."""
+    """Describe the roads that a row hits, as the singular subject of a sentence."""
     if "from" in record:
         return f"The road {record['from']} - {record.get('to')}"
     try:
@@ -148,7 +148,7 @@ def roads_hit(record: Mapping[str, Any], roads: Roads | None) -> str:
 
 
 def _plain(name: str) -> str:
-    """A name without case, Latin accents, spaces or punctuation."""
+    """Return a name without case, Latin accents, spaces or punctuation."""
     return squeeze(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name)))
 
 
@@ -158,7 +158,7 @@ class _Finder:
         self._by_mode: dict[str, Bools] = {}
 
     def find(self, record: Mapping[str, Any]) -> Iterator[tuple[int, Part]]:
-        """Each part that a row names, after 0 for the roads or 1 for the travel table."""
+        """Yield each part that a row names, after 0 for the roads or 1 for the travel table."""
         given = [column for column in LOCATORS if column in record]
         if "from" in record or "to" in record:
             if others := [column for column in given if column not in ("from", "to", "road")]:
@@ -223,7 +223,7 @@ class _Finder:
         return names
 
     def _candidates(self, roads: Roads, record: Mapping[str, Any]) -> Bools:
-        """The roads of the row's name and mode. With neither, all but air and water links."""
+        """Return the roads of the row's name and mode; by default, all but air and water links."""
         mode = record.get("mode", "")
         if mode not in self._by_mode:
             offered = modes.modes_of(roads)
@@ -311,7 +311,7 @@ class _Finder:
 
 
 def _other_carriageways(roads: Roads, named: Bools) -> list[int]:
-    """The unnamed one-way roads that run beside these, as the second bore of a tunnel does."""
+    """Return the unnamed one-way roads beside these, such as a tunnel's second bore."""
     lines = roads.polylines
     own = np.flatnonzero(named & roads.oneway & lines.drawn)
     if not len(own):
@@ -331,7 +331,7 @@ def _other_carriageways(roads: Roads, named: Bools) -> list[int]:
 
 
 def _at_point(roads: Roads, among: Bools, point: Floats, column: str) -> list[Part]:
-    """The spot on the road that a point means, and on that road's other carriageway."""
+    """Return the section of road at a point, and that of the road's other carriageway."""
     lines = roads.polylines
     _, road, share, away = lines.within(point, _REACH)
     road, share, away = road[among[road]], share[among[road]], away[among[road]]

@@ -21,7 +21,7 @@ _OSMNX_EDGES = {
 
 
 def graph_sheets(source: str, graph: Any) -> dict[str, Sheet]:
-    """Roads and nodes. A directed graph's edges are each one-way."""
+    """Return a graph's roads and nodes. A directed graph's edges are each one-way."""
     defaults = graph.graph.get("edge_default", {})  # where networkx keeps a GraphML key's default
     edges = [(tail, head, defaults | facts) for tail, head, facts in graph.edges(data=True)]
     if not edges:
@@ -70,7 +70,7 @@ def _headers(keys: list[Any]) -> dict[Any, str]:
 
 
 def _names(cell: Any) -> Any:
-    """OSMnx writes the names of merged ways to GraphML as a Python list."""
+    """Join the names of merged ways, which OSMnx writes to GraphML as a Python list."""
     if not isinstance(cell, str) or not cell.startswith(("['", '["')):
         return cell
     return ";".join(match[2] for match in re.finditer(r"""(['"])(.*?)\1""", cell))

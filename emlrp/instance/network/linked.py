@@ -1,8 +1,8 @@
-"""Networks that follow roads, or a ready table of legs."""
+"""Networks that follow roads or a table of legs, and the roads' connected components."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,14 @@ from emlrp.instance.exposure import hazard_of
 from emlrp.instance.geometry import apart
 from emlrp.instance.network.base import Matrices, Network
 from emlrp.instance.network.cache import LEAST_ROADS, cached
-from emlrp.instance.network.profiles import Profile
-from emlrp.instance.network.roads import NO_SECTIONS, Pieces, Roads
+from emlrp.instance.network.modes import Profile
+from emlrp.instance.network.roads import NO_SECTIONS, Pieces, Roads, components
 from emlrp.instance.network.shortest_paths import Digraph
 from emlrp.instance.parts import Bools, Floats, Ints
+from emlrp.wording import listed
+
+if TYPE_CHECKING:
+    from emlrp.instance import Instance
 
 _TIE = 1e-9  # minutes per km: enough to prefer the shorter of two equally fast paths
 
@@ -33,13 +37,14 @@ class LinkedNetwork(Network):
     access: Access
     speed: float
     most_risk: float = 1.0  # riskier roads are not used
-    aversion: tuple[float, float] = (0.0, 0.0)  # minutes of detour to spare a hazard, or a segment
-    speed_is_ceiling: bool = False  # a road's own time holds only where it is the longer
+    # minutes of detour worth a unit of hazard, and a segment
+    aversion: tuple[float, float] = (0.0, 0.0)
+    speed_is_ceiling: bool = False  # a road's own time applies only if it is slower
     profile: Profile | None = None
     weight: float = 0.0  # of the loaded vehicle
 
     def on(self, roads: Roads, speed: float) -> "LinkedNetwork":
-        """The same places and mode, on changed roads or at another speed."""
+        """Return the network of the same places and mode, on other roads or at another speed."""
         return replace(self, roads=roads, speed=speed)
 
     @cached_property
@@ -70,7 +75,7 @@ class LinkedNetwork(Network):
 
     @cached_property
     def minutes(self) -> Floats:
-        """By road, apart from its slowed sections."""
+        """The minutes to drive each road, without the effect of slowed sections."""
         roads, limits = self.roads, self._limits
         by_class = np.minimum(limits, self.speed) if self.speed_is_ceiling else limits
         speed = np.where(np.isnan(limits), np.minimum(self.speed, roads.max_speed), by_class)
@@ -81,7 +86,7 @@ class LinkedNetwork(Network):
         return np.where(np.isnan(roads.time), at_speed, own) * roads.slowdown
 
     def minutes_along(self, road: Any, start: Any, end: Any) -> Any:
-        """The time between two shares of each road's length; infinity if that part is closed."""
+        """Return the minutes between two shares of each road, or infinity if that is closed."""
         factor = self.roads.factor_along(road, start, end)
         shut = self.roads.closed[road] | np.isinf(factor)
         return np.where(
@@ -107,7 +112,7 @@ class LinkedNetwork(Network):
 
     @cached_property
     def access_pace(self) -> float:
-        """Minutes per km off the road: the roads' mean where they, and not speed, set all times."""
+        """Minutes per km from a place to its road. If all roads have times, it is their mean."""
         time, distance = self.roads.time[self.usable].sum(), self.roads.distance[self.usable].sum()
         pace = float(time / distance) if time > 0 and distance > 0 else 60 / self.speed
         if self.profile is not None and not np.isnan(self.profile.off_road) and not time > 0:
@@ -152,7 +157,7 @@ class RoadNetwork(LinkedNetwork):
         return roads[np.diff(roads, prepend=-1) != 0]
 
     def stretches(self, origin: int, destination: int) -> Pieces:
-        """The stretches between junctions that a leg follows, each in its direction."""
+        """Return the stretches between junctions that a leg follows, each in its direction."""
         arcs = self._walk(origin, destination)
         return Pieces._make(column[arcs] for column in self._arcs)
 
@@ -170,9 +175,9 @@ class RoadNetwork(LinkedNetwork):
         return points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
 
     def usual_stretches(self, origin: int, destination: int) -> Pieces | None:
-        """The stretches that a leg would follow if no road were closed, slowed or too weak.
+        """Return the stretches that a leg would follow if no road were closed, slowed or weak.
 
-        None if none is, or if the leg follows no road.
+        Returns None if no road is restricted, or if the leg follows no road.
         """
         start, end = self.access.node[[origin, destination]].tolist()
         if self._usual is None or start == end or min(start, end) < 0:
@@ -227,7 +232,7 @@ class RoadNetwork(LinkedNetwork):
 
     @cached_property
     def _exits(self) -> Ints:
-        """A node that paths may not pass through is left from a copy, which no arc enters."""
+        """Each node's exit. A node that paths may not pass is left from a copy with no arc in."""
         barred = ~self.roads.through
         return np.where(barred, len(barred) + np.cumsum(barred) - 1, np.arange(len(barred)))
 
@@ -279,3 +284,37 @@ class RoadNetwork(LinkedNetwork):
     @cached_property
     def _walked(self) -> dict[tuple[int, int], Ints]:
         return {}
+
+
+class Components(NamedTuple):
+    """Connected components, numbered from the longest. -1 stands for none."""
+
+    km: Floats
+    of_piece: Ints  # for each of `Roads.pieces`
+    of_place: Ints
+
+
+def components_of(network: RoadNetwork) -> Components:
+    """Return the weakly connected components of the roads that are open to a network."""
+    roads, passable = network.roads, network.passable
+    pieces, node = roads.pieces, network.access.node
+    label = components(len(roads.nodes), pieces.tail[passable], pieces.head[passable], "weak")
+    own = label[pieces.tail]
+    lengths = roads.distance[pieces.road] * (pieces.end - pieces.start)
+    km = np.bincount(own[passable], lengths[passable], len(roads.nodes)).astype(float)
+    used = np.unique(own[passable])
+    order = used[np.argsort(-km[used], kind="stable")]
+    rank = np.full(len(roads.nodes), -1)
+    rank[order] = np.arange(len(order))
+    of_place = np.where(node < 0, -1, rank[label[node]])
+    return Components(km[order], np.where(passable, rank[own], -1), of_place)
+
+
+def components_by_mode(instance: "Instance") -> dict[str, Components]:
+    """Return the components of each set of open roads, by the vehicles that use it."""
+    groups: dict[bytes, tuple[list[str], RoadNetwork]] = {}
+    for name, position in zip(instance.vehicles.ids, instance.vehicles.network):
+        if isinstance(network := instance.networks[position], RoadNetwork):
+            key = network.passable.tobytes() + network.access.node.tobytes()
+            groups.setdefault(key, ([], network))[0].append(name)
+    return {listed(names): components_of(network) for names, network in groups.values()}

@@ -15,7 +15,7 @@ _MOST_LATITUDE = 89.0  # Mercator's projection has no poles
 
 
 def from_wkt(texts: Any) -> Any:
-    """A shapely line for each text, or None where the text is not one line."""
+    """Return a shapely line for each text, or None where the text is not one line."""
     import shapely
 
     with np.errstate(invalid="ignore"):
@@ -32,7 +32,7 @@ def to_wkt(vertices: Sequence[Sequence[float]]) -> str:
 
 
 def wrapped(degrees: Any) -> Any:
-    """Longitudes, or differences between them, in the range -180 to 180."""
+    """Wrap longitudes, or differences between them, to the range -180 to 180."""
     return np.where(np.abs(degrees) > 180, (degrees + 180) % 360 - 180, degrees)
 
 
@@ -49,7 +49,7 @@ class Polylines:
     drawn: Bools  # by road: it has a geometry, and is not just assumed to run straight
 
     def __getstate__(self) -> dict[str, Any]:
-        """Shapely's objects are quicker to build again than to pickle."""
+        """Leave out shapely's objects, which are quicker to build again than to pickle."""
         kept = {field.name for field in fields(self)} | {"along", "length"}
         return {name: value for name, value in vars(self).items() if name in kept}
 
@@ -74,7 +74,7 @@ class Polylines:
         return ~np.isnan(east[self.offsets[:-1]] + east[self.offsets[1:] - 1])
 
     def share(self, vertex: Ints) -> Floats:
-        """How far along its road each vertex lies."""
+        """Return how far along its road each vertex lies."""
         road = self.road[vertex]
         covered = self.along[vertex] - self.along[self.offsets[road]]
         return covered / np.maximum(self.length[road], 1e-12)
@@ -89,7 +89,7 @@ class Polylines:
         return wrapped(start + part * wrapped(gap)) if self.geographic else start + part * gap
 
     def line(self, road: int, start: float = 0, end: float = 1) -> Floats:
-        """The part of a road between two shares of its length, in that direction."""
+        """Return the part of a road between two shares of its length, in that direction."""
         if start > end:
             return self.line(road, end, start)[::-1]
         vertex = np.arange(self.offsets[road], self.offsets[road + 1])
@@ -100,7 +100,7 @@ class Polylines:
         return np.vstack([ends[0], self.vertices[vertex[(start < share) & (share < end)]], ends[1]])
 
     def projected(self, points: Floats) -> Floats:
-        """Points on the plane of `shapes`.
+        """Project points onto the plane of `shapes`.
 
         Degrees take Mercator's projection, which keeps angles, so that the nearest point on the
         plane is the nearest on the ground. It is centred on the roads, so that it is continuous
@@ -113,7 +113,7 @@ class Polylines:
         return EARTH_RADIUS * np.column_stack([east, np.arcsinh(np.tan(latitude))])
 
     def scale(self, points: Floats) -> Floats:
-        """The length on the plane of one kilometre on the ground, at each point."""
+        """Return the length on the plane of one kilometre on the ground, at each point."""
         if not self.geographic:
             return np.ones(len(points))
         return 1 / np.cos(np.radians(np.minimum(np.abs(points[:, 1]), _MOST_LATITUDE)))
@@ -129,13 +129,13 @@ class Polylines:
         return shapes
 
     def share_of(self, road: Ints, points: Any) -> Floats:
-        """Where each road comes nearest to a shapely point on the plane."""
+        """Return where each road comes nearest to a shapely point on the plane."""
         import shapely
 
         return self.share_after(road, shapely.line_locate_point(self.shapes[road], points))
 
     def share_after(self, road: Ints, covered: Floats) -> Floats:
-        """The share of each road that lies within a length, measured on the plane, of its tail."""
+        """Return the share of each road within a length on the plane, from its tail."""
         first, last = self.offsets[road], self.offsets[road + 1] - 1
         on_plane = self._along_plane
         at = np.clip(on_plane[first] + covered, on_plane[first], on_plane[last])
@@ -143,7 +143,7 @@ class Polylines:
         return np.clip(km / np.maximum(self.length[road], 1e-12), 0, 1)
 
     def within(self, points: Floats, km: float) -> tuple[Ints, Ints, Floats, Floats]:
-        """Each pair of a point and a road within `km` of it.
+        """Find each pair of a point and a road within `km` of it.
 
         Returns the point, the road, the share at which the road is nearest, and the distance.
         """

@@ -6,7 +6,7 @@ import numpy as np
 
 from emlrp.instance.geometry import apart
 from emlrp.instance.network.polylines import Polylines
-from emlrp.instance.network.roads import Cuts, Roads, components
+from emlrp.instance.network.roads import RoadCuts, Roads, components
 from emlrp.instance.parts import Bools, Floats, Ints
 
 _DECIMALS = 7  # about a centimetre, in degrees
@@ -24,7 +24,7 @@ def node_name(point: Any) -> str:
 
 
 def drawn_backwards(lines: Polylines, tail: Ints, head: Ints, points: Floats) -> Bools:
-    """By road: its line runs from its head to its tail.
+    """Return which roads' lines run from their head to their tail.
 
     `tail` and `head` are -1 for an unnamed end, and `points` has the nodes' known positions.
     Where neither end has one, the other lines at those nodes decide.
@@ -36,7 +36,7 @@ def drawn_backwards(lines: Polylines, tail: Ints, head: Ints, points: Floats) ->
         np.nan_to_num(apart(points[nodes], pair, lines.geographic)).sum(axis=0)
         for pair in (ends, ends[::-1])
     )
-    spot = _numbered(ends.reshape(-1, 2), lines.geographic).reshape(2, -1)
+    spot = _point_numbers(ends.reshape(-1, 2), lines.geographic).reshape(2, -1)
     pairs = np.array([nodes * spot.size + spot, nodes * spot.size + spot[::-1]])
     _, which, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     votes = counts[which].reshape(pairs.shape).sum(axis=1)
@@ -53,7 +53,7 @@ def turned_round(lines: Polylines, roads: Bools) -> Polylines:
 
 
 def junctions(lines: Polylines, loose: Bools, ends: Any, levels: Floats) -> Junctions:
-    """Where the `loose` lines end, or share a vertex with another line.
+    """Find where the `loose` lines end, or share a vertex with another line.
 
     `ends` has each road's `from` and `to`, which name the junctions at those vertices. A bridge or
     tunnel does not meet a road that passes through one of its inner vertices on another level.
@@ -62,7 +62,7 @@ def junctions(lines: Polylines, loose: Bools, ends: Any, levels: Floats) -> Junc
     end_vertex = np.array([lines.offsets[:-1], lines.offsets[1:] - 1])
     is_end[end_vertex] = True
     vertex = np.flatnonzero(loose[lines.road] | (is_end & lines.drawn[lines.road]))
-    spot = _numbered(lines.vertices[vertex], lines.geographic)
+    spot = _point_numbers(lines.vertices[vertex], lines.geographic)
     arms, level = np.where(is_end[vertex], 1, 2), levels[lines.road[vertex]]
     count, suffix = spot.max() + 1, np.zeros(len(vertex))
     total, separated = np.bincount(spot, arms), spot.copy()
@@ -85,8 +85,8 @@ def junctions(lines: Polylines, loose: Bools, ends: Any, levels: Floats) -> Junc
     return Junctions(vertex[kept], np.array(names, object)[which])
 
 
-def near_misses(roads: Roads, loose: Bools, exact: Bools, limit: float) -> Cuts:
-    """The cuts that join each dead end of a `loose` road to the roads within `limit` km of it.
+def near_misses(roads: Roads, loose: Bools, exact: Bools, limit: float) -> RoadCuts:
+    """Return the cuts that join each dead end of a `loose` road to roads within `limit` km.
 
     An end joins the nearest road of each class. It does not join a bridge or tunnel part of the
     way along. An `exact` end joins only a road that it is not otherwise connected to.
@@ -117,11 +117,11 @@ def near_misses(roads: Roads, loose: Bools, exact: Bools, limit: float) -> Cuts:
         for pair in sorted(nearest.values())
     }
     kept = np.array(list(once.values()), np.int64)
-    return Cuts(road[kept], share[kept], node[kept])
+    return RoadCuts(road[kept], share[kept], node[kept])
 
 
-def _numbered(points: Floats, geographic: bool) -> Ints:
-    """The same number for points that coincide. Longitudes 180 and -180 are one meridian."""
+def _point_numbers(points: Floats, geographic: bool) -> Ints:
+    """Return the same number for points that coincide. Longitudes 180 and -180 are one meridian."""
     x, y = points.round(_DECIMALS).T
     x = np.where(x == 180, -180, x) if geographic else x
     return np.unique(x + 1j * y, return_inverse=True)[1]

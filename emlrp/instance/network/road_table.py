@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from emlrp.instance.digest import digest
+from emlrp.instance.geometry import points_of
+from emlrp.instance.headers import column_named, unit_size
 from emlrp.instance.network import cache, repair
 from emlrp.instance.network.polylines import Polylines, from_wkt
-from emlrp.instance.network.roads import Cuts, Roads
-from emlrp.instance.network.weights import weight_limits
+from emlrp.instance.network.roads import RoadCuts, Roads
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
-from emlrp.instance.places import points_of
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows, any_case
 from emlrp.wording import counted, listed
@@ -29,7 +29,7 @@ def build_roads(
     settings: Rows,
     problems: Problems,
 ) -> Roads:
-    """The roads of a table, with their topology built and repaired.
+    """Build the roads of a table, and repair their topology.
 
     `places` has each place's node name and point, which the node borrows if it has none. Faults
     and repairs are reported to `problems`.
@@ -53,7 +53,7 @@ def build_roads(
         before = len(problems.notes)
         roads = _connected(full, nodes, own, places, geographic, detour, problems)
         roads = _with_gaps_joined(roads, full, limit, problems)
-        if len(full) >= cache.LEAST_ROADS:  # a faulty table must not be stored as sound
+        if len(full) >= cache.LEAST_ROADS:  # a faulty table must not be cached
             problems.raise_any()
         return roads, problems.notes[before:]
 
@@ -63,7 +63,7 @@ def build_roads(
 
 
 def _packed(column: Any) -> Any:
-    """A column of text as one string, which is quicker to digest."""
+    """Return a column of text as one string, which is quicker to digest."""
     return "\x1f".join(column.tolist()) if column.dtype == object else column
 
 
@@ -109,14 +109,14 @@ def _connected(
         distance=_distance(rows, lines, detour, problems),
         closed=_closed(rows, problems),
         polylines=lines,
-        cuts=Cuts(lines.road[vertex], lines.share(vertex), crossing),
+        cuts=RoadCuts(lines.road[vertex], lines.share(vertex), crossing),
         max_weight=rows["max_weight"],
         **copied,
     )
 
 
 def _lines(rows: Rows, geographic: bool, problems: Problems) -> Polylines:
-    """The geometry column. A road without one has two unknown vertices."""
+    """Read the geometry column. A road without one gets two unknown vertices."""
     given, sizes = rows.given("geometry"), np.full(len(rows), 2)
     drawn, points = given.copy(), np.zeros((0, 2))
     if given.any():
@@ -136,7 +136,7 @@ def _lines(rows: Rows, geographic: bool, problems: Problems) -> Polylines:
 
 
 def _end_names(rows: Rows, known: list[str], problems: Problems) -> Any:
-    """(from, to) x road; blank where a line's end has no name."""
+    """Return (from, to) x road, with a blank where a line's end has no name."""
     spelt = {column: _as_spelt(rows[column], known) for column in ("from", "to")}
     for column in spelt:
         if respelt := {f"{a} as {b}" for a, b in zip(rows[column], spelt[column]) if a != b}:
@@ -152,7 +152,7 @@ def _end_names(rows: Rows, known: list[str], problems: Problems) -> Any:
 def _oriented(
     lines: Polylines, names: Any, known: Mapping[str, Floats], source: str, problems: Problems
 ) -> Polylines:
-    """The lines, each running from its `from` to its `to`."""
+    """Return the lines, each running from its `from` to its `to`."""
     if not (lines.drawn & (names != "").all(axis=0)).any():
         return lines
     index = index_of(tuple(dict.fromkeys(filter(None, names.ravel()))))
@@ -168,7 +168,7 @@ def _oriented(
 def _numbered(
     lines: Polylines, names: Any, levels: Floats, index: dict[str, int]
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each road's tail and head, then the inner vertices that are junctions, and their nodes.
+    """Return the roads' tails and heads, the inner vertices at junctions, and their nodes.
 
     New nodes join `index`. Lines whose ends have no names meet wherever they share a vertex.
     """
@@ -200,11 +200,11 @@ def _with_gaps_joined(roads: Roads, rows: Rows, limit: float, problems: Problems
         f"{rows.origin.source}: joined {counted(len(ends), 'dead end')} to a road within"
         f" {1000 * limit:g} m, at {listed(ends, 4)}."
     )
-    return replace(roads, cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, cuts))))
+    return replace(roads, cuts=RoadCuts._make(map(np.concatenate, zip(roads.cuts, cuts))))
 
 
 def _as_spelt(names: np.ndarray, known: list[str]) -> list[str]:
-    """A known name in another letter case is that name."""
+    """Return the names, with each that differs from a known one only in case replaced by it."""
     others = set(names).difference(known)
     folded = any_case(index_of(known)) if others else {}
     spelling = {n: known[row] for n in others if (row := folded.get(n.casefold(), -1)) >= 0}
@@ -222,7 +222,7 @@ def _distance(rows: Rows, polylines: Polylines, detour: float, problems: Problem
         (rows["time"], "their time at 60 km/h"),
     ):
         guessed = np.isnan(distance) & ~np.isnan(estimate)
-        if "distance" in rows.columns:  # a gap in a column is a slip unless a time stands in
+        if "distance" in rows.columns:  # then a blank is an error, unless there is a time
             guessed &= rows.given("time")
         if guessed.any():
             problems.note(f"{source}: {guessed.sum():,} rows have no distance, so it is {how}.")
@@ -239,3 +239,30 @@ def _closed(rows: Rows, problems: Problems) -> Bools:
     unsaid = (rows["status"] == "slowed") & ~rows.given("slowdown") & ~rows.given("time")
     problems.cells(rows.origin, "status", unsaid, "a slowed road needs a slowdown or a time")
     return rows["status"] == "closed"
+
+
+_KG = {"kg": 1, "t": 1000, "lb": 0.45359237}
+
+
+def with_weight_unit(tables: Mapping[str, Rows]) -> Rows:
+    """Return the settings, with the `weight_unit` that a header such as `capacity (t)` gives."""
+    settings = tables["settings"]
+    if settings.given("weight_unit")[0] or not tables["roads"].given("max_tonnes").any():
+        return settings
+    for table, column in (("vehicles", "capacity"), ("vehicles", "weight"), ("items", "weight")):
+        header = tables[table].origin.headers.get(column, "")
+        size = unit_size("weight", (column_named(table, header) or ("", ""))[1])
+        if unit := next((unit for unit, kg in _KG.items() if kg == size), None):
+            return settings.with_column("weight_unit", unit)
+    return settings
+
+
+def weight_limits(roads: Rows, settings: Rows, problems: Problems) -> Floats:
+    """Return each road's limit: the lower of its `max_weight` and its `max_tonnes`."""
+    if roads.given("max_tonnes").any() and not settings.given("weight_unit")[0]:
+        problems.note(
+            "The roads' weight limits are in tonnes, and the case's weights are taken as kg."
+            " If they are not, set weight_unit."
+        )
+    per_tonne = 1000 / _KG[settings["weight_unit"][0]]
+    return np.minimum(roads["max_weight"], roads["max_tonnes"] * per_tonne)

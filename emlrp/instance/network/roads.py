@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import networkx
 
 
-class Cuts(NamedTuple):
+class RoadCuts(NamedTuple):
     """Nodes that lie part of the way along roads: crossings, and where places join."""
 
     road: Ints
@@ -61,7 +61,7 @@ def words_in(cell: str) -> list[str]:
 
 
 def components(size: int, tail: Ints, head: Ints, connection: str) -> Ints:
-    """Each node's weakly or strongly connected component."""
+    """Return each node's weakly or strongly connected component."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -87,7 +87,7 @@ class Roads:
     risk: Floats
     mode: NDArray[Any]
     polylines: Polylines
-    cuts: Cuts
+    cuts: RoadCuts
     name: NDArray[Any]
     alt_name: NDArray[Any]
     ref: NDArray[Any]
@@ -119,14 +119,14 @@ class Roads:
         return Pieces(road[first], node[first], node[second], share[first], share[second])
 
     def line(self, road: int) -> Floats:
-        """A road's points, for a map; NaN where an end has no coordinates."""
+        """Return a road's points, for a map; NaN where an end has no coordinates."""
         return self.polylines.line(road)
 
     def lines(self) -> list[Floats]:
         return np.split(self.polylines.vertices, self.polylines.offsets[1:-1])
 
     def label(self, road: int) -> str:
-        """What reports call a road: its name and reference, or else its ends or its class."""
+        """Return a road's name and reference for reports, or else its ends or its class."""
         name = (self.name[road] or self.alt_name[road]).replace(";", " / ")
         ref = self.ref[road].replace(";", ", ")
         if name or ref:
@@ -139,37 +139,37 @@ class Roads:
         return f"unnamed {kind or 'road'}" if bare else f"unnamed {kind} road"
 
     def kind(self, road: int) -> str:
-        """A road's class without its conditions; blank if it has none."""
+        """Return a road's class without its conditions; blank if it has none."""
         return next(iter(words_in(self.road_class[road])), "")
 
     def between(self, first: str, second: str) -> Ints:
-        """The roads whose ends are these two nodes, either way round."""
+        """Return the roads whose ends are these two nodes, either way round."""
         ends = sorted(self.index.get(node, -1) for node in (first, second))
         keys, order = self._by_ends
         key = ends[0] * len(self.nodes) + ends[1]
         return order[np.searchsorted(keys, key) : np.searchsorted(keys, key, "right")]
 
     def slowed(self, factors: Floats) -> "Roads":
-        """With each road's time multiplied by a factor. Infinity closes it."""
+        """Return the roads with each time multiplied by a factor. Infinity closes a road."""
         closing = np.isinf(factors)
         slowdown = self.slowdown * np.where(closing, 1, factors)
         return replace(self, closed=self.closed | closing, slowdown=slowdown)
 
     def restricted(self, sections: Sections) -> "Roads":
-        """With these sections closed or slowed. Where several overlap, the worst counts."""
+        """Return the roads with these sections closed or slowed. Of overlaps, the worst counts."""
         whole, worst = sections.whole, np.zeros(len(self))
         np.maximum.at(worst, sections.road[whole], sections.factor[whole])
         slowed = self.slowed(np.where(worst > 0, worst, 1))
         return replace(slowed, sections=self.sections.plus(sections.where(~whole)))
 
     def restrictions(self) -> Sections:
-        """Every closed or slowed road, and every such section of one."""
+        """Return every closed or slowed road, and every such section of one."""
         road = np.flatnonzero(self.closed | (self.slowdown > 1))
         factor = np.where(self.closed, np.inf, self.slowdown)[road]
         return Sections(road, np.zeros(len(road)), np.ones(len(road)), factor).plus(self.sections)
 
     def factor_along(self, road: Any, start: Any, end: Any) -> Any:
-        """The mean factor that `sections` put on the time between two shares of each road.
+        """Return the mean factor that `sections` put on the time between two shares of each road.
 
         It is infinite where any part of that is closed.
         """
@@ -196,7 +196,7 @@ class Roads:
         return edges, shut, extra
 
     def graph(self) -> "networkx.MultiDiGraph":
-        """An edge for each direction of each stretch, which `from_tables` takes as roads."""
+        """Return a graph with an edge for each direction of each stretch, for `from_tables`."""
         import networkx
 
         graph = networkx.MultiDiGraph()

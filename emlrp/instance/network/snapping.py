@@ -9,7 +9,7 @@ from emlrp.instance.digest import digest
 from emlrp.instance.geometry import apart, in_space, on_ground
 from emlrp.instance.network import cache
 from emlrp.instance.network.repair import node_name
-from emlrp.instance.network.roads import Cuts, Roads, components
+from emlrp.instance.network.roads import RoadCuts, Roads, components
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.wording import listed
 
@@ -23,7 +23,7 @@ _NEAR_A_NODE = 0.25
 _SAME_SPOT = 1e-3  # km
 
 
-class Choice(NamedTuple):
+class JoinableRoads(NamedTuple):
     """The roads that a mode's places may join."""
 
     usable: Bools  # the mode may use it, unless it is closed or too weak
@@ -47,8 +47,10 @@ class _Nearest(NamedTuple):
     share: Floats
 
 
-def snap(roads: Roads, choice: Choice, points: Floats, limit: float) -> tuple[Roads, Snapped]:
-    """The roads with a new node wherever a place joins part of the way along, and each join.
+def snap(
+    roads: Roads, choice: JoinableRoads, points: Floats, limit: float
+) -> tuple[Roads, Snapped]:
+    """Join places to roads. Return the roads with any new nodes, and where each place joins.
 
     Closed roads count, so a village beside one is cut off and is not moved to another road.
     A place farther than `limit` km from its road does not join.
@@ -72,12 +74,12 @@ def snap(roads: Roads, choice: Choice, points: Floats, limit: float) -> tuple[Ro
         points=np.vstack([roads.points, added]),
         surveyed=np.concatenate([roads.surveyed, yes]),
         through=np.concatenate([roads.through, yes]),
-        cuts=Cuts._make(map(np.concatenate, zip(roads.cuts, cuts))),
+        cuts=RoadCuts._make(map(np.concatenate, zip(roads.cuts, cuts))),
     ), snapped
 
 
 def far_places(what: str, ids: Any, snapped: Snapped, limit: float) -> list[str]:
-    """Sentences that name the places that joined the roads from afar, or not at all."""
+    """Return sentences that name the places that joined the roads from afar, or not at all."""
     node, away, barred = snapped
     lost = (node < 0) & ~barred
     groups = {
@@ -96,8 +98,8 @@ def far_places(what: str, ids: Any, snapped: Snapped, limit: float) -> list[str]
 
 
 def _snap(
-    roads: Roads, choice: Choice, points: Floats, limit: float
-) -> tuple[Snapped, Cuts, Floats]:
+    roads: Roads, choice: JoinableRoads, points: Floats, limit: float
+) -> tuple[Snapped, RoadCuts, Floats]:
     usable, count = choice.usable, len(points)
     best = _Nearest(np.full(count, np.inf), np.full(count, -1), np.full(count, -1), np.zeros(count))
     score = np.full(count, np.inf)
@@ -131,7 +133,7 @@ def _snap(
 
 
 def _touched(roads: Roads, allowed: Bools) -> Bools:
-    """By node: one of these roads has it."""
+    """Return which nodes lie on one of the allowed roads."""
     pieces, touched = roads.pieces, np.zeros(len(roads.nodes), bool)
     for end in (pieces.tail, pieces.head):
         touched[end[allowed[pieces.road]]] = True
@@ -139,7 +141,7 @@ def _touched(roads: Roads, allowed: Bools) -> Bools:
 
 
 def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools, least_share: float) -> Bools:
-    """By node: it is in the largest strongly connected part of a component that is not stray.
+    """Return which nodes are in the largest strongly connected part of a main component.
 
     The component must also have `least_share` of the largest one's length. This leaves out the
     one-way stubs at the edge of an extract.
@@ -159,13 +161,13 @@ def _main_nodes(roads: Roads, allowed: Bools, oneway: Bools, least_share: float)
 
 
 def _at_ground_level(roads: Roads, allowed: Bools) -> Bools:
-    """The allowed roads without their tunnels, which no place can join, if that leaves any."""
+    """Leave tunnels out of the allowed roads, unless nothing else would be left."""
     above = allowed & (roads.grade_level >= 0)
     return above if above.any() else allowed
 
 
 def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) -> _Nearest:
-    """The nearest point of the allowed roads, between nodes that are all in `among`."""
+    """Return the nearest point of the allowed roads, between nodes that are all in `among`."""
     import shapely
     from scipy.spatial import KDTree
 
@@ -198,8 +200,8 @@ def _nearest(roads: Roads, allowed: Bools, among: Bools | None, points: Floats) 
     return _Nearest(np.where(along, aside, away), np.where(along, -1, node), road, share)
 
 
-def _cuts(roads: Roads, road: Ints, share: Floats) -> tuple[Cuts, Floats]:
-    """A new node at each position, and its point.
+def _cuts(roads: Roads, road: Ints, share: Floats) -> tuple[RoadCuts, Floats]:
+    """Return the cuts that add a node at each position, and the nodes' points.
 
     A street that is listed once for each direction gets the node in both rows.
     """
@@ -214,4 +216,4 @@ def _cuts(roads: Roads, road: Ints, share: Floats) -> tuple[Cuts, Floats]:
     at = lines.share_of(twin, shapely.points(lines.projected(points))[spot]) if len(twin) else share
     at = np.where(twin == road[spot], share[spot], at)
     same = apart(lines.point(twin, at), points[spot], lines.geographic) < _SAME_SPOT
-    return Cuts(twin[same], at[same], len(roads.nodes) + spot[same]), points
+    return RoadCuts(twin[same], at[same], len(roads.nodes) + spot[same]), points

@@ -94,7 +94,7 @@ _HSTORE = re.compile(r'"([^"]+)"=>"([^"]*)"')
 
 
 def with_roads_read(sheets: dict[str, Sheet]) -> dict[str, Sheet]:
-    """The tables from a source of roads, with the tags read and OpenStreetMap credited for them."""
+    """Return a road source's tables with the tags read, and with OpenStreetMap's credit."""
     roads = with_tags_read(sheets["roads"])
     tagged = any(_key(header) in ("highway", "fclass") for header in roads.spare)
     if tagged and "road_class" in dict(roads.columns):
@@ -103,7 +103,7 @@ def with_roads_read(sheets: dict[str, Sheet]) -> dict[str, Sheet]:
 
 
 def with_tags_read(sheet: Sheet, tagged: bool = False) -> Sheet:
-    """A sheet of roads with its tags replaced by the columns that they imply.
+    """Return a sheet of roads with its tags replaced by the columns that they imply.
 
     The tags move to `spare`, where a case file's filters still find them. Unless the sheet is known
     to be `tagged`, a column `highway` counts only if it has one of OpenStreetMap's values.
@@ -149,18 +149,18 @@ def with_tags_read(sheet: Sheet, tagged: bool = False) -> Sheet:
 
 
 def _key(header: str) -> str:
-    """The tag that a header names, if any. `max_weight` is a column of ours, and no tag."""
+    """Return the tag that a header names, if any. `max_weight` is a column of ours, and no tag."""
     key = _KEY.get(squeeze(header), "")
     return "" if key in ("maxweight", "maxspeed") and header.casefold() != key else key
 
 
 def _all(cell: str) -> list[str]:
-    """The values in a cell. OSMnx gives a list where it has merged several ways."""
+    """Return the values in a cell. OSMnx gives a list where it has merged several ways."""
     return [value for part in re.split(r"[;,]", cell.casefold()) if (value := part.strip("[]'\" "))]
 
 
 def _unpacked(sheet: Sheet) -> Sheet:
-    """GDAL packs most tags into the one column `other_tags`."""
+    """Unpack the column `other_tags`, in which GDAL puts most tags."""
     columns = dict(sheet.columns)
     if "other_tags" not in columns:
         return sheet
@@ -171,12 +171,12 @@ def _unpacked(sheet: Sheet) -> Sheet:
 
 
 def lenient(key: str) -> str:
-    """The header for a tag. Mappers write anything under a closure key, so it is never refused."""
+    """Return a tag's header. Closure keys get a prefix, so that odd values are not refused."""
     return f"tag {key}" if key in CLOSURE_KEYS else key
 
 
 def _way(tags: Mapping[str, str], lettered: bool) -> dict[str, Any]:
-    """The cells of one road."""
+    """Return the cells of one road."""
     values = {key: set(_all(value)) for key, value in tags.items()}
 
     def has(key: str) -> bool:
@@ -230,7 +230,7 @@ def _class(tags: Mapping[str, str], values: Mapping[str, set[str]]) -> str:
 
 
 def _access(kind: str, values: Mapping[str, set[str]]) -> tuple[list[str], list[str], bool]:
-    """The profiles that are barred, those that are expressly allowed, and whether it is private."""
+    """Return the barred profiles, the expressly allowed ones, and whether a way is private."""
     barred, allowed, private = [], [], []
     stopped = {p for barrier in values.get("barrier", ()) for p in BARRIERS.get(barrier, ())}
     for profile in PROFILES:
@@ -251,7 +251,7 @@ def _access(kind: str, values: Mapping[str, set[str]]) -> tuple[list[str], list[
 
 
 def _direction(kind: str, tags: Mapping[str, str], lettered: bool) -> tuple[str, bool]:
-    """The cell of `oneway`, and whether traffic goes against the order of the way's points."""
+    """Return the cell of `oneway`, and whether traffic goes against the way's direction."""
     value = tags.get("oneway", "")
     if kind == "river":
         return "no", False
@@ -268,7 +268,7 @@ def _direction(kind: str, tags: Mapping[str, str], lettered: bool) -> tuple[str,
 
 
 def _quantity(text: str, units: Mapping[str, float]) -> float:
-    """The least of the amounts in a tag such as `7.5 t` or `30;50`, or 0 if it has none."""
+    """Return the least amount in a tag such as `7.5 t` or `30;50`, or 0 if it has none."""
     plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
     found = re.findall(r"(\d+(?:[.,]\d+)?) ?([a-z/]*)", plain)
     amounts = (float(n.replace(",", ".")) * units.get(unit, 1) for n, unit in found)
@@ -280,7 +280,7 @@ def _column(header: str) -> str:
 
 
 def _reversed(columns: list[tuple[str, Any]], backward: Any) -> list[tuple[str, Any]]:
-    """The columns with these roads' ends swapped and their lines turned round."""
+    """Return the columns with these roads' ends swapped and their lines turned round."""
     import shapely
 
     cells = {_column(h): texts(c) for h, c in columns if _column(h) in ("from", "to", "geometry")}
@@ -299,7 +299,7 @@ def _reversed(columns: list[tuple[str, Any]], backward: Any) -> list[tuple[str, 
 
 
 def _merged(own: list[tuple[str, Any]], derived: dict[str, Any]) -> list[tuple[str, Any]]:
-    """A cell that the table gives itself comes before a derived one, unless that closes a road."""
+    """Add the derived columns. A given cell overrides a derived one, except a closure."""
     merged = []
     for header, cells in own:
         if (more := derived.pop(_column(header), None)) is not None:
@@ -351,7 +351,7 @@ def _with_closures_read(sheet: Sheet) -> Sheet:
 
 
 def _state(header: str, text: str, strict: bool) -> str:
-    """`closed`, blank for an open road, or the text itself if it must be refused."""
+    """Return `closed`, a blank for an open road, or the text itself if it must be refused."""
     word = squeeze(text)
     closing = _NO if header in _OPEN_IF_YES else _YES if header in _CLOSED_IF_YES else set()
     if word in closing or _CLOSED.fullmatch(word):

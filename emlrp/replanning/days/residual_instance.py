@@ -14,8 +14,8 @@ from emlrp.checker.days.timetable import VehicleClock
 from emlrp.checker.replanned.days.history import clock_at, drive_empty
 from emlrp.checker.replanned.days.ledger import ReplannedDailyLedger
 from emlrp.instance import Instance, Vehicles
-from emlrp.instance.daily_events import with_horizon
-from emlrp.instance.daily_goals import DailyDeprivation
+from emlrp.instance.apply_events import with_horizon
+from emlrp.instance.goals import DailyDeprivation
 from emlrp.instance.horizon import PASSED, Horizon
 from emlrp.instance.parts import HOME, Floats, StockArrivals
 from emlrp.plan import Plan, Route

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from emlrp.errors import InputError
 from emlrp.files import whole_file
 from emlrp.instance import Instance
-from emlrp.instance.network.connectivity import Components, components_by_mode
+from emlrp.instance.network.linked import Components, components_by_mode
 from emlrp.report.fonts import save_figure
 from emlrp.report.maps.ground import Surveyed, has_coordinates
 from emlrp.report.maps.scene import COLOURS

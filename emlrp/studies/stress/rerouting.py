@@ -7,7 +7,7 @@ import numpy as np
 from emlrp.checker import check
 from emlrp.constraint import Constraint
 from emlrp.instance import Instance, apply_events
-from emlrp.instance.daily_events import with_horizon
+from emlrp.instance.apply_events import with_horizon
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.sampling import Hazards
 from emlrp.model import Model

@@ -13,7 +13,7 @@ from emlrp.checker.days.timetable import SLACK, Itinerary, VehicleClock, is_past
 from emlrp.checker.ledger import exceeds
 from emlrp.checker.timetable import within_one_period
 from emlrp.instance import Instance
-from emlrp.instance.daily_events import day_ending
+from emlrp.instance.apply_events import day_ending
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.spots import Spot, halted, interrupted, spot_of, steps_of, with_spots
 

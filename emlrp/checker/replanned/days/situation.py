@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.checker.days.ledger import DailyLedger, DatedTrip, empty_ledger
 from emlrp.checker.days.timetable import VehicleClock
 from emlrp.checker.replanned.days.history import BegunTrip, Duties, UnderWay, clock_at, until
-from emlrp.instance import Instance, apply_events, daily_events, needs
+from emlrp.instance import Instance, apply_events, needs
 from emlrp.instance.events import vehicles_named
 from emlrp.instance.parts import Bools, Floats, Ints, StockArrivals
 from emlrp.instance.planning import planning
@@ -93,18 +93,18 @@ def daily_situation_at(
     names = vehicles_named(earlier.case, rows, known, problems)
     case = apply_events.with_new_sites(earlier.case, rows, problems)
     if case is not earlier.case:
-        instance = daily_events.with_sites_of(planning(case, earlier.attitude).instance, instance)
+        instance = apply_events.with_sites_of(planning(case, earlier.attitude).instance, instance)
     depot = rows.lookup("depot", instance.depots.index, "depots", problems)
     site = rows.lookup("site", instance.sites.index, "sites", problems)
-    item = daily_events.event_items(instance, rows, problems)
+    item = apply_events.event_items(instance, rows, problems)
     instance = apply_events.with_road_events(instance, rows, problems)
-    instance = daily_events.with_need_events(instance, case, rows, site, item, at, problems)
+    instance = apply_events.with_need_events(instance, case, rows, site, item, at, problems)
     instance = replace(
         apply_events.allowing_shortage(instance),
         before_events=earlier.instance.before_events or earlier.case,
     )
-    today = daily_events.day_ending(ledger.horizon, at)
-    day = daily_events.event_days(rows, ledger.horizon, today, problems)
+    today = apply_events.day_ending(ledger.horizon, at)
+    day = apply_events.event_days(rows, ledger.horizon, today, problems)
     reported, counted = kind == "delivery_made", kind == "stock_counted"
     unnamed = ~rows.given("item") & (item < 0) & (counted | (reported & (rows["quantity"] > 0)))
     problems.cells(rows.origin, "item", unnamed, "is missing")
