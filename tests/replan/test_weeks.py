@@ -101,6 +101,15 @@ def test_new_people_and_new_sites_need_water_from_the_next_morning():
     assert own == [10, 10, 10] and by_day(kept) == [10, 15, 15]
 
 
+def test_planned_stops_bring_more_before_any_trip_is_added():
+    grown = {"event": "demand_changed", "site": "Ash", "people": 16}
+    result = replanned(
+        case(stock=[{"depot": "Hub", "quantity": 42}]), trips(10, 10, 10), "day 1 19:00", grown
+    )
+    assert by_day(result) == [10, 16, 16] and result.cost == 3 * 125
+    assert [stage["method"] for stage in result.stats["stages"]] == ["greedy"]
+
+
 def test_a_new_sites_hours_hold_on_every_day():
     plenty = case(stock=[{"depot": "Hub", "quantity": 100}])
     new = {"event": "site_added", "site": "Camp", "node": "Ford", "people": 4}

@@ -48,7 +48,7 @@ def repaired(situation: DailySituation, plan: Plan, judge: Judge) -> Plan:
         plan = plan_of(plan.open, vehicles)
         plan = _supplied(follow_days(situation, plan, lists_history=False), plan)
     while plan.routes and not (verdict := judge(plan)).ok:
-        pairs = _with_routes(verdict.ledger, plan)
+        pairs = with_routes(verdict.ledger, plan)
         messages = [violation.message for violation in verdict.violations]
         blamed = [r for trip, r in pairs if any(text.startswith(trip.label) for text in messages)]
         dropped = blamed[0] if blamed else pairs[-1][1]
@@ -80,7 +80,7 @@ def _drivable(
     return kept
 
 
-def _with_routes(ledger: DailyLedger, plan: Plan) -> list[tuple[DatedTrip, Route]]:
+def with_routes(ledger: DailyLedger, plan: Plan) -> list[tuple[DatedTrip, Route]]:
     """Return each trip to come, in the order of loading, with its route in the plan."""
     routes = {name: iter(own) for name, own in by_vehicle(plan).items()}
     return [(trip, next(routes[trip.vehicle])) for trip in ledger.dated_trips if not trip.begun]
@@ -88,7 +88,7 @@ def _with_routes(ledger: DailyLedger, plan: Plan) -> list[tuple[DatedTrip, Route
 
 def _supplied(ledger: DailyLedger, plan: Plan) -> Plan:
     """Return the plan with only what is needed and in stock. Early trips have the first claim."""
-    case, depots, pairs = ledger.instance, len(ledger.open), _with_routes(ledger, plan)
+    case, depots, pairs = ledger.instance, len(ledger.open), with_routes(ledger, plan)
     items, surplus = case.items, ledger.books.surplus.copy()
     shipped, transferred = ledger.shipped.copy(), ledger.transferred.copy()
     for trip, _ in pairs:

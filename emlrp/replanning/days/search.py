@@ -13,6 +13,7 @@ from emlrp.checker.replanned.days.situation import DailySituation
 from emlrp.model import Model
 from emlrp.plan import Plan, Revision, Route
 from emlrp.replanning.days.changes import altered_days, broken_promises
+from emlrp.replanning.days.loads import with_fuller_loads
 from emlrp.replanning.days.repair import by_vehicle, plan_of, repaired
 from emlrp.replanning.days.residual_instance import DailyResidual
 from emlrp.replanning.minimal_change import PROMISE_SHARE, SMALL_SHARE
@@ -40,7 +41,10 @@ class DailySearch:
     def best(self) -> Found:
         """Return the whole operation under the best plan whose changes pay."""
         plan, outcome, stages = self.repaired, ModelOutcome(status="feasible"), self._stages()
+        plan = self._with_fuller_loads(plan) if stages else plan
         for done, (task, free) in enumerate(stages):
+            if self.change_cost and not self.touched and not self.judge(plan).deprivation:
+                break
             if stopped := self.run.must_stop():
                 outcome = replace(outcome, stopped_by=stopped)
                 if stopped == "interrupt" or done:
@@ -129,6 +133,16 @@ class DailySearch:
             frozenset(movable): "all vehicles",
         }
         return [(task, set(free)) for free, task in stages.items()]
+
+    def _with_fuller_loads(self, plan: Plan) -> Plan:
+        """Return the plan with more on board for the harmed sites, if that pays."""
+        plain, sites = self.judge(plan), (self.harm > 1e-3 * self.harm.max()) | self.opportunity
+        assert isinstance(plain.ledger, ReplannedDailyLedger)
+        residual = DailyResidual(plain.ledger, {}, [], math.inf).instance
+        fuller = with_fuller_loads(plan, plain.ledger, residual, sites, self.keep)
+        fuller = repaired(self.situation, fuller, self.judge)
+        self.run.record("greedy", "replan fuller loads")
+        return fuller if self._pays(self.judge(fuller), plain) else plan
 
     def _searched(self, plan: Plan, free: set[str], run: Run) -> tuple[Plan, ModelOutcome]:
         """Plan anew the trips of some vehicles. All may add trips after their last."""
