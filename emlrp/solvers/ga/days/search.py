@@ -219,6 +219,7 @@ class _Search:
             *policies[2:],
             base.with_every_day(overrun=NO_OVERRUN, ahead=0, trust=1),
             direct.with_every_day(saving=0, overrun=0.5, early=True),
+            direct.with_every_day(saving=0, overrun=NO_OVERRUN, pace=0.6),
         ]
 
     def _depot_set(self, worth: Floats) -> Bools | None:

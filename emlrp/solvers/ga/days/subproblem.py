@@ -85,9 +85,10 @@ class Subproblem:
         waves = [np.count_nonzero(times <= self.morning) - 1, *np.flatnonzero(later)]
         there = np.maximum(case.stock_by_time[waves] - self.state.drawn(), 0)
         kept, planned = guide.kept[today] * self.policy.saving[today], guide.loads[today]
+        pace = self.policy.pace[today] if today + 1 < self.horizon.days else 1.0
         # A depot with less than was planned shares the lack between today and later days.
         share = np.minimum(there[-1], planned + kept) * planned / np.maximum(planned + kept, 1e-300)
-        most = np.maximum(there[-1] - kept, share) * np.where(kept > 0, self.policy.pace[today], 1)
+        most = np.maximum(there[-1] - kept, share) * pace
         most = np.where(case.items.whole, np.round(most), most)
         arrived = self.operation.rounded_down(np.minimum(there, most))
         return StockArrivals(np.maximum(times[waves] - self.morning, 0), arrived)
