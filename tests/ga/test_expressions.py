@@ -12,7 +12,7 @@ def test_it_finds_the_optimum_of_brute_force(seed):
     for k in range(4):
         model, completed = random_model(tiny_case(seed), 10 * seed + k, any_sign=False)
         best = best_standing(model, completed)
-        result = model.solve("ga", iterations=4000, threads=1, advice=False)
+        result = model.solve("ga", iterations=20_000, threads=1, advice=False)
         assert (result.plan is None) == (best is None)
         assert best is None or result.verdict.standing == pytest.approx(best, abs=1e-6)
 
