@@ -30,14 +30,14 @@ AXES: dict[str, tuple[str, ...]] = {**DECISIONS, **TOTALS}
 _MOST_SPELT = 6  # terms
 
 
-class Decision(NamedTuple):
+class PlanTerm(NamedTuple):
     """One of a plan's decisions or totals: a family in `AXES`, and a row of each of its tables."""
 
     family: str
     rows: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, instance: "Instance", family: str, ids: tuple[str, ...]) -> "Decision":
+    def of(cls, instance: "Instance", family: str, ids: tuple[str, ...]) -> "PlanTerm":
         """Return the member of a family that has these ids.
 
         Raises:
@@ -83,7 +83,7 @@ class Variable(NamedTuple):
         return self.name
 
 
-Term = Decision | Variable
+Term = PlanTerm | Variable
 Terms = Mapping[Term, float]  # the coefficient of each
 
 

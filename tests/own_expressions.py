@@ -7,9 +7,11 @@ from itertools import combinations, product
 
 import numpy as np
 from tiny_cases import mixed_tables
+from uncertain_cases import scenario_tables
 
 import emlrp
 from emlrp import Plan, Route, Stop
+from emlrp.plan import Standing
 
 
 @cache
@@ -121,4 +123,39 @@ def best_standing(model, completed):
     """None if no plan keeps the constraints."""
     verdicts = filter(None, (model.check(completed(plan)) for plan in every_plan(model.case)))
     standings = (verdict.standing for verdict in verdicts)
-    return min(standings, key=lambda figures: np.round(figures, 8).tolist(), default=None)
+    return min(standings, key=_rounded, default=None)
+
+
+def model_with_scenarios(seed):
+    """A case with two scenarios under `expected`, with a random limit on some totals."""
+    draw = random.Random(seed)
+    tables = scenario_tables(seed, sites=2, most=1, scenarios=2)
+    case = emlrp.Instance.from_tables(f"own-storms-{seed}", **tables)
+    model = emlrp.Model(case, draw.choice(("cost", "arrival")))
+    vehicle, site = draw.choice(case.vehicles.ids), draw.choice(case.sites.ids)
+    totals = (
+        *(model.distance[vehicle] / 20, model.used[vehicle], model.arrival[site] / 15),
+        *(model.shipped[draw.choice(case.depots.ids)], model.delivered[site, case.items.ids[0]]),
+    )
+    model.add(sum(draw.sample(totals, draw.randint(1, 2))) <= draw.choice((0.9, 1.5, 2.2)))
+    return model
+
+
+def best_over_scenarios(model):
+    """The expected standing of the best set of depots, or None if no set suits all scenarios."""
+    best = {}
+    for k in range(len(model.case.scenarios)):
+        known = model.in_scenario(k)
+        for verdict in filter(None, map(known.check, every_plan(known.case))):
+            best.setdefault(verdict.open, {}).setdefault(k, []).append(verdict.standing)
+    chances = model.case.scenarios.probability
+    standings = (
+        chances @ [min(options, key=_rounded) for options in by_scenario.values()]
+        for by_scenario in best.values()
+        if len(by_scenario) == len(chances)
+    )
+    return min((Standing(*row) for row in standings), key=_rounded, default=None)
+
+
+def _rounded(figures):
+    return np.round(figures, 8).tolist()

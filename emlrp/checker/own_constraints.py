@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 
 from emlrp.checker.ledger import Ledger, Violation
-from emlrp.constraint import DECISIONS, Constraint, Decision, Term, Terms, Variable, variables_in
+from emlrp.constraint import DECISIONS, Constraint, PlanTerm, Term, Terms, Variable, variables_in
 from emlrp.instance.parts import Floats
 from emlrp.tolerances import LP_FEASIBILITY, ROUNDING, TIE
 from emlrp.wording import exact
@@ -59,7 +59,7 @@ class OwnConstraints:
 
     def _direct_trip(self, row: int, depot: int, site: int, item: int | None) -> dict[Term, float]:
         """Return what such a trip adds to each decision and total."""
-        new = {Decision("open", (depot,)), *_delivery(row, depot, site)} - self._taken
+        new = {PlanTerm("open", (depot,)), *_delivery(row, depot, site)} - self._taken
         changes: dict[Term, float] = dict.fromkeys(new, 1.0)
         if item is None or not self._has_totals:
             return changes
@@ -71,13 +71,13 @@ class OwnConstraints:
         opening = instance.depots.open_cost[depot] * (not self.ledger.open[depot])
         later = instance.time(row, depot, place) - self.ledger.last_arrival[site]
         return changes | {
-            Decision("cost"): fleet.cost_per_km[row] * km + fleet.fixed_cost[row] * used + opening,
-            Decision("distance", (row,)): km,
-            Decision("used", (row,)): used,
-            Decision("shipped", (depot,)): unit * items.weight[item] * ~items.collected[item],
-            Decision("delivered", (site, item)): unit,
-            Decision("unmet", (site, item)): -unit,
-            Decision("arrival", (site,)): max(float(later), 0.0),
+            PlanTerm("cost"): fleet.cost_per_km[row] * km + fleet.fixed_cost[row] * used + opening,
+            PlanTerm("distance", (row,)): km,
+            PlanTerm("used", (row,)): used,
+            PlanTerm("shipped", (depot,)): unit * items.weight[item] * ~items.collected[item],
+            PlanTerm("delivered", (site, item)): unit,
+            PlanTerm("unmet", (site, item)): -unit,
+            PlanTerm("arrival", (site,)): max(float(later), 0.0),
         }
 
     def _value(self, term: Term) -> float:
@@ -93,8 +93,8 @@ class OwnConstraints:
         return constraint.lower - slack <= total <= constraint.upper + slack
 
     @cached_property
-    def _taken(self) -> set[Decision]:
-        taken = {Decision("open", (int(depot),)) for depot in np.flatnonzero(self.ledger.open)}
+    def _taken(self) -> set[PlanTerm]:
+        taken = {PlanTerm("open", (int(depot),)) for depot in np.flatnonzero(self.ledger.open)}
         for trip in self.ledger.trips:
             for site in trip.sites:
                 taken.update(_delivery(trip.row, trip.depot, site))
@@ -157,9 +157,9 @@ def _fault(variable: Variable, value: object) -> str | None:
     return f"is {exact(number)}, not a whole number" if variable.whole and number % 1 else None
 
 
-def _delivery(row: int, depot: int, site: int) -> tuple[Decision, ...]:
+def _delivery(row: int, depot: int, site: int) -> tuple[PlanTerm, ...]:
     return (
-        Decision("departs", (row, depot)),
-        Decision("serves", (row, site)),
-        Decision("assign", (site, depot)),
+        PlanTerm("departs", (row, depot)),
+        PlanTerm("serves", (row, site)),
+        PlanTerm("assign", (site, depot)),
     )

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from emlrp.constraint import AXES, Constraint, Decision, Term, Terms, Variable, variables_in
+from emlrp.constraint import AXES, Constraint, PlanTerm, Term, Terms, Variable, variables_in
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.objective import Objective
@@ -86,7 +86,7 @@ def _term(record: Mapping[str, Any], instance: Instance, family: str, ids: tuple
         return Variable(ids[0], *_range(domain), domain["whole"] is True)
     if family not in AXES:
         raise InputError(f"there is no decision or total {family!r}")
-    return Decision.of(instance, family, ids)
+    return PlanTerm.of(instance, family, ids)
 
 
 def _bounds(limited: Constraint | Variable) -> dict[str, float | None]:

@@ -22,6 +22,7 @@ class Feature(Enum):
     """Each value is what messages call the feature."""
 
     OWN_TOTALS = "constraints on totals"
+    OWN_COST = "constraints on cost"
     OWN_OBJECTIVE = "an objective with terms other than cost and time"
     OWN_VARIABLES = "variables of one's own"
     OWN_DISTANCE_AND_RISK = "distance in an expression, where route risk is priced"
@@ -87,7 +88,7 @@ BASIC = named(
     " SHORTAGE_PRICES"
 )
 # What a user's expressions add to a case.
-EXPRESSIONS = named("OWN_TOTALS OWN_OBJECTIVE OWN_VARIABLES OWN_DISTANCE_AND_RISK")
+EXPRESSIONS = named("OWN_TOTALS OWN_COST OWN_OBJECTIVE OWN_VARIABLES OWN_DISTANCE_AND_RISK")
 # What the 0-1 programs state, and so what every method that solves programs takes.
 IN_PROGRAMS = (
     BASIC
@@ -101,7 +102,7 @@ IN_PROGRAMS = (
 IN_SEARCH = BASIC | named(
     "MIN_SHARE MIN_DROP MAX_COST UNDER_WAY HOURS SAME_DAY LATE_START DUTY RANGE UNLOAD_RATE HIRE"
     " RELOADS_ANYWHERE ENDS_AT_DEPOT ENDS_ANYWHERE DEPOT_HOURS STOCK_ARRIVALS RELEASE PICKUPS"
-    " DAYS OWN_TOTALS OWN_OBJECTIVE"
+    " DAYS OWN_TOTALS OWN_COST OWN_OBJECTIVE"
 )
 # What replanning keeps.
 IN_REPLANS = BASIC | named(
@@ -180,14 +181,14 @@ def refuse_features(who: str, case: HasFeatures, taken: Set[Feature], remedy: st
 
 
 def refuse_expressions(model: HasFeatures) -> None:
-    """Raise `Refused` if a model has the user's expressions, and scenarios or several days."""
-    for feature, remedy in (
-        (Feature.SCENARIOS, "Solve one scenario: model.in_scenario(id)."),
-        (Feature.DAYS, ""),
-    ):
-        if feature in model.features:
-            who = f"A model with {feature.value}"
-            refuse_features(who, model, model.features - EXPRESSIONS, remedy)
+    """Raise `Refused` for the user's expressions that scenarios or several days rule out."""
+    rest = model.features - EXPRESSIONS
+    if Feature.DAYS in rest:
+        refuse_features("A model with several days", model, rest)
+    if Feature.SCENARIOS in rest:
+        remedy = "Use max_cost to limit cost, or solve one scenario: model.in_scenario(id)."
+        taken = rest | named("OWN_TOTALS OWN_DISTANCE_AND_RISK")
+        refuse_features("A model with scenarios", model, taken, remedy)
 
 
 def refuse_for_method(who: str, case: HasFeatures, taken: Set[Feature] = IN_PROGRAMS) -> None:

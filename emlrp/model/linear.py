@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from emlrp.constraint import Constraint, Decision, Term, Variable, spelt_sum
+from emlrp.constraint import Constraint, PlanTerm, Term, Variable, spelt_sum
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.objective import Objective
@@ -65,7 +65,7 @@ class Expression:
         return Constraint(rest.terms, -rest.constant, -rest.constant)
 
 
-class Decisions:
+class TermFamily:
     """One family of decisions or totals, indexed by ids."""
 
     def __init__(self, family: str, instance: Instance) -> None:
@@ -73,7 +73,7 @@ class Decisions:
 
     def __getitem__(self, key: object) -> Expression:
         ids = tuple(map(str, key if isinstance(key, tuple) else (key,)))
-        return Expression({Decision.of(self.instance, self.family, ids): 1.0})
+        return Expression({PlanTerm.of(self.instance, self.family, ids): 1.0})
 
 
 def new_variable(name: str, lower: float, upper: float, whole: bool) -> Variable:
@@ -123,8 +123,8 @@ def objective_of(expression: Expression, name: str | None, instance: Instance) -
     )
     if not terms or not all(map(math.isfinite, [constant, *terms.values()])):
         raise InputError(f"objective {name or spelt}: it needs a term, and finite numbers")
-    cost = terms.pop(Decision("cost")) if terms.get(Decision("cost"), 0) > 0 else 0.0
-    arrivals = [Decision("arrival", (site,)) for site in range(len(instance.sites))]
+    cost = terms.pop(PlanTerm("cost")) if terms.get(PlanTerm("cost"), 0) > 0 else 0.0
+    arrivals = [PlanTerm("arrival", (site,)) for site in range(len(instance.sites))]
     weights, priority = np.array([terms.get(a, 0) for a in arrivals]), instance.sites.priority
     arrival = max(float(weights.sum() / (priority.sum() or 1)), 0.0)
     if arrival and np.allclose(weights, arrival * priority, 1e-14, 0):

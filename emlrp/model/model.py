@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 from emlrp import checker
 from emlrp.checker.saved_expressions import saved_expressions
 from emlrp.checker.verdict import case_options
-from emlrp.constraint import TOTALS, Constraint, Decision, Terms, Variable, variables_in
+from emlrp.constraint import TOTALS, Constraint, PlanTerm, Terms, Variable, variables_in
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.digest import digest
 from emlrp.instance.features import Feature, Features
 from emlrp.instance.planning import planning
-from emlrp.model.linear import Decisions, Expression, named_constraint, new_variable, objective_of
+from emlrp.model.linear import Expression, TermFamily, named_constraint, new_variable, objective_of
 from emlrp.objective import Objective
 from emlrp.plan import Plan
 from emlrp.result import Result
@@ -69,28 +69,29 @@ class Model:
         self.objective = Objective.parse(objective)
         self.formulation = formulation  # routes, arcs or trips; None chooses by rules and size
         self.constraints: list[Constraint] = []
-        self.open = Decisions("open", instance)
-        self.serves = Decisions("serves", instance)
-        self.departs = Decisions("departs", instance)
-        self.assign = Decisions("assign", instance)
-        self.distance = Decisions("distance", instance)
-        self.used = Decisions("used", instance)
-        self.shipped = Decisions("shipped", instance)
-        self.delivered = Decisions("delivered", instance)
-        self.unmet = Decisions("unmet", instance)
-        self.arrival = Decisions("arrival", instance)
+        self.open = TermFamily("open", instance)
+        self.serves = TermFamily("serves", instance)
+        self.departs = TermFamily("departs", instance)
+        self.assign = TermFamily("assign", instance)
+        self.distance = TermFamily("distance", instance)
+        self.used = TermFamily("used", instance)
+        self.shipped = TermFamily("shipped", instance)
+        self.delivered = TermFamily("delivered", instance)
+        self.unmet = TermFamily("unmet", instance)
+        self.arrival = TermFamily("arrival", instance)
 
     @property
     def cost(self) -> Expression:
         """The plan's cost, as an expression."""
-        return Expression({Decision("cost"): 1.0})
+        return Expression({PlanTerm("cost"): 1.0})
 
     @property
     def features(self) -> Features:
         """The rules that the case uses, and the kinds of expression that the user has added."""
         families = {term.family for rule in self.constraints for term in rule.terms}
         used = {
-            Feature.OWN_TOTALS: families & TOTALS.keys(),
+            Feature.OWN_TOTALS: families & TOTALS.keys() - {"cost"},
+            Feature.OWN_COST: "cost" in families,
             Feature.OWN_OBJECTIVE: self.objective.is_expression,
             Feature.OWN_VARIABLES: self.variables,
             Feature.OWN_DISTANCE_AND_RISK: Feature.RISK_PRICES in self.instance.features
@@ -231,7 +232,7 @@ class Model:
     @property
     def fingerprint(self) -> str:
         """A digest of the case and of every choice that bears on a plan."""
-        choices = [v for v in vars(self).values() if not isinstance(v, Decisions | Instance)]
+        choices = [v for v in vars(self).values() if not isinstance(v, TermFamily | Instance)]
         return digest(self.instance.fingerprint, repr(choices))
 
 

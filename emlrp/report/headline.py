@@ -72,11 +72,18 @@ def portable_notes(result: Result) -> list[str]:
     return [_FILE_PATH.sub("", note) for note in notes]
 
 
+def variable_facts(verdict: Verdict) -> list[Fact]:
+    """Return the values of the user's own variables, if there are any."""
+    values = [f"{name} = {number(value)}" for name, value in verdict.constraints.variables.items()]
+    return [Fact("Variables", str(len(values)), listed(values))] if values else []
+
+
 def method_facts(verdict: Verdict) -> list[Fact]:
     """Return the figures that concern the optimisation more than the operation."""
     arrival = f"{number(verdict.total_arrival)} min"
     return [
         Fact("Objective", number(verdict.objective), str(verdict.goal)),
+        *variable_facts(verdict),
         *([Fact("Planned for", str(verdict.uncertainty))] if verdict.uncertainty else []),
         Fact("Total arrival", arrival, "arrival times, weighted by priority and summed"),
     ]

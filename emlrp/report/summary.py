@@ -78,6 +78,7 @@ def _day_blocks(verdict: Verdict, advice: Sequence[Advice] | None) -> list[list[
     facts = headline.facts(verdict)
     if str(verdict.goal) != "cost":
         facts.insert(0, headline.Fact("Objective", number(verdict.objective), str(verdict.goal)))
+    facts += headline.variable_facts(verdict)
     if verdict.uncertainty:
         facts.append(headline.Fact("Planned for", str(verdict.uncertainty)))
     few_trips = len(verdict.ledger.trips) <= MOST_ROWS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import Verdict, check
-from emlrp.constraint import Constraint, Decision, Terms
+from emlrp.constraint import Constraint, PlanTerm, Terms
 from emlrp.instance.parts import Bools, Floats
 from emlrp.instance.planning import holding_costs
 from emlrp.instance.scenarios import NO_SCENARIOS
@@ -33,7 +33,7 @@ def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
         return model.like(case)
     # A lock would drop sites from the fair shares, which count those that any depot reaches.
     decided = model.like(replace(instance, depots=locked))
-    shut: Terms = {Decision("open", (d,)): 1.0 for d in np.flatnonzero(closed).tolist()}
+    shut: Terms = {PlanTerm("open", (d,)): 1.0 for d in np.flatnonzero(closed).tolist()}
     decided.constraints.append(Constraint(shut, -np.inf, 0.0, "the depots decided"))
     return decided
 

@@ -1,7 +1,13 @@
 """`ga` keeps constraints on totals, and minimises expressions."""
 
 import pytest
-from own_expressions import best_standing, random_model, tiny_case
+from own_expressions import (
+    best_over_scenarios,
+    best_standing,
+    model_with_scenarios,
+    random_model,
+    tiny_case,
+)
 from tiny_cases import CLOCK_RULES, classic_tables, clock_tables
 
 import emlrp
@@ -14,7 +20,9 @@ def test_it_finds_the_optimum_of_brute_force(seed):
         best = best_standing(model, completed)
         result = model.solve("ga", iterations=20_000, threads=1, advice=False)
         assert (result.plan is None) == (best is None)
-        assert best is None or result.verdict.standing == pytest.approx(best, abs=1e-6)
+        assert best is None or tuple(result.verdict.standing) == pytest.approx(
+            tuple(best), abs=1e-6
+        )
 
 
 @pytest.mark.parametrize("seed", range(len(CLOCK_RULES)))
@@ -57,3 +65,11 @@ def test_it_matches_the_proved_optimum_of_a_planners_expression(use):
     assert best.status == "optimal" and best.cost > cheapest.cost
     found = model.solve("ga", iterations=20_000, threads=1)
     assert found.objective == pytest.approx(best.objective)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_it_keeps_limits_on_totals_in_each_scenario(seed):
+    model = model_with_scenarios(seed)
+    best, result = best_over_scenarios(model), model.solve("ga", iterations=8000, threads=1)
+    assert (result.plan is None) == (best is None)
+    assert best is None or tuple(result.verdict.standing) == pytest.approx(tuple(best), abs=1e-6)

@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from own_expressions import best_standing, random_model, tiny_case
+from own_expressions import (
+    best_over_scenarios,
+    best_standing,
+    model_with_scenarios,
+    random_model,
+    tiny_case,
+)
 from tiny_cases import classic_tables
 
 import emlrp
@@ -13,7 +19,7 @@ def assert_agrees(result, best):
     if best is None:
         assert result.plan is None
     elif result.status == "optimal":
-        assert result.verdict.standing == pytest.approx(best, abs=1e-6)
+        assert tuple(result.verdict.standing) == pytest.approx(tuple(best), abs=1e-6)
     else:
         assert result.status != "infeasible"
         assert result.bound is None or result.bound <= best.objective + 1e-6
@@ -84,11 +90,19 @@ def test_a_variable_gives_the_largest_least_delivery(solver):
     assert np.allclose([result.value(each) for each in got], 7 / 3)
 
 
-def test_scenarios_refuse_expressions_by_name():
+def test_scenarios_refuse_a_constraint_on_cost_by_name():
     tables = classic_tables(0)
     scenarios = [{"id": name, "probability": 0.5} for name in "ab"]
     model = emlrp.Model(emlrp.Instance.from_tables(**tables | {"scenarios": scenarios}))
     model.add(model.cost <= 10**6)
     for attempt in (model.solve, model.program):
-        with pytest.raises(Refused, match="scenarios cannot take constraints on totals"):
+        with pytest.raises(Refused, match="scenarios cannot take constraints on cost"):
             attempt()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_limits_on_totals_hold_in_each_scenario(seed):
+    model = model_with_scenarios(seed)
+    best, result = best_over_scenarios(model), model.solve("highs", threads=1)
+    assert result.status == ("infeasible" if best is None else "optimal")
+    assert_agrees(result, best)

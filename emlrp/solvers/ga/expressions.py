@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlrp.constraint import Constraint, Decision, Term, Terms
+from emlrp.constraint import Constraint, PlanTerm, Term, Terms
 from emlrp.instance import Instance
 from emlrp.instance.features import EXPRESSIONS
 from emlrp.model import Model
@@ -20,7 +20,7 @@ from emlrp.solvers.ga.arrays import SLACK
 from emlrp.solvers.ga.rows import Rows, Sum, typical_sizes
 
 TIE_BREAK = 1e-4  # the weight of a trip's cost beside its share of an objective without cost
-_CONSTANT = Decision("constant")
+_CONSTANT = PlanTerm("constant")
 
 
 class Restated:
@@ -72,16 +72,16 @@ class Restated:
         """Put the objective's weights in place of the case's costs, and return the corrections."""
         case, goal = self.case, self.model.objective
         depots, fleet, sites = case.depots, case.vehicles, case.sites
-        arrivals: Terms = {Decision("arrival", (s,)): p for s, p in enumerate(sites.priority)}
+        arrivals: Terms = {PlanTerm("arrival", (s,)): p for s, p in enumerate(sites.priority)}
         unmet = self._unmet(np.outer(sites.priority, case.items.weight))
         stated = _total((1, goal.terms), (goal.unmet, unmet), (goal.arrival, arrivals))
         stated = {
-            Decision("paid", t.rows) if t.family == "open" else t: c for t, c in stated.items()
+            PlanTerm("paid", t.rows) if t.family == "open" else t: c for t, c in stated.items()
         }
         self._cost_weight = goal.cost or self._tie_break(stated)
 
         def weights(family: str, costs: Array, sign: int = 1) -> Array:
-            own = [stated.get(Decision(family, (row,)), 0.0) for row in range(len(costs))]
+            own = [stated.get(PlanTerm(family, (row,)), 0.0) for row in range(len(costs))]
             return np.maximum(sign * (self._cost_weight * costs + own), 0)
 
         self.rewards = weights("paid", depots.open_cost, -1)
@@ -133,16 +133,16 @@ class Restated:
     def _unmet(self, prices: Array) -> Terms:
         """Return the sum of price x unmet, for prices by item or by site and item."""
         prices = prices * (self.case.sites.demand > 0)
-        return {Decision("unmet", (s, i)): prices[s, i] for s, i in np.argwhere(prices).tolist()}
+        return {PlanTerm("unmet", (s, i)): prices[s, i] for s, i in np.argwhere(prices).tolist()}
 
     def _expanded(self, terms: Terms) -> Sum:
         """Return a sum without `cost` or `unmet`, and its constant."""
-        cost = Decision("cost")
+        cost = PlanTerm("cost")
         terms = _total((1, {**terms, cost: 0.0}), (terms.get(cost, 0), self._cost()))
         unmet = {term.rows: c for term, c in terms.items() if term.family == "unmet"}
         constant = sum(c * self.case.sites.demand[rows] for rows, c in unmet.items())
         rest = {t: c for t, c in terms.items() if t.family not in ("unmet", _CONSTANT.family)}
-        delivered: Terms = {Decision("delivered", rows): c for rows, c in unmet.items()}
+        delivered: Terms = {PlanTerm("delivered", rows): c for rows, c in unmet.items()}
         return _total((1, rest), (-1, delivered)), float(constant + terms.get(_CONSTANT, 0))
 
     def _restated(self, constraint: Constraint) -> Constraint:
@@ -180,9 +180,9 @@ def _spending(case: Instance, hire: float) -> Terms:
     """Return a case's cost without shortage. `hire` is the weight of the search's cost of hire."""
     fleet = case.vehicles
     costs = {"distance": fleet.cost_per_km, "used": fleet.fixed_cost, "paid": case.depots.open_cost}
-    terms: dict[Term, float] = {Decision("hire"): hire} if fleet.cost_per_hour.any() else {}
+    terms: dict[Term, float] = {PlanTerm("hire"): hire} if fleet.cost_per_hour.any() else {}
     for family, column in costs.items():
-        terms |= {Decision(family, (row,)): c for row, c in enumerate(column.tolist()) if c}
+        terms |= {PlanTerm(family, (row,)): c for row, c in enumerate(column.tolist()) if c}
     return terms
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from emlrp.constraint import Constraint, Decision
+from emlrp.constraint import Constraint, PlanTerm
 from emlrp.instance import Instance, Network
 from emlrp.instance.calendar import DAY, ClockTime
 from emlrp.instance.features import named
@@ -294,7 +294,7 @@ class Subproblem:
         day = Model(instance, model.objective, attitude)
         roaming = instance.vehicles.reloads_anywhere | (instance.vehicles.depot < 0)
         for target in np.flatnonzero((targets.place < first) & (targets.admits @ roaming)).tolist():
-            own_stock = Decision("assign", (target, int(targets.place[target])))
+            own_stock = PlanTerm("assign", (target, int(targets.place[target])))
             day.constraints.append(Constraint({own_stock: 1.0}, -np.inf, 0.0))
         return day
 
