@@ -16,8 +16,12 @@ from emlrp.checker.replanned.days.ledger import (
     daily_situation_of,
     follow_days,
 )
-from emlrp.checker.replanned.ledger import ReplannedLedger, follow, situation_of
-from emlrp.checker.replanned.rules import broken_history_rules
+from emlrp.checker.replanned.ledger import (
+    ReplannedLedger,
+    broken_history_rules,
+    follow,
+    situation_of,
+)
 from emlrp.checker.rules import broken_rules, overspending
 from emlrp.checker.saved_expressions import saved_expressions
 from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
@@ -47,11 +51,23 @@ class ResultLike(Protocol):
 
 
 def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
-    """Drive a plan through a case. A `Model` adds its objective and the user's constraints.
+    """Check a plan against every rule of a case, and work out its totals.
 
     Only the plan's decisions are read: its times, paths and unmet lines are worked out anew.
-    The attitude to uncertainty is the model's or, given a bare case, the plan's own. With a bare
-    case, a plan that was read from a file also brings the expressions that were saved with it.
+
+    Args:
+        case: An `Instance`, or a `Model`, which adds its objective, its attitude to uncertainty and
+            the user's constraints. With an `Instance`, the attitude is the plan's own, and a plan
+            read from a file brings the expressions that were saved with it.
+        plan: A `Plan`, or a `Result` that has one.
+
+    Returns:
+        The `Verdict`. A plan that breaks a rule raises nothing: the verdict lists its violations.
+
+    Raises:
+        InputError: An argument has the wrong type, or the plan has scenarios or events that do not
+            fit the case.
+        Refused: The case has scenarios, and the plan has none.
     """
     if not (isinstance(case, Instance) or hasattr(case, "instance")):
         raise InputError(f"check takes an Instance or a Model first, not {type(case).__name__}")
@@ -73,8 +89,8 @@ def check(case: Instance | ModelLike, plan: Plan | ResultLike) -> Verdict:
             getattr(case, "uncertainty", Uncertainty()),
         )
     if plan.revisions and given.horizon:
-        books = follow_days(daily_situation_of(given, attitude, plan.revisions), plan)
-        return daily_verdict(books, goal, tuple(own), plan.variables)
+        ledger = follow_days(daily_situation_of(given, attitude, plan.revisions), plan)
+        return daily_verdict(ledger, goal, tuple(own), plan.variables)
     if plan.revisions:
         day = follow(
             situation_of(given, attitude, plan.revisions), plan, least_hire=not goal.counts_arrivals
@@ -99,16 +115,18 @@ def day_verdict(
 
 
 def daily_verdict(
-    books: ReplannedDailyLedger,
+    ledger: ReplannedDailyLedger,
     goal: Objective,
     own: tuple[Constraint, ...],
     variables: Mapping[str, float] | None = None,
 ) -> DailyVerdict:
-    """As `day_verdict`, for a replanned operation of several days."""
-    constraints = OwnConstraints(books, own, variables or {})
-    violations = tuple(broken_rules_after_events(books))
-    verdict: Verdict = DailyVerdict(books, goal, constraints, violations, books.situation.attitude)
-    if not all(trip.begun for trip in books.trips):
+    """Return the verdict on a replanned operation of several days."""
+    constraints = OwnConstraints(ledger, own, variables or {})
+    violations = tuple(broken_rules_after_events(ledger))
+    verdict: Verdict = DailyVerdict(
+        ledger, goal, constraints, violations, ledger.situation.attitude
+    )
+    if not all(trip.begun for trip in ledger.trips):
         verdict = _with_cost_limit(verdict)
     return cast(DailyVerdict, _with_own_rules(verdict))
 
@@ -144,16 +162,16 @@ def _check(
     if len(instance.scenarios):
         return _check_scenarios(instance, attitude, goal, own, plan)
     if instance.horizon:
-        books = drive_days(instance, plan, protection)
+        ledger = drive_days(instance, plan, protection)
         constraints, violations = (
-            OwnConstraints(books, own, plan.variables),
-            broken_daily_rules(books),
+            OwnConstraints(ledger, own, plan.variables),
+            broken_daily_rules(ledger),
         )
-        verdict: Verdict = DailyVerdict(books, goal, constraints, (*violations,), attitude)
+        verdict: Verdict = DailyVerdict(ledger, goal, constraints, (*violations,), attitude)
     else:
-        ledger = drive(instance, plan, protection, least_hire=not goal.counts_arrivals)
-        constraints = OwnConstraints(ledger, own, plan.variables)
-        verdict = Verdict(ledger, goal, constraints, (*broken_rules(ledger),), attitude)
+        one_day = drive(instance, plan, protection, least_hire=not goal.counts_arrivals)
+        constraints = OwnConstraints(one_day, own, plan.variables)
+        verdict = Verdict(one_day, goal, constraints, (*broken_rules(one_day),), attitude)
     return _with_own_rules(_with_cost_limit(verdict))
 
 
@@ -175,8 +193,8 @@ def _check_scenarios(
         )
     plans = (Plan(plan.open, response.routes, variables=plan.variables) for response in responses)
     parts = [
-        _check(world, Uncertainty(attitude.demand), goal, own, known)
-        for world, known in zip(case.in_scenarios, plans)
+        _check(scenario, Uncertainty(attitude.demand), goal, own, known)
+        for scenario, known in zip(case.in_scenarios, plans)
     ]
     stock = placed_stock(case, parts)
     if holding := float(stock.sum(axis=0) @ holding_costs(case)):

@@ -21,12 +21,12 @@ class Exposure(NamedTuple):
 
     @property
     def risk(self) -> float:
-        """Each passage of a road counts as a chance of its own."""
+        """The probability of interruption. Each passage of a road is an independent trial."""
         return float(risk_of(self.hazard))
 
 
 def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
-    """`since` is the minute of a replan, to count only what lay ahead then."""
+    """Return a trip's hazard and segments, or those after a replan at the minute `since`."""
     network = network_of(as_driven(instance, trip), trip.row)
     ways = trip.ways if isinstance(trip, TrackedTrip) else []
     steps = [step for way in ways for step in way.steps if not since or step.leaves >= since]

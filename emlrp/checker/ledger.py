@@ -1,6 +1,7 @@
-"""A plan driven through, trip by trip: what went where, and when."""
+"""The ledger of a plan: what each trip carried, where and when."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emlrp.checker.reserves import reserve
 from emlrp.checker.timetable import Itinerary, schedule
 from emlrp.instance import Instance
 from emlrp.instance.parts import ANYWHERE, HOME, PICKUP, Bools, Floats, Ints
@@ -27,13 +27,13 @@ class Violation(NamedTuple):
 
 
 def exceeds(amount: Any, limit: Any) -> Any:
-    """By more than the rounding of decimals explains."""
+    """Return whether an amount is over a limit by more than rounding explains."""
     return amount > limit * (1 + ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
 class Trip:
-    """A route by table rows, with its timetable in working minutes."""
+    """A route as table rows, with its timetable in working minutes."""
 
     vehicle: str
     number: int  # among its vehicle's trips, from 1
@@ -48,7 +48,7 @@ class Trip:
     legs: list[float]  # kilometres
     loading: float | None = field(default=None, kw_only=True)  # see `Ledger.loading`
     pickup: int | None = field(default=None, kw_only=True)  # the row of the item that is collected
-    # Events have left it no way to keep its range and its working period.
+    # After a replan, the trip is exempt from the limits on range and working periods.
     excused: bool = field(default=False, kw_only=True)
 
     @property
@@ -202,7 +202,7 @@ class Ledger:
 
     @cached_property
     def stops(self) -> Ints:
-        """How many, by site."""
+        """The number of stops at each site."""
         visited = [site for trip in self.trips for site in trip.sites]
         return np.bincount(visited, minlength=len(self.received))
 
@@ -218,13 +218,13 @@ class Ledger:
         return reserved
 
     def spare(self, trip: Trip) -> Floats:
-        """The weight and the volume that a trip of a protected plan must keep free."""
+        """Return the weight and the volume that a trip of a robust plan must keep free."""
         items = self.instance.items
         return reserve(self.protection, [trip], np.column_stack([items.weight, items.volume]))
 
     @cached_property
     def unmet(self) -> Floats:
-        """Site x item."""
+        """Site x item: the part of each need that is not met."""
         demand = self.instance.sites.demand
         return np.where(exceeds(demand, self.received), demand - self.received, 0.0)
 
@@ -235,7 +235,7 @@ class Ledger:
 
     @cached_property
     def fleet_used(self) -> Floats:
-        """How many vehicles of each row."""
+        """The number of vehicles used, by row."""
         rows = [trips[0].row for trips in self.vehicles.values()]
         return np.bincount(rows, minlength=len(self.instance.vehicles)).astype(float)
 
@@ -284,7 +284,7 @@ def read_open(ledger: Ledger, plan: Plan) -> None:
 
 
 class Stated(NamedTuple):
-    """A route by table rows."""
+    """A route as the plan states it, with table rows in place of ids."""
 
     route: Route
     row: int
@@ -389,3 +389,15 @@ def read_quantities(ledger: Ledger, route: Route, stop: Stop) -> list[float]:
 
 def note_unknown(ledger: Ledger, where: str, kind: str, name: str) -> None:
     ledger.unreadable.append(Violation("unknown_id", f"{where}: the case has no {kind} {name!r}"))
+
+
+def reserve(protection: Protection | None, trips: Sequence[Trip], sizes: Floats) -> Floats:
+    """Return the worst-case rise at these trips' sites, by column of `sizes` (item x measure)."""
+    if protection is None or not trips:
+        return np.zeros(sizes.shape[1])
+    stops = np.concatenate([trip.sites for trip in trips]).astype(int)
+    sites, site = np.unique(stops, return_inverse=True)
+    delivered = np.zeros((len(sites), len(sizes)))
+    np.add.at(delivered, site, np.concatenate([trip.delivered for trip in trips]))
+    rises = np.sort(delivered * protection.rate[sites] @ sizes, axis=0)[::-1]
+    return np.clip(protection.gamma - np.arange(len(sites)), 0, 1) @ rises

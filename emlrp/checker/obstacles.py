@@ -1,4 +1,4 @@
-"""What stands between an unmet need and one more delivery.
+"""Finds what prevents one more delivery towards an unmet need.
 
 Each pair of a vehicle type and a depot is put through the tests below, in order. A need's reason
 is the test that stops the pair which gets furthest, so no pair gets past that test. A delivery
@@ -53,8 +53,8 @@ class Obstacle(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
-    """Bringing a little more of one item to some sites by one type of vehicle.
+class ExtraDelivery:
+    """One more small delivery of an item to some sites, by one type of vehicle.
 
     Arrays are depot x site, or broadcast to that.
     """
@@ -66,7 +66,7 @@ class Attempt:
     money: float  # what `max_cost` leaves to spend
 
     def stopped_at(self) -> Ints:
-        """The first physical obstacle of each depot and site, or NOTHING."""
+        """Return the first physical obstacle of each depot and site, or NOTHING."""
         stopped = np.full((len(self.ledger.open), len(self.sites)), Obstacle.NOTHING, np.int64)
         for obstacle, passes in self._tests():
             stopped[(stopped == Obstacle.NOTHING) & ~passes] = obstacle
@@ -80,7 +80,7 @@ class Attempt:
         exists = (fleet.count[self.row] > 0) & (fleet.trips[self.row] > 0)
         yield (
             Obstacle.NO_CARRIER,
-            exists & fleet.carries[self.row, self.item] & self._fits(self._bit),
+            exists & fleet.carries[self.row, self.item] & self._fits(self._increment),
         )
         yield Obstacle.NO_DEPOT, loading_depots(instance, self.row)[:, None]
         yield Obstacle.NO_ACCESS, instance.sites.admits[self.sites, self.row]
@@ -96,7 +96,7 @@ class Attempt:
                 self._legs(lambda _, origin, end: np.moveaxis(exposure[:, origin, end], 0, 2))
             )
             yield Obstacle.ROUTE_LIMIT, ~exceeds(exposed, limits).any(axis=2) | self._calls
-        shipped = ledger.shipped + self._bit * ~instance.items.collected
+        shipped = ledger.shipped + self._increment * ~instance.items.collected
         yield (
             Obstacle.STOCK,
             ~exceeds(shipped + ledger.reserved[:, 1:], depots.stock)[:, [self.item]],
@@ -117,7 +117,7 @@ class Attempt:
         yield from self._fleet_tests()
 
     def _trip_tests(self, trips: DirectTrips) -> dict[Obstacle, Bools]:
-        """Whether direct trips keep each limit on distance and time."""
+        """Return whether direct trips keep each limit on distance and time."""
         instance, row = self.ledger.instance, self.row
         fleet = instance.vehicles
         return {
@@ -163,7 +163,7 @@ class Attempt:
             yield Obstacle.MAX_COST, (least <= self.money + rounding) | self.room
 
     def _meets_min_drop(self, weight: float, volume: float) -> Any:
-        """A new stop, with this much room, might bring `min_drop` or the site's whole need."""
+        """Return whether a new stop with this room could bring `min_drop` or the whole need."""
         ledger, instance = self.ledger, self.ledger.instance
         items, depots = instance.items, instance.depots
         if not instance.settings.min_drop:
@@ -201,7 +201,7 @@ class Attempt:
         return least
 
     def _insertion_cost(self, trips: list[Trip]) -> Floats:
-        """By site: the least cost of a stop in the first of these trips that makes none late."""
+        """Return, by site, the least cost of a stop in the first trip that makes no trip late."""
         instance, row, trip = self.ledger.instance, self.row, trips[0]
         sites, money = instance.sites, instance.in_money
         # Going backwards, the latest arrival at each place that keeps all later ones in time.
@@ -240,7 +240,7 @@ class Attempt:
         return np.where(fits, km * money.vehicles.cost_per_km[row], np.inf).min(axis=0)
 
     def pays(self) -> Bools:
-        """Filling a trip that calls there, or making a direct one, would lower the cost."""
+        """Return whether filling a trip that calls there, or a direct trip, lowers the cost."""
         ledger, instance = self.ledger, self.ledger.instance
         fleet, items, depots = instance.vehicles, instance.items, instance.depots
         weight, volume = items.weight[self.item], items.volume[self.item]
@@ -256,7 +256,9 @@ class Attempt:
         travel = np.where(np.isfinite(there + home), there + home, 0) * rate
         fixed = np.where(ledger.open, 0, depots.open_cost) + fleet.fixed_cost[self.row]
         price = items.shortage_cost[self.item]
-        on_the_way = (self.room & (price > 0)) | (self._bit[self.item] * price > self._detours[1])
+        on_the_way = (self.room & (price > 0)) | (
+            self._increment[self.item] * price > self._detours[1]
+        )
         return on_the_way | (most * price > travel + fixed[:, None])
 
     @cached_property
@@ -265,7 +267,7 @@ class Attempt:
 
     @cached_property
     def room(self) -> Bools:
-        """A trip that already calls there has room for more."""
+        """Whether a trip that already calls there has room for more."""
         return self._visits(only_with_room=True)
 
     @cached_property
@@ -286,7 +288,7 @@ class Attempt:
             return False
         if ledger.instance.items.collected[self.item]:  # only pickups are on board at the end
             load = trip.carried * ledger.instance.items.collected
-        return bool(self._fits(load + self._bit, *ledger.spare(trip)))
+        return bool(self._fits(load + self._increment, *ledger.spare(trip)))
 
     @cached_property
     def _stocked(self) -> Floats:
@@ -299,7 +301,7 @@ class Attempt:
         for trip in ledger.trips:
             first = np.count_nonzero(~exceeds(times, ledger.loading(trip))) - 1
             drawn[first:, trip.depot] += trip.load[self.item]
-        lacking = exceeds(drawn + self._bit[self.item], arrived)
+        lacking = exceeds(drawn + self._increment[self.item], arrived)
         return np.max(np.where(lacking, np.append(times[1:], np.inf)[:, None], 0.0), axis=0)
 
     @property
@@ -307,15 +309,15 @@ class Attempt:
         return (self.ledger.instance.depots.stock - self.ledger.shipped)[:, self.item]
 
     @cached_property
-    def _bit(self) -> Floats:
+    def _increment(self) -> Floats:
         """By item: one unit or, where units can be divided, a millionth of the total need."""
         instance = self.ledger.instance
-        bit = np.zeros(len(instance.items))
-        sliver = instance.sites.demand[:, self.item].sum() * ROUNDING * 1e4
-        bit[self.item] = 1 if instance.items.whole[self.item] else sliver
+        increment = np.zeros(len(instance.items))
+        millionth = instance.sites.demand[:, self.item].sum() * ROUNDING * 1e4
+        increment[self.item] = 1 if instance.items.whole[self.item] else millionth
         if protection := self.ledger.protection:  # it may add to the room that is kept free
-            bit *= 1 + min(protection.gamma, 1) * protection.rate[self.sites, self.item].max()
-        return bit
+            increment *= 1 + min(protection.gamma, 1) * protection.rate[self.sites, self.item].max()
+        return increment
 
     def _fits(self, load: Floats, weight: float = 0.0, volume: float = 0.0) -> Any:
         fleet, items = self.ledger.instance.vehicles, self.ledger.instance.items
@@ -323,7 +325,7 @@ class Attempt:
         return ~too_heavy & ~exceeds(load @ items.volume + volume, fleet.volume[self.row])
 
     def _linked_by_other_sites(self) -> Any:
-        """A travel table may leave out a direct leg and still give a way round."""
+        """Return whether a travel table links each depot and site by way of other places."""
         instance, depots = self.ledger.instance, len(self.ledger.open)
         if instance.legs is None:
             return False
@@ -335,7 +337,7 @@ class Attempt:
 
     def _one_stop_could_grow(self) -> Bools:
         ledger, instance = self.ledger, self.ledger.instance
-        load = ledger.received[self.sites] + self._bit
+        load = ledger.received[self.sites] + self._increment
         brought, taken = load * ~instance.items.collected, load * instance.items.collected
         after = ledger.shipped[:, None, :] + brought
         takes_over = ~exceeds(after, instance.depots.stock[:, None, :]).any(axis=2)

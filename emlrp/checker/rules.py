@@ -44,7 +44,7 @@ def over(rule: str, subject: str, amount: float, limit_name: str, limit: float) 
 
 
 def _past(amount: float, limit: float) -> str:
-    """Rounded, unless that would hide the excess."""
+    """Format an amount, with all its digits if rounding would hide that it is over the limit."""
     return number(amount) if amount > limit + 0.01 else exact(amount)
 
 
@@ -109,7 +109,7 @@ def _working_time(ledger: Ledger) -> Violations:
 
 
 def _moments(instance: Instance, moment: float, limit: float) -> tuple[str, str]:
-    """Spell a working minute and the limit that it passes, so that they differ."""
+    """Format a working minute and the limit that it passes, so that they differ."""
     calendar = instance.calendar
     moment, limit = float(calendar.real(moment)), float(calendar.real(limit))
     if calendar.start and calendar.clock_time(moment) != calendar.clock_time(limit):
@@ -134,7 +134,7 @@ def ends(ledger: Ledger) -> Violations:
 
 
 def _hours(ledger: Ledger) -> Violations:
-    """The timetable waits for every other rule of time, but waiting cannot mend these."""
+    """Check depots' closing times and working periods, which waiting cannot satisfy."""
     instance, depots, fleet = ledger.instance, ledger.instance.depots, ledger.instance.vehicles
     periods = {row: instance.trip_periods(row).tolist() for row in {t.row for t in ledger.trips}}
     for trip in ledger.trips:
@@ -156,7 +156,7 @@ def _hours(ledger: Ledger) -> Violations:
 
 
 def _peak(instance: Instance, trip: Trip) -> float:
-    """The most weight that is on board at any point of a trip."""
+    """Return the most weight that is on board at any point of a trip."""
     return float(trip.on_board(instance.items.weight).max())
 
 
@@ -247,14 +247,14 @@ def _needs(ledger: Ledger) -> Violations:
 
 
 def worst_case(ledger: Ledger) -> Violations:
-    """Under `budget:G`, trips and depots hold whichever G of their sites rise."""
+    """Check under `budget:G` that trips and depots can take any G rises at their sites."""
     if ledger.protection is None:
         return
     fleet, depots, items = ledger.instance.vehicles, ledger.instance.depots, ledger.instance.items
     risen = f"when {exact(ledger.protection.gamma)} of its sites rise"
 
     def held(subject: str, load: float, rise: float, name: str, limit: float) -> Violations:
-        if not exceeds(load, limit):  # which is a violation of its own
+        if not exceeds(load, limit):  # an overload is already reported by another rule
             yield from over("protection", subject, load + rise, name, limit)
 
     for trip in ledger.trips:

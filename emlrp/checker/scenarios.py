@@ -17,7 +17,7 @@ from emlrp.wording import plain
 
 
 def placed_stock(case: Instance, parts: Sequence[Verdict]) -> Floats:
-    """Depot x item: for an item with a holding cost, the most that any scenario draws."""
+    """Return depot x item: the most that any scenario draws of items with a holding cost."""
     held = holding_costs(case) > 0
     if not held.any():
         return np.zeros(case.depots.stock.shape)
@@ -27,7 +27,7 @@ def placed_stock(case: Instance, parts: Sequence[Verdict]) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ScenarioVerdict(Verdict):
-    """Totals are over the scenarios, by the attitude. `ledger` is the likeliest scenario's.
+    """The verdict over all scenarios, by the attitude. `ledger` is the likeliest scenario's.
 
     Under regret, only `objective` and `standing` are regrets: other totals are the largest.
     """
@@ -59,7 +59,7 @@ class ScenarioVerdict(Verdict):
         return figures
 
     def _optimum(self, response: Response) -> Standing:
-        """An optimum in unmet weight says nothing of deprivation, which then has no regret."""
+        """Return a scenario's optimum. Shortage has no regret if its measure differs."""
         assert response.optimum is not None
         own = self.scenarios[response.id].standing.shortage
         recorded = response.optimum_for(self.case.settings.shortage)
@@ -71,7 +71,7 @@ class ScenarioVerdict(Verdict):
 
     @property
     def objective(self) -> float:
-        """A plan that delivers less than an optimum can also cost less. Its regret is then 0."""
+        """The objective by the attitude. A negative regret, from delivering less, is 0."""
         value = self.standing.objective
         return max(value, 0.0) if isinstance(self.attitude, Regret) else value
 
@@ -83,7 +83,7 @@ class ScenarioVerdict(Verdict):
 
     @property
     def estimated(self) -> bool:
-        """The objective is a regret, and some scenario's own optimum is not proved."""
+        """Whether the objective is a regret from some optimum that is not proved."""
         proved = (r.proved and r.optimum_for(self.case.settings.shortage) for r in self.responses)
         return isinstance(self.attitude, Regret) and not all(proved)
 
@@ -131,7 +131,7 @@ class ScenarioVerdict(Verdict):
 
     @property
     def unmet(self) -> tuple[Unmet, ...]:
-        """Each scenario has its own."""
+        """Empty, since each scenario has its own unmet needs."""
         return ()
 
     @cached_property

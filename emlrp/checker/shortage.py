@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from emlrp.checker.ledger import Ledger
-from emlrp.checker.obstacles import Attempt, Obstacle
+from emlrp.checker.obstacles import ExtraDelivery, Obstacle
 from emlrp.checker.own_constraints import OwnConstraints
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.plan import Unmet
@@ -142,8 +142,8 @@ class Advice(NamedTuple):
     """A remedy for a plan's shortage. One that was not tried has no share and no verdict."""
 
     remedy: str
-    share: float | None = None  # of the plan's deprivation, that the remedy removes
-    verdict: "Verdict | None" = None  # on the plan that does so, in the case with the remedy
+    share: float | None = None  # the share of the plan's deprivation that the remedy removes
+    verdict: "Verdict | None" = None  # on the improved plan, in the case with the remedy
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ class Shortage:
 
     @cached_property
     def blocked(self) -> dict[Obstacle, Bools]:
-        """The unmet needs, site x item, that each obstacle holds back. The gravest comes first."""
+        """Each obstacle's unmet needs, as site x item, in falling order of deprivation."""
         short = self.ledger.unmet > 0
         found = map(Obstacle, np.unique(self._obstacles[short]))
         needs = {obstacle: short & (self._obstacles == obstacle) for obstacle in found}
@@ -189,32 +189,34 @@ class Shortage:
     @cached_property
     def _obstacles(self) -> Ints:
         furthest = np.zeros(self.ledger.unmet.shape, np.int64)
-        for attempt in self._attempts(self.ledger.unmet > 0):
-            cell = attempt.sites, attempt.item
-            furthest[cell] = np.maximum(furthest[cell], self._stopped_at(attempt).max(axis=0))
+        for delivery in self._deliveries(self.ledger.unmet > 0):
+            cell = delivery.sites, delivery.item
+            furthest[cell] = np.maximum(furthest[cell], self._stopped_at(delivery).max(axis=0))
         return furthest
 
-    def _attempts(self, needs: Bools) -> Iterator[Attempt]:
+    def _deliveries(self, needs: Bools) -> Iterator[ExtraDelivery]:
         money = self.ledger.instance.settings.max_cost - self.spent
         for item in np.flatnonzero(needs.any(axis=0)):
             for row in range(len(self.ledger.instance.vehicles)):
-                yield Attempt(self.ledger, row, int(item), np.flatnonzero(needs[:, item]), money)
+                yield ExtraDelivery(
+                    self.ledger, row, int(item), np.flatnonzero(needs[:, item]), money
+                )
 
-    def _stopped_at(self, attempt: Attempt) -> Ints:
-        stopped = attempt.stopped_at()
+    def _stopped_at(self, delivery: ExtraDelivery) -> Ints:
+        stopped = delivery.stopped_at()
         if self.constraints.all:
             for depot, column in np.argwhere(stopped == Obstacle.NOTHING).tolist():
-                site = int(attempt.sites[column])
-                if self.constraints.forbid(attempt.row, depot, site, attempt.item):
+                site = int(delivery.sites[column])
+                if self.constraints.forbid(delivery.row, depot, site, delivery.item):
                     stopped[depot, column] = Obstacle.CONSTRAINT
-        if self.priced[attempt.item] and (stopped == Obstacle.NOTHING).any():
-            stopped[(stopped == Obstacle.NOTHING) & ~attempt.pays()] = Obstacle.PRICE
+        if self.priced[delivery.item] and (stopped == Obstacle.NOTHING).any():
+            stopped[(stopped == Obstacle.NOTHING) & ~delivery.pays()] = Obstacle.PRICE
         return stopped
 
     def _remedy(self, obstacle: Obstacle, blocked: Bools) -> str:
         instance, words = self.ledger.instance, WORDS[obstacle][1]
-        gravity = np.where(blocked, self.losses, 0).sum(axis=1)
-        sites = sorted(np.flatnonzero(blocked.any(axis=1)), key=lambda site: -gravity[site])
+        loss = np.where(blocked, self.losses, 0).sum(axis=1)
+        sites = sorted(np.flatnonzero(blocked.any(axis=1)), key=lambda site: -loss[site])
         amounts = np.where(blocked, self.ledger.unmet, 0).sum(axis=0)
         lacking = {item: amount for item, amount in zip(instance.items.ids, amounts) if amount}
         row, depot = self._best_base(obstacle, blocked) if "{depot}" in words else (0, 0)
@@ -227,19 +229,19 @@ class Shortage:
         )
 
     def _best_base(self, obstacle: Obstacle, blocked: Bools) -> tuple[int, int]:
-        """The vehicle type and depot that could bring most, by a rough count of direct trips."""
+        """Return the vehicle type and depot that could bring most by direct trips."""
         instance, ledger, fleet = self.ledger.instance, self.ledger, self.ledger.instance.vehicles
         weight, minutes, needs = np.zeros((3, len(fleet), len(instance.depots)))
-        for attempt in self._attempts(blocked):
-            held_up = attempt.stopped_at() == obstacle
+        for delivery in self._deliveries(blocked):
+            held_up = delivery.stopped_at() == obstacle
             quantity = np.minimum(
-                held_up @ ledger.unmet[attempt.sites, attempt.item], attempt.stock_left
+                held_up @ ledger.unmet[delivery.sites, delivery.item], delivery.stock_left
             )
-            weight[attempt.row] += quantity * instance.items.weight[attempt.item]
-            minutes[attempt.row] += np.nan_to_num(attempt.round_trip, posinf=0).sum(
+            weight[delivery.row] += quantity * instance.items.weight[delivery.item]
+            minutes[delivery.row] += np.nan_to_num(delivery.round_trip, posinf=0).sum(
                 1, where=held_up
             )
-            needs[attempt.row] += held_up.sum(axis=1)
+            needs[delivery.row] += held_up.sum(axis=1)
         round_trip = np.maximum(minutes / np.maximum(needs, 1), 1e-9)
         trips = np.clip(fleet.shift[:, None] / round_trip, 1, np.maximum(fleet.trips, 1)[:, None])
         brought = np.minimum(weight, np.minimum(trips, 1e9) * fleet.capacity[:, None])

@@ -100,7 +100,7 @@ class _Scheduler:
     def earliest(
         self, vehicles: Sequence[Sequence[Itinerary]], drawn: Floats | float
     ) -> list[list[Times]]:
-        """Trips draw on stock in the order in which they are ready to load."""
+        """Return the earliest times. Trips draw on stock in the order that they are ready."""
         ready, taken = (
             self.instance.vehicles.ready,
             np.zeros(self.instance.depots.stock.shape) + drawn,
@@ -127,7 +127,7 @@ class _Scheduler:
         return done
 
     def _stocked(self, trip: Itinerary, drawn: Floats) -> float:
-        """The minute by which the trip's load has arrived, or else all that ever will."""
+        """Return the minute by which the trip's load has arrived, or else all that ever will."""
         if self.instance.stock_arrivals is None:
             return 0.0
         arrived = self.instance.stock_by_time[:, trip.depot]
@@ -182,7 +182,7 @@ class _Scheduler:
         return later
 
     def _latest_departure(self, trip: Itinerary, known: Times, due: float) -> float:
-        """The latest departure that keeps the deadlines and the periods, and is back by `due`."""
+        """Return the latest departure that keeps deadlines and periods, and ends by `due`."""
         deadlines = np.maximum(self.instance.sites.latest[trip.sites], known.arrivals).tolist()
         boundaries = self.periods(trip.row)
         last = min(period_of(boundaries, due), len(boundaries) - 2)

@@ -1,14 +1,13 @@
 """What a plan costs and what it breaks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from emlrp.checker.base import BaseVerdict
 from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
 from emlrp.checker.own_constraints import OwnConstraints
@@ -21,7 +20,65 @@ from emlrp.instance.parts import HOME, Bools, Floats
 from emlrp.objective import Objective
 from emlrp.plan import Plan, Route, Standing, Stop, Unmet
 from emlrp.uncertainty import Uncertainty
-from emlrp.wording import plain
+from emlrp.wording import counted, number, plain
+
+
+class BaseVerdict:
+    """A checked plan with its totals. It is true if the plan breaks no rule.
+
+    Attributes:
+        family: The name of the plan's model, as in the setting `model`.
+        instance: The case.
+        plan: The plan, with what the check adds to its decisions.
+        violations: The rules that it breaks.
+        opened: Whether each depot is open.
+        goal: What `objective` measures.
+        objective: The objective's value.
+        cost: The plan's cost.
+        options: The model's options, which are needed to check the plan in the same way again.
+        notes: What the case and the model assume.
+    """
+
+    family: ClassVar[str]
+
+    if TYPE_CHECKING:  # a subclass has each of these as an attribute or as a property
+
+        @property
+        def instance(self) -> Instance: ...
+        @property
+        def plan(self) -> Any: ...
+        @property
+        def violations(self) -> tuple[Violation, ...]: ...
+        @property
+        def opened(self) -> Bools: ...
+        @property
+        def goal(self) -> object: ...
+        @property
+        def objective(self) -> float: ...
+        @property
+        def cost(self) -> float: ...
+        @property
+        def options(self) -> Mapping[str, Any]: ...
+        @property
+        def notes(self) -> tuple[str, ...]: ...
+
+    @property
+    def ok(self) -> bool:
+        """Whether the plan breaks no rule."""
+        return not self.violations
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def open(self) -> tuple[str, ...]:
+        """The ids of the open depots."""
+        return tuple(self.instance.depots.ids[depot] for depot in np.flatnonzero(self.opened))
+
+    def __repr__(self) -> str:
+        state = "ok" if self.ok else counted(len(self.violations), "violation")
+        lines = "".join(f"\n  {violation}" for violation in self.violations[:20])
+        return f"<Verdict: {state}, {self.goal} {number(self.objective)}{lines}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -183,7 +240,7 @@ class Verdict(BaseVerdict):
         """The plan with its times, distances, road paths and unmet lines filled in."""
         ids = self.instance.depots.ids
         opened = tuple(ids[depot] for depot in np.flatnonzero(self.ledger.open))
-        revisions = self.ledger.revisions  # which account for any trip that ended before a stop
+        revisions = self.ledger.revisions  # they record trips that ended before any stop
         trips = [trip for trip in self.ledger.real_trips if trip.sites or not revisions]
         routes = tuple(route_of(self.instance, trip) for trip in trips)
         plan = Plan(opened, routes, self.unmet, str(self.uncertainty), revisions=revisions)

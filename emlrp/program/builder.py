@@ -15,9 +15,11 @@ Label = Callable[[int], str] | None
 
 @dataclass
 class Builder:
+    """Collects named blocks of variables and rows, and builds a `Program` of them."""
+
     prefix: str = ""
     _variables: dict[str, Block] = field(default_factory=dict)
-    _domains: list[Floats] = field(default_factory=list)  # lower, upper, whole
+    _domains: list[Floats] = field(default_factory=list)  # lower bounds, upper bounds, integrality
     _rows: dict[str, tuple[Linear, Floats, Floats, Label]] = field(default_factory=dict)
 
     def within(self, part: str) -> "Builder":
@@ -33,7 +35,19 @@ class Builder:
         whole: ArrayLike = True,
         label: Label = None,
     ) -> Linear:
-        """Add a block of variables, which are 0-1 unless told otherwise."""
+        """Add a block of variables, and return them as a `Linear`.
+
+        Args:
+            name: The block's name, which no other block of variables has.
+            count: The number of variables.
+            lower: The lower bound of all, or of each.
+            upper: The upper bound of all, or of each.
+            whole: Whether they are integers. By default the variables are 0-1.
+            label: Gives a variable's label from its position in the block.
+
+        Raises:
+            ValueError: The name is taken.
+        """
         if not count:
             return Linear.of([])
         start = self._width()
@@ -47,7 +61,10 @@ class Builder:
     def between(
         self, name: str, lower: ArrayLike, middle: Linear, upper: ArrayLike, label: Label = None
     ) -> None:
-        """Add the rows lower <= middle <= upper, leaving out those that always hold."""
+        """Add the rows lower <= middle <= upper, leaving out those that always hold.
+
+        `label` gives a row's label from its position. Raises `ValueError` if the name is taken.
+        """
         low, high = np.asarray(lower) - middle.constant, np.asarray(upper) - middle.constant
         empty = (np.diff(middle.matrix.indptr) == 0) & (low <= 0) & (high >= 0)
         kept = np.flatnonzero(~empty & (np.isfinite(low) | np.isfinite(high)))
@@ -59,20 +76,24 @@ class Builder:
     def at_most(
         self, name: str, left: Linear, right: Linear | ArrayLike, label: Label = None
     ) -> None:
+        """Add the rows left <= right. The other arguments are as in `between`."""
         self.between(name, -np.inf, *_sides(left, right), label)
 
     def at_least(
         self, name: str, left: Linear, right: Linear | ArrayLike, label: Label = None
     ) -> None:
+        """Add the rows left >= right. The other arguments are as in `between`."""
         middle, lower = _sides(left, right)
         self.between(name, lower, middle, np.inf, label)
 
     def equal(
         self, name: str, left: Linear, right: Linear | ArrayLike, label: Label = None
     ) -> None:
+        """Add the rows left = right. The other arguments are as in `between`."""
         self.between(name, 0.0, left - right, 0.0, label)
 
     def build(self, objective: Linear, name: str = "program") -> Program:
+        """Return the program that minimises `objective`, a `Linear` with one member."""
         nothing = Linear.of([])
         families = list(self._rows.values()) or [
             (nothing, nothing.constant, nothing.constant, None)

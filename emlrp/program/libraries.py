@@ -111,13 +111,13 @@ def values_of(program: Program, solved: Any) -> Floats:
 
 
 def _columns(program: Program) -> zip:
-    """Each variable's name, bounds, and whether it is whole."""
+    """Return each variable's name, bounds, and whether it is whole."""
     limits = program.lower.tolist(), program.upper.tolist(), program.whole.tolist()
     return zip(safe_names(program.variable_names()), *limits)
 
 
 def _rows(program: Program) -> zip:
-    """Each row's name, bounds, columns and coefficients."""
+    """Return each row's name, bounds, columns and coefficients."""
     matrix, limits = program.tidy_matrix().tolil(), (program.row_lower, program.row_upper)
     names = safe_names(program.row_names())
     return zip(names, *(side.tolist() for side in limits), matrix.rows, matrix.data)

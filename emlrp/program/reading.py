@@ -192,7 +192,7 @@ def _fixed_fields(text: str, line: _Line) -> list[str]:
 
 
 def _vector(line: _Line) -> str:
-    """The name of the vector that a line belongs to, or "" if the line leaves it out."""
+    """Return the name of the vector that a line belongs to, or "" if the line leaves it out."""
     fields = line.fields
     if line.section != "BOUNDS":
         return fields[0] if len(fields) % 2 else ""

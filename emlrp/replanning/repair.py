@@ -7,8 +7,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import drive, exceeds
-from emlrp.checker.replanned.ledger import follow
-from emlrp.checker.replanned.rules import broken_history_rules
+from emlrp.checker.replanned.ledger import broken_history_rules, follow
 from emlrp.checker.rules import broken_rules
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats

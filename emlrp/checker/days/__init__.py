@@ -1,1 +1,1 @@
-"""Checks a plan for several days, and keeps its books day by day."""
+"""Checks a plan for several days."""

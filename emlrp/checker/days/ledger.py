@@ -1,4 +1,4 @@
-"""The books of a plan for several days: stock, each vehicle's position, and each site's need.
+"""The ledger of a plan for several days: stock, vehicles' positions and sites' needs.
 
 Days are counted from 0. `Ledger`'s own arrays hold the totals of the whole operation.
 """
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.checker.days.timetable import SLACK, Itinerary, Moment, Times, VehicleClock
+from emlrp.checker.days.timetable import SLACK, DailyItinerary, DailyTimes, Moment, VehicleClock
 from emlrp.checker.ledger import (
     Ledger,
     Stated,
@@ -45,7 +45,7 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DatedTrip(Trip):
-    """`calls`, `places` and `legs` cover every stop; `sites` and its columns leave out depots."""
+    """A trip with its days. `calls`, `places` and `legs` include stops at depots; `sites` not."""
 
     day: int  # on which it leaves
     back_day: int
@@ -83,7 +83,7 @@ class Position(NamedTuple):
 
 
 class SiteBooks(NamedTuple):
-    """Each array is day x site x item."""
+    """The use of deliveries at each site. Each array is day x site x item."""
 
     due: Floats  # the need that is open that morning, less what the site holds
     met: Floats  # the need that is met that day, from deliveries or from what the site held
@@ -137,7 +137,7 @@ class DailyLedger(Ledger):
 
     @cached_property
     def books(self) -> SiteBooks:
-        """A site uses what it has for that day's own need, then for need that waits."""
+        """Each site's daily balance. Supplies meet that day's own need before any backlog."""
         horizon, rows = self.horizon, []
         held = outstanding = np.zeros(self.received.shape)
         for day, brought in enumerate(self.delivered):
@@ -219,7 +219,7 @@ class DailyLedger(Ledger):
 
 
 class Planned(NamedTuple):
-    """A route by table rows, with its stops at depots."""
+    """A route as table rows, with its stops at depots."""
 
     stated: Stated
     stops: list[tuple[int, Floats]]  # each place, and the quantities there
@@ -295,10 +295,10 @@ class Dispatcher:
             for name, row in rows.items()
         }
         self.order = {name: position for position, name in enumerate(vehicles)}
-        self.queue: list[tuple[int, float, int, str, VehicleClock, Times]] = []
+        self.queue: list[tuple[int, float, int, str, VehicleClock, DailyTimes]] = []
 
     def resume(self, name: str, clock: VehicleClock) -> None:
-        """Have a vehicle's trips follow those that the ledger already has, from this clock."""
+        """Make a vehicle's trips follow those already in the ledger, starting from this clock."""
         done, self.clocks[name] = self._done(name), clock
         self.vehicles[name] = self.vehicles[name][:1] * done + self.vehicles[name]
         self.places[name] = self.places[name][:1] * done + self.places[name]
@@ -337,7 +337,7 @@ class Dispatcher:
         after, times = clock.drive(trip, stocked)
         heapq.heappush(self.queue, (clock.day, times.loading, self.order[name], name, after, times))
 
-    def _itinerary(self, trip: Stated, places: list[int]) -> Itinerary:
+    def _itinerary(self, trip: Stated, places: list[int]) -> DailyItinerary:
         case, sites = self.case, [max(site, -1) for site in trip.sites]
         service = np.where(np.array(sites) >= 0, case.sites.service_time[sites], 0)
         service += trip.delivered @ case.items.weight * 60 / case.vehicles.unload_rate[trip.row]
@@ -345,10 +345,10 @@ class Dispatcher:
         valid = isinstance(stated, Real) and 0 < float(stated) < math.inf
         minutes = case.time(trip.row, places[:-1], places[1:]).tolist()
         not_before = float(case.calendar.working(stated)) if valid else 0.0
-        return Itinerary(trip.depot, sites, minutes, service.tolist(), not_before)
+        return DailyItinerary(trip.depot, sites, minutes, service.tolist(), not_before)
 
     def _stocked(self, day: int, depot: int, load: Floats) -> tuple[float, str]:
-        """The minute of that day by which a load is in stock, and what it lacks if it never is."""
+        """Return the minute of that day by which a load is in stock, or else what it lacks."""
         ledger, case = self.ledger, self.case
         times = case.stock_times[case.stock_times < max(ledger.horizon.mornings[day + 1], 1e-9)]
         there = case.stock_by_time[: len(times), depot] + ledger.transferred[:day, depot].sum(
@@ -363,7 +363,7 @@ class Dispatcher:
         amounts = f"{load[item]:,.12g} of {case.items.ids[item]}"
         return 0.0, f"it loads {amounts}, and {case.depots.ids[depot]} has {left:,.12g} that day"
 
-    def _enter(self, name: str, day: int, times: Times) -> DatedTrip:
+    def _enter(self, name: str, day: int, times: DailyTimes) -> DatedTrip:
         ledger, case, done = self.ledger, self.case, self._done(name)
         planned, places, depots = (
             self.vehicles[name][done],

@@ -10,8 +10,7 @@ from emlrp.checker import rules
 from emlrp.checker.days.ledger import DailyLedger, DatedTrip, flight_periods
 from emlrp.checker.days.timetable import SLACK, is_past, opening
 from emlrp.checker.exposure import broken_trip_limits
-from emlrp.checker.ledger import Violation, exceeds
-from emlrp.checker.reserves import reserve
+from emlrp.checker.ledger import Violation, exceeds, reserve
 from emlrp.checker.rules import Violations, over
 from emlrp.checker.timetable import within_one_period
 from emlrp.tolerances import ROUNDING
@@ -151,7 +150,7 @@ def _needs(ledger: DailyLedger) -> Violations:
 
 
 def _worst_case(ledger: DailyLedger) -> Violations:
-    """Under `budget:G`, each evening's stock covers any G rises among the sites served so far."""
+    """Check under `budget:G` that each evening's stock covers any G rises at served sites."""
     if ledger.protection is None:
         return
     case = ledger.instance

@@ -23,7 +23,7 @@ class Moment(NamedTuple):
     minute: float
 
 
-class Itinerary(NamedTuple):
+class DailyItinerary(NamedTuple):
     """A trip before it is timed. A stop at a depot has the site -1."""
 
     depot: int
@@ -33,7 +33,7 @@ class Itinerary(NamedTuple):
     not_before: float
 
 
-class Times(NamedTuple):
+class DailyTimes(NamedTuple):
     loading: float
     departure: float
     arrivals: list[Moment]  # each start of service
@@ -76,7 +76,7 @@ class VehicleClock:
         if day > self.day:
             self.day, self.now = day, max(self.now, float(self.horizon.begins[day, self.row]))
 
-    def drive(self, trip: Itinerary, stocked: float) -> tuple["VehicleClock", Times]:
+    def drive(self, trip: DailyItinerary, stocked: float) -> tuple["VehicleClock", DailyTimes]:
         """Return the clock after a trip on the present day, and the trip's times.
 
         Loading starts no sooner than `stocked`. This clock is not changed.
@@ -94,7 +94,7 @@ class VehicleClock:
         departure = float(max(free + load_time, *releases, 0))
         departure = trip.not_before if trip.not_before > departure * SLACK else departure
 
-        def leaving(departure: float) -> tuple[VehicleClock, Times]:
+        def leaving(departure: float) -> tuple[VehicleClock, DailyTimes]:
             clock = replace(self, duties=dict(self.duties))
             loading = max(free, min(departure, float(closes)) - load_time)
             return clock, clock.run(trip, loading, departure)
@@ -111,7 +111,7 @@ class VehicleClock:
                     return later
         return clock, times
 
-    def run(self, trip: Itinerary, loading: float, departure: float) -> Times:
+    def run(self, trip: DailyItinerary, loading: float, departure: float) -> DailyTimes:
         """Advance this clock through a trip that departs at a given minute."""
         self.duties.setdefault(self.day, (loading, loading))
         self.now, arrivals, leaves = departure, [], []
@@ -124,7 +124,7 @@ class VehicleClock:
             leaves.append(Moment(self.day, self.now))
         self._work(trip.minutes[-1])
         self.duties[self.day] = self.duties[self.day][0], self.now
-        return Times(loading, departure, arrivals, leaves, Moment(self.day, self.now))
+        return DailyTimes(loading, departure, arrivals, leaves, Moment(self.day, self.now))
 
     def _work(self, minutes: float) -> None:
         while math.inf > self.now + minutes > self.limit * SLACK and self._may_pause():

@@ -1,13 +1,22 @@
-"""The ledger of a whole day: what was done before the last replan, and what is planned after."""
+"""The ledger of a replanned day, and the rules that it must keep besides those of any plan."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from emlrp.checker.ledger import Ledger, Trip, Violation, drive, not_before, service_minutes
-from emlrp.checker.replanned.situation import Situation, morning, situation_at
+from emlrp.checker.ledger import (
+    Ledger,
+    Trip,
+    Violation,
+    drive,
+    exceeds,
+    not_before,
+    service_minutes,
+)
+from emlrp.checker.replanned.situation import Situation, initial_situation, situation_at
 from emlrp.checker.replanned.trips import TrackedTrip, drive_from
 from emlrp.checker.replanned.vehicle_state import VehicleState
+from emlrp.checker.rules import Violations
 from emlrp.checker.timetable import Itinerary, schedule
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
@@ -18,7 +27,7 @@ from emlrp.instance.problems import Problems
 from emlrp.instance.spots import spot_of
 from emlrp.plan import Plan, Revision, Route
 from emlrp.uncertainty import Budget, Uncertainty
-from emlrp.wording import counted, number
+from emlrp.wording import counted, listed, number
 
 _Planned = tuple[Trip, Route]  # a trip by table rows, and as the plan states it
 
@@ -33,20 +42,20 @@ class ReplannedLedger(Ledger):
         return self.open & self.situation.failed
 
     def enter(self, trip: Trip) -> None:
-        """A trip that was called off before it left is not listed, though its load is taken."""
+        """Record a trip. One that was cancelled before it left only takes its load from stock."""
         if _moved(trip):
             super().enter(trip)
         else:
             self.shipped[trip.depot] += trip.load
 
     def home(self, vehicle: str) -> int:
-        """A vehicle that has begun keeps its depot, unless that has failed or is out of reach."""
+        """Return the depot that a vehicle began at, or -1 if that failed or is out of reach."""
         if state := self.situation.vehicles.get(vehicle):
             return -1 if state.depot_lost else state.last.depot
         return super().home(vehicle)
 
     def due_back(self, vehicle: str, limit: float) -> float:
-        """A delayed vehicle may outlast its shift or duty, but only to finish its present trip."""
+        """Return the limit, extended for a delayed vehicle to finish its present trip."""
         last = self.driven[vehicle][-1]
         if not last.begun or last.back <= limit:
             return limit
@@ -65,10 +74,10 @@ def _moved(trip: Trip) -> bool:
 def situation_of(
     case: Instance, attitude: Uncertainty, revisions: tuple[Revision, ...]
 ) -> Situation:
-    """The situation after the last revision."""
+    """Return the situation after the last revision."""
     if len(case.scenarios) or isinstance(attitude.demand, Budget):
         raise Refused("a replanned plan is not checked against scenarios or budget:G")
-    situation = morning(case.before_events or case, attitude)
+    situation = initial_situation(case.before_events or case, attitude)
     for count, revision in enumerate(revisions):
         source = f"the plan's events at minute {number(revision.at)}"
         if not situation.real_at <= revision.at < np.inf:
@@ -84,7 +93,7 @@ def situation_of(
 
 
 def with_sites_of(case: Instance, revisions: tuple[Revision, ...]) -> Instance:
-    """The case with the sites that appeared at these revisions."""
+    """Return the case with the sites that appeared at these revisions."""
     case = case.before_events or case
     for revision in revisions:
         problems = Problems()
@@ -216,3 +225,30 @@ def _timed(
                 loading=times.loading, pickup=trip.pickup,
             ))  # fmt: skip
     return fresh
+
+
+def broken_history_rules(day: ReplannedLedger) -> Violations:
+    """Yield each way in which the plan contradicts what had happened by its last replan."""
+    situation, ids = day.situation, day.instance.depots.ids
+    assert situation.previous is not None
+    for depot in np.flatnonzero(situation.previous.open & ~day.open):
+        yield Violation("done", f"depot {ids[depot]} has been opened, which cannot change")
+    for name in day.vehicles:
+        if failed := [ids[depot] for depot in day.bases(name) if situation.failed[depot]]:
+            yield Violation("depot_failed", f"{name} loads at {listed(failed)}, which has failed")
+        for trip in day.driven[name]:
+            yield from _on_board(day, trip)
+
+
+def _on_board(day: ReplannedLedger, trip: TrackedTrip) -> Violations:
+    if trip.loaded is None:
+        return
+    state = day.situation.vehicles[trip.vehicle]
+    if trip is day.driven[trip.vehicle][len(state.finished)]:
+        sites, ahead = day.instance.sites, trip.sites[state.made :]
+        if early := [sites.ids[s] for s in ahead if exceeds(sites.release[s], trip.departure)]:
+            yield Violation("release", f"{trip.label} left before the release of {listed(early)}")
+    for item in np.flatnonzero(exceeds(trip.load, trip.loaded)):
+        amounts = f"{number(trip.load[item])} of {day.instance.items.ids[item]}"
+        message = f"delivers {amounts}, but left with {number(trip.loaded[item])}"
+        yield Violation("on_board", f"{trip.label} {message}")

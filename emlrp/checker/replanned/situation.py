@@ -36,7 +36,7 @@ class Situation:
     events: tuple[dict[str, Any], ...] = ()
     broken: frozenset[str] = frozenset()
     vehicles: dict[str, VehicleState] = field(default_factory=dict)  # those that have begun
-    previous: "ReplannedLedger | None" = None  # the day as it was to go, before these events
+    previous: "ReplannedLedger | None" = None  # the ledger as planned before these events
     held: dict[str, float] = field(default_factory=dict)  # when each late vehicle can go on
     real_at: float = 0.0
 
@@ -46,7 +46,7 @@ class Situation:
         return _so_far(self.instance, self.vehicles)
 
 
-def morning(case: Instance, attitude: Uncertainty) -> Situation:
+def initial_situation(case: Instance, attitude: Uncertainty) -> Situation:
     refuse_features("replanning", case, IN_REPLANS)
     instance = planning(case, attitude).instance
     failed, once = np.zeros(len(case.depots), bool), np.ones(len(case.sites), np.int64)
@@ -81,7 +81,7 @@ def situation_at(
         if state:
             vehicles[name] = state.held_until(held[name], at)
     done = _so_far(instance, vehicles)
-    instance = _settled(instance, done, failed, at)
+    instance = _consistent_with(instance, done, failed, at)
     instance = _without(instance, broken - earlier.broken - vehicles.keys())
     instance = replace(instance, before_events=earlier.instance.before_events or earlier.case)
     extended, vehicles = _placed(instance, vehicles, failed, day.open)
@@ -123,7 +123,7 @@ def _so_far(instance: Instance, vehicles: dict[str, VehicleState]) -> Ledger:
     return ledger
 
 
-def _settled(instance: Instance, done: Ledger, failed: Bools, at: float) -> Instance:
+def _consistent_with(instance: Instance, done: Ledger, failed: Bools, at: float) -> Instance:
     """Widen demands and deadlines to cover what is done, and empty the depots that failed."""
     depots, demand = instance.depots, instance.sites.demand
     instance = apply_events.with_demand(

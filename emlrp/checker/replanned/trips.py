@@ -55,7 +55,7 @@ class TrackedTrip(Trip):
         return self.loaded is not None
 
 
-class Timetable(NamedTuple):
+class TimedLegs(NamedTuple):
     arrivals: list[float]
     back: float
     legs: list[float]
@@ -71,7 +71,7 @@ def drive_from(
     sites: list[int],
     delivered: Floats,
     end: int | None,
-) -> Timetable:
+) -> TimedLegs:
     """Drive through the sites to the place `end`, or stay at the last site if `end` is None."""
     places = [origin, *(len(extended.depots) + site for site in sites)]
     places.append(places[-1] if end is None else end)
@@ -85,7 +85,7 @@ def drive_from(
         Leg(spot, at, list if a == b else partial(steps_of, extended, row, a, spot, b, at))
         for (a, b), spot, at in zip(pairwise(places), begins, leaving)
     ]
-    return Timetable(arrivals, back, extended.distance(row, *pairs).tolist(), ways)
+    return TimedLegs(arrivals, back, extended.distance(row, *pairs).tolist(), ways)
 
 
 def as_driven(instance: Instance, trip: Any) -> Instance:
@@ -94,7 +94,7 @@ def as_driven(instance: Instance, trip: Any) -> Instance:
 
 
 def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
-    """The road nodes that each leg of any trip passes."""
+    """Return the road nodes that each leg of any trip passes."""
     if not isinstance(trip, TrackedTrip):
         return [
             network_of(as_driven(instance, trip), trip.row).path(*leg)
@@ -105,7 +105,7 @@ def leg_paths(instance: Instance, trip: Any) -> list[tuple[str, ...]]:
 
 
 def leg_lines(instance: Instance, trip: Any) -> list[Floats]:
-    """The points of each leg of any trip, up to where it ends; NaN where they are unknown."""
+    """Return the points of each leg of any trip, with NaN where they are unknown."""
     assert instance.coordinates is not None
     if isinstance(trip, TrackedTrip):
         return [_line(instance, step) for way in trip.ways for step in way.steps]

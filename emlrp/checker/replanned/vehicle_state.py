@@ -45,7 +45,7 @@ class VehicleState:
 
     @property
     def so_far(self) -> TrackedTrip:
-        """The last trip, ending at the spot."""
+        """The part of the last trip that is already driven."""
         last, made = self.last, self.made
         return replace(
             last,

@@ -10,8 +10,7 @@ from scipy import sparse
 from emlrp.errors import InputError
 from emlrp.program import Program
 from emlrp.program.program import Floats
-from emlrp.program.sums import definitions
-from emlrp.program.switches import find_switches
+from emlrp.program.structure import definitions, find_switches
 from emlrp.solvers.enumeration.kernels import tree as t
 from emlrp.solvers.enumeration.kernels.domain import (
     CHANGE,

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.errors import Refused
 from emlrp.program import Program
 from emlrp.program.program import Floats
-from emlrp.program.sums import without_sums
+from emlrp.program.structure import without_sums
 from emlrp.solvers.enumeration.depth_first import DepthFirstSearch, kernel_arrays, row_scales
 from emlrp.solvers.enumeration.groups import Count, Groups
 from emlrp.solvers.enumeration.kernels.domain import probe

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.program.program import Floats, Program
 from emlrp.program.scaling import objective_factor
-from emlrp.program.sums import without_sums
+from emlrp.program.structure import without_sums
 from emlrp.solvers.enumeration.depth_first import DepthFirstSearch
 from emlrp.solvers.enumeration.groups import Groups
 from emlrp.solvers.enumeration.kernels import tree as t

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from emlrp.program.program import Floats, Program
-from emlrp.program.sums import without_sums
+from emlrp.program.structure import without_sums
 from emlrp.solvers.enumeration.depth_first import DepthFirstSearch
 from emlrp.solvers.enumeration.kernels import tree
 from emlrp.solvers.enumeration.kernels.domain import Ints

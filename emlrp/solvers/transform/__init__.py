@@ -22,7 +22,7 @@ class Transform:
     def solve_program(
         self, program: "Program", run: Run, start: "Floats | None" = None
     ) -> ProgramOutcome:
-        from emlrp.program.sums import without_sums
+        from emlrp.program.structure import without_sums
         from emlrp.solvers.scaled import solve_scaled
         from emlrp.solvers.transform.transport import TransportSolver
 

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from emlrp.errors import Refused
 from emlrp.program.program import Floats, Program
-from emlrp.program.switches import MOST_SETTINGS, find_switches, settings_of
+from emlrp.program.structure import MOST_SETTINGS, find_switches, settings_of
 from emlrp.solvers.protocol import ProgramOutcome, Status
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.tolerances import FEASIBILITY, PROOF_TOLERANCE, ROUNDING

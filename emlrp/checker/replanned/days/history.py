@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from emlrp.checker.days.ledger import Call, DatedTrip, flight_periods
-from emlrp.checker.days.timetable import SLACK, Itinerary, VehicleClock, is_past
+from emlrp.checker.days.timetable import SLACK, DailyItinerary, VehicleClock, is_past
 from emlrp.checker.ledger import exceeds
 from emlrp.checker.timetable import within_one_period
 from emlrp.instance import Instance
@@ -20,7 +20,7 @@ from emlrp.instance.spots import Spot, halted, interrupted, spot_of, steps_of, w
 Duties = Mapping[int, tuple[float, float]]  # by day: a vehicle's first and last working minute
 
 
-class Progress(NamedTuple):
+class LegProgress(NamedTuple):
     """A point on one leg of a trip, from which the vehicle goes on."""
 
     leg: int
@@ -37,7 +37,7 @@ class BegunTrip(DatedTrip):
     planned_in: Instance  # the case with the roads that it takes
     unloads: tuple[int, int] | None  # the day and depot at which undelivered goods come back
     fate: Literal["", "broken", "stranded"] = ""
-    progress: Progress | None = None  # where a replan last set it going
+    progress: LegProgress | None = None  # where the last replan left it
 
     @staticmethod
     def of(trip: DatedTrip, case: Instance) -> "BegunTrip":
@@ -98,7 +98,7 @@ def drive_empty(clock: VehicleClock, minutes: float) -> float:
     needed = 0.0 if fleet.overnight[clock.row] and not fleet.flies[clock.row] else minutes
     while (clock.now + needed) * SLACK >= clock.limit and clock.day + 1 < clock.horizon.days:
         clock.start_day(clock.day + 1)
-    return clock.run(Itinerary(0, [], [minutes], [], 0.0), clock.now, clock.now).departure
+    return clock.run(DailyItinerary(0, [], [minutes], [], 0.0), clock.now, clock.now).departure
 
 
 def moved_on(trip: BegunTrip, depot: int, clock: VehicleClock) -> BegunTrip:
@@ -113,7 +113,7 @@ def moved_on(trip: BegunTrip, depot: int, clock: VehicleClock) -> BegunTrip:
         back_day=clock.day,
         end_depot=depot,
         fate="",
-        progress=Progress(len(trip.calls), spot_of(case, origin), trip.legs[-1], leaves),
+        progress=LegProgress(len(trip.calls), spot_of(case, origin), trip.legs[-1], leaves),
     )
 
 
@@ -123,7 +123,7 @@ class UnderWay:
 
     trip: BegunTrip
     made: int  # the calls whose service has begun
-    duties: Duties  # of its vehicle, as they were planned
+    duties: Duties  # its vehicle's, as they were planned
     before: Instance  # the case before the events
     at: float
 
@@ -137,7 +137,7 @@ class UnderWay:
         origin, start = trip.places[made], trip.progress
         if start is None or start.leg != made:
             leaves = trip.calls[made - 1].leaves.minute if made else trip.departure
-            start = Progress(made, spot_of(case, origin), 0.0, leaves)
+            start = LegProgress(made, spot_of(case, origin), 0.0, leaves)
         if start.leaves >= self.at:
             return start.spot, start.km, self._worked(self.at, start.leaves)
         if (origin := start.spot.place) < 0:
@@ -190,13 +190,13 @@ class UnderWay:
         """
         trip, (spot, km, minutes) = self.trip, position
         start = self._clock(extended)
-        start.run(Itinerary(0, [], [minutes + delay], [], 0.0), start.now, start.now)
+        start.run(DailyItinerary(0, [], [minutes + delay], [], 0.0), start.now, start.now)
         kept: list[Call] = []
         for call in (call for call in trip.calls[self.made :] if call.quantities.any()):
             longer, clock = self._with([*kept, call], extended, place, km, start, opened)
             kept += [call] * self._keeps_rules(longer, clock)
         trip, clock = self._with(kept, extended, place, km, start, opened)
-        return replace(trip, progress=Progress(self.made, spot, km, start.now)), clock.duties
+        return replace(trip, progress=LegProgress(self.made, spot, km, start.now)), clock.duties
 
     def _with(
         self,
@@ -221,7 +221,7 @@ class UnderWay:
             for site, call in zip(sites, ahead)
         ]
         clock, legs = replace(start, duties=dict(start.duties)), (places[:-1], places[1:])
-        itinerary = Itinerary(trip.depot, sites, case.time(row, *legs).tolist(), service, 0.0)
+        itinerary = DailyItinerary(trip.depot, sites, case.time(row, *legs).tolist(), service, 0.0)
         times, lengths = clock.run(itinerary, clock.now, clock.now), case.distance(row, *legs)
         timed = zip(ahead, times.arrivals, times.leaves)
         calls = [Call(call.place, call.quantities, *at, leaves) for call, at, leaves in timed]
@@ -238,7 +238,7 @@ class UnderWay:
         ), clock
 
     def _keeps_rules(self, trip: BegunTrip, clock: VehicleClock) -> bool:
-        """A trip may outlast its vehicle's shift, but not a deadline, its range or its period."""
+        """Return whether a trip keeps its deadline, range and period. It may exceed its shift."""
         horizon, fleet, call = clock.horizon, clock.case.vehicles, trip.calls[-1]
         if (site := call.place - len(clock.case.depots)) >= 0:
             window = horizon.earliest[call.day, site], horizon.latest[call.day, site]

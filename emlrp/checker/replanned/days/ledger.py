@@ -1,4 +1,4 @@
-"""The books of a whole operation: the trips begun by its last replan, and those planned after."""
+"""The ledger of a replanned operation: the trips begun by its last replan, and later ones."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,11 @@ from emlrp.checker.days.ledger import DailyLedger, Dispatcher, Planned, empty_le
 from emlrp.checker.days.rules import broken_daily_rules
 from emlrp.checker.ledger import Violation, exceeds
 from emlrp.checker.replanned.days.history import BegunTrip, moved_on, until
-from emlrp.checker.replanned.days.situation import DailySituation, daily_situation_at, first_morning
+from emlrp.checker.replanned.days.situation import (
+    DailySituation,
+    daily_situation_at,
+    initial_daily_situation,
+)
 from emlrp.errors import InputError, Refused
 from emlrp.instance import Instance
 from emlrp.instance.events import event_rows
@@ -30,7 +34,7 @@ class ReplannedDailyLedger(DailyLedger):
         return self.open & self.situation.failed
 
     def home(self, vehicle: str) -> int:
-        """A vehicle that has begun keeps its depot, unless that has failed or is out of reach."""
+        """Return the depot that a vehicle began at, or -1 if that failed or is out of reach."""
         if not (trips := self.situation.history.get(vehicle)):
             return super().home(vehicle)
         last = trips[-1]
@@ -48,7 +52,7 @@ def daily_situation_of(
     """
     if isinstance(attitude.demand, Budget):
         raise Refused("a replanned plan is not checked against budget:G")
-    situation = first_morning(case.before_events or case, attitude)
+    situation = initial_daily_situation(case.before_events or case, attitude)
     for count, revision in enumerate(revisions):
         source = f"the plan's events at minute {number(revision.at)}"
         if not situation.real_at <= revision.at < np.inf:
@@ -131,7 +135,7 @@ def _after_history(
 
 
 def broken_rules_after_events(ledger: ReplannedDailyLedger) -> list[Violation]:
-    """Return the violations of a replanned operation that its trips to come are to blame for.
+    """Return the violations of a replanned operation that its future trips cause.
 
     Events can make the trips that have begun break any rule, and no plan can change those.
     """

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Correction(NamedTuple):
-    """What a count of stock adds to the books. It may be negative."""
+    """The difference between a count of stock and the recorded stock. It may be negative."""
 
     minute: float
     depot: int
@@ -53,7 +53,7 @@ class DailySituation:
     history: dict[str, list[BegunTrip]] = field(default_factory=dict)  # by vehicle
     duties: dict[str, Duties] = field(default_factory=dict)  # of those trips
     corrections: tuple[Correction, ...] = ()
-    previous: "ReplannedDailyLedger | None" = None  # as it was to go, before these events
+    previous: "ReplannedDailyLedger | None" = None  # the ledger as planned before these events
 
     def clock(self, name: str, row: int) -> VehicleClock:
         """Return a vehicle's clock once it is free for a new trip."""
@@ -72,7 +72,7 @@ class DailySituation:
         return ledger
 
 
-def first_morning(case: Instance, attitude: Uncertainty) -> DailySituation:
+def initial_daily_situation(case: Instance, attitude: Uncertainty) -> DailySituation:
     instance = planning(case, attitude).instance
     assert instance.horizon is not None
     failed, nothing = np.zeros(len(case.depots), bool), np.zeros(instance.horizon.daily.shape)
@@ -136,7 +136,7 @@ def daily_situation_at(
     events.carry_on({name: delay for name, delay in zip(names, rows["delay"].tolist()) if delay})
     counts = zip(depot[counted].tolist(), item[counted].tolist(), rows["quantity"][counted])
     corrections = (*earlier.corrections, *(events.correction(*count) for count in counts))
-    return _settled(replace(situation, corrections=corrections), earlier.broken)
+    return _with_losses(replace(situation, corrections=corrections), earlier.broken)
 
 
 class _Events:
@@ -181,7 +181,7 @@ class _Events:
         situation.unplanned[day, site, items] = left
 
     def carry_on(self, delays: dict[str, float]) -> None:
-        """Settle what becomes of each trip that is under way, and of each late vehicle."""
+        """Update each trip that is under way, and each late vehicle, for the events."""
         situation, before, case = self.situation, self.ledger.instance, self.situation.instance
         for name in delays.keys() - set(self.under_way):
             situation.held[name] = max(situation.at, situation.held.get(name, 0.0)) + delays[name]
@@ -227,23 +227,27 @@ class _Events:
         return trip if all(a is b for a, b in zip(calls, trip.calls)) else trip.with_calls(calls)
 
     def correction(self, depot: int, item: int, count: float) -> Correction:
-        """Return the difference between a count and the books at that minute."""
+        """Return the difference between a count and the recorded stock at that minute."""
         situation, case = self.situation, self.situation.case
         arrived = case.calendar.real(case.stock_times, True) <= max(situation.real_at, 0.0) + 1e-6
-        book = np.nan_to_num(case.stock_by_time[max(arrived.sum() - 1, 0), depot, item], posinf=0)
-        book += sum(c.quantity for c in situation.corrections if (c.depot, c.item) == (depot, item))
+        recorded = np.nan_to_num(
+            case.stock_by_time[max(arrived.sum() - 1, 0), depot, item], posinf=0
+        )
+        recorded += sum(
+            c.quantity for c in situation.corrections if (c.depot, c.item) == (depot, item)
+        )
         for name, trips in situation.history.items():
             for trip in trips:
                 calls = trip.calls[: self.made[name, trip.number]]
-                book += sum(call.quantities[item] for call in calls if call.place == depot)
-                book -= trip.load[item] * (trip.depot == depot)
+                recorded += sum(call.quantities[item] for call in calls if call.place == depot)
+                recorded -= trip.load[item] * (trip.depot == depot)
                 over = name not in self.under_way or trip is not trips[-1]
                 if over and trip.unloads and trip.unloads[1] == depot:
-                    book += trip.load[item] - trip.dropped[item]
-        return Correction(situation.at, depot, item, float(count - book))
+                    recorded += trip.load[item] - trip.dropped[item]
+        return Correction(situation.at, depot, item, float(count - recorded))
 
 
-def _settled(situation: DailySituation, broken_before: frozenset[str]) -> DailySituation:
+def _with_losses(situation: DailySituation, broken_before: frozenset[str]) -> DailySituation:
     """Put the counts of stock, the failed depots and the lost vehicles into the case."""
     instance, case = situation.instance, situation.case
     depots, fleet, arrivals = instance.depots, instance.vehicles, instance.stock_arrivals

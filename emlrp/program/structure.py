@@ -1,4 +1,7 @@
-"""Taking out variables that only name a sum of others, such as `assign` = the sum of its routes."""
+"""Finds structure in a program: variables that equal a sum of others, and switches.
+
+A switch is a 0-1 variable that only allows others to be used, as a depot's `open` does.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -8,11 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from emlrp.program.program import Block, Floats, Program
+from emlrp.tolerances import FEASIBILITY
 
 
 @dataclass(frozen=True)
 class WithoutSums:
-    """`program` has the same solutions: `expansion @ z` solves the original when z solves it."""
+    """A reduced program. If z solves it, `expansion @ z` solves the original."""
 
     program: Program
     kept: NDArray[np.int64]
@@ -72,3 +76,56 @@ def definitions(
             named.append(alone[0])
             signs.append(sign)
     return np.array(rows, np.int64), np.array(named, np.int64), np.array(signs)
+
+
+MOST_SETTINGS = 2**18
+MOST_SWITCHES = 200
+
+
+def find_switches(program: Program) -> NDArray[np.bool_]:
+    """Mark the 0-1 variables that only allow others, as `open` in `shipped <= capacity * open`."""
+    matrix = program.tidy_matrix()
+    at_most = sparse.vstack(
+        [
+            matrix[(program.row_upper == 0) & (program.row_lower < 0)],
+            -matrix[(program.row_lower == 0) & (program.row_upper > 0)],
+        ],
+        format="csr",
+    )
+    allowing = (at_most < 0)[(at_most > 0).sum(axis=1) > 0]
+    allows = allowing.sum(axis=0) > 0
+    allows_alone = program.binary & (allowing[allowing.sum(axis=1) == 1].sum(axis=0) > 0)
+    present = (matrix != 0).astype(float)
+    fixed_total = (program.row_lower == program.row_upper) & (program.row_upper != 0)
+    demands = fixed_total & (present @ ~allows_alone > 0)
+    eligible = program.binary & (demands @ present == 0)
+    switch = eligible & allows
+    only_beside_switches = (present @ switch == 0) @ present == 0
+    limited = (at_most > 0).sum(axis=0) > 0
+    return switch | (eligible & only_beside_switches & ~limited & switch.any())
+
+
+def settings_of(program: Program, switch: NDArray[np.bool_]) -> NDArray[np.int8] | None:
+    """Return the switches' feasible settings, cheapest first, or None if there are too many."""
+    columns, matrix = np.flatnonzero(switch), program.tidy_matrix()
+    if len(columns) > MOST_SWITCHES:
+        return None
+    own = abs(matrix) @ ~switch == 0
+    weights = matrix[own][:, columns].toarray()
+    lower, upper = program.row_lower[own], program.row_upper[own]
+    settings = np.zeros((1, 0), np.int8)
+    for k, j in enumerate(columns):
+        values = np.arange(np.ceil(program.lower[j]), np.floor(program.upper[j]) + 1, dtype=np.int8)
+        settings = np.column_stack(
+            [np.repeat(settings, len(values), axis=0), np.tile(values, len(settings))]
+        )
+        for row in np.flatnonzero(weights[:, k]):
+            total, later = settings @ weights[row, : k + 1], weights[row, k + 1 :]
+            slack = FEASIBILITY * np.maximum(np.abs(total), 1)
+            settings = settings[
+                (total + later[later < 0].sum() <= upper[row] + slack)
+                & (total + later[later > 0].sum() >= lower[row] - slack)
+            ]
+        if len(settings) > MOST_SETTINGS:
+            return None
+    return settings[np.argsort(settings @ program.cost[columns], kind="stable")]
