@@ -54,12 +54,24 @@ class CoverageData:
         return (self.share or 0.0) * float(self.people.sum())
 
 
+def _minutes_in_range(case: Instance, row: int) -> Floats:
+    """Return `direct_minutes`, with infinity where the way there and back exceeds the range."""
+    minutes, most = direct_minutes(case, row), case.vehicles.range[row]
+    if most == np.inf:
+        return minutes
+    depots, sites = slice(len(case.depots)), slice(len(case.depots), None)
+    km = case.distance(row, depots, sites) + case.distance(row, sites, depots).T
+    return np.where(within(km, most), minutes, np.inf)
+
+
 def states_of(base: Instance, planned: Instance, response_time: Floats) -> Iterator[State]:
     """Yield the case in each scenario. `planned` has the demands that the attitude gives."""
     scenarios, rows = planned.scenarios, base.tables["sites"]
     for number in range(len(scenarios) or 1):
         case = planned.in_scenario(number) if len(scenarios) else planned
-        minutes = np.min([direct_minutes(case, row) for row in range(len(case.vehicles))], axis=0)
+        minutes = np.min(
+            [_minutes_in_range(case, row) for row in range(len(case.vehicles))], axis=0
+        )
         if len(scenarios):
             minutes[scenarios.failed[number]] = np.inf
         need, usual = (each.sites.demand.sum(axis=1) for each in (case, base))

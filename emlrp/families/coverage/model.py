@@ -16,6 +16,7 @@ from emlrp.families.model import FamilyModel, require_number
 from emlrp.families.programs import solve_program, with_plan
 from emlrp.families.rules import response_times
 from emlrp.instance import Instance
+from emlrp.instance.features import named
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import planning
 from emlrp.program import Program
@@ -53,6 +54,7 @@ class Coverage(FamilyModel):
 
     family = "coverage"
     plan_type = CoveragePlan
+    features_taken = FamilyModel.features_taken | named("RANGE PICKUPS")
     parameter_defaults: ClassVar = {Genetic: GA_DEFAULTS}
 
     def __init__(
