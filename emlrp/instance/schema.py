@@ -81,7 +81,8 @@ LANGUAGES = ("en", "fr", "es", "ar", "zh")
 LABELS = (
     *("vehicle", "depot", "trip", "stop", "site", "name", "departure", "arrival", "back"),
     *("deliver", "collected", "trip_load", "loading_order", "load_last_first", "distance"),
-    *("contact", "remarks", "received_by", "done", "broken_down", "notice"),
+    *("contact", "remarks", "received_by", "done", "broken_down"),
+    *("day", "do_not_use", "detour", "notice"),
 )
 _CLOSURE = {
     "from": _text("One end of a road that closes or slows"),

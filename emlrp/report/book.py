@@ -1,10 +1,10 @@
 """Tables as sheets that read and print well."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from textwrap import wrap
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
@@ -24,8 +24,22 @@ def fact_row(fact: Fact) -> list[str]:
     return [fact.label, f"{fact.value} ({fact.detail})" if fact.detail else fact.value]
 
 
+def _line_count(header: str, cell: Any) -> int:
+    if not isinstance(cell, str):
+        return 1
+    return len(wrap(cell, _WRAPPED_WIDTH)) if header in _WRAPPED else cell.count("\n") + 1
+
+
 class Total(list[Any]):
     """A row that sums those above it."""
+
+
+class Remark(NamedTuple):
+    """A line of text between the rows of a table."""
+
+    text: str
+    bold: bool = False
+    warns: bool = False
 
 
 class Book:
@@ -76,11 +90,15 @@ class Book:
         table: Table,
         group: int = 0,
         labels: dict[str, str] | None = None,
+        page: int = 0,
+        remarks: Mapping[int, list[Remark]] | None = None,
     ) -> Any:
         """Write a table as a sheet, and return the sheet.
 
-        A rule is drawn wherever one of the first `group` columns changes. `labels` are shown in
-        place of the headers, which stay in a hidden row so that the sheet can be read back.
+        A rule is drawn wherever one of the first `group` columns changes, and a page starts
+        wherever one of the first `page` does. `labels` are shown in place of the headers, which
+        stay in a hidden row so that the sheet can be read back. `remarks` has the lines that
+        follow a row, by its position.
         """
         sheet, table = self._start(name, title), in_clock_times(table, self.calendar)
         sheet.write_string(1, 0, remark, self.style(font_color="#55606B"))
@@ -91,18 +109,28 @@ class Book:
         sheet.set_row(shown, 32)
         for column in range(len(table.header)):
             self._head(sheet, column, table, labels)
-        for row, (above, cells) in enumerate(zip([[], *table.rows], table.rows), HEADER_ROW + 1):
+        row, pages = HEADER_ROW, []
+        for position, (above, cells) in enumerate(zip([[], *table.rows], table.rows)):
+            if above and above[:page] != cells[:page]:
+                pages.append(row + 1)
+            row += 1
             starts = above[:group] != cells[:group]
             look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total), "indent": 1}
             for column, cell in enumerate(cells):
                 self._cell(sheet, row, column, cell, table.header[column], look)
-            texts = (cell for name, cell in zip(table.header, cells) if name in _WRAPPED)
-            lines = max(
-                (len(wrap(x, _WRAPPED_WIDTH)) for x in texts if isinstance(x, str)), default=0
-            )
-            if lines > 1:
+            if (lines := max(map(_line_count, table.header, cells))) > 1:
                 sheet.set_row(row, 15 * lines + 4)
+            row = self._remarks(sheet, row, (remarks or {}).get(position, []))
+        sheet.set_h_pagebreaks(pages)
         return sheet
+
+    def _remarks(self, sheet: Any, row: int, remarks: list[Remark]) -> int:
+        """Write remarks below a row, and return the last row that is then used."""
+        for below, (text, bold, warns) in enumerate(remarks, row + 1):
+            look = self.style(font_size=9, bold=bold, font_color="#A3241C" if warns else "#3A4750")
+            sheet.write_string(below, 0, text, look)
+            sheet.set_row(below, 13)
+        return row + len(remarks)
 
     def _start(self, name: str, title: str) -> Any:
         sheet = self.workbook.add_worksheet(name)
@@ -122,7 +150,7 @@ class Book:
         unit = units.get(header, "")
         label = with_unit(header.replace("_", " ").capitalize(), unit)
         label = header if header in self.items else label
-        words = [cell for cell in cells if isinstance(cell, str)]
+        words = [line for cell in cells if isinstance(cell, str) for line in cell.split("\n")]
         look = {"bold": True, "font_color": "white", "bg_color": "#17414D", "text_wrap": True}
         align = "left" if words or header in ("open", "received_by") else "right"
         sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align, indent=1))
@@ -148,11 +176,12 @@ class Book:
             sheet.write_blank(row, column, None, self.style(**look))
         elif isinstance(cell, (str, bool)):
             text = cell if isinstance(cell, str) else "yes" if cell else "no"
-            left = look | {"align": "left", "text_wrap": header in _WRAPPED}
+            left = look | {"align": "left", "text_wrap": header in _WRAPPED or "\n" in text}
             sheet.write_string(row, column, text, self.style(**left, num_format="@"))
         elif header in TIMES:
             days = round(cell) / 1440
             sheet.write_number(row, column, days, self.style(**right, num_format="[h]:mm"))
         else:
             shown = "General" if isinstance(cell, int) else _DECIMALS.get(header, "0.0####")
+            shown = "0%" if header == "need_met_so_far" else shown
             sheet.write_number(row, column, cell, self.style(**right, num_format=shown))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.report.days import day_of, visits
 from emlrp.report.summary import aligned
 from emlrp.wording import listed, number
 
@@ -57,7 +58,10 @@ def changes(verdict: Verdict, other: Verdict) -> dict[str, list[str]]:
 
 def _work(verdict: Verdict) -> dict[str, list[tuple[Any, ...]]]:
     return {
-        name: [(trip.places, trip.delivered.round(9).tolist()) for trip in trips]
+        name: [
+            (day_of(trip), trip.places, [v.quantities.round(9).tolist() for v in visits(trip)])
+            for trip in trips
+        ]
         for name, trips in verdict.ledger.vehicles.items()
     }
 

@@ -78,6 +78,7 @@ class LegDirections(NamedTuple):
     manoeuvres: tuple[Manoeuvre, ...]
     avoided: tuple[Avoided, ...]
     line: tuple[Point, ...]  # (lon, lat) or (x, y); empty where the case has no coordinates
+    position: int  # among its trip's legs, from 0
 
     def sentences(self) -> list[str]:
         """A warning of what is avoided, if anything is, and then each manoeuvre."""
@@ -89,10 +90,7 @@ class TripDirections(NamedTuple):
     vehicle: str
     trip: int
     legs: tuple[LegDirections, ...]
-
-    @property
-    def label(self) -> str:
-        return f"{self.vehicle}, trip {self.trip}"
+    label: str  # the vehicle, the trip and, in a case with days, the day
 
 
 class _Part(NamedTuple):
@@ -115,7 +113,7 @@ def directions(verdict: Verdict) -> list[TripDirections]:
     A leg that follows no roads has one manoeuvre, to go straight.
     """
     return [
-        TripDirections(trip.vehicle, trip.number, tuple(_legs(verdict.instance, trip)))
+        TripDirections(trip.vehicle, trip.number, tuple(_legs(verdict.instance, trip)), trip.label)
         for trip in verdict.ledger.trips
     ]
 
@@ -167,7 +165,7 @@ def _legs(instance: Instance, trip: Trip) -> Iterator[LegDirections]:
             lines, avoided = [np.array(step.end.point) for step in steps], ()
             manoeuvres = [Manoeuvre("go", "", km, minutes, False, (), _point(points[a]))]
         line = _known(np.vstack([points[a], *lines, end]))
-        yield LegDirections(names[a], names[b], km, tuple(manoeuvres), avoided, line)
+        yield LegDirections(names[a], names[b], km, tuple(manoeuvres), avoided, line, position)
 
 
 def _off_road(network: RoadNetwork, place: int, start: Floats) -> list[Manoeuvre]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emlrp.checker import BaseVerdict, ScenarioVerdict, Verdict
+from emlrp.checker import BaseVerdict, DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
 from emlrp.errors import InputError
 from emlrp.files import new_workbook
@@ -22,7 +22,7 @@ from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
 from emlrp.report.units import Units, readable
 from emlrp.result import Result
-from emlrp.wording import listed, number
+from emlrp.wording import counted, listed, number
 
 if TYPE_CHECKING:
     from emlrp.report.brief import Section
@@ -137,11 +137,14 @@ class RoutingDocument(Document):
         return [f"Total arrival: {number(self.verdict.total_arrival)} min"]
 
     def sections(self, result: Result, language: str | None) -> Sequence["Section | None"]:
+        from emlrp.report.brief.days import daily_sections
         from emlrp.report.brief.scenarios import own_sections
         from emlrp.report.brief.sections import plan_sections
 
         if isinstance(self.verdict, ScenarioVerdict):
             return own_sections(result, self.verdict)
+        if isinstance(self.verdict, DailyVerdict):
+            return daily_sections(result, self.verdict, language)
         return plan_sections(result, language)
 
     def scene(self) -> "Scene | None":
@@ -150,8 +153,10 @@ class RoutingDocument(Document):
         return scene_of(self.verdict)
 
     def caption(self) -> str:
-        last = self.instance.calendar.spell(self.verdict.latest)
-        return f"cost {Units.of(self.instance).money(self.verdict.cost)}, last arrival {last}"
+        cost = f"cost {Units.of(self.instance).money(self.verdict.cost)}"
+        if horizon := self.instance.horizon:
+            return f"all trips of {counted(horizon.days, 'day')}, {cost}"
+        return f"{cost}, last arrival {self.instance.calendar.spell(self.verdict.latest)}"
 
     def features(self) -> list[dict[str, Any]]:
         from emlrp.report.geojson import plan_features

@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from emlrp.checker import Verdict
 from emlrp.checker.ledger import Trip
@@ -11,8 +11,12 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
 from emlrp.instance.schema import LANGUAGES
 from emlrp.report import replanned
+from emlrp.report.days import visits
 from emlrp.report.units import Units, stated_setting
 from emlrp.wording import amount_of, listed
+
+if TYPE_CHECKING:
+    from emlrp.report.directions import LegDirections
 
 
 class DriverStop(NamedTuple):
@@ -26,6 +30,7 @@ class DriverStop(NamedTuple):
     collects: str
     contact: str
     remarks: str
+    at_depot: bool
     done: bool  # by the last replan
 
 
@@ -44,26 +49,27 @@ def driver_trips(verdict: Verdict) -> dict[str, list[DriverTrip]]:
     instance, units = verdict.instance, Units.of(verdict.instance)
     now, names = replanned.present_minute(verdict), (*instance.depots.names, *instance.sites.names)
     contacts, remarks = _site_details(instance)
+    ids, collected = [""] * len(instance.depots) + [*instance.sites.ids], instance.items.collected
     found: dict[str, list[DriverTrip]] = {}
     for vehicle, trips in verdict.ledger.real_vehicles.items():
         found[vehicle], before = [], 0
         for trip in trips:
-            visits = zip(trip.sites, trip.arrivals, trip.delivered, trip.collected.tolist())
             stops = [
                 DriverStop(
                     number=number,
-                    place=len(instance.depots) + site,
-                    name=instance.sites.names[site],
+                    place=place,
+                    name=names[place],
                     arrival=arrival,
-                    delivers=_goods(instance, delivered),
-                    collects=units.weight(collected) if collected else "",
-                    contact=contacts.get(instance.sites.ids[site], ""),
-                    remarks=remarks.get(instance.sites.ids[site], ""),
+                    delivers=goods(instance, quantities),
+                    collects=units.weight(back) if (back := quantities[collected].sum()) else "",
+                    contact=contacts.get(ids[place], ""),
+                    remarks=remarks.get(ids[place], ""),
+                    at_depot=place < len(instance.depots),
                     done=now is not None and arrival <= now,
                 )
-                for number, (site, arrival, delivered, collected) in enumerate(visits, before + 1)
+                for number, (place, arrival, quantities) in enumerate(visits(trip), before + 1)
             ]
-            load, before = _goods(instance, trip.load), before + len(stops)
+            load, before = goods(instance, trip.load), before + len(stops)
             if load and units.weight_unit:
                 load += f" ({units.weight(float(trip.load @ instance.items.weight))})"
             ends = names[trip.depot], names[trip.places[-1]]
@@ -71,10 +77,24 @@ def driver_trips(verdict: Verdict) -> dict[str, list[DriverTrip]]:
     return found
 
 
-def _goods(instance: Instance, quantities: Floats) -> str:
+def goods(instance: Instance, quantities: Floats) -> str:
     """Return the quantities as a list with no English words but the items' names."""
     lines = zip(instance.items.ids, instance.items.collected.tolist(), quantities.tolist())
     return ", ".join(amount_of(q, item) for item, collected, q in lines if q and not collected)
+
+
+def road_directions(verdict: Verdict) -> "dict[tuple[str, int, int], LegDirections]":
+    """Return the legs that follow roads, by vehicle, trip number and position in the trip."""
+    if verdict.instance.roads is None:
+        return {}
+    from emlrp.report.directions import directions
+
+    return {
+        (trip.vehicle, trip.trip, leg.position): leg
+        for trip in directions(verdict)
+        for leg in trip.legs
+        if any(step.road for step in leg.manoeuvres)
+    }
 
 
 def _site_details(instance: Instance) -> tuple[dict[str, str], dict[str, str]]:

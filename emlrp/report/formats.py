@@ -28,7 +28,6 @@ WRITERS = {
 }
 _MAPS = (".geojson", ".gpx", ".kml", ".txt", ".png", ".svg", ".pdf")
 _NEED_ROUTING = (".gpx", ".kml", ".txt")
-FOR_SEVERAL_DAYS = (".json",)
 NEED_NO_PLAN = (".json", ".html")
 _SECONDS = {  # to load a writer, and for each site
     **dict.fromkeys((".json", ".csv", ".geojson"), (0.0, 3e-5)),
@@ -77,8 +76,6 @@ def check_suits(path: Path, instance: Instance) -> None:
         and any(table_named(x.stem) for x in instance.sources)
     ):
         raise InputError(f"{path}: would be read as one of the case's tables. Choose another name.")
-    if instance.horizon and suffix not in FOR_SEVERAL_DAYS:
-        raise InputError(f"{path}: a plan for several days is saved as {listed(FOR_SEVERAL_DAYS)}")
     if suffix in (".gpx", ".kml") and not instance.geographic:
         raise InputError(f"{path}: needs places in lat and lon, which {instance.name} lacks")
     if suffix not in _MAPS or suffix == ".txt":

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.checker import Verdict
 from emlrp.instance.parts import Floats
-from emlrp.report import tables
+from emlrp.report import days, tables
 from emlrp.report.maps.ground import trip_line
 from emlrp.report.record import FORMAT, dumps
 from emlrp.result import Result
@@ -79,6 +79,9 @@ def _trips(verdict: Verdict) -> Iterator[Feature]:
             "back": trip.back,
             "distance": trip.distance,
         }
+        if (day := days.day_of(trip)) is not None:
+            ids, places = instance.depots.ids, (visit.place for visit in days.visits(trip))
+            properties |= {"day": day + 1, "to_depots": [ids[p] for p in places if p < len(ids)]}
         yield feature("trip", trip_line(instance, trip), properties)
 
 

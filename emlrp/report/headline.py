@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.checker import Verdict
+from emlrp.checker import DailyVerdict, Verdict
 from emlrp.checker.exposure import exposure_of
 from emlrp.checker.ledger import Trip
 from emlrp.checker.shortage import Advice
 from emlrp.instance.parts import Floats
 from emlrp.plan import Unmet
-from emlrp.report import people
+from emlrp.report import days, people
 from emlrp.report.units import Units
 from emlrp.result import Result
 from emlrp.wording import amount_of, counted, duration, listed, number, share
@@ -28,6 +28,12 @@ _STATUS = {
     "unknown": "unknown: nothing was found by",
 }
 _WIDEST_GAP = 0.2  # a summary does not quote a bound that is further than this from its plan
+_MEANINGS = {
+    "optimal": "proved to be the best",
+    "feasible": "it keeps every rule, and a better plan may exist",
+    "infeasible": "no plan exists",
+    "unknown": "nothing was found",
+}
 _STOPS = {
     "time_limit": "stopped at the time limit",
     "iterations": "stopped at the iteration limit",
@@ -93,7 +99,7 @@ def sentence(verdict: Verdict) -> str:
     """Return the headline of a plan without scenarios. It starts with who gets nothing."""
     ledger, depots = verdict.ledger, verdict.instance.depots
     short = int(ledger.unmet.any(axis=1).sum())
-    outcome = (
+    ending = (
         f"{counted(short, 'site')} go{'es' * (short == 1)} short" if short else "every need is met"
     )
     lead = people.left_out(verdict)
@@ -102,22 +108,38 @@ def sentence(verdict: Verdict) -> str:
         return f"{lead}No vehicle goes out{'' if short else ', and every need is met'}."
     names = [depots.names[depot] for depot in sorted({trip.depot for trip in ledger.trips})]
     few = len(listed(names, most=99)) < 45 and len(names) < 5
+    fleet = counted(len(ledger.vehicles), "vehicle")
+    fleet += f" from {listed(names) if few else counted(len(names), 'depot')}"
+    if horizon := verdict.instance.horizon:
+        met = f"{_share_met(verdict)} of the need" if short else "Every need"
+        return (
+            f"{lead}Over {counted(horizon.days, 'day')}, send {fleet}. {met.capitalize()} is met."
+        )
     return (
-        f"{lead}Send {counted(len(ledger.vehicles), 'vehicle')} from "
-        f"{listed(names) if few else counted(len(names), 'depot')}. "
+        f"{lead}Send {fleet}. "
         f"The last delivery arrives {verdict.instance.calendar.when(verdict.latest)}, "
-        f"and {outcome}."
+        f"and {ending}."
     )
 
 
 def amounts(verdict: Verdict, quantities: Floats) -> str:
     """Return quantities by item as `25 water and 3 tents`, leaving out those that are zero."""
+    return listed(each_amount(verdict, quantities), len(quantities) + 1)
+
+
+def each_amount(verdict: Verdict, quantities: Floats) -> list[str]:
+    """Return each quantity that is not zero with its item, as `25 water`."""
     items = verdict.instance.items
     pairs = zip(items.ids, items.collected.tolist(), quantities.tolist())
-    return listed(
-        (amount_of(q, "collected" if back else item) for item, back, q in pairs if q),
-        len(items) + 1,
-    )
+    return [amount_of(q, "collected" if back else item) for item, back, q in pairs if q]
+
+
+def outcome(result: Result) -> str:
+    """Return the status and what it means, without naming the method."""
+    meaning = _MEANINGS[result.status]
+    if result.stopped_by == "checked":
+        meaning = "checked against every rule, not optimised"
+    return f"{result.status} ({meaning}){', interrupted' * (result.stopped_by == 'interrupt')}"
 
 
 def status_line(result: Result) -> str:
@@ -166,8 +188,6 @@ def facts(verdict: Verdict) -> list[Fact]:
         f"{counted(len(ledger.trips), 'trip')}, {number(sum(t.distance for t in ledger.trips))} km"
     )
     opened = np.flatnonzero(ledger.open)
-    arrivals = sorted(arrival for trip in ledger.real_trips for arrival in trip.arrivals)
-    half = arrivals[(len(arrivals) - 1) // 2] if arrivals else 0
     return [
         Fact(
             "Open depots",
@@ -175,15 +195,34 @@ def facts(verdict: Verdict) -> list[Fact]:
             listed(instance.depots.names[depot] for depot in opened),
         ),
         Fact("Cost", Units.of(instance).money(verdict.cost), parts),
-        Fact(
-            "Last arrival",
-            instance.calendar.spell(verdict.latest) if ledger.trips else duration(0),
-            f"half of the stops are made {_by(verdict, half)}" if len(arrivals) > 2 else "",
-        ),
+        _worst_day(verdict) or _last_arrival(verdict),
         *_need_met(verdict),
         Fact("Vehicles", f"{len(ledger.vehicles):,}", f"{fleet}; {driven}" if fleet else ""),
         *_route_risk(verdict),
     ]
+
+
+def _last_arrival(verdict: Verdict) -> Fact:
+    ledger = verdict.ledger
+    arrivals = sorted(arrival for trip in ledger.real_trips for arrival in trip.arrivals)
+    half = arrivals[(len(arrivals) - 1) // 2] if arrivals else 0
+    return Fact(
+        "Last arrival",
+        verdict.instance.calendar.spell(verdict.latest) if ledger.trips else duration(0),
+        f"half of the stops are made {_by(verdict, half)}" if len(arrivals) > 2 else "",
+    )
+
+
+def _worst_day(verdict: Verdict) -> Fact | None:
+    """Return the day with the least fill, if a plan for several days leaves need unmet."""
+    if not (isinstance(verdict, DailyVerdict) and verdict.ledger.unmet.any()):
+        return None
+    ledger, weight = verdict.ledger, people.unit_weights(verdict)
+    met, need = (part.sum(axis=1) @ weight for part in (ledger.books.met, days.open_need(ledger)))
+    fills = np.divide(met, need, out=np.ones(len(need)), where=need > 0)
+    return Fact(
+        "Worst day", f"Day {fills.argmin() + 1}", f"{share(fills.min())} of its need is met"
+    )
 
 
 def _by(verdict: Verdict, minute: float) -> str:
@@ -200,9 +239,9 @@ def ending(verdict: Verdict, trip: Trip) -> str:
     )
 
 
-def finish(verdict: Verdict, trip: Trip) -> str:
-    """Return when and where a trip in real minutes ends, as in `back at 17:30`."""
-    time = verdict.instance.calendar.spell(trip.back)
+def finish(verdict: Verdict, trip: Trip, day: int | None = None) -> str:
+    """Return when and where a trip in real minutes ends, as in `back at 17:30`, as of a day."""
+    time = days.spell_on(verdict.instance.calendar, day, trip.back)
     if not ending(verdict, trip):
         fate = {"broken": "broke down", "stranded": "cut off"}.get(
             getattr(trip, "fate", ""), "back"
@@ -224,6 +263,11 @@ def _route_risk(verdict: Verdict) -> list[Fact]:
     return [Fact("Highest route risk", share(each[worst].risk), detail)]
 
 
+def _share_met(verdict: Verdict) -> str:
+    """Return the overall fill of a plan that leaves some need unmet."""
+    return share(min(people.overall_fill(verdict), 0.999))
+
+
 def _need_met(verdict: Verdict) -> list[Fact]:
     demand, unmet = verdict.instance.sites.demand, verdict.ledger.unmet
     needy, short = int(demand.any(axis=1).sum()), int(unmet.any(axis=1).sum())
@@ -233,7 +277,7 @@ def _need_met(verdict: Verdict) -> list[Fact]:
     if unserved := verdict.sites_with_nothing:
         detail += f", {unserved:,} with nothing"
     return [
-        Fact("Need met", share(min(people.overall_fill(verdict), 0.999)), detail),
+        Fact("Need met", _share_met(verdict), detail),
         Fact("Deprivation", number(verdict.deprivation), "0 if every need is met, 1 if none is"),
     ]
 
@@ -250,13 +294,17 @@ def shortage_by_reason(verdict: Verdict) -> dict[str, dict[str, list[Unmet]]]:
 def lacking(verdict: Verdict, lines: list[Unmet]) -> str:
     """Return one site's name, with what it lacks."""
     sites = verdict.instance.sites
-    site = sites.names[sites.index[lines[0].site]]
+    return f"{sites.names[sites.index[lines[0].site]]} ({unmet_amounts(lines)})"
+
+
+def unmet_amounts(lines: list[Unmet]) -> str:
+    """Return the totals of unmet lines by item, and then their days if they have any."""
     totals: dict[str, float] = {}
     for line in lines:
         totals[line.item] = totals.get(line.item, 0) + line.quantity
-    days = [str(day) for day in sorted({line.day for line in lines if line.day})]
-    when = f", for day{'s' * (len(days) > 1)} {listed(days)}" if days else ""
-    return f"{site} ({', '.join(amount_of(total, item) for item, total in totals.items())}{when})"
+    short = [str(day) for day in sorted({line.day for line in lines if line.day})]
+    when = f", for day{'s' * (len(short) > 1)} {listed(short)}" if short else ""
+    return ", ".join(amount_of(total, item) for item, total in totals.items()) + when
 
 
 def percent(fraction: float) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from emlrp.checker import BaseVerdict
 from emlrp.report import summary
 from emlrp.report.document import document_of
-from emlrp.report.headline import status_line
+from emlrp.report.headline import outcome, status_line
 from emlrp.report.record import FORMAT, dumps, jsonable, plan_record
 from emlrp.report.tables import write_table
 from emlrp.result import Result
@@ -51,7 +51,7 @@ def verdict_record(verdict: BaseVerdict) -> dict[str, Any]:
 
 def result_summary(result: Result) -> str:
     """Return a result as text, whose length does not grow with the case."""
-    blocks, footer = [[f"{result.name}: {status_line(result)}"]], []
+    blocks, footer = [[f"{result.name}: {outcome(result)}"]], []
     if result.verdict is not None:
         document = document_of(result.verdict)
         blocks, footer = blocks + document.paragraphs(result.would_help), document.footer()
@@ -63,6 +63,8 @@ def result_summary(result: Result) -> str:
     if result.objective is None:  # the reason that there is no plan comes first
         blocks.append([note for note in notes if note not in assumed])
         notes = tuple(note for note in notes if note in assumed)
+    if result.stopped_by != "checked":
+        footer = [*footer, f"Status: {status_line(result)}"]
     return summary.joined([*blocks, summary.note_lines(notes), [*footer, *summary.effort(result)]])
 
 

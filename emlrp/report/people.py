@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.checker.days.ledger import DailyLedger
 from emlrp.instance.parts import Bools, Floats
 from emlrp.wording import amount_of, counted, listed, number, share
 
@@ -28,9 +29,14 @@ class District(NamedTuple):
 
 def weights(verdict: Verdict) -> tuple[Floats, Floats]:
     """Return the weight that each site needs and gets, or the units if no need has a weight."""
+    weight = unit_weights(verdict)
+    return verdict.instance.sites.demand @ weight, verdict.ledger.met @ weight
+
+
+def unit_weights(verdict: Verdict) -> Floats:
+    """Return what a unit of each item counts for in a fill."""
     demand, weight = verdict.instance.sites.demand, verdict.instance.items.weight
-    weight = weight if (demand @ weight).any() else np.ones_like(weight)
-    return demand @ weight, verdict.ledger.met @ weight
+    return weight if (demand @ weight).any() else np.ones_like(weight)
 
 
 def overall_fill(verdict: Verdict) -> float:
@@ -145,7 +151,8 @@ def costly_vehicles(verdict: Verdict) -> list[str]:
             continue
         row, others = trips[0].row, {trip.depot for trip in ledger.trips if trip.vehicle != name}
         own = [d for d in {trip.depot for trip in trips} - others if not depots.locked_open[d]]
-        cost = fleet.fixed_cost[row] + depots.open_cost[own].sum()
+        days = len(ledger.duties[name]) if isinstance(ledger, DailyLedger) else 1
+        cost = days * fleet.fixed_cost[row] + depots.open_cost[own].sum()
         cost += fleet.cost_per_km[row] * sum(trip.distance for trip in trips)
         cost += fleet.cost_per_hour[row] * ledger.duty(name) / 60
         if cost > _COST_RISE * (verdict.spending - cost) > 0:

@@ -10,6 +10,7 @@ _SPELLINGS = {
     "vehicle": "vehicle vehicleid truck driver 车辆 車輛",
     "depot": "depot depotid from warehouse 仓库 倉庫",
     "trip": "trip route tour tripno tripnumber 趟次 车次 車次",
+    "day": "day dayno daynumber 作业日",
     "stop": "stop stopno stopnumber order sequence seq 顺序 順序",
     "site": "site siteid to village 受灾点 受災點 需求点 需求點",
     "name": "name sitename 名称 名稱",
@@ -27,6 +28,8 @@ MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in w
 
 TIMES = ("arrival", "departure", "back")  # the columns that the checker works out
 STOPS, DEPOTS, ORIGINAL, RECORD = "Stops", "Depots", "Original", "Record"  # a workbook's sheets
+AT_DEPOT = " (depot)"  # follows a depot's id in the column of sites
+DIRECTION = "→ "  # starts a row of road directions on a driver's sheet
 
 
 def item_headers(instance: Instance) -> list[str]:

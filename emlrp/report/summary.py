@@ -131,11 +131,9 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
 
 def _trips(verdict: Verdict) -> list[str]:
     instance, rows = verdict.instance, []
+    names = instance.depots.names + instance.sites.names
     for trip in verdict.ledger.real_trips:
-        stops = [instance.sites.names[site] for site in trip.sites]
-        if instance.horizon:
-            names = instance.depots.names + instance.sites.names
-            stops = [names[place] for place in trip.places[1:-1]]
+        stops = [names[visit.place] for visit in days.visits(trip)]
         if len(stops) > 8:
             stops[6:-1] = [f"({len(stops) - 7} more)"]
         if collected := trip.collected.sum():

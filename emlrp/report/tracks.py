@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from emlrp.checker import Verdict
+from emlrp.report.days import visits
 from emlrp.report.directions import LegDirections, Point, TripDirections, directions
 from emlrp.report.headline import amounts
 from emlrp.report.maps.scene import depot_colours
@@ -67,9 +68,9 @@ def _waypoints(verdict: Verdict, trips: list[TripDirections]) -> Iterator[Waypoi
     facts: dict[int, list[str]] = {}
     for trip in verdict.ledger.trips:
         facts.setdefault(trip.depot, []).append(f"{trip.label} loads {amounts(verdict, trip.load)}")
-        for site, load in zip(trip.sites, trip.delivered):
+        for place, _, load in visits(trip):
             said = f"{trip.label} brings {amounts(verdict, load) or 'nothing'}"
-            facts.setdefault(len(instance.depots) + site, []).append(said)
+            facts.setdefault(place, []).append(said)
     names, points = (
         [*instance.depots.names, *instance.sites.names],
         np.asarray(instance.coordinates),

@@ -4,17 +4,20 @@ import json
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
-from emlrp.checker import ScenarioVerdict, Verdict
+from emlrp.checker import DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.files import new_workbook
-from emlrp.report import headline, replanned, scenarios, tables
-from emlrp.report.book import HEADER_ROW, Book, Total, fact_row
+from emlrp.report import days, headline, replanned, scenarios, tables
+from emlrp.report.book import Book, Remark, Total, fact_row
+from emlrp.report.directions import LegDirections
 from emlrp.report.document import document_of
-from emlrp.report.drivers import DriverTrip, driver_trips, labels_of
+from emlrp.report.drivers import DriverTrip, driver_trips, labels_of, road_directions
 from emlrp.report.record import FORMAT, optimum_record
-from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS, item_headers
+from emlrp.report.stop_columns import DEPOTS, DIRECTION, ORIGINAL, RECORD, STOPS, item_headers
 from emlrp.report.tables import Table
+from emlrp.report.units import with_unit
 from emlrp.result import Result
 from emlrp.wording import number
 
@@ -24,6 +27,9 @@ _RESERVED = (
     "New orders",
     "Old orders",
     STOPS,
+    "Days",
+    "Calendar",
+    "Stock",
     "Loading",
     "Shortages",
     DEPOTS,
@@ -31,6 +37,7 @@ _RESERVED = (
     RECORD,
 )
 _PER_CELL = 16_000  # characters; escaped, they still fit in a cell
+_LINE = 130  # the characters of directions that fit across a driver's sheet
 _EDITING = (
     "To change the plan, edit, move, add or delete rows of Stops or of a driver's sheet, or the "
     "Open column of Depots. Then run: emlrp check CASE THIS_FILE. Times are worked out anew."
@@ -50,20 +57,40 @@ def write(result: Result, path: Path, language: str | None = None) -> None:
             changes = Table(["kind", "name", "change"], replanned.change_rows(verdict))
             book.sheet("Changes", "What changes", " ".join(replanned.event_lines(verdict)), changes)
             _order_sheets(book, verdict)
+        if isinstance(verdict, DailyVerdict):
+            _daily_sheets(book, verdict)
         stops = tables.stops(verdict)
-        book.sheet(STOPS, "Stops, in driving order", _EDITING, stops, group=3)
+        book.sheet(STOPS, "Stops, in driving order", _EDITING, stops, stops.header.index("site"))
         _loading(book, verdict)
         short = "" if verdict.unmet else "Every need is met."
         book.sheet("Shortages", "Who goes short, and why", short, tables.shortages(verdict))
         book.sheet(DEPOTS, "Depots, and what each ships", "", tables.depots(verdict))
+        legs = road_directions(verdict)
         drivers = {
-            _driver_sheet(book, verdict, trips, labels): vehicle
+            _driver_sheet(book, verdict, trips, labels, legs): vehicle
             for vehicle, trips in driver_trips(verdict).items()
         }
         # What the solver planned, so that an edited workbook can be compared with it.
         book.sheet(ORIGINAL, "The plan as it was saved", "", stops).hide()
         record = Table(["key", "value"], _record_rows(result, drivers))
         book.sheet(RECORD, "How the plan was made", "", record).hide()
+
+
+def _daily_sheets(book: Book, verdict: DailyVerdict) -> None:
+    instance, delivered = verdict.instance, verdict.ledger.delivered
+    weights = with_unit("Delivered and To depots are weights", book.units.weight_unit)
+    book.sheet("Days", "Each day's totals", f"{weights}.", tables.by_day(verdict))
+    dates = (days.date_of(instance.calendar, day) for day in range(len(delivered)))
+    titles = [f"day {day} {date or ''}".strip() for day, date in enumerate(dates, 1)]
+    rows = [
+        [*names, *("\n".join(headline.each_amount(verdict, q)) or None for q in delivered[:, site])]
+        for site, names in enumerate(zip(instance.sites.ids, instance.sites.names))
+    ]
+    remark = "To change it, edit Stops or a driver's sheet."
+    book.sheet("Calendar", "Who gets what, by day", remark, Table(["site", "name", *titles], rows))
+    if (stock := tables.daily_stock(verdict)).rows:
+        remark = "Supplied comes from outside, and Transferred from other depots."
+        book.sheet("Stock", "Stock at each depot, by day", remark, stock, group=2)
 
 
 def _order_sheets(book: Book, verdict: Verdict) -> None:
@@ -132,18 +159,33 @@ def _record_rows(result: Result, drivers: dict[str, str]) -> list[list[str]]:
 
 def _loading(book: Book, verdict: Verdict) -> None:
     header, trips = tables.trips(verdict)
-    rows, breaks = [], []
-    for depot, group in groupby(trips, key=lambda row: row[0]):
+    rows, keys = [], header.index("vehicle")  # the columns before it are the depot and any day
+    for key, group in groupby(trips, key=lambda row: row[:keys]):
         loads = list(group)
-        totals = [sum(column) for column in list(zip(*loads))[4:-1]]
-        rows += [*loads, Total([depot, "Total", None, None, *totals, None])]
-        breaks.append(HEADER_ROW + 1 + len(rows))
-    sheet = book.sheet("Loading", "Loading lists, by depot", "", Table(header, rows), group=1)
-    sheet.set_h_pagebreaks(breaks[:-1])
+        totals = [sum(column) for column in list(zip(*loads))[keys + 3 : -1]]
+        rows += [*loads, Total([*key, "Total", None, None, *totals, None])]
+    title = f"Loading lists, by {' and '.join(header[:keys])}"
+    book.sheet("Loading", title, "", Table(header, rows), group=keys, page=keys)
+
+
+def _direction_rows(leg: LegDirections, trip: int, labels: dict[str, str]) -> list[Remark]:
+    """Return a leg's directions as lines of text, with closures and detours as warnings."""
+    parts = [Remark(f"{labels['trip']} {trip}: {leg.origin} > {leg.destination}", bold=True)]
+    if leg.avoided:
+        avoided = ", ".join(map(str, leg.avoided))
+        parts.append(Remark(f"{labels['do_not_use']}: {avoided}.", bold=True, warns=True))
+    for detour, steps in groupby(leg.manoeuvres, key=lambda step: step.detour):
+        text = " ".join(f"{step._replace(detour=False)}." for step in steps)
+        parts.append(Remark(f"{labels['detour']}: {text}" if detour else text, warns=detour))
+    return [part._replace(text=DIRECTION + x) for part in parts for x in wrap(part.text, _LINE)]
 
 
 def _driver_sheet(
-    book: Book, verdict: Verdict, trips: list[DriverTrip], labels: dict[str, str]
+    book: Book,
+    verdict: Verdict,
+    trips: list[DriverTrip],
+    labels: dict[str, str],
+    legs: dict[tuple[str, int, int], LegDirections],
 ) -> str:
     """Write one vehicle's stops, which can be edited and read back. Return the sheet's name."""
     header, rows = tables.stops(verdict, [each.trip for each in trips])
@@ -159,10 +201,11 @@ def _driver_sheet(
         "remarks": [each.stops[n].remarks for each, n in stops],
     }
     added = {name: cells for name, cells in added.items() if name == "back" or any(cells)}
+    site = header.index("site")
     table = Table(
-        [*header[:3], "departure", *header[3:], *added, "received_by"],
+        [*header[:site], "departure", *header[site:], *added, "received_by"],
         [
-            [*row[:3], None if n else each.trip.departure, *row[3:], *cells, None]
+            [*row[:site], None if n else each.trip.departure, *row[site:], *cells, None]
             for row, (each, n), *cells in zip(rows, stops, *added.values())
         ],
     )
@@ -175,6 +218,16 @@ def _driver_sheet(
     ]
     translated = None if labels == labels_of(verdict.instance, "en") else labels
     title = f"{vehicle} · {labels['depot']}: {trips[0].origin}"
-    sheet = book.sheet(name, title, " · ".join(filter(None, remark)), table, 3, translated)
+    # A day's directions follow its last stop, so that its stops stay together for editing.
+    last = {days.day_of(each.trip): position for position, (each, _) in enumerate(stops)}
+    ways: dict[int, list[Remark]] = {}
+    for trip, own in ((each.trip, each.stops) for each in trips if each.stops):
+        for position in range(len(own) + 1):
+            if leg := legs.get((vehicle, trip.number, position)):
+                lines = ways.setdefault(last[days.day_of(trip)], [Remark("")])
+                lines += _direction_rows(leg, trip.number, labels)
+    page = header.index("day") + 1 if verdict.instance.horizon else 0
+    text = " · ".join(filter(None, remark))
+    sheet = book.sheet(name, title, text, table, site, translated, page, ways)
     sheet.set_default_row(24)  # room for a signature
     return name

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import openpyxl
 import pytest
 from extracts import KM, SHORT, extract, on_map
 
@@ -101,3 +102,18 @@ def test_a_layer_is_generalised_to_its_limit(tmp_path, monkeypatch):
     model = emlrp.Model(on_map(extract(tmp_path / "roads.osm", (winding, {"highway": "primary"}))))
     (line,) = scene_of(emlrp.check(model, emlrp.Plan((), ()))).base.layers["main road"]
     assert 20 < len(line) <= 51 and line[-1, 0] - line[0, 0] == pytest.approx(KM, 0.05)
+
+
+def test_drivers_sheets_have_the_directions_and_still_read_back(detoured, tmp_path):
+    detoured.save(tmp_path / "plan.html", language="fr")
+    page = (tmp_path / "plan.html").read_text(encoding="utf-8")
+    assert page.count("Ne pas emprunter: <bdi>Low Road (closed)") == 2
+    assert "DÉVIATION</bdi>:</b> Head north on B7" in page and HOSTILE not in page
+    detoured.save(tmp_path / "plan.xlsx")
+    lines = [
+        cell.value or "" for cell in openpyxl.load_workbook(tmp_path / "plan.xlsx")["truck-1"]["A"]
+    ]
+    assert lines[6:8] == ["→ Trip 1: A > S", "→ Do not use: Low Road (closed)."]
+    assert lines[8].startswith("→ DETOUR: Head north on B7")
+    plan = emlrp.read_plan(tmp_path / "plan.xlsx", detoured.instance)
+    assert emlrp.check(detoured.instance, plan).plan == detoured.plan

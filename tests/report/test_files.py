@@ -70,7 +70,7 @@ def test_the_workbook_has_driver_sheets_loading_lists_and_shortages_all_as_text(
     shown = [sheet.title for sheet in book if sheet.sheet_state == "visible"]
     assert shown[:6] == ["Summary", "Stops", "Loading", "Shortages", "Depots", "truck-1"]
     assert len(shown) == 7
-    assert [row[4] for row in book["truck-1"].iter_rows(5, values_only=True)] == [
+    assert [row[4] for row in book["truck-1"].iter_rows(5, 7, values_only=True)] == [
         "007",
         "007",
         FORMULA,

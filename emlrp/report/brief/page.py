@@ -87,7 +87,7 @@ def notebook_view(result: Result) -> str:
     return render(
         "notebook.html",
         name=result.name,
-        status=headline.status_line(result),
+        status=headline.outcome(result),
         facts=content.facts(),
         map=scene_map(content.scene()),
         summary=str(result),

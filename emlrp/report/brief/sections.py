@@ -1,23 +1,25 @@
 """The sections of a plan's brief. Each function returns one, or None if it has nothing to show."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from emlrp.checker import Verdict
+from emlrp.checker import DailyVerdict, Verdict
 from emlrp.instance.calendar import Calendar
 from emlrp.plan import Unmet
 from emlrp.replanning.changes import orders_of
-from emlrp.report import headline, people, replanned
-from emlrp.report.drivers import driver_trips, labels_of
+from emlrp.report import days, headline, people, replanned
+from emlrp.report.drivers import DriverTrip, driver_trips, labels_of, road_directions
 from emlrp.report.maps.scene import COLOURS, Scene, depot_colours, scene_of
 from emlrp.report.maps.svg import scene_map, vehicle_maps
 from emlrp.report.pages import render
 from emlrp.report.units import Units, with_unit
 from emlrp.result import Result
-from emlrp.wording import amount_of, listed
+from emlrp.wording import listed
 
 MOST_SHEETS = 300  # with more vehicles, the timelines print their stops instead
 _VEHICLES_SHOWN = 24
@@ -114,28 +116,44 @@ def timelines(result: Result, has_sheets: bool = False) -> Section | None:
     verdict = result.checked
     if not verdict.ledger.trips:
         return None
-    calendar, now = verdict.instance.calendar, replanned.present_minute(verdict)
+    now = replanned.present_minute(verdict)
     last = max(1.0, now or 0, *(trip.back for trip in verdict.ledger.real_trips))
-    html = render(
+    return Section(
+        "Vehicles", timeline_chart(verdict, driver_trips(verdict), (0, last), has_sheets)
+    )
+
+
+def timeline_chart(
+    verdict: Verdict,
+    vehicles: dict[str, list[DriverTrip]],
+    span: tuple[float, float],
+    has_sheets: bool,
+    day: int | None = None,
+) -> Markup:
+    """Return the timelines of some trips between two real minutes, which may be those of a day."""
+    calendar, now = verdict.instance.calendar, replanned.present_minute(verdict)
+    spell = partial(days.spell_on, calendar, day)
+    return render(
         "timelines.html",
-        vehicles=sorted(driver_trips(verdict).items(), key=lambda pair: pair[1][0].trip.depot),
+        vehicles=sorted(vehicles.items(), key=lambda pair: pair[1][0].trip.depot),
         colours=depot_colours(verdict),
         loading=verdict.ledger.loading,
-        finish=lambda trip: headline.finish(verdict, trip),
-        spell=calendar.spell,
+        finish=lambda trip: headline.finish(verdict, trip, day),
+        spell=spell,
+        day_of=days.day_of,
         shown=_VEHICLES_SHOWN,
         now=now,
         broken=replanned.breakdowns(verdict),
         has_sheets=has_sheets,
-        **_time_axis(calendar, last),
+        **_time_axis(calendar, *span),
     )
-    return Section("Vehicles", html)
 
 
-def _time_axis(calendar: Calendar, last: float) -> dict[str, Any]:
-    """Return ticks up to the minute `last`. With a start, they fall on round clock times."""
-    step = next((s for s in _TICK_MINUTES if last <= 10 * s), 1440 * math.ceil(last / 14400))
-    begin = -(calendar.start.minute % min(step, 1440)) if calendar.start else 0
+def _time_axis(calendar: Calendar, first: float, last: float) -> dict[str, Any]:
+    """Return ticks between two minutes. With a start, they fall on round clock times."""
+    length = last - first
+    step = next((s for s in _TICK_MINUTES if length <= 10 * s), 1440 * math.ceil(length / 14400))
+    begin = first - ((first + calendar.start.minute) % min(step, 1440) if calendar.start else 0)
     marks = [begin + step * n for n in range(math.ceil((last - begin) / step) + 1)]
     size, unit = (1440, "d") if step >= 1440 else (60, "h") if step >= 30 else (1, "min")
 
@@ -153,19 +171,32 @@ def _time_axis(calendar: Calendar, last: float) -> dict[str, Any]:
 
 
 def driver_sheets(result: Result, scene: Scene | None, language: str | None) -> Section | None:
-    """Return a page for each driver. Its map reuses the roads of the main map of `scene`."""
+    """Return a page for each driver and day. Its map reuses the base of `scene`'s map."""
     verdict = result.checked
     labels = labels_of(verdict.instance, language)
-    if not 0 < len(verdict.ledger.vehicles) <= MOST_SHEETS:
+    count = len({(trip.vehicle, days.day_of(trip)) for trip in verdict.ledger.trips})
+    if not 0 < count <= MOST_SHEETS:
         return None
+    by_day: dict[int | None, dict[str, list[DriverTrip]]] = {}
+    for vehicle, trips in driver_trips(verdict).items():
+        for each in trips:
+            by_day.setdefault(days.day_of(each.trip), {}).setdefault(vehicle, []).append(each)
+
+    def maps(day: int | None) -> dict[str, Markup]:
+        if scene is None:
+            return {}
+        leaving = [course for course in scene.courses if days.day_of(course.trip) == day]
+        return vehicle_maps(replace(scene, courses=leaving))
+
     html = render(
         "sheets.html",
         name=result.name,
-        vehicles=driver_trips(verdict),
-        maps=vehicle_maps(scene) if scene else {},
+        days=[(day, by_day[day], maps(day)) for day in sorted(by_day, key=lambda day: day or 0)],
+        date_of=partial(days.date_of, verdict.instance.calendar),
+        directions=road_directions(verdict),
         colours=COLOURS,
         labels=labels,
-        spell=verdict.instance.calendar.spell,
+        spell=partial(days.spell_on, verdict.instance.calendar),
         broken=replanned.breakdowns(verdict),
     )
     return Section("Drivers' sheets", html, appendix=True)
@@ -184,6 +215,9 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
     depots, items = verdict.instance.depots, verdict.instance.items
     trips = [trip for trip in verdict.ledger.trips if trip.depot == depot]
     shipped, units = verdict.ledger.shipped[depot], Units.of(verdict.instance)
+    stock = depots.stock[depot]
+    if isinstance(verdict, DailyVerdict):
+        stock = verdict.ledger.stock[-1, depot] + shipped
     uses = [
         (label, amount, held if math.isfinite(held) else 0)
         for label, amount, held in [
@@ -192,7 +226,7 @@ def _depot(verdict: Verdict, depot: int, colour: str) -> dict[str, Any]:
                 shipped @ items.weight,
                 depots.capacity[depot],
             ),
-            *zip(items.ids, shipped, depots.stock[depot]),
+            *zip(items.ids, shipped, np.where(items.collected, 0, stock)),
         ]
         if amount or 0 < held < math.inf
     ]
@@ -227,7 +261,7 @@ def needs(result: Result) -> Section:
             "id": sites.ids[site],
             "name": sites.names[site],
             "fill": fills[site],
-            "lacks": ", ".join(amount_of(line.quantity, line.item) for line in unmet[site]),
+            "lacks": headline.unmet_amounts(unmet[site]),
             "why": ", ".join(dict.fromkeys(line.reason.partition(":")[0] for line in unmet[site])),
         }
         for site in sorted(unmet, key=lambda site: (fills[site], -needed[site]))

@@ -1,21 +1,23 @@
 """What a plan's map shows, whatever draws it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.checker import Verdict
+from emlrp.checker import DailyVerdict, Verdict
 from emlrp.checker.exposure import exposure_words
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
-from emlrp.report import headline, replanned
+from emlrp.plan import Unmet
+from emlrp.report import days, headline, replanned
 from emlrp.report.headline import amounts
 from emlrp.report.maps.base_map import BaseMap, base_map
 from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
 from emlrp.report.units import Units
-from emlrp.wording import amount_of, counted, number
+from emlrp.wording import counted, number
 
 # Told apart under common colour blindness. Red is kept for shortage and closed roads.
 COLOURS = ("#0B6FA4", "#0A8A68", "#C77700", "#8250B5", "#3D9BD1", "#7A5C3A", "#C2609B", "#56652A")
@@ -33,6 +35,7 @@ MARKS = {
     "done": "Stop done",
     "broken": "Broken-down vehicle",
 }
+_ON_A_DAY = {"served": "Day's need met", "short": "Partly met", "unserved": "None met"}
 
 
 class Mark(NamedTuple):
@@ -54,6 +57,7 @@ class Course(NamedTuple):
     facts: list[str]
     colour: str
     dash: tuple[float, ...]
+    stops_before: int = 0  # on its vehicle's earlier trips
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,10 @@ def scene_of(verdict: Verdict) -> Scene | None:
         {trip.row for trip in verdict.ledger.trips}, key=lambda row: -verdict.ledger.fleet_used[row]
     )
     dashes = {row: DASHES[rank % len(DASHES)] for rank, row in enumerate(rows)}
+    before = {
+        name: [0, *accumulate(len(days.visits(trip)) for trip in trips)]
+        for name, trips in verdict.ledger.vehicles.items()
+    }
     courses = [
         Course(
             trip,
@@ -89,6 +97,7 @@ def scene_of(verdict: Verdict) -> Scene | None:
             _trip_facts(verdict, trip),
             colours[trip.depot],
             dashes[trip.row],
+            before[trip.vehicle][trip.number - 1],
         )
         for trip in verdict.ledger.trips
     ]
@@ -98,6 +107,42 @@ def scene_of(verdict: Verdict) -> Scene | None:
     now = replanned.present_minute(verdict)
     done = {} if now is None else {"done": f"Stop done by {instance.calendar.spell(now)}"}
     return staged(instance, ground, marks, courses, named, MARKS | done)
+
+
+def day_scene(verdict: DailyVerdict, scene: Scene, day: int) -> Scene:
+    """Return an operation's `scene` with one day's trips, needs and stock."""
+    ledger, depots, colours = verdict.ledger, len(verdict.ledger.open), depot_colours(verdict)
+    met, need = ledger.books.met[day], days.open_need(ledger)[day]
+    lacks, stock = (need - met).round(9), np.nan_to_num(ledger.stock[day], posinf=0).round(9)
+    arrivals: dict[int, list[str]] = {}
+    colour = {}
+    for trip in ledger.trips_on(day):
+        for call in (call for call in trip.calls if call.day == day):
+            time = days.spell_on(verdict.instance.calendar, day, call.arrival)
+            line = f"{time}, {trip.vehicle}: {amounts(verdict, call.quantities)}"
+            arrivals.setdefault(call.place, []).append(line)
+            colour[call.place] = colours[trip.depot]
+
+    def on_day(mark: Mark) -> Mark:
+        facts, site = list(arrivals.get(mark.place, ())), mark.place - depots
+        if site < 0:
+            figures = {"Ships": ledger.loaded[day, mark.place], "Has left": stock[mark.place]}
+            facts += [f"{verb} {amounts(verdict, q)}" for verb, q in figures.items() if q.any()]
+            return mark._replace(facts=facts or [MARKS[mark.kind]])
+        kind = "served" if need[site].any() or facts else "idle"
+        if lacks[site].any():
+            kind = "short" if met[site].any() else "unserved"
+            facts.append(f"Lacks {amounts(verdict, lacks[site])}")
+        facts = facts or ["Uses what it got earlier" if kind == "served" else MARKS[kind]]
+        return mark._replace(kind=kind, facts=facts, colour=colour.get(mark.place, "#55636C"))
+
+    marks = (on_day(mark) for mark in scene.marks if mark.place >= 0)
+    return replace(
+        scene,
+        marks=sorted(marks, key=lambda mark: list(MARKS).index(mark.kind)),
+        courses=[course for course in scene.courses if days.is_under_way(course.trip, day)],
+        labels=scene.labels | _ON_A_DAY,
+    )
 
 
 def staged(
@@ -148,7 +193,7 @@ def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
     return [
         trip.label,
         f"From {verdict.instance.depots.names[trip.depot]}: "
-        f"{counted(len(trip.sites), 'stop')}, {number(round(trip.distance, 1))} km",
+        f"{counted(len(days.visits(trip)), 'stop')}, {number(round(trip.distance, 1))} km",
         f"Leaves at {spell(trip.departure)}, {headline.finish(verdict, trip)}",
         f"Carries {amounts(verdict, trip.carried)}",
         *[exposure_words(verdict.instance, trip)] * (verdict.instance.roads is not None),
@@ -188,11 +233,11 @@ def _site_marks(
     facts = [
         lines if len(lines) < 8 else [*lines[:6], f"and {len(lines) - 6} more"] for lines in facts
     ]
+    unmet: dict[tuple[str, str, str], list[Unmet]] = {}
     for line in verdict.unmet:
-        cause = line.reason.partition(":")[0]
-        facts[sites.index[line.site]].append(
-            f"Lacks {amount_of(line.quantity, line.item)} ({cause})"
-        )
+        unmet.setdefault((line.site, line.item, line.reason.partition(":")[0]), []).append(line)
+    for (name, _, cause), own in unmet.items():
+        facts[sites.index[name]].append(f"Lacks {headline.unmet_amounts(own)} ({cause})")
     for site, (gets, lacks) in enumerate(zip(np.any(ledger.received, 1), np.any(ledger.unmet, 1))):
         kind = ("short" if gets else "unserved") if lacks else "served" if gets else "idle"
         place, lines = len(ledger.open) + site, facts[site] or [MARKS[kind]]
@@ -207,8 +252,8 @@ def _progress_marks(verdict: Verdict, ground: Surveyed | Sketched) -> list[Mark]
     if (now := replanned.present_minute(verdict)) is None:
         return []
     ledger, spell = verdict.ledger, verdict.instance.calendar.spell
-    stops = (stop for trip in ledger.real_trips for stop in zip(trip.places[1:], trip.arrivals))
-    done = dict.fromkeys(place for place, arrival in stops if arrival <= now)
+    stops = (stop for trip in ledger.real_trips for stop in days.visits(trip))
+    done = dict.fromkeys(place for place, arrival, _ in stops if arrival <= now)
     marks = [Mark("done", ground.places[place], "", [], "") for place in done]
     for name, minute in replanned.breakdowns(verdict).items():
         if trips := ledger.vehicles.get(name):

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from emlrp.checker.ledger import Trip
 from emlrp.instance.parts import Floats
+from emlrp.report.days import visits
 from emlrp.report.maps.ground import Journey
 from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Scene, halfway
 from emlrp.report.pages import asset, render
@@ -40,11 +41,20 @@ def scene_map(scene: Scene | None, roads: bool = True, main: bool = False) -> Ma
         for layer, lines in scene.base.layers.items()
         if roads or layer in ("slowed", "closed")
     }
-    kinds = {mark.kind for mark in scene.marks}
-    legend = {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds}
     if not roads:
         scene = replace(scene, base=scene.base._replace(names=[]))
-    return _figure(scene, view, paths, legend=legend, main=main, fixed="", remark=_remark(scene))
+    return _figure(scene, view, paths, legend=_legend(scene), main=main, remark=_remark(scene))
+
+
+def day_map(scene: Scene) -> Markup:
+    """Return a map of one day, which reuses the base of the page's main map."""
+    view = _View.around(scene.low, scene.high)
+    return _figure(scene, view, {}, legend=_legend(scene), base=view.transform_from(view))
+
+
+def _legend(scene: Scene) -> dict[str, str]:
+    kinds = {mark.kind for mark in scene.marks}
+    return {kind: scene.labels[kind] for kind in reversed(MARKS) if kind in kinds}
 
 
 def vehicle_maps(scene: Scene) -> dict[str, Markup]:
@@ -72,12 +82,12 @@ def vehicle_maps(scene: Scene) -> dict[str, Markup]:
             for n, course in enumerate(own)
         ]
         part = replace(scene, marks=marks[::-1], courses=courses)
-        maps[vehicle] = _figure(part, view, {}, fixed=view.transform_from(whole))
+        maps[vehicle] = _figure(part, view, {}, fixed=True, base=view.transform_from(whole))
     return maps
 
 
 def _figure(scene: Scene, view: "_View", paths: dict[str, str], **options: Any) -> Markup:
-    """Draw a scene. `fixed` is the transform of the main map's base, for a map without controls."""
+    """Draw a scene. `base` transforms the main map's base, and a `fixed` map has no controls."""
 
     def placed(things: Iterable[Any]) -> list[tuple[Any, list[int]]]:
         pairs = ((thing, view.units(thing.point).tolist()) for thing in things)
@@ -104,7 +114,7 @@ def _figure(scene: Scene, view: "_View", paths: dict[str, str], **options: Any) 
         courses=_courses(scene, view),
         marks=zip(scene.marks, points.tolist()),
         dashes=scene.dashes,
-        **{"legend": {}, "main": False, "remark": ""} | options,
+        **{"legend": {}, "main": False, "fixed": False, "base": "", "remark": ""} | options,
     )
 
 
@@ -163,7 +173,7 @@ def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
 def _stops(trip: Journey) -> list[int]:
     """Return the places at which a trip calls. A supply line ends at its one stop."""
     if isinstance(trip, Trip):
-        return trip.places[1 : 1 + len(trip.sites)]
+        return [visit.place for visit in visits(trip)]
     return trip.places[1:-1] or trip.places[1:]
 
 

@@ -1,6 +1,8 @@
 """Routes from a table with a row for each stop."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.instance import Instance, cells
+from emlrp.instance.calendar import ClockTime
 from emlrp.instance.headers import squeeze
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted
@@ -16,7 +19,7 @@ from emlrp.io.grid import Grid, TableHints, as_sheet
 from emlrp.plan import Route, Stop
 from emlrp.report.reading.names import Names
 from emlrp.report.reading.saved import WHOLE_NEED
-from emlrp.report.stop_columns import MEANINGS, fixed_meaning, item_headers
+from emlrp.report.stop_columns import AT_DEPOT, DIRECTION, MEANINGS, fixed_meaning, item_headers
 from emlrp.wording import listed, suggestion
 
 
@@ -26,9 +29,16 @@ def stop_layout(instance: Instance) -> TableHints:
 
 def read_routes(grid: Grid, names: Names, problems: Problems) -> list[Route]:
     """Faults are added to `problems`, and then the routes mean nothing."""
-    sheet = as_sheet(grid, stop_layout(names.instance))
+    rows = [() if _is_direction(row) else row for row in grid.rows]
+    sheet = as_sheet(replace(grid, rows=rows), stop_layout(names.instance))
     table = _StopTable(sheet, names, problems)
     return table.routes() if table.find_columns() else []
+
+
+def _is_direction(row: Sequence[Any]) -> bool:
+    """Return whether a row holds only a line of road directions."""
+    begins = bool(row) and isinstance(row[0], str) and row[0].startswith(DIRECTION)
+    return begins and not any(cells.texts(row[1:]))
 
 
 def has_stops(grid: Grid, instance: Instance) -> bool:
@@ -50,6 +60,8 @@ class _StopTable:
         items = item_headers(self.names.instance)
         for header, column in self.sheet.columns:
             meaning = self._meaning(header, items)
+            if meaning == "day" and self.names.instance.horizon is None:
+                meaning = None
             if meaning in self.columns:
                 twins = f"{quoted(self.columns[meaning][0])} and {quoted(header)}"
                 self.problems.add(f"{source}: the columns {twins} mean the same")
@@ -81,7 +93,8 @@ class _StopTable:
         needed = ["vehicle", "site"]
         if "quantity" in self.columns and (~self.names.instance.items.collected).sum() > 1:
             needed.append("item")
-        if "item" in self.columns:
+        by_item = any(isinstance(meaning, int) for meaning in self.columns)
+        if "item" in self.columns or (self.names.instance.horizon and not by_item):
             needed.append("quantity")
         return [column for column in needed if column not in self.columns]
 
@@ -89,12 +102,13 @@ class _StopTable:
         faults = len(self.problems.errors)
         vehicles = self._looked_up("vehicle", self.names.vehicle, repeat=[""] * len(self.sheet))
         depots = self._looked_up("depot", self.names.depot, repeat=vehicles)
-        sites = self._looked_up("site", self.names.site)
+        sites = self._looked_up("site", self._site_or_depot)
         for meaning, found in (("vehicle", vehicles), ("site", sites)):
             for row in np.flatnonzero([name == "" for name in found]):
                 self._fault(row, meaning, "is missing")
-        ends, departures = self._looked_up("ends_at", self.names.depot), self._departures()
-        trips, order = self._trip_numbers(vehicles), self._stop_order()
+        days = self._days(vehicles)
+        ends, departures = self._looked_up("ends_at", self.names.depot), self._departures(days)
+        trips, order = list(zip(days, self._repeated("trip", vehicles, 1))), self._stop_order()
         if len(self.problems.errors) > faults:
             self._numeric_columns()  # so that every fault is told at once
             return []
@@ -105,22 +119,49 @@ class _StopTable:
         )
         rows = sorted(range(len(sites)), key=lambda r: (first[vehicles[r]], trips[r], order[r]))
         routes = []
-        for (vehicle, _), group in groupby(rows, key=lambda r: (vehicles[r], trips[r])):
+        for (vehicle, (day, _)), group in groupby(rows, key=lambda r: (vehicles[r], trips[r])):
             members = list(group)
             route = self._route(vehicle, members, depots, sites, loads)
             end = next((ends[row] for row in reversed(members) if ends[row]), None)
-            routes.append(replace(route, end=end, departure=max(departures[members]) or None))
+            departure = max(departures[members]) or None
+            routes.append(replace(route, end=end, departure=departure, day=day or None))
         return routes
 
-    def _departures(self) -> Floats:
+    def _site_or_depot(self, text: str) -> str:
+        """Return a site's id or, in a case with days, a depot's id followed by `AT_DEPOT`."""
+        try:
+            return self.names.site(text)
+        except LookupError:
+            if self.names.instance.horizon:
+                with suppress(LookupError):
+                    return self.names.depot(text.removesuffix(AT_DEPOT)) + AT_DEPOT
+            raise
+
+    def _days(self, vehicles: list[str]) -> list[int]:
+        """The column `day`; 0 for a vehicle whose rows state none."""
+        horizon, stated = self.names.instance.horizon, self._numbers("day")
+        if horizon is None:
+            return [0] * len(vehicles)
+        for row in np.flatnonzero(np.isfinite(stated) & (stated >= 0)):
+            if stated[row] not in range(1, horizon.days + 1):
+                self._fault(row, "day", f"{stated[row]:g} is not a day from 1 to {horizon.days}")
+        days = self._repeated("day", vehicles, 0)
+        dated = {vehicle for vehicle, day in zip(vehicles, days) if day}
+        for row, vehicle in enumerate(vehicles):
+            if vehicle in dated and not days[row] and np.isnan(stated[row]):
+                self._fault(row, "day", "is missing")
+        return [int(day) if 0 < day <= horizon.days else 0 for day in days]
+
+    def _departures(self, days: list[int]) -> Floats:
         """The column `not_before`, in minutes from the start; 0 where it is blank."""
         texts = self._texts("not_before")
         if not any(":" in text for text in texts):
             return np.nan_to_num(self._numbers("not_before"))
-        minutes = np.zeros(len(texts))
-        for row, text in enumerate(texts):
+        minutes, calendar = np.zeros(len(texts)), self.names.instance.calendar
+        for row, (text, day) in enumerate(zip(texts, days)):
             try:
-                minutes[row] = self.names.instance.calendar.read(text) if text else 0
+                midnight = calendar.minutes_to(ClockTime(0, day)) if day else 0.0
+                minutes[row] = calendar.read(text, midnight) if text else 0
             except ValueError as fault:
                 self._fault(row, "not_before", f"{quoted(text)} {fault}")
         return minutes
@@ -140,9 +181,10 @@ class _StopTable:
             items, total = self.names.instance.items, loads[members].sum(axis=0)
             load = zip(items.ids, (total * ~items.collected).tolist())
             delivered = {item: amount for item, amount in load if amount}
-            stops.append(
-                Stop(sites[members[0]], delivered, collected=float(total @ items.collected))
-            )
+            stop = Stop(sites[members[0]], delivered, collected=float(total @ items.collected))
+            if stop.site not in self.names.instance.sites.index:
+                stop = replace(stop, site="", depot=stop.site.removesuffix(AT_DEPOT))
+            stops.append(stop)
         return Route(vehicle, "".join(named[:1]), tuple(stops))
 
     def _looked_up(self, meaning: str, find: Any, repeat: list[str] | None = None) -> list[str]:
@@ -159,10 +201,11 @@ class _StopTable:
                 found.append(text)
         return found
 
-    def _trip_numbers(self, vehicles: list[str]) -> list[float]:
-        numbers = self._numbers("trip").tolist()
+    def _repeated(self, meaning: str, vehicles: list[str], first: float) -> list[float]:
+        """A column of numbers. A blank is the cell above, or `first` where the vehicle changes."""
+        numbers = self._numbers(meaning).tolist()
         for row in np.flatnonzero(np.isnan(numbers)):
-            numbers[row] = numbers[row - 1] if row and vehicles[row] == vehicles[row - 1] else 1
+            numbers[row] = numbers[row - 1] if row and vehicles[row] == vehicles[row - 1] else first
         return numbers
 
     def _stop_order(self) -> Floats:
@@ -212,9 +255,8 @@ class _StopTable:
     def _compare_names(self, sites: list[str]) -> None:
         table = self.names.instance.sites
         pairs = zip(self.sheet.numbers, sites, self._texts("name"))
-        if rows := [
-            str(n) for n, site, name in pairs if name and name != table.names[table.index[site]]
-        ]:
+        own = dict(zip(table.ids, table.names))
+        if rows := [str(n) for n, site, name in pairs if name and name != own.get(site, name)]:
             where = f"{self.sheet.source}, row {listed(rows)}"
             self.problems.note(f"{where}: the name is not the site's. The site column counts.")
 

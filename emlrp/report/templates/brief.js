@@ -28,7 +28,7 @@
     if (days.length) map.showTimeline = vehicle => reveal(named(days, vehicle), "center");
   }
   for (const button of all("[data-sheet]")) {
-    button.onclick = () => reveal(named(all(".sheet"), button.dataset.sheet));
+    button.onclick = () => reveal(named(all(`.sheet[data-day="${button.dataset.day}"]`), button.dataset.sheet));
   }
   for (const opener of all("a[href^='#plan-'], .front g[id^='point-']")) {
     opener.onclick = event => {
@@ -59,12 +59,13 @@
   addEventListener("afterprint", () => {
     for (const fold of unfolded) fold.open = false;
   });
-  for (const button of all(".sheet button")) {
+  for (const button of all("[data-print]")) {
     button.hidden = false;
     button.onclick = () => {
-      const sheet = button.closest(".sheet");
-      sheet.classList.add("alone");
-      addEventListener("afterprint", () => sheet.classList.remove("alone"), {once: true});
+      const sheets = all(".sheet").filter(sheet => button.closest(button.dataset.print).contains(sheet));
+      const mark = alone => sheets.forEach(sheet => sheet.classList.toggle("alone", alone));
+      mark(true);
+      addEventListener("afterprint", () => mark(false), {once: true});
       print();
     };
   }

@@ -57,6 +57,7 @@
       let number = 0;
       this.tripsOf(vehicle).forEach((trip, index) => {
         const colour = this.colours[index % this.colours.length];
+        number = Number(trip.dataset.before ?? number);
         trip.classList.add("picked");
         trip.style.color = colour;
         this.byPlace.get(trip.dataset.from)?.node.classList.add("picked");
