@@ -154,7 +154,7 @@ def test_a_feature_that_the_relaxation_does_not_list_gets_no_bound(monkeypatch, 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_no_route_costs_less_than_its_prices_whatever_the_prizes(seed, monkeypatch):
-    monkeypatch.setattr(q_routes, "_LOAD_PER_STOP", (1, 3, 10)[seed % 3])
+    monkeypatch.setattr(q_routes, "_LOAD_PER_VEHICLE", (1, (3, 8, 100)[seed % 3]))
     case, draw = Classic(classic_model(seed, sites=6, depots=1)), np.random.default_rng(seed)
     legs = case.distance * 10.0 ** draw.integers(-6, 7)
     routes, unit = q_routes.QRoutes(case, legs, legs.max() * (seed % 2)), legs.max()

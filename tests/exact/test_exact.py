@@ -198,7 +198,7 @@ def test_a_published_optimum_is_proved(shared):
 
 @pytest.mark.parametrize("seed", range(300, 330))
 def test_the_classic_bound_holds_with_every_short_cut_for_large_cases(seed, monkeypatch):
-    monkeypatch.setattr(q_routes, "_LOAD_PER_STOP", 1 + seed % 3)
+    monkeypatch.setattr(q_routes, "_LOAD_PER_VEHICLE", (1, 3 + seed % 5))
     monkeypatch.setattr(q_routes, "_MOST_NEAR", 3)
     monkeypatch.setattr(distances, "_MOST_LEGS", seed % 2 * 10**9)
     monkeypatch.setattr(distances, "_PLACES_IN_NUMPY", seed % 2 * 100)

@@ -121,8 +121,10 @@ class Aggregation:
         nearest = np.where(np.isfinite(nearest), nearest, 0)
         own = np.where(np.isfinite(km).any(axis=(0, 1)), km.min(axis=(0, 1)), 0)
         need = sites.demand[self.wanted] / np.maximum(sites.demand.sum(axis=0), 1e-300)
-        figures = [own / (own.mean() or 1), np.log(need.sum(axis=1)) / 2]
-        figures = np.array([*figures, *nearest[:: -(-len(nearest) // 6)] / (4 * own.mean() or 1)])
+        own_figures = [own / (own.mean() or 1), np.log(need.sum(axis=1)) / 2]
+        figures = np.array(
+            [*own_figures, *nearest[:: -(-len(nearest) // 6)] / (4 * own.mean() or 1)]
+        )
         parts = [np.flatnonzero(kinds == kind) for kind in range(kinds.max() + 1)]
         while len(parts) < count:
             members = parts.pop(int(np.argmax([len(part) for part in parts])))

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from emlrp.solvers.exact.classic import Classic
 
 _MOST_SITES = 3000  # for q-routes
-_ROUNDS = 40
-_MOST_WORK = 1e10  # in `QRoutes.work`: a few seconds
+_LEAST_ROUNDS, _MOST_ROUNDS = 10, 80
+_MOST_WORK = 8e9  # in `QRoutes.work`: about two seconds
 _LOCATION_STEPS, _STEPS_IN_A_ROUND = 120, 8
 _FIRST_PRIZE = 0.7  # these three are in units of the distance between neighbouring sites
-_FIRST_STEP, _LAST_STEP = 0.5, 0.05
+_FIRST_STEP, _LAST_STEP = 0.35, 0.03
 _IN_USE = 0.05  # a depot is priced again if it serves this share of some site
 
 
@@ -71,9 +71,10 @@ def _adjust_prizes(routes: QRoutes, location: Location, run: Run) -> None:
     own, direction = np.zeros(prices.shape), np.zeros(len(shared))
     scale, seconds = routes.spacing + 0.3 * routes.spacing.mean(), run.remaining()
     location.multipliers = location.multipliers + shared
-    for number in range(_ROUNDS):
+    rounds = min(max(len(shared) // 2, _LEAST_ROUNDS), _MOST_ROUNDS)
+    for number in range(rounds):
         used = 1 - run.remaining() / seconds if 0 < seconds < math.inf else 0.0
-        progress = max(number / _ROUNDS, routes.work / _MOST_WORK, used)
+        progress = max(number / rounds, routes.work / _MOST_WORK, used)
         step = scale * _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** progress
         served = location.served / np.maximum(location.served.sum(axis=0), 0.1)
         opened, total = served.max(axis=1), np.zeros(len(shared))
@@ -83,9 +84,17 @@ def _adjust_prizes(routes: QRoutes, location: Location, run: Run) -> None:
             worth = location.worth(depot, prices[depot] + (0 if number else shared))
             prizes = shared + own[depot]
             prices[depot], subgradient = routes.prices(depot, prizes, worth, served[depot])
-            own[depot] += 0.6 * step * np.maximum(subgradient / max(opened[depot], 0.3), -2)
+            own[depot] += (
+                0.6 * step * _clipped(subgradient / max(opened[depot], 0.3), served[depot])
+            )
             total += subgradient
         location.reprice(prices.copy())
         location.ascend(_STEPS_IN_A_ROUND, run)
-        direction += 0.5 * (np.maximum(total, -2) - direction)
+        direction += 0.5 * (_clipped(total, np.ones(len(total))) - direction)
         shared = shared + 0.8 * step * direction
+
+
+def _clipped(subgradient: Floats, served: Floats) -> Floats:
+    """Limit the step at sites that many routes visit, and spread the rest over the served sites."""
+    clipped = np.maximum(subgradient, -2)
+    return clipped - (clipped - subgradient).sum() * served / max(served.sum(), 1)

@@ -4,19 +4,17 @@ Any multipliers on the rows give a Lagrangian bound, since every variable has fi
 only supplies the multipliers, so a solve that stops early or is inaccurate still gives a bound.
 """
 
-import heapq
 import math
 from collections.abc import Callable
-from itertools import count
 
-import highspy
 import numpy as np
 from scipy import sparse
 
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program import Program
 from emlrp.program.expression import Linear
-from emlrp.program.highs import quiet_highs
+from emlrp.solvers.best_first import BestFirst
+from emlrp.solvers.lp import WarmLp
 from emlrp.solvers.run import Run
 from emlrp.tolerances import TIE
 
@@ -35,11 +33,10 @@ class LinearBound:
         self.cost = program.cost / self.unit
         self.matrix = sparse.csr_array((0, len(self.cost)))
         self.row_lower, self.row_upper = np.zeros((2, 0))
-        self.highs = quiet_highs()
-        self.highs.setOptionValue("presolve", "off")
-        self.highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)  # Devex
+        self.lp = WarmLp(run, simplex_dual_edge_weight_strategy=1)  # Devex pricing
+        self.highs = self.lp.highs
         self.highs.addVars(len(self.cost), program.lower, program.upper)
-        self.highs.changeColsCost(len(self.cost), np.arange(len(self.cost)), self.cost)
+        self.lp.set_costs(self.cost)
         self._add_rows(program.matrix, program.row_lower, program.row_upper)
 
     def bound(self, separate: Separator, importance: Floats, enough: float) -> float:
@@ -49,25 +46,22 @@ class LinearBound:
         and stops once the bound reaches `enough`.
         """
         whole = np.flatnonzero(self.program.whole)
-        lower, upper, order = self.program.lower, self.program.upper, count()
-        nodes = [(-math.inf, next(order), lower[whole], upper[whole])]
-        rounds, leaves = _ROUNDS_AT_ROOT, math.inf  # `leaves` is the least bound of a final node
-        while nodes and nodes[0][0] < min(leaves, enough):
-            if nodes[0][0] > -math.inf and self._must_stop():
-                break
-            known, _, low, high = heapq.heappop(nodes)
+        nodes = BestFirst[tuple[Floats, Floats]]()
+        nodes.add(-math.inf, (self.program.lower[whole], self.program.upper[whole]))
+        rounds, leaves = _ROUNDS_AT_ROOT, [math.inf]  # the bounds of nodes that are not split
+        for known, (low, high) in nodes.explore(self._must_stop, lambda: min(*leaves, enough)):
             value, values = self._cut(whole, low, high, separate, rounds, enough)
             value, rounds = max(value, known), _ROUNDS_AT_NODE
             own = low if values is None else values[whole]
             distance = abs(own - own.round())
             score = np.where(distance > _FRACTIONAL, distance * importance[whole], 0)
             if not score.any():
-                leaves = min(leaves, value)
+                leaves.append(value)
                 continue
             chosen = np.arange(len(whole)) == score.argmax()
-            heapq.heappush(nodes, (value, next(order), low, np.where(chosen, np.floor(own), high)))
-            heapq.heappush(nodes, (value, next(order), np.where(chosen, np.ceil(own), low), high))
-        return min(leaves, nodes[0][0]) if nodes else leaves
+            nodes.add(value, (low, np.where(chosen, np.floor(own), high)))
+            nodes.add(value, (np.where(chosen, np.ceil(own), low), high))
+        return float(min(*leaves, nodes.bound))
 
     def _must_stop(self) -> bool:
         return self.work <= 0 or bool(self.run.must_stop())
@@ -84,7 +78,7 @@ class LinearBound:
         """Return a node's bound, and its solution if one was found."""
         lower, upper = self.program.lower.copy(), self.program.upper.copy()
         lower[whole], upper[whole] = low, high
-        self.highs.changeColsBounds(len(whole), whole, low, high)
+        self.lp.set_bounds(whole, low, high)
         value, values = self._solve(lower, upper)
         for _ in range(rounds):
             if values is None or value >= enough or self._must_stop():
@@ -98,20 +92,18 @@ class LinearBound:
 
     def _solve(self, lower: Floats, upper: Floats) -> tuple[float, Floats | None]:
         highs, rows = self.highs, len(self.row_lower) + 1
-        highs.setOptionValue("time_limit", highs.getRunTime() + self.run.remaining())
         highs.setOptionValue("simplex_iteration_limit", int(min(max(self.work, 0) / rows, 1e9)))
-        highs.run()
+        status = self.lp.solve()
         self.work -= rows * (max(highs.getInfo().simplex_iteration_count, 0) + 20)
-        status, solution = highs.getModelStatus(), highs.getSolution()
-        if status == highspy.HighsModelStatus.kInfeasible:
-            _, found, ray = highs.getDualRay()
+        solution = highs.getSolution()
+        if status == "infeasible":
+            _, found, ray = highs.getDualRay()  # type: ignore[attr-defined]
             if found and self._lagrangian(0 * self.cost, np.array(ray), lower, upper) > 0:
                 return math.inf, None
         value = self._lagrangian(self.cost, np.zeros(rows - 1), lower, upper)
         if len(duals := np.nan_to_num(solution.row_dual)) == rows - 1:
             value = max(value, self._lagrangian(self.cost, duals, lower, upper))
-        solved = status == highspy.HighsModelStatus.kOptimal
-        values = np.array(solution.col_value) if solved else None
+        values = np.array(solution.col_value) if status == "optimal" else None
         return value * self.unit + self.program.offset, values
 
     def _lagrangian(self, cost: Floats, duals: Floats, lower: Floats, upper: Floats) -> float:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from emlrp.solvers.exact.classic import Classic
 
 _LOAD_PER_STOP = 10  # units of rounded load in a site of mean weight
-_LOAD_PER_VEHICLE = 100  # at most, unless a vehicle can make more stops than this
+_LOAD_PER_VEHICLE = (80, 200)  # about the least and the most, unless it can make more stops
 _MOST_NEAR = 600  # sites with a prize at one depot, unless there are few depots
 _TOLLS = (0.7, 1.5)  # on a unit of load, as multiples of its mean prize
 
@@ -91,7 +91,7 @@ def rounded_loads(weight: Floats, capacity: float) -> tuple[Ints, int]:
 
     Of several roundings, it takes the one that needs the most vehicles.
     """
-    unit = max(float(weight.mean()) / _LOAD_PER_STOP, capacity / _LOAD_PER_VEHICLE)
+    unit = capacity / np.clip(_LOAD_PER_STOP * capacity / weight.mean(), *_LOAD_PER_VEHICLE)
     sizes = list(unit * np.linspace(1, 1.3, 7))
     if (weight == weight.round()).all() and weight.max() < 2**53:
         common = int(np.gcd.reduce(weight.astype(np.int64)))
