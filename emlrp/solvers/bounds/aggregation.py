@@ -88,7 +88,7 @@ class Aggregation:
         self._order = np.argsort(self.group, kind="stable")
         self.size = np.bincount(self.group)
         demand = case.sites.demand[self.wanted]
-        self.demand, self.largest = self._over(np.add, demand), self._over(np.maximum, demand)
+        self.demand, self.largest = self._over(np.add, demand), self.most(demand)
         self._lanes(len(case.depots) if np.isfinite(km).sum() * items <= size else depots)
 
     def __len__(self) -> int:
@@ -97,6 +97,10 @@ class Aggregation:
     def least(self, by_site: Floats) -> Floats:
         """Return the least in each group of a figure whose first axis is the sites in need."""
         return self._over(np.minimum, by_site)
+
+    def most(self, by_site: Floats) -> Floats:
+        """Return the most in each group of such a figure."""
+        return self._over(np.maximum, by_site)
 
     def loss(self, loss: Loss) -> Loss:
         """Return a loss by group and item that is no more than the sum of its members' losses."""

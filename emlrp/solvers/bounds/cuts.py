@@ -21,7 +21,7 @@ from emlrp.tolerances import TIE
 _MOST_PLACES = 150
 _MOST_EDGES = 4000
 _CUTS_PER_ROW = 15  # in one round
-_VIOLATION = 0.05  # in entries
+_VIOLATION = 0.05  # in entries or visits
 
 
 class _Graph(NamedTuple):
@@ -52,13 +52,13 @@ class Cuts:
 
     def __call__(self, values: Floats) -> Linear | None:
         """Return cuts that a solution breaks, as expressions that may not be negative."""
-        found = [cut for graph in self.graphs for cut in self._separate(values, graph)]
-        if not found:
-            return None
-        columns, entries = (np.concatenate(part) for part in zip(*found))
-        starts = np.cumsum([0, *(len(cut[0]) for cut in found)])
-        matrix = sparse.csr_array((entries, columns, starts), shape=(len(found), len(values)))
-        return Linear(matrix, np.zeros(len(found)))
+        broken = [rows[rows.value(values) < -_VIOLATION] for rows in self.flow.lazy]
+        if found := [cut for graph in self.graphs for cut in self._separate(values, graph)]:
+            columns, entries = (np.concatenate(part) for part in zip(*found))
+            starts = np.cumsum([0, *(len(cut[0]) for cut in found)])
+            matrix = sparse.csr_array((entries, columns, starts), shape=(len(found), len(values)))
+            broken.append(Linear(matrix, np.zeros(len(found))))
+        return Linear.join(broken) if any(map(len, broken)) else None
 
     def _add_edges(self, row: int, one: Ints, other: Ints, km: Floats) -> None:
         """Add a row's edges, with the cuts for single sites."""

@@ -41,6 +41,7 @@ class Flow:
         self.fill = self.builder.variables("fill", len(self.lane), whole=False)
         self.filled = self.fill.group(self.need, groups.demand.size)
         self.loads = self._loads()
+        self.lazy: list[Linear] = []  # none may be negative, but each is a row only once it is
         self._weights: list[tuple[Linear, Floats]] = []
         lower = 0 if case.settings.shortfall else (groups.demand.ravel() > 0) / _SLACK
         self.builder.between("need", lower, self.filled, _SLACK)
@@ -67,6 +68,16 @@ class Flow:
         unfilled = self.builder.variables(name, len(need), whole=False)
         filled = ((1 - unfilled) * (widths / demand[need])).group(need, len(demand))
         self.builder.at_most(f"{name}_pieces", filled - self.filled, ROUNDING)
+        widest = self.groups.most(loss.widths[self.groups.wanted])
+        count, kinds = len(self.groups), widest.shape[-1]
+        if kinds > 1:
+            # Only a site that is visited fills any piece. Each row sums this over the items.
+            key = need // len(self.case.items) * kinds + piece
+            most = np.bincount(key, widest.reshape(-1, kinds)[need, piece] * slopes, count * kinds)
+            removed = ((1 - unfilled) * (widths * slopes)).group(key, len(most))
+            visits = self.visited.group(np.arange(len(self.visited)) % count, count)
+            visits = visits[np.arange(len(most)) // kinds]
+            self.lazy.append(visits * _SLACK - removed * (1 / np.where(most > 0, most, 1)))
         return unfilled.sum(widths * slopes)
 
     def arrival(self) -> tuple[Linear, Linear]:
@@ -227,8 +238,7 @@ class Flow:
         self.minutes = builder.variables("working", self.rows, 0, longest / unit, False) * unit
         for name, working in enumerate(self._working):
             builder.at_least(f"time_{name}", self.minutes, working)
-        day = np.maximum(np.minimum(fleet.shift - fleet.ready, fleet.duty), 0) * _SLACK
-        day = np.where(day < np.inf, day + ROUNDING * fleet.ready, np.inf)
+        day = np.maximum(np.minimum(fleet.shift * _SLACK - fleet.ready, fleet.duty * _SLACK), 0)
         most = np.maximum(self.most_trips, np.ceil(longest / np.where(day > 0, day, np.inf)))
         most = np.minimum(fleet.count, most)
         self.vehicles = self._whole("vehicles", 0, most, fleet.fixed_cost + self.trip_cost / 8)

@@ -6,6 +6,7 @@ only supplies the multipliers, so a solve that stops early or is inaccurate stil
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +22,7 @@ from emlrp.tolerances import TIE
 # Given a solution, returns expressions that are negative there and not negative for any plan.
 Separator = Callable[[Floats], Linear | None]
 _ROUNDS_AT_ROOT, _ROUNDS_AT_NODE = 3, 1
+_DEVEX = 1
 _FRACTIONAL = 1e-3
 
 
@@ -33,7 +35,8 @@ class LinearBound:
         self.cost = program.cost / self.unit
         self.matrix = sparse.csr_array((0, len(self.cost)))
         self.row_lower, self.row_upper = np.zeros((2, 0))
-        self.lp = WarmLp(run, simplex_dual_edge_weight_strategy=1)  # Devex pricing
+        # With `iterations` set, a solve is not paused, which would restart its count of iterations.
+        self.lp = WarmLp(replace(run, iterations=0), simplex_dual_edge_weight_strategy=_DEVEX)
         self.highs = self.lp.highs
         self.highs.addVars(len(self.cost), program.lower, program.upper)
         self.lp.set_costs(self.cost)
