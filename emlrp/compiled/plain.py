@@ -12,7 +12,7 @@ from numba import config
 PLAIN_PYTHON = bool(config.DISABLE_JIT)  # type: ignore[attr-defined]
 
 
-class _Record(np.void):
+class _Record(np.void):  # type: ignore[misc]
     """Has its fields as attributes, even those that NumPy's own attributes would hide."""
 
     def __getattribute__(self, name: str) -> Any:

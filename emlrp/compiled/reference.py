@@ -7,7 +7,7 @@ Here a dataclass crosses into a kernel as nested tuples, and is copied once to t
 import zlib
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import types
@@ -131,4 +131,4 @@ def unpacker(layout: type[T]) -> Callable[[Any], T]:
 
         return reference(packed), emit
 
-    return intrinsic(unpack)
+    return cast(Callable[[Any], T], intrinsic(unpack))

@@ -144,14 +144,14 @@ class UnderWay:
             case, origin = with_spots(case, [start.spot]), len(case.depots) + len(case.sites)
         driven = self._worked(start.leaves, self.at)
         steps = steps_of(case, trip.row, origin, start.spot, trip.places[made + 1], 0.0)
-        *passed, last = [step for step in steps if step.leaves < driven] or [None]
-        if last is None:
+        if not (begun := [step for step in steps if step.leaves < driven]):
             return start.spot, start.km, 0.0
+        *passed, last = begun
         if last.arrives > driven:
             last = (
                 halted(after, last, driven) if halts else interrupted(after, trip.row, last, driven)
             )
-        km = start.km + last.km + sum(step.km for step in passed if step)
+        km = start.km + last.km + sum(step.km for step in passed)
         return last.end, km, max(0.0, last.arrives - driven)
 
     def _clock(self, case: Instance) -> VehicleClock:

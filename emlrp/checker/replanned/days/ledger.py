@@ -147,13 +147,12 @@ def broken_rules_after_events(ledger: ReplannedDailyLedger) -> list[Violation]:
             for name in situation.history
         }
         situation.enter(past, begun)
-        past.open = situation.previous.open if situation.previous else ledger.open
+        past.open = (situation.previous or ledger).open
         for name, trips in begun.items():
             past.duties[name] = until(ledger.duties[name], trips[-1].back_day, trips[-1].back)
         excused = set(broken_daily_rules(past))
         violations = [violation for violation in violations if violation not in excused]
-    closed = situation.previous.open & ~ledger.open if situation.previous else []
-    for depot in np.flatnonzero(closed):
+    for depot in np.flatnonzero((situation.previous or ledger).open & ~ledger.open).tolist():
         violations.append(
             Violation("done", f"depot {ids[depot]} has been opened, which cannot change")
         )

@@ -187,9 +187,8 @@ class _Events:
             situation.held[name] = max(situation.at, situation.held.get(name, 0.0)) + delays[name]
         surplus = situation.enter(empty_ledger(case), situation.history).books.surplus
         same_roads = case.roads is before.roads and case.legs is before.legs
-        same_windows = np.array_equal(
-            case.horizon and case.horizon.latest, self.ledger.horizon.latest
-        )
+        assert case.horizon is not None
+        same_windows = np.array_equal(case.horizon.latest, self.ledger.horizon.latest)
         moving: dict[str, UnderWay] = {}
         for name in self.under_way:
             trip = situation.history[name][-1]
