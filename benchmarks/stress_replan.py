@@ -3,7 +3,7 @@
 Usage: python benchmarks/stress_replan.py [BENCHMARK_FILE ...]
 
 Invented cases are always timed: one with the classic rules, one with the relief rules, and that
-one again on a grid of risky roads. The targets are 2 s for 10,000 samples and 5 s for a replan.
+one again on a grid of risky roads.
 """
 
 import json
