@@ -88,6 +88,7 @@ def carried_over(grown: Instance, earlier: Instance) -> Instance:
 
 
 def with_road_events(instance: Instance, rows: Rows, problems: Problems) -> Instance:
+    """Return the case after the events on its roads. Faulty rows are added to `problems`."""
     links = instance.roads, instance.legs
     about = np.array([kind.startswith("road_") for kind in rows["event"]], bool) & locates(rows)
     if links == (None, None):

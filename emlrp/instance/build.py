@@ -235,10 +235,12 @@ _ROUNDING = {
 
 
 def rounding_note(rule: str) -> tuple[str, ...]:
+    """Return the note on how a distance rule rounds, if it does."""
     return (_ROUNDING[rule],) if rule in _ROUNDING else ()
 
 
 def assumed_defaults(tables: Mapping[str, Rows]) -> list[str]:
+    """Return notes on the defaults that stand in for blank cells and missing columns."""
     said = {
         table: [
             words + _blanks(tables[table], column)

@@ -81,6 +81,7 @@ def text_of(cell: Any) -> str:
 
 
 def texts(cells: Any) -> NDArray[Any]:
+    """Return each cell's text, in an array of objects."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and cells.ndim == 1:
         return np.array(list(map(str, cells.tolist())), object)
     listed = cells.tolist() if isinstance(cells, np.ndarray) and cells.dtype.kind != "M" else cells
@@ -96,6 +97,7 @@ def writable(text: str) -> str:
 
 
 def has_durations(cells: Any) -> bool:
+    """Return whether any cell holds a duration object, as a spreadsheet or a frame may."""
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         return cells.dtype.kind == "m"
     return any(issubclass(kind, timedelta | np.timedelta64) for kind in set(map(type, cells)))
@@ -117,6 +119,7 @@ def mostly_numbers(cells: Any) -> bool:
 
 
 def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
+    """Return 1 for yes, 0 for no and otherwise NaN, with the fault of each unreadable row."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "bif" and np.isin(cells, (0, 1)).all():
         return cells.astype(float), {}
     words = texts(cells)
@@ -127,6 +130,7 @@ def flags(cells: Any) -> tuple[Floats, dict[int, str]]:
 
 
 def choices(cells: Any, allowed: tuple[str, ...]) -> tuple[NDArray[Any], dict[int, str]]:
+    """Return the allowed word that each cell means, with the fault of each row that means none."""
     meanings = {word: c for c in ("", *allowed) for word in (c, *_CHOICES.get(c, ()))}
     words = texts(cells)
     meant = {word: meanings.get(_tidy(word)) for word in set(words)}

@@ -24,6 +24,12 @@ from emlrp.wording import listed
 
 
 def with_tables(instance: Instance, changes: Mapping[str, Any]) -> Instance:
+    """Return the case rebuilt with some tables replaced. A mapping of settings is merged in.
+
+    Raises:
+        InputError: The new tables are invalid.
+        Refused: The case no longer matches its own tables.
+    """
     before = _rebuilt(instance)
     unchanged = {table: rows for table, rows in instance.tables.items() if len(rows)}
     if isinstance(changes.get("settings"), Mapping):
@@ -53,6 +59,11 @@ def _rebuilt(instance: Instance) -> Instance:
 
 
 def in_scenario(instance: Instance, scenario: int | str) -> Instance:
+    """Return the case in one scenario, which is given by position or by id.
+
+    Raises:
+        InputError: There is no such scenario.
+    """
     scenarios, sites = instance.scenarios, instance.sites
     number = scenarios.index.get(scenario, -1) if isinstance(scenario, str) else scenario
     if not 0 <= number < len(scenarios):
@@ -80,6 +91,7 @@ def in_scenario(instance: Instance, scenario: int | str) -> Instance:
 def disrupted(
     instance: Instance, failed: Bools | None, roads: Floats | None, legs: Floats | None
 ) -> Instance:
+    """Return the case with failed depots, and with a factor on the time of each road and leg."""
     changes: dict[str, Any] = {"tables": {}}
     if failed is not None and failed.any():
         capacity = np.where(failed, 0, instance.depots.capacity)
@@ -122,6 +134,7 @@ def with_limits(
     max_depots: int | None,
     rules: str | None,
 ) -> Instance:
+    """Return the case with other vehicle counts, `max_depots` or rules, where not None."""
     asked = {"vehicles": vehicles, "max_depots": max_depots, "rules": rules}
     given = {name: limit for name, limit in asked.items() if limit is not None}
     if not given:
@@ -149,6 +162,7 @@ def with_limits(
 
 
 def with_settings(instance: Instance, settings: Mapping[str, Any] | None) -> Instance:
+    """Return the case with some settings replaced, and recorded for saved plans."""
     if not settings:
         return instance
     changed = instance.with_tables(settings=dict(settings))
@@ -157,6 +171,7 @@ def with_settings(instance: Instance, settings: Mapping[str, Any] | None) -> Ins
 
 
 def with_samples(instance: Instance, count: int | None, seed: int) -> Instance:
+    """Return the case with `count` sampled scenarios, or as it is if `count` is None."""
     if count is None:
         return instance
     count, seed = int(_whole("scenarios", count)), int(_whole("the seed", seed))

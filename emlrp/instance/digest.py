@@ -9,6 +9,7 @@ import numpy as np
 
 
 def digest(*values: Any) -> str:
+    """Return the first 16 hexadecimal digits of the values' SHA-256 hash."""
     state = hashlib.sha256()
     for chunk in _chunks(values):
         state.update(chunk)

@@ -119,6 +119,7 @@ def refuse_daily_events(rows: Rows, problems: Problems) -> None:
 
 
 def refuse_later(rows: Rows, at: float, calendar: Calendar, problems: Problems) -> None:
+    """Add a problem for each event that happens after the minute `at`."""
     later = rows.given("at") & (rows["at"] > at)
     cause = f"is after {calendar.name(at)}, which is being replanned; replan again at that time"
     problems.cells(rows.origin, "at", later, cause)

@@ -22,18 +22,22 @@ RISK_SETTINGS = (
 
 
 def hazard_of(risk: Any) -> Any:
+    """Return -log(1 - risk), which adds up along a route."""
     return -np.log1p(-np.minimum(risk, _SUREST))
 
 
 def risk_of(hazard: Any) -> Any:
+    """Return the risk that has this hazard. It is the inverse of `hazard_of`."""
     return -np.expm1(-hazard)
 
 
 def prices(settings: Settings) -> Floats:
+    """Return the price of a unit of hazard, and that of a segment."""
     return np.array([settings.risk_cost, settings.segment_cost])
 
 
 def trip_limits(settings: Settings) -> Floats | None:
+    """Return a trip's most hazard and most segments, or None if neither is limited."""
     most_hazard = hazard_of(settings.max_route_risk) if settings.max_route_risk < 1 else np.inf
     limits = np.array([most_hazard, settings.max_route_segments])
     return limits if np.isfinite(limits).any() else None

@@ -36,6 +36,7 @@ _ANY_VEHICLE = {"id": "truck", "capacity": 1}
 
 
 def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[str, Rows]:
+    """Return the parsed rows of each table. Whatever cannot be read is added to `problems`."""
     named = _by_table(source, given, problems)
     matrix = named.pop("travel") if is_matrix(named.get("travel")) else None
     sheets: dict[str, Sheet] = {}

@@ -67,6 +67,7 @@ def is_geographic(tables: list[Rows], roads: Rows, problems: Problems) -> bool:
 
 
 def points_of(rows: Rows, geographic: bool, problems: Problems) -> Floats:
+    """Return each row's two coordinates, or NaN. A row with only one is added to `problems`."""
     axes = GLOBE if geographic else FLAT
     for axis, other in (axes, axes[::-1]):
         if rows.given(other).any() and axis not in rows.columns:

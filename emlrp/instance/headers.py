@@ -127,10 +127,12 @@ _UNITS: dict[str, dict[str, float]] = {
 
 
 def squeeze(text: str) -> str:
+    """Return the letters and digits of a text in lower case, for comparing names."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def table_named(name: str) -> str | None:
+    """Return the table that a file's or a sheet's name stands for, if any."""
     word = squeeze(name)
     return next((t for t in TABLES if word in (squeeze(t), *_TABLES.get(t, "").split())), None)
 
@@ -191,6 +193,7 @@ def misspelling(table: str, header: str) -> str | None:
 
 
 def unit_size(dimension: str, unit: str) -> float | None:
+    """Return the size of a named unit in its dimension's own unit, or None if it is unknown."""
     sizes = _UNITS.get(dimension, {})
     return next((size for words, size in sizes.items() if squeeze(unit) in words.split()), None)
 
@@ -249,6 +252,7 @@ def counts_people(qualifier: str) -> bool:
 
 
 def counts_those_in_need(header: str) -> bool:
+    """Return whether a header names people in need, and not households or a percentage."""
     words = words_of(header)
     return bool(re.search(_IN_NEED, words)) and not re.search(f"{HOUSEHOLDS}|%", words)
 

@@ -39,6 +39,7 @@ def item_rows(tables: Mapping[str, Rows], problems: Problems) -> Rows:
 
 
 def has_pickups(tables: Mapping[str, Rows]) -> bool:
+    """Return whether any site states a pickup."""
     return bool(tables["sites"].given("pickup").any())
 
 
@@ -66,6 +67,7 @@ def with_pickup_demand(need: Floats, sites: Rows) -> Floats:
 
 
 def build_items(rows: Rows, shortage_cost: float) -> Items:
+    """Return the items. `shortage_cost` is the price of those that state none."""
     price = np.where(rows.given("shortage_cost"), rows["shortage_cost"], shortage_cost)
     return Items(
         ids=tuple(rows["id"]),
@@ -85,6 +87,7 @@ def blank_prices(tables: Mapping[str, Rows]) -> Bools:
 
 
 def refuse_blank_prices(tables: Mapping[str, Rows], problems: Problems) -> None:
+    """Add a problem for each item that has no `shortage_cost` while another has one."""
     items = tables["items"]
     problems.cells(
         items.origin,
@@ -98,10 +101,12 @@ def refuse_blank_prices(tables: Mapping[str, Rows], problems: Problems) -> None:
 
 
 def for_demand(items: Items, demand: Floats) -> Items:
+    """Return the items, each marked as whole if all of its needs in `demand` are."""
     return replace(items, whole=(demand == np.floor(demand)).reshape(-1, len(items)).all(axis=0))
 
 
 def refuse_size(source: str, what: str, *lengths: int) -> None:
+    """Raise `InputError` if an array with these lengths would pass `MOST_CELLS`."""
     if np.prod(lengths, dtype=float) > MOST_CELLS:
         sizes = " x ".join(f"{length:,}" for length in lengths)
         raise InputError(f"{source}: {what} is {sizes}; the limit is {MOST_CELLS:,} in all")
@@ -140,6 +145,7 @@ def build_demand(tables: Mapping[str, Rows], items: Rows, days: int, problems: P
 
 
 def for_people(people: Floats, per_person: Floats) -> Floats:
+    """Return site x item: people times the need of one person, rounded up."""
     need = np.nan_to_num(np.outer(people, per_person))
     return np.ceil(need * (1 - 1e-14))  # so that 100 x 0.07 rounds up to 7, not 8
 
@@ -167,6 +173,7 @@ def _report_unstated(
 
 
 def listed_ranges(rows: Rows, problems: Problems) -> Floats:
+    """Return (nominal, low, high) x row. A row without a quantity is added to `problems`."""
     need = ranges(rows, _RANGE, problems, np.full(len(rows), np.nan))
     problems.cells(rows.origin, "quantity", np.isnan(need[0]), "is missing")
     return np.nan_to_num(need)
@@ -219,6 +226,7 @@ def build_stock(
 
 
 def item_column(rows: Rows, items: Mapping[str, int], problems: Problems) -> Ints:
+    """Return each row's item. It may be blank only if the case has one item."""
     item = rows.lookup("item", items, "items", problems)
     if len(items.keys() - {PICKUP}) <= 1:
         return np.where(rows.given("item"), item, 0)

@@ -42,6 +42,7 @@ _ID_PREFIXES = {"depots": "D", "sites": "S"}
 
 
 def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
+    """Return each sheet's rows, by standard columns. Faulty cells are added to `problems`."""
     found = {table: match_columns(table, sheet, problems) for table, sheet in sheets.items()}
     refuse_mixed_units(sheets, found, problems)
     marks = {

@@ -24,6 +24,7 @@ def _optional(default: float) -> Any:
 
 
 def index_of(ids: Iterable[str]) -> dict[str, int]:
+    """Return the row of each id."""
     return {name: row for row, name in enumerate(ids)}
 
 

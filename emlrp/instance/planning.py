@@ -93,6 +93,7 @@ def _with_demand(case: Instance, attitude: DemandAttitude) -> Instance:
 
 
 def has_intervals(case: Instance) -> bool:
+    """Return whether any need has a low or a high value that differs from it."""
     listed = case.scenarios.demand.need
     return bool(np.any(case.sites.demand_low < case.sites.demand_high) or np.any(np.ptp(listed, 0)))
 

@@ -21,6 +21,7 @@ class Origin:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     def at(self, row: int, column: str = "") -> str:
+        """Return the place of a row, or of one of its cells, as a message names it."""
         place = f"{self.source}, row {self.numbers[row]}" if len(self.numbers) else self.source
         return f"{place}, column {self.headers.get(column, column)}" if column else place
 
@@ -34,9 +35,11 @@ class Problems:
         self._faulty: set[tuple[Origin, int, str]] = set()
 
     def add(self, message: str) -> None:
+        """Record an error."""
         self.errors.append(message)
 
     def note(self, message: str) -> None:
+        """Record a remark that does not stop the case from being read."""
         self.notes.append(message)
 
     def doubt(self, message: str) -> None:
@@ -63,6 +66,7 @@ class Problems:
         self._faulty.update((origin, row, column) for row in rows)
 
     def raise_any(self) -> None:
+        """Raise one `InputError` with every recorded error, if there is any."""
         if self.errors:
             raise InputError(*dict.fromkeys(self.errors), notes=tuple(dict.fromkeys(self.notes)))
 
@@ -75,5 +79,6 @@ def suggestion(word: str, known: Collection[str]) -> str:
 
 
 def quoted(cell: object) -> str:
+    """Return a cell's text in quotes, cut to 60 characters."""
     text = str(cell)
     return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -28,6 +28,7 @@ class Rows:
 
     @classmethod
     def none(cls, table: str) -> "Rows":
+        """Return a table with no rows."""
         return cls(table, Origin(table), 0, {})
 
     def __len__(self) -> int:
@@ -41,12 +42,14 @@ class Rows:
         return filled.astype(bool) if spec.kind == "flag" else filled
 
     def given(self, column: str) -> Bools:
+        """Return whether each row has a value in a column."""
         cells = self.columns.get(column)
         if cells is None:
             return np.zeros(self.length, bool)
         return cells != "" if cells.dtype == object else ~np.isnan(cells)
 
     def with_column(self, column: str, cells: Any) -> "Rows":
+        """Return the rows with a column set to one value, or to one for each row."""
         kind = object if COLUMNS[self.table][column].kind == "text" else float
         return replace(self, columns={**self.columns, column: np.full(self.length, cells, kind)})
 
@@ -117,6 +120,7 @@ def any_case(index: Mapping[str, int]) -> dict[str, int]:
 
 
 def unknown(name: str, table: str, index: Mapping[str, int]) -> str:
+    """Return the message for an id that a table lacks, with a likely spelling or its ids."""
     hint = suggestion(name, index) or (f" ({listed(index, 6)})" if index else "")
     return f"{quoted(name)} is not an id in {table}{hint}"
 

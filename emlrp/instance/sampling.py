@@ -47,9 +47,11 @@ class Hazards:
         return risk
 
     def draw(self, random: np.random.Generator) -> Bools:
+        """Return which of the hazards occur in one random draw."""
         return random.random(len(self.risk)) < self.risk
 
     def applied(self, instance: Instance, failing: Bools) -> Instance:
+        """Return the case with the failing depots out of use and the failing roads closed."""
         closing = failing[self.of_road]
         factors = np.where(closing, np.inf, 1) if closing.any() else None
         return instance.disrupted(failing[: len(instance.depots)], factors)

@@ -30,6 +30,7 @@ class Outages(NamedTuple):
     factor: Floats  # on time; infinity closes the section
 
     def of(self, scenario: int) -> Sections:
+        """Return the sections that one scenario slows or closes."""
         return Sections(*self[1:]).where(self.scenario == scenario)
 
 
@@ -61,6 +62,7 @@ def build_scenarios(
     links: tuple[Roads | None, Roads | None],
     problems: Problems,
 ) -> Scenarios:
+    """Return the scenarios that the tables describe. Faulty rows are added to `problems`."""
     rows, changes, outages = (
         tables[t] for t in ("scenarios", "scenario_demand", "scenario_outages")
     )

@@ -38,10 +38,12 @@ class Step(NamedTuple):
 
 
 def network_of(instance: Instance, row: int) -> Network:
+    """Return the network on which a row of vehicles travels."""
     return instance.networks[instance.vehicles.network[row]]
 
 
 def spot_of(instance: Instance, place: int) -> Spot:
+    """Return the position of a depot or a site, given its place number."""
     points = instance.coordinates
     return Spot(place, "", NOWHERE if points is None else _point(points[place]))
 

@@ -33,6 +33,7 @@ def benchmark(depots: Tables, sites: Tables, vehicles: Tables, rule: str) -> Tab
 
 
 def numbered(prefix: str, columns: Tables) -> list[str]:
+    """Return an id for each row of the columns: the prefix and a number from 1."""
     return [f"{prefix}{n + 1}" for n in range(len(next(iter(columns.values()))))]
 
 
@@ -52,6 +53,7 @@ def number_lines(path: Path, text: str) -> Lines:
 
 
 def counts(path: Path, sites: float, depots: float) -> tuple[int, int]:
+    """Return the declared numbers of sites and depots, or raise `InputError` if impossible."""
     if sites < 1 or depots < 1 or sites % 1 or depots % 1:
         raise InputError(f"{path}: {sites:g} sites and {depots:g} depots are not possible counts")
     if sites + depots > MOST_PLACES:
@@ -62,6 +64,7 @@ def counts(path: Path, sites: float, depots: float) -> tuple[int, int]:
 
 
 def expect(path: Path, found: int, expected: int, what: str) -> None:
+    """Raise `InputError` if a file has more or fewer numbers or lines than its counts imply."""
     if found != expected:
         cause = "is cut off or has a number missing" if found < expected else "has too much in it"
         raise InputError(f"{path}: {cause}: {found:,} {what} where its counts need {expected:,}")
@@ -76,6 +79,7 @@ def block(path: Path, lines: Lines, width: int, what: str) -> Floats:
 
 
 def read_prodhon(path: Path, lines: Lines) -> Tables:
+    """Return the tables of a file in Prodhon's format. Raises `InputError` if it is faulty."""
     head = [value for line in lines[:2] for value in line]
     expect(path, min(len(head), 2), 2, "numbers")
     sites, depots = counts(path, *head[:2])
@@ -99,6 +103,7 @@ def read_prodhon(path: Path, lines: Lines) -> Tables:
 
 
 def read_akca(path: Path, lines: Lines) -> Tables:
+    """Return the tables of a file in Akca's format. Raises `InputError` if it is faulty."""
     sites, depots = counts(path, *lines[0][:2])
     expect(path, len(lines), 2 + sites + depots, "lines")
     load, route, per_unit = lines[0][2:]
@@ -118,6 +123,8 @@ def read_akca(path: Path, lines: Lines) -> Tables:
 
 
 def read_schneider(path: Path, data: dict[str, Any]) -> Tables:
+    """Return the tables of a file in Schneider's format. Raises `InputError` if it is faulty."""
+
     def columns(table: str, **keys: str) -> Tables:
         return {column: [row[key] for row in data[table]] for column, key in keys.items()}
 
@@ -147,6 +154,7 @@ def time_limits(path: Path, closing: Floats, duration: Any) -> Tables:
 
 
 def read_solomon(path: Path, text: str) -> Tables:
+    """Return the tables of a file in Solomon's format. Raises `InputError` if it is faulty."""
     rows = ["" if line.strip()[:1].isalpha() else line for line in text.splitlines()]
     rows[next(n for n, line in enumerate(text.splitlines()) if line.strip())] = ""  # the name
     lines = number_lines(path, "\n".join(rows))
@@ -252,12 +260,14 @@ def read_warehouses(path: Path, lines: Lines) -> Tables:
 
 
 def read_nguyen(path: Path, lines: Lines) -> Tables:
+    """Return the tables of a two-echelon file in Nguyen's format, or raise `InputError`."""
     sites, depots = counts(path, *lines[0][::-1])
     loads, fixed, hub, stations, needs = _split(path, lines, 2, 2, 2, 4 * depots, 3 * sites)
     return _two_echelons(hub, stations.reshape(-1, 4), needs.reshape(-1, 3), loads, fixed, 10)
 
 
 def read_prodhon_echelons(path: Path, lines: Lines) -> Tables:
+    """Return the tables of a two-echelon file in Prodhon's format, or raise `InputError`."""
     expect(path, min(len(lines), 2), 2, "lines")
     sites, depots = counts(path, lines[0][0], lines[1][0])
     sizes = 2, 2 * depots, 2 * sites, 2, depots, sites, depots, 2, 1

@@ -68,6 +68,11 @@ class TableHints:
 
 
 def as_sheet(grid: Grid, layout: TableHints) -> Sheet:
+    """Return the table in a grid of cells, under the row that holds its headers.
+
+    Raises:
+        InputError: It has too many rows, or the stated `header_row` is empty.
+    """
     if len(grid.rows) > MOST_ROWS:
         raise InputError(f"{grid.source}: has {len(grid.rows):,} rows; the limit is {MOST_ROWS:,}")
     filled = {n: row for n, row in enumerate(grid.rows, 1) if any(map(text_of, row))}
@@ -171,6 +176,11 @@ _SEPARATORS = ",;\t|"
 
 
 def read_csv(path: Path, layout: TableHints) -> Grid:
+    """Return the cells of a delimited file. Unless it is stated, the separator is detected.
+
+    Raises:
+        InputError: The file cannot be read, or is too long.
+    """
     text = read_text(path, layout.encoding)
     most = _MOST_PLACE_ROWS if layout.table in ("depots", "sites") else MOST_ROWS
     if (lines := text.count("\n")) > most:

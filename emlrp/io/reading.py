@@ -155,6 +155,7 @@ class CaseReader:
         self._implied: dict[str, Sheet] = {}
 
     def instance(self, name: str) -> Instance:
+        """Build the case from the tables read so far. Raises `InputError` with every problem."""
         tables = self._implied | self.tables
         if "nodes" in self._implied and isinstance(self.tables.get("nodes"), Sheet):
             tables["nodes"] = with_through(self.tables["nodes"], self._implied["nodes"])
@@ -164,6 +165,7 @@ class CaseReader:
         )
 
     def add_folder(self, folder: Path) -> None:
+        """Read each file of a folder that stands for a table."""
         files = [
             file
             for file in sorted(folder.iterdir())
@@ -184,6 +186,7 @@ class CaseReader:
         return bool(fault)
 
     def add_workbook(self, path: Path) -> None:
+        """Read each sheet of a workbook that is named after a table."""
         book = Workbook(path)
 
         def sheet(name: str, table: str) -> dict[str, Sheet]:

@@ -37,6 +37,7 @@ class Recipe:
 
     @classmethod
     def of(cls, source: str, table: str, entry: Mapping[str, Any]) -> "Recipe":
+        """Return the recipe in one table's entry. Raises `InputError` with every faulty key."""
         keys = {f.name: f for f in fields(cls)[2:]}
         problems = []
         for key, value in entry.items():
@@ -64,6 +65,7 @@ class Recipe:
         )
 
     def apply(self, sheet: Sheet) -> Sheet:
+        """Return a sheet as the recipe changes it. Raises `InputError` if no row is left."""
         theirs = self._find(sheet, [*self.columns.values(), *self.where, *map(str, self.ignore)])
         keep, notes = np.ones(len(sheet), bool), dict(sheet.notes)
         for header, rule in self.where.items():

@@ -19,6 +19,12 @@ _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_575, 32_767
 
 
 def save(instance: Instance, path: Path) -> None:
+    """Write a case's tables in the format that the path asks for.
+
+    Raises:
+        InputError: The path is one of the case's inputs.
+        Refused: The case no longer matches its own tables.
+    """
     if path.exists() and any(file.exists() and path.samefile(file) for file in instance.sources):
         raise InputError(f"{path}: is an input, and is never overwritten. Choose another name.")
     tables = {table: rows.records() for table, rows in tables_of(instance).items() if len(rows)}
@@ -128,6 +134,7 @@ _GUIDE = (
 
 
 def write_template(path: Path) -> None:
+    """Write every table with example rows. Raises `InputError` if that would overwrite a file."""
     refuse_existing(path)
     write_tables({table: _EXAMPLE.get(table, []) for table in TABLES}, path, template=True)
 
@@ -164,6 +171,7 @@ def _annotate(book: Any, sheet: Any, table: str, grid: list[list[Any]]) -> None:
 
 
 def describe(column: Column) -> str:
+    """Return a column's meaning, with its unit, its choices and its default."""
     unit = f", in {column.unit}" if column.unit not in ("", "weight", "volume", "weight/h") else ""
     unit = ", as a clock time or in minutes from the start" if column.moment else unit
     choices = f": {', '.join(column.choices)}" if column.choices else ""

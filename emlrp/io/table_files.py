@@ -116,6 +116,7 @@ def _sheet_name(book: workbook.Workbook, layout: TableHints) -> str:
 
 
 def read_graphml(path: Path) -> dict[str, Sheet]:
+    """Return the sheets of a road graph in GraphML. Raises `InputError` if it cannot be read."""
     import networkx
 
     check_size(path)
@@ -156,6 +157,7 @@ def read_tntp_links(path: Path) -> dict[str, Sheet]:
 
 
 def read_tntp_nodes(path: Path) -> Sheet:
+    """Return the nodes of a TNTP file. Coordinates that could be degrees are taken as such."""
     rows = _rows(path, read_text(path), 3)
     ids, x, y = zip(*rows.values())
     east, north = numbers(x, ".")[0], numbers(y, ".")[0]

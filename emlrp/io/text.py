@@ -29,6 +29,7 @@ _CLOSE = 0.75  # the encoding is ambiguous if a second one scores this share of 
 
 
 def check_size(path: Path) -> None:
+    """Raise `InputError` unless the path is a file that is neither empty nor too large."""
     if not path.is_file():
         raise InputError(
             f"{path}: {'is not a file' if path.exists() else 'no such file or folder'}"
@@ -41,6 +42,11 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return a file's text. Unless an encoding is given, it is detected.
+
+    Raises:
+        InputError: The file is missing, empty, too large or not text.
+    """
     check_size(path)
     try:
         raw = path.read_bytes()
@@ -76,6 +82,7 @@ def _encoding(path: Path, raw: bytes) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Return the tables of a TOML file. Raises `InputError` if it is not valid."""
     try:
         return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -83,6 +90,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def parse_json(path: Path, text: str) -> Any:
+    """Return the value of a JSON text. `path` names it in messages.
+
+    Raises:
+        InputError: It is not valid, is too large, or repeats a key in one object.
+    """
     if (count := text.count("{")) > _MOST_OBJECTS:
         raise InputError(f"{path}: has {count:,} objects; the limit is {_MOST_OBJECTS:,}")
 

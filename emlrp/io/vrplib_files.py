@@ -57,6 +57,7 @@ class _Vehicle(NamedTuple):
 
 
 def read_vrplib(path: Path, text: str) -> Tables:
+    """Return the tables of a VRPLIB file. Raises `InputError` if it is faulty."""
     from vrplib.parse import parse_vrplib
 
     try:

@@ -57,6 +57,7 @@ class XlsxFormats:
         self._percent_styles = _percent_styles(archive.read("xl/styles.xml")) if styled else []
 
     def of(self, sheet: str) -> CellFormats:
+        """Return a sheet's size, its percentage cells and its formulas that have no value."""
         part, formats = self._parts.get(sheet, b""), CellFormats()
         if cells := _FILLED.findall(part):
             letters, rows = zip(*cells)
@@ -94,6 +95,7 @@ class OdsFormats:
                 formats, row = CellFormats(), 0
 
     def of(self, sheet: str) -> CellFormats:
+        """Return what the file says of the formats of a sheet's cells."""
         return self._sheets.get(sheet, CellFormats())
 
 

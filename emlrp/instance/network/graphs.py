@@ -58,6 +58,7 @@ def graph_sheets(source: str, graph: Any) -> dict[str, Sheet]:
 
 
 def in_degrees(crs: str) -> bool:
+    """Return whether a coordinate reference system's name means longitude and latitude."""
     return any(word in crs.lower() for word in ("4326", "longlat", "crs84"))
 
 

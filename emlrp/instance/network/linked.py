@@ -147,12 +147,14 @@ class RoadNetwork(LinkedNetwork):
     """Each leg takes the fastest open path, and the shorter on a tie, unless risk has a price."""
 
     def path(self, origin: int, destination: int) -> tuple[str, ...]:
+        """Return the ids of the nodes on the way between two places, or none if there is no way."""
         if np.isinf(self.distance[origin, destination]) or self.access.node[origin] < 0:
             return ()
         nodes = [self.access.node[origin], *self._arcs.head[self._walk(origin, destination)]]
         return tuple(self.roads.nodes[node] for node in nodes)
 
     def segments(self, origin: int, destination: int) -> Ints:
+        """Return the roads on the way between two places, in order."""
         roads = self._arcs.road[self._walk(origin, destination)]
         return roads[np.diff(roads, prepend=-1) != 0]
 
@@ -162,9 +164,11 @@ class RoadNetwork(LinkedNetwork):
         return Pieces._make(column[arcs] for column in self._arcs)
 
     def risks(self, origin: int, destination: int) -> Floats:
+        """Return the risk of each road on the way between two places."""
         return self.roads.risk[self.segments(origin, destination)]
 
     def line(self, origin: int, destination: int) -> Floats:
+        """Return the points of the way between two places, for drawing."""
         arcs, ends = self._arcs, self.access.points
         stretches = [
             self.roads.polylines.line(arcs.road[arc], arcs.start[arc], arcs.end[arc])

@@ -25,10 +25,12 @@ FAMILY = {word: family for family, words in _FAMILIES.items() for word in words.
 
 
 def modes_in(cell: str) -> set[str]:
+    """Return the modes that a cell names, or the plain mode if it names none."""
     return set(words_in(cell)) or {PLAIN}
 
 
 def modes_of(roads: Roads | None) -> set[str]:
+    """Return every mode that some road has."""
     return set() if roads is None else set().union(*map(modes_in, set(roads.mode)))
 
 
@@ -75,6 +77,7 @@ def refuse_unknown_modes(
 
 
 def usable(roads: Roads, modes: set[str]) -> Bools:
+    """Return whether each road has one of these modes."""
     allowed = {cell for cell in set(roads.mode) if modes & modes_in(cell)}
     return np.array([cell in allowed for cell in roads.mode])
 

@@ -28,6 +28,7 @@ def from_wkt(texts: Any) -> Any:
 
 
 def to_wkt(vertices: Sequence[Sequence[float]]) -> str:
+    """Return a line as well-known text."""
     return f"LINESTRING ({', '.join(f'{vertex[0]} {vertex[1]}' for vertex in vertices)})"
 
 
@@ -80,6 +81,7 @@ class Polylines:
         return covered / np.maximum(self.length[road], 1e-12)
 
     def point(self, road: Ints, share: Floats) -> Floats:
+        """Return the point that lies at a share of each road's length."""
         first, last = self.offsets[road], self.offsets[road + 1] - 1
         at = self.along[first] + share * self.length[road]
         before = np.clip(np.searchsorted(self.along, at, "right") - 1, first, last - 1)

@@ -20,6 +20,7 @@ class Junctions(NamedTuple):
 
 
 def node_name(point: Any) -> str:
+    """Return the id of a node that is known only by its coordinates."""
     return f"{point[0]:.7f} {point[1]:.7f}"
 
 
@@ -46,6 +47,7 @@ def drawn_backwards(lines: Polylines, tail: Ints, head: Ints, points: Floats) ->
 
 
 def turned_round(lines: Polylines, roads: Bools) -> Polylines:
+    """Return the lines with the vertices of these roads in reverse order."""
     vertex = np.arange(len(lines.vertices))
     mirrored = (lines.offsets[:-1] + lines.offsets[1:] - 1)[lines.road] - vertex
     order = np.where(roads[lines.road], mirrored, vertex)

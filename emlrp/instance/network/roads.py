@@ -42,9 +42,11 @@ class Sections(NamedTuple):
     factor: Floats  # on time; infinity closes the section
 
     def where(self, kept: Any) -> "Sections":
+        """Return the sections that a mask or an index selects."""
         return Sections._make(column[kept] for column in self)
 
     def plus(self, more: "Sections") -> "Sections":
+        """Return these sections followed by others."""
         return Sections._make(map(np.concatenate, zip(self, more)))
 
     @property
@@ -123,6 +125,7 @@ class Roads:
         return self.polylines.line(road)
 
     def lines(self) -> list[Floats]:
+        """Return the vertices of each road."""
         return np.split(self.polylines.vertices, self.polylines.offsets[1:-1])
 
     def label(self, road: int) -> str:

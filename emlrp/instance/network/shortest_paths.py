@@ -36,6 +36,7 @@ class SortedArcs(NamedTuple):
 
     @classmethod
     def lightest(cls, size: int, tail: Ints, head: Ints, values: Floats) -> "SortedArcs":
+        """Return the arcs, with only the one of least `values[0]` among those that are parallel."""
         kept = lightest_of(size, tail, head, values[0])
         return cls(size, tail[kept], head[kept], values[:, kept])
 

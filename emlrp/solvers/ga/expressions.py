@@ -103,7 +103,7 @@ class Restated:
         self.priority = priority / priority.mean() if priority.any() else sites.priority
 
         steering = _total((1, _spending(self.instance, 1.0)), (1, self._unmet(self.prices)))
-        timing = dict(zip(arrivals, priority.tolist()))
+        timing: Terms = dict(zip(arrivals, priority.tolist()))
         objective = _total((1, stated), (goal.cost, self._cost()), (-1, timing), (-1, steering))
         tie_break = self._cost_weight - goal.cost
         constant = {_CONSTANT: goal.constant}
