@@ -106,3 +106,33 @@ def test_limits_on_totals_hold_in_each_scenario(seed):
     best, result = best_over_scenarios(model), model.solve("highs", threads=1)
     assert result.status == ("infeasible" if best is None else "optimal")
     assert_agrees(result, best)
+
+
+def two_depots(capacity, **settings):
+    return emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0}, {"id": "B", "x": 20, "y": 0}],
+        sites=[
+            {"id": "S1", "x": 3, "y": 0, "demand": 4},
+            {"id": "S2", "x": 5, "y": 0, "demand": 4},
+        ],
+        vehicles={"id": "van", "capacity": capacity},
+        settings={"shortfall": False} | settings,
+    )
+
+
+@pytest.mark.parametrize("formulation", ["routes", "arcs", "trips"])
+@pytest.mark.parametrize(("capacity", "count"), [(4, 1), (4, 2), (8, 2)])
+def test_free_vehicles_can_be_held_to_a_number(formulation, capacity, count):
+    model = emlrp.Model(two_depots(capacity, split_deliveries=False), formulation=formulation)
+    model.add(model.used["van"] == count)
+    result = model.solve("highs", threads=1)
+    assert (result.status, result.cost) == ("optimal", 16)
+
+
+@pytest.mark.parametrize("formulation", ["routes", "arcs", "trips"])
+def test_limits_on_shipments_split_a_need_that_any_trip_could_carry(formulation):
+    model = emlrp.Model(two_depots(99), formulation=formulation)
+    model.add(model.shipped["A"] <= 3)
+    model.add(model.shipped["B"] <= 5)
+    result = model.solve("highs", threads=1)
+    assert (result.status, result.cost) == ("optimal", 6 + 34)
