@@ -15,6 +15,7 @@ from emlrp.report.tables import Table, in_clock_times
 from emlrp.report.units import Units, with_unit
 
 HEADER_ROW = 3
+_PLACED: dict[str, Any] = {"indent": 1, "valign": "vcenter"}
 _DECIMALS = {"distance": "0.0", "cost": "#,##0.00", "objective": "#,##0.00", "latest": "0.0"}
 _WRAPPED, _WRAPPED_WIDTH = ("trip_load", "contact", "remarks"), 24  # columns of longer text
 
@@ -115,7 +116,7 @@ class Book:
                 pages.append(row + 1)
             row += 1
             starts = above[:group] != cells[:group]
-            look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total), "indent": 1}
+            look = {"top": 1 if starts else 7, "bold": isinstance(cells, Total), **_PLACED}
             for column, cell in enumerate(cells):
                 self._cell(sheet, row, column, cell, table.header[column], look)
             if (lines := max(map(_line_count, table.header, cells))) > 1:
@@ -127,15 +128,16 @@ class Book:
     def _remarks(self, sheet: Any, row: int, remarks: list[Remark]) -> int:
         """Write remarks below a row, and return the last row that is then used."""
         for below, (text, bold, warns) in enumerate(remarks, row + 1):
-            look = self.style(font_size=9, bold=bold, font_color="#A3241C" if warns else "#3A4750")
+            look = self.style(bold=bold, font_color="#A3241C" if warns else "#3A4750")
             sheet.write_string(below, 0, text, look)
-            sheet.set_row(below, 13)
+            sheet.set_row(below, 15)
         return row + len(remarks)
 
     def _start(self, name: str, title: str) -> Any:
         sheet = self.workbook.add_worksheet(name)
         sheet.write_string(0, 0, title, self.style(bold=True, font_size=15))
         sheet.set_landscape()
+        sheet.set_margins(left=0.4, right=0.4)
         sheet.fit_to_pages(1, 0)
         sheet.set_footer("&L&A&RPage &P of &N")
         return sheet
@@ -151,6 +153,7 @@ class Book:
         label = with_unit(header.replace("_", " ").capitalize(), unit)
         label = header if header in self.items else label
         words = [line for cell in cells if isinstance(cell, str) for line in cell.split("\n")]
+        numbers = [row[column] for row in table.rows if isinstance(row[column], (int, float))]
         look = {"bold": True, "font_color": "white", "bg_color": "#17414D", "text_wrap": True}
         align = "left" if words or header in ("open", "received_by") else "right"
         sheet.write_string(HEADER_ROW, column, label, self.style(**look, align=align, indent=1))
@@ -162,9 +165,9 @@ class Book:
             )
         if header in _WRAPPED:
             words = ["0" * _WRAPPED_WIDTH]
-        width = max(
-            map(cell_len, [*label.split(), *words, "0" * (20 if header == "received_by" else 7)])
-        )
+        digits = max((len(f"{x:.0f}") + 6 * isinstance(x, float) for x in numbers), default=0)
+        least = 16 if header == "received_by" else 7 if header in TIMES else max(digits, 3)
+        width = max(map(cell_len, [*label.split(), *words, "0" * least]))
         # Without names of their own, the column of names only repeats the ids before it.
         sheet.set_column(column, column, min(width + 3, 80), None, {"hidden": repeats})
 

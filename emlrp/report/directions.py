@@ -1,7 +1,7 @@
 """Directions for each leg of a plan, as plain data and as text."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +84,11 @@ class LegDirections(NamedTuple):
         """A warning of what is avoided, if anything is, and then each manoeuvre."""
         warning = [f"Do not use {listed(map(str, self.avoided))}"] if self.avoided else []
         return [*warning, *map(str, self.manoeuvres)]
+
+    def passages(self) -> list[tuple[bool, str]]:
+        """Each run of manoeuvres on or off a detour: whether it is one, and its sentences."""
+        runs = groupby(self.manoeuvres, key=lambda step: step.detour)
+        return [(on, " ".join(f"{x._replace(detour=False)}." for x in run)) for on, run in runs]
 
 
 class TripDirections(NamedTuple):

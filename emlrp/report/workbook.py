@@ -81,7 +81,7 @@ def _daily_sheets(book: Book, verdict: DailyVerdict) -> None:
     weights = with_unit("Delivered and To depots are weights", book.units.weight_unit)
     book.sheet("Days", "Each day's totals", f"{weights}.", tables.by_day(verdict))
     dates = (days.date_of(instance.calendar, day) for day in range(len(delivered)))
-    titles = [f"day {day} {date or ''}".strip() for day, date in enumerate(dates, 1)]
+    titles = [f"day {day}\n{date or ''}".strip() for day, date in enumerate(dates, 1)]
     rows = [
         [*names, *("\n".join(headline.each_amount(verdict, q)) or None for q in delivered[:, site])]
         for site, names in enumerate(zip(instance.sites.ids, instance.sites.names))
@@ -174,8 +174,7 @@ def _direction_rows(leg: LegDirections, trip: int, labels: dict[str, str]) -> li
     if leg.avoided:
         avoided = ", ".join(map(str, leg.avoided))
         parts.append(Remark(f"{labels['do_not_use']}: {avoided}.", bold=True, warns=True))
-    for detour, steps in groupby(leg.manoeuvres, key=lambda step: step.detour):
-        text = " ".join(f"{step._replace(detour=False)}." for step in steps)
+    for detour, text in leg.passages():
         parts.append(Remark(f"{labels['detour']}: {text}" if detour else text, warns=detour))
     return [part._replace(text=DIRECTION + x) for part in parts for x in wrap(part.text, _LINE)]
 

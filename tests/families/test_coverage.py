@@ -129,6 +129,16 @@ def test_scenarios_and_locks_count():
         Coverage(case, uncertainty="worst")
 
 
+@pytest.mark.parametrize(("km", "covered"), [(8, 110), (7.9, 100)])
+def test_a_range_covers_the_way_there_and_back(km, covered):
+    case = Instance.from_tables(
+        depots={"id": ["A"], "x": 0, "y": 0},
+        sites={"id": ["near", "far"], "x": [1, 4], "y": 0, "demand": [100, 0], "pickup": [0, 10]},
+        vehicles={"id": ["drone"], "capacity": 5, "range": km},
+    )
+    assert Coverage(case, response_time=60, depots=1).solve().objective == covered
+
+
 def test_missing_limits_are_named():
     with pytest.raises(emlrp.InputError, match=r"(?s)response time.*a limit"):
         Coverage(emlrp.read("tiny"))
