@@ -86,7 +86,7 @@ OBJECTIVE = Standing._fields.index("objective")  # its column in a table of stan
 
 @dataclass(frozen=True)
 class Response:
-    """What is done once a scenario is known."""
+    """The second-stage decisions: the routes of one scenario."""
 
     id: str
     routes: tuple[Route, ...]

@@ -5,7 +5,7 @@ from itertools import product
 import emlrp
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.cases import gather_cases
-from emlrp.studies.compare.methods import Method
+from emlrp.studies.compare.methods import StudyMethod
 from emlrp.studies.compare.row import Row
 
 
@@ -18,7 +18,7 @@ def made_up(sizes, methods, seeds=1, best_known=None):
     ]
     return Comparison(
         cases=cases,
-        methods=[Method(name) for name in methods],
+        methods=[StudyMethod(name) for name in methods],
         seeds=list(range(seeds)),
         limits={"time_limit": 10, "iterations": None, "threads": 1},
         best_known={case.name: best_known for case in cases if best_known},

@@ -9,7 +9,7 @@ from emlrp.checker.days.ledger import drive_days
 from emlrp.checker.days.rules import broken_daily_rules
 from emlrp.checker.days.verdict import DailyVerdict
 from emlrp.checker.ledger import Violation, drive
-from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.own_constraints import OwnConstraints, saved_expressions
 from emlrp.checker.replanned.days.ledger import (
     ReplannedDailyLedger,
     broken_rules_after_events,
@@ -23,7 +23,6 @@ from emlrp.checker.replanned.ledger import (
     situation_of,
 )
 from emlrp.checker.rules import broken_rules, overspending
-from emlrp.checker.saved_expressions import saved_expressions
 from emlrp.checker.scenarios import ScenarioVerdict, placed_stock
 from emlrp.checker.verdict import Verdict
 from emlrp.constraint import Constraint

@@ -10,9 +10,8 @@ import numpy as np
 
 from emlrp.checker.exposure import exposure_costs, exposure_of
 from emlrp.checker.ledger import Ledger, Trip, Violation
-from emlrp.checker.own_constraints import OwnConstraints
+from emlrp.checker.own_constraints import OwnConstraints, expressions_record
 from emlrp.checker.replanned.trips import leg_paths
-from emlrp.checker.saved_expressions import expressions_record
 from emlrp.checker.shortage import Shortage
 from emlrp.constraint import Constraint
 from emlrp.instance import Instance

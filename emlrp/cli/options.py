@@ -172,7 +172,7 @@ def model_of(
 
     `expressions` is a saved plan's record of them. Its objective applies if none is named.
     """
-    from emlrp.checker.saved_expressions import saved_expressions
+    from emlrp.checker.own_constraints import saved_expressions
     from emlrp.model import Model
 
     if instance.family != "routing" and not families:

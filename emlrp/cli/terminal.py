@@ -21,7 +21,7 @@ _began = [clock.now()]
 
 
 def began() -> float:
-    """When this command began, on `emlrp.clock`: for a process's first, before its imports."""
+    """Return when this command began on `emlrp.clock`, counting imports for a process's first."""
     return _began.pop() if _began else clock.now()
 
 

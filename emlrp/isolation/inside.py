@@ -44,7 +44,7 @@ def forked(function: Callable[[], T]) -> T:
     if not (copy := os.fork()):
         try:
             answer.write_bytes(cloudpickle.dumps(_outcome(function)))
-            _sending.acquire()  # so that no thread is cut off in mid-message
+            _sending.acquire()  # a known solution refutes the solver
         finally:
             os._exit(0)
     code = os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])

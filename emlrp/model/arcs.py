@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from emlrp.instance.parts import Bools, Floats, Ints
-from emlrp.model.depot_fleet import DepotFleet
+from emlrp.model.depot_fleet import DEPOT, DepotFleet, at_time, extend
 from emlrp.model.fleet import fewest_trips
-from emlrp.model.resources import DEPOT, at_time, extend
 from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope, TooLarge
 

@@ -7,9 +7,8 @@ from scipy import sparse
 
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import Arcs
-from emlrp.model.depot_fleet import SLACK
+from emlrp.model.depot_fleet import DEPOT, SLACK
 from emlrp.model.fleet import fewest_trips
-from emlrp.model.resources import DEPOT
 from emlrp.model.scope import Scope
 from emlrp.program.expression import Linear
 

@@ -1,4 +1,7 @@
-"""The vehicles of one row that load at one depot, and how many trips they can usefully make."""
+"""The vehicles of one row at one depot, and the resource extension function of their routes.
+
+Route labelling, the listing of journeys, the pruning of arcs and the greedy start all call it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -264,3 +267,41 @@ class DepotFleet:
     def name(self) -> str:
         instance = self.scope.instance
         return f"{instance.vehicles.ids[self.row]},{instance.depots.ids[self.depot]}"
+
+
+DEPOT = -1  # the depot's position among the places of a `DepotFleet`
+
+
+class Resources(NamedTuple):
+    """The state of a vehicle at a place. Each field may hold an array of states."""
+
+    time: Any  # when service starts, or at the depot, when loading can start
+    weight: Any  # delivered on the current trip, as is the volume
+    volume: Any
+    consumed: Floats  # on the current trip; the last axis is that of `DepotFleet.trip_limits`
+
+
+def at_time(base: DepotFleet, time: Any, weight: Any = 0.0, volume: Any = 0.0) -> Resources:
+    """Return the state of a vehicle that has consumed nothing of its trip's limits."""
+    return Resources(time, weight, volume, np.zeros((*np.shape(time), len(base.trip_limits))))
+
+
+def extend(
+    base: DepotFleet, state: Resources, tail: Any, head: Any, weight: Any = 0.0, volume: Any = 0.0
+) -> tuple[Resources, Bools]:
+    """Drive from `tail` to `head`, and deliver a weight and a volume there.
+
+    Places are positions in `base.sites`, or `DEPOT`. All arguments broadcast against each other.
+    Returns the new state, and whether it keeps the windows, the shift, the capacities and the
+    limits on a trip. At the depot, all but the time start again from 0.
+    """
+    earliest, latest = base.windows
+    time = np.maximum(state.time + base.legs.time[tail, head], earliest[head])
+    weight, volume = state.weight + weight, state.volume + volume
+    consumed = state.consumed + base.consumption[tail, head]
+    feasible = (time <= latest[head]) & (weight <= base.room[0] * SLACK)
+    feasible &= volume <= base.room[1] * SLACK
+    if len(base.trip_limits):
+        feasible &= (consumed <= base.trip_limits).all(axis=-1)
+    away = np.not_equal(head, DEPOT)
+    return Resources(time, weight * away, volume * away, consumed * away[..., None]), feasible

@@ -7,8 +7,7 @@ import numpy as np
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.arcs import Arcs
 from emlrp.model.cuts import capacity_cuts
-from emlrp.model.depot_fleet import SLACK
-from emlrp.model.resources import DEPOT
+from emlrp.model.depot_fleet import DEPOT, SLACK
 from emlrp.model.routing import Cargo, Journey, Routing, latest_of, untimed
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities

@@ -12,8 +12,7 @@ import numpy as np
 
 from emlrp.instance.parts import Ints
 from emlrp.model.columns import Columns
-from emlrp.model.depot_fleet import DepotFleet
-from emlrp.model.resources import DEPOT, at_time, extend
+from emlrp.model.depot_fleet import DEPOT, DepotFleet, at_time, extend
 
 _MOST_SITES = 8
 

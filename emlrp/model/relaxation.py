@@ -10,8 +10,7 @@ from emlrp.model.opening import cost_limit, open_depots
 from emlrp.model.own_rules import own_constraints, quantity_totals
 from emlrp.model.own_terms import survives_fewer_stops
 from emlrp.model.routing import Cargo
-from emlrp.model.scope import Scope
-from emlrp.model.triangle import made_metric
+from emlrp.model.scope import Scope, made_metric
 from emlrp.program import Program
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear

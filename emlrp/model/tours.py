@@ -7,9 +7,8 @@ import numpy as np
 
 from emlrp.instance.parts import Floats, Ints
 from emlrp.model.columns import Columns
-from emlrp.model.depot_fleet import SLACK, DepotFleet
+from emlrp.model.depot_fleet import DEPOT, SLACK, DepotFleet, Resources, extend
 from emlrp.model.protection import reserve_of_sets
-from emlrp.model.resources import DEPOT, Resources, extend
 
 MOST_SITES = 62  # a set is the bits of one integer
 _PARTS = 1000

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats, Ints
-from emlrp.model.depot_fleet import SLACK, DepotFleet, consumption, most_deliveries
-from emlrp.model.resources import DEPOT
+from emlrp.model.depot_fleet import DEPOT, SLACK, DepotFleet, consumption, most_deliveries
 from emlrp.model.scope import Scope
 
 NOWHERE = -1  # in place of a depot, for a trip that ends at its last stop

@@ -7,7 +7,7 @@ import numpy as np
 
 from emlrp.instance.calendar import DAY
 from emlrp.instance.parts import Floats, Ints
-from emlrp.model.resources import DEPOT
+from emlrp.model.depot_fleet import DEPOT
 from emlrp.model.routing import Cargo, latest_of, untimed
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder

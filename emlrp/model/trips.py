@@ -13,10 +13,9 @@ import numpy as np
 
 from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats, Ints
 from emlrp.model.cuts import all_sets
-from emlrp.model.depot_fleet import SLACK
+from emlrp.model.depot_fleet import DEPOT, SLACK
 from emlrp.model.fleet import fewest_trips
 from emlrp.model.protection import loads_with_reserve
-from emlrp.model.resources import DEPOT
 from emlrp.model.routing import Cargo, Journey, Routing, TripEnds
 from emlrp.model.scope import Scope
 from emlrp.model.supply import quantities

@@ -112,7 +112,7 @@ class ChangeRule:
         broken = len(more.broken_promises) - len(less.broken_promises)
 
         def enough(goal: str, before: float, after: float) -> bool:
-            """A gain counts up to the events' harm. The rest could have been had without them."""
+            """Return whether a gain justifies the changes. It counts up to the events' harm."""
             needed = before * (1 - more.shortage_factor / less.shortage_factor)
             loss, first = _losses(plain)[goal], self.carried_on
             needed += PROMISE_SHARE * broken * loss.value(first.ledger.met)

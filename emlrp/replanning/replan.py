@@ -30,7 +30,7 @@ from emlrp.model.model import model_and_plan
 from emlrp.plan import Plan
 from emlrp.replanning.days.search import DailySearch
 from emlrp.replanning.residual_instance import Residual
-from emlrp.replanning.search import Search
+from emlrp.replanning.search import ReplanSearch
 from emlrp.result import Result
 from emlrp.solvers import vetting
 from emlrp.solvers.keeping import kept_vehicles
@@ -118,7 +118,7 @@ def replan(
         if isinstance(situation, DailySituation):
             found = DailySearch(model, situation, old, price, run, kept).best()
         else:
-            found = Search(model, Residual(situation, old.plan, price), old, run, kept).best()
+            found = ReplanSearch(model, Residual(situation, old.plan, price), old, run, kept).best()
     verdict, outcome, remarks = found
     vetting.require_valid("replan", [str(violation) for violation in verdict.violations])
     result = Result.of(verdict)
@@ -135,7 +135,7 @@ def replan(
 
 
 def _table_in(file: Path) -> Any:
-    """A file with nothing in it holds no event."""
+    """Read the events in a file. An empty file holds none."""
     if file.is_file() and file.stat().st_size < 10 and not file.read_bytes().strip():
         return ()
     return read_table(file, TableHints("events"))["events"]

@@ -151,7 +151,7 @@ class Residual:
         return derived
 
     def _endings(self, member: ResidualVehicle, places: Any) -> Any:
-        """Where a trip under way ends, by its last place; the same place if it cannot get back."""
+        """Return where a trip under way ends from each last place; that place if it is cut off."""
         state, extended = member.carrying, self.situation.extended
         if state is None or member.trips or member.hands_over:
             return member.home

@@ -40,21 +40,21 @@ class Stage(NamedTuple):
     appends: bool = False  # the other vehicles may add trips after their last
 
 
-class Found(NamedTuple):
+class ReplanOutcome(NamedTuple):
     verdict: Verdict
     outcome: ModelOutcome  # of the last stage
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class ReplanSearch:
     model: Model
     residual: Residual
     old: Verdict
     run: Run
     keep: list[str]
 
-    def best(self) -> Found:
+    def best(self) -> ReplanOutcome:
         """Return the whole day under the best plan whose changes pay."""
         plan, outcome = self.rule.repaired, ModelOutcome(status="feasible")
         stages = self._stages()
@@ -66,7 +66,7 @@ class Search:
             part = stage.effort / sum(later.effort for later in stages[done:])
             plan, outcome = self._improved(plan, stage, part, stage.effort / len(stages))
         verdict = self._sooner(plan)
-        return Found(verdict, outcome, self._notes(plan, verdict))
+        return ReplanOutcome(verdict, outcome, self._notes(plan, verdict))
 
     def judge(self, plan: Plan) -> Verdict:
         """Check the whole day that a plan for the residual case gives."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlrp.checker import DailyVerdict
-from emlrp.checker.days.ledger import DailyLedger, DatedTrip, Position
+from emlrp.checker.days.ledger import DailyLedger, DatedTrip, NightPosition
 from emlrp.checker.ledger import Trip
 from emlrp.instance import Instance
 from emlrp.instance.calendar import Calendar, ClockTime
@@ -86,7 +86,7 @@ def day_records(verdict: DailyVerdict) -> list[dict[str, Any]]:
     ]
 
 
-def _position(case: Instance, position: Position) -> dict[str, str]:
+def _position(case: Instance, position: NightPosition) -> dict[str, str]:
     def place(row: int) -> str:
         depots = len(case.depots)
         return case.depots.ids[row] if row < depots else case.sites.ids[row - depots]

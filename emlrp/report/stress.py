@@ -11,8 +11,7 @@ from emlrp.instance.sampling import Hazards
 from emlrp.report import formats, summary
 from emlrp.report.record import FORMAT, dumps, jsonable
 from emlrp.report.units import Units, with_unit
-from emlrp.studies.stress.estimates import Estimate
-from emlrp.studies.stress.findings import Outcomes, Stress, WeakPoint
+from emlrp.studies.stress.findings import Outcomes, SampleEstimate, Stress, WeakPoint
 from emlrp.wording import counted, listed, share
 
 if TYPE_CHECKING:
@@ -101,7 +100,7 @@ def rounded_weight(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _spelt(estimate: Estimate, spell: Callable[[float], str]) -> str:
+def _spelt(estimate: SampleEstimate, spell: Callable[[float], str]) -> str:
     value, low, high = map(spell, estimate)
     if estimate.high == np.inf:
         return f"{value} ({low} or more)"

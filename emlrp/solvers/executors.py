@@ -28,7 +28,7 @@ class Pool:
     def completed(
         self, function: Callable[[T], R], tasks: Iterable[T]
     ) -> Generator[tuple[T, "Future[R]"], None, None]:
-        """Each task with its future, as it ends. Closing the iterator cancels the rest."""
+        """Yield each task with its future, as it ends. Closing the iterator cancels the rest."""
         submitted: dict[Future[R], T] = {}
         waiting, staffed_at = iter(tasks), time.monotonic()
         try:
@@ -49,7 +49,7 @@ class Pool:
                 future.cancel()
 
     def _staffed(self) -> bool:
-        """Dask leaves tasks pending for ever when no worker is left."""
+        """Return whether a worker is left. Without one, Dask leaves tasks pending for ever."""
         try:
             return self.client is None or bool(self.client.nthreads())
         except OSError:
@@ -60,7 +60,7 @@ class Pool:
 def pool(
     executor: Any = None, scheduler: str | None = None, jobs: int | None = None
 ) -> Iterator[Pool]:
-    """`executor` is a `concurrent.futures.Executor` or a Dask `Client`, and is left open.
+    """Yield a pool on an `Executor` or a Dask `Client`, which is left open.
 
     `scheduler` is a Dask scheduler's address. With neither, `jobs` threads run the tasks, which
     is parallel because kernels release the GIL and libraries run in child processes.
@@ -88,7 +88,7 @@ def pool(
 
 
 def _dask_pool(client: Any) -> Pool:
-    # Dask would otherwise take equal calls for one.
+    # Dask would otherwise merge equal calls into one.
     return Pool(client.get_executor(pure=False), "a Dask cluster", client)
 
 

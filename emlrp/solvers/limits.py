@@ -22,7 +22,7 @@ def usable_cores() -> int:
 
 
 def valid_limits(given: Mapping[str, Any]) -> dict[str, Any]:
-    """`time_limit`, `iterations`, `seed` and `threads`, with defaults for those not given."""
+    """Return `time_limit`, `iterations`, `seed` and `threads`, validated and with defaults."""
     limits: dict[str, Any] = {
         "time_limit": None,
         "iterations": None,
@@ -49,7 +49,7 @@ def valid_limits(given: Mapping[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def interruptible(interrupt: threading.Event) -> Iterator[None]:
-    """Ctrl-C sets the event. Pressed again, two seconds or more later, it aborts."""
+    """Make Ctrl-C set the event. A second press, two seconds or more later, aborts."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -24,7 +24,7 @@ class Preset:
 
 
 def resolve(name: str | Path) -> Preset:
-    """From a method's name, a bundled preset's name, or the path of a `.toml` file."""
+    """Return the preset for a method's name, a bundled preset's name or a `.toml` file."""
     name = str(name)
     if name.lower().endswith(".toml"):
         path = Path(name)
@@ -35,7 +35,7 @@ def resolve(name: str | Path) -> Preset:
 
 
 def bundled_presets() -> dict[str, Preset]:
-    """The folder also holds comparison recipes, which name no single solver."""
+    """Return the bundled presets by name. Comparison recipes in their folder are skipped."""
     files = {path: read_toml(path) for path in sorted(bundled("solvers").glob("*.toml"))}
     return {path.stem: _preset(path, table) for path, table in files.items() if "solver" in table}
 

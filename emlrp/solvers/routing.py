@@ -21,7 +21,7 @@ from emlrp.solvers.totals import shortfall_proof
 from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
 
 
-class Routing(Problem):
+class RoutingProblem(Problem):
     """One solve of a routing model.
 
     Args:

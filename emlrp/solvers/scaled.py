@@ -59,7 +59,7 @@ def _in_units(
 
 
 def _allowed_error(program: Program, values: Floats) -> float:
-    """A proof's tolerance: a share of the objective or, if that is near zero, of the least cost."""
+    """Return a proof's tolerance: a share of the objective, or of the least cost if larger."""
     costs = np.abs(program.cost[program.cost != 0])
     cheapest = np.select([program.cost > 0, program.cost < 0], [program.lower, program.upper])
     if not len(costs) or ((values == cheapest) | (program.cost == 0)).all():

@@ -23,7 +23,7 @@ from emlrp.solvers.protocol import (
     Solver,
 )
 from emlrp.solvers.refusals import refuse_unsupported
-from emlrp.solvers.routing import Routing
+from emlrp.solvers.routing import RoutingProblem
 from emlrp.solvers.run import Progress, Run
 from emlrp.wording import listed
 
@@ -84,7 +84,7 @@ def solve(
     limit, parameters = limits["time_limit"] or math.inf, preset.parameters | parameters
     routing = None
     if is_routing(problem):
-        routing = Routing(problem, preset.name, start, keep, sooner, advice, limit)
+        routing = RoutingProblem(problem, preset.name, start, keep, sooner, advice, limit)
     elif keep:
         raise InputError("keep needs a routing case, and a start: the plan that has those trips")
     if start is not None and not keep and not method.supports.warm_start:

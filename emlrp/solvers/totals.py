@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 def shortfall_proof(model: "Model") -> str | None:
-    """A sentence that proves that the case has no plan, if its totals give one."""
+    """Return a sentence that proves that the case has no plan, if its totals give one."""
     instance = model.instance
     if proof := next(_locks(instance), None):
         return proof
-    for name, world in zip(instance.scenarios.ids, instance.in_scenarios):
-        if proof := shortfall_proof(model.like(world)):
+    for name, case in zip(instance.scenarios.ids, instance.in_scenarios):
+        if proof := shortfall_proof(model.like(case)):
             return f"No plan can serve scenario {name}. {proof}"
     if len(instance.scenarios):
         return None
@@ -33,7 +33,7 @@ def shortfall_proof(model: "Model") -> str | None:
 
 
 def supply_proof(instance: Instance) -> str | None:
-    """A clause that says why not every need can be met."""
+    """Return a clause that says why not every need can be met."""
     if not instance.features <= BASIC | RESTRICTIONS | {Feature.MIN_SHARE}:
         return None
     provers = (_depots, _access, _fleet, _single_loads)
@@ -69,7 +69,7 @@ def _depots(instance: Instance) -> Iterator[str]:
 
 
 def _most_held(instance: Instance, held: Floats) -> tuple[float, str]:
-    """The most that any allowed set of depots could hold, and the limit that lowers it."""
+    """Return the most that any allowed set of depots could hold, and the limit that lowers it."""
     depots, settings = instance.depots, instance.settings
     locked, free = depots.locked_open, ~depots.locked_open & ~depots.locked_closed
     money = settings.budget * (1 + 4 * ROUNDING) - depots.open_cost[locked].sum()

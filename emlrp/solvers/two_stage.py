@@ -72,7 +72,7 @@ class TwoStage:
         self.attitude: ScenarioAttitude = attitudes.scenarios or Expected()
 
     def program(self, optima: Mapping[str, float] | None = None) -> Program:
-        """The extensive form. Regret needs each scenario's own optimum."""
+        """Return the extensive form. Regret needs each scenario's own optimum in `optima`."""
         if isinstance(self.attitude, Regret) and optima is None:
             raise InputError("the program of regret needs each scenario's own optimum: give optima")
         offsets = {name: self._lead.as_written(value) for name, value in (optima or {}).items()}
@@ -88,7 +88,7 @@ class TwoStage:
         return replace(found, seconds=clock.now() - options["started"])
 
     def fixed(self, scenario: str, first: Floats) -> Program:
-        """One scenario's program, with the first stage decided."""
+        """Return one scenario's program, with the first stage decided."""
         program, columns = self.programs[scenario], self._first[scenario]
         lower, upper = program.lower.copy(), program.upper.copy()
         lower[columns] = upper[columns] = first
@@ -165,7 +165,7 @@ class _Solving:
         return result
 
     def _complete(self, values: dict[str, Floats], optimal: bool) -> str:
-        """Answer each scenario as well as this first stage allows. Returns the worst."""
+        """Solve each scenario given the first stage, and return the name of the worst."""
         model, totals = self.model, np.full(len(self.names), np.inf)
         lead = next(iter(values))
         first = values[lead][model._first[lead]]

@@ -1,1 +1,1 @@
-"""Whatever solves a model many times."""
+"""Studies, which solve or test a model many times."""

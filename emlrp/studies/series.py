@@ -100,7 +100,7 @@ class Series:
 
 
 def _solve_task(task: tuple[int, Model, str, dict[str, Any]]) -> tuple[Result, Plan | None]:
-    """The case is not sent back, since the caller has it."""
+    """Solve one variant. The result omits the case, which the caller already has."""
     _, model, solver, options = task
     result = solve(model, solver, **options)
     return replace(result, instance=None, verdict=None), result.plan

@@ -100,12 +100,21 @@ def whatif(
 ) -> WhatIf:
     """Rank changes to a case by the deprivation that they remove, and grow its fleet.
 
-    Every solve starts from `plan`, or from a plan that is found first. The solves run in
-    `executor`, or on the Dask cluster at `scheduler`, if either is given. Other options are those
-    of `solve`. `time_limit` is for the whole study, and is 60 seconds if there is no other limit.
+    Args:
+        case: An `Instance` or a `Model` without scenarios.
+        plan: The plan from which every solve starts. By default one is found first.
+        solver: The method's name.
+        executor: A `concurrent.futures.Executor` or a Dask `Client` in which to run the solves.
+        scheduler: The address of a Dask scheduler, in place of `executor`.
+        options: The options of `solve`. `time_limit` is for the whole study, and is 60 seconds if
+            there is no other limit.
 
-    Raises `InputError` if the plan breaks a rule, and `Refused` if the case has scenarios, is of
-    another family, or has no plan.
+    Returns:
+        A `WhatIf`, with the remedies and a plan for each size of fleet.
+
+    Raises:
+        InputError: The plan breaks a rule.
+        Refused: The case has scenarios, is of another family, or has no plan.
     """
     model = routing_model(case, "whatif")
     if plan is not None:
@@ -147,7 +156,7 @@ class _Study:
         ]
         growing = start.deprivation > 0 and np.isfinite(model.instance.vehicles.count).any()
         control, *solved = series.solve_all(variants, 0.55 if growing else 0.95)
-        # A plan that needs no remedy is a better present plan, and no remedy's gain.
+        # A plan that is valid without its remedy improves the present plan instead.
         unchanged = (check(model, result.plan) for result in solved if result.plan)
         present = _better(first, control.verdict, *unchanged)
         remedies = []

@@ -15,7 +15,7 @@ from tiny_cases import (
 )
 
 import emlrp
-from emlrp.solvers.mip_driver import relaxed
+from emlrp.solvers.mip_driver import depot_tree
 
 EXACT = ("highs", "scip", "cbc", "implicit", "exhaustive", "cpsat")
 SMALL = [s for s in range(70) if brute_force.size(mixed_model(s, sites=2 + s % 2, most=2)) <= 30]
@@ -117,7 +117,7 @@ def test_a_weightless_need_that_only_a_detour_reaches_may_be_skipped(split):
 @pytest.mark.parametrize("seed", range(12))
 def test_filtering_split_routes_loses_no_optimum(seed, monkeypatch):
     for name, columns in {"_MANY_CHOICES": 5, "_HELD": 4, "_BATCH": 3}.items():
-        monkeypatch.setattr(relaxed, name, columns)
+        monkeypatch.setattr(depot_tree, name, columns)
     tables = classic_tables(seed, sites=4, most=2) | {"settings": {}}
     del tables["vehicles"][0]["trips"]
     model = with_constraints(emlrp.Model(emlrp.Instance.from_tables(**tables)), seed, most=1)

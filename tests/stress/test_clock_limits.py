@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from emlrp import Instance, Model, Plan, Route, Stop
-from emlrp.studies.stress.worlds import checked, worlds_of
+from emlrp.studies.stress.testing import base_states, checked
 
 LATER = [{"depot": "Hub", "quantity": 6}, {"depot": "Hub", "quantity": 9, "available_from": 99}]
 
@@ -23,6 +23,8 @@ def test_a_rise_at_the_second_stop(pickup, stock, unmet):
     stops = Stop("Ash", {"goods": 1}, collected=pickup), Stop("Birch", {"goods": 4})
     model = Model(case)
     verdict = checked(model, Plan(("Hub",), (Route("truck-1", "Hub", stops),)))
-    (world,), _ = worlds_of(model, verdict, 0, 0)
-    quiet = np.zeros((len(world.held.hazards), 1), bool)
-    assert world.held.losses(world.demand.high[:, None], quiet).unmet.sum() == pytest.approx(unmet)
+    (state,), _ = base_states(model, verdict, 0, 0)
+    quiet = np.zeros((len(state.simulator.hazards), 1), bool)
+    assert state.simulator.losses(state.demand.high[:, None], quiet).unmet.sum() == pytest.approx(
+        unmet
+    )

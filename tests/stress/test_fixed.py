@@ -10,8 +10,8 @@ from valley_case import ONE_TRIP, trip, valley
 
 import emlrp
 from emlrp import InputError, Plan
-from emlrp.studies.stress import estimates
-from emlrp.studies.stress.demand import Demand
+from emlrp.studies.stress import findings
+from emlrp.studies.stress.simulation import Demand
 
 TWO_TRIPS = Plan(("West",), (trip("truck-1", "West", A=4), trip("truck-2", "West", B=3, C=2)))
 
@@ -94,10 +94,10 @@ def test_intervals_cover_the_truth_19_times_in_20():
     random = np.random.default_rng(0)
     runs = random.exponential(size=(1000, 2000))
     for estimate, truth in (
-        (estimates.mean, 1),
-        (lambda x: estimates.quantile(x, 0.95), np.log(20)),
-        (lambda x: estimates.tail_mean(x, 0.95), np.log(20) + 1),
-        (lambda x: estimates.chance((x > 3).sum(), len(x)), np.exp(-3)),
+        (findings.mean, 1),
+        (lambda x: findings.quantile(x, 0.95), np.log(20)),
+        (lambda x: findings.tail_mean(x, 0.95), np.log(20) + 1),
+        (lambda x: findings.chance((x > 3).sum(), len(x)), np.exp(-3)),
     ):
         assert 0.92 < np.mean([low <= truth <= high for _, low, high in map(estimate, runs)]) < 0.98
 

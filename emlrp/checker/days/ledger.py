@@ -74,7 +74,7 @@ class DatedTrip(Trip):
         return self.end_depot
 
 
-class Position(NamedTuple):
+class NightPosition(NamedTuple):
     """Where a vehicle spends a night: at a place, or on the road from it to another."""
 
     place: int
@@ -82,7 +82,7 @@ class Position(NamedTuple):
     trip: DatedTrip | None = None  # that it has yet to finish
 
 
-class SiteBooks(NamedTuple):
+class SiteBalance(NamedTuple):
     """The use of deliveries at each site. Each array is day x site x item."""
 
     due: Floats  # the need that is open that morning, less what the site holds
@@ -136,7 +136,7 @@ class DailyLedger(Ledger):
         return self.supplied + (self.transferred - self.loaded).cumsum(axis=0)
 
     @cached_property
-    def books(self) -> SiteBooks:
+    def books(self) -> SiteBalance:
         """Each site's daily balance. Supplies meet that day's own need before any backlog."""
         horizon, rows = self.horizon, []
         held = outstanding = np.zeros(self.received.shape)
@@ -150,7 +150,7 @@ class DailyLedger(Ledger):
             held = np.clip(on_hand - met, 0, horizon.coverable[day])
             surplus = np.where(exceeds(on_hand, most), on_hand - most, 0)
             rows.append((due, met, met_daily, held, outstanding, surplus))
-        return SiteBooks(*map(np.array, zip(*rows)))
+        return SiteBalance(*map(np.array, zip(*rows)))
 
     @cached_property
     def unmet_by_day(self) -> Floats:
@@ -170,18 +170,18 @@ class DailyLedger(Ledger):
         return self.instance.daily_deprivation.each(self.books.met, self.books.met_daily)
 
     @cached_property
-    def positions(self) -> dict[str, list[Position]]:
+    def positions(self) -> dict[str, list[NightPosition]]:
         """By vehicle and day: where it is at that day's close."""
         positions = {}
         for trip in self.dated_trips:
             if trip.vehicle not in positions:
-                positions[trip.vehicle] = [Position(trip.depot)] * self.horizon.days
+                positions[trip.vehicle] = [NightPosition(trip.depot)] * self.horizon.days
             for day in range(trip.day, self.horizon.days):
                 reached = [call for call in trip.calls if call.day <= day]
                 place, towards = trip.places[len(reached) : len(reached) + 2]
                 there = reached and reached[-1].leaves.day > day
-                under_way = Position(place, None if there else towards, trip)
-                at_end = Position(trip.places[-1])
+                under_way = NightPosition(place, None if there else towards, trip)
+                at_end = NightPosition(trip.places[-1])
                 positions[trip.vehicle][day] = under_way if day < trip.back_day else at_end
         return positions
 

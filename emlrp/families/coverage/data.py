@@ -16,7 +16,7 @@ from emlrp.tolerances import ROUNDING
 GA_DEFAULTS = {"population": 16, "crossover": 0.8, "mutation": 0.6}
 
 
-class State(NamedTuple):
+class CoverageScenario(NamedTuple):
     """The case in one scenario."""
 
     probability: float
@@ -30,7 +30,7 @@ class CoverageData:
     """What the case and the model's options say about coverage."""
 
     instance: Instance  # with the limits on depots
-    states: list[State]
+    states: list[CoverageScenario]
     needed: Ints  # by site
     call_chance: Floats  # by site
     available: Floats  # by depot
@@ -64,7 +64,9 @@ def _minutes_in_range(case: Instance, row: int) -> Floats:
     return np.where(within(km, most), minutes, np.inf)
 
 
-def states_of(base: Instance, planned: Instance, response_time: Floats) -> Iterator[State]:
+def states_of(
+    base: Instance, planned: Instance, response_time: Floats
+) -> Iterator[CoverageScenario]:
     """Yield the case in each scenario. `planned` has the demands that the attitude gives."""
     scenarios, rows = planned.scenarios, base.tables["sites"]
     for number in range(len(scenarios) or 1):
@@ -79,7 +81,7 @@ def states_of(base: Instance, planned: Instance, response_time: Floats) -> Itera
         scale = np.divide(need, usual, out=np.ones(len(need)), where=usual > 0)
         people = np.where(rows.given("people"), rows["people"] * scale, need)
         probability = float(scenarios.probability[number]) if len(scenarios) else 1.0
-        yield State(
+        yield CoverageScenario(
             probability, people * base.sites.priority, minutes, within(minutes, response_time)
         )
 
@@ -143,7 +145,7 @@ def most_open(data: CoverageData) -> int:
     return int(min(affordable, settings.max_depots))
 
 
-def _gains(data: CoverageData, state: State, depth: int) -> Floats:
+def _gains(data: CoverageData, state: CoverageScenario, depth: int) -> Floats:
     """Return, by site and count, people times the chance of needing count + 1 free depots."""
     takes = (data.needed[:, None] == np.arange(1, depth + 1)).astype(float)
     nearest = state.minutes.argmin(axis=0)

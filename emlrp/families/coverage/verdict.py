@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emlrp.checker.ledger import Violation, exceeds
-from emlrp.families.coverage.data import CoverageData, State
+from emlrp.families.coverage.data import CoverageData, CoverageScenario
 from emlrp.families.rules import RankedVerdict, opening_violations
 from emlrp.instance.parts import Floats
 from emlrp.wording import exact
@@ -55,7 +55,7 @@ class CoverageVerdict(RankedVerdict):
         """The share of the people who are covered."""
         return self.covered / self.people if self.people else 1.0
 
-    def _chances(self, state: State) -> Floats:
+    def _chances(self, state: CoverageScenario) -> Floats:
         """Return each site's chance that enough depots are free once other calls are met."""
         data, reaches = self.data, state.reaches[self.opened]
         # left[site, n]: the chance that n depots are still free. Negative counts are dropped.

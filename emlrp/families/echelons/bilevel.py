@@ -15,7 +15,7 @@ from emlrp.families.echelons.data import EchelonData, Tour, plan_of
 from emlrp.families.echelons.tours import (
     SLACK,
     OutOfTime,
-    TooLarge,
+    TooManyTours,
     TourList,
     local_tours,
     upper_tours,
@@ -68,7 +68,7 @@ class Follower:
         self.data, self.local, self.run = data, local, run
         self.wanted = np.flatnonzero(data.local.sites.demand.any(axis=1)).tolist()
         if len(self.wanted) > _MOST_SITES:
-            raise TooLarge
+            raise TooManyTours
         count = data.local.vehicles.count
         self.scarce = np.flatnonzero(count < len(self.wanted)).tolist()
         self.count = count[self.scarce].tolist()
@@ -149,7 +149,7 @@ class Follower:
                 new = np.flatnonzero(sites == all_sites ^ done if is_last else sites & done == 0)
                 old = np.flatnonzero(served == done)
                 if (size := size + len(old) * len(new)) * len(self.schedules) * items > _MOST_CELLS:
-                    raise TooLarge
+                    raise TooManyTours
                 pairs.append(np.array([np.repeat(old, len(new)), np.tile(new, len(old))]))
             old, new = np.hstack(pairs)
             kept = (used[old] + vehicles[new] <= self.count).all(axis=1)
@@ -159,7 +159,7 @@ class Follower:
         return choices
 
     def reactions(self) -> Reactions:
-        """Return the candidate plans. Raises `TooLarge` if they would not fit in memory."""
+        """Return the candidate plans. Raises `TooManyTours` if they would not fit in memory."""
         choices, case = self._combinations(), self.data.local
 
         def column(name: str) -> Any:
@@ -187,7 +187,7 @@ class Follower:
 
 
 def solve_bilevel(data: EchelonData, run: Run) -> ModelOutcome:
-    """Return the leader's optimum. Raises `TooLarge` or `OutOfTime` while listing trips."""
+    """Return the leader's optimum. Raises `TooManyTours` or `OutOfTime` while listing trips."""
     upper, tours = Upper(data, run), upper_tours(data, run).tours
     follower = Follower(data, local_tours(data, upper.last_ready(tours), run), run)
     reactions = follower.reactions()

@@ -7,7 +7,7 @@ import numpy as np
 
 from emlrp.families.echelons.data import Tour
 from emlrp.families.echelons.tours import SLACK
-from emlrp.families.echelons.upper import Needs, Tours, Upper
+from emlrp.families.echelons.upper import StationNeeds, Tours, Upper
 from emlrp.instance.parts import Floats, Ints
 from emlrp.solvers.ga.annealer import AnnealParams
 from emlrp.solvers.ga.context import SearchContext
@@ -58,13 +58,13 @@ class Evaluator:
     def load(self, solution: Individual) -> Floats:
         return self.needs(solution.visits["site"], solution.visits["depot"]).load
 
-    def needs(self, sites: Ints, stations: Ints) -> Needs:
+    def needs(self, sites: Ints, stations: Ints) -> StationNeeds:
         data, count = self.data, len(self.data.hub)
         load, priority = (
             np.bincount(stations, each[sites], count).astype(float)
             for each in (data.weight, data.local.sites.priority)
         )
-        return Needs(load, priority, np.full(count, np.inf))
+        return StationNeeds(load, priority, np.full(count, np.inf))
 
     def rooms(self, tours: Tours, load: Floats, shares: Floats | float | None = 1.0) -> Floats:
         """Return what each station may ship. Under bilevel that is little more than its load."""
@@ -149,7 +149,7 @@ class Evaluator:
         return TwoEchelonSolution.of(best, initial.tours, initial.room), done
 
     def _scored(self, solution: TwoEchelonSolution) -> TwoEchelonSolution:
-        """Fit the tours to the loads that the routes came to, and score the true total."""
+        """Fit the upper tours to the routes' loads, and score the whole plan."""
         data, upper, goal, planned = self.data, self.upper, self.data.objective, solution.tours
         needs = self.needs(solution.visits["site"], solution.visits["depot"])
         load, priority = needs.load, needs.priority

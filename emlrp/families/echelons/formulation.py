@@ -14,7 +14,7 @@ from emlrp.program.expression import Linear
 from emlrp.solvers.run import Run
 
 
-class Formulation:
+class EchelonFormulation:
     """`open` stations, upper `tour`s and local `route`s are 0-1. `brought` is weight, by call.
 
     If sites are `optional`, the first goal is the least weight, times priority, that is not served.

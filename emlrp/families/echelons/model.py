@@ -6,7 +6,7 @@ from typing import Any
 
 from emlrp.errors import InputError, Refused
 from emlrp.families.echelons.data import EchelonPlan, EchelonScenarioPlan, echelon_data
-from emlrp.families.echelons.formulation import Formulation
+from emlrp.families.echelons.formulation import EchelonFormulation
 from emlrp.families.echelons.scenarios import ScenarioTree
 from emlrp.families.echelons.solving import AUTO, Methods, solve
 from emlrp.families.echelons.verdict import EchelonScenarioVerdict, EchelonVerdict
@@ -96,7 +96,7 @@ class TwoEchelon(FamilyModel):
             )
         if self.attitude is not None:
             raise Refused("two echelons with scenarios are solved by scenario, not as one program")
-        formulation = Formulation(self.data, Run())
+        formulation = EchelonFormulation(self.data, Run())
         return self._decodable(formulation.program, formulation.decode)
 
     def _verdict(self, plan: Any) -> RankedVerdict:

@@ -14,7 +14,7 @@ import numpy as np
 
 from emlrp.families.echelons.data import EchelonData, EchelonPlan, EchelonScenarioPlan, Tour
 from emlrp.families.echelons.solving import NO_PLAN, Methods, by_program, solve
-from emlrp.families.echelons.tours import SLACK, OutOfTime, TooLarge
+from emlrp.families.echelons.tours import SLACK, OutOfTime, TooManyTours
 from emlrp.families.echelons.upper import Upper
 from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.families.programs import minimise
@@ -34,7 +34,7 @@ _LEAST_SECONDS = 0.3  # for a step, so that no site is left out for lack of solv
 _NODES = 200
 
 
-class Recourse(NamedTuple):
+class ScenarioTrips(NamedTuple):
     """One scenario's trips. Its objective and cost leave out the opening of stations."""
 
     plan: EchelonPlan
@@ -47,7 +47,7 @@ class Recourse(NamedTuple):
 class _Node(NamedTuple):
     opened: Bools
     closed: Bools
-    recourses: tuple[Recourse | None, ...]  # those of its parent that are still optimal
+    recourses: tuple[ScenarioTrips | None, ...]  # those of its parent that are still optimal
 
 
 class ScenarioTree:
@@ -135,7 +135,7 @@ class ScenarioTree:
                 return None
         return node._replace(recourses=tuple(recourses))
 
-    def _recourse(self, scenario: int, node: _Node) -> Recourse | None:
+    def _recourse(self, scenario: int, node: _Node) -> ScenarioTrips | None:
         data, solves = self.data.in_scenario(scenario), self._solves * len(self.scenarios)
         deadline = math.inf if self._plan is None else self.run.time_limit
         for share in (1 / solves, 0.5):  # the second only while there is no plan at all
@@ -159,7 +159,7 @@ class ScenarioTree:
         verdict = EchelonVerdict(data.serving(plan.routes), plan)
         opening = float(self.depots.open_cost @ used)
         objective = verdict.objective - data.objective.cost * opening
-        return Recourse(plan, used, verdict.unmet_weight, objective, verdict.cost - opening)
+        return ScenarioTrips(plan, used, verdict.unmet_weight, objective, verdict.cost - opening)
 
     def _totals(self, node: _Node) -> Floats:
         """Return each scenario's unmet weight, objective and cost, with its own stations."""
@@ -241,7 +241,7 @@ def solve_scenario(data: EchelonData, methods: Methods, run: Run, deadline: floa
     if found.plan is not None or not data.instance.settings.shortfall:
         return found
     if found.status == "infeasible" and methods.try_exactly(data):
-        with suppress(OutOfTime, TooLarge):
+        with suppress(OutOfTime, TooManyTours):
             solver = None if data.bilevel else methods.solver
             partial = by_program(data, solver, run, optional=True)
             if partial.plan is not None and data.bilevel:

@@ -8,8 +8,8 @@ import numpy as np
 
 from emlrp.families.echelons.bilevel import solve_bilevel
 from emlrp.families.echelons.data import EchelonData, EchelonPlan, plan_of
-from emlrp.families.echelons.formulation import Formulation
-from emlrp.families.echelons.tours import OutOfTime, TooLarge
+from emlrp.families.echelons.formulation import EchelonFormulation
+from emlrp.families.echelons.tours import OutOfTime, TooManyTours
 from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.families.programs import minimise
 from emlrp.solvers.ga import Genetic
@@ -72,7 +72,7 @@ def by_program(
     data: EchelonData, method: Solver | None, run: Run, optional: bool = False
 ) -> ModelOutcome:
     """Solve the 0-1 program. If sites are `optional`, the most weight is served first."""
-    formulation = Formulation(data, run, optional)
+    formulation = EchelonFormulation(data, run, optional)
     stages = minimise(method, formulation.program, formulation.goals, run)
     if stages.infeasible:
         return ModelOutcome(status="infeasible")
@@ -90,7 +90,7 @@ def _attempt(data: EchelonData, method: Solver | None, run: Run) -> ModelOutcome
     limit = _PROOF_SECONDS if run.time_limit == math.inf else math.inf
     try:
         return _exactly(data, method, share_of(run, 0.6, limit))
-    except TooLarge:
+    except TooManyTours:
         return ModelOutcome(status="unknown")
 
 

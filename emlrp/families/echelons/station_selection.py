@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.families.echelons.data import Tour
-from emlrp.families.echelons.upper import Needs, Tours, Upper
+from emlrp.families.echelons.upper import StationNeeds, Tours, Upper
 from emlrp.families.rules import direct_minutes
 from emlrp.instance.parts import Bools, Floats
 from emlrp.program.builder import Builder
@@ -86,7 +86,7 @@ class StationSelector:
             tours: Tours = ()
             found = {}
             for share in _MOVING_SHARES:
-                needs = Needs(load, priority, ready_by, share * self.unit)
+                needs = StationNeeds(load, priority, ready_by, share * self.unit)
                 tours, faults = self.upper.fitted(tours, stations, needs)
                 if tours not in found:
                     value, shipped, *_ = self._allocate(stations, tours)

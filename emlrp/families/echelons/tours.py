@@ -24,7 +24,7 @@ _COUNTED = {
 }
 
 
-class TooLarge(Refused):
+class TooManyTours(Refused):
     """The case has too many trips to list."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ def local_tours(data: EchelonData, last_ready: Floats, run: Run) -> TourList:
         keep = "soonest" if data.objective.timed else "in time" if data.timed else "cheapest"
         found += _tours(case, row, station, stops, keep, run, last_ready[station])
         if sum(len(part.tours) for part in found) > MOST_TOURS:
-            raise TooLarge
+            raise TooManyTours
     return _joined(found)
 
 
@@ -92,7 +92,7 @@ def upper_tours(data: EchelonData, run: Run) -> TourList:
 
 def _joined(parts: list[TourList]) -> TourList:
     if sum(len(part.tours) for part in parts) > MOST_TOURS:
-        raise TooLarge
+        raise TooManyTours
     figures = np.hstack([np.zeros((3, 0)), *(np.array(part[1:]) for part in parts)])
     return TourList([tour for part in parts for tour in part.tours], *figures)
 
@@ -103,7 +103,7 @@ def _tours(
     """Yield the tours with one stop, then two and so on, by labelling with dominance."""
     count, fleet = len(stops.rows), case.vehicles
     if count > _MOST_STOPS:
-        raise TooLarge
+        raise TooManyTours
     places = np.append(stops.places, depot)
     km, minutes = (measure(row, places[:, None], places) for measure in (case.distance, case.time))
     room = np.array([min(fleet.capacity[row], case.depots.capacity[depot]), fleet.volume[row]])
@@ -119,7 +119,7 @@ def _tours(
         )
         fits &= (load[:, None] + stops.size <= room * SLACK).all(axis=2)
         if fits.sum() > _MOST_PATHS:
-            raise TooLarge
+            raise TooManyTours
         old, new = np.nonzero(fits)
         length, now, total, late = state[old].T
         now = now + minutes[path[old, -1], new]

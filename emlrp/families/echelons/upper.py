@@ -18,7 +18,7 @@ _NEIGHBOURS = 6
 _TIE_BREAK = 1e-9  # the weight of cost beside time
 
 
-class Timetable(NamedTuple):
+class UpperTimetable(NamedTuple):
     """The cost of an upper tour, and when its goods are ready at each station."""
 
     cost: float
@@ -27,7 +27,7 @@ class Timetable(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Needs:
+class StationNeeds:
     """What the lower echelon asks of each station."""
 
     load: Floats
@@ -44,9 +44,9 @@ class Upper:
         depots, rows = slice(len(data.hub)), np.flatnonzero(data.upper).tolist()
         self._apart = np.min([data.instance.distance(r, depots, depots) for r in rows], 0)
         self.capacity, self.total = data.instance.depots.capacity, float(data.weight.sum())
-        self._timetables: dict[Tour, Timetable] = {}
+        self._timetables: dict[Tour, UpperTimetable] = {}
 
-    def timetable(self, tour: Tour) -> Timetable:
+    def timetable(self, tour: Tour) -> UpperTimetable:
         """Return a tour's cost and ready times."""
         if tour not in self._timetables:
             case, (row, hub, stops) = self.data.instance, tour
@@ -58,7 +58,7 @@ class Upper:
             cost = self.fleet.fixed_cost[row] + self.fleet.cost_per_km[row] * km[way].sum()
             faults = (~way).sum() + max(0, back / (self.fleet.shift[row] * SLACK + 1e-300) - 1)
             self._timetables = self._timetables if len(self._timetables) < 500_000 else {}
-            self._timetables[tour] = Timetable(float(cost), ready, float(faults))
+            self._timetables[tour] = UpperTimetable(float(cost), ready, float(faults))
         return self._timetables[tour]
 
     def ready(self, tours: Tours) -> Floats:
@@ -78,7 +78,7 @@ class Upper:
     def cost(self, tours: Tours) -> float:
         return sum(self.timetable(tour).cost for tour in tours)
 
-    def fitted(self, tours: Tours, stations: list[int], needs: Needs) -> tuple[Tours, float]:
+    def fitted(self, tours: Tours, stations: list[int], needs: StationNeeds) -> tuple[Tours, float]:
         """Return locally optimal tours of just these stations, and their infeasibility."""
         rank = _TourRanker(self, needs)
         tours = _without(tours, {stop for tour in tours for stop in tour.stops} - set(stations))
@@ -164,7 +164,7 @@ def _without(tours: Tours, stations: set[int]) -> Tours:
 class _TourRanker:
     """Ranks sets of tours by infeasibility, and then by their part of the objective."""
 
-    def __init__(self, upper: Upper, needs: Needs) -> None:
+    def __init__(self, upper: Upper, needs: StationNeeds) -> None:
         self.upper, self.needs, self.scale = upper, needs, upper.total or 1.0
         counts = enumerate(upper.fleet.count.tolist())
         self._scarce = [(r, n) for r, n in counts if upper.data.upper[r] and n < len(needs.load)]

@@ -17,7 +17,7 @@ from emlrp.uncertainty import ScenarioAttitude
 TOTALS = ("cost", "time", "unmet")
 
 
-class State(NamedTuple):
+class LayoutScenario(NamedTuple):
     """The case in one scenario."""
 
     id: str
@@ -41,7 +41,7 @@ class LayoutData:
     """What the case and the model's options say about a layout."""
 
     instance: Instance
-    states: list[State]
+    states: list[LayoutScenario]
     probability: Floats
     attitude: ScenarioAttitude
     sizes: Sizes
@@ -111,7 +111,7 @@ def sizes_of(instance: Instance, problems: Problems) -> Sizes:
 
 def states_of(
     base: Instance, planned: Instance, response_time: float | None, problems: Problems
-) -> list[State]:
+) -> list[LayoutScenario]:
     """Return the case in each scenario. `planned` has the demands that the attitude gives."""
     levels, scenarios = base.tables["levels"], planned.scenarios
     hit, level = _hit_sites(base, problems)
@@ -128,7 +128,7 @@ def states_of(
         need[stated] = demand[stated]
         minutes = np.where(np.isfinite(minutes), np.minimum(minutes, base.sites.latest), usual)
         failed = scenarios.failed[number] if name else np.zeros(len(base.depots), bool)
-        states.append(State(name, case, need, minutes, failed))
+        states.append(LayoutScenario(name, case, need, minutes, failed))
     return states
 
 
@@ -182,7 +182,8 @@ def plan_in(record: Any, reader: Reader) -> LayoutPlan:
     def shipment(line: Any, where: str) -> Shipment:
         ids = (name for name in Shipment._fields if name != "quantity")
         named = {name: reader.member(line, name, str, where) for name in ids}
-        quantity: Any = line.get("quantity") if isinstance(line, dict) else 0  # the check vets it
+        # the checker validates it
+        quantity: Any = line.get("quantity") if isinstance(line, dict) else 0
         return Shipment(quantity=quantity, **named)
 
     held = reader.member(record, "stock", dict, "the plan")

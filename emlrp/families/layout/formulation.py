@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.errors import Refused
-from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, Shipment, State
+from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, LayoutScenario, Shipment
 from emlrp.families.rules import direct_minutes, within
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program import Program
@@ -30,7 +30,7 @@ class Lanes(NamedTuple):
     minutes: Floats
 
 
-def lanes_of(data: LayoutData, state: State) -> Lanes:
+def lanes_of(data: LayoutData, state: LayoutScenario) -> Lanes:
     """Return a scenario's lanes, without types of vehicle that are neither cheaper nor quicker."""
     case, fleet, items = state.case, state.case.vehicles, state.case.items
     site, item = np.nonzero(state.need)
@@ -68,7 +68,7 @@ class _Part(NamedTuple):
     totals: Linear  # cost, time and unmet
 
 
-class Formulation:
+class LayoutFormulation:
     """`goals` are minimised lexicographically. `optima` are each scenario's unmet and objective.
 
     The `relaxed` program is for a search that fixes the depots. It has no rows that link shipments
@@ -147,7 +147,7 @@ class Formulation:
         )
         builder.at_most("supply", stock.group(item, len(weight)), self.data.supply)
 
-    def _part(self, state: State) -> _Part:
+    def _part(self, state: LayoutScenario) -> _Part:
         """shipped + unmet = need; shipped from a depot <= its stock; shipped <= need x open."""
         builder, data, settings = Builder(), self.data, self.instance.settings
         first, lanes = self._first_stage(builder), lanes_of(data, state)

@@ -9,7 +9,7 @@ import numpy as np
 
 from emlrp.errors import InputError, Refused
 from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, plan_in, sizes_of, states_of
-from emlrp.families.layout.formulation import Formulation
+from emlrp.families.layout.formulation import LayoutFormulation
 from emlrp.families.layout.solving import ScenarioOptima, by_program, by_search, is_large, quiet
 from emlrp.families.layout.verdict import LayoutVerdict
 from emlrp.families.model import FamilyModel, require_number
@@ -120,7 +120,7 @@ class Layout(FamilyModel):
 
     def _program(self) -> Program:
         """Return the extensive form. Goals before the objective are held at their optima."""
-        formulation = Formulation(self.data, self.optima)
+        formulation = LayoutFormulation(self.data, self.optima)
         goals, program = dict(formulation.goals), formulation.program
         before = list(goals)[: list(goals).index("objective")]
         least = minimise(None, program, {n: goals[n] for n in before}, Run())

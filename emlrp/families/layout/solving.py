@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.families.layout.data import LayoutData, LayoutPlan
-from emlrp.families.layout.formulation import Formulation
+from emlrp.families.layout.formulation import LayoutFormulation
 from emlrp.families.layout.search import DepotSearch
 from emlrp.families.layout.subproblem import Options, Selection
 from emlrp.families.layout.verdict import LayoutVerdict
@@ -36,7 +36,7 @@ def is_large(data: LayoutData) -> bool:
 
 def by_program(data: LayoutData, optima: Floats, method: Solver | None, run: Run) -> ModelOutcome:
     """Solve the extensive form. `optima` are each scenario's own unmet weight and objective."""
-    formulation, shift = Formulation(data, optima), float(optima[:, 1].max())
+    formulation, shift = LayoutFormulation(data, optima), float(optima[:, 1].max())
     stages = minimise(method, formulation.program, formulation.goals, run, shift)
     claims: dict[str, Any] = {
         "stopped_by": stages.stopped_by,
@@ -60,7 +60,7 @@ def by_program(data: LayoutData, optima: Floats, method: Solver | None, run: Run
 def by_search(data: LayoutData, optima: Floats, run: Run, prove: bool = True) -> ModelOutcome:
     """Run the depot search. If it stalls with time to spare and `prove` is set, HiGHS goes on."""
     began, split = run.elapsed(), data.instance.settings.split_deliveries
-    search, formulation = DepotSearch(data, optima, run), Formulation(data, optima)
+    search, formulation = DepotSearch(data, optima, run), LayoutFormulation(data, optima)
     run.announce("choose depots and sizes", "depot search")
     search.construct(run)
     plans: dict[Selection, LayoutVerdict | None] = {}
@@ -123,7 +123,7 @@ def _least(verdicts: list[LayoutVerdict | None]) -> LayoutVerdict | None:
 
 
 def _completed(
-    formulation: Formulation, options: Options, selection: Selection, run: Run
+    formulation: LayoutFormulation, options: Options, selection: Selection, run: Run
 ) -> LayoutPlan | None:
     """Return the best stock and shipments for these depots and sizes, or None if infeasible."""
     program, first, chosen = formulation.program, formulation.first, list(selection)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from emlrp.families.layout.data import LayoutData
-from emlrp.families.layout.formulation import Formulation
+from emlrp.families.layout.formulation import LayoutFormulation
 from emlrp.instance.parts import Floats, Ints
 from emlrp.program.expression import Linear
 from emlrp.solvers.lp import WarmLp
@@ -57,7 +57,7 @@ class Subproblem:
 
     def __init__(self, data: LayoutData, optima: Floats, run: Run) -> None:
         self.run, self.options = run, Options.of(data)
-        formulation = Formulation(data, optima, relaxed=True)
+        formulation = LayoutFormulation(data, optima, relaxed=True)
         program, merged = formulation.program, formulation.merged
         self.program, self.matrix = program, sparse.csc_array(program.tidy_matrix())
         self.cost = _penalised_cost(formulation)
@@ -165,7 +165,7 @@ def _cumulative(values: Floats, group: Ints) -> Floats:
     return totals - (totals - values)[starts][starts.cumsum() - 1]
 
 
-def _penalised_cost(formulation: Formulation) -> Floats:
+def _penalised_cost(formulation: LayoutFormulation) -> Floats:
     """Return the objective, plus penalties larger than any one variable's part in it."""
     upper, scenarios = formulation.program.upper, len(formulation.parts)
 

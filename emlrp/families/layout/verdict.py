@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from emlrp.checker.ledger import Violation
-from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, Shipment, State
+from emlrp.families.layout.data import TOTALS, LayoutData, LayoutPlan, LayoutScenario, Shipment
 from emlrp.families.rules import RankedVerdict, direct_minutes, opening_violations, within
 from emlrp.instance.parts import Bools, Floats
 from emlrp.objective import spelt
@@ -31,7 +31,7 @@ def beyond(amount: Any, limit: Any) -> Any:
 class ScenarioLedger:
     """The shipments of one scenario, added up."""
 
-    state: State
+    state: LayoutScenario
     received: Floats  # site x item
     drawn: Floats  # depot x item
     flows: dict[tuple[int, int, int], float] = field(default_factory=lambda: defaultdict(float))

@@ -104,7 +104,7 @@ def daily_changes(
 
 
 def _site_text(case: Instance, extra: Floats) -> str:
-    """`extra` is day x item."""
+    """Describe the change in a site's deliveries, given as day x item."""
 
     def more_or_less(quantities: Floats) -> list[str]:
         sides = (_amounts(case, quantities), "more"), (_amounts(case, -quantities), "less")

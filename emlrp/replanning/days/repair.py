@@ -1,4 +1,4 @@
-"""Makes the trips to come valid, by dropping the stops and quantities that are not."""
+"""Repairs the trips to come by dropping invalid stops and quantities, and fills spare room."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,10 +11,13 @@ from emlrp.checker.ledger import exceeds
 from emlrp.checker.replanned.days.ledger import broken_rules_after_events, follow_days
 from emlrp.checker.replanned.days.situation import DailySituation
 from emlrp.checker.verdict import by_item
+from emlrp.instance import Instance
+from emlrp.instance.parts import Bools
 from emlrp.plan import Plan, Route
+from emlrp.solvers.spare_stock import stock_time
 from emlrp.wording import plain
 
-Judge = Callable[[Plan], DailyVerdict]  # checks the whole operation, given the trips to come
+Checker = Callable[[Plan], DailyVerdict]  # checks the whole operation, given the trips to come
 # Whether one vehicle keeps these rules depends on the others.
 _SHARED = ("stock", "surplus", "depot_capacity", "split_deliveries", "min_drop")
 _ROUNDS = 3  # of mending stops and quantities, before whole trips are dropped
@@ -37,7 +40,7 @@ def plan_of(opened: tuple[str, ...], vehicles: dict[str, list[Route]]) -> Plan:
     return Plan(opened, tuple(routes))
 
 
-def repaired(situation: DailySituation, plan: Plan, judge: Judge) -> Plan:
+def repaired(situation: DailySituation, plan: Plan, judge: Checker) -> Plan:
     """Return the trips to come, less whatever breaks a rule. No trip changes its day."""
     vehicles = {n: own for n, own in by_vehicle(plan).items() if n not in situation.broken}
     plan = plan_of(plan.open, vehicles)
@@ -123,4 +126,41 @@ def _supplied(ledger: DailyLedger, plan: Plan) -> Plan:
                     replace(stop, delivered=delivered, collected=plain(load @ items.collected))
                 )
         vehicles[trip.vehicle] += [replace(route, stops=tuple(stops))] * bool(stops)
+    return plan_of(plan.open, vehicles)
+
+
+def with_fuller_loads(
+    plan: Plan, ledger: DailyLedger, residual: Instance, sites: Bools, kept: list[str]
+) -> Plan:
+    """Return a plan whose stops at some sites bring what room and stock allow of the unmet need.
+
+    `ledger` is the plan's, and `residual` is the case that it leaves. The trips of the `kept`
+    vehicles stay as they are. The caller must check the plan, since unloading may take longer.
+    """
+    case, items, fleet = ledger.instance, ledger.instance.items, ledger.instance.vehicles
+    assert residual.horizon is not None
+    daily, waiting = residual.horizon.daily.copy(), residual.horizon.waiting.cumsum(axis=0)
+    spare, sizes = residual.stock_by_time.copy(), np.column_stack([items.weight, items.volume])
+    vehicles: dict[str, list[Route]] = {name: [] for name in by_vehicle(plan)}
+    for trip, route in with_routes(ledger, plan):
+        stock, now = spare[:, trip.depot], stock_time(residual, ledger.loading(trip))
+        used = trip.on_board(items.weight).max(), trip.load @ items.volume
+        room = np.array([fleet.capacity[trip.row], fleet.volume[trip.row]]) - used
+        stops, loadable = list(route.stops), fleet.carries[trip.row] & ~items.collected
+        for position, (place, quantities, day, *_) in enumerate(trip.calls):
+            if (site := place - len(ledger.open)) < 0 or not sites[site] or trip.vehicle in kept:
+                continue
+            waits = waiting[day:, site].min(axis=0)
+            more = np.minimum(daily[day, site] + waits, stock[now:].min(axis=0)) * loadable
+            more *= np.clip(room / np.maximum(more @ sizes, 1e-9), 0, 1).min()
+            more = np.where(items.whole, np.floor(more + 1e-9), more)
+            today = np.minimum(more, daily[day, site])
+            daily[day, site] -= today
+            waiting[day:, site] -= more - today
+            stock[now:] -= more
+            room -= more @ sizes
+            if more.any():
+                delivered = by_item(case, ((quantities + more) * ~items.collected).tolist())
+                stops[position] = replace(stops[position], delivered=delivered)
+        vehicles[trip.vehicle].append(replace(route, stops=tuple(stops)))
     return plan_of(plan.open, vehicles)

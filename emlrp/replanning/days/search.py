@@ -13,11 +13,10 @@ from emlrp.checker.replanned.days.situation import DailySituation
 from emlrp.model import Model
 from emlrp.plan import Plan, Revision, Route
 from emlrp.replanning.days.changes import altered_days, broken_promises
-from emlrp.replanning.days.loads import with_fuller_loads
-from emlrp.replanning.days.repair import by_vehicle, plan_of, repaired
+from emlrp.replanning.days.repair import by_vehicle, plan_of, repaired, with_fuller_loads
 from emlrp.replanning.days.residual_instance import DailyResidual
 from emlrp.replanning.minimal_change import PROMISE_SHARE, SMALL_SHARE
-from emlrp.replanning.search import NEIGHBOURS, Found, allows_more
+from emlrp.replanning.search import NEIGHBOURS, ReplanOutcome, allows_more
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
@@ -38,7 +37,7 @@ class DailySearch:
     run: Run
     keep: list[str]
 
-    def best(self) -> Found:
+    def best(self) -> ReplanOutcome:
         """Return the whole operation under the best plan whose changes pay."""
         plan, outcome, stages = self.repaired, ModelOutcome(status="feasible"), self._stages()
         plan = self._with_fuller_loads(plan) if stages else plan
@@ -55,7 +54,7 @@ class DailySearch:
             self.run.record("ga", f"replan {task}")
             plan = found if self._pays(self.judge(found), self.judge(plan)) else plan
         verdict = self.judge(plan)
-        return Found(verdict, outcome, self._notes(verdict))
+        return ReplanOutcome(verdict, outcome, self._notes(verdict))
 
     def judge(self, plan: Plan) -> DailyVerdict:
         """Check the whole operation."""

@@ -15,7 +15,7 @@ from emlrp.model import Model
 from emlrp.plan import Plan
 from emlrp.solvers.advice.insertion import extended
 from emlrp.solvers.advice.remedies import (
-    Relaxation,
+    EasedCase,
     needed,
     relaxations,
     with_one_more,
@@ -27,16 +27,16 @@ _MOST_STEPS = 3000  # insertion steps for one remedy, which bounds a run that ha
 _SPARE_CAPACITY = "Further deliveries with the present vehicles and stock"
 
 
-class Trial(NamedTuple):
+class RemedyTrial(NamedTuple):
     """A remedy, and a checked plan for the case that has it."""
 
     words: str
     verdict: Verdict
 
 
-class Trials(NamedTuple):
+class RemedyTrials(NamedTuple):
     base: Verdict  # on the plan extended without any remedy
-    found: list[Trial]  # the remedies that improve on that
+    found: list[RemedyTrial]  # the remedies that improve on that
     untried: list[Advice]
 
 
@@ -73,11 +73,13 @@ def advise(model: Model, verdict: Verdict, run: Run, time_limit: float) -> tuple
     return (*measured, *untried)
 
 
-def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[], bool]) -> Trials:
+def trials(
+    model: Model, verdict: Verdict, ends: float, interrupted: Callable[[], bool]
+) -> RemedyTrials:
     """Try each remedy on a plan until the clock reads `ends`."""
     checking = 4e-5 * verdict.ledger.stops.sum() * len(verdict.instance.items)  # seconds
 
-    def attempt(case: Relaxation, start: Verdict, share: float) -> tuple[Plan | None, bool]:
+    def attempt(case: EasedCase, start: Verdict, share: float) -> tuple[Plan | None, bool]:
         """Return the extended plan, and whether there was time to finish it."""
         until = clock.now() + share * (ends - 3 * checking - clock.now())
         steps, cut_short = count(), False
@@ -91,14 +93,14 @@ def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[]
             return None, False
         return extended(case.instance, start, must_stop, case.row), not cut_short
 
-    plan, finished = attempt(Relaxation(verdict.instance, ()), verdict, 0.3)
+    plan, finished = attempt(EasedCase(verdict.instance, ()), verdict, 0.3)
     base = check(model, plan) if plan and plan.routes != verdict.plan.routes else verdict
     base = base if base.ok and base.deprivation < verdict.deprivation * (1 - 1e-6) else verdict
-    found: list[Trial] = []
+    found: list[RemedyTrial] = []
     untried: list[Advice] = []
     lifted = {Obstacle.NOTHING} if base is not verdict else set()
 
-    def try_each(cases: list[Relaxation]) -> None:
+    def try_each(cases: list[EasedCase]) -> None:
         for position, case in enumerate(cases):
             plan, finished = attempt(case, base, min(1, 2 / (len(cases) - position)))
             relaxed = plan and check(model.like(case.instance), plan)
@@ -117,15 +119,15 @@ def trials(model: Model, verdict: Verdict, ends: float, interrupted: Callable[[]
     if finished and not found:  # two limits may bind at once
         rows = [case.row for case in singles if case.row is not None]
         others = [case.instance for case in singles if case.row is None]
-        try_each([Relaxation(with_one_more(each, row), ()) for each in others for row in rows])
-    return Trials(base, found, [*untried, *verdict.shortage.remedies(except_for=lifted)])
+        try_each([EasedCase(with_one_more(each, row), ()) for each in others for row in rows])
+    return RemedyTrials(base, found, [*untried, *verdict.shortage.remedies(except_for=lifted)])
 
 
-def _trial(model: Model, base: Verdict, relaxed: Verdict, plan: Plan) -> Trial | None:
+def _trial(model: Model, base: Verdict, relaxed: Verdict, plan: Plan) -> RemedyTrial | None:
     """Check the plan again, in the case that has just what its words say."""
     if relaxed.deprivation >= base.deprivation:
         return None
     words, instance = needed(base.instance, relaxed)
     instance = replace(instance, notes=(f"The case is changed. {words}.", *instance.notes))
     verdict = check(model.like(instance), plan)
-    return Trial(words, verdict) if words and verdict.ok else None
+    return RemedyTrial(words, verdict) if words and verdict.ok else None

@@ -18,7 +18,7 @@ from emlrp.wording import amount_of, counted, duration, listed, number
 _VEHICLES = (Obstacle.NO_SPARE_VEHICLE, Obstacle.TRIPS, Obstacle.FLEET, Obstacle.BUSY)
 
 
-class Relaxation(NamedTuple):
+class EasedCase(NamedTuple):
     """A case with one limit eased, and the obstacles that this is meant to lift."""
 
     instance: Instance
@@ -44,12 +44,12 @@ def with_shift(instance: Instance, row: int, minutes: float) -> Instance:
     return changed(instance, "vehicles", shift=np.where(own, minutes, instance.vehicles.shift))
 
 
-def relaxations(verdict: Verdict) -> Iterator[Relaxation]:
+def relaxations(verdict: Verdict) -> Iterator[EasedCase]:
     """Yield a relaxation for each type of vehicle, and for each limit that holds a need back."""
     instance, ledger, blocked = verdict.instance, verdict.ledger, verdict.shortage.blocked
     depots, settings = instance.depots, instance.settings
     for row in np.flatnonzero(ledger.fleet_used >= instance.vehicles.count).tolist():
-        yield Relaxation(with_one_more(instance, row), _VEHICLES, row)
+        yield EasedCase(with_one_more(instance, row), _VEHICLES, row)
     usable = ~depots.locked_closed & (ledger.open | (not ledger.open.any()))
     drawn = ledger.shipped + ledger.reserved[:, 1:]
     # Stock at a depot without a vehicle is as good as none.
@@ -58,10 +58,10 @@ def relaxations(verdict: Verdict) -> Iterator[Relaxation]:
         items = np.any([blocked[x] for x in lacking], axis=(0, 1))
         items &= (depots.stock - drawn < 1)[usable].any(axis=0)
         stock = np.where(np.outer(usable, items), np.inf, depots.stock)
-        yield Relaxation(changed(instance, "depots", stock=stock), (Obstacle.STOCK,))
+        yield EasedCase(changed(instance, "depots", stock=stock), (Obstacle.STOCK,))
     if Obstacle.DEPOT_CAPACITY in blocked:
         capacity = np.where(usable & (depots.capacity > 0), np.inf, depots.capacity)
-        yield Relaxation(changed(instance, "depots", capacity=capacity), (Obstacle.DEPOT_CAPACITY,))
+        yield EasedCase(changed(instance, "depots", capacity=capacity), (Obstacle.DEPOT_CAPACITY,))
     further_depot = {"max_depots": ledger.open.sum() + 1.0, "budget": np.inf}
     eased: dict[tuple[Obstacle, ...], dict[str, Any]] = {
         (Obstacle.MAX_DEPOTS, Obstacle.BUDGET): further_depot,
@@ -70,15 +70,15 @@ def relaxations(verdict: Verdict) -> Iterator[Relaxation]:
     }
     for obstacles, values in eased.items():
         if blocked.keys() & obstacles:
-            yield Relaxation(changed(instance, "settings", **values), obstacles)
+            yield EasedCase(changed(instance, "settings", **values), obstacles)
     if settings.max_cost < np.inf:
         unlimited = changed(instance, "settings", max_cost=np.inf)
-        yield Relaxation(unlimited, (Obstacle.MAX_COST,))
+        yield EasedCase(unlimited, (Obstacle.MAX_COST,))
     if Obstacle.SHIFT in blocked:
         yield from _longer_shifts(instance, blocked[Obstacle.SHIFT])
 
 
-def _longer_shifts(instance: Instance, blocked: Bools) -> Iterator[Relaxation]:
+def _longer_shifts(instance: Instance, blocked: Bools) -> Iterator[EasedCase]:
     """For each type, yield the shift in which a direct trip reaches every such site."""
     sites = instance.sites
     for row, carries in enumerate(instance.vehicles.carries):
@@ -86,7 +86,7 @@ def _longer_shifts(instance: Instance, blocked: Bools) -> Iterator[Relaxation]:
         least = back.min(axis=0, initial=np.inf)
         least = least[blocked[:, carries].any(axis=1) & sites.admits[:, row] & (least < np.inf)]
         if least.max(initial=0) > instance.vehicles.shift[row]:
-            yield Relaxation(with_shift(instance, row, math.ceil(least.max())), (Obstacle.SHIFT,))
+            yield EasedCase(with_shift(instance, row, math.ceil(least.max())), (Obstacle.SHIFT,))
 
 
 def needed(instance: Instance, relaxed: Verdict) -> tuple[str, Instance]:

@@ -8,12 +8,22 @@ import numpy as np
 from emlrp.checker import check
 from emlrp.plan import Plan
 from emlrp.solvers.best_first import BestFirst
-from emlrp.solvers.exact import branching, cuts
+from emlrp.solvers.exact import cuts
 from emlrp.solvers.exact.classic import Classic
+from emlrp.solvers.exact.cuts import flows
 from emlrp.solvers.exact.kernels.layout import PAIRS, Array, Routes, Rows
 from emlrp.solvers.exact.master import SIZE, Master, Unsolved
 from emlrp.solvers.exact.pricing import MOST_PAIRS_ROWS, ColumnGeneration, Pricer, Prices, TooHard
-from emlrp.solvers.exact.tables import Node, join_rows, model_rows, routes_of, take, tours_of
+from emlrp.solvers.exact.tables import (
+    Node,
+    each_site,
+    join_rows,
+    make_rows,
+    model_rows,
+    routes_of,
+    take,
+    tours_of,
+)
 from emlrp.solvers.run import Run, StoppedBy
 from emlrp.tolerances import PROOF_TOLERANCE
 
@@ -24,7 +34,7 @@ _STALL = 0.02  # a round of cuts that closes less of the gap than this
 _STALLS = 3  # before branching
 
 
-class Incumbent:
+class BestTours:
     """The best plan so far, and the cost that a better one must stay under."""
 
     def __init__(self, case: Classic, plan: Plan | None) -> None:
@@ -75,7 +85,7 @@ class Tree:
 
     def __init__(self, case: Classic, plan: Plan | None, bound: float, run: Run) -> None:
         self.case, self.run = case, run
-        self.best = Incumbent(case, plan)
+        self.best = BestTours(case, plan)
         self.pricer = Pricer(case, self.best.unit, run)
         self.nodes = self.rounds = 0
         self._tree = BestFirst[Node](newest_first=True)
@@ -142,7 +152,7 @@ class Tree:
 class NodeSolver:
     """The work at one node: generate columns, add cuts, fix by reduced cost, and branch."""
 
-    def __init__(self, node: Node, pricer: Pricer, best: Incumbent) -> None:
+    def __init__(self, node: Node, pricer: Pricer, best: BestTours) -> None:
         self.node, self.pricer, self.best, self.case = node, pricer, best, pricer.case
         self._drop_barred_routes()
         self.master = Master(self.case, node, best.unit, pricer.run)
@@ -227,7 +237,7 @@ class NodeSolver:
     def _branch(self) -> list[Node]:
         node = self.node
         if node.depots_decided:
-            children = branching.on_routes(self.master, self.best.cutoff)
+            children = on_routes(self.master, self.best.cutoff)
             if not children and not self._forbid_cycles():
                 raise Unsolved
             return [replace(child, stalls=1) for child in children or [node]]
@@ -236,7 +246,7 @@ class NodeSolver:
         free = node.may_open & ~node.must_open
         node.may_open = node.may_open & ~(free & (bound + opening >= self.best.cutoff))
         node.must_open = node.must_open | (free & (bound - opening >= self.best.cutoff))
-        children = [node] if node.depots_decided else branching.on_depots(self.master)
+        children = [node] if node.depots_decided else on_depots(self.master)
         for child in children:
             against = np.where(opening > 0, child.must_open, ~child.may_open) & free
             child.bound, child.stalls = max(node.bound, bound + float(abs(opening) @ against)), 0
@@ -256,3 +266,77 @@ class NodeSolver:
 
     def _true_prices(self) -> Prices:
         return self.pricer.prices(self.node, np.zeros(len(self.node.rows.kind)))
+
+
+_FRACTIONAL = 1e-5
+_TRIALS = 6  # of each kind of candidate
+
+
+def on_depots(master: Master) -> list[Node]:
+    """Branch on the number of open depots if it is fractional, and otherwise on one depot."""
+    node, case, opened = master.node, master.case, master.opened
+    if _fractionality(opened.sum()) > 0.05:
+        row = make_rows(case, 1, depots=False, opening=1, permanent=True)
+        return [_with_row(node, row, *limits) for limits in _either_side(opened.sum())]
+    score = _fractionality(opened) + 0.5 * opened
+    chosen = np.arange(case.depots) == np.where(node.may_open & ~node.must_open, score, -1).argmax()
+    return [
+        replace(node, must_open=node.must_open | chosen),
+        replace(node, may_open=node.may_open & ~chosen),
+    ]
+
+
+def on_routes(master: Master, cutoff: float) -> list[Node]:
+    """Branch by strong branching on the best candidate. Return no node if none is fractional."""
+    node = master.node
+    rows, values = _candidates(master)
+    if not len(values):
+        return []
+    scores, gap = [], cutoff - master.objective
+    for k, value in enumerate(values):
+        gains = np.array(master.trial(take(rows, slice(k, k + 1)), _either_side(value)))
+        scores.append(np.clip(gains - master.objective, 1e-3 * gap, gap).prod())
+    best = int(np.argmax(scores))
+    row = take(rows, slice(best, best + 1))
+    below, above = (_with_row(node, row, *limits) for limits in _either_side(values[best]))
+    pair = row.members[0]
+    if pair.sum() == 2 and not pair[-1]:
+        # Route enumeration keeps one order of each set of stops, so the leg itself is removed.
+        above = replace(node, allowed=node.allowed & ~np.outer(pair, pair))
+    return [below, above]
+
+
+def _candidates(master: Master) -> tuple[Rows, Array]:
+    """Return rows to branch on, and their values: vehicles, assignments and pairs of sites."""
+    case, flow = master.case, flows(master.case, *master.support())
+    own, sites = np.eye(case.depots, dtype=bool), each_site(case)
+    entries, legs = flow.sum(axis=1), flow.sum(axis=0)[:-1, :-1]
+    vehicles, stops = np.append(entries[:, -1], entries[:, -1].sum()), entries[:, :-1]
+    pairs = 2 - np.triu(legs + legs.T)
+    (fleet,), (depot, site), (one, other) = map(_most_fractional, (vehicles, stops, pairs))
+    rows = join_rows(
+        make_rows(case, len(fleet), depots=np.vstack([own, own.any(axis=0)])[fleet]),
+        make_rows(case, len(site), depots=own[depot], members=sites[site]),
+        make_rows(case, len(one), members=sites[one] | sites[other]),
+    )
+    rows.permanent[:] = True
+    return rows, np.concatenate([vehicles[fleet], stops[depot, site], pairs[one, other]])
+
+
+def _fractionality(values: Array) -> Array:
+    return abs(values - np.round(values))
+
+
+def _most_fractional(values: Array) -> tuple[Array, ...]:
+    fractionality = _fractionality(values).ravel()
+    best = np.argsort(-fractionality, kind="stable")[:_TRIALS]
+    return np.unravel_index(best[fractionality[best] > _FRACTIONAL], values.shape)
+
+
+def _either_side(value: float) -> list[tuple[float, float]]:
+    return [(-np.inf, np.floor(value)), (np.floor(value) + 1, np.inf)]
+
+
+def _with_row(node: Node, row: Rows, lower: float, upper: float) -> Node:
+    limited = row._replace(lower=np.array([lower]), upper=np.array([upper]))
+    return replace(node, rows=join_rows(node.rows, limited))

@@ -49,7 +49,7 @@ class BinaryGenetic:
 
 @dataclass(frozen=True)
 class ParticleSwarm:
-    """A position gives each variable's chance of being 1. What is drawn from it is repaired."""
+    """Draws each variable with the probability that a position gives, and repairs the result."""
 
     variant: Variant = field(
         default="constriction",

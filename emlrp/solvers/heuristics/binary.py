@@ -207,7 +207,7 @@ class BinaryOperators:
         self.repairer, self.rng = repairer, repairer.rng
 
     def mate(self, first: Floats, second: Floats) -> None:
-        """Uniform crossover."""
+        """Cross two points uniformly, in place."""
         differing = np.flatnonzero(first != second)
         swapped = differing[self.rng.random(len(differing)) < 0.5]
         first[swapped], second[swapped] = second[swapped], first[swapped]

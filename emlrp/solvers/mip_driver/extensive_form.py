@@ -70,7 +70,7 @@ class _Proof:
         self.offsets = np.zeros((len(self.scenarios), FIGURES))
 
     def find_optima(self, start: Plan | None, run: Run) -> bool:
-        """Under regret. False if some scenario has no plan."""
+        """Under regret, find each scenario's own optimum. Return False if one has no plan."""
         count, allowed = len(self.scenarios), share_of(run, 0.4)
         for k in range(count * is_regret(self.model)):
             own = self._foreseen(k, share_of(allowed, min(1, 2 / (count - k))))
@@ -158,7 +158,7 @@ class _Proof:
             chosen.append(worst)
 
     def _shortage_is_ruled_out(self, scopes: list[Scope]) -> bool:
-        """If some plan meets all unpriced need that is in reach, then so does the best."""
+        """Return whether the optimum leaves no shortage, provided that some plan leaves none."""
         if not any(Scope(scope.model).may_go_short for scope in scopes):
             return True
         in_reach = all((scope.need == scope.instance.sites.demand).all() for scope in scopes)
@@ -210,7 +210,7 @@ class _Proof:
         return int(np.lexsort(figures.T[::-1])[-1])
 
     def _learn(self, form: Extensive, stages: Stages) -> None:
-        """The program's bound holds once the best plan has as little shortage."""
+        """Take the program's bound, if the best plan has as little shortage as its solution."""
         assert stages.values is not None
         best, floor = self.incumbent(), form.standing(stages.values)
         if best is None or stages.bound is None:

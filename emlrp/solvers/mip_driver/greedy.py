@@ -12,9 +12,8 @@ import numpy as np
 from emlrp.checker import check
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
-from emlrp.model.depot_fleet import SLACK, DepotFleet
+from emlrp.model.depot_fleet import DEPOT, SLACK, DepotFleet, Resources, at_time, extend
 from emlrp.model.plans import to_plan
-from emlrp.model.resources import DEPOT, Resources, at_time, extend
 from emlrp.model.routing import Journey
 from emlrp.model.scope import Scope
 from emlrp.plan import Plan

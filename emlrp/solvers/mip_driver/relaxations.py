@@ -29,7 +29,7 @@ class Relaxations:
             _take_bound(found, relaxed, relaxed.bound + scope.value(price, 0))
 
     def without_trip_rules(self, found: Incumbent, run: Run) -> None:
-        """Where these rules do not bind, a tighter formulation proves the optimum sooner."""
+        """Solve without the rules that need trips, which proves sooner if they do not bind."""
         scope = Scope(found.model)
         if not scope.trip_rules or found.model.formulation or len(scope.sites) <= 3:
             return

@@ -44,7 +44,7 @@ class DepotBranching:
             self.conflict = "Each scenario has a plan, but no one choice of depots suits them all."
 
     def bound(self) -> float | None:
-        """On the objective, among plans with as little shortage as the best."""
+        """Return a bound on the objective of plans with as little shortage as the best."""
         best = self.incumbent()
         if best is None or not self.exact:
             return None
@@ -56,7 +56,7 @@ class DepotBranching:
         return least if np.isfinite(least) else None
 
     def _answers(self, opened: Bools, closed: Bools, run: Run) -> list[Answer] | None:
-        """None where some scenario has no plan."""
+        """Solve each scenario with these depots fixed. Return None if one has no plan."""
         self.nodes += 1
         answers, scenarios = [], len(self.optima)
         for scenario in range(scenarios):
@@ -83,7 +83,8 @@ class DepotBranching:
             return []
         here = np.arange(len(votes)) == doubt.argmax()
         children = [(opened, closed | here), (opened | here, closed)]
-        if self.incumbent() is None and self.nodes == 1:  # all that any scenario wants, at once
+        # first open every depot that any scenario chose
+        if self.incumbent() is None and self.nodes == 1:
             children.append((votes > 0, votes == 0))
         return children
 
@@ -98,8 +99,12 @@ class DepotBranching:
         return best is None or self._floor(bound, opened).precedes(best)
 
     def _floor(self, bound: Standing, opened: Bools) -> Standing:
-        """Only a sum keeps the order of figures. Otherwise a scenario that does not bind on one
-        figure may do worse on it, and so better on the next, unless none has any to spare."""
+        """Return a lower bound on the standing of the plans below a node.
+
+        Only the expected value keeps the lexicographic order of the scenarios' figures. Under
+        another attitude, a scenario that does not bind on one figure may do worse on it, and so
+        better on the next, unless no scenario has any slack.
+        """
         model, best = self.recourse.model, self.incumbent()
         if isinstance(model.uncertainty.scenarios, Expected) or best is None:
             return bound

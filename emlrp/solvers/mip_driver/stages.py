@@ -88,7 +88,7 @@ def held(program: Program, name: str, goal: Linear, value: float) -> Program:
 
 
 def _noise(goal: Linear) -> float:
-    """The floating-point error in a goal's value where that is near zero."""
+    """Return the floating-point error in a goal's value where that is near zero."""
     weights = np.abs(goal.matrix.data[goal.matrix.data != 0])
     least = weights.min() if len(weights) else 0.0
     return float(SUM_ERROR * (least + abs(goal.constant[0]) / 20))
@@ -99,7 +99,7 @@ def _reaches(goal: Linear, value: float, floor: float) -> bool:
 
 
 def _proved_at_full_size(outcome: ProgramOutcome, goal: Linear, floor: float) -> ProgramOutcome:
-    """A shortage goal is proved to a share of its value when nothing is delivered."""
+    """Accept a shortage goal as proved within a share of its value with no deliveries."""
     if outcome.status != "feasible" or outcome.values is None:
         return outcome
     value, bound = float(goal.value(outcome.values)[0]), max(outcome.bound or 0.0, floor)

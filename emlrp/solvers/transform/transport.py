@@ -94,14 +94,14 @@ def _sides(members: sparse.csr_array, essential: NDArray[np.bool_]) -> Ints:
     return side
 
 
-class Limits(NamedTuple):
+class ArcBounds(NamedTuple):
     """The bounds on each arc's flow: first the variables' arcs, then the rows'."""
 
     lower: Floats
     upper: Floats
 
 
-class Network:
+class FlowNetwork:
     """The structure as a flow network, solved by OR-Tools on the reduced cost matrix."""
 
     def __init__(
@@ -134,7 +134,9 @@ class Network:
             parents[k], innermost[columns] = innermost[columns[0]], node
         return innermost, parents
 
-    def limits(self, lower: Floats, upper: Floats, row_lower: Floats, row_upper: Floats) -> Limits:
+    def limits(
+        self, lower: Floats, upper: Floats, row_lower: Floats, row_upper: Floats
+    ) -> ArcBounds:
         structure = self.structure
         ends = row_lower / structure.weight, row_upper / structure.weight
         least, most = np.minimum(*ends), np.maximum(*ends)
@@ -143,12 +145,12 @@ class Network:
         np.minimum.at(upper, self.single_columns, most[structure.singles])
         lower = np.concatenate([lower, np.maximum(least[self.rows], self.members @ lower)])
         upper = np.concatenate([upper, most[self.rows]])
-        return Limits(
+        return ArcBounds(
             np.where(self.whole, np.ceil(lower - FEASIBILITY), lower),
             np.where(self.whole, np.floor(upper + FEASIBILITY), upper),
         )
 
-    def reduce(self, cost: Floats, limits: Limits) -> tuple[Floats, float]:
+    def reduce(self, cost: Floats, limits: ArcBounds) -> tuple[Floats, float]:
         """Take each row's least cost out of it, then each column's, as the Hungarian method does.
 
         Returns the reduced costs, by unit of flow, and a lower bound on the cost of any flow.
@@ -164,7 +166,7 @@ class Network:
                 taken += least @ limits.upper[self.size + positions]
         return reduced, float(taken + reduced @ np.where(reduced < 0, upper, lower))
 
-    def cheapest_flow(self, reduced: Floats, limits: Limits) -> tuple[Floats, float] | None:
+    def cheapest_flow(self, reduced: Floats, limits: ArcBounds) -> tuple[Floats, float] | None:
         """Return the variables' values and a bound on the rounding error, or None if infeasible."""
         unit = _decimal_unit(np.concatenate(limits))
         lower, upper = np.rint(limits.lower * unit), np.rint(limits.upper * unit)
@@ -222,7 +224,7 @@ class TransportSolver:
                 raise self._refusal(row)
         if np.isinf(program.lower).any():
             raise Refused("a variable has no lower bound")
-        self.network = Network(structure, self.flowing, whole, is_equation)
+        self.network = FlowNetwork(structure, self.flowing, whole, is_equation)
         self.best: Floats | None = None
         self.value = math.inf
         self.flows = 0

@@ -22,7 +22,8 @@ from emlrp.studies.compare.cases import StudyCase
 _NAMES = ("case", "file", "instance", "name")
 _VALUES = ("value", "bestknown", "bks", "objective")
 TABLE = Path(__file__).with_name("best_known.csv")
-_DESCRIBED = BASIC - named("SCENARIOS RISK_PRICES RISK_LIMITS")  # by the facts below
+# the features that a signature describes
+_DESCRIBED = BASIC - named("SCENARIOS RISK_PRICES RISK_LIMITS")
 _FACTS = {
     "depots": "open_cost locked_open locked_closed load_time stock",
     "sites": "demand priority service_time earliest latest admits",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from emlrp.studies.compare.best_known import BestKnown
 from emlrp.studies.compare.cases import StudyCase
-from emlrp.studies.compare.methods import Method
+from emlrp.studies.compare.methods import StudyMethod
 from emlrp.studies.compare.row import Row
 from emlrp.studies.compare.scores import (
     PairwiseTest,
@@ -28,10 +28,10 @@ K = TypeVar("K", bound=Hashable)
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison:
-    """A row for every case, method and seed, in that order, and what follows from them."""
+    """A row for every case, method and seed, in that order, and the statistics of those rows."""
 
     cases: Sequence[StudyCase]
-    methods: Sequence[Method]
+    methods: Sequence[StudyMethod]
     seeds: Sequence[int]
     limits: dict[str, Any]  # time_limit, iterations and threads
     best_known: Mapping[str, BestKnown]
@@ -65,12 +65,12 @@ class Comparison:
 
     @cached_property
     def by_case(self) -> dict[tuple[str, str], Tally]:
-        """By case and method."""
+        """The runs of each method on each case, by (case, method)."""
         return self._tallies(lambda score: (score.row.case, score.row.method))
 
     @cached_property
     def by_size(self) -> dict[tuple[int, str], Tally]:
-        """By size and method."""
+        """The runs of each method at each size, by (size, method)."""
         return self._tallies(lambda score: (score.size, score.row.method))
 
     @cached_property
@@ -95,7 +95,7 @@ class Comparison:
         return _report().save_records(self, Path(folder))
 
     def to_frame(self) -> "DataFrame":
-        """A row for each run, as in the CSV file."""
+        """Return a data frame with a row for each run, as in the CSV file."""
         return _report().frame(self)
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ from emlrp.studies.compare.cases import distinct
 
 
 @dataclass(frozen=True)
-class Method:
+class StudyMethod:
     """One method of a comparison, with its solver as bytes."""
 
     name: str
@@ -30,7 +30,7 @@ class Method:
     settings: tuple[tuple[str, str], ...] = ()  # its parameters, which tell variants apart
 
 
-def gather_methods(given: Any) -> list[Method]:
+def gather_methods(given: Any) -> list[StudyMethod]:
     """Return the methods in "a,b", in a list, or in a dict by the names to show.
 
     A member of a list may be a variant: a dict of `solver`, its parameters and perhaps a `name`.
@@ -46,7 +46,7 @@ def gather_methods(given: Any) -> list[Method]:
         labelled = [
             (None, spec) for spec in (given if isinstance(given, list | tuple) else [given])
         ]
-    methods: list[Method] = []
+    methods: list[StudyMethod] = []
     problems: list[str] = []
     for label, spec in labelled:
         try:
@@ -61,14 +61,14 @@ def gather_methods(given: Any) -> list[Method]:
     return [replace(method, name=name) for method, name in zip(methods, names)]
 
 
-def _variant_name(method: Method, methods: list[Method]) -> str:
+def _variant_name(method: StudyMethod, methods: list[StudyMethod]) -> str:
     """Return a method's name, with the parameters that tell it from others of that name."""
     namesakes = [other.settings for other in methods if other.name == method.name]
     own = [f"{k}={v}" for k, v in method.settings if any((k, v) not in s for s in namesakes)]
     return f"{method.name} ({', '.join(own)})" if own else method.name
 
 
-def _method(spec: Any) -> Method:
+def _method(spec: Any) -> StudyMethod:
     if isinstance(spec, str | Path | Mapping):
         parameters = dict(spec) if isinstance(spec, Mapping) else {"solver": spec}
         if not isinstance(parameters.get("solver"), str | Path):
@@ -78,17 +78,17 @@ def _method(spec: Any) -> Method:
         try:
             solver = registry.create(preset.solver, **(preset.parameters | parameters))
         except Refused as error:
-            return Method(name, refusal=str(error))
+            return StudyMethod(name, refusal=str(error))
         return _of(name, solver, preset)
     if isinstance(spec, type) or not isinstance(spec, ModelSolver | ProgramSolver):
         raise InputError(f"a solver is a name, a preset file or a solver object, not {spec!r}")
     return _of(registry.name_of(spec), spec)
 
 
-def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
+def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> StudyMethod:
     kind = type(solver)
     if is_dataclass(kind) and getattr(solver, "assist", False) is None:
-        solver = replace(solver, assist=False)  # the method that is named works alone
+        solver = replace(solver, assist=False)  # so that no other method's work is counted
     try:
         pickled = _portable(solver)
     except Exception as error:
@@ -106,7 +106,7 @@ def _of(name: str, solver: Any, preset: presets.Preset | None = None) -> Method:
         (k, str(v)) for k, v in settings.items() if isinstance(v, str | int | float | None)
     )
     fingerprint = digest(kind.__qualname__, repr(settings), source)
-    return Method(name, summary, fingerprint, pickled, settings=shown)
+    return StudyMethod(name, summary, fingerprint, pickled, settings=shown)
 
 
 def _portable(solver: Any) -> bytes:

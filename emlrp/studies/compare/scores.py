@@ -104,7 +104,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Tally:
-    """Some runs of one method."""
+    """Totals over a set of runs of one method."""
 
     scores: Sequence[Score]
 
@@ -152,7 +152,7 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def deviation(values: Iterable[float | None]) -> float | None:
-    """The sample standard deviation, or None if there are fewer than two values."""
+    """Return the sample standard deviation, or None if there are fewer than two values."""
     present = [value for value in values if value is not None]
     return stdev(present) if len(present) > 1 else None
 

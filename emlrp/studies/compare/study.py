@@ -23,11 +23,9 @@ from emlrp.studies.compare import recipe as recipes
 from emlrp.studies.compare.best_known import best_known_values
 from emlrp.studies.compare.cases import MODEL_OPTIONS, gather_cases
 from emlrp.studies.compare.comparison import Comparison
-from emlrp.studies.compare.machine import code_version
 from emlrp.studies.compare.methods import gather_methods
-from emlrp.studies.compare.row import Row
-from emlrp.studies.compare.store import Store
-from emlrp.studies.compare.task import Task, abandoned, perform, spares
+from emlrp.studies.compare.row import Row, Store
+from emlrp.studies.compare.task import RunTask, abandoned, code_version, perform, spares
 from emlrp.wording import counted, duration
 
 _SECONDS_BETWEEN_LINES = 10
@@ -141,24 +139,24 @@ def _planned(settings: Mapping[str, Any]) -> Comparison:
     )
 
 
-def _tasks(study: Comparison) -> list[Task]:
+def _tasks(study: Comparison) -> list[RunTask]:
     token, cases = uuid.uuid4().hex, [replace(case, problem=None) for case in study.cases]
     return [
-        Task(token, case, method, study.limits | {"seed": seed}, code_version())
+        RunTask(token, case, method, study.limits | {"seed": seed}, code_version())
         for case, method, seed in product(cases, study.methods, study.seeds)
     ]
 
 
-def _refusal(task: Task) -> Row | None:
+def _refusal(task: RunTask) -> Row | None:
     reason = task.case.refusal or task.method.refusal
     return task.row(status="refused", reason=reason) if reason else None
 
 
 def _run(
     pool: executors.Pool,
-    tasks: list[Task],
+    tasks: list[RunTask],
     store: Store,
-    rows: dict[Task, Row],
+    rows: dict[RunTask, Row],
     listeners: list[Callable[[Row], None]],
 ) -> None:
     # By seed, so that an interrupted study covers every case. Large cases first balance the load.

@@ -1,13 +1,19 @@
 """One run, in a process of its own. Any failure becomes a row with that status."""
 
+import hashlib
 import math
+import os
 import pickle
+import platform
+import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import emlrp
@@ -21,25 +27,82 @@ from emlrp.model.model import is_routing
 from emlrp.result import Result
 from emlrp.solvers import solve
 from emlrp.solvers.auto import Auto
+from emlrp.solvers.limits import usable_cores
 from emlrp.solvers.milp import workers
 from emlrp.studies.compare.cases import StudyCase
-from emlrp.studies.compare.machine import description, peak_memory_mb
-from emlrp.studies.compare.methods import Method
+from emlrp.studies.compare.methods import StudyMethod
 from emlrp.studies.compare.row import Row, Trace, pack, without_start
 
+_LIBRARIES = ("numpy", "scipy", "numba", "deap", "ortools", "highspy", "pulp")
+_OUTPUT_ONLY = ("cli", "report")
+
+
+@cache
+def code_version() -> str:
+    """Return the release, and a digest of the code and libraries that decide a run's outcome."""
+    package, state = Path(emlrp.__file__).parent, hashlib.sha256(libraries().encode())
+    for path in sorted(package.rglob("*.py")):
+        if path.relative_to(package).parts[0] not in _OUTPUT_ONLY:
+            state.update(path.read_bytes())
+    return f"{emlrp.__version__} (build {state.hexdigest()[:8]})"
+
+
+@cache
+def libraries() -> str:
+    """Return the names and versions of the numerical libraries."""
+    return ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+
+
+@cache
+def description() -> dict[str, str]:
+    """Return the software and hardware, by heading."""
+    return {
+        "emlrp": code_version(),
+        "Libraries": f"Python {platform.python_version()}, {libraries()}",
+        "Hardware": f"{_processor()}, {usable_cores()} usable cores{_memory()}",
+        "System": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def peak_memory_mb() -> float | None:
+    """Return the peak memory of this process or of a finished child, or None on Windows."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    peaks = (
+        resource.getrusage(w).ru_maxrss for w in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return max(peaks) / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def _memory() -> str:
+    if sys.platform == "win32":
+        return ""
+    return f", {os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GB"
+
+
 spares = Spares()
-abandoned: set[str] = set()  # studies whose runs on this machine are to end at once
+abandoned: set[str] = set()  # the ids of cancelled studies, whose runs on this machine must stop
 SETUP_SECONDS = 300
 _MOST_POINTS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class RunTask:
     """All that a worker needs for one run."""
 
     study: str
     case: StudyCase  # without its problem, which travels as bytes
-    method: Method
+    method: StudyMethod
     limits: dict[str, Any]  # time_limit, iterations, seed and threads
     version: str
 
@@ -57,7 +120,7 @@ class _Overdue(Exception):
     pass
 
 
-def perform(task: Task) -> Row:
+def perform(task: RunTask) -> Row:
     """Make one run in a child process, and return its row."""
     row = partial(task.row, machine=description())
     child, began = spares.take(), time.monotonic()
@@ -88,14 +151,14 @@ def perform(task: Task) -> Row:
     return without_start(row(**fields))
 
 
-def _in_child(task: Task) -> dict[str, Any]:
+def _in_child(task: RunTask) -> dict[str, Any]:
     if not CAN_FORK:
         return _fields(task)
     import_libraries()
     return forked(partial(_fields, task))
 
 
-def _fields(task: Task) -> dict[str, Any]:
+def _fields(task: RunTask) -> dict[str, Any]:
     try:
         return _timed_solve(task.case.pickled, task.method.pickled, task.limits)
     except (Refused, InputError) as error:

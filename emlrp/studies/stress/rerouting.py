@@ -16,11 +16,11 @@ from emlrp.plan import Plan
 from emlrp.solvers import vetting
 from emlrp.solvers.ga import Genetic
 from emlrp.solvers.run import Run
-from emlrp.studies.stress.held_days import need_profiles
+from emlrp.studies.stress.simulation import need_profiles
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class RerouteTask:
     case: Instance
     objective: Objective
     constraints: list[Constraint]
@@ -31,7 +31,7 @@ class Task:
     number: int
 
 
-def reroute(task: Task) -> tuple[Floats, float, float]:
+def reroute(task: RerouteTask) -> tuple[Floats, float, float]:
     """Return the unmet need, cost and deprivation. With no plan at all, nothing is delivered."""
     case = apply_events.with_demand(apply_events.allowing_shortage(task.case), task.demand)
     if case.horizon:

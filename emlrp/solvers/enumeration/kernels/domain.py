@@ -41,7 +41,7 @@ class Problem(NamedTuple):
 
 @step
 def keeps_rows(problem: Problem, lower: Floats, upper: Floats, x: Floats, leeway: float) -> bool:
-    """Whether `x` keeps every row, within `leeway` times the tolerance."""
+    """Return whether `x` keeps every row, within `leeway` times the tolerance."""
     rows, size = problem.rows, len(problem.whole)
     for row in range(len(rows.start) - 1):
         total = 0.0

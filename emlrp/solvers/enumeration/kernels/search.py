@@ -148,7 +148,7 @@ def _ceiling_test(problem: Problem, domain: Domain, cutoff: float) -> bool:
 
 @inline
 def _additive(problem: Problem, domain: Domain, tree: t.Tree) -> int:
-    """Balas's step: try the cheapest completion, and otherwise flip what helps the rows most."""
+    """Apply Balas's step: try the cheapest completion, or flip the most helpful variable."""
     finite = True
     for j in range(len(tree.trial)):
         end = domain.upper[j] if problem.cost[j] < 0 else domain.lower[j]
@@ -313,7 +313,7 @@ def lagrangian(problem: Problem, domain: Domain, basis: Basis, cost_weight: floa
 
 @inline
 def shows_empty(problem: Problem, domain: Domain, basis: Basis) -> bool:
-    """Whether the surrogate row, the sum of the rows times their prices, cannot be kept."""
+    """Return whether the surrogate row, the priced sum of the rows, is infeasible."""
     size, allowed = len(problem.whole), 0.0
     for row in range(len(basis.prices)):
         allowed += abs(basis.prices[row]) * problem.tolerance[size + row]

@@ -236,7 +236,7 @@ def _place(problem: Problem, domain: Domain, basis: Basis) -> None:
 
 @inline
 def _leaving(problem: Problem, domain: Domain, basis: Basis) -> tuple[int, float]:
-    """The steepest-edge row, and by how much its variable is above (+) or below (-) its bounds."""
+    """Return the steepest-edge row, and its variable's signed excess over its bounds."""
     best, best_excess, steepest = -1, 0.0, 0.0
     for row in range(len(basis.basic)):
         j = basis.basic[row]
@@ -248,7 +248,7 @@ def _leaving(problem: Problem, domain: Domain, basis: Basis) -> tuple[int, float
 
 @inline
 def _entering(problem: Problem, basis: Basis, row: int, sign: float) -> int:
-    """Harris's ratio test: the largest pivot among the variables that nearly tie."""
+    """Return the entering variable by Harris's ratio test: the largest of the near ties."""
     progress, line, longest = basis.progress[0], basis.inverse[row], np.inf
     for k in range(progress.movable):
         j = basis.movable[k]
