@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, TypeGuard
 
 from emlrp import checker
-from emlrp.checker.saved_expressions import saved_expressions
+from emlrp.checker.own_constraints import saved_expressions
 from emlrp.checker.verdict import case_options
 from emlrp.constraint import TOTALS, Constraint, PlanTerm, Terms, Variable, variables_in
 from emlrp.errors import InputError, Refused
