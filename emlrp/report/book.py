@@ -66,7 +66,7 @@ class Book:
         return self._styles[key]
 
     def free_name(self, wish: str) -> str:
-        """Return an unused sheet name that Excel allows, as near to `wish` as possible."""
+        """Return an unused sheet name that Excel allows, as near to `wanted` as possible."""
         stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wish)
         stem = stem if len(stem) <= 25 else f"{stem[:18]}~{stem[-6:]}"
         names = (f"{stem} ({n})" if n > 1 else stem for n in count(1))

@@ -1,4 +1,4 @@
-"""A plan for several days: its stops and times by day, and its books as records and text."""
+"""A plan for several days: its stops, times and totals by day, as records and text."""
 
 from datetime import date, timedelta
 from typing import Any, NamedTuple

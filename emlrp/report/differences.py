@@ -40,7 +40,7 @@ def figures(verdict: Verdict) -> dict[str, float]:
 
 
 def changes(verdict: Verdict, other: Verdict) -> dict[str, list[str]]:
-    """The depots, vehicles and sites that `verdict`'s plan treats differently."""
+    """Return the depots, vehicles and sites that `verdict`'s plan treats differently."""
     depots, sites = verdict.instance.depots.ids, verdict.instance.sites.ids
     mine, theirs = verdict.ledger, other.ledger
     work, other_work = _work(verdict), _work(other)

@@ -81,7 +81,7 @@ class LegDirections(NamedTuple):
     position: int  # among its trip's legs, from 0
 
     def sentences(self) -> list[str]:
-        """A warning of what is avoided, if anything is, and then each manoeuvre."""
+        """Return a warning of any avoided roads, and then a sentence for each manoeuvre."""
         warning = [f"Do not use {listed(map(str, self.avoided))}"] if self.avoided else []
         return [*warning, *map(str, self.manoeuvres)]
 
@@ -113,7 +113,7 @@ class _Run(NamedTuple):
 
 
 def directions(verdict: Verdict) -> list[TripDirections]:
-    """The directions for every trip of a checked plan, in the plan's order.
+    """Return the directions for every trip of a checked plan, in the plan's order.
 
     A leg that follows no roads has one manoeuvre, to go straight.
     """
@@ -174,7 +174,7 @@ def _legs(instance: Instance, trip: Trip) -> Iterator[LegDirections]:
 
 
 def _off_road(network: RoadNetwork, place: int, start: Floats) -> list[Manoeuvre]:
-    """The stretch between a place and its road, if it is long enough to mention."""
+    """Return the stretch between a place and its road, if it is long enough to mention."""
     km = float(network.access.distance[place])
     straight = Manoeuvre("go", "", km, km * network.access_pace, False, (), _point(start))
     return [straight] if km >= _WORTH_SAYING else []
@@ -214,7 +214,7 @@ def _by_road(parts: Iterator[tuple[int, float, float]]) -> _Spans:
 def _avoided(
     network: RoadNetwork, origin: int, destination: int, parts: list[_Part]
 ) -> tuple[tuple[Avoided, ...], _Spans]:
-    """What keeps a leg off its usual way, and the spans of each road on that way."""
+    """Return what keeps a leg off its usual way, and the spans of each road on that way."""
     if (usual := network.usual_stretches(origin, destination)) is None:
         return (), {}
     roads, taken = network.roads, _by_road(part[:3] for part in parts)
@@ -264,7 +264,7 @@ def _manoeuvres(
 def _runs(
     roads: Roads, parts: list[_Part], lines: list[Floats], usual: _Spans | None
 ) -> list[_Run]:
-    """The parts, with those that follow on along one road joined."""
+    """Return the parts, with those that follow on along one road joined."""
     runs: list[_Run] = []
     last = (-1, 0.0, 0.0)
     for (road, start, end, minutes), line in zip(parts, lines):
@@ -297,7 +297,7 @@ def _joined(first: Manoeuvre, second: Manoeuvre) -> Manoeuvre:
 
 
 def _headings(line: Floats, geographic: bool) -> tuple[float, float]:
-    """Degrees clockwise from north, at a line's start and at its end; NaN if unknown."""
+    """Return degrees clockwise from north, at a line's start and at its end; NaN if unknown."""
     steps = np.diff(line, axis=0)
     if geographic:
         steps = wrapped(steps) * [np.cos(np.radians(line[0, 1])), 1]

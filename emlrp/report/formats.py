@@ -62,7 +62,7 @@ def save(result: Result, path: str | Path, **options: Any) -> None:
 
 
 def seconds_to_write(paths: Iterable[Path], sites: int) -> float:
-    """Roughly, so that a time limit can leave room."""
+    """Estimate the seconds to write these files, so that a time limit can allow for them."""
     costs = (_SECONDS.get(path.suffix.lower(), _SECONDS[".png"]) for path in paths)
     return sum(fixed + each * sites for fixed, each in (_SECONDS[".json"], *costs))
 

@@ -34,7 +34,7 @@ def write_features(result: Result, features: list[Feature], path: Path) -> None:
 
 
 def feature(kind: str, points: Floats, properties: dict[str, Any]) -> Feature:
-    """What has no position keeps its properties, with no geometry."""
+    """Return a GeoJSON feature. One with no position has its properties but no geometry."""
     shape = "Point" if points.ndim == 1 else "LineString"
     placed = len(points) > 1 and np.isfinite(points).all()
     geometry = {"type": shape, "coordinates": points.round(7).tolist()} if placed else None

@@ -80,7 +80,7 @@ def route_record(route: Route) -> dict[str, Any]:
 
 
 def dumps(record: Mapping[str, Any], ascii_only: bool = False) -> str:
-    """One line for each key, and for each record in a list, so that plans read and diff well."""
+    """Return JSON with a line for each key and each record in a list, to read and diff well."""
     encode = json.JSONEncoder(ensure_ascii=ascii_only, allow_nan=False).encode
 
     def spell(value: Any) -> str:
@@ -93,7 +93,7 @@ def dumps(record: Mapping[str, Any], ascii_only: bool = False) -> str:
 
 
 def jsonable(value: Any) -> Any:
-    """JSON has no infinity, NaN or NumPy types."""
+    """Return a value with plain Python types, and None in place of infinity and NaN."""
     if isinstance(value, (np.generic, np.ndarray)):
         value = value.tolist()
     if isinstance(value, Mapping):

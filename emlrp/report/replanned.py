@@ -22,7 +22,7 @@ def event_lines(verdict: Verdict) -> list[str]:
 
 
 def change_rows(verdict: Verdict) -> list[list[str]]:
-    """The kind, the name and the change. Depots come first, then vehicles, then sites."""
+    """Return each change as [kind, name, text]: depots, then vehicles, then sites."""
     tables = {"site": verdict.instance.sites, "depot": verdict.instance.depots}
     return [
         [kind, tables[kind].names[tables[kind].index[name]] if kind in tables else name, text]
@@ -109,7 +109,7 @@ def replan_record(verdict: Verdict) -> dict[str, Any]:
 
 
 def revision_record(revision: Revision) -> dict[str, Any]:
-    """Decisions only, since the checker works out the rest."""
+    """Return a revision's decisions as JSON values. The checker works out the rest."""
     routes = [
         {
             "vehicle": route.vehicle,

@@ -171,7 +171,7 @@ def figure_rows(test: Stress) -> list[list[str]]:
 
 
 def weak_rows(points: tuple[WeakPoint, ...]) -> list[list[str]]:
-    """Return the name, chance and mean weight of the gravest points."""
+    """Return the name, chance and mean weight of the worst points."""
     return [
         [p.name, _spelt(p.chance, chance_words), _spelt(p.mean, rounded_weight)]
         for p in points[:MOST_SHOWN]

@@ -88,7 +88,7 @@ def _described(leg: LegDirections) -> str:
 
 
 def _placemark(parent: Element, name: str, text: str) -> Element:
-    """Viewers show a description as HTML, so its text is escaped as HTML before it is as XML."""
+    """Add a placemark. Its text is escaped as HTML too, since viewers render it as such."""
     from html import escape
 
     mark = SubElement(parent, "Placemark")

@@ -54,7 +54,7 @@ def base_map(
     flat: Callable[[Floats], Floats] | None,
     shown: Floats,
 ) -> BaseMap:
-    """The base map around the points `shown`.
+    """Return the base map around the points `shown`.
 
     `roads` has every road's points in the scene, and where each road starts among them. `flat`
     takes the case's coordinates to the scene's, and is None for a diagram.
@@ -94,7 +94,7 @@ def base_map(
 def _roads(
     instance: Instance, points: Floats, starts: Ints, flat: Callable[[Floats], Floats] | None
 ) -> tuple[dict[str, list[Floats]], list[Label]]:
-    """The roads' segments by layer, and the middle of each closure."""
+    """Return the roads' segments by layer, and the middle of each closure."""
     parts: dict[str, list[Floats]] = {layer: [] for layer in LAYERS}
     roads, barriers = instance.roads, []
     if roads is None or len(starts) == 1:
@@ -119,14 +119,14 @@ def _roads(
 
 
 def _segments(points: Floats, line: Ints) -> Floats:
-    """Rows of x, y, to x, to y, between neighbouring points of the same line."""
+    """Return rows of x, y, to x, to y, between neighbouring points of the same line."""
     return np.hstack([points[:-1], points[1:]])[line[1:] == line[:-1]]
 
 
 def _generalised(
     segments: Floats, centre: Floats, span: float, most: int, minor: bool
 ) -> list[Floats]:
-    """The segments near the plan as lines, on the finest grid that leaves at most `most`.
+    """Return the segments near the plan as lines, on the finest grid with at most `most`.
 
     A minor layer is left out if that grid would show.
     """
@@ -152,7 +152,7 @@ def _generalised(
 def _spaced(
     labels: list[Label], centre: Floats, span: float, room: tuple[float, float], most: int
 ) -> list[Label]:
-    """The first labels near the plan that are at least `room`, as shares of `span`, apart."""
+    """Return the first labels near the plan that are `room`, as shares of `span`, apart."""
     kept, taken = [], np.zeros((0, 2))
     for label in labels:
         at = (label.point - centre) / span

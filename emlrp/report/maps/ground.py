@@ -27,7 +27,7 @@ class Journey(Protocol):
 
 
 def trip_line(instance: Instance, trip: Journey) -> Floats:
-    """A trip's course in the case's own coordinates: along roads, and otherwise straight."""
+    """Return a trip's line in the case's coordinates: along roads, or else straight."""
     assert instance.coordinates is not None
     line = np.vstack([instance.coordinates[trip.places[:1]], *leg_lines(instance, trip)])
     line = line[np.isfinite(line).all(axis=1)]
@@ -59,7 +59,7 @@ class Surveyed:
         return self.flat(np.asarray(self.instance.coordinates))
 
     def roads(self) -> tuple[Floats, np.ndarray]:
-        """Every road's points end to end, and where each road starts among them."""
+        """Return every road's points end to end, and where each road starts among them."""
         if self.instance.roads is None:
             return np.zeros((0, 2)), np.zeros(1, int)
         polylines = self.instance.roads.polylines

@@ -19,7 +19,7 @@ from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
 from emlrp.report.units import Units
 from emlrp.wording import counted, number
 
-# Told apart under common colour blindness. Red is kept for shortage and closed roads.
+# These differ under common colour blindness. Red is kept for shortage and closed roads.
 COLOURS = ("#0B6FA4", "#0A8A68", "#C77700", "#8250B5", "#3D9BD1", "#7A5C3A", "#C2609B", "#56652A")
 DASHES: tuple[tuple[float, ...], ...] = ((), (7, 4), (1.5, 4), (10, 3, 2, 3), (3, 2))
 MARKS = {

@@ -13,7 +13,7 @@ from emlrp.report.reading.stop_table import read_routes
 
 
 def scenario_header(grid: Grid) -> tuple[int, int] | None:
-    """The row and column that head the scenarios' ids."""
+    """Return the row and column that head the scenarios' ids."""
     for row, cells in enumerate(grid.rows[:HEADER_WITHIN]):
         words = [squeeze(text_of(cell)) for cell in cells]
         if "scenario" in words and sum(map(bool, words)) > 2:
@@ -22,7 +22,7 @@ def scenario_header(grid: Grid) -> tuple[int, int] | None:
 
 
 def read_responses(grid: Grid, names: Names, problems: Problems) -> tuple[Response, ...]:
-    """A blank id repeats the one above. A scenario with no rows has no trips."""
+    """Read each scenario's trips. A blank id repeats the one above."""
     header, column = scenario_header(grid) or (0, 0)
     scenarios = names.instance.scenarios
     spelt = {squeeze(name): name for name in scenarios.ids} | {n: n for n in scenarios.ids}

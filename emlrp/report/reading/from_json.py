@@ -20,7 +20,7 @@ _OPTIONS |= {"expressions": dict}
 
 
 def from_record(record: Any, source: str, instance: Instance | None = None) -> Saved:
-    """Given the case, a stop may be a bare id, and `delivered` a bare number or absent."""
+    """Read a saved plan. Given the case, a stop may be a bare id, or omit its quantities."""
     if isinstance(record, dict) and "scenarios" in record and "open" in record:
         record = {"routes": []} | record
     if not isinstance(record, dict) or "routes" not in record:
@@ -132,7 +132,7 @@ class Reader:
         return Route(vehicle, depot, stops, departure, end=end, day=day)
 
     def departure(self, stated: Any, where: str, day: int | None) -> float | None:
-        """Minutes from the start or, given the case, a clock time on the trip's day."""
+        """Read a departure in minutes or, given the case, as a clock time on its day."""
         if isinstance(stated, str) and self.instance:
             try:
                 calendar, later = self.instance.calendar, day and self.instance.horizon

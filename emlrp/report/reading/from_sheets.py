@@ -66,7 +66,7 @@ def from_workbook(path: Path, instance: Instance) -> Saved:
 
 
 def _typed(grids: list[Grid], instance: Instance) -> Saved:
-    """The open depots are those that trips leave from or end at, and those locked open."""
+    """Read typed stops. The open depots are those that trips use, and those locked open."""
     names, problems = Names(instance), Problems()
     routes = tuple(route for grid in grids for route in read_routes(grid, names, problems))
     problems.raise_any()
@@ -128,7 +128,7 @@ def _edited(book: Workbook, instance: Instance) -> Saved:
 
 
 def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
-    """The saved options and open depots, and the vehicle of each driver's sheet."""
+    """Return the saved options and open depots, and the vehicle of each driver's sheet."""
     entries: dict[str, list[Any]] = {}
     try:
         for key, text, *_ in book.grid(RECORD).rows:
@@ -154,7 +154,7 @@ def _days(routes: Iterable[Route]) -> Days:
 
 
 def _merged(stops: Days, drivers: Days, original: Days, source: str) -> Days:
-    """A vehicle's trips appear twice in a workbook, and whichever copy was edited counts."""
+    """Merge the two copies of each vehicle's trips in a workbook. The edited copy counts."""
     edited = {name: trips for name, trips in drivers.items() if trips != original.get(name, [])}
     clashes = [
         f"{source}: {name} is changed in one way in {STOPS} and in another on its own sheet. "
@@ -194,7 +194,7 @@ def _open_column(depots: Grid | None, names: Names, problems: Problems) -> dict[
 def _opened(
     before: tuple[str, ...], flags: dict[str, bool], routes: tuple[Route, ...], problems: Problems
 ) -> tuple[str, ...]:
-    """A depot that gains trips opens. One that was closed by hand stays so, and its trips fail."""
+    """Return the open depots. One that gains trips opens, unless it was closed by hand."""
     marked = [name for name, is_open in (dict.fromkeys(before, True) | flags).items() if is_open]
     used = dict.fromkeys(_depots_of(routes))
     if gained := [name for name in used if name not in marked and name not in before]:

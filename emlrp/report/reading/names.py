@@ -22,7 +22,7 @@ class Names:
         self._kind = _finder("vehicles", instance.vehicles.ids)
 
     def vehicle(self, text: str) -> str:
-        """`Truck 2` is `truck-2`, and `truck` is `truck-1`. With one type, `2` is enough."""
+        """Return a vehicle's name: `truck-2` for `Truck 2`, or for `2` if there is one type."""
         kinds = self.instance.vehicles.ids
         if len(kinds) == 1 and text.isdigit() and text != kinds[0]:
             text = f"{kinds[0]}-{text}"
@@ -33,7 +33,7 @@ class Names:
         return self._kind(text)
 
     def only_base(self, vehicle: str) -> list[str]:
-        """The vehicle's depot, if it can have only one."""
+        """Return the vehicle's depot, if it can have only one."""
         bases = np.flatnonzero(self.instance.bases[self.instance.vehicles.row_of(vehicle)])
         return [self.instance.depots.ids[bases[0]]] if len(bases) == 1 else []
 

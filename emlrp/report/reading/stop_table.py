@@ -28,7 +28,7 @@ def stop_layout(instance: Instance) -> TableHints:
 
 
 def read_routes(grid: Grid, names: Names, problems: Problems) -> list[Route]:
-    """Faults are added to `problems`, and then the routes mean nothing."""
+    """Read the routes. They are valid only if no fault is added to `problems`."""
     rows = [() if _is_direction(row) else row for row in grid.rows]
     sheet = as_sheet(replace(grid, rows=rows), stop_layout(names.instance))
     table = _StopTable(sheet, names, problems)
@@ -138,7 +138,7 @@ class _StopTable:
             raise
 
     def _days(self, vehicles: list[str]) -> list[int]:
-        """The column `day`; 0 for a vehicle whose rows state none."""
+        """Read the column `day`, with 0 for a vehicle whose rows state none."""
         horizon, stated = self.names.instance.horizon, self._numbers("day")
         if horizon is None:
             return [0] * len(vehicles)
@@ -153,7 +153,7 @@ class _StopTable:
         return [int(day) if 0 < day <= horizon.days else 0 for day in days]
 
     def _departures(self, days: list[int]) -> Floats:
-        """The column `not_before`, in minutes from the start; 0 where it is blank."""
+        """Read `not_before` as minutes from the start, with 0 where it is blank."""
         texts = self._texts("not_before")
         if not any(":" in text for text in texts):
             return np.nan_to_num(self._numbers("not_before"))
@@ -188,7 +188,7 @@ class _StopTable:
         return Route(vehicle, "".join(named[:1]), tuple(stops))
 
     def _looked_up(self, meaning: str, find: Any, repeat: list[str] | None = None) -> list[str]:
-        """Ids as the case spells them. While `repeat` stays the same, a blank is the cell above."""
+        """Read a column of ids. A blank repeats the cell above while `repeat` is the same."""
         found: list[str] = []
         for row, text in enumerate(self._texts(meaning)):
             if not text:
@@ -202,7 +202,7 @@ class _StopTable:
         return found
 
     def _repeated(self, meaning: str, vehicles: list[str], first: float) -> list[float]:
-        """A column of numbers. A blank is the cell above, or `first` where the vehicle changes."""
+        """Read numbers. A blank is the cell above, or `first` where the vehicle changes."""
         numbers = self._numbers(meaning).tolist()
         for row in np.flatnonzero(np.isnan(numbers)):
             numbers[row] = numbers[row - 1] if row and vehicles[row] == vehicles[row - 1] else first
@@ -215,7 +215,7 @@ class _StopTable:
         return np.nan_to_num(order)
 
     def _loads(self, sites: list[str]) -> Floats:
-        """Row x item."""
+        """Return the quantities, as row x item."""
         instance, given = self.names.instance, self._numeric_columns()
         if not given:
             visits = Counter(sites)
