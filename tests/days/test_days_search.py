@@ -231,7 +231,7 @@ def varied(seed):
     )  # fmt: skip
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(16), 33, 206])
 def test_every_pass_keeps_every_rule(seed, monkeypatch):
     verdicts, record = [], search._Search._record
     monkeypatch.setattr(

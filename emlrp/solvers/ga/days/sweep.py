@@ -162,7 +162,8 @@ def _commit(day: Subproblem, found: Individual) -> None:
             trip = Trip(vehicle, day.today, depot, departure, places, np.array(quantities), end)
             trip.days, _, back_day, back = state.timed(trip)
             today = max(trip.days) == day.targets.day[list(targets)].max() == day.today
-            if not waiting and today and back_day >= 0 and depot not in places:
+            free = not waiting and vehicle.day <= day.today
+            if free and today and back_day >= 0 and depot not in places:
                 state.add(trip, back_day, back)
             else:
                 waiting.append(trip)
