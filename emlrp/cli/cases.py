@@ -41,7 +41,8 @@ ProgramFile = Annotated[
     Path, typer.Option("--out", "-o", metavar="FILE", help="An .mps or .lp file.")
 ]
 Formulation = Annotated[
-    str | None, typer.Option(metavar="NAME", help="routes or arcs.  [default: chosen by size]")
+    str | None,
+    typer.Option(metavar="NAME", help="routes, arcs or trips.  [default: chosen for the case]"),
 ]
 
 
