@@ -11,7 +11,7 @@ from emlrp.checker.replanned.trips import TrackedTrip, as_driven
 from emlrp.instance import Instance
 from emlrp.instance.exposure import hazard_of, prices, risk_of
 from emlrp.instance.network.linked import RoadNetwork
-from emlrp.instance.spots import network_of
+from emlrp.instance.waypoints import network_of
 from emlrp.wording import counted, exact, share
 
 

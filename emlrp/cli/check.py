@@ -13,7 +13,7 @@ from emlrp.wording import exact, listed
 
 if TYPE_CHECKING:
     from emlrp.checker import Verdict
-    from emlrp.report.reading import Saved
+    from emlrp.report.reading import SavedPlan
 
 Against = Annotated[
     Path | None,
@@ -42,7 +42,7 @@ def check(
     from emlrp.io import read
     from emlrp.model.model import model_class
     from emlrp.report import differences, outputs, record, summary
-    from emlrp.report.reading import Saved, read_saved
+    from emlrp.report.reading import SavedPlan, read_saved
     from emlrp.result import Result
 
     runner, instance = Runner(options.Display(), out), read(case)
@@ -57,7 +57,7 @@ def check(
         if against:
             raise Refused(f"--against compares routes, and this is a plan of {family}")
         model = model_class(family).for_saved_plan(instance, plan, chosen)
-        saved, rival = Saved(model.read_plan(plan)), None
+        saved, rival = SavedPlan(model.read_plan(plan)), None
     else:
         saved = read_saved(plan, instance)
         rival = read_saved(against, instance) if against else None
@@ -98,7 +98,7 @@ def _saved_family(path: Path) -> str | None:
     return named if isinstance(named, str) and named in MODELS else None
 
 
-def _notes(saved: "Saved", verdict: "Verdict | None") -> list[str]:
+def _notes(saved: "SavedPlan", verdict: "Verdict | None") -> list[str]:
     notes = list(saved.notes)
     stated, now = saved.objective, None if verdict is None else verdict.objective
     if stated is not None and now is not None and not math.isclose(stated, now, rel_tol=1e-6):

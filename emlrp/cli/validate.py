@@ -42,10 +42,10 @@ def validate(
     pieces = _pieces(instance)
     if map_file:
         from emlrp.report.formats import check_target
-        from emlrp.report.maps import pieces as figure
+        from emlrp.report.maps import figure
 
-        check_target(map_file, figure.SUFFIXES, instance.sources)
-        figure.write(instance, map_file)
+        check_target(map_file, figure.PICTURE_SUFFIXES, instance.sources)
+        figure.write_components(instance, map_file)
         terminal.tell(f"Wrote {map_file}")
     if as_json:
         found = {"notes": notes, **_sizes(instance), "road_pieces": pieces}

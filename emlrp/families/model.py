@@ -17,7 +17,7 @@ from emlrp.instance.schema import FORMAT, READABLE_FORMATS
 from emlrp.io.text import parse_json, read_text
 from emlrp.model import Model
 from emlrp.program import Program
-from emlrp.report.reading.from_json import Reader
+from emlrp.report.reading.from_json import RecordReader
 from emlrp.result import Result
 from emlrp.solvers.protocol import ModelOutcome, Problem, Solver
 from emlrp.solvers.run import Run
@@ -99,7 +99,7 @@ class FamilyModel(Model, Problem, ABC):
         """Check a plan of `plan_type`, sharing no logic with `apply`."""
 
     @abstractmethod
-    def _plan_in(self, record: Any, reader: Reader) -> Any:
+    def _plan_in(self, record: Any, reader: RecordReader) -> Any:
         """Return the decisions in a saved result. Faults are added to `reader`."""
 
     def refuse(self, what: str) -> NoReturn:
@@ -156,7 +156,7 @@ class FamilyModel(Model, Problem, ABC):
         return plan
 
     @classmethod
-    def _open(cls, path: Path) -> tuple[dict[str, Any], Reader]:
+    def _open(cls, path: Path) -> tuple[dict[str, Any], RecordReader]:
         if path.suffix.lower() != ".json":
             raise InputError(f"{path}: a {cls.family} plan is read from .json")
         record = parse_json(path, read_text(path))
@@ -166,7 +166,7 @@ class FamilyModel(Model, Problem, ABC):
             raise InputError(f"{path}: format {record['format']!r} needs a newer release of emlrp")
         if record.get("status") in ("infeasible", "unknown"):
             raise InputError(f"{path}: holds no plan: its status is {record['status']}")
-        return record, Reader(str(path))
+        return record, RecordReader(str(path))
 
     @property
     def features(self) -> Features:

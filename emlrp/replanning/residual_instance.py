@@ -139,8 +139,8 @@ class Residual:
     def _network(self, network: Network) -> Network:
         extended = self.situation.extended
         depots, sites = len(extended.depots), len(extended.sites)
-        spots = [member.place for member in self.stand_ins]
-        places = np.array([*range(depots), *spots, *range(depots, depots + sites)])
+        waypoints = [member.place for member in self.stand_ins]
+        places = np.array([*range(depots), *waypoints, *range(depots, depots + sites)])
         origins, ends = places[:, None], np.tile(places, (len(places), 1))
         for column, member in enumerate(self.stand_ins, depots):
             ends[:, column] = self._endings(member, places)

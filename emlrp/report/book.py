@@ -65,9 +65,9 @@ class Book:
             self._styles[key] = self.workbook.add_format(look)
         return self._styles[key]
 
-    def free_name(self, wish: str) -> str:
+    def free_name(self, wanted: str) -> str:
         """Return an unused sheet name that Excel allows, as near to `wanted` as possible."""
-        stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wish)
+        stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wanted)
         stem = stem if len(stem) <= 25 else f"{stem[:18]}~{stem[-6:]}"
         names = (f"{stem} ({n})" if n > 1 else stem for n in count(1))
         name = next(name for name in names if name.casefold() not in self.taken)

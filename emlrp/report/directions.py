@@ -15,7 +15,7 @@ from emlrp.instance.network.linked import RoadNetwork
 from emlrp.instance.network.polylines import wrapped
 from emlrp.instance.network.roads import Roads, words_in
 from emlrp.instance.parts import Floats
-from emlrp.instance.spots import Step, network_of
+from emlrp.instance.waypoints import Step, network_of
 from emlrp.result import Result
 from emlrp.wording import duration, listed
 
@@ -242,7 +242,7 @@ def _avoided(
 def _manoeuvres(
     roads: Roads, parts: list[_Part], lines: list[Floats], usual: _Spans | None
 ) -> list[Manoeuvre]:
-    """A manoeuvre for each run, except a short one that goes straight on or is a roundabout."""
+    """Return a manoeuvre for each run, except short ones straight on or on a roundabout."""
     said: list[Manoeuvre] = []
     heading = np.nan
     for run in _runs(roads, parts, lines, usual):

@@ -16,7 +16,7 @@ from emlrp.checker import BaseVerdict, DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
 from emlrp.errors import InputError
 from emlrp.files import new_workbook
-from emlrp.report import headline, record, scenarios, summary, tables
+from emlrp.report import headline, record, summary, tables
 from emlrp.report.drivers import labels_of
 from emlrp.report.headline import Fact
 from emlrp.report.tables import Table
@@ -113,7 +113,7 @@ class RoutingDocument(Document):
         return headline.sentence(self.verdict)
 
     def facts(self) -> list[Fact]:
-        return scenarios.facts_of(self.verdict)
+        return headline.facts_of(self.verdict)
 
     def method_facts(self) -> list[Fact]:
         return headline.method_facts(self.verdict)

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from emlrp.checker import DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.checker.shortage import Advice
-from emlrp.report import days, headline, people, replanned, scenarios, tables
+from emlrp.report import days, headline, people, replanned, tables
 from emlrp.result import Result
 from emlrp.wording import counted, number, share
 
@@ -103,7 +103,7 @@ def _districts(verdict: Verdict) -> list[str]:
 
 def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     header, rows = tables.overview(verdict)
-    order = scenarios.by_importance(verdict)
+    order = headline.by_importance(verdict)
     if len(rows) > MOST_ROWS:
         rows = [rows[verdict.case.scenarios.index[name]] for name in order]
     if str(verdict.goal) == "cost":  # which the objective would repeat
@@ -122,7 +122,7 @@ def _scenario_blocks(verdict: ScenarioVerdict) -> list[list[str]]:
     short = _shortage(verdict.scenarios[worst], None)
     lead = [f"In {worst}, where most is lacking", *people.findings(verdict.scenarios[worst])]
     return [
-        aligned(scenarios.facts_of(verdict)),
+        aligned(headline.facts_of(verdict)),
         table(header, cells),
         table(["Stock to place", *items[1:]], amounts),
         *([lead, *short] if short else []),

@@ -16,7 +16,7 @@ from emlrp.report.maps.scene import depot_colours
 from emlrp.result import Result
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-Waypoint = tuple[str, str, Point]  # its name, description and position
+_NamedPoint = tuple[str, str, Point]  # its name, description and position
 
 
 def write_gpx(result: Result, path: Path) -> None:
@@ -63,7 +63,7 @@ def write_kml(result: Result, path: Path) -> None:
     _write(root, path)
 
 
-def _waypoints(verdict: Verdict, trips: list[TripDirections]) -> Iterator[Waypoint]:
+def _waypoints(verdict: Verdict, trips: list[TripDirections]) -> Iterator[_NamedPoint]:
     instance = verdict.instance
     facts: dict[int, list[str]] = {}
     for trip in verdict.ledger.trips:

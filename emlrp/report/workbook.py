@@ -9,7 +9,7 @@ from typing import Any
 
 from emlrp.checker import DailyVerdict, ScenarioVerdict, Verdict
 from emlrp.files import new_workbook
-from emlrp.report import days, headline, replanned, scenarios, tables
+from emlrp.report import days, headline, replanned, tables
 from emlrp.report.book import Book, Remark, Total, fact_row
 from emlrp.report.directions import LegDirections
 from emlrp.report.document import document_of
@@ -128,7 +128,7 @@ def _summary_rows(result: Result) -> list[Sequence[str]]:
     return [
         [result.name],
         ["Plan", f"{document_of(verdict).headline()} {headline.claim(result)}"],
-        *map(fact_row, scenarios.facts_of(verdict)),
+        *map(fact_row, headline.facts_of(verdict)),
         *(["Would help", remedy] for remedy in headline.remedies(result.would_help)),
         *(["Note", note] for note in headline.portable_notes(result)),
         ["Times", verdict.instance.calendar.legend],

@@ -95,9 +95,9 @@ def test_the_base_map_has_water_names_and_a_credit(detoured, tmp_path):
 
 
 def test_a_layer_is_generalised_to_its_limit(tmp_path, monkeypatch):
-    from emlrp.report.maps import base_map
+    from emlrp.report.maps import ground
 
-    monkeypatch.setitem(base_map.LAYERS, "main road", 50)
+    monkeypatch.setitem(ground.LAYERS, "main road", 50)
     winding = [(30 + n / 1e5, n % 2 / 1e6) for n in range(1001)]
     model = emlrp.Model(on_map(extract(tmp_path / "roads.osm", (winding, {"highway": "primary"}))))
     (line,) = scene_of(emlrp.check(model, emlrp.Plan((), ()))).base.layers["main road"]

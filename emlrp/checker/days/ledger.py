@@ -82,7 +82,7 @@ class NightPosition(NamedTuple):
     trip: DatedTrip | None = None  # that it has yet to finish
 
 
-class SiteBalance(NamedTuple):
+class SiteBooks(NamedTuple):
     """The use of deliveries at each site. Each array is day x site x item."""
 
     due: Floats  # the need that is open that morning, less what the site holds
@@ -136,7 +136,7 @@ class DailyLedger(Ledger):
         return self.supplied + (self.transferred - self.loaded).cumsum(axis=0)
 
     @cached_property
-    def books(self) -> SiteBalance:
+    def books(self) -> SiteBooks:
         """Each site's daily balance. Supplies meet that day's own need before any backlog."""
         horizon, rows = self.horizon, []
         held = outstanding = np.zeros(self.received.shape)
@@ -150,7 +150,7 @@ class DailyLedger(Ledger):
             held = np.clip(on_hand - met, 0, horizon.coverable[day])
             surplus = np.where(exceeds(on_hand, most), on_hand - most, 0)
             rows.append((due, met, met_daily, held, outstanding, surplus))
-        return SiteBalance(*map(np.array, zip(*rows)))
+        return SiteBooks(*map(np.array, zip(*rows)))
 
     @cached_property
     def unmet_by_day(self) -> Floats:

@@ -24,7 +24,7 @@ from emlrp.instance.apply_events import with_new_sites
 from emlrp.instance.events import event_rows
 from emlrp.instance.parts import HOME, Bools, Ints
 from emlrp.instance.problems import Problems
-from emlrp.instance.spots import spot_of
+from emlrp.instance.waypoints import waypoint_of
 from emlrp.plan import Plan, Revision, Route
 from emlrp.uncertainty import Budget, Uncertainty
 from emlrp.wording import counted, listed, number
@@ -216,7 +216,7 @@ def _timed(
         first = sum(map(_moved, begun[name])) + 1
         for count, ((trip, _), times) in enumerate(zip(ahead[name], timetable), first):
             run = drive_from(
-                extended, trip.row, trip.depot, spot_of(extended, trip.depot), times.departure,
+                extended, trip.row, trip.depot, waypoint_of(extended, trip.depot), times.departure,
                 trip.sites, trip.delivered, trip.places[-1],
             )  # fmt: skip
             fresh[name].append(TrackedTrip(

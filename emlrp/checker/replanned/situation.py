@@ -17,7 +17,7 @@ from emlrp.instance.parts import HOME, Bools, Floats, Ints
 from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
-from emlrp.instance.spots import with_spots
+from emlrp.instance.waypoints import with_waypoints
 from emlrp.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Situation:
     case: Instance  # as it was read, but for the sites that have appeared
     attitude: Uncertainty
     instance: Instance  # for the whole day
-    extended: Instance  # the same, with networks that reach every vehicle's spot
+    extended: Instance  # the same, with networks that reach every vehicle's waypoint
     failed: Bools
     stops_allowed: Ints  # by site, where deliveries may not be split
     at: float = 0.0  # in working minutes
@@ -151,12 +151,12 @@ def _without(instance: Instance, unused: frozenset[str]) -> Instance:
 def _placed(
     instance: Instance, vehicles: dict[str, VehicleState], failed: Bools, opened: Bools
 ) -> tuple[Instance, dict[str, VehicleState]]:
-    between = [name for name, state in vehicles.items() if state.spot.place < 0]
-    extended = with_spots(instance, [vehicles[name].spot for name in between])
+    between = [name for name, state in vehicles.items() if state.waypoint.place < 0]
+    extended = with_waypoints(instance, [vehicles[name].waypoint for name in between])
     numbers = {n: k for k, n in enumerate(between, len(instance.depots) + len(instance.sites))}
     placed = {}
     for name, state in vehicles.items():
-        place, trip = numbers.get(name, state.spot.place), state.last
+        place, trip = numbers.get(name, state.waypoint.place), state.last
         lost = np.isinf(extended.time(trip.row, place, state.home(extended)))
         if instance.vehicles.reloads_anywhere[trip.row]:  # it needs its depot only to end there
             lost &= instance.vehicles.ends[trip.row] == HOME

@@ -12,14 +12,14 @@ from emlrp.checker.ledger import Trip, service_minutes
 from emlrp.checker.timetable import timetable
 from emlrp.instance import Instance
 from emlrp.instance.parts import Floats
-from emlrp.instance.spots import Spot, Step, network_of, spot_of, steps_of
+from emlrp.instance.waypoints import Step, Waypoint, network_of, steps_of, waypoint_of
 
 
 @dataclass(frozen=True, eq=False)
 class Leg:
     """One leg: the steps that were made before the last replan, then the rest from `begin`."""
 
-    begin: Spot
+    begin: Waypoint
     leaves: float
     ahead: Callable[[], list[Step]] = list
     made: tuple[Step, ...] = ()
@@ -66,7 +66,7 @@ def drive_from(
     extended: Instance,
     row: int,
     origin: int,
-    begin: Spot,
+    begin: Waypoint,
     now: float,
     sites: list[int],
     delivered: Floats,
@@ -80,10 +80,10 @@ def drive_from(
     minutes = extended.time(row, *pairs).tolist()
     arrivals, back = timetable(extended, sites, now, minutes, service.tolist())
     leaving = [now, *(np.array(arrivals) + service).tolist()]
-    begins = [begin, *(spot_of(extended, place) for place in places[1:-1])]
+    begins = [begin, *(waypoint_of(extended, place) for place in places[1:-1])]
     ways = [
-        Leg(spot, at, list if a == b else partial(steps_of, extended, row, a, spot, b, at))
-        for (a, b), spot, at in zip(pairwise(places), begins, leaving)
+        Leg(waypoint, at, list if a == b else partial(steps_of, extended, row, a, waypoint, b, at))
+        for (a, b), waypoint, at in zip(pairwise(places), begins, leaving)
     ]
     return TimedLegs(arrivals, back, extended.distance(row, *pairs).tolist(), ways)
 

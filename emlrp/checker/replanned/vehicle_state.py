@@ -7,7 +7,7 @@ import numpy as np
 from emlrp.checker.replanned.trips import Leg, TrackedTrip, drive_from
 from emlrp.instance import Instance
 from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats
-from emlrp.instance.spots import Spot, Step, halted, interrupted
+from emlrp.instance.waypoints import Step, Waypoint, halted, interrupted
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +17,10 @@ class VehicleState:
     later: list[TrackedTrip]  # what it was to do after that
     made: int  # the stops of `last` that are done
     passed: tuple[Step, ...]  # of the leg after those stops
-    spot: Spot
-    ready: float  # when it is at the spot and free to go on
+    waypoint: Waypoint
+    ready: float  # when it is at the waypoint and free to go on
     under_way: bool
-    place: int = -1  # the spot's number among the places of Situation.extended
+    place: int = -1  # the waypoint's number among the places of Situation.extended
     depot_lost: bool = False  # its depot has failed, or no road leads back there
     may_end: Bools | None = None  # the depots that are open and have not failed
 
@@ -54,7 +54,7 @@ class VehicleState:
             delivered=last.delivered[:made],
             arrivals=last.arrivals[:made],
             legs=[*last.legs[:made], sum(step.km for step in self.passed)],
-            ways=[*last.ways[:made], Leg(self.spot, self.ready, made=self.passed)],
+            ways=[*last.ways[:made], Leg(self.waypoint, self.ready, made=self.passed)],
             back=self.ready if self.under_way else last.back,
         )
 
@@ -74,7 +74,7 @@ class VehicleState:
         """Return the place at which its last trip ends, or None if it can reach no depot.
 
         Args:
-            extended: the case, with the vehicle's spot among its places.
+            extended: the case, with the vehicle's waypoint among its places.
             stop: the place of the last stop that it has yet to make, if any.
             collects: the stops that it has yet to make collect something.
             next_depot: where its next trip loads, if it has one.
@@ -119,7 +119,7 @@ class VehicleState:
         if end == self.place and not self.under_way:
             return self.last
         run = drive_from(
-            extended, before.row, self.place, self.spot, self.ready, sites, delivered, end
+            extended, before.row, self.place, self.waypoint, self.ready, sites, delivered, end
         )
         return replace(
             before,
@@ -181,10 +181,10 @@ def state_at(
         passed[-1] = (
             halted(instance, step, at) if breaks else interrupted(instance, last.row, step, at)
         )
-    spot, ready = (passed[-1].end, passed[-1].arrives) if passed else (way.begin, way.leaves)
+    waypoint, ready = (passed[-1].end, passed[-1].arrives) if passed else (way.begin, way.leaves)
     under_way = last.back > at or last.fate == "stranded"
     found = VehicleState(
-        finished, last, later, made, tuple(passed), spot, max(at, ready), under_way
+        finished, last, later, made, tuple(passed), waypoint, max(at, ready), under_way
     )
     if breaks:
         stopped = replace(found.so_far, back=min(at, last.back), fate="broken")

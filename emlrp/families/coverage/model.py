@@ -20,7 +20,7 @@ from emlrp.instance.features import named
 from emlrp.instance.parts import Bools
 from emlrp.instance.planning import planning
 from emlrp.program import Program
-from emlrp.report.reading.from_json import Reader
+from emlrp.report.reading.from_json import RecordReader
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.exact import Exact
 from emlrp.solvers.ga import Genetic
@@ -123,7 +123,7 @@ class Coverage(FamilyModel):
     def _verdict(self, plan: CoveragePlan) -> CoverageVerdict:
         return CoverageVerdict(self.data, plan)
 
-    def _plan_in(self, record: Any, reader: Reader) -> CoveragePlan:
+    def _plan_in(self, record: Any, reader: RecordReader) -> CoveragePlan:
         return CoveragePlan(tuple(map(str, reader.member(record, "open", list, "the plan"))))
 
     def passes_start_to(self, solver: Solver) -> bool:

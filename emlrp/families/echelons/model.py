@@ -18,7 +18,7 @@ from emlrp.instance.parts import Floats
 from emlrp.instance.planning import planning
 from emlrp.objective import Objective
 from emlrp.program import Program
-from emlrp.report.reading.from_json import Reader
+from emlrp.report.reading.from_json import RecordReader
 from emlrp.solvers import registry
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.enumeration import Exhaustive
@@ -104,7 +104,7 @@ class TwoEchelon(FamilyModel):
             return EchelonVerdict(self.data, plan)
         return EchelonScenarioVerdict(self.data, self.attitude, plan, self._scenario_optima())
 
-    def _plan_in(self, record: Any, reader: Reader) -> EchelonPlan | EchelonScenarioPlan:
+    def _plan_in(self, record: Any, reader: RecordReader) -> EchelonPlan | EchelonScenarioPlan:
         opened = tuple(map(str, reader.member(record, "open", list, "the plan")))
 
         def trips(part: Any, where: str, prefix: str = "") -> EchelonPlan:

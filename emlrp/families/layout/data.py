@@ -11,7 +11,7 @@ from emlrp.families.rules import response_times
 from emlrp.instance import Instance
 from emlrp.instance.parts import Bools, Floats, Ints, index_of
 from emlrp.instance.problems import Problems
-from emlrp.report.reading.from_json import Reader
+from emlrp.report.reading.from_json import RecordReader
 from emlrp.uncertainty import ScenarioAttitude
 
 TOTALS = ("cost", "time", "unmet")
@@ -176,7 +176,7 @@ class LayoutPlan:
     sizes: Mapping[str, str] = field(default_factory=dict)  # by depot
 
 
-def plan_in(record: Any, reader: Reader) -> LayoutPlan:
+def plan_in(record: Any, reader: RecordReader) -> LayoutPlan:
     """Return the layout in a saved result. Faults are added to `reader`."""
 
     def shipment(line: Any, where: str) -> Shipment:

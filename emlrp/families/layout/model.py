@@ -22,7 +22,7 @@ from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
 from emlrp.objective import spelt, weights_in
 from emlrp.program import Program
-from emlrp.report.reading.from_json import Reader
+from emlrp.report.reading.from_json import RecordReader
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.exact import Exact
 from emlrp.solvers.ga import Genetic
@@ -133,7 +133,7 @@ class Layout(FamilyModel):
     def _verdict(self, plan: LayoutPlan) -> LayoutVerdict:
         return LayoutVerdict(self.data, plan, self.optima, self._today)
 
-    def _plan_in(self, record: Any, reader: Reader) -> LayoutPlan:
+    def _plan_in(self, record: Any, reader: RecordReader) -> LayoutPlan:
         return plan_in(record, reader)
 
     def front(

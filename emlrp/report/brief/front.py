@@ -12,7 +12,7 @@ from matplotlib import rc_context
 from emlrp.checker import ScenarioVerdict
 from emlrp.report import front as report
 from emlrp.report import headline
-from emlrp.report.brief.page import Heading, document
+from emlrp.report.brief import Heading, document
 from emlrp.report.brief.sections import Section, plan_overview
 from emlrp.report.document import document_of
 from emlrp.report.headline import Fact

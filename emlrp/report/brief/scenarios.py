@@ -7,9 +7,9 @@ from markupsafe import Markup
 
 from emlrp.checker import ScenarioVerdict
 from emlrp.instance import Instance
-from emlrp.report import people, scenarios, tables
+from emlrp.report import people, tables
 from emlrp.report.brief.sections import Section, plan_overview
-from emlrp.report.headline import sentence
+from emlrp.report.headline import by_importance, sentence
 from emlrp.report.pages import render
 from emlrp.report.units import Units
 from emlrp.result import Result
@@ -48,7 +48,7 @@ def _chance(verdict: ScenarioVerdict, name: str) -> float:
 def own_sections(result: Result, verdict: ScenarioVerdict) -> list[Section | None]:
     """Return a table of all scenarios, the use of each open depot, and the scenarios' plans."""
     case, table = verdict.case, tables.overview(verdict)
-    detailed = scenarios.by_importance(verdict)[:MOST_DETAILED]
+    detailed = by_importance(verdict)[:MOST_DETAILED]
     differs = {
         name: ". ".join(differences(case, number)) or "Nothing"
         for number, name in enumerate(case.scenarios.ids)

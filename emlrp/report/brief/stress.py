@@ -8,7 +8,7 @@ import numpy as np
 
 from emlrp.checker import ScenarioVerdict
 from emlrp.report import stress
-from emlrp.report.brief.page import Heading, document
+from emlrp.report.brief import Heading, document
 from emlrp.report.brief.sections import Section, timelines
 from emlrp.report.document import document_of
 from emlrp.report.headline import Fact

@@ -14,8 +14,7 @@ from emlrp.instance.parts import Floats
 from emlrp.plan import Unmet
 from emlrp.report import days, headline, replanned
 from emlrp.report.headline import amounts
-from emlrp.report.maps.base_map import BaseMap, base_map
-from emlrp.report.maps.ground import Journey, Sketched, Surveyed, ground_of
+from emlrp.report.maps.ground import BaseMap, Diagram, MappedTrip, Projection, base_map, ground_of
 from emlrp.report.units import Units
 from emlrp.wording import counted, number
 
@@ -52,7 +51,7 @@ class Mark(NamedTuple):
 class Course(NamedTuple):
     """The line of one trip, with the lines of text that describe it."""
 
-    trip: Journey
+    trip: MappedTrip
     points: Floats
     facts: list[str]
     colour: str
@@ -106,7 +105,7 @@ def scene_of(verdict: Verdict) -> Scene | None:
     named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
     now = replanned.present_minute(verdict)
     done = {} if now is None else {"done": f"Stop done by {instance.calendar.spell(now)}"}
-    return staged(instance, ground, marks, courses, named, MARKS | done)
+    return build_scene(instance, ground, marks, courses, named, MARKS | done)
 
 
 def day_scene(verdict: DailyVerdict, scene: Scene, day: int) -> Scene:
@@ -145,9 +144,9 @@ def day_scene(verdict: DailyVerdict, scene: Scene, day: int) -> Scene:
     )
 
 
-def staged(
+def build_scene(
     instance: Instance,
-    ground: Surveyed | Sketched,
+    ground: Projection | Diagram,
     marks: list[Mark],
     courses: list[Course],
     dashes: dict[str, tuple[float, ...]],
@@ -158,7 +157,7 @@ def staged(
     points, starts = ground.roads()
     shown = np.vstack([ground.places, *(course.points for course in courses)])
     shown = shown if ground.to_scale else np.vstack([shown, points])
-    flat = ground.flat if isinstance(ground, Surveyed) else None
+    flat = ground.flat if isinstance(ground, Projection) else None
     return Scene(
         marks=sorted(placed, key=lambda mark: list(MARKS).index(mark.kind)),
         courses=[course for course in courses if len(course.points) > 1],
@@ -201,7 +200,7 @@ def _trip_facts(verdict: Verdict, trip: Trip) -> list[str]:
 
 
 def _depot_marks(
-    verdict: Verdict, ground: Surveyed | Sketched, colours: dict[int, str]
+    verdict: Verdict, ground: Projection | Diagram, colours: dict[int, str]
 ) -> list[Mark]:
     depots, ledger, marks = verdict.instance.depots, verdict.ledger, []
     failed = ledger.failed
@@ -217,7 +216,7 @@ def _depot_marks(
 
 
 def _site_marks(
-    verdict: Verdict, ground: Surveyed | Sketched, colours: dict[int, str]
+    verdict: Verdict, ground: Projection | Diagram, colours: dict[int, str]
 ) -> list[Mark]:
     sites, ledger, marks = verdict.instance.sites, verdict.ledger, []
     facts: list[list[str]] = [[] for _ in sites.ids]
@@ -247,7 +246,7 @@ def _site_marks(
     return marks
 
 
-def _progress_marks(verdict: Verdict, ground: Surveyed | Sketched) -> list[Mark]:
+def _progress_marks(verdict: Verdict, ground: Projection | Diagram) -> list[Mark]:
     """Return, for a replanned day, a ring at each site with a stop done, and the breakdowns."""
     if (now := replanned.present_minute(verdict)) is None:
         return []

@@ -9,7 +9,7 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.report.geojson import feature
 from emlrp.report.maps.ground import ground_of, trip_line
-from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Mark, Scene, staged
+from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Mark, Scene, build_scene
 
 
 class Place(NamedTuple):
@@ -61,7 +61,7 @@ class PlanMap:
             for line in self.lines
         ]
         named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
-        return staged(instance, ground, marks, courses, named, MARKS | self.labels)
+        return build_scene(instance, ground, marks, courses, named, MARKS | self.labels)
 
     def features(self) -> list[dict[str, Any]]:
         """Return the GeoJSON features."""

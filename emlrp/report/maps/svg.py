@@ -10,7 +10,7 @@ from markupsafe import Markup
 from emlrp.checker.ledger import Trip
 from emlrp.instance.parts import Floats
 from emlrp.report.days import visits
-from emlrp.report.maps.ground import Journey
+from emlrp.report.maps.ground import MappedTrip
 from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Scene, halfway
 from emlrp.report.pages import asset, render
 from emlrp.wording import listed
@@ -170,7 +170,7 @@ def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
     return drawn
 
 
-def _stops(trip: Journey) -> list[int]:
+def _stops(trip: MappedTrip) -> list[int]:
     """Return the places at which a trip calls. A supply line ends at its one stop."""
     if isinstance(trip, Trip):
         return [visit.place for visit in visits(trip)]

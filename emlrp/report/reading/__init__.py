@@ -8,15 +8,14 @@ from emlrp.instance import Instance
 from emlrp.io import workbook
 from emlrp.io.text import parse_json, read_text
 from emlrp.plan import Plan
-from emlrp.report.reading.from_json import from_record
+from emlrp.report.reading.from_json import SavedPlan, from_record
 from emlrp.report.reading.from_sheets import from_csv, from_frames, from_workbook
 from emlrp.report.reading.from_solution import from_solution, is_solution
-from emlrp.report.reading.saved import Saved
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["Saved", "read_plan", "read_saved"]
+__all__ = ["SavedPlan", "read_plan", "read_saved"]
 
 
 def read_plan(
@@ -45,7 +44,7 @@ def read_plan(
     return read_saved(path, instance).plan
 
 
-def read_saved(path: str | Path, instance: Instance | None = None) -> Saved:
+def read_saved(path: str | Path, instance: Instance | None = None) -> SavedPlan:
     path = Path(path)
     suffix = path.suffix.lower()
     if suffix in (".html", ".geojson", ".png", ".svg", ".pdf"):

@@ -10,8 +10,20 @@ from emlrp.instance.calendar import ClockTime
 from emlrp.instance.cells import text_of
 from emlrp.instance.schema import FORMAT, READABLE_FORMATS
 from emlrp.plan import Plan, Response, Revision, Route, Standing, Stop
-from emlrp.report.reading.saved import WHOLE_NEED, Saved
 from emlrp.wording import suggestion
+
+WHOLE_NEED = "A stop without quantities brings all that its site needs."
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    plan: Plan
+    options: dict[str, Any] = field(default_factory=dict)  # those that the plan was priced under
+    objective: float | None = None  # as the file states it
+    constraints: tuple[str, ...] = ()  # those of which the file holds only the names
+    original: Plan | None = None  # what a workbook held when it was written
+    notes: tuple[str, ...] = ()
+
 
 _KINDS = {list: "a list", dict: "an object", str: "text", int: "a whole number"}
 _OPTIONS = {"objective": str, "uncertainty": str, "vehicles": int, "max_depots": int, "rules": str}
@@ -19,7 +31,7 @@ _OPTIONS |= {"scenario": str, "settings": dict, "scenarios": int, "scenario_seed
 _OPTIONS |= {"expressions": dict}
 
 
-def from_record(record: Any, source: str, instance: Instance | None = None) -> Saved:
+def from_record(record: Any, source: str, instance: Instance | None = None) -> SavedPlan:
     """Read a saved plan. Given the case, a stop may be a bare id, or omit its quantities."""
     if isinstance(record, dict) and "scenarios" in record and "open" in record:
         record = {"routes": []} | record
@@ -29,7 +41,7 @@ def from_record(record: Any, source: str, instance: Instance | None = None) -> S
         raise InputError(f"{source}: format {record['format']!r} needs a newer release of emlrp")
     if record.get("status") in ("infeasible", "unknown") and not record["routes"]:
         raise InputError(f"{source}: holds no plan: its status is {record['status']}")
-    reader = Reader(source, instance)
+    reader = RecordReader(source, instance)
     saved = reader.saved(record)
     if reader.problems:
         raise InputError(*reader.problems)
@@ -37,13 +49,13 @@ def from_record(record: Any, source: str, instance: Instance | None = None) -> S
 
 
 @dataclass
-class Reader:
+class RecordReader:
     source: str
     instance: Instance | None = None
     problems: list[str] = field(default_factory=list)
     assumed: bool = False  # some stop gave no quantities
 
-    def saved(self, record: dict[str, Any]) -> Saved:
+    def saved(self, record: dict[str, Any]) -> SavedPlan:
         listed = enumerate(self.member(record, "routes", list, "the plan"), 1)
         routes = tuple(self.route(route, f"route {number}") for number, route in listed)
         record = {"open": list(dict.fromkeys(r.depot for r in routes)), "options": {}} | record
@@ -64,7 +76,7 @@ class Reader:
             if not _finite(value):
                 self.note("variables", f"{name} must be a number, not {value!r:.40}")
         stated = record.get("objective")
-        return Saved(
+        return SavedPlan(
             Plan(
                 opened,
                 routes,

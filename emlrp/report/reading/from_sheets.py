@@ -18,22 +18,26 @@ from emlrp.instance.sheet import Sheet
 from emlrp.io.grid import Grid, TableHints, as_sheet, read_csv
 from emlrp.io.workbook import Workbook
 from emlrp.plan import Plan, Route
-from emlrp.report.reading.by_scenario import read_responses, scenario_header
-from emlrp.report.reading.from_json import from_record
-from emlrp.report.reading.names import Names
-from emlrp.report.reading.saved import Saved
-from emlrp.report.reading.stop_table import has_stops, read_routes, stop_layout
+from emlrp.report.reading.from_json import SavedPlan, from_record
+from emlrp.report.reading.stop_table import (
+    Names,
+    has_stops,
+    read_responses,
+    read_routes,
+    scenario_header,
+    stop_layout,
+)
 from emlrp.report.stop_columns import DEPOTS, ORIGINAL, RECORD, STOPS
 from emlrp.wording import listed
 
 Days = dict[str, list[Route]]  # by vehicle
 
 
-def from_csv(path: Path, instance: Instance) -> Saved:
+def from_csv(path: Path, instance: Instance) -> SavedPlan:
     return _from_grid(read_csv(path, stop_layout(instance)), instance)
 
 
-def from_frames(frames: Mapping[str, Any], instance: Instance) -> Saved:
+def from_frames(frames: Mapping[str, Any], instance: Instance) -> SavedPlan:
     """Read the frame of stops. A frame of depots adds those that are open without trips."""
     saved, problems = _from_grid(_frame_grid("stops", frames["stops"]), instance), Problems()
     depots = _frame_grid("depots", frames["depots"]) if "depots" in frames else None
@@ -48,13 +52,13 @@ def _frame_grid(name: str, frame: Any) -> Grid:
     return Grid(name, [headers, *zip(*(np.asarray(column).tolist() for column in columns))])
 
 
-def _from_grid(grid: Grid, instance: Instance) -> Saved:
+def _from_grid(grid: Grid, instance: Instance) -> SavedPlan:
     return (
         _with_scenarios(grid, None, instance) if scenario_header(grid) else _typed([grid], instance)
     )
 
 
-def from_workbook(path: Path, instance: Instance) -> Saved:
+def from_workbook(path: Path, instance: Instance) -> SavedPlan:
     book = Workbook(path)
     if STOPS in book.sheets and ORIGINAL not in book.sheets and scenario_header(book.grid(STOPS)):
         return _with_scenarios(book.grid(STOPS), book, instance)
@@ -65,13 +69,13 @@ def from_workbook(path: Path, instance: Instance) -> Saved:
     return _typed([grid for grid in grids if has_stops(grid, instance)] or grids[:1], instance)
 
 
-def _typed(grids: list[Grid], instance: Instance) -> Saved:
+def _typed(grids: list[Grid], instance: Instance) -> SavedPlan:
     """Read typed stops. The open depots are those that trips use, and those locked open."""
     names, problems = Names(instance), Problems()
     routes = tuple(route for grid in grids for route in read_routes(grid, names, problems))
     problems.raise_any()
     opened = tuple(dict.fromkeys([*_locked_open(instance), *_depots_of(routes)]))
-    return Saved(Plan(opened, routes), notes=tuple(problems.notes))
+    return SavedPlan(Plan(opened, routes), notes=tuple(problems.notes))
 
 
 def _depots_of(routes: tuple[Route, ...]) -> list[str]:
@@ -82,11 +86,11 @@ def _locked_open(instance: Instance) -> tuple[str, ...]:
     return tuple(compress(instance.depots.ids, instance.depots.locked_open))
 
 
-def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> Saved:
+def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> SavedPlan:
     if not len(instance.scenarios):
         raise InputError(f"{grid.source}: has a column of scenarios, and {instance.name} has none")
     names, problems = Names(instance), Problems()
-    typed = Saved(Plan(_locked_open(instance), ()))
+    typed = SavedPlan(Plan(_locked_open(instance), ()))
     saved = _record(book)[0] if book and RECORD in book.sheets else typed
     before = {response.id: response for response in saved.plan.scenarios}
     responses = [
@@ -101,7 +105,7 @@ def _with_scenarios(grid: Grid, book: Workbook | None, instance: Instance) -> Sa
     return replace(saved, plan=plan, notes=tuple(dict.fromkeys(problems.notes)))
 
 
-def _edited(book: Workbook, instance: Instance) -> Saved:
+def _edited(book: Workbook, instance: Instance) -> SavedPlan:
     saved, drivers = _record(book)
     if revisions := saved.plan.revisions:  # they may have added sites
         instance = with_sites_of(instance, revisions)
@@ -127,7 +131,7 @@ def _edited(book: Workbook, instance: Instance) -> Saved:
     )
 
 
-def _record(book: Workbook) -> tuple[Saved, dict[str, str]]:
+def _record(book: Workbook) -> tuple[SavedPlan, dict[str, str]]:
     """Return the saved options and open depots, and the vehicle of each driver's sheet."""
     entries: dict[str, list[Any]] = {}
     try:

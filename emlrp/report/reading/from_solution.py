@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.errors import InputError
 from emlrp.instance import Instance
 from emlrp.plan import Plan, Route, Stop
-from emlrp.report.reading.saved import Saved
+from emlrp.report.reading.from_json import SavedPlan
 
 _ROUTE = re.compile(r"\s*route\s*#?\s*(\d{1,9})\s*:(.*)", re.IGNORECASE)
 _COST = re.compile(r"^\s*cost\s*:?\s*(\d+(?:\.\d+)?)\s*$", re.IGNORECASE | re.MULTILINE)
@@ -19,7 +19,7 @@ def is_solution(text: str) -> bool:
     return any(map(_ROUTE.match, text[:2000].splitlines()))
 
 
-def from_solution(text: str, source: str, instance: Instance) -> Saved:
+def from_solution(text: str, source: str, instance: Instance) -> SavedPlan:
     """Return the plan in a `.sol` file.
 
     Places are numbered from 0, depots first, and a depot within a route starts another trip.
@@ -57,7 +57,7 @@ def from_solution(text: str, source: str, instance: Instance) -> Saved:
     used = [route.depot for route in routes]
     opened = tuple(dict.fromkeys([*np.compress(depots.locked_open, depots.ids).tolist(), *used]))
     cost = _COST.search(text)
-    return Saved(Plan(opened, tuple(routes)), objective=float(cost[1]) if cost else None)
+    return SavedPlan(Plan(opened, tuple(routes)), objective=float(cost[1]) if cost else None)
 
 
 def _vehicle(instance: Instance, number: int) -> tuple[str, list[int]]:

@@ -1,7 +1,8 @@
-"""Routes from a table with a row for each stop."""
+"""Reads routes from a table with a row for each stop, which may also name its scenario."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -11,16 +12,61 @@ import numpy as np
 
 from emlrp.instance import Instance, cells
 from emlrp.instance.calendar import ClockTime
+from emlrp.instance.cells import text_of
 from emlrp.instance.headers import squeeze
-from emlrp.instance.parts import Floats
+from emlrp.instance.parts import Floats, index_of
 from emlrp.instance.problems import Origin, Problems, quoted
+from emlrp.instance.rows import any_case, unknown
 from emlrp.instance.sheet import Sheet
-from emlrp.io.grid import Grid, TableHints, as_sheet
-from emlrp.plan import Route, Stop
-from emlrp.report.reading.names import Names
-from emlrp.report.reading.saved import WHOLE_NEED
+from emlrp.io.grid import HEADER_WITHIN, Grid, TableHints, as_sheet
+from emlrp.plan import Response, Route, Stop
+from emlrp.report.reading.from_json import WHOLE_NEED
 from emlrp.report.stop_columns import AT_DEPOT, DIRECTION, MEANINGS, fixed_meaning, item_headers
 from emlrp.wording import listed, suggestion
+
+
+class Names:
+    """Each look-up takes an id or a name in any letter case, or raises a `LookupError`."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+        self.depot = _finder("depots", instance.depots.ids, instance.depots.names)
+        self.site = _finder("sites", instance.sites.ids, instance.sites.names)
+        self.item = _finder("items", instance.items.ids)
+        self._kind = _finder("vehicles", instance.vehicles.ids)
+
+    def vehicle(self, text: str) -> str:
+        """Return a vehicle's name: `truck-2` for `Truck 2`, or for `2` if there is one type."""
+        kinds = self.instance.vehicles.ids
+        if len(kinds) == 1 and text.isdigit() and text != kinds[0]:
+            text = f"{kinds[0]}-{text}"
+        for pattern in (r"(.+)-([0-9]{1,9})", r"(.+)()", r"(.+?)[\s_#-]*([0-9]{1,9})"):
+            if parts := re.fullmatch(pattern, text):
+                with suppress(LookupError):
+                    return f"{self._kind(parts[1])}-{int(parts[2] or 1)}"
+        return self._kind(text)
+
+    def only_base(self, vehicle: str) -> list[str]:
+        """Return the vehicle's depot, if it can have only one."""
+        bases = np.flatnonzero(self.instance.bases[self.instance.vehicles.row_of(vehicle)])
+        return [self.instance.depots.ids[bases[0]]] if len(bases) == 1 else []
+
+
+def _finder(table: str, ids: Sequence[str], names: Sequence[str] = ()) -> Callable[[str], str]:
+    index, loose = index_of(ids), {}
+    for row, name in enumerate(names):
+        loose[name.casefold()] = -1 if name.casefold() in loose else row
+    loose |= any_case(index)
+
+    def find(text: str) -> str:
+        row = index.get(text, loose.get(text.casefold()))
+        if row is None:
+            raise LookupError(unknown(text, table, index))
+        if row < 0:
+            raise LookupError(f"{text!r} could be several {table}; give the exact id")
+        return ids[row]
+
+    return find
 
 
 def stop_layout(instance: Instance) -> TableHints:
@@ -272,3 +318,38 @@ class _StopTable:
         self.problems.add(
             f"{Origin(self.sheet.source, self.sheet.numbers).at(row, header)}: {cause}"
         )
+
+
+def scenario_header(grid: Grid) -> tuple[int, int] | None:
+    """Return the row and column that head the scenarios' ids."""
+    for row, line in enumerate(grid.rows[:HEADER_WITHIN]):
+        words = [squeeze(text_of(cell)) for cell in line]
+        if "scenario" in words and sum(map(bool, words)) > 2:
+            return row, words.index("scenario")
+    return None
+
+
+def read_responses(grid: Grid, names: Names, problems: Problems) -> tuple[Response, ...]:
+    """Read each scenario's trips. A blank id repeats the one above."""
+    header, column = scenario_header(grid) or (0, 0)
+    scenarios = names.instance.scenarios
+    spelt = {squeeze(name): name for name in scenarios.ids} | {n: n for n in scenarios.ids}
+    rest = [[*line[:column], *line[column + 1 :]] for line in grid.rows]
+    own: dict[str, set[int]] = {}
+    name = ""
+    for row in range(header + 1, len(rest)):
+        if any(map(text_of, rest[row])):
+            name = "".join(map(text_of, grid.rows[row][column : column + 1])) or name
+            known = spelt.get(name) or spelt.get(squeeze(name))
+            if known is None:
+                cause = unknown(name, "scenarios", scenarios.index) if name else "has no scenario"
+                problems.add(f"{grid.source}, row {row + 1}: {cause}")
+            own.setdefault(known or "", set()).add(row)
+    responses = []
+    for name in scenarios.ids:
+        # Other scenarios' rows are blanked, so that messages keep the file's row numbers.
+        kept = own.get(name, set())
+        rows = [line if row <= header or row in kept else [] for row, line in enumerate(rest)]
+        stops = replace(grid, rows=rows, ragged=True)
+        responses.append(Response(name, tuple(read_routes(stops, names, problems)) if kept else ()))
+    return tuple(responses)

@@ -23,7 +23,7 @@ from emlrp.instance.goals import FILLS, LOSSES
 from emlrp.instance.horizon import Horizon
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.instance.sampling import Hazards
-from emlrp.instance.spots import network_of
+from emlrp.instance.waypoints import network_of
 from emlrp.tolerances import ROUNDING
 
 

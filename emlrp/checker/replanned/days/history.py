@@ -15,7 +15,14 @@ from emlrp.checker.timetable import within_one_period
 from emlrp.instance import Instance
 from emlrp.instance.apply_events import day_ending
 from emlrp.instance.parts import Bools, Floats
-from emlrp.instance.spots import Spot, halted, interrupted, spot_of, steps_of, with_spots
+from emlrp.instance.waypoints import (
+    Waypoint,
+    halted,
+    interrupted,
+    steps_of,
+    waypoint_of,
+    with_waypoints,
+)
 
 Duties = Mapping[int, tuple[float, float]]  # by day: a vehicle's first and last working minute
 
@@ -24,8 +31,8 @@ class LegProgress(NamedTuple):
     """A point on one leg of a trip, from which the vehicle goes on."""
 
     leg: int
-    spot: Spot
-    km: float  # of that leg, up to the spot
+    waypoint: Waypoint
+    km: float  # of that leg, up to the waypoint
     leaves: float
 
 
@@ -113,7 +120,7 @@ def moved_on(trip: BegunTrip, depot: int, clock: VehicleClock) -> BegunTrip:
         back_day=clock.day,
         end_depot=depot,
         fate="",
-        progress=LegProgress(len(trip.calls), spot_of(case, origin), trip.legs[-1], leaves),
+        progress=LegProgress(len(trip.calls), waypoint_of(case, origin), trip.legs[-1], leaves),
     )
 
 
@@ -131,21 +138,24 @@ class UnderWay:
         spans = self.duties.values()
         return sum(max(0.0, min(last, end) - max(first, begin)) for first, last in spans)
 
-    def position(self, after: Instance, halts: bool) -> tuple[Spot, float, float]:
+    def position(self, after: Instance, halts: bool) -> tuple[Waypoint, float, float]:
         """Return where it can next turn, that leg's km up to there, and the minutes to go."""
         trip, made, case = self.trip, self.made, self.before
         origin, start = trip.places[made], trip.progress
         if start is None or start.leg != made:
             leaves = trip.calls[made - 1].leaves.minute if made else trip.departure
-            start = LegProgress(made, spot_of(case, origin), 0.0, leaves)
+            start = LegProgress(made, waypoint_of(case, origin), 0.0, leaves)
         if start.leaves >= self.at:
-            return start.spot, start.km, self._worked(self.at, start.leaves)
-        if (origin := start.spot.place) < 0:
-            case, origin = with_spots(case, [start.spot]), len(case.depots) + len(case.sites)
+            return start.waypoint, start.km, self._worked(self.at, start.leaves)
+        if (origin := start.waypoint.place) < 0:
+            case, origin = (
+                with_waypoints(case, [start.waypoint]),
+                len(case.depots) + len(case.sites),
+            )
         driven = self._worked(start.leaves, self.at)
-        steps = steps_of(case, trip.row, origin, start.spot, trip.places[made + 1], 0.0)
+        steps = steps_of(case, trip.row, origin, start.waypoint, trip.places[made + 1], 0.0)
         if not (begun := [step for step in steps if step.leaves < driven]):
-            return start.spot, start.km, 0.0
+            return start.waypoint, start.km, 0.0
         *passed, last = begun
         if last.arrives > driven:
             last = (
@@ -180,7 +190,7 @@ class UnderWay:
         self,
         extended: Instance,
         place: int,
-        position: tuple[Spot, float, float],
+        position: tuple[Waypoint, float, float],
         delay: float,
         opened: Bools,
     ) -> tuple[BegunTrip, Duties]:
@@ -188,7 +198,7 @@ class UnderWay:
 
         `place` is the number of its `position` among the places of `extended`.
         """
-        trip, (spot, km, minutes) = self.trip, position
+        trip, (waypoint, km, minutes) = self.trip, position
         start = self._clock(extended)
         start.run(DailyItinerary(0, [], [minutes + delay], [], 0.0), start.now, start.now)
         kept: list[Call] = []
@@ -196,7 +206,7 @@ class UnderWay:
             longer, clock = self._with([*kept, call], extended, place, km, start, opened)
             kept += [call] * self._keeps_rules(longer, clock)
         trip, clock = self._with(kept, extended, place, km, start, opened)
-        return replace(trip, progress=LegProgress(self.made, spot, km, start.now)), clock.duties
+        return replace(trip, progress=LegProgress(self.made, waypoint, km, start.now)), clock.duties
 
     def _with(
         self,

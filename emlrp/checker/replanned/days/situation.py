@@ -15,7 +15,7 @@ from emlrp.instance.parts import Bools, Floats, Ints, StockArrivals
 from emlrp.instance.planning import planning
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
-from emlrp.instance.spots import with_spots
+from emlrp.instance.waypoints import with_waypoints
 from emlrp.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
@@ -201,8 +201,8 @@ class _Events:
             elif name in delays or needed is not trip or not (same_roads and same_windows):
                 moving[name] = under_way
         positions = {name: each.position(case, False) for name, each in moving.items()}
-        between = [name for name, (spot, *_) in positions.items() if spot.place < 0]
-        extended = with_spots(case, [positions[name][0] for name in between])
+        between = [name for name, (waypoint, *_) in positions.items() if waypoint.place < 0]
+        extended = with_waypoints(case, [positions[name][0] for name in between])
         places = {name: k for k, name in enumerate(between, len(case.depots) + len(case.sites))}
         for name, under_way in moving.items():
             place = places.get(name, positions[name][0].place)

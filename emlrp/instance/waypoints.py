@@ -1,4 +1,4 @@
-"""Positions between places, and the steps of a leg that lead to them."""
+"""Waypoints, at which a vehicle can be between places, and the steps of a leg that lead to them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ Point = tuple[float, float]
 NOWHERE = (np.nan, np.nan)
 
 
-class Spot(NamedTuple):
+class Waypoint(NamedTuple):
     """One of the case's places, or else a junction of its roads, or else open ground."""
 
     place: int = -1
@@ -27,8 +27,8 @@ class Spot(NamedTuple):
 class Step(NamedTuple):
     """A part of a leg on which a vehicle has no choice of way."""
 
-    begin: Spot
-    end: Spot
+    begin: Waypoint
+    end: Waypoint
     leaves: float
     arrives: float
     km: float
@@ -42,27 +42,27 @@ def network_of(instance: Instance, row: int) -> Network:
     return instance.networks[instance.vehicles.network[row]]
 
 
-def spot_of(instance: Instance, place: int) -> Spot:
+def waypoint_of(instance: Instance, place: int) -> Waypoint:
     """Return the position of a depot or a site, given its place number."""
     points = instance.coordinates
-    return Spot(place, "", NOWHERE if points is None else _point(points[place]))
+    return Waypoint(place, "", NOWHERE if points is None else _point(points[place]))
 
 
 def _point(pair: Floats) -> Point:
     return float(pair[0]), float(pair[1])
 
 
-def with_spots(instance: Instance, spots: Sequence[Spot]) -> Instance:
-    """Return the case with these positions as further places, after the sites."""
+def with_waypoints(instance: Instance, waypoints: Sequence[Waypoint]) -> Instance:
+    """Return the case with these waypoints as further places, after the sites."""
     count = len(instance.depots) + len(instance.sites)
-    like = np.array([*range(count), *(max(spot.place, 0) for spot in spots)])
-    networks = tuple(_extended(network, like, spots) for network in instance.networks)
-    return replace(instance, networks=networks) if spots else instance
+    like = np.array([*range(count), *(max(waypoint.place, 0) for waypoint in waypoints)])
+    networks = tuple(_extended(network, like, waypoints) for network in instance.networks)
+    return replace(instance, networks=networks) if waypoints else instance
 
 
-def _extended(network: Network, like: Ints, spots: Sequence[Spot]) -> Network:
-    """Add positions to a network. One that is not on it gets a placeholder that is never used."""
-    added = np.reshape([spot.point for spot in spots], (-1, 2))
+def _extended(network: Network, like: Ints, waypoints: Sequence[Waypoint]) -> Network:
+    """Add waypoints to a network. One that is not on it gets an unused placeholder."""
+    added = np.reshape([waypoint.point for waypoint in waypoints], (-1, 2))
     if isinstance(network, StraightNetwork):
         points = np.vstack([network.points, np.where(np.isnan(added), network.points[0], added)])
         return StraightNetwork(points, network.geographic, network.detour, network.rule)
@@ -73,28 +73,30 @@ def _extended(network: Network, like: Ints, spots: Sequence[Spot]) -> Network:
         )
     access = network.access
     node, away, points = access.node[like], access.distance[like], access.points[like]
-    for position, spot in enumerate(spots, len(like) - len(spots)):
-        if spot.place < 0:
-            node[position] = network.roads.index.get(spot.node, -1)
-            away[position], points[position] = 0, spot.point
+    for position, waypoint in enumerate(waypoints, len(like) - len(waypoints)):
+        if waypoint.place < 0:
+            node[position] = network.roads.index.get(waypoint.node, -1)
+            away[position], points[position] = 0, waypoint.point
     return replace(network, access=Access(node, away, points))
 
 
 def steps_of(
-    instance: Instance, row: int, origin: int, begin: Spot, destination: int, leaves: float
+    instance: Instance, row: int, origin: int, begin: Waypoint, destination: int, leaves: float
 ) -> list[Step]:
     """Return the steps of a leg. `origin` is the place that stands for `begin`."""
-    network, end = network_of(instance, row), spot_of(instance, destination)
+    network, end = network_of(instance, row), waypoint_of(instance, destination)
     km = float(instance.distance(row, origin, destination))
     minutes = float(instance.time(row, origin, destination))
     if not isinstance(network, RoadNetwork) or not 0 < km + minutes < np.inf:
         return [Step(begin, end, leaves, leaves + minutes, km)]
     roads, (node, away, _) = network.roads, network.access
 
-    def junction(number: int) -> Spot:
-        return Spot(-1, roads.nodes[number], _point(roads.points[number]))
+    def junction(number: int) -> Waypoint:
+        return Waypoint(-1, roads.nodes[number], _point(roads.points[number]))
 
-    def off_road(place: int, to: Spot) -> list[tuple[Spot, float, float, int, tuple[float, ...]]]:
+    def off_road(
+        place: int, to: Waypoint
+    ) -> list[tuple[Waypoint, float, float, int, tuple[float, ...]]]:
         return [(to, away[place] * network.access_pace, away[place], -1, ())] * bool(away[place])
 
     begin = begin if away[origin] else begin._replace(node=roads.nodes[node[origin]])
@@ -104,9 +106,11 @@ def steps_of(
         amounts = network.minutes_along(road, first, last), roads.distance[road] * share
         parts.append((junction(head), *amounts, int(road), (float(first), float(last))))
     steps = []
-    for spot, lasts, length, road, shares in parts + off_road(destination, end):
-        steps.append(Step(begin, spot, leaves, leaves + float(lasts), float(length), road, shares))
-        begin, leaves = spot, steps[-1].arrives
+    for waypoint, lasts, length, road, shares in parts + off_road(destination, end):
+        steps.append(
+            Step(begin, waypoint, leaves, leaves + float(lasts), float(length), road, shares)
+        )
+        begin, leaves = waypoint, steps[-1].arrives
     return [*steps[:-1], steps[-1]._replace(end=end._replace(node=steps[-1].end.node))]
 
 
@@ -157,7 +161,7 @@ def halted(instance: Instance, step: Step, at: float) -> Step:
     )
     if shares and not step.turned:
         shares = shares[0], shares[0] + share * (shares[1] - shares[0])
-    return step._replace(end=Spot(point=point), arrives=at, km=share * step.km, shares=shares)
+    return step._replace(end=Waypoint(point=point), arrives=at, km=share * step.km, shares=shares)
 
 
 def _between(first: Point, second: Point, share: float, geographic: bool) -> Point:
