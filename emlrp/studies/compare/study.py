@@ -1,21 +1,26 @@
 """Runs a comparison, showing its progress and saving each run as it ends."""
 
+import json
 import shutil
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from emlrp.errors import InputError
+from emlrp.files import whole_file
+from emlrp.instance.digest import digest
 from emlrp.model import Model
 from emlrp.solvers import executors
 from emlrp.solvers.limits import usable_cores
@@ -24,9 +29,62 @@ from emlrp.studies.compare.best_known import best_known_values
 from emlrp.studies.compare.cases import MODEL_OPTIONS, gather_cases
 from emlrp.studies.compare.comparison import Comparison
 from emlrp.studies.compare.methods import gather_methods
-from emlrp.studies.compare.row import Row, Store
+from emlrp.studies.compare.row import Row, pack
 from emlrp.studies.compare.task import RunTask, abandoned, code_version, perform, spares
 from emlrp.wording import counted, duration
+
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class Store:
+    """The saved runs in one folder."""
+
+    folder: Path
+
+    @classmethod
+    def at(cls, folder: str | Path) -> "Store":
+        """Return the store in a folder, creating that. Raises `InputError` if unwritable."""
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"{folder}: cannot hold runs: {error.strerror}") from error
+        return cls(Path(folder))
+
+    @classmethod
+    def temporary(cls, tasks: list[RunTask]) -> "Store":
+        """Return a store in the cache folder, which the same tasks would find again."""
+        name = digest([task.key for task in tasks])
+        try:
+            return cls.at(platformdirs.user_cache_path("emlrp") / "studies" / name)
+        except InputError:
+            return cls.at(tempfile.mkdtemp(prefix="emlrp-"))
+
+    def load(self, task: RunTask) -> Row | None:
+        """Return the saved run, or None if there is none, it is outdated or it crashed."""
+        try:
+            saved = json.loads(self._path(task).read_bytes())
+            fields = saved["run"] | {"trace": tuple(map(tuple, saved["run"]["trace"]))}
+            row = Row(**fields, packed=pack(saved["result"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        if saved.get("format") != FORMAT:  # its plan was ranked by other goals
+            return None
+        if row.status == "crashed" or row.machine.get("emlrp") != task.version:
+            return None
+        return replace(row, case=task.case.name, method=task.method.name)
+
+    def save(self, task: RunTask, row: Row) -> None:
+        """Write a finished run."""
+        fields = {name: value for name, value in vars(row).items() if name != "packed"}
+        with whole_file(self._path(task)) as draft:
+            self.folder.mkdir(exist_ok=True)  # an identical study may have removed it meanwhile
+            draft.write_text(json.dumps({"format": FORMAT, "run": fields, "result": row.result}))
+
+    def _path(self, task: RunTask) -> Path:
+        return self.folder / f"{task.key}.json"
+
 
 _SECONDS_BETWEEN_LINES = 10
 
