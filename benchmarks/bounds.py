@@ -1,6 +1,6 @@
 """How far plans are from the bounds of `auto`, and how many tiny cases it proves.
 
-python benchmarks/bounds.py classic auto tiny [--every 10] [--time-limit SECONDS]
+python benchmarks/bounds.py classic auto tiny [--every 10] [--time-limit SECONDS] [--iterations N]
 """
 
 import argparse
@@ -43,7 +43,11 @@ def automatic(options: argparse.Namespace) -> None:
     cases = [emlrp.generate(sites, depots, kind=kind) for kind, sites, depots in GENERATED]
     print("\n| Case | Gap | Deprivation | Its bound | Seconds |\n|---|--:|--:|--:|--:|")
     for case in (*cases, emlrp.read("earthquake")):
-        result = emlrp.Model(case).solve(time_limit=options.time_limit, threads=1, advice=False)
+        limit = None if options.iterations else options.time_limit
+        model = emlrp.Model(case)
+        result = model.solve(
+            time_limit=limit, iterations=options.iterations, threads=1, advice=False
+        )
         gap = "" if result.gap is None else f"{result.gap:.1%}"
         least = "" if result.deprivation_bound is None else f"{result.deprivation_bound:.4f}"
         figures = f"{gap} | {result.deprivation:.4f} | {least} | {result.seconds:.1f}"
@@ -71,6 +75,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--every", type=int, default=1, help="take every so many files or seeds")
     parser.add_argument("--time-limit", type=float, default=10)
+    parser.add_argument("--iterations", type=int, help="for auto, in place of the time limit")
     options = parser.parse_args()
     emlrp.Model(emlrp.generate(40, 5)).solve(iterations=100)  # so that compiling is not timed
     for part in options.parts:

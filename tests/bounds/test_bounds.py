@@ -111,6 +111,12 @@ def test_the_fleet_limits_the_bound_on_deprivation(limit, bounds_of):
     assert bounds_of(model, searched(model).verdict)[0].deprivation == pytest.approx(0.3125)
 
 
+def test_short_stock_bounds_deprivation_with_no_time_at_all():
+    model = one_site({}, 40, stock=[{"depot": "A", "quantity": 10}])
+    bounds = relief_bounds(model, searched(model).verdict, Run(time_limit=0), Effort())
+    assert bounds == pytest.approx((0, 0.3125))
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("money", "mass"), [(1e-7, 1e6), (1e8, 1e-5)])
 def test_restated_units_restate_the_bounds(seed, money, mass, bounds_of):

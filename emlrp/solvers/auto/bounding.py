@@ -8,7 +8,7 @@ from emlrp.instance.features import lacking
 from emlrp.model import Model
 from emlrp.solvers.bounds.aggregation import seconds_to_aggregate
 from emlrp.solvers.bounds.classic import classic_bound
-from emlrp.solvers.bounds.relief import TAKEN, Effort, relief_bounds
+from emlrp.solvers.bounds.relief import TAKEN, Effort, relief_bounds, stock_bound
 from emlrp.solvers.exact.classic import Classic, restricts_classic, why_not_classic
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
@@ -37,7 +37,7 @@ def with_bounds(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
     if lacking(model.instance, TAKEN):
         return found
     if _too_large(model, run):
-        return found if model.objective.is_expression else replace(found, bound=found.bound or 0.0)
+        return _without_a_relaxation(model, found)
     verdict, proved = check(model, found.plan), found.status == "optimal"
     if not verdict.ok or (proved and not verdict.deprivation):
         return found
@@ -59,6 +59,13 @@ def with_bounds(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
         bound=max(bounds if found.bound is None else [*bounds, found.bound], default=None),
         deprivation_bound=deprivation if verdict.deprivation else None,
     )
+
+
+def _without_a_relaxation(model: Model, found: ModelOutcome) -> ModelOutcome:
+    """Return the outcome with the bounds that take no time: 0, and the one that stock implies."""
+    least = 0.0 if len(model.instance.scenarios) else stock_bound(model.instance)
+    bound = found.bound if model.objective.is_expression else found.bound or 0.0
+    return replace(found, bound=bound, deprivation_bound=least)
 
 
 def _too_large(model: Model, run: Run) -> bool:

@@ -21,7 +21,7 @@ from emlrp.solvers.bounds.cuts import Cuts
 from emlrp.solvers.bounds.flow import Flow
 from emlrp.solvers.bounds.linear import LinearBound
 from emlrp.solvers.run import Run, share_of
-from emlrp.tolerances import PROOF_TOLERANCE, STANDING_TIES
+from emlrp.tolerances import PROOF_TOLERANCE, ROUNDING, STANDING_TIES
 from emlrp.uncertainty import Expected, Regret
 
 # The features that the relaxation states, or may ignore because they only restrict plans.
@@ -63,15 +63,25 @@ def relief_bounds(
     objective &= not model.objective.is_expression
     objective &= not isinstance(model.uncertainty.scenarios, Regret)
     relaxed = _Relaxed(model, verdict, effort)
-    if not verdict.deprivation:
-        relaxed.least = np.zeros(len(relaxed.worlds))
-    else:
+    if verdict.deprivation > relaxed.combined(relaxed.least) * (1 + _CLOSE):
         share = _DEPRIVATION_SHARE if objective else 1.0
-        relaxed.least = relaxed.each(relaxed.deprivation, share_of(run, share), share)
+        found = relaxed.each(relaxed.deprivation, share_of(run, share), share)
+        relaxed.least = np.maximum(relaxed.least, found)
     return Bounds(
         relaxed.combined(relaxed.each(relaxed.objective, run, 1.0)) if objective else None,
         relaxed.combined(relaxed.least),
     )
+
+
+def stock_bound(case: Instance) -> float:
+    """Return the deprivation that is left if all stock goes wherever it removes most."""
+    loss, total = case.goals.deprivation, 0.0
+    stock = case.depots.stock[~case.depots.locked_closed].sum(axis=0) * (1 + ROUNDING)
+    for item in np.flatnonzero(~case.items.collected & (stock < case.sites.demand.sum(axis=0))):
+        order = np.argsort(-loss.slopes[:, item], axis=None)
+        slopes, widths = (each[:, item].ravel()[order] for each in (loss.slopes, loss.widths))
+        total += float(slopes @ np.clip(np.cumsum(widths) - stock[item], 0, widths))
+    return total
 
 
 class _Relaxed:
@@ -85,7 +95,7 @@ class _Relaxed:
         self.attitude = model.uncertainty.scenarios or Expected()
         self.size = effort.size // len(self.worlds)
         self.work = effort.work / len(self.worlds)
-        self.least = np.zeros(len(self.worlds))  # each scenario's bound on deprivation
+        self.least = np.array([stock_bound(world) for world in self.worlds])  # on deprivation
         self._groups: dict[int, Aggregation | None] = {}
 
     def combined(self, bounds: Floats) -> float:
