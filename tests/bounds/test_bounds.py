@@ -185,8 +185,10 @@ def test_the_classic_bound_is_just_under_the_best_known_value(name, shared):
 
 def test_auto_reports_both_bounds_and_the_summary_quotes_only_close_ones():
     result = emlrp.Model(emlrp.read("earthquake")).solve(iterations=40_000, threads=1, advice=False)
-    assert result.to_dict()["deprivation_bound"] == result.deprivation_bound > 0.005
-    assert 5000 < result.bound < 7912  # a plan of that cost has the least deprivation
+    assert (
+        result.to_dict()["deprivation_bound"] == result.deprivation_bound > 0.9 * result.deprivation
+    )
+    assert 0.6 * result.objective < result.bound < 0.95 * result.objective
     least = replace(result, deprivation_bound=result.deprivation)
     line = status_line(replace(least, bound=result.objective / 1.09995))
     assert "no plan has less deprivation; at most 10% from the best plan" in line

@@ -30,6 +30,7 @@ TAKEN = RESTRICTIONS | named(
     " DEPOT_CAPACITY OPENING_LIMITS SHORTAGE_PRICES MIN_SHARE RELOADS_ANYWHERE ENDS_AT_DEPOT"
     " ENDS_ANYWHERE PICKUPS"
 )
+_COARSE_SIZE, _COARSE_WORK = 1000, 6e5
 _DEPRIVATION_SHARE = 0.4  # the most of the time and work
 _CLOSE = 1e-4  # a bound within this share of the plan's figure is not raised further
 
@@ -93,10 +94,16 @@ class _Relaxed:
         self.worlds: tuple[Instance, ...] = case.in_scenarios or (case,)
         self.probability = case.scenarios.probability if case.in_scenarios else np.ones(1)
         self.attitude = model.uncertainty.scenarios or Expected()
-        self.size = effort.size // len(self.worlds)
+        self.sizes = [effort.size // len(self.worlds)]
+        # A program that the clock cuts short bounds little, so a coarser one comes first.
+        if (
+            effort.work == math.inf
+            and min(self.sizes[0], case.sites.demand.size * 5) > _COARSE_SIZE
+        ):
+            self.sizes.insert(0, _COARSE_SIZE)
         self.work = effort.work / len(self.worlds)
         self.least = np.array([stock_bound(world) for world in self.worlds])  # on deprivation
-        self._groups: dict[int, Aggregation | None] = {}
+        self._groups: dict[tuple[int, int], Aggregation | None] = {}
 
     def combined(self, bounds: Floats) -> float:
         return self.attitude.value(bounds, self.probability)
@@ -110,17 +117,21 @@ class _Relaxed:
             if run.must_stop():
                 break
             part = share_of(run, min(1, 2 / (len(bounds) - done + 1)))
-            if world not in self._groups:
-                self._groups[world] = aggregate(self.worlds[world], self.size, run)
-            if (groups := self._groups[world]) is not None:
-                flow = Flow(groups)
-                expression, attained = goal(world, flow)
-                cuts, program = Cuts(flow), flow.builder.build(expression)
-                solver = LinearBound(program, part, self.work * share)
-                importance = flow.importance(len(program.cost))
-                found = solver.bound(cuts, importance, attained * (1 - _CLOSE))
-                bounds[world] = max(found, 0.0)
+            for size in self.sizes:
+                if not part.must_stop() and (groups := self._aggregate(world, size, run)):
+                    flow = Flow(groups)
+                    expression, attained = goal(world, flow)
+                    cuts, program = Cuts(flow), flow.builder.build(expression)
+                    work = self.work * share if size == self.sizes[-1] else _COARSE_WORK
+                    importance, enough = flow.importance(len(program.cost)), attained * (1 - _CLOSE)
+                    found = LinearBound(program, part, work).bound(cuts, importance, enough)
+                    bounds[world] = max(bounds[world], found)
         return bounds
+
+    def _aggregate(self, world: int, size: int, run: Run) -> Aggregation | None:
+        if (world, size) not in self._groups:
+            self._groups[world, size] = aggregate(self.worlds[world], size, run)
+        return self._groups[world, size]
 
     def deprivation(self, world: int, flow: Flow) -> tuple[Linear, float]:
         loss = flow.loss("deprivation", self.worlds[world].goals.deprivation)
