@@ -25,6 +25,16 @@ def correction(s: Search, row: int) -> float:
     return s.plan.row_value[row] + s.constraints.constants[row]
 
 
+@inline
+def true_objective(s: Search, own: float) -> float:
+    """Return the objective, given the search's own. One that is 0 but for rounding is 0."""
+    if len(s.constraints.constants) == 0:
+        return own
+    objective = own + correction(s, OBJECTIVE_ROW)
+    noise = 1e-9 * abs(own) + 1e-13 * abs(s.constraints.constants[OBJECTIVE_ROW])
+    return objective if abs(objective) > noise else 0.0
+
+
 @step
 def update_totals(s: Search) -> None:
     """Bring the rows up to date with distances, vehicles, open depots, hire and arrivals."""

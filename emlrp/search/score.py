@@ -6,9 +6,9 @@ from emlrp.search.depot_penalties import in_overdraft
 from emlrp.search.edits import real_time, update_last_arrival
 from emlrp.search.expressions import (
     COST_ROW,
-    OBJECTIVE_ROW,
     STEERING_ROW,
     correction,
+    true_objective,
     update_totals,
 )
 from emlrp.search.new_trips import spare_money
@@ -124,7 +124,7 @@ def _totals(s: Search) -> tuple[float, float, float]:
     objective = weights.cost * cost + weights.arrival * totals.arrival + totals.switching
     objective += weights.latest * real_time(s, totals.latest)
     broken = breach(s) + totals.overload + totals.depot_overload + totals.time_warp
-    objective, cost = objective + correction(s, OBJECTIVE_ROW), cost + correction(s, COST_ROW)
+    objective, cost = true_objective(s, objective), cost + correction(s, COST_ROW)
     return broken + in_overdraft(s), objective, cost
 
 

@@ -69,7 +69,8 @@ NO_FEATURE = {
     "demand": "site item quantity low high day",
     "stock": "depot item day",
     "settings": "model response_time start shortfall shortage max_road_risk detour snap_limit"
-    " distance_rule decimal_mark note format weight_unit join_distance currency language",
+    " distance_rule decimal_mark note format weight_unit join_distance currency language"
+    " whole_units",
 }
 
 
