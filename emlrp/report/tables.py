@@ -269,7 +269,7 @@ def makers(verdict: Verdict) -> dict[str, Callable[[], Table]]:
     """Return, by name, a function that makes each of a plan's tables."""
     tables = TABLES | ({"districts": districts} if any(verdict.instance.sites.district) else {})
     if not isinstance(verdict, ScenarioVerdict):
-        made = {name: partial(make, verdict) for name, make in tables.items()}
+        made: dict[str, Callable[[], Table]] = {n: partial(f, verdict) for n, f in tables.items()}
         if isinstance(verdict, DailyVerdict):
             daily = {"days": by_day, "calendar": calendar, "stock": daily_stock}
             made |= {name: partial(make, verdict) for name, make in daily.items()}
