@@ -195,6 +195,7 @@ def _solve(
     if isinstance(problem, emlrp.Model):
         runner.check_plan_outputs(problem, *inputs)
         stops = len(problem.instance.sites) * max(1, len(problem.instance.scenarios))
+        stops *= problem.instance.horizon.days if problem.instance.horizon else 1
         reserve += formats.seconds_to_write(runner.out, stops)
         more["start"] = problem.read_plan(start) if start else None
     elif start:

@@ -19,7 +19,8 @@ from emlrp.report.units import Units, with_unit
 from emlrp.result import Result
 
 _WEEK = 7  # the days in one table, which then fits a page
-MOST_SITE_DAYS = 16_000  # the calendar and the days' maps end at the day that reaches this
+# The most sites x days in the calendar, and in the days' maps and timelines.
+MOST_IN_CALENDAR, MOST_ON_MAPS = 16_000, 3_500
 
 
 def daily_sections(
@@ -55,8 +56,8 @@ def _render(template: str, verdict: DailyVerdict, count: int, **values: Any) -> 
     )
 
 
-def _days_shown(verdict: DailyVerdict) -> int:
-    most = max(MOST_SITE_DAYS // max(len(verdict.instance.sites), 1), 1)
+def _days_shown(verdict: DailyVerdict, site_days: int) -> int:
+    most = max(site_days // max(len(verdict.instance.sites), 1), 1)
     return min(verdict.ledger.horizon.days, most)
 
 
@@ -100,7 +101,7 @@ def need_met(verdict: DailyVerdict) -> Section:
 def calendar(verdict: DailyVerdict) -> Section:
     """Return what each site gets on each day, and the share of that day's need that is met."""
     ledger, sites = verdict.ledger, verdict.instance.sites
-    weight, count = people.unit_weights(verdict), _days_shown(verdict)
+    weight, count = people.unit_weights(verdict), _days_shown(verdict, MOST_IN_CALENDAR)
     met, need = ledger.books.met[:count] @ weight, days.open_need(ledger)[:count] @ weight
     districts: dict[str, list[dict[str, Any]]] = {}
     needy = np.flatnonzero(sites.demand.any(axis=1)).tolist()
@@ -131,7 +132,7 @@ def each_day(verdict: DailyVerdict, scene: Scene | None, has_sheets: bool) -> Se
     """Return each day's map and timelines."""
     clock, mornings = verdict.instance.calendar, verdict.ledger.horizon.mornings
     trips, parts = driver_trips(verdict), []
-    for day in range(_days_shown(verdict)):
+    for day in range(_days_shown(verdict, MOST_ON_MAPS)):
         working = {
             vehicle: today
             for vehicle, own in trips.items()
