@@ -17,6 +17,7 @@ from emlrp.solvers.advice import advise, seconds_to_reserve
 from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Problem, Solver
 from emlrp.solvers.refusals import features_taken
 from emlrp.solvers.run import Run
+from emlrp.solvers.scenarios import without_idle_depots
 from emlrp.solvers.totals import shortfall_proof
 from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
 
@@ -88,7 +89,7 @@ class RoutingProblem(Problem):
         if proof := shortfall_proof(model):
             return ModelOutcome(status="infeasible", notes=(proof,))
         if isinstance(solver, ModelSolver):
-            return solver.solve_model(model, run, start)
+            return _with_needed_depots(model, solver.solve_model(model, run, start))
         from emlrp.solvers.mip_driver.driver import solve_model
 
         return solve_model(solver, model, run, start)
@@ -123,3 +124,14 @@ class RoutingProblem(Problem):
         run.announce("measure the remedies for any shortage")
         found = advise(self.model, result.verdict, run, self.limit)
         return replace(result, advice=found, seconds=run.elapsed())
+
+
+def _with_needed_depots(model: Model, outcome: ModelOutcome) -> ModelOutcome:
+    """Close the depots that a search kept open, with no trips, only as a constraint names them."""
+    named = any(term.family == "open" for rule in model.constraints for term in rule.terms)
+    if not (named and outcome.plan and outcome.status == "feasible") or outcome.plan.scenarios:
+        return outcome
+    found, leaner = check(model, outcome.plan), without_idle_depots(model, outcome.plan)
+    if not (found.ok and vetting.ranks_before(leaner, found)):
+        return outcome
+    return replace(outcome, plan=leaner.plan, objective=leaner.objective)

@@ -73,3 +73,10 @@ def test_it_keeps_limits_on_totals_in_each_scenario(seed):
     best, result = best_over_scenarios(model), model.solve("ga", iterations=8000, threads=1)
     assert (result.plan is None) == (best is None)
     assert best is None or tuple(result.verdict.standing) == pytest.approx(tuple(best), abs=1e-6)
+
+
+def test_a_depot_that_a_constraint_names_is_closed_if_nothing_needs_it():
+    model = emlrp.Model(two_fleets().with_tables(settings={"shortfall": True}))
+    model.add(sum(30 * model.used[v] for v in ("diesel", "electric")) - model.open["D1"] <= 20)
+    result = model.solve("ga", iterations=2000, threads=1, advice=False)
+    assert not result.routes and result.open == () and result.cost == 0
