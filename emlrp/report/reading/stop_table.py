@@ -188,7 +188,7 @@ class _StopTable:
         horizon, stated = self.names.instance.horizon, self._numbers("day")
         if horizon is None:
             return [0] * len(vehicles)
-        for row in np.flatnonzero(np.isfinite(stated) & (stated >= 0)):
+        for row in np.flatnonzero(np.isfinite(stated) & (stated >= 0)).tolist():
             if stated[row] not in range(1, horizon.days + 1):
                 self._fault(row, "day", f"{stated[row]:g} is not a day from 1 to {horizon.days}")
         days = self._repeated("day", vehicles, 0)
