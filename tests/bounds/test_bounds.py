@@ -87,10 +87,19 @@ def test_the_bound_is_the_cost_where_only_direct_trips_exist(vehicle, demand, co
 
 
 def test_the_bound_lets_a_vehicle_reload_at_another_depot(bounds_of):
-    model = one_site({"reloads": "any"}, 40)
-    found = searched(model)
-    assert found.objective == pytest.approx(120)
-    assert 0 < bounds_of(model, found.verdict)[0].objective <= 120
+    """Invented: each site needs what only its far depot has, so one loop of 80 km serves both."""
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0}, {"id": "B", "x": 40, "y": 0}],
+        sites=[{"id": "S", "x": 30, "y": 0}, {"id": "T", "x": 10, "y": 0}],
+        items=[{"id": "water"}, {"id": "food"}],
+        demand={"site": ["S", "T"], "item": ["water", "food"], "quantity": [10, 10]},
+        stock={"depot": ["A", "B"], "item": ["water", "food"], "quantity": [10, 10]},
+        vehicles=[{"id": "van", "capacity": 10, "count": 1, "reloads": "any"}],
+    )
+    model = emlrp.Model(case)
+    best = model.solve("highs")
+    assert best.objective == pytest.approx(80)
+    assert bounds_of(model, best.verdict)[0].objective == pytest.approx(80)
 
 
 def test_the_bound_follows_a_detour_that_is_shorter_than_the_direct_leg(bounds_of):
