@@ -11,6 +11,8 @@ from own_expressions import (
 from tiny_cases import CLOCK_RULES, classic_tables, clock_tables
 
 import emlrp
+from emlrp.instance.features import IN_SEARCH
+from emlrp.solvers.protocol import ModelOutcome, Supports
 
 
 @pytest.mark.parametrize("seed", range(5, 13))
@@ -75,8 +77,17 @@ def test_it_keeps_limits_on_totals_in_each_scenario(seed):
     assert best is None or tuple(result.verdict.standing) == pytest.approx(tuple(best), abs=1e-6)
 
 
+class Idle:
+    supports = Supports("opens two depots, and makes no trip", proves=False, features=IN_SEARCH)
+
+    def solve_model(self, model, run, start=None):
+        return ModelOutcome(status="feasible", plan=emlrp.Plan(("D1", "D2"), ()))
+
+
 def test_a_depot_that_a_constraint_names_is_closed_if_nothing_needs_it():
     model = emlrp.Model(two_fleets().with_tables(settings={"shortfall": True}))
-    model.add(sum(30 * model.used[v] for v in ("diesel", "electric")) - model.open["D1"] <= 20)
-    result = model.solve("ga", iterations=2000, threads=1, advice=False)
-    assert not result.routes and result.open == () and result.cost == 0
+    model.add(model.open["D1"] <= model.open["D2"])
+    model.add(model.open["D2"] == 1)
+    assert model.solve(Idle(), advice=False).open == ("D2",)
+    model.minimise(model.cost - 500 * model.open["D1"])
+    assert model.solve(Idle(), advice=False).open == ("D1", "D2")

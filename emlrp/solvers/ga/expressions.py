@@ -106,7 +106,7 @@ class Restated:
         timing: Terms = dict(zip(arrivals, priority.tolist()))
         objective = _total((1, stated), (goal.cost, self._cost()), (-1, timing), (-1, steering))
         tie_break = self._cost_weight - goal.cost
-        constant = {_CONSTANT: goal.constant}
+        constant: Terms = {_CONSTANT: goal.constant}
         return [
             self._expanded(_total((1, self._cost()), (-1, steering))),
             self._expanded(_total((1, objective), (1, constant))),
