@@ -16,7 +16,7 @@ from emlrp.report.comparison.findings import STATUS, cautions, design, percent, 
 from emlrp.report.comparison.tables import methods
 from emlrp.report.summary import aligned
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import Tally
+from emlrp.studies.compare.comparison import Tally
 
 REFEREED = ("prodhon", "tuzun", "barreto", "schneider")
 

@@ -38,8 +38,8 @@ def exposure_of(instance: Instance, trip: Trip, since: float = 0.0) -> Exposure:
         roads = np.array([step.road for step in steps], int)
         shares = np.array([np.abs(np.diff(step.shares)).sum() for step in steps])
     else:
-        legs = (network.stretches(*leg) for leg in pairwise(trip.places))
-        roads, _, _, first, last = map(np.concatenate, zip(*legs))
+        stretches = (network.stretches(*leg) for leg in pairwise(trip.places))
+        roads, _, _, first, last = map(np.concatenate, zip(*stretches))
         shares = abs(last - first)
     return Exposure(float(hazard_of(network.roads.risk[roads]) @ shares), len(roads))
 

@@ -19,13 +19,13 @@ COMMANDS = {
     "check": "check",
     "stress": "studies",
     "replan": "replan",
-    "compare": "compare",
+    "compare": "studies",
     **dict.fromkeys(("pareto", "whatif", "sweep", "protection", "foresight"), "studies"),
     **dict.fromkeys(("estimate", "score"), "learn"),
     **dict.fromkeys(("cover", "layout", "echelons"), "solve"),
     "solvers": "solvers",
     "init": "cases",
-    "validate": "validate",
+    "validate": "cases",
     **dict.fromkeys(("cases", "generate", "export"), "cases"),
 }
 

@@ -63,7 +63,7 @@ def _method(name: str) -> dict[str, Any]:
 
 
 def _describe(name: str) -> dict[str, Any]:
-    from emlrp.solvers import parameters, presets, registry
+    from emlrp.solvers import presets, registry
 
     preset = presets.resolve(name)
     solver = registry.create(preset.solver, **preset.parameters)
@@ -71,10 +71,10 @@ def _describe(name: str) -> dict[str, Any]:
         {
             "name": key,
             "value": getattr(solver, key),
-            "type": parameters.describe(kind),
+            "type": registry.describe(kind),
             "help": text,
         }
-        for key, (kind, _, text) in parameters.parameters_of(type(solver)).items()
+        for key, (kind, _, text) in registry.parameters_of(type(solver)).items()
     ]
     about = preset.summary or solver.supports.summary
     return {"name": preset.name, "summary": about, "limits": preset.limits, "parameters": fields}

@@ -9,10 +9,10 @@ import numpy as np
 from emlrp.instance.calendar import DAY, Calendar, ClockTime, working_periods
 from emlrp.instance.cells import text_of
 from emlrp.instance.headers import CLOCK_UNITS, squeeze
-from emlrp.instance.matching import MatchedColumn
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
+from emlrp.instance.sheet import MatchedColumn
 from emlrp.wording import listed
 
 _ENDS = {"latest": "earliest", "closes": "opens"}  # of windows, each with its beginning

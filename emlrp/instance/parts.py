@@ -19,7 +19,7 @@ PICKUP = "pickup"  # the id of the item that stands for what is brought back fro
 
 
 def _optional(default: float) -> Any:
-    """A column that has this value in every row unless it is given."""
+    """Declare a column that has this value in every row unless it is given."""
     return field(default=None, kw_only=True, metadata={"default": default})
 
 
@@ -29,7 +29,7 @@ def index_of(ids: Iterable[str]) -> dict[str, int]:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class IdTable:
     ids: tuple[str, ...]
     names: tuple[str, ...] = field(default=(), kw_only=True, compare=False)  # for display
 
@@ -45,7 +45,7 @@ class Table:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self.__post_init__()  # compiled code tells read-only arrays from others
+        self.__post_init__()  # numba compiles separately for read-only and writable arrays
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -57,7 +57,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Items(Table):
+class Items(IdTable):
     weight: Floats
     volume: Floats
     priority: Floats
@@ -68,7 +68,7 @@ class Items(Table):
 
 
 @dataclass(frozen=True, eq=False)
-class Depots(Table):
+class Depots(IdTable):
     open_cost: Floats
     capacity: Floats  # total weight shipped
     locked_open: Bools
@@ -81,7 +81,7 @@ class Depots(Table):
 
 
 @dataclass(frozen=True, eq=False)
-class Sites(Table):
+class Sites(IdTable):
     demand: Floats  # site x item, as are the next two
     demand_low: Floats
     demand_high: Floats
@@ -98,7 +98,7 @@ class Sites(Table):
 
 
 @dataclass(frozen=True, eq=False)
-class Vehicles(Table):
+class Vehicles(IdTable):
     """One row for each type of vehicle."""
 
     capacity: Floats
@@ -126,11 +126,11 @@ class Vehicles(Table):
     flies: Bools = _optional(False)  # so each trip lies within one working period
 
     def name(self, row: int, number: int) -> str:
-        """What plans call one vehicle of a row, counted from 1."""
+        """Return what plans call one vehicle of a row, counted from 1."""
         return f"{self.ids[row]}-{number}"
 
     def row_of(self, name: str) -> int | None:
-        """The row of a vehicle that a plan calls `truck-2`, or just `truck`."""
+        """Return the row of a vehicle that a plan calls `truck-2`, or just `truck`."""
         stem, _, number = name.rpartition("-")
         return self.index.get(stem if number.isdigit() and stem in self.index else name)
 

@@ -34,7 +34,7 @@ class Planning(NamedTuple):
 
 
 def planning(case: Instance, spec: Spec) -> Planning:
-    """A case with scenarios means `expected`, unless the attitude says otherwise."""
+    """Apply an attitude to a case. With scenarios, the default attitude is `expected`."""
     if not isinstance(case, Instance):
         raise InputError(f"a model takes an Instance, such as emlrp.read(path), not {case!r:.60}")
     uncertainty = Uncertainty.parse(spec)
@@ -99,5 +99,5 @@ def has_intervals(case: Instance) -> bool:
 
 
 def holding_costs(case: Instance) -> Floats:
-    """By item. With scenarios, an item that has one is placed in depots beforehand."""
+    """Return each item's holding cost, which applies only in a case with scenarios."""
     return np.nan_to_num(case.items.holding_cost) * bool(len(case.scenarios))

@@ -9,7 +9,7 @@ import numpy as np
 from emlrp.instance import needs
 from emlrp.instance.network.closures import locates, roads_named
 from emlrp.instance.network.roads import NO_SECTIONS, Roads, Sections
-from emlrp.instance.parts import Bools, Floats, Ints, Table, index_of
+from emlrp.instance.parts import Bools, Floats, IdTable, Ints, index_of
 from emlrp.instance.problems import Problems
 from emlrp.instance.rows import Rows
 from emlrp.uncertainty import sum_to_one
@@ -35,7 +35,7 @@ class Outages(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scenarios(Table):
+class Scenarios(IdTable):
     """`Instance.in_scenario` applies one. A case without scenarios has a table of length 0."""
 
     probability: Floats  # sums to 1

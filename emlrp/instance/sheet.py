@@ -53,6 +53,15 @@ class Sheet:
         return cls(source, columns, range(1, length + 1))
 
 
+@dataclass(frozen=True)
+class MatchedColumn:
+    """The cells that give one of a table's columns, with their header and its unit."""
+
+    header: str
+    cells: Any
+    unit: str
+
+
 def _frame_columns(frame: Any) -> list[tuple[str, Any]]:
     index = getattr(frame, "index", None)
     if index is not None and any(index.names) and not set(index.names) & set(frame.columns):

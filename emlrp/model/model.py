@@ -187,7 +187,7 @@ class Model:
         return model
 
     def formulate(self, formulation: str | None = None) -> "Formulation":
-        """The program that solvers try first, with its goals and the way back to a plan."""
+        """Return the program that solvers try first, with its goals and its decoder to a plan."""
         from emlrp.model.formulation import first_formulation
 
         if len(self.instance.scenarios):

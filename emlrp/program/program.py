@@ -56,15 +56,15 @@ class Program:
 
     def save(self, path: str | Path) -> None:
         """Write an MPS or LP file, as the suffix says. Raises `InputError` for another suffix."""
-        from emlrp.program.writing import write_program
+        from emlrp.program.export import write_program
 
         write_program(self, Path(path))
 
     def to_pulp(self) -> Any:
         """Return the program as a `pulp.LpProblem`, with names such as `open(A)`."""
-        from emlrp.program import libraries
+        from emlrp.program import export
 
-        return libraries.to_pulp(self)
+        return export.to_pulp(self)
 
     def to_ortools(self, backend: str = "SCIP") -> Any:
         """Return the program as OR-Tools' `pywraplp.Solver`, with names such as `open(A)`.
@@ -75,9 +75,9 @@ class Program:
         Raises:
             InputError: OR-Tools has no such backend.
         """
-        from emlrp.program import libraries
+        from emlrp.program import export
 
-        return libraries.to_ortools(self, backend)
+        return export.to_ortools(self, backend)
 
     def decode(self, solved: Any) -> Any:
         """Return a solution that was found elsewhere, after checking it.
@@ -93,9 +93,9 @@ class Program:
         Raises:
             InputError: There is no solution, or it breaks a row or a rule of the case.
         """
-        from emlrp.program import libraries
+        from emlrp.program import export
 
-        values = self._point(libraries.values_of(self, solved))
+        values = self._point(export.values_of(self, solved))
         if broken := self.violations(values, WHOLE_TOLERANCE):
             raise InputError(*(f"not a solution of {self.name}: {line}" for line in broken[:10]))
         values = np.where(self.whole, values.round() + 0.0, values.clip(self.lower, self.upper))
@@ -122,9 +122,11 @@ class Program:
         )
 
     def variable_names(self) -> list[str]:
+        """Return each variable's name, such as `open[A]`."""
         return _names(self.variables, len(self.cost), "x")
 
     def row_names(self) -> list[str]:
+        """Return each row's name: its block and its label."""
         return _names(self.rows, len(self.row_lower), "row")
 
     def value(self, x: ArrayLike) -> float:

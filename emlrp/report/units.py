@@ -39,9 +39,9 @@ def with_unit(title: str, unit: str) -> str:
     return f"{title} ({unit})" if unit else title
 
 
-def whole(value: float) -> str:
-    """Return a count or a mean count, such as of people, rounded to a whole number."""
-    return f"{value:,.0f}"
+def whole(value: float | None) -> str:
+    """Return a count or a mean count, such as of people, rounded. None gives a blank."""
+    return "" if value is None else f"{value:,.0f}"
 
 
 def _percent(value: float) -> str:

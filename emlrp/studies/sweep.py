@@ -20,7 +20,7 @@ from emlrp.model.model import routing_model
 from emlrp.result import Result
 from emlrp.solvers import presets, registry
 from emlrp.solvers.limits import valid_limits
-from emlrp.solvers.parameters import parameters_of
+from emlrp.solvers.registry import parameters_of
 from emlrp.solvers.vetting import ranks_before
 from emlrp.studies.series import Series, Variant, series_on
 from emlrp.uncertainty import Uncertainty
@@ -84,13 +84,21 @@ def sweep(
 ) -> Sweep:
     """Solve a case for each value of one input.
 
-    `name` is `settings.NAME`, `TABLE.COLUMN`, `TABLE.ID.COLUMN`, `uncertainty.ATTITUDE` or
-    `solver.PARAMETER`. A setting, attitude or parameter may go by its last part alone. For a
-    column, a value such as `"x1.5"` multiplies each cell. The solves run in `executor`, or on the
-    Dask cluster at `scheduler`, if either is given. Other options are those of `solve`, and
-    `time_limit` is for all the values.
+    Args:
+        case: An `Instance` or a `Model`.
+        name: `settings.NAME`, `TABLE.COLUMN`, `TABLE.ID.COLUMN`, `uncertainty.ATTITUDE` or
+            `solver.PARAMETER`. A setting, attitude or parameter may go by its last part alone.
+        values: The values to try. For a column, one such as `"x1.5"` multiplies each cell.
+        solver: The method's name.
+        executor: A `concurrent.futures.Executor` or a Dask `Client` in which to run the solves.
+        scheduler: The address of a Dask scheduler, in place of `executor`.
+        options: The options of `solve`. `time_limit` is for all the values.
 
-    Raises `InputError`, before any solve, for an unknown name and for every value that is invalid.
+    Returns:
+        A `Sweep`, with a result for each value.
+
+    Raises:
+        InputError: The name is unknown, or a value is invalid. It is raised before any solve.
     """
     model = routing_model(case, "sweep")
     name = _full_name(name, solver)

@@ -8,7 +8,7 @@ import pytest
 
 from emlrp import Layout
 from emlrp.families.layout import solving
-from emlrp.families.layout.subproblem import Subproblem
+from emlrp.families.layout.search import Subproblem
 from emlrp.solvers.run import Run
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))

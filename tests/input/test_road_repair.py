@@ -120,7 +120,7 @@ def test_graphml_defaults_apply(tmp_path):
 
 
 def test_validate_reports_and_draws_the_pieces(tmp_path, capsys):
-    from emlrp.cli.validate import validate
+    from emlrp.cli.cases import validate
 
     roads = geojson(tmp_path / "roads.geojson", line(MAIN), line([(30, 0.02), (30.03, 0.02)]))
     on_map(roads, sites={"id": "S", "lon": 30.01, "lat": 0.02, "demand": 1}).save(

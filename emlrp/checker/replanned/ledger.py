@@ -1,6 +1,9 @@
 """The ledger of a replanned day, and the rules that it must keep besides those of any plan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -24,11 +27,17 @@ from emlrp.instance.apply_events import with_new_sites
 from emlrp.instance.events import event_rows
 from emlrp.instance.parts import HOME, Bools, Ints
 from emlrp.instance.problems import Problems
+from emlrp.instance.rows import Rows
 from emlrp.instance.waypoints import waypoint_of
 from emlrp.plan import Plan, Revision, Route
 from emlrp.uncertainty import Budget, Uncertainty
 from emlrp.wording import counted, listed, number
 
+if TYPE_CHECKING:
+    from emlrp.checker.replanned.days.situation import DailySituation
+
+S = TypeVar("S", Situation, "DailySituation")
+L = TypeVar("L", bound=Ledger)
 _Planned = tuple[Trip, Route]  # a trip by table rows, and as the plan states it
 
 
@@ -77,18 +86,32 @@ def situation_of(
     """Return the situation after the last revision."""
     if len(case.scenarios) or isinstance(attitude.demand, Budget):
         raise Refused("a replanned plan is not checked against scenarios or budget:G")
-    situation = initial_situation(case.before_events or case, attitude)
+    first = initial_situation(case.before_events or case, attitude)
+    return replayed(first, revisions, partial(follow, recorded=True), situation_at)
+
+
+def replayed(
+    situation: S,
+    revisions: tuple[Revision, ...],
+    drive_plan: Callable[[S, Plan], L],
+    apply_events: Callable[[L, float, Rows, Problems], S],
+) -> S:
+    """Return the situation after each revision's plan is driven and its events are applied.
+
+    Raises:
+        InputError: A revision's events or its plan are faulty.
+    """
     for count, revision in enumerate(revisions):
         source = f"the plan's events at minute {number(revision.at)}"
         if not situation.real_at <= revision.at < np.inf:
             raise InputError(f"{source}: come before the replan that is listed ahead of them")
         followed = Plan(revision.open, revision.routes, revisions=revisions[:count])
-        day = follow(situation, followed, recorded=True)
-        if day.unreadable:
-            raise InputError(*(f"the plan before {source}: {fault}" for fault in day.unreadable))
+        ledger = drive_plan(situation, followed)
+        if ledger.unreadable:
+            raise InputError(*(f"the plan before {source}: {each}" for each in ledger.unreadable))
         problems = Problems()
         rows = event_rows(revision.events, problems, source)
-        situation = situation_at(day, revision.at, rows, problems)
+        situation = apply_events(ledger, revision.at, rows, problems)
     return situation
 
 

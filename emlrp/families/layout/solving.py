@@ -8,8 +8,7 @@ import numpy as np
 
 from emlrp.families.layout.data import LayoutData, LayoutPlan
 from emlrp.families.layout.formulation import LayoutFormulation
-from emlrp.families.layout.search import DepotSearch
-from emlrp.families.layout.subproblem import Options, Selection
+from emlrp.families.layout.search import DepotSearch, Options, Selection
 from emlrp.families.layout.verdict import LayoutVerdict
 from emlrp.families.programs import minimise
 from emlrp.instance.parts import Floats

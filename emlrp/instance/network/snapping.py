@@ -8,7 +8,7 @@ import numpy as np
 from emlrp.instance.digest import digest
 from emlrp.instance.geometry import apart, in_space, on_ground
 from emlrp.instance.network import cache
-from emlrp.instance.network.repair import node_name
+from emlrp.instance.network.road_table import node_name
 from emlrp.instance.network.roads import RoadCuts, Roads, components
 from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.wording import listed

@@ -102,7 +102,7 @@ class DailyResidual:
         for trip in fixed.trips:
             first = np.searchsorted(times, fixed.loading(trip) * (1 + ROUNDING), "right") - 1
             stock[first:, trip.depot] -= trip.load
-        # What the books lacked before a count of stock no longer matters.
+        # A deficit in the records before a count of stock no longer matters.
         past = max(np.searchsorted(times, fixed.situation.at, "right") - 1, 0)
         stock[:past], stock[:, fixed.situation.failed] = np.inf, 0
         return StockArrivals(times, tidy(np.minimum.accumulate(stock[::-1])[::-1]))

@@ -183,7 +183,7 @@ class DailySearch:
         more, less = (len(altered_days(first.ledger, each.ledger, now)) for each in (new, plain))
         changes, broken = max(more - less, 0), len(self._broken(new)) - len(self._broken(plain))
         needed = self._small * changes + PROMISE_SHARE * max(broken, 0)
-        # A gain counts up to the events' harm. The rest could have been had without them.
+        # A gain counts only up to the events' harm, since the rest was possible without them.
         most = math.inf if self.opportunity else self.harm.sum() / (first.deprivation or 1)
         for goal in ("below_min_share", "shortage"):
             after, before, start = (getattr(each.standing, goal) for each in (new, plain, first))

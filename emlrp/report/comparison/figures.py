@@ -35,7 +35,7 @@ from emlrp.report.outputs import plot
 from emlrp.report.reading.from_json import from_record
 from emlrp.studies.compare import Comparison
 from emlrp.studies.compare.cases import StudyCase
-from emlrp.studies.compare.scores import Score, Tally, mean
+from emlrp.studies.compare.comparison import Score, Tally, mean
 from emlrp.wording import listed, number
 
 _WIDTH = 11  # inches

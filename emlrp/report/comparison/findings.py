@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from emlrp.program import Program
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import LEVEL, Tally, paired_by, pairs_needed
+from emlrp.studies.compare.comparison import LEVEL, Tally, paired_by, pairs_needed
 from emlrp.wording import counted, listed, number
 
 STATUS = {
@@ -33,10 +33,6 @@ def percent(share: float | None) -> str:
 
 def seconds(value: float | None) -> str:
     return "" if value is None else f"{value:,.{3 if value < 0.1 else 2 if value < 10 else 1}f} s"
-
-
-def whole(value: float | None) -> str:
-    return "" if value is None else f"{value:,.0f}"
 
 
 def size_unit(study: Comparison) -> str:

@@ -10,10 +10,10 @@ from emlrp.report.comparison.findings import (
     reference_name,
     seconds,
     size_unit,
-    whole,
 )
+from emlrp.report.units import whole
 from emlrp.studies.compare import Comparison
-from emlrp.studies.compare.scores import (
+from emlrp.studies.compare.comparison import (
     LEVEL,
     PairwiseTest,
     Tally,

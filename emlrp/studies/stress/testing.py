@@ -118,9 +118,25 @@ def stress(
 ) -> Stress:
     """Test a plan on samples of demand, and of failing depots and roads.
 
-    `samples` hold the plan fixed. In `reroute` more, `ga` plans the routes anew from the same
-    depots, in `iterations` each: on `jobs` threads, in an `executor`, or at a Dask `scheduler`.
-    `correlation` links the sites' demands. `spread` gives a range to demands that have none.
+    Args:
+        case: An `Instance` or a `Model`.
+        plan: A `Plan`, or a `Result` that has one.
+        samples: The number of samples in which the plan is held fixed.
+        correlation: The correlation between the sites' demands.
+        spread: The share by which a demand with no range of its own may fall or rise.
+        reroute: The number of further samples in which `ga` plans anew from the same depots.
+        iterations: The limit of each such search.
+        seed: The seed of the samples.
+        executor: A `concurrent.futures.Executor` or a Dask `Client` in which to reroute.
+        scheduler: The address of a Dask scheduler, in place of `executor`.
+        jobs: The number of threads that reroute, without either of those.
+
+    Returns:
+        A `Stress`, with the chance and size of shortage, and the weak points.
+
+    Raises:
+        InputError: An option is out of range, or the plan breaks a rule.
+        Refused: The plan was replanned, or the case is of a kind that cannot be tested.
     """
     started = clock.now()
     options = {"samples": samples, "correlation": correlation, "spread": spread}

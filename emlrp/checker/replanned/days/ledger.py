@@ -15,14 +15,12 @@ from emlrp.checker.replanned.days.situation import (
     daily_situation_at,
     initial_daily_situation,
 )
-from emlrp.errors import InputError, Refused
+from emlrp.checker.replanned.ledger import replayed
+from emlrp.errors import Refused
 from emlrp.instance import Instance
-from emlrp.instance.events import event_rows
 from emlrp.instance.parts import HOME, Bools
-from emlrp.instance.problems import Problems
 from emlrp.plan import Plan, Revision
 from emlrp.uncertainty import Budget, Uncertainty
-from emlrp.wording import number
 
 
 @dataclass(eq=False, kw_only=True)
@@ -52,19 +50,8 @@ def daily_situation_of(
     """
     if isinstance(attitude.demand, Budget):
         raise Refused("a replanned plan is not checked against budget:G")
-    situation = initial_daily_situation(case.before_events or case, attitude)
-    for count, revision in enumerate(revisions):
-        source = f"the plan's events at minute {number(revision.at)}"
-        if not situation.real_at <= revision.at < np.inf:
-            raise InputError(f"{source}: come before the replan that is listed ahead of them")
-        followed = Plan(revision.open, revision.routes, revisions=revisions[:count])
-        ledger = follow_days(situation, followed)
-        if ledger.unreadable:
-            raise InputError(*(f"the plan before {source}: {each}" for each in ledger.unreadable))
-        problems = Problems()
-        rows = event_rows(revision.events, problems, source)
-        situation = daily_situation_at(ledger, revision.at, rows, problems)
-    return situation
+    first = initial_daily_situation(case.before_events or case, attitude)
+    return replayed(first, revisions, follow_days, daily_situation_at)
 
 
 def follow_days(

@@ -15,13 +15,13 @@ from emlrp.instance import Instance, Network
 from emlrp.instance.calendar import DAY, ClockTime
 from emlrp.instance.features import named
 from emlrp.instance.goals import Loss, ShortageGoals
-from emlrp.instance.parts import DEPOT, HOME, Bools, Floats, Ints, StockArrivals, Table
+from emlrp.instance.parts import DEPOT, HOME, Bools, Floats, IdTable, Ints, StockArrivals
 from emlrp.model import Model
 from emlrp.solvers.ga.days.aggregate import AggregatePlan
 from emlrp.solvers.ga.days.state import State, Vehicle
 from emlrp.uncertainty import Uncertainty
 
-AnyTable = TypeVar("AnyTable", bound=Table)
+AnyTable = TypeVar("AnyTable", bound=IdTable)
 # Under these, a group's minutes may not be shifted to make its day end with the others'.
 _FIXED_MOMENTS = named("DEADLINES EARLIEST RELEASE DEPOT_HOURS")
 _MOST_LOADS = 20  # targets for one depot, where each may get only one stop
