@@ -163,6 +163,11 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "scipy", "numba", "pandas", "matplotlib", "jinja2"} & set(loaded)
 
 
+def test_solving_a_tiny_case_does_not_load_numba():
+    code = "import sys, emlrp; emlrp.Model(emlrp.read('tiny')).solve(); print(*sys.modules)"
+    assert "numba" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 @pytest.mark.parametrize("module", ["typer", "emlrp.cli.solve", "numpy"])
 @pytest.mark.parametrize("wrapped", [False, True])

@@ -7,11 +7,11 @@ import numpy as np
 
 from emlrp.instance.parts import Floats
 from emlrp.solvers.bounds.distances import finite, is_metric, metric_closure, shortest_paths
-from emlrp.solvers.bounds.location import Location
-from emlrp.solvers.bounds.q_routes import QRoutes
 from emlrp.solvers.run import Run, share_of
 
 if TYPE_CHECKING:
+    from emlrp.solvers.bounds.location import Location
+    from emlrp.solvers.bounds.q_routes import QRoutes
     from emlrp.solvers.exact.classic import Classic
 
 _MOST_SITES = 3000  # for q-routes
@@ -29,6 +29,9 @@ def classic_bound(case: "Classic", run: Run) -> float:
     The first prices are radial: a route is no shorter than the round trip to any of its sites, and
     so no shorter than their mean, weighted by each site's share of a vehicle.
     """
+    from emlrp.solvers.bounds.location import Location  # these two load numba
+    from emlrp.solvers.bounds.q_routes import QRoutes
+
     if not case.room.any():
         return 0.0
     by_route = case.fixed_cost if case.one_trip else 0.0
@@ -61,7 +64,7 @@ def _metric_legs(case: "Classic", run: Run) -> Floats | None:
     return None if closure is None else finite(closure)
 
 
-def _adjust_prizes(routes: QRoutes, location: Location, run: Run) -> None:
+def _adjust_prizes(routes: "QRoutes", location: "Location", run: Run) -> None:
     """Raise the location's prices by subgradient steps on the prizes of the q-routes.
 
     A prize has a part that all depots share, and a part for each depot. The steps shorten as the
