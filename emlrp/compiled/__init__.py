@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
@@ -19,6 +20,9 @@ from emlrp.compiled.linking import compile_as_part
 from emlrp.compiled.plain import PLAIN_PYTHON
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Converts a narrow or unsigned integer in a kernel, so that a variable keeps one type.
+wide = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: F) -> F:

@@ -187,7 +187,8 @@ def _pick_seed(s: Search, focus: int) -> int:
 def _judge(s: Search, threshold: float) -> tuple[float, bool]:
     """Return a move's energy, and whether to keep it. A new least shortage is always kept."""
     new = energy(s)
-    if s.rules.portions and not s.task.scarce and breach(s) == 0 and not in_overdraft(s):
+    feasible = breach(s) == 0 and s.totals.overload == 0 and not in_overdraft(s)
+    if s.rules.portions and not s.task.scarce and feasible:
         shortage = steered_shortage(s)
         if shortage < s.penalties.least_shortage - s.rules.shortage_tolerance:
             s.penalties.least_shortage = shortage
@@ -203,7 +204,8 @@ def _count_feasible(s: Search) -> bool:
         least = min(s.penalties.least_shortage, s.task.target) + s.rules.shortage_tolerance
         counts[SHORTAGE] += steered_shortage(s) <= least
         counts[CONSTRAINTS] += breach(s) < 1e-9
-        return not in_overdraft(s)
+        counts[OVERLOAD] += totals.overload < 1e3 * tolerance
+        return not in_overdraft(s) and totals.overload < 1e3 * tolerance
     trips, depots = totals.overload < tolerance, totals.depot_overload < tolerance
     punctual = totals.time_warp < 1e-7
     counts[OVERLOAD] += trips
@@ -217,8 +219,9 @@ def _adapt(s: Search, progress: float, focus: int, counted: bool) -> float:
     """Raise each price while too few plans are free of its penalty, and return the new energy."""
     penalties, task = s.penalties, s.task
     # Overloads let trips be repacked early on; towards the end, plans must be feasible.
-    target, stride = (0.5, 0.5) if s.rules.portions else (0.125 + 0.375 * progress, 0.3)
+    stride = 0.5 if s.rules.portions else 0.3
     for penalty in range(PENALTIES * counted):
+        target = 0.125 + 0.375 * progress + task.tune[22] if penalty <= TIME_WARP else 0.5
         price = penalties.prices[penalty]
         price *= np.exp(stride * (target - penalties.feasible[penalty] / PERIOD))
         lowest, highest = task.price_range[penalty, 0], task.price_range[penalty, 1]

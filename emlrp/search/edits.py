@@ -125,6 +125,7 @@ def carry(s: Search, visit: int, item: int, quantity: float) -> None:
         return
     if s.task.leniency:
         note_shipment(s, trip.depot, item, quantity)
+    s.totals.overload += excess_added(trip.room, weight) * s.task.soft_loads
     trip.room -= weight
     trip.space -= quantity * goods.volume
     plan.depots[trip.depot].room -= weight
@@ -157,15 +158,19 @@ def update_last_arrival(s: Search, site: int) -> None:
     for visit in range(details.first_slot, details.first_slot + state.slots_used):
         if s.plan.nodes[visit].trip != NONE:
             last = max(last, s.plan.times[visit].arrival)
-    s.totals.arrival += details.priority * (real_time(s, last) - real_time(s, state.last_arrival))
+    s.totals.arrival += details.priority * (
+        real_time(s, site, last) - real_time(s, site, state.last_arrival)
+    )
     state.last_arrival = last
 
 
 @inline
-def real_time(s: Search, minute: float) -> float:
-    """Return the minutes from the start, breaks and nights included, of a working minute."""
+def real_time(s: Search, site: int, minute: float) -> float:
+    """Return the minutes from the start, breaks and nights included, of an arrival at a site."""
     passed = 0
-    while passed < len(s.case.breaks) and s.case.breaks[passed, 0] < minute:
+    # A site that opens during a break is served when the break ends.
+    margin = 1e-6 if 0 < minute < s.case.sites[site].earliest + 1e-6 else 0.0
+    while passed < len(s.case.breaks) and s.case.breaks[passed, 0] < minute + margin:
         passed += 1
     return minute + s.case.breaks[passed - 1, 1] if passed else minute
 

@@ -55,7 +55,7 @@ def update_totals(s: Search) -> None:
             for visit in range(first, first + plan.sites[site].slots_used):
                 if plan.nodes[visit].trip != NONE:
                     last = max(last, plan.times[visit].arrival)
-            _set_total(s, rows.arrival_column[site], real_time(s, last))
+            _set_total(s, rows.arrival_column[site], real_time(s, site, last))
 
 
 @inline

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from emlrp.compiled import inline, step
+from emlrp.compiled import inline, step, wide
 from emlrp.search.constraints import constrained, has_totals
 from emlrp.search.edits import link, note_cut, remove
 from emlrp.search.exposure import exposure_limited, would_overexpose
 from emlrp.search.expressions import update_totals, visit_effect
 from emlrp.search.fleet import NewTrip, may_load, new_trip
 from emlrp.search.loads import borrowable, fill, fit, free_slot, make_room, set_want, start_of
+from emlrp.search.needs import excess_added
 from emlrp.search.new_trips import (
     BLINK,
     Insertion,
@@ -23,7 +24,7 @@ from emlrp.search.new_trips import (
 from emlrp.search.rationing import estimated_gain, reload
 from emlrp.search.rng import below, uniform
 from emlrp.search.schedule import next_place, retime, visit_time_cost
-from emlrp.search.state import CONSTRAINTS, NONE, Array, Search
+from emlrp.search.state import CONSTRAINTS, NONE, OVERLOAD, Array, Search
 
 NEAR_TRIPS = 5  # are tried, among those that call at this many sites nearby:
 NEAR_SITES = 20
@@ -85,7 +86,7 @@ def _insert(s: Search, site: int, best: Insertion) -> bool:
     else:
         if s.move.borrowing and s.plan.trips[node.trip].room < s.move.wanted_bulk:
             make_room(s, node.trip, visit, s.move.wanted_bulk)
-        filled = fill(s, visit)
+        filled = fill(s, visit, _overload(s, site, s.plan.trips[node.trip].room))
     if s.rules.timed:
         retime(s)
     if node.trip != NONE and (not filled or spare_money(s) < 0):
@@ -101,7 +102,7 @@ def _top_up(s: Search, site: int, levels: Array) -> bool:
     first, may_overdraw, content = s.case.sites[site].first_slot, s.move.may_overdraw, False
     s.move.may_overdraw = may_overdraw and uniform(s.rng) < 0.25  # no penalty is weighed here
     for visit in range(first, first + s.plan.sites[site].slots_used):
-        if not content and s.plan.nodes[visit].trip != NONE and fill(s, visit):
+        if not content and s.plan.nodes[visit].trip != NONE and fill(s, visit, 0.0):
             content = not set_want(s, site, levels, 1.0)
     s.move.may_overdraw = may_overdraw
     if s.plan.stale_count:
@@ -187,7 +188,7 @@ def _note_useful(s: Search, site: int) -> None:
             for kind in range(len(s.case.kinds)):
                 move.useful[kind] |= s.case.carries[kind, item] & s.case.admits[site, kind]
     move.least_weight *= 1 - 1e-9
-    if move.rationing or move.borrowing or s.rules.pickups:
+    if move.rationing or move.borrowing or move.overloading or s.rules.pickups:
         move.least_weight = -np.inf
 
 
@@ -198,6 +199,17 @@ def _may_take(s: Search, index: int) -> bool:
     return (trip.room >= s.move.least_weight) & s.move.useful[trip.kind]
 
 
+@inline
+def _overload(s: Search, site: int, room: float) -> float:
+    """Return the weight by which to overload a trip, if that costs less than another visit."""
+    move, excess = s.move, excess_added(room, s.move.wanted_bulk)
+    if not move.overloading or excess == 0:
+        return 0.0
+    splitting = move.split_penalty + excess * s.case.sites[site].haul * move.haul_factor
+    cheaper = s.penalties.prices[OVERLOAD] * excess < splitting or not s.rules.split
+    return move.wanted_bulk - room if cheaper else 0.0
+
+
 @step
 def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
     """Return what a visit on a trip involves beside its position: its load, and constraints."""
@@ -206,11 +218,15 @@ def _terms(s: Search, site: int, trip: NewTrip, after: int) -> Terms:
         gain, weight = estimated_gain(s, site, trip, after)
         surcharge = -gain if gain > 0 else np.inf
     else:
-        borrowed = 0.0
-        if move.borrowing and after != NONE:
-            index = s.plan.nodes[after].trip
-            borrowed = borrowable(s, index) if s.plan.trips[index].room < move.wanted_bulk else 0.0
-        bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE, borrowed)
+        room, borrowed = s.case.kinds[trip.kind].capacity, 0.0
+        if after != NONE:
+            room = s.plan.trips[s.plan.nodes[after].trip].room
+            if move.borrowing and room < move.wanted_bulk:
+                borrowed = borrowable(s, s.plan.nodes[after].trip)
+        beyond = borrowed + _overload(s, site, room + borrowed)
+        bulk, weight, limit, surcharge = fit(s, site, trip, after, NONE, beyond)
+        if beyond > borrowed:
+            surcharge += s.penalties.prices[OVERLOAD] * excess_added(room + borrowed, weight)
         if bulk < move.wanted_bulk * (1 - 1e-9):
             if bulk == 0 or (weight < s.rules.min_drop * (1 - 1e-11) and not s.rules.pickups):
                 return Terms(np.inf, 0.0, 0.0)
@@ -235,7 +251,7 @@ def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
     spare = (kind.span - plan.vehicles[trip.vehicle].busy - s.case.sites[site].service) / kind.pace
     if spare < -1e-3 * kind.span / kind.pace:  # which leaves room for a visit that shortens the way
         return best
-    at, affordable, known = np.int64(trip.head), spare_money(s), False
+    at, affordable, known = wide(trip.head), spare_money(s), False
     terms = Terms(-np.inf if s.move.rationing or constrained(s) else 0.0, np.inf, 0.0)
     for _ in range(trip.stops + 1):
         node, end = plan.nodes[at], next_place(s, at, site)

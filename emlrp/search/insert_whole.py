@@ -6,7 +6,7 @@ much as several positions.
 
 import numpy as np
 
-from emlrp.compiled import inline, step
+from emlrp.compiled import inline, step, wide
 from emlrp.search.edits import UNLINKED, link, note_cut, retype
 from emlrp.search.fleet import new_trip
 from emlrp.search.needs import excess_added
@@ -249,15 +249,15 @@ def _best_kind(s: Search, index: int, weight: float) -> tuple[float, int]:
     """Return the change in cost, never above 0, of a trip's best kind if it took more weight."""
     trip = s.plan.trips[index]
     old, price = s.case.kinds[trip.kind], s.penalties.prices[OVERLOAD]
-    best, chosen = 0.0, np.int64(trip.kind)
+    best, chosen = 0.0, wide(trip.kind)
     for kind in range(len(s.case.kinds)):
         new = s.case.kinds[kind]
         cost = new.fixed - old.fixed + (new.rate - old.rate) * trip.length
         cost += price * excess_added(trip.room - weight, old.capacity - new.capacity)
         free = s.plan.in_use[kind] < s.task.fleet[kind] and s.case.bases[kind, trip.depot]
         if cost < best and free:
-            best, chosen = cost, kind  # type: ignore[assignment]
-    return best, chosen  # type: ignore[return-value]
+            best, chosen = cost, kind
+    return best, chosen
 
 
 @step
@@ -281,7 +281,7 @@ def choose_kind(s: Search, index: int) -> None:
 def swap_kinds(s: Search, index: int) -> None:
     """Exchange a trip's kind of vehicle with that of the other trip where this saves most."""
     plan, trip, price = s.plan, s.plan.trips[index], s.penalties.prices[OVERLOAD]
-    own, best, chosen = np.int64(trip.kind), -1e-9 * s.penalties.scale, NONE
+    own, best, chosen = wide(trip.kind), -1e-9 * s.penalties.scale, NONE
     for candidate in plan.trip_order[: plan.trip_count * (trip.stops > 0)]:
         other = plan.trips[candidate]
         lost = s.case.kinds[own].capacity - s.case.kinds[other.kind].capacity
@@ -292,4 +292,4 @@ def swap_kinds(s: Search, index: int) -> None:
             best, chosen = change, candidate
     if chosen != NONE:
         retype(s, index, plan.trips[chosen].kind)
-        retype(s, chosen, own)  # type: ignore[arg-type]
+        retype(s, chosen, own)

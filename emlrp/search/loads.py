@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.compiled import inline, step
+from emlrp.compiled import inline, step, wide
 from emlrp.search.constraints import has_totals, most_allowed
 from emlrp.search.depot_penalties import overdraft_penalty
 from emlrp.search.edits import carry, remove
@@ -142,14 +142,17 @@ def start_of(s: Search, index: int) -> NewTrip:
 
 
 @step
-def fill(s: Search, visit: int) -> bool:
-    """Add to a visit whatever is wanted and fits. False if nothing does, or it was dropped."""
+def fill(s: Search, visit: int, beyond: float) -> bool:
+    """Add to a visit whatever is wanted and fits. False if nothing does, or it was dropped.
+
+    The trip may be overloaded by the weight `beyond`.
+    """
     if s.rules.pickups or s.rules.unloading:
         retime(s)
     node = s.plan.nodes[visit]
     if (
         node.trip == NONE
-        or not fit(s, node.site, start_of(s, node.trip), node.previous, visit, 0.0).bulk
+        or not fit(s, node.site, start_of(s, node.trip), node.previous, visit, beyond).bulk
     ):
         return False
     for item in range(len(s.case.items)):
@@ -229,10 +232,10 @@ def too_small(s: Search, visit: int) -> bool:
 def free_slot(s: Search, site: int) -> int:
     """Return a node for one more visit to the site, or NONE."""
     state, details = s.plan.sites[site], s.case.sites[site]
-    visit, end = np.int64(details.first_slot), details.first_slot + details.slots
+    visit, end = wide(details.first_slot), details.first_slot + details.slots
     while visit < end and s.plan.nodes[visit].trip != NONE:
         visit += 1
     if visit == end:
         return NONE
     state.slots_used = max(state.slots_used, visit - details.first_slot + 1)
-    return visit  # type: ignore[return-value]
+    return visit

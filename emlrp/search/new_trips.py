@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.compiled import inline, step
+from emlrp.compiled import inline, step, wide
 from emlrp.search.exposure import exposure_limited, would_overexpose
 from emlrp.search.fleet import NewTrip, listing, new_trip, start_trip
 from emlrp.search.rng import uniform
@@ -43,7 +43,7 @@ def found(best: Insertion) -> bool:
 @inline
 def node_before(s: Search, best: Insertion) -> int:
     """Return the node that an insertion follows, after starting its trip if that is new."""
-    return best.after if best.after != NONE else np.int64(start_trip(s, best.trip))  # type: ignore[return-value]
+    return best.after if best.after != NONE else wide(start_trip(s, best.trip))
 
 
 @inline
@@ -144,6 +144,6 @@ def _ends(s: Search, site: int, new: NewTrip) -> tuple[int, float]:
         head, home = plan.nodes[trip.head], vehicle.depot
         km = s.travel.distance[trip.network, plan.nodes[head.previous].place, new.depot] - head.leg
         if vehicle.last_trip != new.after_trip:
-            return np.int64(head.entry), km  # type: ignore[return-value]
+            return wide(head.entry), km
     collects = plan.sites[site].collected > 0
     return final_place(s, new.kind, home, s.case.sites[site].place, collects), km

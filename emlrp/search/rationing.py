@@ -236,5 +236,5 @@ def _apply(s: Search, count: int) -> None:
                 move.want[item] = 0.0
             move.want[share.goods], changed = share.key, True
         if changed and (position + 1 == count or move.shares[position + 1].visit != share.visit):
-            fill(s, share.visit)
+            fill(s, share.visit, 0.0)
             changed = False

@@ -125,6 +125,9 @@ def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
     give_up_at = give_up_at if settled and not constrained(s) else np.inf
     plain = not (protected(s) or s.rules.pickups or s.rules.unloading)
     move.borrowing = s.rules.split and plain and vary and uniform(rng) < 0.15 + s.task.tune[10]
+    move.overloading = (
+        s.task.soft_loads and settled and vary and uniform(rng) < 0.5 + s.task.tune[21]
+    )
     move.may_overdraw = s.penalties.lenient and uniform(rng) < 0.7
     move.thrifty = vary and uniform(rng) < 0.5
     move.haul_factor = s.task.km_price * (0.5 + 2.5 * uniform(rng))
@@ -151,7 +154,7 @@ def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
 def _ration(s: Search, vary: bool, alone: bool) -> None:
     """Make the visits that gain most for the time and the money that they take."""
     move, rng, penalties = s.move, s.rng, s.penalties
-    move.may_overdraw = move.borrowing = False
+    move.may_overdraw = move.borrowing = move.overloading = False
     move.price_factor = 0.3 + 0.7 * uniform(rng)
     move.stock_factor = min(1.0, 2 * uniform(rng))
     move.volume_share = min(max(2 * uniform(rng) - 0.5, 0.0), 0.999)

@@ -215,7 +215,7 @@ def _move_trip(s: Search, visit: int) -> None:
 def append(s: Search, visit: int, head: int) -> None:
     """Make a visit at the end of a trip, with as much of what is wanted as fits, if any does."""
     link(s, visit, s.plan.nodes[head].previous)
-    if s.rules.portions and not fill(s, visit) and s.plan.nodes[visit].trip != NONE:
+    if s.rules.portions and not fill(s, visit, 0.0) and s.plan.nodes[visit].trip != NONE:
         remove(s, visit)
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlrp.compiled import inline, step
+from emlrp.compiled import inline, step, wide
 from emlrp.instance.parts import ANYWHERE, HOME
-from emlrp.search.edits import finite, lengthen, remove, update_last_arrival
+from emlrp.search.edits import finite, lengthen, real_time, remove, update_last_arrival
 from emlrp.search.exposure import exposure_limited, overexposed
 from emlrp.search.fleet import NewTrip, count_user
 from emlrp.search.needs import excess_added
@@ -197,7 +197,8 @@ def _arrive(s: Search, vehicle: Record, visit: int) -> float:
     """Note a visit's arrival. Return the priority that a delay to it would hold up."""
     times, site = s.plan.times[visit], s.plan.nodes[visit].site
     times.arrival = leaves_at(vehicle, times) - times.service
-    vehicle.finish = max(vehicle.finish, times.arrival)
+    if s.task.steer.latest > 0:
+        vehicle.finish = max(vehicle.finish, real_time(s, site, times.arrival))
     if s.task.steer.arrival == 0:
         return 1.0
     update_last_arrival(s, site)
@@ -338,7 +339,7 @@ def next_place(s: Search, at: int, site: int) -> int:
         if vehicle.last_trip == node.trip:
             collects = s.plan.sites[site].collected > 0
             return final_place(s, vehicle.kind, vehicle.depot, s.case.sites[site].place, collects)
-    return np.int64(following.entry)  # type: ignore[return-value]
+    return wide(following.entry)
 
 
 @inline
@@ -418,7 +419,7 @@ def _released(s: Search, at: int, release: float) -> Segment:
     """Return the day up to a node, had its trip left no earlier than `release`."""
     plan = s.plan
     trip = plan.trips[plan.nodes[at].trip]
-    pace, visit = s.case.kinds[trip.kind].pace, np.int64(trip.head)
+    pace, visit = s.case.kinds[trip.kind].pace, wide(trip.head)
     day = join(_before(plan.times[visit]), 0.0, _window(release, NEVER, 0.0))
     while visit != at:
         visit = plan.nodes[visit].next

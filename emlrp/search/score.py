@@ -3,7 +3,7 @@
 from emlrp.compiled import inline, step
 from emlrp.search.constraints import has_totals
 from emlrp.search.depot_penalties import in_overdraft
-from emlrp.search.edits import real_time, update_last_arrival
+from emlrp.search.edits import update_last_arrival
 from emlrp.search.expressions import (
     COST_ROW,
     STEERING_ROW,
@@ -43,7 +43,8 @@ def spent_energy(s: Search) -> float:
     """Return the part of the energy, with portions, that a further visit cannot lower."""
     totals, steer = s.totals, s.task.steer
     cost = totals.opening + totals.travel + totals.fixed + totals.hire
-    return steer.cost * cost + steer.arrival * totals.arrival + s.penalties.overdrafts
+    overloads = s.penalties.overdrafts + s.penalties.prices[OVERLOAD] * totals.overload
+    return steer.cost * cost + steer.arrival * totals.arrival + overloads
 
 
 @inline
@@ -65,11 +66,11 @@ def breach(s: Search) -> float:
 def energy(s: Search) -> float:
     """Return the steered objective plus the penalties. This also brings `latest` up to date."""
     totals, penalties, steer = s.totals, s.penalties, s.task.steer
+    if protected(s) and not s.rules.portions:
+        guard_loads(s)
+    # Sums that should be 0 keep a trace of rounding.
+    totals.overload *= totals.overload >= s.rules.load_tolerance * (1e3 if s.rules.portions else 1)
     if not s.rules.portions:
-        if protected(s):
-            guard_loads(s)
-        # Sums that should be 0 keep a trace of rounding.
-        totals.overload *= totals.overload >= s.rules.load_tolerance
         totals.depot_overload *= totals.depot_overload >= s.rules.load_tolerance
         totals.time_warp *= totals.time_warp >= TIME_TOLERANCE
         return whole_energy(s) + penalties.prices[SHORTAGE] * totals.shortage
@@ -122,7 +123,7 @@ def _totals(s: Search) -> tuple[float, float, float]:
     totals, weights = s.totals, s.task.objective
     cost = totals.opening + totals.travel + totals.fixed + totals.hire + totals.priced_shortage
     objective = weights.cost * cost + weights.arrival * totals.arrival + totals.switching
-    objective += weights.latest * real_time(s, totals.latest)
+    objective += weights.latest * totals.latest
     broken = breach(s) + totals.overload + totals.depot_overload + totals.time_warp
     objective, cost = true_objective(s, objective), cost + correction(s, COST_ROW)
     return broken + in_overdraft(s), objective, cost

@@ -227,6 +227,7 @@ class Task:
     km_price: float  # about what a kilometre adds to the steered objective
     price_range: Array  # penalty x (lowest, highest)
     leniency: float  # the share of the run in which depots may be overdrawn
+    soft_loads: bool  # with portions, trips may be overloaded at a price
     squeeze: float  # vehicles that finish within this share of the last one count against `latest`
     first_kind: int  # the kind of vehicle to favour in completing the plan, or NONE
     regional: bool  # the demand is one region's, and the last plan kept is the last feasible one
@@ -285,7 +286,7 @@ class Totals:
     latest: float = 0.0
     busy: float = 0.0  # the minutes that vehicles load, travel and serve
     time_warp: float = 0.0
-    overload: float = 0.0  # of trips, with whole visits
+    overload: float = 0.0  # of trips
     depot_overload: float = 0.0
     overdrawn: float = 0.0  # bulk shipped beyond what depots hold, with portions
 
@@ -360,6 +361,7 @@ class Move:
     thrifty: bool = False  # leave priced demand short unless the visit pays for itself
     strict: bool = False  # never break a constraint further
     may_overdraw: bool = False
+    overloading: bool = False
     borrowing: bool = False  # a full trip may pass the cargo of split sites to their other trips
     rationing: bool = False  # judge a visit by its gain, and load its trip anew
     cost_weight: float = 1.0  # of an insertion's cost, and of its minutes

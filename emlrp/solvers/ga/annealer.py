@@ -13,6 +13,7 @@ from emlrp.search.state import (
     LAST,
     NEVER,
     NONE,
+    OVERLOAD,
     PENALTIES,
     SHORTAGE,
     TIME_WARP,
@@ -31,6 +32,7 @@ from emlrp.solvers.ga.problem import Problem
 FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
 SCARCE_HEAT = (0.09, 0.3)  # factors on those two where shortage is annealed
 TUNE = np.zeros(30)
+SMALL_DROPS = 0.15  # trips may be overloaded where a mean site needs less than this share of one
 LENIENCY = 0.75  # the share of a lenient run after which overdrafts are only paid back
 TIE_BREAK = 1e-5  # the weight of cost beside time
 SCARCE_TIE_BREAK = 1e-3  # the weight of the objective beside shortage
@@ -152,7 +154,7 @@ class Annealer:
         if seeds is None or not len(seeds):
             whole = params.demand is None
             seeds = problem.wanted if whole else np.flatnonzero(needs.demand.any(axis=1))
-        kinds = problem.case.kinds
+        kinds, rules = problem.case.kinds, problem.rules
         per_km = kinds["rate"].mean() * steer.cost
         hot, cold = np.multiply((params.hot, params.cold), SCARCE_HEAT if params.scarce else 1)
         return Task(
@@ -180,6 +182,8 @@ class Annealer:
             km_price=per_km + (1 - min(steer.cost, 1)) * self.trip_cost / self.trip_km,
             price_range=price_range,
             leniency=LENIENCY * (params.lenient and problem.may_overdraw and not params.rationing),
+            soft_loads=problem.site_bulk < SMALL_DROPS * kinds["capacity"].max()
+            and not (params.rationing or rules.gamma or rules.pickups or rules.unloading),
             squeeze=params.squeeze,
             first_kind=params.first_kind,
             regional=params.demand is not None,
@@ -210,6 +214,7 @@ class Annealer:
         prices = np.zeros(PENALTIES)
         prices[SHORTAGE] = 30 * unit / (TIE_BREAK if params.settle else 1)
         prices[CONSTRAINTS] = 10 * problem.site_bulk * prices[SHORTAGE]
+        prices[OVERLOAD] = unit
         price_range = np.outer(prices, [1e-4, 1e7])
         price_range[CONSTRAINTS, 1] *= 1e3 * max(1, problem.most_shortage / problem.site_bulk)
         prices *= params.pressure
