@@ -221,14 +221,14 @@ def _adapt(s: Search, progress: float, focus: int, counted: bool) -> float:
     # Overloads let trips be repacked early on; towards the end, plans must be feasible.
     stride = 0.5 if s.rules.portions else 0.3
     for penalty in range(PENALTIES * counted):
-        target = 0.125 + 0.375 * progress + task.tune[22] if penalty <= TIME_WARP else 0.5
+        target = 0.125 + 0.375 * progress if penalty <= TIME_WARP else 0.5
         price = penalties.prices[penalty]
         price *= np.exp(stride * (target - penalties.feasible[penalty] / PERIOD))
         lowest, highest = task.price_range[penalty, 0], task.price_range[penalty, 1]
         penalties.prices[penalty], penalties.feasible[penalty] = min(max(price, lowest), highest), 0
     if task.leniency:
         adapt_depot_prices(s, progress, task.iterations / PERIOD, focus)
-    penalties.thrift = (THRIFT + task.tune[5]) * (1 - 0.9 * progress) * task.scarce
+    penalties.thrift = THRIFT * (1 - 0.9 * progress) * task.scarce
     energy(s)
     penalties.horizon = s.totals.latest * (1 - task.squeeze)
     return energy(s)

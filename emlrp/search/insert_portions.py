@@ -26,8 +26,8 @@ from emlrp.search.rng import below, uniform
 from emlrp.search.schedule import next_place, retime, visit_time_cost
 from emlrp.search.state import CONSTRAINTS, NONE, OVERLOAD, Array, Search
 
-NEAR_TRIPS = 5  # are tried, among those that call at this many sites nearby:
-NEAR_SITES = 20
+NEAR_TRIPS = 4  # are tried, among those that call at this many sites nearby:
+NEAR_SITES = 16
 FEW_TRIPS = 60  # all are tried if none nearby will do
 MANY_TRIPS = 150  # above this, all are only sometimes tried for a site that finds no place
 NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something to give
@@ -127,8 +127,8 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
     plan, move = s.plan, s.move
     move.tick += 1
     _note_useful(s, site)
-    trips_left = NEAR_TRIPS + s.task.tune[6]
-    for neighbour in s.travel.neighbours[site, : NEAR_SITES + int(s.task.tune[9])]:
+    trips_left = NEAR_TRIPS
+    for neighbour in s.travel.neighbours[site, :NEAR_SITES]:
         first = s.case.sites[neighbour].first_slot
         for visit in range(first, first + plan.sites[neighbour].slots_used):
             index = plan.nodes[visit].trip
@@ -141,7 +141,7 @@ def _try_everywhere(s: Search, site: int, best: Insertion) -> Insertion:
             break
     best = _try_unseen(s, site, move.cut[: move.cut_count], best)
     nearby = found(best)
-    depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS + int(s.task.tune[7])
+    depots_left = len(s.case.depots) if move.wide else NEAR_DEPOTS
     busy_left = len(s.case.depots) if move.wide else BUSY_DEPOTS * len(s.case.kinds)
     for depot in s.travel.near_depots[site]:
         if s.task.opened[depot]:

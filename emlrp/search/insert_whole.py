@@ -37,14 +37,14 @@ def list_openings(s: Search) -> None:
     move.opening_count = 0
     for index in move.cut[: move.cut_count]:
         trip = s.plan.trips[index]
-        at, listed = trip.head, s.rules.plain or trip.stops <= LONG_TRIP + s.task.tune[14]
+        at, listed = trip.head, s.rules.plain or trip.stops <= LONG_TRIP
         for _ in range((trip.stops + (trip.stops > 0)) * listed):
             _open(s, at)
             at = s.plan.nodes[at].next
     # In a long trip, only the gaps are listed.
     for change in move.journal[: move.journal_size * (not s.rules.plain)]:
         index = s.plan.nodes[change.other].trip if change.action == UNLINKED else NONE
-        if index != NONE and s.plan.trips[index].stops > LONG_TRIP + s.task.tune[14]:
+        if index != NONE and s.plan.trips[index].stops > LONG_TRIP:
             _open(s, change.other)
 
 
@@ -169,9 +169,7 @@ def _best_position(s: Search, site: int) -> tuple[float, int]:
     """Return the cheapest position beside a neighbour, or in a trip that was cut."""
     plan, move, count = s.plan, s.move, 0
     move.tick += 1
-    for at in s.travel.neighbours[
-        site, 1 : (NEAR_TIMED if s.rules.timed else NEAR) + int(s.task.tune[13])
-    ]:
+    for at in s.travel.neighbours[site, 1 : NEAR_TIMED if s.rules.timed else NEAR]:
         move.candidates[count], move.candidates[count + 1] = at, plan.nodes[at].previous
         count += 2 * (plan.nodes[at].trip != NONE)
     for at in move.openings[: move.opening_count]:

@@ -51,7 +51,9 @@ def _vary_vehicles(s: Search, vary: bool) -> None:
     move, rng = s.move, s.rng
     move.favoured, move.fixed_share, move.opening_share = s.task.first_kind, 0.1, 0.0
     if vary:
-        move.favoured = below(rng, len(s.case.kinds)) if uniform(rng) < 0.1 else NONE
+        move.favoured = (
+            below(rng, len(s.case.kinds)) if move.changes_fleet or uniform(rng) < 0.1 else NONE
+        )
         move.fixed_share = move.opening_share = uniform(rng) if uniform(rng) < 0.1 else 1.0
 
 
@@ -124,10 +126,9 @@ def _meet_needs(s: Search, give_up_at: float, alone: bool) -> bool:
     settled = s.penalties.least_shortage <= s.task.target + s.rules.shortage_tolerance
     give_up_at = give_up_at if settled and not constrained(s) else np.inf
     plain = not (protected(s) or s.rules.pickups or s.rules.unloading)
-    move.borrowing = s.rules.split and plain and vary and uniform(rng) < 0.15 + s.task.tune[10]
-    move.overloading = (
-        s.task.soft_loads and settled and vary and uniform(rng) < 0.5 + s.task.tune[21]
-    )
+    chance = 0.03 if s.task.soft_loads else 0.25
+    move.borrowing = s.rules.split and plain and vary and uniform(rng) < chance
+    move.overloading = s.task.soft_loads and settled and vary and uniform(rng) < 0.5
     move.may_overdraw = s.penalties.lenient and uniform(rng) < 0.7
     move.thrifty = vary and uniform(rng) < 0.5
     move.haul_factor = s.task.km_price * (0.5 + 2.5 * uniform(rng))
@@ -158,7 +159,7 @@ def _ration(s: Search, vary: bool, alone: bool) -> None:
     move.price_factor = 0.3 + 0.7 * uniform(rng)
     move.stock_factor = min(1.0, 2 * uniform(rng))
     move.volume_share = min(max(2 * uniform(rng) - 0.5, 0.0), 0.999)
-    thrift = (0.6 + s.task.tune[3]) * uniform(rng) if vary else 0.4
+    thrift = 0.6 * uniform(rng) if vary else 0.4
     for _ in range(2):
         move.time_weight = thrift * penalties.minute_worth
         move.cost_weight = s.task.steer.cost + thrift * penalties.money_worth

@@ -18,7 +18,7 @@ from emlrp.search.state import NONE, Search
 from emlrp.search.tails import exchange_tails
 
 MEAN_REMOVED = 8
-MEAN_REMOVED_SPLIT = 5  # a split site brings several insertions with it
+MEAN_REMOVED_SPLIT = 3.5  # a split site brings several insertions with it
 MEAN_REMOVED_SCARCE = 3  # and so do the sites that go short
 MORE_IF_TIMED = 3  # with whole visits, since each move retimes the trips that it cuts
 LONGEST = 10
@@ -35,15 +35,20 @@ def ruin(s: Search, seed: int) -> None:
     if move.short_count and uniform(rng) < 0.2:
         seed = _short_site(s)
     visit = s.case.sites[seed].first_slot + below(rng, s.plan.sites[seed].slots_used)
-    draw, strings = uniform(rng), True
+    draw, strings, move.changes_fleet = uniform(rng), True, False
     if s.plan.nodes[visit].trip != NONE:
         if draw < MOVE_TRIP:
             _move_trip(s, visit)
             strings = uniform(rng) < 0.5
-        elif draw < MOVE_TRIP + (TAILS * s.rules.timed + s.task.tune[17]) * (not s.rules.portions):
+        elif draw < MOVE_TRIP + TAILS and s.rules.timed and not s.rules.portions:
             strings = not exchange_tails(s, visit) or uniform(rng) < 0.5
         elif s.rules.repeats and draw > 1 - FREE_VEHICLE and _few_visits_a_vehicle(s):
-            _free_vehicle(s, visit)
+            vehicle = s.plan.trips[s.plan.nodes[visit].trip].vehicle
+            _free_vehicle(s, vehicle)
+            move.changes_fleet = not move.rationing and len(s.case.kinds) > 1 and uniform(rng) < 0.5
+            other = s.plan.vehicles[vehicle].next_vehicle
+            if move.changes_fleet and other != NONE and uniform(rng) < 0.5:
+                _free_vehicle(s, other)  # one large vehicle may replace two of the same depot
             if move.rationing and uniform(rng) < 0.5:
                 # The vehicle is offered to another area first.
                 seed, strings = s.task.seeds[below(rng, len(s.task.seeds))], False
@@ -56,12 +61,10 @@ def ruin(s: Search, seed: int) -> None:
     if s.rules.timed:
         retime(s)
     if move.short_count:
-        _queue_short_sites(
-            s, seed, 1 + below(rng, 4 + int(s.task.tune[0]) if move.rationing else 10)
-        )
-        for _ in range(below(rng, 4 + int(s.task.tune[1]))):
+        _queue_short_sites(s, seed, 1 + below(rng, 4 if move.rationing else 10))
+        for _ in range(below(rng, 4)):
             queue(s, _short_site(s))
-    if move.rationing and move.cut_count and uniform(rng) < 0.5 + s.task.tune[11]:
+    if move.rationing and move.cut_count and uniform(rng) < 0.5:
         _offer_freed_time(s, move.cut[0])
 
 
@@ -107,9 +110,9 @@ def _remove_strings(s: Search, seed: int) -> None:
     """Take one string out of each of a few trips that pass near a site."""
     plan, rng = s.plan, s.rng
     longest = min(LONGEST, max(1.0, plan.visit_count / max(1, plan.used_trips)))
-    mean = (MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED) + s.task.tune[2]
+    mean = MEAN_REMOVED_SPLIT if s.rules.split else MEAN_REMOVED
     mean += MORE_IF_TIMED * (s.rules.timed and not s.rules.portions)
-    mean = MEAN_REMOVED_SCARCE + s.task.tune[2] if s.move.rationing else mean
+    mean = MEAN_REMOVED_SCARCE if s.move.rationing else mean
     strings = int(uniform(rng) * (4 * mean / (1 + longest) - 1)) + 1
     for site in s.travel.neighbours[seed]:
         first, slots = s.case.sites[site].first_slot, plan.sites[site].slots_used
@@ -166,10 +169,10 @@ def _remove_other_visits(s: Search) -> None:
 
 
 @step
-def _free_vehicle(s: Search, visit: int) -> None:
-    """Free the vehicle that makes a visit, so that it can be saved or based elsewhere."""
+def _free_vehicle(s: Search, vehicle: int) -> None:
+    """Free a vehicle, so that it can be saved or based elsewhere."""
     plan = s.plan
-    index = plan.vehicles[plan.trips[plan.nodes[visit].trip].vehicle].first_trip
+    index = plan.vehicles[vehicle].first_trip
     while index != NONE:
         trip = plan.trips[index]
         while trip.stops:

@@ -232,7 +232,6 @@ class Task:
     first_kind: int  # the kind of vehicle to favour in completing the plan, or NONE
     regional: bool  # the demand is one region's, and the last plan kept is the last feasible one
     target: float  # the least shortage that is known to be possible
-    tune: Array
     timer: Array  # another thread may keep its one element at the share of the time that is used
     stop: Array  # another thread sets its one element to end the run
 
@@ -374,6 +373,7 @@ class Move:
     unloading_share: float = 1.0  # of a visit's unloading that an insertion must leave time for
     split_penalty: float = 0.0
     haul_factor: float = 1.0
+    changes_fleet: bool = False  # a vehicle was freed, and some kind is to be favoured
     favoured: int = NONE  # the kind of vehicle whose new trips seem cheap
     fixed_share: float = 1.0  # of a new vehicle's cost that its first site answers for
     opening_share: float = 1.0  # likewise, of the cost of a depot that has no trips

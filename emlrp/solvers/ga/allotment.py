@@ -77,7 +77,7 @@ class Allotment:
         most = (loss.widths * (loss.slopes >= marginal[:, None] * (1 - 1e-9))).sum(axis=-1)
         spare = np.bincount(item, given, len(items)) - least.sum(axis=0)
         most = np.where(marginal > 0, np.minimum(most, self.demand), self.demand)
-        shortage = max(0.0, loss.value(0 * self.demand) - given @ worth)
+        shortage = max(0.0, loss.value(0 * self.demand) - float(given @ worth))
         return Ideal(shortage, np.minimum(least, self.demand), most, np.maximum(spare, 0))
 
     def fairest(self, ideal: Ideal, order: Array | None = None) -> Array:

@@ -31,8 +31,6 @@ from emlrp.solvers.ga.problem import Problem
 
 FROM_HOT = (1.0, 0.02)  # first and last temperatures that forget the starting routes
 SCARCE_HEAT = (0.09, 0.3)  # factors on those two where shortage is annealed
-TUNE = np.zeros(30)
-SMALL_DROPS = 0.15  # trips may be overloaded where a mean site needs less than this share of one
 LENIENCY = 0.75  # the share of a lenient run after which overdrafts are only paid back
 TIE_BREAK = 1e-5  # the weight of cost beside time
 SCARCE_TIE_BREAK = 1e-3  # the weight of the objective beside shortage
@@ -172,23 +170,25 @@ class Annealer:
             heat=heat,
             scarce=params.scarce,
             rationing=params.rationing,
-            time_binds=np.isfinite(self._fleet_minutes())
-            or (problem.case.sites["latest"] < NEVER).any(),
+            time_binds=bool(
+                np.isfinite(self._fleet_minutes()) or (problem.case.sites["latest"] < NEVER).any()
+            ),
             min_share_met=params.min_share_met,
-            floored=problem.rules.partial
-            and (needs.floor.any() and (needs.floor < needs.ceiling).any()),
+            floored=bool(
+                problem.rules.partial
+                and (needs.floor.any() and (needs.floor < needs.ceiling).any())
+            ),
             deficit_worth=1e-3 if params.scarce else 0.5,
             objective_price=unit,
             km_price=per_km + (1 - min(steer.cost, 1)) * self.trip_cost / self.trip_km,
             price_range=price_range,
             leniency=LENIENCY * (params.lenient and problem.may_overdraw and not params.rationing),
-            soft_loads=problem.site_bulk < SMALL_DROPS * kinds["capacity"].max()
+            soft_loads=problem.small_drops
             and not (params.rationing or rules.gamma or rules.pickups or rules.unloading),
             squeeze=params.squeeze,
             first_kind=params.first_kind,
             regional=params.demand is not None,
             target=params.target,
-            tune=TUNE,
             timer=np.zeros(1) if params.timer is None else params.timer,
             stop=self.stop,
         )

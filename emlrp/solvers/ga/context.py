@@ -112,6 +112,6 @@ class SearchContext:
 def search_context(problem: Problem, objective: Objective, run: Run) -> Iterator[SearchContext]:
     """Yield the context of a search, and stop its threads afterwards."""
     sites = len(problem.wanted)
-    patience = min(1_200_000 if problem.rules.portions else 6_000_000, 30_000 + 100 * sites**2)
+    patience = min(1_200_000 if problem.rules.portions else 6_000_000, 45_000 + 100 * sites**2)
     with closing(IterationBudget(run, patience, sites)) as budget:
         yield SearchContext(problem, objective, budget, np.random.default_rng(run.seed))

@@ -13,7 +13,7 @@ from emlrp.solvers.ga.context import SearchContext, search_context
 from emlrp.solvers.ga.driver import LARGEST_POPULATION, SMALLEST_POPULATION
 from emlrp.solvers.ga.halving import first_plan, halve_depot_sets
 from emlrp.solvers.ga.individual import Individual
-from emlrp.solvers.ga.population import initial_population, settling, survivors
+from emlrp.solvers.ga.population import cools_slowly, initial_population, settling, survivors
 from emlrp.solvers.ga.problem import Problem
 from emlrp.solvers.ga.scarcity import ScarceBreeder, is_scarce
 from emlrp.solvers.protocol import ModelOutcome
@@ -97,14 +97,15 @@ def _found(
     """Anneal the leaders from hot. Return the population, and the size at which to keep it."""
     budget, size = context.budget, settings.population or SMALLEST_POPULATION
     # A large case with little time gains more from one slow cooling than from a population.
-    hurried = len(context.problem.wanted) > LARGE and budget.left() < 12 * settling(context)
+    sites, slow = len(context.problem.wanted), cools_slowly(context)
+    hurried = (slow or sites > LARGE) and budget.left() < (3 if slow else 12) * settling(context)
     hurried &= settings.population is None
     if hurried and regions.divisible(context, ranked[0]):
         return [regions.refine(context, ranked[0])], size
     if budget.ended():
         return ranked, size
     asked = settings.population
-    most, share = (budget.width, 0.99) if hurried else (LARGEST_POPULATION, 0.25)
+    most, share = (budget.width, 0.99) if hurried else (LARGEST_POPULATION, 0.7 if slow else 0.25)
     founders = initial_population(context, ranked, asked or most, share, asked or 1)
     size = asked or min(max(size, len(founders)), LARGEST_POPULATION)
     return survivors(founders + ranked[:2], size, 1.0), size

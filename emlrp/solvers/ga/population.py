@@ -14,11 +14,19 @@ from emlrp.solvers.ga.variation import retire_vehicle
 
 PLACES = (0, 1, 2, 0, 3, 1, 0, 4, 2, 0, 5, 1)  # among the leaders, for each founder in turn
 MARGIN = 0.012
+FEW_SITES = 80
+LARGE_DROP_HEAT = (0.4, 0.012)  # short trips have long legs, so they need less heat for each visit
+
+
+def cools_slowly(context: SearchContext) -> bool:
+    """Tell whether quantities are split among enough sites that only long runs rearrange them."""
+    return context.problem.rules.split and len(context.problem.wanted) > FEW_SITES
 
 
 def settling(context: SearchContext) -> int:
     """Return the iterations in which a plan annealed from hot becomes worth breeding from."""
-    return len(context.problem.wanted) * (1200 if context.problem.rules.split else 300)
+    sweeps = 3000 if cools_slowly(context) else 1200 if context.problem.rules.split else 300
+    return len(context.problem.wanted) * sweeps
 
 
 def initial_population(
@@ -35,6 +43,7 @@ def initial_population(
         iterations, settings["timer"] = 4 * iterations, budget.timer(share)
     ranked = contenders(ranked, MARGIN)
     kinds = list(rng.permutation(len(problem.fleet))) if len(problem.fleet) > 1 else []
+    heat = LARGE_DROP_HEAT if cools_slowly(context) and not problem.small_drops else FROM_HOT
     runs = []
     for number in range(count):
         leader = ranked[PLACES[number % len(PLACES)] % len(ranked)]
@@ -44,8 +53,8 @@ def initial_population(
             initial, kind = Individual.empty(leader.opened, len(problem.case.items)), kinds.pop()
         elif number > 1 and rng.random() < 0.4:
             retire_vehicle(problem, rng, initial)
-        manner = {"first_kind": int(kind), "lenient": number % 3 < 2}
-        runs.append(context.params(initial, iterations, FROM_HOT, **manner, **settings))
+        manner = {"first_kind": int(kind), "lenient": number % 4 < 3}
+        runs.append(context.params(initial, iterations, heat, **manner, **settings))
     founders = context.improve_and_record(runs)
     context.history.record(founders)
     return founders

@@ -24,6 +24,7 @@ WHOLE = named(
     " FLEET_SIZE DEPOT_CAPACITY OPENING_LIMITS MIN_SHARE MIN_DROP LATE_START DUTY HIRE DEPOT_HOURS"
     " RELEASE PICKUPS"
 )
+SMALL_DROP = 0.15  # a need of less than this share of the largest load is seldom worth splitting
 MIN_SHARE_FACTOR = 20  # fill below `min_share` is worth this many times the most that any other is
 
 
@@ -42,6 +43,7 @@ class Problem:
         wanted = self.bulk > 0 if self.bulk.any() else np.arange(len(self.bulk)) == 0
         self.wanted = np.flatnonzero(wanted).astype(np.int32)
         self.site_bulk = float(self.bulk[wanted].mean()) or 1.0
+        self.small_drops = bool(self.site_bulk < SMALL_DROP * fleet.capacity.max())
         self.stock = np.array(instance.depots.stock, order="C")
         self.stock_by_wave = np.array(instance.stock_by_time.swapaxes(0, 1), order="C")
         self.fleet = np.minimum(fleet.count, arrays.MOST_VISITS).astype(np.int64)
@@ -115,7 +117,7 @@ class Problem:
         )
         free_vehicles = (fleet.fixed_cost == 0) & np.isinf(fleet.count)
         chained = portions or timed or not ((fleet.trips == 1) | free_vehicles).all()
-        alike = not chained and len(instance.networks) == 1 and self._admits().all()
+        alike = not chained and len(instance.networks) == 1 and bool(self._admits().all())
         return Rules(
             portions=portions,
             plain=alike and len(fleet) == 1,
@@ -125,13 +127,13 @@ class Problem:
             ordered=self.counts_time or (timed and not features <= ANY_ORDER),
             split=settings.split_deliveries,
             partial=settings.split_deliveries or settings.shortfall,
-            repeats=chained and ((fleet.trips > 1) | (fleet.start >= 0)).any(),
-            under_way=(fleet.start >= 0).any(),
+            repeats=chained and bool(((fleet.trips > 1) | (fleet.start >= 0)).any()),
+            under_way=bool((fleet.start >= 0).any()),
             released=Feature.RELEASE in features,
             open_ends=(fleet.reloads_anywhere | (fleet.ends != HOME)).any(),
             pickups=pickups,
             unloading=Feature.UNLOAD_RATE in features,
-            stock_limited=np.isfinite(self.stock).any(),
+            stock_limited=bool(np.isfinite(self.stock).any()),
             on_duty=bool(features & {Feature.DUTY, Feature.HIRE}),
             gamma=gamma,
             min_drop=settings.min_drop * portions,

@@ -118,7 +118,7 @@ class Steering:
         stock = np.minimum(problem.stock[opened].sum(axis=0), problem.demand.sum(axis=0) + 1)
         key = np.append(stock, capacity).tobytes()
         if key not in self._ideals:
-            ideal = problem.allotment.ideal(stock, capacity)
+            ideal = problem.allotment.ideal(stock, float(capacity))
             self._ideals[key] = ideal, problem.allotment.fairest(ideal)
         return self._ideals[key]
 
