@@ -24,6 +24,7 @@ _STATUSES: dict[Any, LpStatus] = {
 }
 _SLICE, _LONGEST_SLICE = 0.5, 4.0  # seconds between checks of the time limit and of Ctrl-C
 _SHORTEST_SLICE = 0.01
+_ITERATION_LIMIT = "simplex_iteration_limit"
 
 
 class WarmLp:
@@ -34,6 +35,7 @@ class WarmLp:
 
     def __init__(self, run: Run, program: Program | None = None, **options: Any) -> None:
         self.run, self.highs = run, quiet_highs()
+        self.iterations = 0  # of the simplex method, in the last solve
         options = {"presolve": "off"} | options
         self._presolves = options["presolve"] != "off"
         for name, value in options.items():
@@ -50,6 +52,7 @@ class WarmLp:
 
     def solve(self) -> LpStatus:
         """Solve from the last basis or, if that fails, from the beginning."""
+        self.iterations = 0
         status = self._run()
         if status in ("failed", "unbounded") and not self.run.must_stop():
             self.highs.clearSolver()
@@ -73,14 +76,26 @@ class WarmLp:
 
     def _run(self) -> LpStatus:
         highs, seconds = self.highs, _SLICE if self._sliced else np.inf
+        most, done = highs.getOptionValue(_ITERATION_LIMIT)[1], 0
         while True:
             allowed = min(seconds, max(self.run.remaining(), _SHORTEST_SLICE))
             highs.setOptionValue("time_limit", highs.getRunTime() + allowed)  # its clock adds up
             highs.run()
+            made = max(highs.getInfo().simplex_iteration_count, 0)
+            done += made
             if highs.getModelStatus() != _HIGHS.kTimeLimit or self.run.must_stop():
-                return _STATUSES.get(highs.getModelStatus(), "failed")
-            if self._presolves:  # presolve begins again after a pause, so it needs longer slices
+                break
+            # HiGHS counts iterations from 0 in each slice, so the next has only what is left.
+            highs.setOptionValue(_ITERATION_LIMIT, max(most - done, 0))
+            if not made:  # the slice was too short for the set-up, which each slice repeats
+                seconds *= 2
+            elif self._presolves:  # presolve begins again after a pause, so it needs longer slices
                 seconds = max(seconds, min(2 * seconds, _LONGEST_SLICE))
+        status = _STATUSES.get(highs.getModelStatus(), "failed")
+        self.iterations += done
+        if done > made:
+            highs.setOptionValue(_ITERATION_LIMIT, most)
+        return status
 
 
 class LpSolution(NamedTuple):

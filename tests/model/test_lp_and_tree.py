@@ -24,6 +24,23 @@ def test_an_lp_is_solved_again_until_the_run_is_interrupted(iterations):
         assert WarmLp(run, knapsacks(60, 5)).solve() == "stopped"
 
 
+def packing_lp():
+    matrix = np.random.default_rng(0).random((150, 150))
+    return program(-np.ones(150), matrix, row_upper=1, upper=1, whole=False)
+
+
+def test_an_iteration_limit_covers_all_slices_of_a_solve(monkeypatch):
+    monkeypatch.setattr("emlrp.solvers.lp._SLICE", 1e-4)
+    lp = WarmLp(Run(), packing_lp(), simplex_iteration_limit=40)
+    assert (lp.solve(), lp.iterations) == ("stopped", 40)
+    assert lp.highs.getOptionValue("simplex_iteration_limit")[1] == 40
+
+
+def test_slices_too_short_for_one_iteration_grow(monkeypatch):
+    monkeypatch.setattr("emlrp.solvers.lp._SLICE", 1e-9)
+    assert WarmLp(Run(time_limit=60), packing_lp()).solve() == "optimal"
+
+
 def test_a_second_goal_keeps_the_optimum_of_the_first():
     lp = Relaxation(program([-1, -1], [[1, 1]], row_upper=3e6, upper=2e6, whole=False), Run())
     assert lp.solve().value == pytest.approx(-3e6)

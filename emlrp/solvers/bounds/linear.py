@@ -97,7 +97,7 @@ class LinearBound:
         highs, rows = self.highs, len(self.row_lower) + 1
         highs.setOptionValue("simplex_iteration_limit", int(min(max(self.work, 0) / rows, 1e9)))
         status = self.lp.solve()
-        self.work -= rows * (max(highs.getInfo().simplex_iteration_count, 0) + 20)
+        self.work -= rows * (self.lp.iterations + 20)
         solution = highs.getSolution()
         if status == "infeasible":
             _, found, ray = highs.getDualRay()  # type: ignore[attr-defined]
