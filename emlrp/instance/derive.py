@@ -36,7 +36,9 @@ def with_tables(instance: Instance, changes: Mapping[str, Any]) -> Instance:
         changes = {**changes, "settings": unchanged["settings"].records()[0] | changes["settings"]}
     if hasattr(changes.get("roads"), "edges"):
         unchanged.pop("nodes", None)
-    changed = build(instance.name, {**unchanged, **changes}, Problems(), instance.networks)
+    problems = Problems()
+    problems.weighted = {table for table, rows in unchanged.items() if "priority" in rows.columns}
+    changed = build(instance.name, {**unchanged, **changes}, problems, instance.networks)
     # What the readers said still holds, and a benchmark's defaults are not assumptions.
     notes = [note for note in instance.notes if note not in before.notes or note in changed.notes]
     quiet = not set(assumed_defaults(instance.tables)) <= set(instance.notes)

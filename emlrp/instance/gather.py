@@ -25,7 +25,7 @@ from emlrp.instance.needs import blank_prices
 from emlrp.instance.network.graphs import graph_sheets
 from emlrp.instance.network.road_table import with_weight_unit
 from emlrp.instance.network.tags import with_roads_read
-from emlrp.instance.parse import parse
+from emlrp.instance.parse import parse, refuse_ranks
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import FORMAT, MOST_PLACES, REQUIRED, TABLES
@@ -64,6 +64,9 @@ def gather(source: str, given: Mapping[str, Any], problems: Problems) -> dict[st
     if problems.saved:  # kept in the tables, so that the case can be built from them again
         tables["settings"] = tables["settings"].with_column("format", problems.format)
     problems.saved = bool(tables["settings"].given("format")[0])
+    for table in ("sites", "items"):
+        if table in sheets and table not in problems.weighted and not problems.saved:
+            refuse_ranks(tables[table], problems)
     if "vehicles" not in named and tables["settings"]["model"][0] in ("coverage", "layout"):
         named["vehicles"] = _ANY_VEHICLE  # these models use its speed and cost alone
         tables |= parse(_sheets("vehicles", _ANY_VEHICLE), problems)

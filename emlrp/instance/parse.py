@@ -29,6 +29,12 @@ from emlrp.instance.schema import COLUMNS, Column
 from emlrp.instance.sheet import MatchedColumn, Sheet
 from emlrp.wording import listed
 
+_RANK_CAUSE = (
+    "looks like a rank, but priority is a weight, in which 3 counts three times as much as 1."
+    " Give the most urgent the largest number, and name the column priority (weight)"
+)
+_FEWEST_RANKS = 5
+
 
 def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, MatchedColumn]:
     """Return the sheet's cells by column. An exact name takes precedence over a synonym."""
@@ -42,11 +48,7 @@ def match_columns(table: str, sheet: Sheet, problems: Problems) -> dict[str, Mat
         if header in passed_over:
             column = ""
         if column == "priority" and is_rank(unit):
-            problems.add(
-                f"{sheet.source}, column {label}: looks like a rank, but priority is a weight, in"
-                " which 3 counts three times as much as 1. Give the most urgent the largest number,"
-                " and name the column priority"
-            )
+            problems.add(f"{sheet.source}, column {label}: {_RANK_CAUSE}")
         if column and column not in found:
             found[column] = MatchedColumn(label, cells, unit)
         elif not (filled := read.texts(cells) != "").any():
@@ -224,6 +226,15 @@ def refuse_totals(origin: Origin, column: str, cells: Any, problems: Problems) -
         problems.cells(origin, column, totals, "this looks like a totals row; remove it")
         for other in {name for columns in COLUMNS.values() for name in columns}:
             problems.suppress(origin, other, np.flatnonzero(totals).tolist())
+
+
+def refuse_ranks(rows: Rows, problems: Problems) -> None:
+    """Report priorities that are 1 to n, once each, unless the header says what they mean."""
+    values = np.sort(rows["priority"][rows.given("priority")])
+    ranked = len(values) >= _FEWEST_RANKS and (values == np.arange(1, len(values) + 1)).all()
+    if ranked and "priority" not in rows.with_units:
+        place = f"{rows.origin.source}, column {rows.origin.headers['priority']}"
+        problems.add(f"{place}: holds each of 1 to {len(values)} once, so it {_RANK_CAUSE}")
 
 
 def _mark(table: str, column: str, marks: Mapping[tuple[str, str], set[str]], sheet: Sheet) -> str:

@@ -32,6 +32,7 @@ class Problems:
         self.notes: list[str] = []
         self.saved = False  # the case was saved by emlrp, or is a benchmark
         self.format = 0  # that of a saved case, where its file states it outside the settings
+        self.weighted: set[str] = set()  # the tables whose priorities are known to be weights
         self._faulty: set[tuple[Origin, int, str]] = set()
 
     def add(self, message: str) -> None:

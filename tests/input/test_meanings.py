@@ -83,6 +83,20 @@ def test_a_weight_is_a_priority(words):
     assert one_site({"demand": 1, f"Priority ({words})": 2}).sites.priority[0] == 2
 
 
+def test_priorities_from_1_to_n_are_a_rank_unless_called_weights(tmp_path):
+    def ranked(header, values):
+        return case(sites={"x": range(len(values)), "y": 1, "demand": 1, header: values})
+
+    (problem,) = problems_of(ranked, "Priority", [3, 1, 5, 2, 4])
+    assert "column Priority: holds each of 1 to 5 once" in problem
+    assert ranked("Priority", [3, 1, 2]).sites.priority[0] == 3
+    assert ranked("Priority", [3, 1, 5, 2, 2]).sites.priority[0] == 3
+    weighted = ranked("priority (weight)", [3, 1, 5, 2, 4])
+    weighted = weighted.with_tables(sites=weighted.tables["sites"].records())
+    weighted.save(tmp_path / "case.json")
+    assert emlrp.read(tmp_path / "case.json").sites.priority.tolist() == [3, 1, 5, 2, 4]
+
+
 def test_projected_metres_are_not_km():
     def utm(x, y):
         return case(
