@@ -1,11 +1,14 @@
 """How the rest of a day differs from the plan before the last replan, and the drivers' orders."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from emlrp.checker.ledger import Ledger
+from emlrp.checker.days.ledger import DailyLedger, DatedTrip
+from emlrp.checker.ledger import Ledger, Trip
 from emlrp.checker.replanned.days.ledger import ReplannedDailyLedger
 from emlrp.checker.replanned.ledger import ReplannedLedger
 from emlrp.checker.replanned.trips import TrackedTrip
@@ -27,7 +30,7 @@ class Change(NamedTuple):
 class Instruction(NamedTuple):
     """One line of a driver's orders."""
 
-    trip: int  # among the vehicle's trips of the whole day
+    trip: int  # among the vehicle's trips of the whole plan
     minute: float  # when loading or service begins, or when the vehicle is back
     action: str  # load, deliver, collect, return, or unload a trip that is called off
     place: str  # the name of the depot or site
@@ -46,7 +49,7 @@ class Orders(NamedTuple):
 class _Ahead(NamedTuple):
     """The part of a trip that is still to come, in real minutes."""
 
-    trip: TrackedTrip
+    trip: Trip
     made: int  # the stops that are done
     loads: bool  # loading has not begun
 
@@ -69,12 +72,18 @@ def changes_of(day: Ledger) -> tuple[Change, ...]:
 
 
 def orders_of(day: Ledger) -> list[Orders]:
-    """Return the orders of each vehicle that `changes_of` lists."""
-    if not isinstance(day, ReplannedLedger) or (before := day.situation.previous) is None:
+    """Return the orders of each vehicle that `changes_of` lists.
+
+    Over several days, they cover the days on which its trips differ.
+    """
+    if not isinstance(day, ReplannedLedger | ReplannedDailyLedger) or not day.situation.previous:
         return []
     orders = []
     for name in (change.id for change in changes_of(day) if change.kind == "vehicle"):
-        now, then = _ahead(day, day, name), _ahead(day, before, name)
+        if isinstance(day, ReplannedLedger):
+            now, then = _ahead(day, day, name), _ahead(day, day.situation.previous, name)
+        else:
+            now, then = _changed_trips(day, day.situation.previous, name)
         new = list(_instructions(day.instance, now, then))
         orders.append(Orders(name, new, list(_instructions(day.instance, then, []))))
     return orders
@@ -115,43 +124,85 @@ def _largest_shift(now: list[_Ahead], then: list[_Ahead]) -> float:
     return max((abs(a - b) for a, b in zip(new, old)), default=0.0)
 
 
+def _changed_trips(
+    ledger: ReplannedDailyLedger, before: DailyLedger, name: str
+) -> list[list[_Ahead]]:
+    """Return a vehicle's new and old trips that are ahead, for the days on which they differ."""
+    now, sides = ledger.situation.real_at, []
+    begun = len(ledger.situation.history.get(name, ()))
+    for plan in (ledger, before):
+        by_day: dict[int, list[_Ahead]] = defaultdict(list)
+        for trip in map(plan.in_real_minutes, plan.vehicles.get(name, ())):
+            assert isinstance(trip, DatedTrip)
+            loads, made = trip.number > begun, sum(call.arrival <= now for call in trip.calls)
+            if loads or trip.back > now:
+                by_day[trip.day].append(_Ahead(trip, 0 if loads else made, loads))
+        sides.append(by_day)
+    new, old = sides
+
+    def work(parts: list[_Ahead]) -> list[object]:
+        return [
+            (
+                part.trip.places,
+                [(day, goods.round(9).tolist()) for _, day, _, goods in _calls(part)],
+            )
+            for part in parts
+        ]
+
+    def times(parts: list[_Ahead]) -> Floats:
+        return np.array([minute for part in parts for _, _, minute, _ in _calls(part)])
+
+    days = [
+        day
+        for day in sorted({*new, *old})
+        if work(new[day]) != work(old[day])
+        or (abs(times(new[day]) - times(old[day])) >= NOTICEABLE).any()
+    ]
+    return [[part for day in days for part in side[day]] for side in sides]
+
+
+def _calls(part: _Ahead) -> list[tuple[int, int, float, Floats]]:
+    """Return the place, day, minute and quantities of each stop that is ahead."""
+    trip = part.trip
+    if isinstance(trip, DatedTrip):
+        return [(c.place, c.day, c.arrival, c.quantities) for c in trip.calls[part.made :]]
+    return list(zip(trip.places[1:], repeat(0), trip.arrivals, trip.delivered))[part.made :]
+
+
 def _instructions(
     instance: Instance, parts: list[_Ahead], old: list[_Ahead]
 ) -> Iterator[Instruction]:
     """Yield the lines of a driver's orders, with remarks on how stops differ from `old`."""
-    depots, sites, promised = instance.depots, instance.sites, _stops_by_site(old)
-    for trip, made, loads in parts:
-        if loads:
-            minute, goods = trip.loading or 0.0, trip.load
-            leave = f"leave at {instance.calendar.spell(trip.departure)}" * bool(
-                minute < trip.departure
-            )
-            place = depots.names[trip.depot]
-            yield Instruction(
-                trip.number, float(minute), "load", place, _amounts(instance, goods), leave
-            )
-        for site, minute, goods in list(zip(trip.sites, trip.arrivals, trip.delivered))[made:]:
+    names, collected = (*instance.depots.names, *instance.sites.names), instance.items.collected
+    promised: dict[tuple[int, int], list[Floats]] = defaultdict(list)
+    for place, day, _, goods in (call for part in old for call in _calls(part)):
+        promised[place, day].append(goods)
+    for part in parts:
+        trip, fate = part.trip, getattr(part.trip, "fate", "")
+        if part.loads:
+            minute, load = float(trip.loading or 0.0), _amounts(instance, trip.load)
+            leave = f"leave at {instance.calendar.spell(trip.departure)}"
+            remark = leave * bool(minute < trip.departure)
+            yield Instruction(trip.number, minute, "load", names[trip.depot], load, remark)
+        for place, day, minute, goods in _calls(part):
             remark = "new stop" * bool(old)
-            if earlier := promised.get(site):
+            if earlier := promised[place, day]:
                 same = [n for n, was in enumerate(earlier) if np.allclose(was, goods, 1e-9, 0)]
                 was = earlier.pop(same[0] if same else 0)
                 remark = "" if same else f"was {_amounts(instance, was)}"
-            collected = instance.items.collected
             if amounts := _amounts(instance, goods * ~collected):
-                yield Instruction(
-                    trip.number, minute, "deliver", sites.names[site], amounts, remark
-                )
+                yield Instruction(trip.number, minute, "deliver", names[place], amounts, remark)
             if weight := float(goods @ collected):
                 taken, remark = f"a weight of {number(weight)}", remark * (not amounts)
-                yield Instruction(trip.number, minute, "collect", sites.names[site], taken, remark)
-        if not trip.fate and trip.end is not None:
+                yield Instruction(trip.number, minute, "collect", names[place], taken, remark)
+        if not fate and trip.end is not None:
             left = _left_over(instance, trip)
-            if not trip.sites and not trip.distance:  # it was called off before it left
-                place = depots.names[trip.depot]
-                yield from [Instruction(trip.number, trip.back, "unload", place, left)] * bool(left)
+            if len(trip.places) == 2 and not trip.distance:  # it was called off before it left
+                unload = Instruction(trip.number, trip.back, "unload", names[trip.depot], left)
+                yield from [unload] * bool(left)
                 continue
-            place, remark = depots.names[trip.places[-1]], f"with {left} on board" * bool(left)
-            yield Instruction(trip.number, trip.back, "return", place, "", remark)
+            remark = f"with {left} on board" * bool(left)
+            yield Instruction(trip.number, trip.back, "return", names[trip.places[-1]], "", remark)
 
 
 def _stops_by_site(parts: list[_Ahead]) -> dict[int, list[Floats]]:
@@ -218,8 +269,9 @@ def _new_work(instance: Instance, now: list[_Ahead], then: list[_Ahead]) -> Iter
     yield from amended
 
 
-def _left_over(instance: Instance, trip: TrackedTrip) -> str:
-    return _amounts(instance, trip.carried - trip.dropped)
+def _left_over(instance: Instance, trip: Trip) -> str:
+    """Describe what a trip collects, and what it loaded but does not deliver."""
+    return _amounts(instance, trip.carried - getattr(trip, "dropped", trip.load))
 
 
 def _amounts(instance: Instance, quantities: Floats) -> str:

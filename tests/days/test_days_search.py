@@ -245,3 +245,8 @@ def test_every_pass_keeps_every_rule(seed, monkeypatch):
     assert sum(line.quantity for line in result.unmet) == pytest.approx(
         result.verdict.ledger.unmet.sum()
     )
+
+
+def test_parameters_of_the_population_are_refused_by_name():
+    with pytest.raises(Refused, match="cannot take population and mutation"):
+        solved(case(2, [{"x": 50, "people": 10}]), population=8, mutation=0.5)

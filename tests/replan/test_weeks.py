@@ -166,3 +166,26 @@ def test_seeded_weeks_keep_their_past_and_read_back(seed):
         events = [random_event(random, result, f"N{turn}"), reports[random.integers(2)]]
         before, result = result, replanned(instance, result, minute, *events)
         assert stops_by(result, minute) == stops_by(before, minute)
+
+
+def test_a_driver_gets_new_orders_for_the_days_that_change():
+    extra = {"event": "demand_changed", "site": "Ash", "quantity": 5, "day": 3}
+    result = replanned(case(), trips(10, 10, 10), "day 1 19:00", extra)
+    (orders,) = result.to_dict()["orders"]
+    assert [tuple(line.values()) for line in orders["new"]] == [
+        (3, 2880, "load", "Hub", "5 water", ""),
+        (3, 2940, "deliver", "Ash", "5 water", "was 10 water"),
+        (3, 3000, "return", "Hub", "", ""),
+    ]
+    assert [line["goods"] for line in orders["old"]] == ["10 water", "10 water", ""]
+    assert "New orders for truck-1" in str(result)
+
+
+def test_orders_for_a_trip_under_way_leave_out_its_loading():
+    less = {"event": "demand_changed", "site": "Ash", "quantity": 4, "day": 3}
+    result = replanned(case(), trips(10, 10, 10), "day 3 06:30", less)
+    (orders,) = result.to_dict()["orders"]
+    assert [(line["action"], line["goods"], line["remark"]) for line in orders["new"]] == [
+        ("deliver", "4 water", "was 10 water"),
+        ("return", "", "with 6 water on board"),
+    ]

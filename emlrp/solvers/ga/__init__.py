@@ -1,14 +1,15 @@
 """The routing genetic algorithm."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from emlrp.errors import InputError
+from emlrp.errors import InputError, Refused
 from emlrp.instance.features import IN_SEARCH
 from emlrp.plan import Plan
 from emlrp.solvers.protocol import ModelOutcome, Supports
 from emlrp.solvers.run import Run
+from emlrp.wording import listed
 
 if TYPE_CHECKING:
     from emlrp.model import Model
@@ -67,6 +68,10 @@ class Genetic:
         if model.instance.horizon:
             from emlrp.solvers.ga.days.search import search as search_days
 
+            if given := [f.name for f in fields(self) if getattr(self, f.name) != f.default]:
+                raise Refused(
+                    f"Over several days, ga keeps no population, so it cannot take {listed(given)}."
+                )
             return search_days(model, run, start)
         if len(model.instance.scenarios):
             from emlrp.solvers.ga.scenarios import decompose
