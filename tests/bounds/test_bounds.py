@@ -14,7 +14,7 @@ from emlrp.instance.features import Feature
 from emlrp.report.headline import status_line
 from emlrp.solvers.bounds import aggregation, q_routes, relief
 from emlrp.solvers.bounds.classic import classic_bound
-from emlrp.solvers.bounds.relief import Effort, relief_bounds
+from emlrp.solvers.bounds.relief import BoundEffort, relief_bounds
 from emlrp.solvers.exact.classic import Classic
 from emlrp.solvers.run import Run
 
@@ -28,7 +28,7 @@ def bounds_of(monkeypatch):
     monkeypatch.setattr(aggregation, "_LEAST_GROUPS", 2)
     monkeypatch.setattr(aggregation, "_NEAREST_DEPOTS", 1)
     return lambda model, verdict: [
-        relief_bounds(model, verdict, Run(), Effort(size, 3e4)) for size in (6000, 1)
+        relief_bounds(model, verdict, Run(), BoundEffort(size, 3e4)) for size in (6000, 1)
     ]
 
 
@@ -122,7 +122,7 @@ def test_the_fleet_limits_the_bound_on_deprivation(limit, bounds_of):
 
 def test_short_stock_bounds_deprivation_with_no_time_at_all():
     model = one_site({}, 40, stock=[{"depot": "A", "quantity": 10}])
-    bounds = relief_bounds(model, searched(model).verdict, Run(time_limit=0), Effort())
+    bounds = relief_bounds(model, searched(model).verdict, Run(time_limit=0), BoundEffort())
     assert bounds == pytest.approx((0, 0.3125))
 
 

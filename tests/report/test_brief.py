@@ -147,8 +147,8 @@ def test_several_maps_share_a_page(browser, tmp_path):
 
 
 def test_routes_follow_the_roads():
-    course = scene_of(awkward_result().verdict).courses[0]
-    assert np.allclose(course.points[:3], [[0, -9.27], [0, 1.85], [9.52, 1.85]], atol=1)
+    trip_line = scene_of(awkward_result().verdict).trip_lines[0]
+    assert np.allclose(trip_line.points[:3], [[0, -9.27], [0, 1.85], [9.52, 1.85]], atol=1)
 
 
 def test_a_network_without_coordinates_is_sketched():
@@ -161,7 +161,7 @@ def test_a_network_without_coordinates_is_sketched():
     verdict = check(instance, Plan(("A",), (trip("van", "A", ("P", {"goods": 1})),)))
     scene = scene_of(verdict)
     assert len({tuple(mark.point.round(2)) for mark in scene.marks}) == 3
-    assert len(scene.courses[0].points) == 5
+    assert len(scene.trip_lines[0].points) == 5
     assert "not to scale" in page(Result.of(verdict))
 
 

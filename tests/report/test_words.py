@@ -126,7 +126,7 @@ def test_coverage_states_its_time_limit_and_counts_whole_people():
 
 def test_a_layout_map_has_every_supply_line():
     result = emlrp.Model(emlrp.read("storm-season")).solve("highs")
-    drawn = {course.trip.vehicle for course in document_of(result.verdict).scene().courses}
+    drawn = {trip_line.trip.vehicle for trip_line in document_of(result.verdict).scene().trip_lines}
     assert drawn == {f"{line.depot} to {line.site}" for line in result.plan.shipments}
 
 

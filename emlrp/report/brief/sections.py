@@ -185,8 +185,10 @@ def driver_sheets(result: Result, scene: Scene | None, language: str | None) -> 
     def maps(day: int | None) -> dict[str, Markup]:
         if scene is None:
             return {}
-        leaving = [course for course in scene.courses if days.day_of(course.trip) == day]
-        return vehicle_maps(replace(scene, courses=leaving))
+        leaving = [
+            trip_line for trip_line in scene.trip_lines if days.day_of(trip_line.trip) == day
+        ]
+        return vehicle_maps(replace(scene, trip_lines=leaving))
 
     html = render(
         "sheets.html",

@@ -105,15 +105,15 @@ def _lines(ax: Axes, scene: Scene, size: float) -> list[Line2D]:
     if scene.base.barriers:
         middles = np.transpose([label.point for label in scene.base.barriers])
         ax.add_artist(Line2D(*middles, linestyle="", color=_ALERT, zorder=3, **_CROSS))
-    if scene.courses:
-        courses = LineCollection(
-            [course.points for course in scene.courses],
-            colors=[course.colour for course in scene.courses],
-            linestyles=[_dashed(course.dash) for course in scene.courses],
+    if scene.trip_lines:
+        trip_lines = LineCollection(
+            [trip_line.points for trip_line in scene.trip_lines],
+            colors=[trip_line.colour for trip_line in scene.trip_lines],
+            linestyles=[_dashed(trip_line.dash) for trip_line in scene.trip_lines],
             linewidths=1.5 * size,
             zorder=2,
         )
-        ax.add_collection(courses)
+        ax.add_collection(trip_lines)
     return keys
 
 

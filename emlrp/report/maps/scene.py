@@ -48,7 +48,7 @@ class Mark(NamedTuple):
     place: int = -1  # its number among the depots and then the sites, if it is one of them
 
 
-class Course(NamedTuple):
+class TripLine(NamedTuple):
     """The line of one trip, with the lines of text that describe it."""
 
     trip: MappedTrip
@@ -64,7 +64,7 @@ class Scene:
     """All that a map shows. `low` and `high` are the corners of the area that must be in view."""
 
     marks: list[Mark]
-    courses: list[Course]
+    trip_lines: list[TripLine]
     base: BaseMap
     dashes: dict[str, tuple[float, ...]]  # by type of vehicle in use
     low: Floats
@@ -89,8 +89,8 @@ def scene_of(verdict: Verdict) -> Scene | None:
         name: [0, *accumulate(len(days.visits(trip)) for trip in trips)]
         for name, trips in verdict.ledger.vehicles.items()
     }
-    courses = [
-        Course(
+    trip_lines = [
+        TripLine(
             trip,
             ground.line(trip),
             _trip_facts(verdict, trip),
@@ -105,7 +105,7 @@ def scene_of(verdict: Verdict) -> Scene | None:
     named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
     now = replanned.present_minute(verdict)
     done = {} if now is None else {"done": f"Stop done by {instance.calendar.spell(now)}"}
-    return build_scene(instance, ground, marks, courses, named, MARKS | done)
+    return build_scene(instance, ground, marks, trip_lines, named, MARKS | done)
 
 
 def day_scene(verdict: DailyVerdict, scene: Scene, day: int) -> Scene:
@@ -139,7 +139,9 @@ def day_scene(verdict: DailyVerdict, scene: Scene, day: int) -> Scene:
     return replace(
         scene,
         marks=sorted(marks, key=lambda mark: list(MARKS).index(mark.kind)),
-        courses=[course for course in scene.courses if days.is_under_way(course.trip, day)],
+        trip_lines=[
+            trip_line for trip_line in scene.trip_lines if days.is_under_way(trip_line.trip, day)
+        ],
         labels=scene.labels | _ON_A_DAY,
     )
 
@@ -148,19 +150,19 @@ def build_scene(
     instance: Instance,
     ground: Projection | Diagram,
     marks: list[Mark],
-    courses: list[Course],
+    trip_lines: list[TripLine],
     dashes: dict[str, tuple[float, ...]],
     labels: dict[str, str] = MARKS,
 ) -> Scene:
-    """Return a scene of the given marks and courses over the case's base map."""
+    """Return a scene of the given marks and trip lines over the case's base map."""
     placed = [mark for mark in marks if np.isfinite(mark.point).all()]
     points, starts = ground.roads()
-    shown = np.vstack([ground.places, *(course.points for course in courses)])
+    shown = np.vstack([ground.places, *(trip_line.points for trip_line in trip_lines)])
     shown = shown if ground.to_scale else np.vstack([shown, points])
     flat = ground.flat if isinstance(ground, Projection) else None
     return Scene(
         marks=sorted(placed, key=lambda mark: list(MARKS).index(mark.kind)),
-        courses=[course for course in courses if len(course.points) > 1],
+        trip_lines=[trip_line for trip_line in trip_lines if len(trip_line.points) > 1],
         base=base_map(instance, (points, starts), flat, shown),
         dashes=dashes,
         labels=labels,

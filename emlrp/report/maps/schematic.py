@@ -9,7 +9,7 @@ from emlrp.instance import Instance
 from emlrp.instance.parts import Bools
 from emlrp.report.geojson import feature
 from emlrp.report.maps.ground import ground_of, trip_line
-from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Mark, Scene, build_scene
+from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Mark, Scene, TripLine, build_scene
 
 
 class Place(NamedTuple):
@@ -54,14 +54,14 @@ class PlanMap:
                 zip(self.places, ground.places, self._names())
             )
         ]
-        courses = [
-            Course(
+        trip_lines = [
+            TripLine(
                 line, ground.line(line), line.facts, marks[line.places[0]].colour, dashes[line.row]
             )
             for line in self.lines
         ]
         named = {instance.vehicles.ids[row]: dash for row, dash in dashes.items()}
-        return build_scene(instance, ground, marks, courses, named, MARKS | self.labels)
+        return build_scene(instance, ground, marks, trip_lines, named, MARKS | self.labels)
 
     def features(self) -> list[dict[str, Any]]:
         """Return the GeoJSON features."""

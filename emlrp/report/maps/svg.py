@@ -11,12 +11,12 @@ from emlrp.checker.ledger import Trip
 from emlrp.instance.parts import Floats
 from emlrp.report.days import visits
 from emlrp.report.maps.ground import MappedTrip
-from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Course, Scene, halfway
+from emlrp.report.maps.scene import COLOURS, DASHES, MARKS, Scene, TripLine, halfway
 from emlrp.report.pages import asset, render
 from emlrp.wording import listed
 
 WIDTH = 20_000  # of the view, in whole units: fine enough to zoom in, and short to write
-MOST_COURSE_POINTS = 200_000
+MOST_LINE_POINTS = 200_000
 MOST_ARROWS = 400
 
 
@@ -60,14 +60,14 @@ def _legend(scene: Scene) -> dict[str, str]:
 def vehicle_maps(scene: Scene) -> dict[str, Markup]:
     """Return a fixed map of each vehicle's trips, for a page whose main map shows `scene`."""
     whole, by_place = _View.around(scene.low, scene.high), {m.place: m for m in scene.marks}
-    trips: dict[str, list[Course]] = {}
-    for course in scene.courses:
-        trips.setdefault(course.trip.vehicle, []).append(course)
+    trips: dict[str, list[TripLine]] = {}
+    for trip_line in scene.trip_lines:
+        trips.setdefault(trip_line.trip.vehicle, []).append(trip_line)
     maps = {}
     for vehicle, own in trips.items():
-        points = np.vstack([course.points for course in own])
+        points = np.vstack([trip_line.points for trip_line in own])
         view = _View.around(points.min(axis=0), points.max(axis=0), tallest=0.6, margin=0.2)
-        places = dict.fromkeys(place for course in own for place in course.trip.places)
+        places = dict.fromkeys(place for trip_line in own for place in trip_line.trip.places)
         marks = [
             mark._replace(
                 facts=[], kind="served" if mark.kind == "short" else mark.kind, colour="#55636C"
@@ -75,13 +75,13 @@ def vehicle_maps(scene: Scene) -> dict[str, Markup]:
             for place in places
             if (mark := by_place.get(place))
         ]
-        courses = [
-            course._replace(
+        trip_lines = [
+            trip_line._replace(
                 facts=[], colour=COLOURS[n % len(COLOURS)], dash=DASHES[n % len(DASHES)]
             )
-            for n, course in enumerate(own)
+            for n, trip_line in enumerate(own)
         ]
-        part = replace(scene, marks=marks[::-1], courses=courses)
+        part = replace(scene, marks=marks[::-1], trip_lines=trip_lines)
         maps[vehicle] = _figure(part, view, {}, fixed=True, base=view.transform_from(whole))
     return maps
 
@@ -111,7 +111,7 @@ def _figure(scene: Scene, view: "_View", paths: dict[str, str], **options: Any) 
         barriers=[(label.text, point) for label, point in placed(scene.base.barriers)],
         names=placed(label for label in scene.base.names if label.text not in marked),
         credit=scene.base.credit,
-        courses=_courses(scene, view),
+        trip_lines=_trip_lines(scene, view),
         marks=zip(scene.marks, points.tolist()),
         dashes=scene.dashes,
         **{"legend": {}, "main": False, "fixed": False, "base": "", "remark": ""} | options,
@@ -156,17 +156,17 @@ def _halfway(points: Any) -> tuple[list[int], int]:
     return [*map(round, middle)], round(heading)
 
 
-def _courses(scene: Scene, view: _View) -> list[dict[str, Any]]:
-    stride = 1 + sum(len(course.points) for course in scene.courses) // MOST_COURSE_POINTS
+def _trip_lines(scene: Scene, view: _View) -> list[dict[str, Any]]:
+    stride = 1 + sum(len(trip_line.points) for trip_line in scene.trip_lines) // MOST_LINE_POINTS
     drawn = []
-    for course in scene.courses:
-        points = view.units(course.points)
+    for trip_line in scene.trip_lines:
+        points = view.units(trip_line.points)
         outward = points[: max(2, len(points) // 3)]
-        arrow = _halfway(outward) if len(scene.courses) <= MOST_ARROWS else None
-        if len(points) > 4 * len(course.trip.places):
+        arrow = _halfway(outward) if len(scene.trip_lines) <= MOST_ARROWS else None
+        if len(points) > 4 * len(trip_line.trip.places):
             points = np.vstack([points[::stride], points[-1:]])
-        extra = {"path": _path(points), "arrow": arrow, "stops": _stops(course.trip)}
-        drawn.append(course._asdict() | extra)
+        extra = {"path": _path(points), "arrow": arrow, "stops": _stops(trip_line.trip)}
+        drawn.append(trip_line._asdict() | extra)
     return drawn
 
 

@@ -8,7 +8,7 @@ from emlrp.instance.features import lacking
 from emlrp.model import Model
 from emlrp.solvers.bounds.aggregation import seconds_to_aggregate
 from emlrp.solvers.bounds.classic import classic_bound
-from emlrp.solvers.bounds.relief import TAKEN, Effort, relief_bounds, stock_bound
+from emlrp.solvers.bounds.relief import TAKEN, BoundEffort, relief_bounds, stock_bound
 from emlrp.solvers.exact.classic import Classic, restricts_classic, why_not_classic
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
@@ -83,13 +83,14 @@ def _seconds(run: Run) -> float:
     return min(max(_SHARE * run.time_limit, _LATE_SECONDS), _MOST_SECONDS)
 
 
-def _effort(run: Run) -> Effort:
-    effort = Effort()
+def _effort(run: Run) -> BoundEffort:
+    effort = BoundEffort()
     if run.time_limit < math.inf:
         size = int(min(max(_VARIABLES_A_SECOND * _seconds(run), 1000), 5 * effort.size))
-        effort = Effort(size, math.inf)
+        effort = BoundEffort(size, math.inf)
     if run.iterations is not None:
-        work = min(max(_WORK_AN_ITERATION * run.iterations, Effort().work / 10), Effort().work)
+        most = BoundEffort().work
+        work = min(max(_WORK_AN_ITERATION * run.iterations, most / 10), most)
         effort = effort._replace(work=work)
     return effort
 

@@ -25,7 +25,7 @@ _BLOCK = 500  # rows of a matrix that are copied at once
 
 
 @dataclass(frozen=True)
-class Trips:
+class LeastTrips:
     """The least that a trip of one vehicle row takes to serve a site. Arrays are depot x site."""
 
     km: Floats  # infinite if no trip can serve the site
@@ -171,7 +171,7 @@ class _Travel:
         self.places = wanted + len(case.depots)
         self._known: dict[int, _Ways] = {}
 
-    def trips(self, row: int) -> Trips:
+    def trips(self, row: int) -> LeastTrips:
         case, wanted, slack = self.case, self.wanted, 1 + 10 * ROUNDING
         fleet, depots, sites = case.vehicles, case.depots, case.sites
         out_km, back_km, out, back, leg_km, pace = self._of_network(int(fleet.network[row]))
@@ -194,7 +194,7 @@ class _Travel:
             & (depots.load_time[:, None] + minutes + stay <= fleet.duty[row] * slack)
         )
         km, minutes, arrival = (np.where(possible, each, np.inf) for each in (km, minutes, arrival))
-        return Trips(km, minutes, arrival, leg_km, pace)
+        return LeastTrips(km, minutes, arrival, leg_km, pace)
 
     def _onward(self, row: int, back: Floats) -> Floats:
         """The least of a measure from each site to where a trip from each depot may end."""

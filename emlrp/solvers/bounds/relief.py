@@ -42,13 +42,13 @@ class Bounds(NamedTuple):
     deprivation: float | None = None  # for all plans
 
 
-class Effort(NamedTuple):
+class BoundEffort(NamedTuple):
     size: int = 6000  # about the most variables for quantities in one program
     work: float = 3e7  # in all, as `LinearBound` counts it
 
 
 def relief_bounds(
-    model: Model, verdict: Verdict, run: Run, effort: Effort, objective: bool = True
+    model: Model, verdict: Verdict, run: Run, effort: BoundEffort, objective: bool = True
 ) -> Bounds:
     """Return bounds for a model. With little time they are weaker, down to 0, and still valid.
 
@@ -88,7 +88,7 @@ def stock_bound(case: Instance) -> float:
 class _Relaxed:
     """The flow relaxation of each scenario. A case without scenarios is one scenario."""
 
-    def __init__(self, model: Model, verdict: Verdict, effort: Effort) -> None:
+    def __init__(self, model: Model, verdict: Verdict, effort: BoundEffort) -> None:
         case = model.instance
         self.goal, self.verdict = model.objective, verdict
         self.worlds: tuple[Instance, ...] = case.in_scenarios or (case,)

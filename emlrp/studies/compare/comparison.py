@@ -28,7 +28,7 @@ _NO_PLAN = 1e5  # the test uses ranks, so this only has to exceed every gap
 
 
 @dataclass(frozen=True)
-class Reference:
+class ReferenceValue:
     """What the runs on one case are measured against."""
 
     value: float | None
@@ -59,7 +59,7 @@ class Score:
 
     row: Row
     size: int
-    reference: Reference
+    reference: ReferenceValue
 
     @property
     def short(self) -> bool:
@@ -164,7 +164,7 @@ def deviation(values: Iterable[float | None]) -> float | None:
     return stdev(present) if len(present) > 1 else None
 
 
-def reference(case: StudyCase, rows: Sequence[Row], known: BestKnown | None) -> Reference:
+def reference(case: StudyCase, rows: Sequence[Row], known: BestKnown | None) -> ReferenceValue:
     """Return what the runs on a case are measured against."""
     sign, planned = case.sign, [row for row in rows if row.objective is not None]
     least = _shortage(planned[0]) if planned else Standing(0, 0, 0, 0, 0)
@@ -189,7 +189,7 @@ def reference(case: StudyCase, rows: Sequence[Row], known: BestKnown | None) -> 
         value, kind = sign * best, "optimum" if proved else "best found"
     valid_bound = None if bound is None or refuted else sign * bound
     found = None if best is None else sign * best
-    return Reference(value, kind, slack, found, valid_bound, least, sign, refuted)
+    return ReferenceValue(value, kind, slack, found, valid_bound, least, sign, refuted)
 
 
 def _shortage(row: Row) -> Standing:
@@ -295,7 +295,7 @@ class Comparison:
         return all(row.status != "not_run" for row in self.rows)
 
     @cached_property
-    def references(self) -> dict[str, Reference]:
+    def references(self) -> dict[str, ReferenceValue]:
         rows = defaultdict(list)
         for row in self.rows:
             rows[row.case].append(row)
