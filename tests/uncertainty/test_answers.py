@@ -56,6 +56,20 @@ def test_the_planners_controls_in_scenarios(seed):
         assert found.verdict.standing[:-1] == pytest.approx(best[:-1], abs=1e-6)
 
 
+@pytest.mark.parametrize("calm", [0, 1], ids=["needs nothing", "needs something"])
+def test_a_depot_that_must_be_open_and_always_fails_is_paid_for(calm):
+    case = emlrp.Instance.from_tables(
+        depots={"id": ["A", "B"], "x": 0, "y": 0, "open_cost": [7, 2], "status": "open"},
+        sites=[{"id": "S", "x": 5, "y": 0, "demand": 1}],
+        vehicles=[{"id": "truck", "capacity": 2}],
+        scenarios={"id": ["calm", "storm"], "probability": 0.5},
+        scenario_demand=[{"scenario": "calm", "site": "S", "quantity": calm}],
+        scenario_outages={"scenario": ["storm", "calm"][: 1 + calm], "depot": "A"},
+    )
+    result = emlrp.Model(case).solve("ga", iterations=500, threads=1)
+    assert (result.open, result.cost) == (("A", "B"), pytest.approx(14 + 5 * calm))
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_protection_against_brute_force(seed):
     tables, rng = classic_tables(seed), np.random.default_rng(seed)

@@ -129,6 +129,8 @@ class _Search:
 
     def _subproblems(self, model: Model) -> list[ScenarioSubproblem]:
         failed, stop = model.instance.scenarios.failed, self.budget.stop
+        # A depot that must be open is paid for, even if it fails wherever something is needed.
+        failed = failed & ~(model.instance.depots.locked_open & failed[self.examples].all(axis=0))
         return [
             ScenarioSubproblem(model.in_scenario(k), failed[k], stop, self.rng)
             for k in self.examples
