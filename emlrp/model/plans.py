@@ -56,7 +56,9 @@ def without_needless_delays(scope: Scope, plan: Plan) -> Plan:
         trial = replace(plan, routes=tuple(routes))
         if trial != plan and (new := check(scope.model, trial)):
             pairs = (new.objective, verdict.objective), (new.cost, verdict.cost)
-            if not verdict.ok or all(own <= old + abs(old) * PRUNING_GAP for own, old in pairs):
+            as_good = all(own <= old + abs(old) * PRUNING_GAP for own, old in pairs)
+            as_good &= not verdict.standing.before_objective.precedes(new.standing.before_objective)
+            if as_good or not verdict.ok:
                 plan, verdict = trial, new
     return plan
 

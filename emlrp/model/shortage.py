@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlrp.instance.goals import Loss
-from emlrp.instance.parts import Ints
+from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model.scope import Scope
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
@@ -40,7 +40,11 @@ def unmet_weight(scope: Scope, received: Linear) -> Linear:
 def goals(builder: Builder, scope: Scope, received: Linear, shares: Linear) -> dict[str, Linear]:
     """Return the goals that come before the objective, without the needs that are out of reach."""
     losses = counted_losses(scope).items()
-    found = {name: _loss(builder, scope, name, loss, received) for name, loss in losses}
+    whole = scope.instance.items.whole & (scope.need == scope.need.round()).all(axis=0)
+    found = {
+        name: convex_loss(builder, name, loss, received, scope.need, whole, scope.discrete)
+        for name, loss in losses
+    }
     return found | {"fair shares": (1 - shares).sum()}
 
 
@@ -50,17 +54,24 @@ def counted_losses(scope: Scope) -> dict[str, Loss]:
     return {name: loss for name, loss in scope.losses.items() if name not in unset}
 
 
-def _loss(builder: Builder, scope: Scope, name: str, loss: Loss, received: Linear) -> Linear:
+def convex_loss(
+    builder: Builder,
+    name: str,
+    loss: Loss,
+    received: Linear,
+    need: Floats,
+    whole: Bools,
+    discrete: bool = False,
+) -> Linear:
     """A convex loss is the sum over its breakpoints of (the fall in slope there) * missing.
 
     missing[site, item, piece] >= end[piece] - received, and >= 0. For a piece that ends at the
     need, that is need - received. For whole items the pieces end at whole numbers, so the
     relaxation is tight and `missing` may be whole.
     """
-    whole = scope.instance.items.whole & (scope.need == scope.need.round()).all(axis=0)
     loss = loss.in_whole_units(whole)
     widths, line, ends, falls = loss.widths, list[int](), list[float](), list[float]()
-    for site, item in np.argwhere(scope.need > 0).tolist():
+    for site, item in np.argwhere(need > 0).tolist():
         wide = widths[site, item] > 0
         slopes = loss.slopes[site, item, wide]
         fall = slopes - np.append(slopes[1:], 0)
@@ -69,11 +80,11 @@ def _loss(builder: Builder, scope: Scope, name: str, loss: Loss, received: Linea
         ends += loss.ends[site, item, wide][bends].tolist()
         falls += fall[bends].tolist()
     lines, end, weight = np.array(line, int), np.array(ends), np.array(falls)
-    inner = end < scope.need.ravel()[lines]
-    integral = whole[lines[inner] % len(whole)] & scope.discrete
+    inner = end < need.ravel()[lines]
+    integral = whole[lines[inner] % len(whole)] & discrete
     missing = builder.variables(f"{name}_missing", int(inner.sum()), 0, end[inner], integral)
     builder.at_least(f"{name}_missing", missing + received[lines[inner]], end[inner])
-    last = scope.need.ravel()[lines[~inner]] - received[lines[~inner]]
+    last = need.ravel()[lines[~inner]] - received[lines[~inner]]
     return missing.sum(weight[inner]) + last.sum(weight[~inner])
 
 

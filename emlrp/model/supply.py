@@ -13,7 +13,7 @@ from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 
 # The least share of a need that counts as a delivery, for items that need not be whole.
-_TOKEN = 1e-4
+TOKEN = 1e-4
 
 
 def assignment(builder: Builder, scope: Scope, routing: Routing, is_open: Linear) -> Cargo:
@@ -79,7 +79,7 @@ def quantities(
     most = np.minimum(need, per_trip[stop, item])
     builder.at_most("stop_is_made", quantity, made[stop] * most)
     if not scope.droppable or (scope.by_trip and whole.all()):
-        tokens = quantity * np.where(whole, 1, 1 / (_TOKEN * most))
+        tokens = quantity * np.where(whole, 1, 1 / (TOKEN * most))
         builder.at_least("stop_delivers", tokens.group(stop, len(made)), made)
     cargo = Cargo(quantity, stop, scope.by_base("depot")[base[stop]], site[stop], item)
     if scope.instance.settings.min_drop:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from emlrp.errors import Refused
-from emlrp.instance.features import BASIC, IN_PROGRAMS, Features
+from emlrp.instance.features import BASIC, IN_PROGRAMS, Feature, Features
 from emlrp.solvers import registry
 from emlrp.solvers.protocol import ProgramSolver, Solver
 from emlrp.wording import counted, listed
@@ -16,7 +16,7 @@ def features_taken(solver: Solver) -> Features:
     """Return the rules of a case that a method takes."""
     if solver.supports.features is not None:
         return solver.supports.features
-    return BASIC if hasattr(solver, "solve_model") else IN_PROGRAMS
+    return BASIC if hasattr(solver, "solve_model") else IN_PROGRAMS | {Feature.DAYS}
 
 
 def refuse_unsupported(solver: Solver, program: "Program") -> None:

@@ -16,6 +16,7 @@ from emlrp.plan import FIGURES, Plan, Response, Standing
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
 from emlrp.solvers.totals import shortfall_proof
+from emlrp.solvers.vetting import ranks_before
 from emlrp.uncertainty import Regret, Uncertainty
 
 Optimum = tuple[Standing, bool]  # with whether it is proved
@@ -99,13 +100,16 @@ def with_optima(plan: Plan, optima: Sequence[Optimum]) -> Plan:
 
 
 def without_idle_depots(model: Model, plan: Plan) -> Verdict:
-    """The checked plan, less the depots that no scenario uses and no rule asks for."""
+    """Return the checked plan, less each depot that can close without making it worse.
+
+    A depot at which no trip loads may still be where one ends, or be favoured by the objective.
+    """
     verdict = check(model, plan)
     days = [plan.routes, *(response.routes for response in plan.scenarios)]
     busy = {route.depot for routes in days for route in routes}
     for idle in [depot for depot in plan.open if depot not in busy]:
         fewer = replace(plan, open=tuple(depot for depot in plan.open if depot != idle))
-        if leaner := check(model, fewer):
+        if (leaner := check(model, fewer)) and not (verdict.ok and ranks_before(verdict, leaner)):
             plan, verdict = fewer, leaner
     return verdict
 

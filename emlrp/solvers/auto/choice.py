@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH, lacking
+from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH, Feature, lacking
 from emlrp.model import Model
 from emlrp.model.scope import Scope, refuse_too_many_loads
 from emlrp.plan import Plan
@@ -20,6 +20,7 @@ from emlrp.wording import counted, listed
 _TINY = 12  # sites: a proof is tried before any search, which may then need no compiling
 _SMALL = 25  # a proof is tried after a search, unless deliveries may be split
 _TINY_BY_TRIP, _SMALL_BY_TRIP = 5, 9  # likewise, where the rules need the formulation `trips`
+_TINY_SITE_DAYS = 15  # sites x days, up to which a proof is tried
 _MOST_SCENARIO_ROUTES = 15_000  # scenarios x sets of sites, for a proof
 _FIRST_SECONDS = 3.0  # for a proof with no help from the search
 _START_SECONDS = 1.5  # with less, highs may not get past starting
@@ -33,7 +34,7 @@ def solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 
 
 def _solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
-    if missing := lacking(model, IN_PROGRAMS):
+    if missing := lacking(model, IN_PROGRAMS | {Feature.DAYS}):
         found = search(model, run, start)
         note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
         return replace(found, notes=(*found.notes, note), stats={"chose": "ga", **found.stats})
@@ -56,6 +57,11 @@ def _solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
 def _by_size(model: Model, run: Run, start: Plan | None) -> tuple[ModelOutcome, str, str]:
     """Return the outcome, the methods chosen, and the end of a sentence that says why."""
     sites, few = model.sites_in_need, ", few enough to try for a proof"
+    if horizon := model.instance.horizon:
+        days = f" and {counted(horizon.days, 'day')}"
+        if sites <= _TINY_BY_TRIP and sites * horizon.days <= _TINY_SITE_DAYS:
+            return *_prove_then_search(model, run, start), days + few
+        return search(model, run, start), "ga", days + ", too many for a proof"
     by_trip = Scope(model).trip_indexed
     if sites <= (_TINY_BY_TRIP if by_trip else _TINY):
         return *_prove_then_search(model, run, start), few

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from emlrp.errors import InputError
-from emlrp.instance.features import IN_PROGRAMS
+from emlrp.instance.features import IN_PROGRAMS, Feature
 from emlrp.plan import Plan
 from emlrp.solvers.protocol import ModelOutcome, Supports
 from emlrp.solvers.run import Run
@@ -21,7 +21,7 @@ class Exact:
         "branch, cut and price from ga's plan; highs for rules beyond the classic ones",
         proves=True,
         warm_start=True,
-        features=IN_PROGRAMS,
+        features=IN_PROGRAMS | {Feature.DAYS},
     )
 
     search: float = field(

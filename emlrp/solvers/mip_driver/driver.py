@@ -32,6 +32,7 @@ from emlrp.solvers.run import Run, share_of
 
 # With a plan in hand and no limit given, this long is spent on steps that may prove nothing.
 _DEFAULT_SECONDS = 30.0
+_TIME_IS_UP = f"A proof was sought for {_DEFAULT_SECONDS:.0f} s. A time limit allows more."
 _TINY = 8  # sites
 _GREEDY_SECONDS = 0.5
 
@@ -45,6 +46,8 @@ def solve_model(
         Refused: if the case is too large to formulate, and there is no start to return.
     """
     refuse_too_many_loads(model.instance)
+    if model.instance.horizon:
+        return _solve_days(solver, model, run, start).outcome()
     if start is None and _plainly_too_large(model):
         raise too_large(model)
     if len(model.instance.scenarios):
@@ -61,6 +64,19 @@ def _plainly_too_large(model: Model) -> bool:
         return any(_plainly_too_large(model.in_scenario(k)) for k in scenarios)
     whole = Scope(model, whole=True)
     return plainly_too_large(whole if whole.may_suffice else Scope(model))
+
+
+def _solve_days(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
+    from emlrp.solvers.mip_driver.days import solve_days
+
+    found = Incumbent(model, run)
+    if start is not None:
+        found.offer(start)
+    endless = run.time_limit == math.inf and run.iterations is None
+    solve_days(solver, found, share_of(run, 1, _DEFAULT_SECONDS) if endless else run)
+    if endless and found.stopped_by == "time_limit" and not found.settled:
+        found.notes.append(_TIME_IS_UP)
+    return found
 
 
 def _solve_in_steps(solver: ProgramSolver, model: Model, run: Run, start: Plan | None) -> Incumbent:
@@ -88,9 +104,7 @@ def _solve_in_steps(solver: ProgramSolver, model: Model, run: Run, start: Plan |
                 step(found, part)
         found.stopped_by = part.must_stop() or found.stopped_by
         if part is not run and found.stopped_by == "time_limit" and not found.settled:
-            found.notes.append(
-                f"A proof was sought for {_DEFAULT_SECONDS:.0f} s. A time limit allows more."
-            )
+            found.notes.append(_TIME_IS_UP)
     if not (found.plan or found.conflict) and model.constraints:
         found.conflict = conflicts.among_constraints(solver, model, run)
     return found
