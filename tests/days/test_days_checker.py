@@ -183,7 +183,7 @@ def test_columns_of_days_need_the_setting_and_other_features_are_refused_by_name
     with pytest.raises(Refused, match="scenarios"):
         emlrp.Model(case(scenarios=[{"id": "storm"}]))
     with pytest.raises(Refused, match="several days"):
-        emlrp.Model(case()).solve("exact")
+        emlrp.Model(case()).program()
 
 
 def test_a_saved_case_reads_back_the_same(tmp_path):

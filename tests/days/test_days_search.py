@@ -5,34 +5,16 @@ from itertools import product
 
 import numpy as np
 import pytest
+from week_case import case, deliveries
 
 import emlrp
 from emlrp import Plan, Route, Stop
 from emlrp.errors import Refused
 from emlrp.solvers.ga.days import search
 
-CLOCK = {"start": "2027-04-26 06:00", "hours": "06:00-18:00"}
-
-
-def case(days, sites, truck=(), settings=(), **tables):
-    given = {
-        "depots": [{"id": "Hub", "x": 0, "y": 0}],
-        "sites": [{"id": f"S{n}", "y": 0, **site} for n, site in enumerate(sites)],
-        "vehicles": [{"id": "truck", "capacity": 30, "count": 1, **dict(truck)}],
-        "items": [{"id": "water", "per_person_day": 1}],
-        "settings": CLOCK | {"days": days} | dict(settings),
-    }
-    return emlrp.Instance(**given | tables)
-
 
 def solved(instance, iterations=3000, **options):
     return emlrp.Model(instance).solve("ga", iterations=iterations, **options)
-
-
-def deliveries(result):
-    return [
-        (s.day, s.depot or s.site, *s.delivered.values()) for r in result.routes for s in r.stops
-    ]
 
 
 def test_camps_take_turns():

@@ -63,6 +63,8 @@ class DailyProgram:
         case, builder = scope.instance, Builder()
         assert case.horizon is not None
         self.scope, self.case, self.horizon, self.builder = scope, case, case.horizon, builder
+        needs = np.stack([case.horizon.daily, case.horizon.waiting])
+        self.whole = case.items.whole & (needs == needs.round()).all(axis=(0, 1, 2))
         self.is_open = opening.open_depots(builder, case)
         self.vehicles = [
             Vehicles(builder.within(f"vehicles_{k + 1}"), pool, exact)
@@ -190,12 +192,12 @@ class DailyProgram:
         daily, coverable = horizon.daily.ravel(), horizon.coverable.ravel()
         arisen, size = horizon.waiting.cumsum(axis=0).ravel(), len(daily)
 
+        in_units = np.resize(self.whole, size)
+
         def where(name: str, present: Bools, most: Floats | None = None) -> Linear:
             members = np.flatnonzero(present)
-            upper = 1.0 if most is None else most[members]
-            return builder.variables(name, len(members), 0, upper, most is None).group(
-                members, size
-            )
+            upper, whole = (1.0, True) if most is None else (most[members], in_units[members])
+            return builder.variables(name, len(members), 0, upper, whole).group(members, size)
 
         met_daily, met_waiting = (
             where("met_daily", daily > 0, daily),
@@ -218,13 +220,11 @@ class DailyProgram:
     def _shortage(self, received: Linear, met: Linear, met_daily: Linear) -> dict[str, Linear]:
         """Return the goals that come before the objective, as the checker counts them."""
         scope, horizon, items = self.scope, self.horizon, self.case.items
-        needs = np.stack([horizon.daily, horizon.waiting])
-        whole = items.whole & (needs == needs.round()).all(axis=(0, 1, 2))
 
         def total(name: str, loss: Loss, got: Linear, need: Floats) -> Linear:
             flat = Loss(*(a.reshape(-1, *a.shape[-2:]) for a in (loss.ends, loss.slopes)))
             flat, need = flat.of_items(~scope.priced), need.reshape(-1, len(items))
-            return shortage.convex_loss(self.builder, name, flat, got, need, whole)
+            return shortage.convex_loss(self.builder, name, flat, got, need, self.whole, True)
 
         losses, demand = shortage.counted_losses(scope), self.case.sites.demand
         if not self.case.goals.by_weight:

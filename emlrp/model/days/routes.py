@@ -42,7 +42,9 @@ class DatedRoute(NamedTuple):
     last_loading: float
     departure: float  # the earliest that puts each stop on its day
     back: float  # the earliest
-    margin: float  # by how much a departure keeps clear of a night that it has to precede or follow
+    # A departure precedes its day's close, and a stop follows its morning, by a margin above 0.
+    loading_margin: float  # which that takes off `last_loading`
+    back_margin: float  # and adds to `back`
     slack: float  # the most unloading that leaves each stop on its day and within its window
 
 
@@ -307,7 +309,9 @@ class RowRoutes:
                     self._later_stops(label, day) if open_ended else (), label.exact,
                     done.cost if done.exact else max(done.cost, self._least_cost(back - done.last)),
                     done.km, load_time + done.elapsed, label.first_loading, loaded - load_time,
-                    departure, back, margin, max(min(done.slack, done.last - departure), 0),
+                    departure, back, max(loaded - clock.mornings[label.day + 1] + margin, 0),
+                    max(departure + done.elapsed - back, 0),
+                    max(min(done.slack, done.last - departure), 0),
                 )  # fmt: skip
 
     def _later_stops(self, label: _Label, last_day: int) -> tuple[Call, ...]:

@@ -204,16 +204,16 @@ class Vehicles:
         start, end = (builder.variables(name, slots, 0, np.inf, False) for name in ("start", "end"))
         first, last = (builder.variables(n, self.days, 0, np.inf, False) for n in ("first", "last"))
         self.start, morning = start, mornings[self.of("day")]
-        last_morning, margin = mornings[self.of("back_day")], self.of("margin") * self.exact
+        last_morning, exact = mornings[self.of("back_day")], self.exact
         unloading = self.quantity * (self.row.unit[self.item, 0] * self.row.pace)
         unloading = unloading.group(self.slot[self.choice], slots)
         busy = self.by_slot(self.of("minutes") + morning - last_morning) + unloading
         builder.at_least("trip_length", end, start + busy)
         opens = self.by_slot(self.of("first_loading") - morning)
-        closes = self.by_slot(self.of("last_loading") - margin - morning)
+        closes = self.by_slot(self.of("last_loading") - self.of("loading_margin") * exact - morning)
         closes += (works[self.leaves] - made) * (length[self.leaves] * ~night)
-        soonest = self.by_slot(self.of("back") + margin - last_morning)
-        if self.exact and self.row.pace:
+        soonest = self.by_slot(self.of("back") + self.of("back_margin") * exact - last_morning)
+        if exact and self.row.pace:
             builder.at_most("unloading", unloading, self.by_slot(self.of("slack")))
             closes, soonest = closes - unloading, soonest + unloading
         builder.at_least("depot_opens", start[self.single], opens[self.single])

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from emlrp.errors import Refused
+from emlrp.instance.parts import Floats
 from emlrp.model.days.program import DailyProgram, unstated
 from emlrp.model.days.routes import DatedRoute, RowRoutes
 from emlrp.model.days.vehicles import Pool
@@ -30,6 +31,7 @@ from emlrp.wording import listed
 _MOST_PLACES, _MOST_STOPS = 40, 300  # the second is places x days
 # The most vehicles of a row, and trips of a day, that each of two relaxations tells apart.
 _FEW, _MANY = (2, 2), (6, 12)
+_TOO_LARGE = "the case is too large to formulate"
 _UNREACHED = "no plan was found that reaches the bound of a relaxation"
 
 
@@ -50,11 +52,9 @@ def solve_days(solver: ProgramSolver, found: Incumbent, run: Run) -> None:
         rows = [RowRoutes(listing, row) for row in np.flatnonzero(case.bases.any(axis=1)).tolist()]
         _Steps(solver, found, run, scope, rows).take()
     except TooLarge:
-        if not (found.plan or found.doubt or run.must_stop()):
+        if not (found.plan or run.must_stop()):
             raise too_large(model) from None
-        found.doubt = found.doubt or (
-            None if run.must_stop() else "the case is too large to formulate"
-        )
+        found.doubt = found.doubt or (None if run.must_stop() else _TOO_LARGE)
     found.stopped_by = run.must_stop() or found.stopped_by
 
 
@@ -75,34 +75,53 @@ class _Steps:
         self.bound: float | None = None  # on the objective, for plans that reach the other floors
 
     def take(self) -> None:
-        found, tried = self.found, None
-        for limits in (_FEW, _MANY):
-            pools = list(self._pools(*limits))
-            if tried == (tried := [(pool.size, pool.slots) for pool in pools]):
-                return
-            relaxed = DailyProgram(self.scope, pools, exact=False)
-            stages = self._minimise(relaxed, share_of(self.run, 0.6), "bound")
-            found.doubt = self.caveat or (_UNREACHED if stages.stopped_by == "finished" else None)
-            if stages.infeasible and not (self.caveat or found.plan):
-                found.conflict = conflicts.explain(self.solver, relaxed.program, self.run)
-            if stages.values is None:
-                return
-            if len(stages.proved) >= len(self.floors):
-                goals, values = relaxed.goals, stages.values
-                self.floors = {name: float(goals[name].value(values)[0]) for name in stages.proved}
-                self.bound = stages.bound
-            for any_route in (False, True)[: 1 + (limits is _FEW)]:
-                if self._reaches_floors() or self.run.must_stop():
-                    return
-                exact = DailyProgram(
-                    self.scope, [*self._vehicles(relaxed, stages, any_route)], True
-                )
-                solved = self._minimise(exact, share_of(self.run, 0.7), "minimise")
-                if solved.values is not None:
-                    plan = exact.decode(solved.values)
-                    found.offer(without_idle_depots(found.model, plan).plan)
-            if self._reaches_floors() or self.caveat or self.run.must_stop():
-                return
+        tried = None
+        try:
+            for limits in (_FEW, _MANY):
+                pools = list(self._pools(*limits))
+                shape = [(pool.size, pool.slots) for pool in pools]
+                if shape == tried or not self._relax_and_assign(pools, first=tried is None):
+                    break
+                tried = shape
+        except TooLarge:
+            self.found.doubt = self.found.doubt or _TOO_LARGE
+        if not (self.found.plan or self.found.conflict or self.run.must_stop()):
+            self._solve_exactly(list(self._direct_trips()), 1)
+
+    def _relax_and_assign(self, pools: list[Pool], first: bool) -> bool:
+        """Solve a relaxation, and seek a plan as good. Return whether a tighter one may help."""
+        found, relaxed = self.found, DailyProgram(self.scope, pools, exact=False)
+        stages = self._minimise(relaxed, share_of(self.run, 0.6), "bound")
+        found.doubt = self.caveat or (_UNREACHED if stages.stopped_by == "finished" else None)
+        if stages.infeasible and not (self.caveat or found.plan):
+            found.conflict = conflicts.explain(self.solver, relaxed.program, self.run)
+        if (values := stages.values) is None:
+            return False
+        if len(stages.proved) >= len(self.floors):
+            self.floors = {
+                name: float(relaxed.goals[name].value(values)[0]) for name in stages.proved
+            }
+            self.bound = stages.bound
+        for any_route in (False, True) if first else (False,):
+            if self._reaches_floors() or self.run.must_stop():
+                return False
+            self._solve_exactly(list(self._vehicles(relaxed, values, any_route)), 0.7)
+        finished = stages.stopped_by == "finished"
+        return not (self._reaches_floors() or self.caveat or self.run.must_stop()) and finished
+
+    def _solve_exactly(self, vehicles: list[Pool], share: float) -> None:
+        exact = DailyProgram(self.scope, vehicles, exact=True)
+        values = self._minimise(exact, share_of(self.run, share), "minimise").values
+        if values is not None:
+            self.found.offer(without_idle_depots(self.found.model, exact.decode(values)).plan)
+
+    def _direct_trips(self) -> Iterator[Pool]:
+        """Yield a few single vehicles that make one stop on each trip."""
+        for row, routes in self.fleets:
+            count = min(self.scope.instance.vehicles.count[row.row], _FEW[0])
+            if direct := [route for route in routes if route.exact and len(route.stops) == 1]:
+                slots = min(_most_trips(row, direct), len(self.scope.sites))
+                yield from [Pool(row, direct, 1, max(int(slots), 1))] * int(count)
 
     def _minimise(self, daily: DailyProgram, run: Run, task: str) -> Stages:
         refuse_unsupported(self.solver, daily.program)
@@ -111,7 +130,9 @@ class _Steps:
             self.solver, daily.program, daily.goals, run, None, None, floors, task, found.least
         )
         found.notes += stages.notes
-        found.stopped_by, found.stats = stages.stopped_by, {"formulation": "days", **stages.stats}
+        found.stats = {"formulation": "days", **stages.stats}
+        if stages.stopped_by != "finished":
+            found.stopped_by = stages.stopped_by
         return stages
 
     def _reaches_floors(self) -> bool:
@@ -140,22 +161,21 @@ class _Steps:
                     count
                 )
 
-    def _vehicles(self, relaxed: DailyProgram, stages: Stages, any_route: bool) -> Iterator[Pool]:
+    def _vehicles(self, relaxed: DailyProgram, values: Floats, any_route: bool) -> Iterator[Pool]:
         """Yield enough single vehicles for the trips of a relaxation's solution.
 
         They have its routes alone or, with `any_route`, every exact route and room for more trips.
         """
-        assert stages.values is not None
         for row, routes in self.fleets:
             made: Counter[DatedRoute] = Counter()
             vehicles, each = 0, 1
             for own in (own for own in relaxed.vehicles if own.pool.routes is routes):
-                trips = own.trips.value(stages.values).round().astype(int)
+                trips = own.trips.value(values).round().astype(int)
                 for choice in np.flatnonzero(trips):
                     made[own.routes[choice]] += trips[choice]
                 days = np.arange(own.days)[:, None]
                 under_way = ((own.of("day") <= days) & (days <= own.of("back_day"))) @ trips
-                working = np.minimum(own.works.value(stages.values).round(), under_way)
+                working = np.minimum(own.works.value(values).round(), under_way)
                 vehicles += trips.sum() if row.roams and own.pool.size > 1 else working.max()
                 each = max(
                     each, np.ceil(under_way / np.maximum(working, 1)).max() + (working.max() > 1)
