@@ -7,6 +7,7 @@ Here a dataclass crosses into a kernel as nested tuples, and is copied once to t
 import zlib
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
@@ -103,14 +104,19 @@ def pack(state: Any) -> Any:
     """
     if PLAIN_PYTHON:
         return checked_copy(state)
-    return tuple(_packed(field.type, getattr(state, field.name)) for field in fields(state))
+    return tuple([convert(getattr(state, name)) for name, convert in _converters(type(state))])
 
 
-def _packed(kind: Any, value: Any) -> Any:
+@cache
+def _converters(layout: Any) -> list[tuple[str, Any]]:
+    return [(field.name, _converter(field.type)) for field in fields(layout)]
+
+
+def _converter(kind: Any) -> Any:
     # A number takes its declared type, since numba would compile again for an int in a float.
     if kind in (float, int, bool):
-        return kind(value)
-    return pack(value) if is_dataclass(kind) else value
+        return kind
+    return pack if is_dataclass(kind) else lambda value: value
 
 
 def unpacker(layout: type[T]) -> Callable[[Any], T]:

@@ -137,6 +137,8 @@ def first_move(case: Case) -> Move:
         # A visit is moved, removed, added and topped up only a few times in an iteration.
         journal=np.empty(16 * (slots + 8) * (items + 1), state.CHANGE),
         pool=np.empty(sites, np.int32),
+        unsorted=np.empty(sites, np.int32),
+        pool_lead=np.empty(sites),
         pool_key=np.empty(sites),
         cut=np.empty(trips, np.int32),
         openings=np.empty(3 * slots + 2 * trips, np.int32),

@@ -22,11 +22,11 @@ WIDE = 5  # every trip is tried often enough to add about this many to an averag
 @step
 def sort_pool(s: Search) -> None:
     """Order the pool at random, or by weight, by distance from the depots, or by deadline."""
-    move, sites = s.move, s.case.sites
+    move, sites, size = s.move, s.case.sites, s.move.pool_size
     draw = below(s.rng, 13 if s.rules.timed else 11)
     by_priority = move.short_count > 0 and uniform(s.rng) < 0.7
-    for position in range(move.pool_size):
-        site = move.pool[position]
+    for position in range(size):
+        site = move.unsorted[position] = move.pool[position]
         if draw < 4:
             key = uniform(s.rng)
         elif draw < 8:
@@ -35,14 +35,16 @@ def sort_pool(s: Search) -> None:
             key = sites[site].remoteness * (1 if draw == 10 else -1)
         else:
             key = sites[site].latest * (1 + 1e-9 * uniform(s.rng))
-        while position:
-            ahead = move.pool[position - 1]
-            lead = sites[ahead].priority - sites[site].priority if by_priority else 0.0
-            if lead > 0 or (lead == 0 and move.pool_key[position - 1] <= key):
-                break
-            move.pool[position], move.pool_key[position] = ahead, move.pool_key[position - 1]
-            position -= 1
-        move.pool[position], move.pool_key[position] = site, key
+        move.pool_key[position] = key
+        move.pool_lead[position] = -sites[site].priority if by_priority else 0.0
+    # Counting the sites that come before each one needs no branches, which is quicker than sorting.
+    keys, leads = move.pool_key, move.pool_lead
+    for position in range(size):
+        key, lead, rank = keys[position], leads[position], 0
+        for other in range(size):
+            earlier = (keys[other] < key) | ((keys[other] == key) & (other < position))
+            rank += (leads[other] < lead) | ((leads[other] == lead) & earlier)
+        move.pool[rank] = move.unsorted[position]
 
 
 @inline

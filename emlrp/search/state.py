@@ -331,6 +331,8 @@ class Move:
 
     journal: Array  # its edits, for undoing them
     pool: Array  # sites to serve again
+    unsorted: Array  # the pool while it is sorted, by `pool_lead` and then by `pool_key`
+    pool_lead: Array
     pool_key: Array
     cut: Array  # trips that have lost a visit
     openings: Array  # nodes after which every site in the pool is tried

@@ -81,12 +81,13 @@ def _first_plans(
     sets, every_depot = context.depot_sets()[: settings.depot_sets], context.steering.every_depot
     plans = [first_plan(context, _empty(context, sets[0]))]
     lacking = context.steering.excess(plans[0]) or not context.is_feasible(plans[0])
+    lacking = lacking or context.problem.rules.open_ends
     if (
         lacking
         and (sets[0] != every_depot).any()
         and context.estimator.admissible(every_depot, sets[0])
     ):
-        # The estimate knows nothing of packing or shifts, so its depots may be too few.
+        # The estimate knows nothing of packing, shifts or ends, so its depots may be too few.
         plans.append(first_plan(context, _empty(context, every_depot)))
     return sets, plans
 
