@@ -1,6 +1,6 @@
 """`ga` on the public sets with relief's rules, with PyVRP beside it if asked.
 
-python benchmarks/rich_sets.py SET... [--every N] [--time-limit SECONDS] [--pyvrp SECONDS] [--seed N]
+python benchmarks/rich_sets.py SET... [--every N] [--time-limit S] [--pyvrp S] [--seed N]
 
 A SET is a folder of $EMLRP_DATA/data/rich, or the path of a folder of VRPLIB backhaul files with
 their .sol files. Both solvers get one thread.
