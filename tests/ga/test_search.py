@@ -106,3 +106,18 @@ def test_demand_in_the_wrong_unit_is_refused():
     )
     with pytest.raises(emlrp.Refused, match=r"Town.*same unit"):
         emlrp.Model(case).solve("ga")
+
+
+def test_a_fleet_listed_one_vehicle_a_row_gets_the_plan_of_the_grouped_fleet():
+    case = emlrp.generate(25, 3, seed=4, kind="relief")
+    rows = [
+        row | {"id": f"{row['id']}{number}", "count": 1}
+        for row in case.tables["vehicles"].records()
+        for number in range(int(row["count"]))
+    ]
+    sites = [site | {"vehicles": ""} for site in case.tables["sites"].records()]
+    grouped = case.with_tables(sites=sites)
+    listed = emlrp.Model(grouped.with_tables(vehicles=rows))
+    result = listed.solve("ga", iterations=3000)
+    assert result.cost == emlrp.Model(grouped).solve("ga", iterations=3000).cost
+    assert listed.solve("ga", iterations=1, start=result.plan).cost <= result.cost + 1e-9

@@ -11,6 +11,7 @@ from emlrp.solvers.ga import regions
 from emlrp.solvers.ga.breeding import Breeder
 from emlrp.solvers.ga.context import SearchContext, search_context
 from emlrp.solvers.ga.driver import LARGEST_POPULATION, SMALLEST_POPULATION
+from emlrp.solvers.ga.grouping import GroupedFleet
 from emlrp.solvers.ga.halving import first_plan, halve_depot_sets
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.population import cools_slowly, initial_population, settling, survivors
@@ -27,9 +28,10 @@ LARGE = 250  # sites
 
 def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     """Run the genetic algorithm on a model without scenarios."""
-    problem = Problem(model)
+    fleet = GroupedFleet(model)
+    problem = Problem(fleet.model)
     with search_context(problem, problem.objective, run) as context:
-        initial = Individual.from_plan(model.instance, start) if start else None
+        initial = Individual.from_plan(problem.instance, fleet.grouped(start)) if start else None
         stopped_by = evolve(settings, context, initial)
     best, budget = context.best, context.budget
     stats = context.history.stats()
@@ -41,7 +43,7 @@ def search(settings: "Genetic", model: Model, run: Run, start: Plan | None) -> M
         status="feasible",
         stopped_by=stopped_by,
         objective=float(best.score["objective"] - best.score["switching"]),
-        plan=context.plan_of(best),
+        plan=fleet.original(context.plan_of(best)),
         stats=stats,
         notes=("The search was still improving. Give it a longer time limit.",) * improving,
     )
