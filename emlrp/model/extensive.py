@@ -87,11 +87,11 @@ def _figure(part: Formulation, name: str) -> Linear:
 
 def scenario_scopes(model: Model, whole: bool, like: Scope | None = None) -> list[Scope]:
     """Return each scenario's scope. It has whole deliveries if `whole` and they may suffice."""
-    worlds = [model.in_scenario(k) for k in range(len(model.instance.scenarios))]
+    models = [model.in_scenario(k) for k in range(len(model.instance.scenarios))]
     price, scopes = holding_costs(model.instance), []
-    most = np.max([world.instance.sites.demand_high.sum(axis=0) for world in worlds], axis=0)
-    for world in worlds:
-        scope = replace(like or Scope(world), model=world, whole=whole)
+    most = np.max([each.instance.sites.demand_high.sum(axis=0) for each in models], axis=0)
+    for each in models:
+        scope = replace(like or Scope(each), model=each, whole=whole)
         scope = replace(scope, holding=(price, most) if price.any() else None)
         scopes.append(scope if not whole or scope.may_suffice else replace(scope, whole=False))
     return scopes

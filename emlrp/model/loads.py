@@ -13,10 +13,9 @@ from emlrp.model.columns import Columns
 from emlrp.model.cuts import all_sets, trips_to_sets
 from emlrp.model.depot_fleet import SLACK
 from emlrp.model.fleet import fewest_trips
-from emlrp.model.protection import loads_with_reserve
 from emlrp.model.routing import Cargo, Journey
 from emlrp.model.scope import Scope
-from emlrp.model.supply import quantities
+from emlrp.model.supply import loads_with_reserve, quantities
 from emlrp.program.builder import Builder
 from emlrp.program.expression import Linear
 

@@ -107,8 +107,8 @@ class Model:
     @property
     def sites_in_need(self) -> int:
         """How many sites need something, in the scenario with the most."""
-        worlds = self.instance.in_scenarios or (self.instance,)
-        return max(int(world.sites.demand.any(axis=1).sum()) for world in worlds)
+        cases = self.instance.in_scenarios or (self.instance,)
+        return max(int(case.sites.demand.any(axis=1).sum()) for case in cases)
 
     def variable(
         self, name: str, lower: float = 0.0, upper: float = math.inf, whole: bool = False

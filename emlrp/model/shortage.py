@@ -14,7 +14,7 @@ from emlrp.program.expression import Linear
 _MOST_PARTS = 10**6
 
 
-class Groups(NamedTuple):
+class FairnessGroups(NamedTuple):
     """The needs that fair shares count, grouped by item and priority."""
 
     site: Ints  # by need, as are the next two
@@ -88,11 +88,11 @@ def convex_loss(
     return missing.sum(weight[inner]) + last.sum(weight[~inner])
 
 
-def fairness_groups(scope: Scope) -> Groups:
+def fairness_groups(scope: Scope) -> FairnessGroups:
     site, item = np.nonzero(scope.need * scope.instance.reachable * ~scope.priced)
     keys = np.column_stack([item, scope.instance.sites.priority[site]])
     _, group, members = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    return Groups(site, item, group, members)
+    return FairnessGroups(site, item, group, members)
 
 
 def fair_shares(builder: Builder, scope: Scope, received: Linear) -> Linear:
@@ -107,7 +107,7 @@ def fair_shares(builder: Builder, scope: Scope, received: Linear) -> Linear:
     return share.group(shared, len(members)) + (got * (alone / need)).group(group, len(members))
 
 
-def _parts(scope: Scope, groups: Groups, group: int) -> int:
+def _parts(scope: Scope, groups: FairnessGroups, group: int) -> int:
     """Return a common denominator of a group's fill rates, for a solver of whole numbers."""
     own = groups.group == group
     if not (scope.discrete and scope.instance.items.whole[groups.item[own]].all()):

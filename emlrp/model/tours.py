@@ -8,7 +8,7 @@ import numpy as np
 from emlrp.instance.parts import Floats, Ints
 from emlrp.model.columns import Columns
 from emlrp.model.depot_fleet import DEPOT, SLACK, DepotFleet, Resources, extend
-from emlrp.model.protection import reserve_of_sets
+from emlrp.model.supply import reserve_of_sets
 
 MOST_SITES = 62  # a set is the bits of one integer
 _PARTS = 1000

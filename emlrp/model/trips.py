@@ -15,10 +15,9 @@ from emlrp.instance.parts import ANYWHERE, HOME, Bools, Floats, Ints
 from emlrp.model.cuts import all_sets
 from emlrp.model.depot_fleet import DEPOT, SLACK
 from emlrp.model.fleet import fewest_trips
-from emlrp.model.protection import loads_with_reserve
 from emlrp.model.routing import Cargo, Journey, Routing, TripEnds
 from emlrp.model.scope import Scope
-from emlrp.model.supply import quantities
+from emlrp.model.supply import loads_with_reserve, quantities
 from emlrp.model.trip_graph import NOWHERE, TripGraph
 from emlrp.model.trip_times import TripTimes, arrival_goals, stock_in_time
 from emlrp.program.builder import Builder

@@ -14,11 +14,11 @@ from emlrp.plan import Plan
 from emlrp.result import Result
 from emlrp.solvers import earlier_arrival, keeping, vetting
 from emlrp.solvers.advice import advise, seconds_to_reserve
+from emlrp.solvers.infeasibility import shortfall_proof
 from emlrp.solvers.protocol import ModelOutcome, ModelSolver, Problem, Solver
 from emlrp.solvers.refusals import features_taken
 from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios import without_idle_depots
-from emlrp.solvers.totals import shortfall_proof
 from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
 
 

@@ -13,9 +13,9 @@ from emlrp.instance.planning import holding_costs
 from emlrp.instance.scenarios import NO_SCENARIOS
 from emlrp.model import Model
 from emlrp.plan import FIGURES, Plan, Response, Standing
+from emlrp.solvers.infeasibility import shortfall_proof
 from emlrp.solvers.protocol import ModelOutcome
 from emlrp.solvers.run import Run, share_of
-from emlrp.solvers.totals import shortfall_proof
 from emlrp.solvers.vetting import ranks_before
 from emlrp.uncertainty import Regret, Uncertainty
 
@@ -24,13 +24,13 @@ Solve = Callable[[Model, Run, Plan | None], ModelOutcome]
 
 
 def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
-    """The model with some depots decided."""
+    """Return the model with some depots decided."""
     instance, depots = model.instance, model.instance.depots
     locked = replace(depots, locked_open=opened | depots.locked_open)
     shut_too = replace(locked, locked_closed=closed | depots.locked_closed)
     case = instance.with_same_goals(depots=shut_too)
-    worlds = zip((case, *case.in_scenarios), (instance, *instance.in_scenarios))
-    if all((new.reachable == old.reachable).all() for new, old in worlds):
+    pairs = zip((case, *case.in_scenarios), (instance, *instance.in_scenarios))
+    if all((new.reachable == old.reachable).all() for new, old in pairs):
         return model.like(case)
     # A lock would drop sites from the fair shares, which count those that any depot reaches.
     decided = model.like(replace(instance, depots=locked))
@@ -40,14 +40,14 @@ def with_depots(model: Model, opened: Bools, closed: Bools) -> Model:
 
 
 def with_stock(model: Model, placed: Floats, held: Bools) -> Model:
-    """The model with no more of the held items than what was placed."""
+    """Return the model with no more of the held items than what was placed."""
     depots = model.instance.depots
     stock = np.where(held, np.minimum(depots.stock, placed), depots.stock)
     return model.like(model.instance.with_same_goals(depots=replace(depots, stock=stock)))
 
 
 def with_placed_stock(model: Model, placed: Floats, held: Bools) -> Model:
-    """As `with_stock`, for scenarios that are solved alone: its cost comes out of `max_cost`."""
+    """Return `with_stock`'s model, with the cost of that stock taken from `max_cost`."""
     cost = placed.sum(axis=0) @ holding_costs(model.instance)
     return _with_less_money(with_stock(model, placed, held), cost)
 
@@ -67,7 +67,7 @@ def _with_less_money(model: Model, spent: float) -> Model:
 
 
 def foreseen(model: Model, scenario: int) -> Model:
-    """The model had this scenario been known from the start. Placed stock is still paid for."""
+    """Return the model with this scenario known from the start. Placed stock still costs."""
     instance, known = model.instance, model.in_scenario(scenario)
     if not holding_costs(instance).any():
         return known
@@ -114,7 +114,7 @@ def without_idle_depots(model: Model, plan: Plan) -> Verdict:
     return verdict
 
 
-class Answer(NamedTuple):
+class ScenarioSolution(NamedTuple):
     plan: Plan | None
     standing: Standing
     proved: bool  # optimal or, with no plan, impossible
@@ -124,17 +124,21 @@ class Answer(NamedTuple):
 NOTHING = Standing(*[np.inf] * FIGURES)
 
 
-def answer(solve: Solve, model: Model, run: Run, start: Plan | None = None) -> Answer:
+def solve_scenario(
+    solve: Solve, model: Model, run: Run, start: Plan | None = None
+) -> ScenarioSolution:
     if proof := shortfall_proof(model):
-        return Answer(None, NOTHING, True, (proof,))
+        return ScenarioSolution(None, NOTHING, True, (proof,))
     found = ModelOutcome(status="unknown", plan=start)
     if not run.must_stop():
         found = solve(model, replace(run, trace=[], on_progress=None), start)
     standing = NOTHING if found.plan is None else check(model, found.plan).standing
-    return Answer(found.plan, standing, found.status in ("optimal", "infeasible"), found.notes)
+    return ScenarioSolution(
+        found.plan, standing, found.status in ("optimal", "infeasible"), found.notes
+    )
 
 
-def unservable(model: Model, scenario: int, reason: Answer) -> str:
+def unservable(model: Model, scenario: int, reason: ScenarioSolution) -> str:
     name = model.instance.scenarios.ids[scenario]
     return " ".join([f"No plan can serve scenario {name}.", *reason.notes[:1]])
 
@@ -143,27 +147,27 @@ def unservable(model: Model, scenario: int, reason: Answer) -> str:
 class Recourse:
     solve: Solve
     model: Model
-    known: dict[int, list[tuple[Bools, Bools, Answer]]] = field(default_factory=dict)
+    known: dict[int, list[tuple[Bools, Bools, ScenarioSolution]]] = field(default_factory=dict)
 
     def best(
         self, scenario: int, opened: Bools, closed: Bools, run: Run, start: Plan | None = None
-    ) -> Answer:
-        """The optimum under looser locks serves again, if it keeps these."""
+    ) -> ScenarioSolution:
+        """Solve a scenario with depots fixed, or reuse an optimum from looser locks that fits."""
         known = self.known.setdefault(scenario, [])
         for was_open, was_closed, old in known:
             looser = not ((was_open & ~opened).any() or (was_closed & ~closed).any())
             same = (was_open == opened).all() and (was_closed == closed).all()
             if looser and (old.proved or (same and old.plan)) and self._keeps(old, opened, closed):
                 return old
-        world = with_depots(self.model.in_scenario(scenario), opened, closed)
-        found = answer(self.solve, world, run, start)
+        fixed = with_depots(self.model.in_scenario(scenario), opened, closed)
+        found = solve_scenario(self.solve, fixed, run, start)
         known.append((opened, closed, found))
         return found
 
     def opens(self, plan: Plan) -> Bools:
         return np.isin(self.model.instance.depots.ids, plan.open)
 
-    def _keeps(self, found: Answer, opened: Bools, closed: Bools) -> bool:
+    def _keeps(self, found: ScenarioSolution, opened: Bools, closed: Bools) -> bool:
         if found.plan is None:
             return True
         own = self.opens(found.plan)
@@ -173,23 +177,25 @@ class Recourse:
 def own_optima(
     solve: Solve, model: Model, run: Run, share: float, start: Plan | None = None
 ) -> list[Optimum]:
-    """Within a share of the run. Those that the start records are kept, unless beaten."""
-    worlds, run = model.instance.in_scenarios, share_of(run, share)
-    distinct = {world.fingerprint: k for k, world in enumerate(worlds)}
+    """Find each scenario's optimum in a share of the run. The start's are kept unless beaten."""
+    cases, run = model.instance.in_scenarios, share_of(run, share)
+    distinct = {case.fingerprint: k for k, case in enumerate(cases)}
     shortage = model.instance.settings.shortage
     recorded = {r.id: r.optimum_for(shortage) for r in (start.scenarios if start else ())}
     run = run.with_iterations(share / len(distinct))
     found: dict[str, Optimum] = {}
     for key, k in distinct.items():
         known = recorded.get(model.instance.scenarios.ids[k])
-        own = answer(solve, foreseen(model, k), share_of(run, 1 / (len(distinct) - len(found))))
+        own = solve_scenario(
+            solve, foreseen(model, k), share_of(run, 1 / (len(distinct) - len(found)))
+        )
         stands = known and known.precedes(own.standing)
         found[key] = (known, False) if known and stands else (own.standing, own.proved)
-    return [found[world.fingerprint] for world in worlds]
+    return [found[case.fingerprint] for case in cases]
 
 
 def improved_optima(model: Model, plan: Plan, optima: list[Optimum]) -> list[Optimum]:
-    """A plan's routes for one scenario, with idle depots closed, may beat an estimate."""
+    """Return the optima, each lowered where the plan's routes for its scenario beat it."""
     better = []
     for k, (response, (own, proved)) in enumerate(zip(plan.scenarios, optima)):
         alone = foreseen(model, k)

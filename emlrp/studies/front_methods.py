@@ -162,8 +162,8 @@ def against_cost(model: Model, series: Series) -> Candidates:
 def against_weight(model: Model, series: Series) -> Candidates:
     """Minimise weighted sums of deprivation and unmet weight."""
     model = _by_deprivation(model)
-    worlds = model.instance.in_scenarios or (model.instance,)
-    total = max(float((w.sites.demand @ w.items.weight).sum()) for w in worlds) or 1.0
+    cases = model.instance.in_scenarios or (model.instance,)
+    total = max(float((case.sites.demand @ case.items.weight).sum()) for case in cases) or 1.0
 
     def weighted(weight: float, deprivation: float) -> Model:
         return _blended(model, weight * total / (weight * total + deprivation), total)
@@ -231,7 +231,7 @@ def _blended(model: Model, share: float, total: float) -> Model:
         ends, slopes = goals.deprivation.ends, goals.deprivation.slopes
         return goals._replace(deprivation=Loss(ends, (1 - share) * slopes + share * by_weight))
 
-    by_scenario = tuple(blend(world.goals) for world in instance.in_scenarios)
+    by_scenario = tuple(blend(case.goals) for case in instance.in_scenarios)
     own = None if by_scenario else blend(instance.goals)
     return model.like(replace(instance, inherited_goals=own, inherited_scenario_goals=by_scenario))
 

@@ -17,10 +17,10 @@ from emlrp.result import Result
 from emlrp.solvers import registry, vetting
 from emlrp.solvers.auto import Auto
 from emlrp.solvers.ga import Genetic
+from emlrp.solvers.infeasibility import shortfall_proof
 from emlrp.solvers.limits import interruptible, valid_limits
 from emlrp.solvers.protocol import ProgramSolver
 from emlrp.solvers.run import Run, share_of
-from emlrp.solvers.totals import shortfall_proof
 from emlrp.studies.front import TRADES, Front, efficient
 from emlrp.studies.front_methods import (
     Candidates,

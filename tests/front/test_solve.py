@@ -10,8 +10,8 @@ from relief_case import COST, FIRST, PLAN, Scripted, case
 from emlrp import InputError, Model, Plan, Program, Refused, clock
 from emlrp.errors import FailedCheck
 from emlrp.solvers import presets, registry, solve
+from emlrp.solvers.infeasibility import shortfall_proof
 from emlrp.solvers.protocol import ModelOutcome, ProgramOutcome, Supports
-from emlrp.solvers.totals import shortfall_proof
 
 
 def claiming(**claims):

@@ -13,9 +13,9 @@ from emlrp.families.echelons.tours import OutOfTime, TooManyTours
 from emlrp.families.echelons.verdict import EchelonVerdict
 from emlrp.families.programs import minimise
 from emlrp.solvers.ga import Genetic
+from emlrp.solvers.infeasibility import supply_proof
 from emlrp.solvers.protocol import ModelOutcome, Solver
 from emlrp.solvers.run import Run, share_of
-from emlrp.solvers.totals import supply_proof
 from emlrp.wording import exact, listed
 
 _FEW_SITES, _FEW_STATIONS = 10, 6  # `auto` tries for a proof

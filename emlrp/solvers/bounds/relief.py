@@ -91,18 +91,18 @@ class _Relaxed:
     def __init__(self, model: Model, verdict: Verdict, effort: BoundEffort) -> None:
         case = model.instance
         self.goal, self.verdict = model.objective, verdict
-        self.worlds: tuple[Instance, ...] = case.in_scenarios or (case,)
+        self.cases: tuple[Instance, ...] = case.in_scenarios or (case,)
         self.probability = case.scenarios.probability if case.in_scenarios else np.ones(1)
         self.attitude = model.uncertainty.scenarios or Expected()
-        self.sizes = [effort.size // len(self.worlds)]
+        self.sizes = [effort.size // len(self.cases)]
         # A program that the clock cuts short bounds little, so a coarser one comes first.
         if (
             effort.work == math.inf
             and min(self.sizes[0], case.sites.demand.size * 5) > _COARSE_SIZE
         ):
             self.sizes.insert(0, _COARSE_SIZE)
-        self.work = effort.work / len(self.worlds)
-        self.least = np.array([stock_bound(world) for world in self.worlds])  # on deprivation
+        self.work = effort.work / len(self.cases)
+        self.least = np.array([stock_bound(each) for each in self.cases])  # on deprivation
         self._groups: dict[tuple[int, int], Aggregation | None] = {}
 
     def combined(self, bounds: Floats) -> float:
@@ -112,70 +112,72 @@ class _Relaxed:
         self, goal: Callable[[int, Flow], tuple[Linear, float]], run: Run, share: float
     ) -> Floats:
         """Return each scenario's bound on a goal, which gives an expression and a value for it."""
-        bounds = np.zeros(len(self.worlds))
-        for done, world in enumerate(np.argsort(-self.probability, kind="stable").tolist()):
+        bounds = np.zeros(len(self.cases))
+        for done, scenario in enumerate(np.argsort(-self.probability, kind="stable").tolist()):
             if run.must_stop():
                 break
             part = share_of(run, min(1, 2 / (len(bounds) - done + 1)))
             for size in self.sizes:
-                if not part.must_stop() and (groups := self._aggregate(world, size, run)):
+                if not part.must_stop() and (groups := self._aggregate(scenario, size, run)):
                     flow = Flow(groups)
-                    expression, attained = goal(world, flow)
+                    expression, attained = goal(scenario, flow)
                     cuts, program = Cuts(flow), flow.builder.build(expression)
                     work = self.work * share if size == self.sizes[-1] else _COARSE_WORK
                     importance, enough = flow.importance(len(program.cost)), attained * (1 - _CLOSE)
                     found = LinearBound(program, part, work).bound(cuts, importance, enough)
-                    bounds[world] = max(bounds[world], found)
+                    bounds[scenario] = max(bounds[scenario], found)
         return bounds
 
-    def _aggregate(self, world: int, size: int, run: Run) -> Aggregation | None:
-        if (world, size) not in self._groups:
-            self._groups[world, size] = aggregate(self.worlds[world], size, run)
-        return self._groups[world, size]
+    def _aggregate(self, scenario: int, size: int, run: Run) -> Aggregation | None:
+        if (scenario, size) not in self._groups:
+            self._groups[scenario, size] = aggregate(self.cases[scenario], size, run)
+        return self._groups[scenario, size]
 
-    def deprivation(self, world: int, flow: Flow) -> tuple[Linear, float]:
-        loss = flow.loss("deprivation", self.worlds[world].goals.deprivation)
-        return loss, self._own(world).deprivation
+    def deprivation(self, scenario: int, flow: Flow) -> tuple[Linear, float]:
+        loss = flow.loss("deprivation", self.cases[scenario].goals.deprivation)
+        return loss, self._own(scenario).deprivation
 
-    def objective(self, world: int, flow: Flow) -> tuple[Linear, float]:
-        case, goal = self.worlds[world], self.goal
+    def objective(self, scenario: int, flow: Flow) -> tuple[Linear, float]:
+        case, goal = self.cases[scenario], self.goal
         priced = goal.priced_items(case)
-        self._hold_earlier_goals(world, flow, priced)
+        self._hold_earlier_goals(scenario, flow, priced)
         prices = np.where(priced, case.items.shortage_cost, 0) * flow.groups.demand
         total = (flow.spending + (1 - flow.filled).sum(prices.ravel())) * goal.cost
         if goal.timed:
             arrival, latest = flow.arrival()
             total = total + arrival * goal.arrival + latest * goal.latest
-        return total, self._own(world).objective
+        return total, self._own(scenario).objective
 
-    def _own(self, world: int) -> Verdict:
+    def _own(self, scenario: int) -> Verdict:
         """Return the plan's verdict in a scenario."""
-        return list(getattr(self.verdict, "scenarios", {"": self.verdict}).values())[world]
+        return list(getattr(self.verdict, "scenarios", {"": self.verdict}).values())[scenario]
 
-    def _hold_earlier_goals(self, world: int, flow: Flow, priced: Bools) -> None:
+    def _hold_earlier_goals(self, scenario: int, flow: Flow, priced: Bools) -> None:
         """Limit each goal to the plan's value, as far as the first one that might be improved.
 
         A plan that improves on one goal ranks first whatever its values on the later ones.
         """
-        case, standing = self.worlds[world], self.verdict.standing
+        case, standing = self.cases[scenario], self.verdict.standing
         losses: dict[str, Loss] = case.goals.ranked(~priced)
         for name, loss in losses.items():
             is_deprivation = name == "shortage" and not (case.goals.by_weight or priced.any())
             least, value = self.least * is_deprivation, getattr(standing, name)
             share, amount = STANDING_TIES[name]
-            most = self._most_in(world, value * (1 + share) + amount, least)
+            most = self._most_in(scenario, value * (1 + share) + amount, least)
             flow.builder.at_most(f"most_{name}", flow.loss(name, loss), most)
             if value > self.combined(least) * (1 + PROOF_TOLERANCE) + amount:
                 return
         most = standing.unfairness * (1 + PROOF_TOLERANCE) + PROOF_TOLERANCE
-        most = self._most_in(world, most, np.zeros(len(self.worlds)))
+        most = self._most_in(scenario, most, np.zeros(len(self.cases)))
         if standing.shortage:
             flow.builder.at_most("most_unfairness", flow.unfairness(~priced), most)
 
-    def _most_in(self, world: int, total: float, least: Floats) -> float:
+    def _most_in(self, scenario: int, total: float, least: Floats) -> float:
         """Return the most that a figure can be in a scenario, given its total over all of them."""
-        own = np.arange(len(least)) == world
+        own = np.arange(len(least)) == scenario
         weights = self.attitude.weights(np.where(own, least.max() + 1, least), self.probability)
         return (
-            (total - weights[~own] @ least[~own]) / weights[world] if weights[world] else math.inf
+            (total - weights[~own] @ least[~own]) / weights[scenario]
+            if weights[scenario]
+            else math.inf
         )

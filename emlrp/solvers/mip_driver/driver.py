@@ -22,8 +22,7 @@ from emlrp.solvers.mip_driver import conflicts
 from emlrp.solvers.mip_driver.greedy import greedy_plan
 from emlrp.solvers.mip_driver.incumbent import Incumbent
 from emlrp.solvers.mip_driver.reduced_cost_fixing import with_fixing
-from emlrp.solvers.mip_driver.relaxations import Relaxations, short_cuts_may_prove
-from emlrp.solvers.mip_driver.split_delivery_relaxation import filter_routes
+from emlrp.solvers.mip_driver.relaxations import Relaxations, filter_routes, short_cuts_may_prove
 from emlrp.solvers.mip_driver.stages import lexicographic_minimise
 from emlrp.solvers.mip_driver.warm_start import ShortageBound, first_solution, shortage_bound
 from emlrp.solvers.protocol import ModelOutcome, ProgramSolver, is_assisted

@@ -30,13 +30,13 @@ from emlrp.solvers.protocol import ModelOutcome, ProgramSolver
 from emlrp.solvers.refusals import refuse_unsupported
 from emlrp.solvers.run import Progress, Run, share_of
 from emlrp.solvers.scenarios import (
-    Answer,
     Optimum,
     Recourse,
+    ScenarioSolution,
     Solve,
-    answer,
     foreseen,
     is_regret,
+    solve_scenario,
     unservable,
     with_optima,
     with_placed_stock,
@@ -51,7 +51,7 @@ class DepotBranching:
     optima: Floats  # scenario x figure; zero unless the attitude is regret
     offer: Callable[[Plan], None]
     incumbent: Callable[[], Standing | None]
-    exact: bool = True  # every scenario's answer so far is proved
+    exact: bool = True  # every scenario's solution so far is proved
     conflict: str | None = None
     nodes: int = 0
     waiting: BestFirst[tuple[Bools, Bools]] = field(default_factory=BestFirst)
@@ -63,12 +63,14 @@ class DepotBranching:
         for bound, (opened, closed) in self.waiting.explore(
             lambda: run.must_stop() or self.conflict
         ):
-            answers = self._answers(opened, closed, run) if self._hopeful(bound, opened) else None
+            solutions = (
+                self._solutions(opened, closed, run) if self._hopeful(bound, opened) else None
+            )
             if run.must_stop():
                 self.waiting.add(bound, (opened, closed))
-            if answers is not None:
-                bound = self._aggregate(np.array([each.standing for each in answers]))
-                self.waiting.add(bound, *self._children(answers, opened, closed))
+            if solutions is not None:
+                bound = self._aggregate(np.array([each.standing for each in solutions]))
+                self.waiting.add(bound, *self._children(solutions, opened, closed))
         if self.exact and not (self.waiting or self.conflict or self.incumbent()):
             self.conflict = "Each scenario has a plan, but no one choice of depots suits them all."
 
@@ -84,24 +86,24 @@ class DepotBranching:
         least = min([best.objective, *(floor.objective for floor in floors)])
         return least if np.isfinite(least) else None
 
-    def _answers(self, opened: Bools, closed: Bools, run: Run) -> list[Answer] | None:
+    def _solutions(self, opened: Bools, closed: Bools, run: Run) -> list[ScenarioSolution] | None:
         """Solve each scenario with these depots fixed. Return None if one has no plan."""
         self.nodes += 1
-        answers, scenarios = [], len(self.optima)
+        solutions, scenarios = [], len(self.optima)
         for scenario in range(scenarios):
             part = share_of(run, 0.6 / (scenarios - scenario))
-            answers.append(found := self.recourse.best(scenario, opened, closed, part))
+            solutions.append(found := self.recourse.best(scenario, opened, closed, part))
             self.exact &= found.proved or bool(run.must_stop())
             if found.plan is None:
                 if found.proved and self.nodes == 1:
                     self.conflict = unservable(self.recourse.model, scenario, found)
                 return None
-        return None if run.must_stop() else answers
+        return None if run.must_stop() else solutions
 
     def _children(
-        self, answers: list[Answer], opened: Bools, closed: Bools
+        self, solutions: list[ScenarioSolution], opened: Bools, closed: Bools
     ) -> list[tuple[Bools, Bools]]:
-        plans = [each.plan for each in answers if each.plan]
+        plans = [each.plan for each in solutions if each.plan]
         votes = np.mean([self.recourse.opens(plan) for plan in plans], axis=0)
         doubt = np.where(opened | closed, -1, np.minimum(votes, 1 - votes) + 1e-6 * votes)
         if ((votes == 0) | (votes == 1)).all():
@@ -197,9 +199,9 @@ class _Proof:
             self.offsets[k] = own.standing
         return True
 
-    def _foreseen(self, scenario: int, run: Run) -> Answer:
+    def _foreseen(self, scenario: int, run: Run) -> ScenarioSolution:
         if self.held.any():
-            return answer(self.solve, foreseen(self.model, scenario), run)
+            return solve_scenario(self.solve, foreseen(self.model, scenario), run)
         depots = self.model.instance.depots
         return self.recourse.best(scenario, depots.locked_open, depots.locked_closed, run)
 
@@ -305,16 +307,16 @@ class _Proof:
             if self.held.any() and isinstance(verdict, ScenarioVerdict):
                 stocked = with_placed_stock(self.model, verdict.stock, self.held)
                 recourse = Recourse(self.solve, stocked)
-        opened, answers = recourse.opens(plan), list[Answer]()
+        opened, solutions = recourse.opens(plan), list[ScenarioSolution]()
         for k, name in enumerate(self.scenarios.ids):
             start = Plan(plan.open, given[name].routes) if name in given else None
             part = share_of(run, 0.7 / (len(self.scenarios) - k))
-            answers.append(own := recourse.best(k, opened, ~opened, part, start))
+            solutions.append(own := recourse.best(k, opened, ~opened, part, start))
             if own.plan is None:
                 return k
             responses.append(Response(name, own.plan.routes))
         self.offer(replace(plan, scenarios=tuple(responses)))
-        figures = (np.array([own.standing for own in answers]) - self.offsets).round(9)
+        figures = (np.array([own.standing for own in solutions]) - self.offsets).round(9)
         return int(np.lexsort(figures.T[::-1])[-1])
 
     def _learn(self, form: Extensive, stages: Stages) -> None:
@@ -355,7 +357,7 @@ class _Proof:
 
     def _why_not(self, run: Run) -> str:
         for k in range(len(self.scenarios)):
-            own = answer(self.solve, self.model.in_scenario(k), share_of(run, 0.5))
+            own = solve_scenario(self.solve, self.model.in_scenario(k), share_of(run, 0.5))
             if own.plan is None and own.proved:
                 return unservable(self.model, k, own)
         return "No one choice of depots suits every scenario."
