@@ -92,6 +92,8 @@ def _halve_proposals(
         plans: list[TwoEchelonSolution], iterations: float, _: int
     ) -> list[TwoEchelonSolution]:
         improved = evaluator.improve(plans, iterations, _WARM)
+        if evaluator.data.timed:
+            improved = _repaired(evaluator, improved, iterations / 3)
         return list(tools.selBest(improved, count, fit_attr="penalised"))
 
     ranked = successive_halving(
@@ -104,6 +106,23 @@ def _halve_proposals(
         finalists=2,
     )
     return known + ranked if start or not ranked else ranked
+
+
+def _repaired(
+    evaluator: Evaluator, plans: list[TwoEchelonSolution], iterations: float
+) -> list[TwoEchelonSolution]:
+    """Anneal each infeasible plan again with prohibitive penalties, and keep it if that helps.
+
+    A short run can end before the penalty on lateness has risen enough to give a plan in time.
+    """
+    places = [k for k, plan in enumerate(plans) if not plan.feasible]
+    if not places or evaluator.context.budget.ended():
+        return plans
+    initials, kept = [_resumed(evaluator, plans[k]) for k in places], list(plans)
+    for k, plan in zip(places, evaluator.improve(initials, iterations, _WARM, pressure=1e4)):
+        if plan.feasible:
+            kept[k] = plan
+    return kept
 
 
 def _initial_population(
