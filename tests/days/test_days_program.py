@@ -88,16 +88,14 @@ def test_no_false_proof_where_repeated_stops_could_fill_a_day():
     assert result.bound <= 600 and (result.status == "feasible" or result.cost == 600)
 
 
-def test_own_constraints_and_objectives():
+def test_constraints_on_trips_hold():
     depots = [HUBS[0], HUBS[1] | {"x": 40}]
     model = emlrp.Model(case(2, [{"x": 50, "people": 10}], {"capacity": 10}, depots=depots))
-    assert proved(model).cost == 90
+    assert proved(model.like(objective="0.5*cost")).objective == 45
     model.add(model.assign["S0", "Post"] == 0)
     assert proved(model).cost == 200
-    model.add(model.distance["truck"] <= 150)
-    assert deliveries(proved(model)) == [(1, "S0", 10)]
-    model.minimise(model.cost + 9 * model.unmet["S0", "water"])
-    assert proved(model).objective == 180
+    model.add(model.departs["truck", "Post"] == 1)
+    assert model.solve(threads=1).status == "infeasible"
 
 
 def test_need_that_no_plan_meets_is_proved_impossible():
@@ -109,7 +107,7 @@ def test_need_that_no_plan_meets_is_proved_impossible():
     ("rule", "site", "settings", "options"),
     [
         ("min_drop", {}, {"min_drop": 2}, {}),
-        ("time in an objective", {}, {}, {"objective": "arrival"}),
+        ("other than cost", {}, {}, {"objective": "arrival"}),
         ("passes midnight", {"earliest": "22:00", "latest": "03:00"}, {"hours": None}, {}),
     ],
 )

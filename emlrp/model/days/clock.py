@@ -61,7 +61,8 @@ class RowClock:
         closing = np.hstack([horizon.latest, horizon.closes])
         late = (opening > mornings[:-1, None]) & (opening < np.inf)
         early = (closing < mornings[1:, None]) & (closing >= 0)
-        return bool(late.any() or early.any() or len(loading_periods(self.case)) > horizon.days)
+        arrivals = np.setdiff1d(loading_periods(self.case), mornings)
+        return bool(late.any() or early.any() or len(arrivals))
 
     def minute(self, working: Floats) -> Floats:
         """Convert day x anything from working minutes."""

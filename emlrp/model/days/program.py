@@ -12,7 +12,6 @@ from emlrp.instance.parts import Bools, Floats, Ints
 from emlrp.model import opening, own_rules, shortage
 from emlrp.model.days.clock import loading_periods
 from emlrp.model.days.vehicles import Pool, Trip, Vehicles
-from emlrp.model.own_terms import OwnTerms
 from emlrp.model.plans import without_needless_delays
 from emlrp.model.scope import Scope
 from emlrp.model.trip_graph import NOWHERE
@@ -29,7 +28,7 @@ _MOST_STOPS = 60_000  # that have quantities
 
 def unstated(model: "Model") -> list[str]:
     """Return what messages call each rule of a model with several days that the program lacks."""
-    horizon, own = model.instance.horizon, OwnTerms(model)
+    horizon = model.instance.horizon
     assert horizon is not None
     opens, closes = (
         np.hstack(tables)
@@ -38,13 +37,10 @@ def unstated(model: "Model") -> list[str]:
     rules = {
         "min_drop": model.instance.settings.min_drop,
         "a budget of rises in demand": model.protection is not None,
-        "time in an objective or a constraint": Scope(model).timed,
+        "an objective other than cost": not model.objective.is_cost,
         "a window that passes midnight": (
             (opens > closes) & (closes >= 0) & (opens < np.inf)
         ).any(),
-        "an expression that gains from more cost, distance, vehicles or shipments": (
-            own.rewarded & {"cost", "distance", "used", "shipped"}
-        ),
     }
     return [name for name, used in rules.items() if used]
 
@@ -53,12 +49,15 @@ class DailyProgram:
     """The program of some pools of vehicles, with its goals in order.
 
     With `exact`, each pool is one vehicle with exact routes, and each solution is a plan.
+    Without `whole_loads`, only a site's daily totals of whole items are whole, which solves faster.
 
     Raises:
         TooLarge: if the pools have too many routes.
     """
 
-    def __init__(self, scope: Scope, pools: Sequence[Pool], exact: bool) -> None:
+    def __init__(
+        self, scope: Scope, pools: Sequence[Pool], exact: bool, whole_loads: bool = True
+    ) -> None:
         scope.spend(sum(pool.stops for pool in pools), _MOST_STOPS)
         case, builder = scope.instance, Builder()
         assert case.horizon is not None
@@ -67,51 +66,33 @@ class DailyProgram:
         self.whole = case.items.whole & (needs == needs.round()).all(axis=(0, 1, 2))
         self.is_open = opening.open_depots(builder, case)
         self.vehicles = [
-            Vehicles(builder.within(f"vehicles_{k + 1}"), pool, exact)
+            Vehicles(builder.within(f"vehicles_{k + 1}"), pool, exact, whole_loads)
             for k, pool in enumerate(pools)
         ]
-        used = self._fleet()
+        self._fleet()
+        self._depots()
         running = _total([vehicles.cost for vehicles in self.vehicles], 1)
         opening.cost_limit(builder, case, self.is_open, running)
-        delivered, shipped = self._deliveries(), self._depots()
-        met, met_daily = self._sites(delivered)
+        met, met_daily = self._sites(self._deliveries())
         demand, items = case.sites.demand.ravel(), len(case.items)
         received = met.group(np.arange(len(met)) % len(demand), len(demand))
         if not case.settings.shortfall:
             builder.at_least("demand", received, demand)
         cost = self.is_open.sum(case.depots.open_cost) + running
         cost += shortage.shortage_cost(scope, received)
-        distance = [v.trips.sum(v.of("km")) for v in self.vehicles]
-        known = {
-            "open": self.is_open,
-            "cost": cost,
-            "used": used,
-            "distance": self._by_row(distance),
-        }
-        known |= {"shipped": shipped, "delivered": received, "unmet": demand - received}
-        self.own = own_rules.own_constraints(builder, scope.model, known)
+        self.own = own_rules.own_constraints(builder, scope.model, {"open": self.is_open})
         self._decisions()
         self.goals: dict[str, Linear] = {}
         if case.settings.shortfall and scope.priced.sum() < items:
             self.goals = self._shortage(received, met, met_daily)
-        goal = scope.model.objective
-        self.goals["objective"] = cost * goal.cost
-        if goal.is_expression:
-            unmet = shortage.unmet_weight(scope, received) * goal.unmet
-            self.goals["objective"] += self.own.objective + unmet
-        if not goal.is_cost:
-            self.goals["cost"] = cost
+        self.goals["objective"] = cost * scope.model.objective.cost
         self.program = builder.build(next(iter(self.goals.values())), case.name)
 
-    def _by_row(self, by_pool: Sequence[Linear]) -> Linear:
-        rows = len(self.case.vehicles)
-        parts = zip(by_pool, self.vehicles)
-        return _total([part.group(np.array([v.row.row]), rows) for part, v in parts], rows)
-
-    def _fleet(self) -> Linear:
-        """The vehicles of a row <= count, and they use open depots. Returns their number by row."""
+    def _fleet(self) -> None:
+        """The vehicles of a row <= count, and their trips use open depots alone."""
         builder, fleet, is_open = self.builder, self.case.vehicles, self.is_open
-        used = self._by_row([vehicles.number for vehicles in self.vehicles])
+        numbers = [own.number.group(np.array([own.row.row]), len(fleet)) for own in self.vehicles]
+        used = _total(numbers, len(fleet))
         builder.at_most("count", used, fleet.count, fleet.ids.__getitem__)
         for before, own in zip(self.vehicles, self.vehicles[1:]):
             if before.pool is own.pool:  # to break symmetry
@@ -136,7 +117,6 @@ class DailyProgram:
                 ("hub_is_open", np.where(own.place < depots, own.place, NOWHERE)),
             ):
                 own.only_if(name, np.flatnonzero(linked & (key != NOWHERE)), key, is_open)
-        return used
 
     def _deliveries(self) -> Linear:
         """Returns day x site x item. Without splits, a site has at most one stop on each day."""
@@ -159,9 +139,9 @@ class DailyProgram:
         ]
         return _total(parts, size)
 
-    def _depots(self) -> Linear:
+    def _depots(self) -> None:
         """All that is loaded by the end of a loading period <= what has arrived by its start, with
-        the transfers of earlier days. The weight loaded <= capacity. Returns that weight by depot.
+        the transfers of earlier days. The weight loaded <= capacity.
         """
         case, times = self.case, loading_periods(self.case)
         stock = case.stock_by_time[np.searchsorted(case.stock_times, times, "right") - 1]
@@ -180,7 +160,6 @@ class DailyProgram:
         weight = loaded * np.tile(case.items.weight, periods * depots)
         shipped = weight.group(np.arange(stock.size) % lines // items, depots)
         self.builder.at_most("depot_capacity", shipped, case.depots.capacity)
-        return shipped
 
     def _sites(self, delivered: Linear) -> tuple[Linear, Linear]:
         """What a site holds from the day before, and is delivered = met_daily + met_waiting + held.
@@ -265,11 +244,7 @@ class DailyProgram:
             used[row] += bool(trips)
             routes += [self._route(self.case.vehicles.name(row, used[row]), t) for t in trips]
         opened = np.flatnonzero(self.is_open.value(values) > 0.5)
-        plan = Plan(
-            tuple(self.case.depots.ids[depot] for depot in opened),
-            tuple(routes),
-            variables=self.own.decode(values),
-        )
+        plan = Plan(tuple(self.case.depots.ids[depot] for depot in opened), tuple(routes))
         return without_needless_delays(self.scope, plan)
 
     def _route(self, vehicle: str, trip: Trip) -> Route:

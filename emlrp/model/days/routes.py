@@ -16,7 +16,7 @@ import numpy as np
 from emlrp.instance.parts import ANYWHERE, HOME, Floats
 from emlrp.model.days.clock import RowClock, loading_periods
 from emlrp.model.depot_fleet import SLACK, consumption
-from emlrp.model.scope import Scope
+from emlrp.model.scope import Scope, TooLarge
 from emlrp.model.trip_graph import NOWHERE
 from emlrp.tolerances import ROUNDING
 
@@ -36,7 +36,6 @@ class DatedRoute(NamedTuple):
     optional: tuple[Call, ...]  # further stops that an inexact route may make at no cost
     exact: bool
     cost: float
-    km: float
     minutes: float  # from loading to return, with no waiting
     first_loading: float
     last_loading: float
@@ -61,7 +60,6 @@ class _Label(NamedTuple):
     after: float = -math.inf
     stops: tuple[Call, ...] = ()
     cost: float = 0.0
-    km: float = 0.0
     consumed: tuple[float, ...] = ()
     elapsed: float = 0.0
     waited: float = -math.inf
@@ -141,9 +139,8 @@ class RowRoutes:
         way = np.isfinite(distance) & np.isfinite(time)
         cost = np.where(way, distance, 0) * priced.vehicles.cost_per_km[row]
         cost, time = np.where(way, cost, np.inf), np.where(way, time, np.inf)
-        km, consumed = case.distance(row, *pairs), consumption(case, row, *pairs)
-        self.cost, self.time, self.km = cost.tolist(), time.tolist(), km.tolist()
-        self.consumed = consumed.tolist()
+        consumed = consumption(case, row, *pairs)
+        self.cost, self.time, self.consumed = cost.tolist(), time.tolist(), consumed.tolist()
         limits, ranges = case.trip_limits, case.vehicles.range
         limits = np.zeros(0) if limits is None else limits[np.isfinite(limits)]
         limits = np.append(limits, ranges[row]) if np.isfinite(ranges).any() else limits
@@ -153,11 +150,10 @@ class RowRoutes:
         self.rate = float(min((cost[among][moving] / time[among][moving]).tolist(), default=0))
         self.longest_step = time[among][moving].max(initial=0) + max(self.service)
         measures = [cost, time, *np.moveaxis(consumed, -1, 0)]
-        measures += [km] * ("distance" in self.scope.own.families)
         self.caveat = None
         if self.clock.omits_nights:
             self.caveat = "the program leaves out overnight trips that pause when a duty ends"
-        driven = self.visited.any(axis=0)[places]  # legs between two other depots are not
+        driven = self.visited[:, places].sum(axis=0) > 0  # legs between two other depots are not
         for legs in (measure[among] for measure in measures):
             shortest = (legs[:, :, None] + legs).min(axis=1, initial=np.inf)
             if (legs > shortest * (1 + 1e-9))[driven[:, None] | driven].any():
@@ -169,8 +165,9 @@ class RowRoutes:
             longer: list[_Label] = []
             for label in labels:
                 longer += self._extensions(label)
-                if count + len(longer) > _MOST_LABELS or self.scope.must_stop():
-                    self.scope.spend(0, len(label.stops) - 1)
+                if count + len(longer) > _MOST_LABELS or (label.stops and self.scope.must_stop()):
+                    if not label.stops:
+                        raise TooLarge
                     self.caveat = f"the program leaves out trips of over {len(label.stops)} stops"
                     return
             count, labels = count + len(longer), []
@@ -224,7 +221,6 @@ class RowRoutes:
             return None
         return label._replace(
             cost=label.cost + self.cost[here][place],
-            km=label.km + self.km[here][place],
             consumed=consumed,
             elapsed=label.elapsed + step,
             waited=label.waited + step,
@@ -308,7 +304,7 @@ class RowRoutes:
                     label.depot, label.period, label.day, day, end, label.stops,
                     self._later_stops(label, day) if open_ended else (), label.exact,
                     done.cost if done.exact else max(done.cost, self._least_cost(back - done.last)),
-                    done.km, load_time + done.elapsed, label.first_loading, loaded - load_time,
+                    load_time + done.elapsed, label.first_loading, loaded - load_time,
                     departure, back, max(loaded - clock.mornings[label.day + 1] + margin, 0),
                     max(departure + done.elapsed - back, 0),
                     max(min(done.slack, done.last - departure), 0),
@@ -341,7 +337,7 @@ class RowRoutes:
         for route in routes:
             stops = route.stops if ordered else frozenset(route.stops)
             figures = (
-                not route.exact, route.cost, route.km, len(route.stops), route.minutes, route.back,
+                not route.exact, route.cost, len(route.stops), route.minutes, route.back,
                 -route.last_loading, -route.slack * bool(self.pace),
             )  # fmt: skip
             alike[*route[:5], stops, route.optional].append((np.round(figures, 9).tolist(), route))

@@ -53,7 +53,7 @@ class Vehicles:
         cost: Of their days, travel and hire.
     """
 
-    def __init__(self, builder: Builder, pool: Pool, exact: bool) -> None:
+    def __init__(self, builder: Builder, pool: Pool, exact: bool, whole_loads: bool) -> None:
         """With `exact`, every solution can be driven. Otherwise every plan has a solution."""
         self.builder, self.pool, self.exact, self.row = builder, pool, exact, pool.row
         self.case, self.clock = self.row.case, self.row.clock
@@ -65,7 +65,7 @@ class Vehicles:
         self.single = self.overnight | (pool.slots > 0)  # by slot: one trip for each vehicle
         dates = np.array([(r.day, r.back_day) for r in pool.routes])
         self.slot, route = np.nonzero((np.array(slots)[:, None] == dates).all(axis=2))
-        self.routes = [pool.routes[k] for k in route]
+        self.routes = [pool.routes[k] for k in route.tolist()]
         with np.errstate(divide="ignore"):
             each = self.clock.length[self.leaves[self.slot]] * (1 + 1e-9) / self.of("minutes")
         each = np.where(self.single[self.slot], 1, np.minimum(np.floor(each), fleet.trips[row]))
@@ -75,7 +75,7 @@ class Vehicles:
         self.works = builder.variables("works", self.days, 0, pool.size)
         self.number = self._positions()
         builder.at_most("works", self.works, self.number[np.zeros(self.days, int)])
-        self._quantities()
+        self._quantities(whole_loads)
         self._capacities()
         on_duty = self._times()
         self.cost = self.trips.sum(self.of("cost")) + self.works.sum(fleet.fixed_cost[row])
@@ -121,7 +121,7 @@ class Vehicles:
             builder.equal("returns", after[np.arange(len(after) - depots, len(after))], home)
         return home.sum()
 
-    def _quantities(self) -> None:
+    def _quantities(self, whole_loads: bool) -> None:
         """quantity <= (what fits and what the place can take) * trips, and each stop has some."""
         builder, items, depots = self.builder, self.case.items, len(self.case.depots)
         choice, self.position, place, day = np.array(
@@ -144,7 +144,7 @@ class Vehicles:
         self.takes, fits = takes[self.stop, self.item], self.row.fits[self.item]
         is_transfer, whole = self.place < depots, items.whole[self.item]
         most = np.where(is_transfer & np.isfinite(fits), fits, np.minimum(fits, self.takes))
-        self.quantity = builder.variables("quantity", len(most), 0, np.inf, whole)
+        self.quantity = builder.variables("quantity", len(most), 0, np.inf, whole & whole_loads)
         builder.at_most("stop_is_made", self.quantity, self.trips[self.choice] * most)
         if self.exact or whole.all():
             tokens = self.quantity * np.where(whole, 1, 1 / (TOKEN * np.minimum(most, self.takes)))

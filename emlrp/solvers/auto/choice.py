@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from emlrp.instance.features import IN_PROGRAMS, IN_SEARCH, Feature, lacking
 from emlrp.model import Model
+from emlrp.model.own_terms import OwnTerms
 from emlrp.model.scope import Scope, refuse_too_many_loads
 from emlrp.plan import Plan
 from emlrp.solvers.auto.bounding import before_bounds, with_bounds
@@ -38,7 +39,10 @@ def _solve(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         found = search(model, run, start)
         note = f"auto chose ga: the 0-1 programs cannot take {listed(missing)}."
         return replace(found, notes=(*found.notes, note), stats={"chose": "ga", **found.stats})
-    if missing := lacking(model, IN_SEARCH):
+    missing = lacking(model, IN_SEARCH)
+    if model.instance.horizon and OwnTerms(model).families - {"open"}:
+        missing.append("constraints on trips over several days")
+    if missing:
         from emlrp.solvers.mip_driver.driver import solve_model
 
         found = solve_model(Highs(), model, run, start)

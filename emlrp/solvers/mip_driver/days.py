@@ -80,7 +80,8 @@ class _Steps:
             for limits in (_FEW, _MANY):
                 pools = list(self._pools(*limits))
                 shape = [(pool.size, pool.slots) for pool in pools]
-                if shape == tried or not self._relax_and_assign(pools, first=tried is None):
+                is_new = shape != tried or len(self.scope.instance.items) > 1
+                if not is_new or not self._relax_and_assign(pools, first=tried is None):
                     break
                 tried = shape
         except TooLarge:
@@ -90,7 +91,7 @@ class _Steps:
 
     def _relax_and_assign(self, pools: list[Pool], first: bool) -> bool:
         """Solve a relaxation, and seek a plan as good. Return whether a tighter one may help."""
-        found, relaxed = self.found, DailyProgram(self.scope, pools, exact=False)
+        found, relaxed = self.found, DailyProgram(self.scope, pools, False, not first)
         stages = self._minimise(relaxed, share_of(self.run, 0.6), "bound")
         found.doubt = self.caveat or (_UNREACHED if stages.stopped_by == "finished" else None)
         if stages.infeasible and not (self.caveat or found.plan):
@@ -141,13 +142,13 @@ class _Steps:
         if found.verdict is None or self.bound is None:
             return False
         names, own = ("below_min_share", "shortage", "fair shares"), found.verdict.standing
-        least = Standing(*(floors.get(name, mine) for name, mine in zip(names, own)), 0.0, 0.0)
+        below, shortage, unfairness = (floors.get(name, mine) for name, mine in zip(names, own))
+        least = Standing(below, shortage, unfairness, 0.0, 0.0)
         if not least.ties(own.before_objective):
             return self.caveat is not None and not least.precedes(own.before_objective)
         if self.caveat:
             return found.attains(self.bound)
         found.raise_bound(self.bound)
-        found.least_cost = floors.get("cost")
         return found.settled
 
     def _pools(self, most_vehicles: int, most_slots: int) -> Iterator[Pool]:
