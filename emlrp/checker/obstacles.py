@@ -25,8 +25,10 @@ class Obstacle(IntEnum):
     NO_DEPOT = auto()
     NO_ACCESS = auto()
     CUT_OFF = auto()
+    TOO_HEAVY = auto()
     NO_DIRECT_LEG = auto()
     RANGE = auto()
+    UNAVAILABLE = auto()
     DEPOT_HOURS = auto()
     PERIOD = auto()
     DEADLINE = auto()
@@ -34,6 +36,7 @@ class Obstacle(IntEnum):
     DUTY = auto()
     ROUTE_LIMIT = auto()
     STOCK = auto()
+    TRANSFERS = auto()
     LATE_STOCK = auto()
     DEPOT_CAPACITY = auto()
     MAX_DEPOTS = auto()
@@ -86,12 +89,15 @@ class ExtraDelivery:
         yield Obstacle.NO_ACCESS, instance.sites.admits[self.sites, self.row]
         first = self._direct_trip(0.0)
         direct = np.isfinite(first.back) | self._calls
-        yield Obstacle.CUT_OFF, direct | self._linked_by_other_sites()
+        network = instance.networks[fleet.network[self.row]]
+        barred = np.any(getattr(network, "too_weak", False))
+        linked = direct | self._linked_by_other_sites()
+        yield Obstacle.TOO_HEAVY if barred else Obstacle.CUT_OFF, linked
         yield Obstacle.NO_DIRECT_LEG, direct
         for obstacle, passes in self._trip_tests(first).items():
             yield obstacle, passes | self._calls
         if (limits := instance.trip_limits) is not None:
-            exposure = instance.networks[fleet.network[self.row]].exposure
+            exposure = network.exposure
             exposed = sum(
                 self._legs(lambda _, origin, end: np.moveaxis(exposure[:, origin, end], 0, 2))
             )
@@ -125,8 +131,8 @@ class ExtraDelivery:
             Obstacle.DEPOT_HOURS: ~exceeds(trips.loaded, instance.depots.closes[:, None]),
             Obstacle.PERIOD: trips.fits_period,
             Obstacle.DEADLINE: ~exceeds(trips.arrival, instance.sites.latest[self.sites]),
-            Obstacle.SHIFT: ~exceeds(trips.back, fleet.shift[row]),
-            Obstacle.DUTY: ~exceeds(trips.duty, fleet.duty[row]),
+            Obstacle.SHIFT: ~exceeds(trips.back + self._unloading, fleet.shift[row]),
+            Obstacle.DUTY: ~exceeds(trips.duty + self._unloading, fleet.duty[row]),
         }
 
     def _fleet_tests(self) -> Iterator[tuple[Obstacle, Any]]:
@@ -147,7 +153,7 @@ class ExtraDelivery:
         yield Obstacle.FLEET, direct.any(axis=0) | on_the_way
         direct &= keeps[Obstacle.DEPOT_HOURS]
         yield Obstacle.CLOSED, direct.any(axis=0) | on_the_way
-        direct[0] &= ~exceeds(trips.duty, duty_left[:, None])
+        direct[0] &= ~exceeds(trips.duty + self._unloading, duty_left[:, None])
         yield Obstacle.OFF_DUTY, direct.any(axis=0) | on_the_way
         direct &= keeps[Obstacle.DEADLINE]
         yield Obstacle.BUSY, direct.any(axis=0) | on_the_way
@@ -200,11 +206,20 @@ class ExtraDelivery:
                 least[:, trip.depot] = np.minimum(least[:, trip.depot], costs)
         return least
 
-    def _insertion_cost(self, trips: list[Trip]) -> Floats:
-        """Return, by site, the least cost of a stop in the first trip that makes no trip late."""
+    def _stays(self, trip: Trip) -> Floats:
+        """Return the minutes that a trip spends at each stop."""
+        instance = self.ledger.instance
+        pace = 60 / instance.vehicles.unload_rate[self.row]
+        return (
+            instance.sites.service_time[trip.sites] + trip.delivered @ instance.items.weight * pace
+        )
+
+    def _dues(self, trips: list[Trip]) -> list[float]:
+        """Return the latest arrivals of the first trip, end first, that make no trip late.
+
+        The list is empty if one of the trips has a leg that cannot be driven.
+        """
         instance, row, trip = self.ledger.instance, self.row, trips[0]
-        sites, money = instance.sites, instance.in_money
-        # Going backwards, the latest arrival at each place that keeps all later ones in time.
         began = self.ledger.loading(self.ledger.vehicles[trip.vehicle][0])
         due = min(instance.vehicles.shift[row], began + instance.vehicles.duty[row])
         due = self.ledger.due_back(trip.vehicle, due)
@@ -212,18 +227,44 @@ class ExtraDelivery:
         for later in reversed(trips):
             legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))
             if not np.isfinite(legs).all():
-                return np.full(len(self.sites), np.inf)
+                return []
             dues = [min(due, boundaries[np.searchsorted(boundaries, later.departure, "right")])]
-            for site, leg in zip(later.sites[::-1], legs[::-1]):
-                dues.append(min(sites.latest[site], dues[-1] - leg - sites.service_time[site]))
+            for site, leg, stay in zip(later.sites[::-1], legs[::-1], self._stays(later)[::-1]):
+                dues.append(min(instance.sites.latest[site], dues[-1] - leg - stay))
             loaded = min(dues[-1] - legs[0], instance.depots.closes[later.depot])
             due = loaded - instance.depots.load_time[later.depot]
+        return dues
+
+    def _has_time(self, trip: Trip) -> Bools:
+        """Return, by stop, whether a trip has the time to unload a little more there."""
+        if not self._unloading:
+            return np.ones(len(trip.sites), bool)
+        trips = self.ledger.vehicles[trip.vehicle]
+        dues = self._dues(trips[[each is trip for each in trips].index(True) :])
+        legs = self.ledger.instance.time(self.row, trip.places[1:-1], trip.places[2:])
+        onward = trip.arrivals + self._stays(trip) + self._unloading + legs
+        return ~exceeds(onward, np.array(dues[-2::-1]) if dues else 0.0)
+
+    @cached_property
+    def _unloading(self) -> float:
+        """The minutes that it takes to unload a little more."""
+        instance = self.ledger.instance
+        weight = self._increment @ instance.items.weight
+        return float(weight * 60 / instance.vehicles.unload_rate[self.row])
+
+    def _insertion_cost(self, trips: list[Trip]) -> Floats:
+        """Return, by site, the least cost of a stop in the first trip that makes no trip late."""
+        instance, row, trip = self.ledger.instance, self.row, trips[0]
+        sites, money = instance.sites, instance.in_money
+        if not (dues := self._dues(trips)):
+            return np.full(len(self.sites), np.inf)
         before, after = np.array(trip.places[:-1])[:, None], np.array(trip.places[1:])[:, None]
         place = len(self.ledger.open) + self.sites
-        leaves = np.append(trip.departure, trip.arrivals + sites.service_time[trip.sites])
+        leaves = np.append(trip.departure, trip.arrivals + self._stays(trip))
         arrival = leaves[:, None] + instance.time(row, before, place)
         arrival = np.maximum(arrival, sites.earliest[self.sites])
-        onward = arrival + sites.service_time[self.sites] + instance.time(row, place, after)
+        stay = sites.service_time[self.sites] + self._unloading
+        onward = arrival + stay + instance.time(row, place, after)
         fits = np.isfinite(onward) & ~exceeds(arrival, sites.latest[self.sites])
         fits &= ~exceeds(onward, np.array(dues[::-1])[:, None])
         fits &= sites.release[self.sites] <= trip.departure
@@ -279,7 +320,8 @@ class ExtraDelivery:
         ready = self.ledger.instance.vehicles.ready[self.row]
         for trip in (trip for trip in self.ledger.trips if trip.departure >= ready):
             if trip.row == self.row and (not only_with_room or self._has_room(trip)):
-                visits[trip.depot, trip.sites] = True
+                timely = self._has_time(trip) if only_with_room else slice(None)
+                visits[trip.depot, np.array(trip.sites, int)[timely]] = True
         return visits[:, self.sites]
 
     def _has_room(self, trip: Trip) -> bool:

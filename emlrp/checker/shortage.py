@@ -35,6 +35,18 @@ WORDS = {
         "cut off: no open road reaches it and leads back",
         "Reopening a road to {sites}, or a vehicle that needs none",
     ),
+    Obstacle.TOO_HEAVY: (
+        "cut off: no open road that bears the vehicle's weight reaches it and leads back",
+        "A lighter vehicle, or an open road to {sites} that bears more",
+    ),
+    Obstacle.UNAVAILABLE: (
+        "no vehicle: none that could bring it works on that day",
+        "Vehicles that work on more days, for {sites}",
+    ),
+    Obstacle.TRANSFERS: (
+        "stock elsewhere: another depot has some left, but too little is brought over in time",
+        "More or earlier transfers between depots, of {amounts}",
+    ),
     Obstacle.NO_DIRECT_LEG: (
         "no direct leg: the travel table leads there only by way of other sites",
         "Travel times between the depots and {sites}",

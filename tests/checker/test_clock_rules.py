@@ -270,6 +270,29 @@ def test_why_birch_goes_short(changes, reason):
     assert reason in line.reason
 
 
+@pytest.mark.parametrize(("duty", "reason"), [(191, "no vehicle time"), (192, "not planned")])
+def test_a_fuller_load_needs_the_time_to_unload_it(duty, reason):
+    instance = emlrp.Instance(
+        depots=[{"id": "Hub", "x": 0, "y": 0}],
+        sites=[{"id": "Ash", "x": 60, "y": 0, "demand": 10}],
+        vehicles=[{"id": "truck", "capacity": 30, "count": 1, "unload_rate": 5, "duty": duty}],
+    )
+    route = Route("truck-1", "Hub", (Stop("Ash", {"goods": 5}),))
+    (line,) = emlrp.check(instance, Plan(("Hub",), (route,))).unmet
+    assert line.reason.startswith(reason)
+
+
+def test_a_weight_limit_is_named_where_it_may_be_what_cuts_a_site_off():
+    instance = emlrp.Instance(
+        depots=[{"id": "Hub", "x": 0, "y": 0}],
+        sites=[{"id": "Ash", "x": 60, "y": 0, "demand": 10}],
+        vehicles=[{"id": "truck", "capacity": 30}],
+        roads=[{"from": "Hub", "to": "Ash", "distance": 60, "max_weight": 20}],
+    )
+    (line,) = emlrp.check(instance, Plan((), ())).unmet
+    assert "bears the vehicle's weight" in line.reason
+
+
 def test_why_a_pickup_is_left():
     instance = case(truck={"count": 1, "trips": 1}, ash={"pickup": 12}, hub={"capacity": 10})
     for collected, reason in ((9, "not planned"), (10, "no trips left")):

@@ -158,7 +158,39 @@ def test_each_unmet_need_has_the_reason_of_its_day():
     late = case(stock=[{"depot": "Hub", "quantity": 30, "day": 2}], truck={"last_day": 2})
     late = late.with_tables(items=[{"id": "water", "per_person_day": 1}])
     reasons = [line.reason.split(":")[0] for line in check(late).unmet]
-    assert reasons == ["late stock", "not planned", "too far"]
+    assert reasons == ["late stock", "not planned", "no vehicle"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "routes", "reason"),
+    [
+        ({"truck": {"available_from": "10:00"}, "hub": {"closes": "09:00"}}, [], "depot hours"),
+        ({"site": {"latest": "10:00"}, "hub": {"opens": "09:30"}}, [], "deadline"),
+        ({"site": {"latest": "10:00", "release": "09:30"}}, [], "deadline"),
+        ({"site": {"latest": "10:00", "release": "09:00"}}, [], "not planned"),
+        (
+            {
+                "site": {"latest": "10:00"},
+                "stock": [{"depot": "Hub", "quantity": 20, "available_from": "11:00"}],
+            },
+            [],
+            "late stock",
+        ),
+        ({"truck": {"unload_rate": 5, "duty": 180}}, [trip(1, 5)], "no vehicle time"),
+        ({"truck": {"unload_rate": 5, "duty": 192}}, [trip(1, 5)], "not planned"),
+    ],
+)
+def test_the_reason_follows_the_clock_of_its_day(changes, routes, reason):
+    truck = {"depot": "Hub", "count": 1} | changes.get("truck", {})
+    (line,) = check(case(1, **changes | {"truck": truck}), *routes).unmet
+    assert line.reason.startswith(reason)
+
+
+def test_a_hub_that_is_short_of_stock_which_lies_elsewhere_needs_transfers():
+    fleet = [{"id": n, "capacity": 9, "depot": d} for n, d in (("truck", "Hub"), ("mule", "Post"))]
+    stock = [{"depot": "Hub", "quantity": 30}]
+    (line,) = check(case(1, site={"vehicles": "mule"}, vehicles=fleet, stock=stock)).unmet
+    assert line.reason.startswith("stock elsewhere")
 
 
 def test_demand_attitudes_apply_to_each_day():

@@ -232,3 +232,29 @@ def test_every_pass_keeps_every_rule(seed, monkeypatch):
 def test_parameters_of_the_population_are_refused_by_name():
     with pytest.raises(Refused, match="cannot take population and mutation"):
         solved(case(2, [{"x": 50, "people": 10}]), population=8, mutation=0.5)
+
+
+def test_a_depots_capacity_is_rationed_over_the_days():
+    hub = [{"id": "Hub", "x": 0, "y": 0, "capacity": 15}]
+    result = solved(case(3, [{"x": 60, "people": 10}], depots=hub), 1500)
+    assert len(result.routes) == 3 and result.deprivation <= 0.15625  # that of 5 on each day
+
+
+def test_a_full_truck_supplies_a_hub_on_each_day():
+    fleet = [
+        {"id": "truck", "capacity": 10, "count": 1, "depot": "Hub"},
+        {"id": "mule", "capacity": 30, "count": 1, "depot": "Post"},
+    ]
+    instance = case(
+        3,
+        [{"x": 320, "people": 10, "vehicles": "mule"}],
+        depots=[{"id": "Hub", "x": 0, "y": 0}, {"id": "Post", "x": 300, "y": 0}],
+        vehicles=fleet,
+        stock=[{"depot": "Hub", "quantity": 100}],
+    )
+    assert [(line.day, line.quantity) for line in solved(instance, 1500).unmet] == [(1, 10)]
+
+
+def test_the_bundled_week_leaves_no_water_unused():
+    result = solved(emlrp.read("week"), 2000)
+    assert result.verdict.ledger.stock[-1, :, 0].sum() == 0

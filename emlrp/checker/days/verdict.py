@@ -19,6 +19,7 @@ from emlrp.checker.replanned.trips import leg_paths
 from emlrp.checker.shortage import WORDS, Shortage
 from emlrp.checker.verdict import Verdict, by_item, route_of
 from emlrp.instance import Instance
+from emlrp.instance.direct_trips import loading_depots
 from emlrp.instance.parts import ANYWHERE, Bools, Floats, Ints
 from emlrp.plan import Plan, Route, Standing, Stop, Unmet
 from emlrp.tolerances import ROUNDING
@@ -127,14 +128,28 @@ class DailyShortage(Shortage):
         pauses = fleet.overnight[row] and not fleet.flies[row]
         before, after = (minutes[: day + 1], minutes[day:]) if pauses else (minutes[[day]],) * 2
         back = back * (fleet.ends[row] != ANYWHERE)
-        fits = ~exceeds(there, before.sum()) & ~exceeds(back, after.sum()) & (minutes[day] > 0)
+        fits = ~exceeds(there, before.sum()) & ~exceeds(back, after.sum())
+        yield Obstacle.UNAVAILABLE, np.bool_(minutes[day] > 0)
+        # A trip that left on an earlier day may be there in the morning.
+        overnight = calls
+        if pauses and day > 0 and minutes[day - 1] > 0:
+            overnight = calls | self._first_trip(row, day - 1, 0.0)[0]
+        loads, in_time = self._first_trip(row, day, horizon.mornings[day])
+        yield Obstacle.DEPOT_HOURS, (loads | overnight)[..., None]
         is_open = (horizon.earliest[day] < np.inf) & (horizon.latest[day] >= 0)
-        yield Obstacle.DEADLINE, is_open[:, None]
+        yield Obstacle.DEADLINE, (is_open & (in_time | overnight))[..., None]
         yield Obstacle.SHIFT, (fits | calls)[..., None]
         increment = np.where(case.items.whole, 1 - ROUNDING, case.sites.demand.sum(axis=0) * 1e-6)
         spare = (ledger.stock - ledger.transferred)[day:].min(axis=0)
-        yield Obstacle.STOCK, (ledger.stock[-1] >= increment)[:, None]
+        left = ledger.stock[-1] >= increment
+        yield Obstacle.STOCK, (left | (self._links & left[:, None]).any(axis=0))[:, None]
+        yield Obstacle.TRANSFERS, left[:, None]
         yield Obstacle.LATE_STOCK, (spare >= increment)[:, None]
+        for item, stocked in enumerate(self._stocked(day, increment).T):
+            if (stocked > horizon.mornings[day]).any():
+                loads, in_time = self._first_trip(row, day, stocked[:, None])
+                others = np.arange(len(increment)) != item
+                yield Obstacle.LATE_STOCK, (loads & in_time | calls)[..., None] | others
         weight = (ledger.shipped @ case.items.weight)[:, None] + increment * case.items.weight
         yield Obstacle.DEPOT_CAPACITY, ~exceeds(weight, depots.capacity[:, None])[:, None]
         may_open = ledger.open.sum() < settings.max_depots
@@ -142,11 +157,12 @@ class DailyShortage(Shortage):
         affordable = ~exceeds(ledger.opening_cost + depots.open_cost, settings.budget)
         yield Obstacle.BUDGET, (ledger.open | affordable)[:, None, None]
         fills = room[..., None] >= increment * case.items.weight
+        unloading = increment * case.items.weight * 60 / fleet.unload_rate[row]
         yield Obstacle.ONE_STOP, fills | (settings.split_deliveries | ~stopped_at)[:, None]
         based, free = self._free_minutes(row, day)
         yield Obstacle.NO_SPARE_VEHICLE, fills | based[:, None, None]
         yield Obstacle.TRIPS, fills | (free >= 0)[:, None, None]
-        yield Obstacle.FLEET, fills | ~exceeds(trip, free[:, None])[..., None]
+        yield Obstacle.FLEET, fills | ~exceeds(trip[..., None] + unloading, free[:, None, None])
         heavy = min(fleet.capacity[row], 1e300) >= settings.min_drop
         yield Obstacle.MIN_DROP, fills | heavy
         km = np.nan_to_num(sum(self._legs(row, case.distance)), posinf=0)
@@ -155,6 +171,40 @@ class DailyShortage(Shortage):
         yield Obstacle.MAX_COST, fills | ~exceeds(self.spent + cost, settings.max_cost)
         worth = np.nan_to_num(case.items.shortage_cost) * ledger.unmet_by_day[day]
         yield Obstacle.PRICE, fills | ~self.priced | (worth > cost)
+
+    def _first_trip(self, row: int, day: int, stocked: Any) -> tuple[Bools, Bools]:
+        """Return whether the day's first direct trip can load, and whether it arrives in time.
+
+        It loads no sooner than `stocked`. Both arrays broadcast to depot x site.
+        """
+        case, horizon = self.ledger.instance, self.ledger.horizon
+        opens, closes = horizon.opens[day, :, None], horizon.closes[day, :, None]
+        wraps = (opens > closes) & (closes >= 0) & (opens < np.inf)
+        loading = np.maximum(
+            np.maximum(stocked, horizon.begins[day, row]), np.where(wraps, 0, opens)
+        )
+        loaded = loading + case.depots.load_time[:, None]
+        arrival = np.maximum(loaded, horizon.release[day]) + self._legs(row, case.time)[0]
+        latest = np.where(horizon.earliest[day] > horizon.latest[day], np.inf, horizon.latest[day])
+        return wraps | (opens < np.inf) & ~exceeds(loaded, closes), ~exceeds(arrival, latest)
+
+    def _stocked(self, day: int, increment: Floats) -> Floats:
+        """Depot x item: the minute by which more has arrived than is loaded up to that day."""
+        ledger, case = self.ledger, self.ledger.instance
+        drawn = ledger.loaded[: day + 1].sum(axis=0) - ledger.transferred[:day].sum(axis=0)
+        return case.stock_times[(case.stock_by_time - drawn >= increment).argmax(axis=0)]
+
+    @cached_property
+    def _links(self) -> Bools:
+        """From x to x item: some vehicle can carry the item from one depot to another."""
+        case, depots = self.ledger.instance, np.arange(len(self.ledger.open))
+        links = np.zeros((len(depots), *case.depots.stock.shape), bool)
+        for row, carries in enumerate(case.vehicles.carries & ~case.items.collected):
+            there = (
+                np.isfinite(case.time(row, depots[:, None], depots)) & ~case.depots.locked_closed
+            )
+            links |= (there & loading_depots(case, row)[:, None])[..., None] & carries
+        return links
 
     def _calls(self, row: int, day: int) -> tuple[Bools, Floats, Bools]:
         """Depot x site: such a trip calls that day, and its spare weight. By site: any does."""
@@ -166,6 +216,10 @@ class DailyShortage(Shortage):
                 trip.load @ case.items.volume + case.items.volume.max(), case.vehicles.volume[row]
             ):
                 spare = -1.0
+            if np.isfinite(rate := case.vehicles.unload_rate[row]):
+                began, last = ledger.duties[trip.vehicle][trip.back_day]
+                due = min(ledger.horizon.ends[trip.back_day, row], began + case.vehicles.duty[row])
+                spare = min(spare, (due - last) * rate / 60)
             sites = [c.place - first for c in trip.calls if c.day == day and c.place >= first]
             room[trip.depot, sites] = np.maximum(
                 room[trip.depot, sites], spare - ledger.spare(trip)[0]

@@ -26,7 +26,7 @@ _ZONE_DAYS = 240  # zones x days in the program
 _FEWEST_ZONES = 8
 _NEAREST = 3  # depots that may serve a zone, beside those with most stock
 _DELAY = 0.02  # transfers on the last day count this much dearer, so that early ones are full
-_SHORTAGE, _COST = 1e4, 10.0  # the objective's value for all shortage, and for a typical cost
+SHORTAGE, _COST = 1e4, 10.0  # the objective's value for all shortage, and for a typical cost
 
 
 class AggregatePlan(NamedTuple):
@@ -54,7 +54,67 @@ class _Arcs(NamedTuple):
     cost: Floats
 
 
-class Aggregate:
+class Zones:
+    """Groups of sites whose needs a program sums. It counts each item in multiples of `unit`."""
+
+    def __init__(self, operation: Operation, members: Floats) -> None:
+        """`members` is zone x site."""
+        self.operation, self.members = operation, members
+        need = operation.case.sites.demand.sum(axis=0)
+        self.unit = np.where(need > 0, need, 1) / (operation.horizon.days * len(members))
+
+    def _zoned(self, amounts: Floats) -> Floats:
+        """Sum the axis of sites, the last but one, by zone, in the program's units."""
+        return self.members @ amounts / self.unit
+
+    def add_needs(
+        self, build: Builder, brought: Linear, whole: bool = False
+    ) -> tuple[Linear, Linear]:
+        """Add each zone's books. Return the loss that is removed, and the priced shortage saved.
+
+        With `whole`, the losses of whole items bend at whole quantities only.
+        """
+        operation, horizon = self.operation, self.operation.horizon
+        days, count = horizon.days, len(brought)
+
+        def amounts(name: str, upper: Floats) -> Linear:
+            return build.variables(name, count, upper=self._zoned(upper).ravel(), whole=False)
+
+        def pieces(name: str, loss: Loss, of: Linear) -> Linear:
+            if whole:
+                shape = (-1, *loss.ends.shape[-2:])
+                flat = Loss(loss.ends.reshape(shape), loss.slopes.reshape(shape))
+                flat = flat.in_whole_units(operation.case.items.whole)
+                shape = (*loss.ends.shape[:-1], -1)
+                loss = Loss(flat.ends.reshape(shape), flat.slopes.reshape(shape))
+            widths, removed = (
+                np.moveaxis(self.members @ np.moveaxis(part, -1, 0), 0, -1)
+                for part in (loss.widths, loss.widths * loss.slopes)
+            )
+            widths = (widths / self.unit[:, None]).ravel()
+            used = np.flatnonzero((widths > 0) & (removed.ravel() > 0))
+            if not len(used):
+                return Linear.of(0.0)
+            filled = build.variables(name, len(used), upper=widths[used], whole=False)
+            build.at_most(name, filled.group(used // loss.ends.shape[-1], len(of)), of)
+            return filled.sum(removed.ravel()[used] / widths[used])
+
+        daily, held = amounts("daily", horizon.daily), amounts("held", horizon.coverable)
+        waiting = amounts("waiting", horizon.waiting.cumsum(axis=0))  # met so far
+        so_far = amounts("met", horizon.arising.cumsum(axis=0))
+        build.at_least("growing", daily_change(waiting, days), 0.0)
+        build.equal("met", daily_change(so_far, days), daily + daily_change(waiting, days))
+        build.equal("held", daily_change(held, days) + daily_change(so_far, days), brought)
+        last = so_far[np.arange(count - count // days, count)]
+        gain = pieces("so_far", operation.so_far, so_far) + pieces(
+            "own_day", operation.own_day, daily
+        )
+        prices = np.where(operation.priced, operation.case.items.shortage_cost, 0) * self.unit
+        revenue = last.sum(np.tile(prices, len(self.members)))
+        return gain + pieces("total", operation.total, last), revenue
+
+
+class Aggregate(Zones):
     """Builds and solves the program for any choice of depots and of vehicles' homes."""
 
     def __init__(self, operation: Operation) -> None:
@@ -63,10 +123,8 @@ class Aggregate:
             [case.without_days.in_time(row) for row in range(len(case.vehicles))]
         )
         self.zone = self._zones(max(_FEWEST_ZONES, _ZONE_DAYS // days))
-        self.members = np.eye(self.zone.max() + 1)[:, self.zone]  # zone x site
-        need = case.sites.demand.sum(axis=0)
-        self.unit = np.where(need > 0, need, 1) / (days * len(self.members))  # by item
-        self.supplied = np.minimum(operation.supplied, 2 * need)
+        super().__init__(operation, np.eye(self.zone.max() + 1)[:, self.zone])
+        self.supplied = np.minimum(operation.supplied, 2 * case.sites.demand.sum(axis=0))
         self.arcs = _Arcs(*map(np.concatenate, zip(*map(self._arcs, range(len(case.vehicles))))))
 
     def _zones(self, most: int) -> Ints:
@@ -174,9 +232,9 @@ class Aggregate:
         received = total(~to_zone, by_depot, arrives + 1, target, item)
         stock = build.variables("stock", len(loads), upper=np.inf, whole=False)
         supplies = np.diff(self.supplied, axis=0, prepend=0) / unit
-        build.equal("stock", _change(stock, days) + loads - received, supplies.ravel())
+        build.equal("stock", daily_change(stock, days) + loads - received, supplies.ravel())
         brought = total(to_zone, (days, zones, items), arrives, target - depots, item)
-        gain, revenue = self._add_needs(build, brought)
+        gain, revenue = self.add_needs(build, brought)
         vehicles = self._add_fleet(build, flow, day, arc, item, homes)
         weight = flow * (unit * case.items.weight * ~case.items.collected)[item]
         build.at_most("capacity", weight.group(depot, depots), case.depots.capacity)
@@ -197,7 +255,7 @@ class Aggregate:
         build.at_most("max_cost", costs.sum() + opening, case.settings.max_cost)
         typical = (arcs.cost[arc, item] * unit[item]).mean() * days * zones * items
         money = _COST / (typical + case.depots.open_cost.mean() + 1e-9)
-        objective = (costs.sum() + opening - revenue) * money - gain * _SHORTAGE
+        objective = (costs.sum() + opening - revenue) * money - gain * SHORTAGE
         objective += costs.sum(_DELAY * money * ~to_zone * day / days)
         program = build.build(objective + vehicles.sum(1e-4) + flow.sum(1e-5))
 
@@ -233,15 +291,11 @@ class Aggregate:
             kept,
             transfers,
             morning + read(received, days, depots),
-            abs(duals[block.start : block.stop]).reshape(by_depot) / unit / _SHORTAGE,
+            abs(duals[block.start : block.stop]).reshape(by_depot) / unit / SHORTAGE,
             mean,
             delivered[:, self.zone] * portion,
             costs.group(day, days).value(values),
         )
-
-    def _zoned(self, amounts: Floats) -> Floats:
-        """Sum the axis of sites, the last but one, by zone, in the program's units."""
-        return self.members @ amounts / self.unit
 
     def _mean_worth(self, delivered: Floats) -> Floats:
         """By item: the loss that a unit removes, if all needs were met in the same proportion."""
@@ -253,41 +307,6 @@ class Aggregate:
             full = loss.ends[..., -1]
             removed += (loss.each(0 * full) - loss.each(fill * full)).reshape(-1, len(need)).sum(0)
         return removed / np.where(need > 0, need * fill, 1)
-
-    def _add_needs(self, build: Builder, brought: Linear) -> tuple[Linear, Linear]:
-        """Add each zone's books. Return the loss that is removed, and the priced shortage saved."""
-        operation, horizon = self.operation, self.operation.horizon
-        days, count = horizon.days, len(brought)
-
-        def amounts(name: str, upper: Floats) -> Linear:
-            return build.variables(name, count, upper=self._zoned(upper).ravel(), whole=False)
-
-        def pieces(name: str, loss: Loss, of: Linear) -> Linear:
-            widths, removed = (
-                np.moveaxis(self.members @ np.moveaxis(part, -1, 0), 0, -1)
-                for part in (loss.widths, loss.widths * loss.slopes)
-            )
-            widths = (widths / self.unit[:, None]).ravel()
-            used = np.flatnonzero((widths > 0) & (removed.ravel() > 0))
-            if not len(used):
-                return Linear.of(0.0)
-            filled = build.variables(name, len(used), upper=widths[used], whole=False)
-            build.at_most(name, filled.group(used // loss.ends.shape[-1], len(of)), of)
-            return filled.sum(removed.ravel()[used] / widths[used])
-
-        daily, held = amounts("daily", horizon.daily), amounts("held", horizon.coverable)
-        waiting = amounts("waiting", horizon.waiting.cumsum(axis=0))  # met so far
-        so_far = amounts("met", horizon.arising.cumsum(axis=0))
-        build.at_least("growing", _change(waiting, days), 0.0)
-        build.equal("met", _change(so_far, days), daily + _change(waiting, days))
-        build.equal("held", _change(held, days) + _change(so_far, days), brought)
-        last = so_far[np.arange(count - count // days, count)]
-        gain = pieces("so_far", operation.so_far, so_far) + pieces(
-            "own_day", operation.own_day, daily
-        )
-        prices = np.where(operation.priced, operation.case.items.shortage_cost, 0) * self.unit
-        revenue = last.sum(np.tile(prices, len(self.members)))
-        return gain + pieces("total", operation.total, last), revenue
 
     def _add_fleet(
         self, build: Builder, flow: Linear, day: Ints, arc: Ints, item: Ints, homes: Ints | None
@@ -322,7 +341,7 @@ class Aggregate:
         )  # fmt: skip
 
 
-def _change(levels: Linear, days: int) -> Linear:
+def daily_change(levels: Linear, days: int) -> Linear:
     """Each day's level less that of the day before. Days are the first axis."""
     count = len(levels)
     return levels.mix(sparse.eye_array(count) - sparse.eye_array(count, k=-(count // days)))

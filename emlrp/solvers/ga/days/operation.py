@@ -8,6 +8,7 @@ from emlrp.errors import Refused
 from emlrp.instance.goals import Loss
 from emlrp.instance.parts import Bools, Floats
 from emlrp.model import Model
+from emlrp.plan import Stop
 from emlrp.solvers.ga.problem import MIN_SHARE_FACTOR
 from emlrp.solvers.ga.rows import Rows
 
@@ -111,6 +112,17 @@ class Operation:
                 most = np.minimum(most, free + lapsed)
                 lapsed = lapsed + horizon.daily[each, sites] - met_daily
         return self.rounded_down(most)
+
+    def stop(self, place: int, quantities: Floats) -> Stop:
+        """Return a stop at a place, in the case's own ids."""
+        case = self.case
+        items, first = case.items, len(case.depots)
+        brought = (quantities * ~items.collected).tolist()
+        delivered = {item: amount for item, amount in zip(items.ids, brought) if amount > 0}
+        if place < first:
+            return Stop("", delivered, depot=case.depots.ids[place])
+        collected = float(quantities[items.collected].sum())
+        return Stop(case.sites.ids[place - first], delivered, collected=collected)
 
     def rounded_down(self, quantities: Floats) -> Floats:
         """Return quantities by item that are whole where they must be, and 0 if negligible."""

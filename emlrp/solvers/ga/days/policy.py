@@ -24,7 +24,9 @@ class Policy:
     ahead: Floats  # the share of what may be brought ahead that is offered
     top_up: Bools  # sites that already hold that day's need may be visited
     trust: Floats  # the weight of the deliveries that later days are expected to make
-    saving: Floats  # a factor on the stock and the money that the aggregate plan keeps for later
+    saving: (
+        Floats  # a factor on the stock, capacity and money that the aggregate plan keeps for later
+    )
     pace: Floats  # a factor on the stock that a day may then ship
     transfer: Floats  # a factor on the aggregate plan's transfers
     transfer_worth: Floats  # a factor on their worth

@@ -17,10 +17,11 @@ from emlrp.solvers.ga.budget import DEFAULT_SECONDS, IterationBudget
 from emlrp.solvers.ga.days.aggregate import Aggregate, AggregatePlan
 from emlrp.solvers.ga.days.operation import Operation
 from emlrp.solvers.ga.days.policy import NO_OVERRUN, Policy, mutated
+from emlrp.solvers.ga.days.quantities import can_reallocate, reallocated
 from emlrp.solvers.ga.days.state import Trip, Vehicle
 from emlrp.solvers.ga.days.sweep import Effort, sweep
 from emlrp.solvers.protocol import ModelOutcome
-from emlrp.solvers.run import Run, StoppedBy
+from emlrp.solvers.run import Run, StoppedBy, share_of
 from emlrp.solvers.vetting import ranks_before
 
 _ROUNDS = 14  # that a large case's budget is planned for
@@ -28,6 +29,7 @@ _FIRST_ROUNDS = 2  # in which a large case compares policies from nothing
 _WIDTH = 2  # passes in a round, if the run is not limited by the clock
 _HOT, _WARM = (0.8, 0.03), (0.15, 0.015)
 _LP_SHARE = 0.15  # of the time that is left, for one aggregate plan
+_REALLOCATION_SHARE = 0.06  # of the time limit
 
 
 class Candidate(NamedTuple):
@@ -61,11 +63,15 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
     operation = Operation(model)
     size = model.sites_in_need * operation.horizon.days
     patience = min(1_200_000, 15_000 + 300 * size * model.sites_in_need)
-    with closing(IterationBudget(run, patience, size)) as budget:
+    reallocates = can_reallocate(operation)
+    passes = share_of(run, 1 - _REALLOCATION_SHARE * reallocates)
+    with closing(IterationBudget(passes, patience, size)) as budget:
         budget.width = budget.width if budget.by_clock else _WIDTH
         budget.minimum *= operation.small
         searching = _Search(operation, budget)
         stopped_by = searching.evolve(start)
+    if reallocates and not run.interrupt.is_set():
+        searching.reallocate(run)
     best, stats = searching.best, {"iterations": budget.spent, "passes": searching.passes}
     if best is None or best.lack:
         note = "The search found no plan that keeps every rule, but did not prove that none exists."
@@ -130,6 +136,14 @@ class _Search:
             empty = Plan(tuple(ids[depot] for depot in np.flatnonzero(kept)), ())
             self._record(self._judged(first[0], empty))
         return reason
+
+    def reallocate(self, run: Run) -> None:
+        """Give the best plan's stops the best quantities, if it leaves any need unmet."""
+        best = self.best
+        if best and best.lack < np.inf and isinstance(verdict := best.verdict, DailyVerdict):
+            short = verdict.ledger.trips and verdict.ledger.unmet.any()
+            if short and (plan := reallocated(self.operation, verdict, run)):
+                self._record(self._judged(best.policy, plan))
 
     def _judged(self, policy: Policy, plan: Plan) -> Candidate:
         verdict = check(self.operation.model, plan)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from emlrp.instance.parts import HOME, Floats
-from emlrp.plan import Plan, Route, Stop
+from emlrp.plan import Plan, Route
 from emlrp.solvers.ga.days.operation import Needs, Operation
 from emlrp.solvers.ga.days.policy import Policy
 from emlrp.tolerances import ROUNDING
@@ -193,19 +193,9 @@ class State:
             places = [trip.depot, *(place for place, _ in calls)]
             places += [trip.end] * int(case.vehicles.ends[trip.vehicle.row] != HOME)
             opened[[place for place in places if place < len(depots)]] = True
-            stops = tuple(self._stop(*call) for call in calls)
+            stops = tuple(self.operation.stop(*call) for call in calls)
             departure = float(case.calendar.real(trip.departure, True))
             routes.append(
                 Route(trip.vehicle.name, depots[trip.depot], stops, departure, day=trip.day + 1)
             )
         return Plan(tuple(depots[depot] for depot in np.flatnonzero(opened)), tuple(routes))
-
-    def _stop(self, place: int, quantities: Floats) -> Stop:
-        case = self.operation.case
-        items, first = case.items, len(case.depots)
-        brought = (quantities * ~items.collected).tolist()
-        delivered = {item: amount for item, amount in zip(items.ids, brought) if amount > 0}
-        if place < first:
-            return Stop("", delivered, depot=case.depots.ids[place])
-        collected = float(quantities[items.collected].sum())
-        return Stop(case.sites.ids[place - first], delivered, collected=collected)

@@ -314,10 +314,14 @@ class Subproblem:
             closes = np.minimum(closes, self.close - self.morning - 1)
         weight = case.items.weight
         used = self.state.loaded.sum(axis=0) @ weight + self.state.reserves(weight[:, None])[:, 0]
+        # Capacity that the aggregate plan uses on later days is kept for them, as stock is.
+        left, planned = np.maximum(case.depots.capacity - used, 0), self.guide.loads @ weight
+        kept = planned[today + 1 :].sum(axis=0) * self.policy.saving[today]
+        share = np.minimum(left / np.maximum(planned[today] + kept, 1e-300), 1) * planned[today]
         return replace(
             case.depots,
             open_cost=np.zeros(len(shut)),
-            capacity=np.maximum(case.depots.capacity - used, 0),
+            capacity=np.minimum(np.maximum(left - kept, share) * (1 + 1e-6), left),
             locked_open=np.zeros(len(shut), bool),
             locked_closed=~self.policy.opened | shut,
             stock=self.stock.arrived[-1].copy(),
