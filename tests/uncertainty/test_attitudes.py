@@ -113,6 +113,22 @@ def test_stock_is_pooled_where_holding_is_dear(name):
         assert result.objective == pytest.approx(total)
 
 
+@pytest.mark.parametrize("name", ["highs", "ga"])
+def test_max_cost_is_shared_between_stock_and_routes(name):
+    case = emlrp.Instance.from_tables(
+        depots=[{"id": "A", "x": 0, "y": 0, "open_cost": 10}],
+        sites=[{"id": "S", "x": 5, "y": 0, "water": 40, "rice": 40}],
+        items={"id": ["water", "rice"], "holding_cost": [1, 5]},
+        vehicles=[{"id": "truck", "capacity": 100}],
+        scenarios={"id": ["wet", "dry"], "probability": 0.5},
+        settings={"max_cost": 60, "shortfall": True},
+    )
+    limits = {"iterations": 20_000} if name == "ga" else {}
+    result = emlrp.Model(case).solve(name, threads=1, **limits)
+    assert result.plan.stock == {"A": {"water": 20, "rice": 4}}
+    assert result.deprivation == pytest.approx((0.15625 + 0.5) / 2)
+
+
 def test_the_search_trims_stock_for_depots_that_did_not_lead():
     items = [{"id": "goods", "holding_cost": 2, "shortage_cost": 8}]
     model = emlrp.Model(emlrp.read("floods").with_tables(items=items), uncertainty="worst")

@@ -188,7 +188,7 @@ class _Search:
         """Scenarios that draw on the same depots need less stock in all."""
         held, seen = holding_costs(self.model.instance) > 0, set[bytes]()
         progress = self.budget.progress(_TRIMMING)
-        for candidate, placed in stocks_to_try(self.model, self.by_set, self.shortlist.chances):
+        for candidate, placed in stocks_to_try(self.model, self.by_set, self.shortlist):
             if self.budget.ended() or progress() >= 1:
                 break
             if (key := candidate.opened.tobytes() + placed.tobytes()) not in seen:

@@ -184,6 +184,10 @@ class DepotSetSearch:
         candidates = sorted(self.routed.values(), key=lambda c: self.ranker.rank(c, pooled=True))
         return list(dict.fromkeys(filter(None, [self.best, *candidates])))[:count]
 
+    def most_useful(self, count: int) -> list[FirstStageCandidate]:
+        """Return those that would lead if their stock did not count towards `max_cost`."""
+        return sorted(self.routed.values(), key=lambda c: self.ranker.rank(c)[1:])[:count]
+
     def restock(
         self, candidate: FirstStageCandidate, subproblems: Sequence[ScenarioSubproblem]
     ) -> None:
