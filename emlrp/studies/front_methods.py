@@ -128,14 +128,15 @@ def against_cost(model: Model, series: Series) -> Candidates:
     """Minimise deprivation under ever lower values of `max_cost` (the epsilon-constraint method).
 
     While each solve is proved, the next limit lies just below the last plan's cost, which gives
-    the whole front. Otherwise the remaining limits are evenly spaced.
+    the whole front. Otherwise the remaining limits are evenly spaced, and an unproved first solve
+    is continued at the end from the best plan.
     """
     model = _by_deprivation(model)
     last = series.solve(model, 2 / _POINTS)
     plans, infeasible = [last.plan] if last.plan else [], last.status == "infeasible"
     if last.verdict is None:
         return Candidates([], infeasible)
-    cost = last.verdict.spending
+    cost, best, again = last.verdict.spending, last.verdict, last.status != "optimal"
     # min_share ranks before deprivation, so a proved plan need not have the least deprivation.
     proved = last.status == "optimal" and not model.instance.settings.min_share
     while proved and len(plans) < _MOST_EXACT_POINTS and not series.ended:
@@ -154,8 +155,11 @@ def against_cost(model: Model, series: Series) -> Candidates:
         if series.ended:
             break
         limited = _with_settings(model, max_cost=cost * step / _POINTS)
-        if plan := series.solve(limited, 1 / (_POINTS - step), start).plan:
-            plans.append(start := plan)
+        if verdict := series.solve(limited, 1 / (_POINTS - step + again), start).verdict:
+            plans.append(start := verdict.plan)
+            best = min(best, verdict, key=lambda each: each.deprivation)
+    if again and not series.ended and (plan := series.solve(model, 1.0, best.plan).plan):
+        plans.append(plan)
     return Candidates(plans)
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 from itertools import product
 
 import brute_force
@@ -11,6 +12,7 @@ from uncertain_cases import scenario_model
 
 import emlrp
 from emlrp.cli import application
+from emlrp.studies.series import Series
 
 
 def true_front(model):
@@ -51,6 +53,20 @@ def test_the_front_of_deprivation_against_cost_is_that_of_brute_force(seed):
     front = emlrp.pareto(model, "highs", between=("deprivation", "cost"), threads=1)
     assert front.exact and len(front) > 2
     assert front.points == [pytest.approx(point) for point in expected]
+
+
+def test_an_unproved_front_ends_with_a_solve_from_its_best_plan(monkeypatch):
+    solves, solve = [], Series.solve
+
+    def unproved(series, model, share, start=None):
+        result = replace(solve(series, model, share, start), status="feasible")
+        solves.append((model.instance.settings.max_cost, start, result))
+        return result
+
+    monkeypatch.setattr(Series, "solve", unproved)
+    case = emlrp.Instance.from_tables(**classic_tables(0, sites=3, most=3) | {"settings": {}})
+    emlrp.pareto(case, "highs", between="cost, deprivation", threads=1)
+    assert solves[-1][:2] == (np.inf, solves[0][2].plan) and solves[-2][0] < np.inf
 
 
 def test_deprivation_against_weight_shows_what_bulky_goods_cost_in_weight(tmp_path):
