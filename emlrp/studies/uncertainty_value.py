@@ -174,12 +174,12 @@ def information_value(
         result = series.solve(model, 0.5, on_average.plan)
         own = [series.solve(foreseen(model, k), 1 / (count - k)) for k in range(count)]
     optima = [(_standing(each) or NOTHING, each.status == "optimal") for each in own]
-    foreseen = None
+    with_foresight = None
     if isinstance(result.verdict, ScenarioVerdict):
         best = np.array([each for each, _ in improved_optima(model, result.verdict.plan, optima)])
-        foreseen = Standing(*(chances @ best).tolist())
+        with_foresight = Standing(*(chances @ best).tolist())
     proved = all(r.status in ("optimal", "infeasible") for r in (average, on_average, result, *own))
-    return InformationValue(result, on_average, average.open, foreseen, proved)
+    return InformationValue(result, on_average, average.open, with_foresight, proved)
 
 
 def _on_average(model: Model) -> Model:
