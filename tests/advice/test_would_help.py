@@ -53,7 +53,8 @@ def test_shares_are_those_worked_out_by_hand():
 def test_a_remedy_that_was_not_tried_has_no_figure():
     model = Model(two_towns())
     solver = Scripted(lambda run: ModelOutcome(status="feasible", plan=greedy(model)))
-    verdict, late = advice_for(model, run=Run(time_limit=1e-9))
+    (run := Run()).interrupt.set()
+    verdict, late = advice_for(model, run=run)
     for advice in (
         late,
         Result.of(verdict).would_help,
@@ -61,6 +62,15 @@ def test_a_remedy_that_was_not_tried_has_no_figure():
     ):
         assert advice and all(each.share is None for each in advice)
     assert "(not tried)" in str(Result.of(verdict))
+
+
+def test_only_a_small_case_is_advised_once_the_time_is_up():
+    small = two_towns()
+    hamlets = [{"id": f"H{k}", "x": 1, "y": k, "demand": 500} for k in range(9)]
+    larger = small.with_tables(sites=[*small.tables["sites"].records(), *hamlets])
+    for instance, tried in ((small, True), (larger, False)):
+        _, advice = advice_for(Model(instance), run=Run(time_limit=1e-9))
+        assert [each.share is not None for each in advice] == [tried] * 2
 
 
 def test_time_is_kept_only_where_needs_can_go_unmet():

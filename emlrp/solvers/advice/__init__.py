@@ -24,6 +24,7 @@ from emlrp.solvers.run import Run
 
 TIME_SHARE = 0.1  # of the time limit
 _MOST_STEPS = 3000  # insertion steps for one remedy, which bounds a run that has no time limit
+_SMALL_CASE, _FEWEST_STEPS = 10, 200  # up to so many sites, these steps ignore the clock
 _SPARE_CAPACITY = "Further deliveries with the present vehicles and stock"
 
 
@@ -78,6 +79,7 @@ def trials(
 ) -> RemedyTrials:
     """Try each remedy on a plan until the clock reads `ends`."""
     checking = 4e-5 * verdict.ledger.stops.sum() * len(verdict.instance.items)  # seconds
+    assured = iter(range(_FEWEST_STEPS * (len(verdict.instance.sites) <= _SMALL_CASE)))
 
     def attempt(case: EasedCase, start: Verdict, share: float) -> tuple[Plan | None, bool]:
         """Return the extended plan, and whether there was time to finish it."""
@@ -86,7 +88,8 @@ def trials(
 
         def must_stop() -> bool:
             nonlocal cut_short
-            cut_short = next(steps) > _MOST_STEPS or clock.now() > until or interrupted()
+            late = next(assured, None) is None and clock.now() > until
+            cut_short = next(steps) > _MOST_STEPS or late or interrupted()
             return cut_short
 
         if must_stop():
