@@ -32,6 +32,7 @@ class Series:
     def __init__(self, solver: str, options: dict[str, Any]) -> None:
         self.solver, self.options = solver, options
         self.workers: Pool | None = None
+        self.unsearched = 0
         given = options.pop("time_limit", None)
         limit = None if given is None else valid_limits({"time_limit": given})["time_limit"]
         self.ends = (options.pop("started", None) or clock.now()) + (limit or math.inf)
@@ -51,12 +52,17 @@ class Series:
         """Solve each variant, in a share of the time that is left for them all.
 
         They run on the workers if there are any. Otherwise they run in order and, if `chained`,
-        each starts from the plan before it.
+        each starts from the plan before it. Once the share is spent, a variant that has a valid
+        start of its own gets that plan with no search, and is counted in `unsearched`.
         """
         until = clock.now() + share * (self.ends - clock.now())
         results = self._on_workers(self.workers, variants, share) if self.workers else {}
         last = None
         for position, (model, start, own) in enumerate(variants):
+            late = position not in results and clock.now() >= until
+            if late and start and (verdict := model.check(start)):
+                results[position] = Result.of(verdict)
+                self.unsearched += 1
             if position not in results:
                 left = max(self.ends - clock.now(), _LEAST_SECONDS)
                 part = (until - clock.now()) / left if left < math.inf else 1.0

@@ -170,6 +170,11 @@ class _Study:
         fleets = self._fleets(present) if growing else []
         if series.interrupt.is_set():
             notes.append("The study was interrupted, so some changes had little or no search.")
+        elif series.unsearched or (growing and len(fleets) == 1 and series.ended):
+            notes.append(
+                "The time was too short to search every change and fleet, so some may gain more"
+                " than is shown. Give a longer time limit."
+            )
         return WhatIf(present, tuple(remedies), tuple(fleets), tuple(notes))
 
     def _variant(self, instance: Instance, verdict: Verdict) -> Variant:

@@ -137,6 +137,13 @@ def test_a_better_plan_that_needs_no_change_is_no_gain():
     assert shares["One more van"] == pytest.approx(1 - loss(40) / loss(20))
 
 
+def test_whatif_starts_no_further_search_once_its_time_is_up():
+    study = emlrp.whatif(valley(), solver="inserting", time_limit=1e-9)
+    assert study.present.solver == "inserting"
+    assert {each.result.solver for each in study.remedies} == {"given"}
+    assert "too short" in study.notes[0]
+
+
 def test_whatif_refuses_scenarios_and_broken_plans():
     with pytest.raises(Refused, match="one scenario"):
         emlrp.whatif(emlrp.read("floods"))
