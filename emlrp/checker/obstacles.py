@@ -55,6 +55,44 @@ class Obstacle(IntEnum):
     NOTHING = auto()
 
 
+def spare_minutes(ledger: Ledger, trip: Trip) -> Floats:
+    """Return, by stop, how much longer a trip could stay there without making any trip late."""
+    trips = ledger.vehicles[trip.vehicle]
+    if not (dues := _dues(ledger, trips[[each is trip for each in trips].index(True) :])):
+        return np.zeros(len(trip.sites))
+    legs = ledger.instance.time(trip.row, trip.places[1:-1], trip.places[2:])
+    return np.maximum(np.array(dues[-2::-1]) - trip.arrivals - _stays(ledger, trip) - legs, 0)
+
+
+def _stays(ledger: Ledger, trip: Trip) -> Floats:
+    """Return the minutes that a trip spends at each stop."""
+    case = ledger.instance
+    pace = 60 / case.vehicles.unload_rate[trip.row]
+    return case.sites.service_time[trip.sites] + trip.delivered @ case.items.weight * pace
+
+
+def _dues(ledger: Ledger, trips: list[Trip]) -> list[float]:
+    """Return the latest arrivals of the first trip, end first, that make no trip late.
+
+    The list is empty if one of the trips has a leg that cannot be driven.
+    """
+    instance, row, trip = ledger.instance, trips[0].row, trips[0]
+    began = ledger.loading(ledger.vehicles[trip.vehicle][0])
+    due = min(instance.vehicles.shift[row], began + instance.vehicles.duty[row])
+    due = ledger.due_back(trip.vehicle, due)
+    dues, boundaries = list[float](), np.append(instance.trip_periods(row), np.inf)
+    for later in reversed(trips):
+        legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))
+        if not np.isfinite(legs).all():
+            return []
+        dues = [min(due, boundaries[np.searchsorted(boundaries, later.departure, "right")])]
+        for site, leg, stay in zip(later.sites[::-1], legs[::-1], _stays(ledger, later)[::-1]):
+            dues.append(min(instance.sites.latest[site], dues[-1] - leg - stay))
+        loaded = min(dues[-1] - legs[0], instance.depots.closes[later.depot])
+        due = loaded - instance.depots.load_time[later.depot]
+    return dues
+
+
 @dataclass(frozen=True, eq=False)
 class ExtraDelivery:
     """One more small delivery of an item to some sites, by one type of vehicle.
@@ -206,45 +244,6 @@ class ExtraDelivery:
                 least[:, trip.depot] = np.minimum(least[:, trip.depot], costs)
         return least
 
-    def _stays(self, trip: Trip) -> Floats:
-        """Return the minutes that a trip spends at each stop."""
-        instance = self.ledger.instance
-        pace = 60 / instance.vehicles.unload_rate[self.row]
-        return (
-            instance.sites.service_time[trip.sites] + trip.delivered @ instance.items.weight * pace
-        )
-
-    def _dues(self, trips: list[Trip]) -> list[float]:
-        """Return the latest arrivals of the first trip, end first, that make no trip late.
-
-        The list is empty if one of the trips has a leg that cannot be driven.
-        """
-        instance, row, trip = self.ledger.instance, self.row, trips[0]
-        began = self.ledger.loading(self.ledger.vehicles[trip.vehicle][0])
-        due = min(instance.vehicles.shift[row], began + instance.vehicles.duty[row])
-        due = self.ledger.due_back(trip.vehicle, due)
-        dues, boundaries = list[float](), np.append(instance.trip_periods(row), np.inf)
-        for later in reversed(trips):
-            legs = instance.time(row, np.array(later.places[:-1]), np.array(later.places[1:]))
-            if not np.isfinite(legs).all():
-                return []
-            dues = [min(due, boundaries[np.searchsorted(boundaries, later.departure, "right")])]
-            for site, leg, stay in zip(later.sites[::-1], legs[::-1], self._stays(later)[::-1]):
-                dues.append(min(instance.sites.latest[site], dues[-1] - leg - stay))
-            loaded = min(dues[-1] - legs[0], instance.depots.closes[later.depot])
-            due = loaded - instance.depots.load_time[later.depot]
-        return dues
-
-    def _has_time(self, trip: Trip) -> Bools:
-        """Return, by stop, whether a trip has the time to unload a little more there."""
-        if not self._unloading:
-            return np.ones(len(trip.sites), bool)
-        trips = self.ledger.vehicles[trip.vehicle]
-        dues = self._dues(trips[[each is trip for each in trips].index(True) :])
-        legs = self.ledger.instance.time(self.row, trip.places[1:-1], trip.places[2:])
-        onward = trip.arrivals + self._stays(trip) + self._unloading + legs
-        return ~exceeds(onward, np.array(dues[-2::-1]) if dues else 0.0)
-
     @cached_property
     def _unloading(self) -> float:
         """The minutes that it takes to unload a little more."""
@@ -254,13 +253,13 @@ class ExtraDelivery:
 
     def _insertion_cost(self, trips: list[Trip]) -> Floats:
         """Return, by site, the least cost of a stop in the first trip that makes no trip late."""
-        instance, row, trip = self.ledger.instance, self.row, trips[0]
+        ledger, instance, row, trip = self.ledger, self.ledger.instance, self.row, trips[0]
         sites, money = instance.sites, instance.in_money
-        if not (dues := self._dues(trips)):
+        if not (dues := _dues(ledger, trips)):
             return np.full(len(self.sites), np.inf)
         before, after = np.array(trip.places[:-1])[:, None], np.array(trip.places[1:])[:, None]
         place = len(self.ledger.open) + self.sites
-        leaves = np.append(trip.departure, trip.arrivals + self._stays(trip))
+        leaves = np.append(trip.departure, trip.arrivals + _stays(ledger, trip))
         arrival = leaves[:, None] + instance.time(row, before, place)
         arrival = np.maximum(arrival, sites.earliest[self.sites])
         stay = sites.service_time[self.sites] + self._unloading
@@ -320,8 +319,10 @@ class ExtraDelivery:
         ready = self.ledger.instance.vehicles.ready[self.row]
         for trip in (trip for trip in self.ledger.trips if trip.departure >= ready):
             if trip.row == self.row and (not only_with_room or self._has_room(trip)):
-                timely = self._has_time(trip) if only_with_room else slice(None)
-                visits[trip.depot, np.array(trip.sites, int)[timely]] = True
+                sites = np.array(trip.sites, int)
+                if only_with_room and self._unloading:
+                    sites = sites[~exceeds(self._unloading, spare_minutes(self.ledger, trip))]
+                visits[trip.depot, sites] = True
         return visits[:, self.sites]
 
     def _has_room(self, trip: Trip) -> bool:

@@ -1,4 +1,4 @@
-"""A held plan's loads rise only into the room that pickups leave and the stock that has arrived."""
+"""A held plan's loads rise only as far as pickups, stock arrivals and unloading times allow."""
 
 import numpy as np
 import pytest
@@ -28,3 +28,23 @@ def test_a_rise_at_the_second_stop(pickup, stock, unmet):
     assert state.simulator.losses(state.demand.high[:, None], quiet).unmet.sum() == pytest.approx(
         unmet
     )
+
+
+@pytest.mark.parametrize(("latest", "shift", "unmet"), [(99, 99, 0), (6, 99, 3), (99, 11, 2)])
+def test_a_load_rises_only_as_far_as_there_is_time_to_unload_it(latest, shift, unmet):
+    """A unit takes a minute to unload. As planned, the truck is at Birch at 5, and back at 9."""
+    case = Instance.from_tables(
+        depots=[{"id": "Hub", "x": 0, "y": 0}],
+        sites=[
+            {"id": "Ash", "x": 1, "y": 0, "demand": 3, "demand_high": 7},
+            {"id": "Birch", "x": 2, "y": 0, "demand": 2, "latest": latest},
+        ],
+        vehicles=[{"id": "truck", "capacity": 10, "unload_rate": 60, "shift": shift}],
+    )
+    stops = Stop("Ash", {"goods": 3}), Stop("Birch", {"goods": 2})
+    model = Model(case)
+    verdict = checked(model, Plan(("Hub",), (Route("truck-1", "Hub", stops),)))
+    (state,), _ = base_states(model, verdict, 0, 0)
+    quiet = np.zeros((len(state.simulator.hazards), 1), bool)
+    losses = state.simulator.losses(state.demand.high[:, None], quiet)
+    assert losses.unmet.sum() == pytest.approx(unmet)

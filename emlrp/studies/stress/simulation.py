@@ -1,11 +1,13 @@
 """Simulates a fixed plan on many samples of demand and failures at once.
 
 Every trip keeps its vehicle, depot, stops and roads. Loads follow demand: a stop brings less when
-less is needed, and its share of any rise as far as the stock, the vehicle and the depot have room.
+less is needed, and its share of any rise as far as the stock, the vehicle and the depot have room
+and the vehicle has time to unload it.
 A failed depot ships nothing. A trip turns back at the first closed road.
 
-Every trip keeps its day, stops and quantities, as far as its depot has the stock. A depot or road
-that fails does so for the whole operation, so a depot that it cuts off from supply runs short.
+Over several days, every trip keeps its day, stops and quantities, as far as its depot has the
+stock. A depot or road that fails does so for the whole operation, so a depot that it cuts off from
+supply runs short.
 """
 
 from dataclasses import replace
@@ -18,6 +20,7 @@ from scipy.sparse import block_diag, csr_array
 
 from emlrp.checker.days.ledger import DailyLedger
 from emlrp.checker.ledger import Ledger, Trip, exceeds
+from emlrp.checker.obstacles import spare_minutes
 from emlrp.instance import Instance, Sites
 from emlrp.instance.goals import FILLS, LOSSES
 from emlrp.instance.horizon import Horizon
@@ -201,11 +204,33 @@ def _limits(ledger: Ledger, trip: Ints, item: Ints, position: Ints) -> list[_Lim
             collected[: len(each.sites), column] = each.collected
         for made, aboard in enumerate(collected.cumsum(axis=0), 1):
             families.append((trip, weight * (position >= made), fleet.capacity[rows] - aboard))
+    families += _unloading_limits(ledger, trip, item, position)
     return [
         _Limit(group, _sums(group, size, len(most)), most, size > 0)
         for group, size, most in families
         if np.isfinite(most[group]).any()
     ]
+
+
+def _unloading_limits(
+    ledger: Ledger, trip: Ints, item: Ints, position: Ints
+) -> list[tuple[Ints, Floats, Floats]]:
+    """Return a limit for each vehicle's first k stops: the weight that it has time to handle."""
+    weight, rates = ledger.instance.items.weight, ledger.instance.vehicles.unload_rate
+    if not np.isfinite(rates).any():
+        return []
+    places: dict[int, tuple[int, int]] = {}  # by trip: its vehicle, and that one's earlier stops
+    longest = max((sum(len(t.sites) for t in own) for own in ledger.vehicles.values()), default=0)
+    most = np.full((longest, len(ledger.vehicles)), np.inf)
+    for vehicle, own in enumerate(ledger.vehicles.values()):
+        earlier = np.cumsum([0, *(len(each.sites) for each in own)]).tolist()
+        places |= {id(each): (vehicle, made) for each, made in zip(own, earlier)}
+        if np.isfinite(rate := rates[own[0].row]):
+            planned = np.concatenate([each.delivered @ weight for each in own]).cumsum()
+            spare = np.concatenate([spare_minutes(ledger, each) for each in own])
+            most[: len(spare), vehicle] = planned + spare * rate / 60
+    group, made = np.array([places[id(each)] for each in ledger.trips], int).reshape(-1, 2)[trip].T
+    return [(group, weight[item] * (made + position <= k), limit) for k, limit in enumerate(most)]
 
 
 def _first_met(ledger: Ledger, hazards: Hazards, trip: Trip) -> list[list[int]]:
