@@ -176,6 +176,12 @@ def test_each_unmet_need_has_the_reason_of_its_day():
             [],
             "late stock",
         ),
+        ({"site": {"release": "16:30"}}, [], "too far"),
+        (
+            {"stock": [{"depot": "Hub", "quantity": 20, "available_from": "16:30"}]},
+            [],
+            "late stock",
+        ),
         ({"truck": {"unload_rate": 5, "duty": 180}}, [trip(1, 5)], "no vehicle time"),
         ({"truck": {"unload_rate": 5, "duty": 192}}, [trip(1, 5)], "not planned"),
     ],

@@ -8,7 +8,7 @@ fuller load at a stop that the plan has, or a direct trip.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,15 @@ _REASONS = {obstacle: words[0] for obstacle, words in WORDS.items()} | {
     Obstacle.STOCK: "no stock: all that reaches the depots that can serve it goes to other needs",
     Obstacle.FLEET: "no vehicle time: the vehicles that could bring it are busy with other trips",
 }
+
+
+class _FirstTrip(NamedTuple):
+    """Each array broadcasts to depot x site."""
+
+    loads: Bools  # within the depot's hours
+    leaves: Bools  # before the day's work ends
+    punctual: Bools  # it keeps the site's deadline
+    fits: Bools  # it arrives that day, and ends within the vehicle's days
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,12 +142,13 @@ class DailyShortage(Shortage):
         # A trip that left on an earlier day may be there in the morning.
         overnight = calls
         if pauses and day > 0 and minutes[day - 1] > 0:
-            overnight = calls | self._first_trip(row, day - 1, 0.0)[0]
-        loads, in_time = self._first_trip(row, day, horizon.mornings[day])
-        yield Obstacle.DEPOT_HOURS, (loads | overnight)[..., None]
+            earlier = self._first_trip(row, day - 1)
+            overnight = calls | earlier.loads & earlier.leaves
+        first = self._first_trip(row, day)
+        yield Obstacle.DEPOT_HOURS, (first.loads | overnight)[..., None]
         is_open = (horizon.earliest[day] < np.inf) & (horizon.latest[day] >= 0)
-        yield Obstacle.DEADLINE, (is_open & (in_time | overnight))[..., None]
-        yield Obstacle.SHIFT, (fits | calls)[..., None]
+        yield Obstacle.DEADLINE, (is_open & (first.punctual | overnight))[..., None]
+        yield Obstacle.SHIFT, (fits & (first.fits | overnight) | calls)[..., None]
         increment = np.where(case.items.whole, 1 - ROUNDING, case.sites.demand.sum(axis=0) * 1e-6)
         spare = (ledger.stock - ledger.transferred)[day:].min(axis=0)
         left = ledger.stock[-1] >= increment
@@ -147,9 +157,12 @@ class DailyShortage(Shortage):
         yield Obstacle.LATE_STOCK, (spare >= increment)[:, None]
         for item, stocked in enumerate(self._stocked(day, increment).T):
             if (stocked > horizon.mornings[day]).any():
-                loads, in_time = self._first_trip(row, day, stocked[:, None])
+                first = self._first_trip(row, day, stocked[:, None])
                 others = np.arange(len(increment)) != item
-                yield Obstacle.LATE_STOCK, (loads & in_time | calls)[..., None] | others
+                yield (
+                    Obstacle.LATE_STOCK,
+                    (first.loads & first.punctual & first.fits)[..., None] | others,
+                )
         weight = (ledger.shipped @ case.items.weight)[:, None] + increment * case.items.weight
         yield Obstacle.DEPOT_CAPACITY, ~exceeds(weight, depots.capacity[:, None])[:, None]
         may_open = ledger.open.sum() < settings.max_depots
@@ -172,21 +185,26 @@ class DailyShortage(Shortage):
         worth = np.nan_to_num(case.items.shortage_cost) * ledger.unmet_by_day[day]
         yield Obstacle.PRICE, fills | ~self.priced | (worth > cost)
 
-    def _first_trip(self, row: int, day: int, stocked: Any) -> tuple[Bools, Bools]:
-        """Return whether the day's first direct trip can load, and whether it arrives in time.
-
-        It loads no sooner than `stocked`. Both arrays broadcast to depot x site.
-        """
+    def _first_trip(self, row: int, day: int, stocked: Any = 0.0) -> _FirstTrip:
+        """Test a day's first direct trip, which loads no sooner than `stocked`."""
         case, horizon = self.ledger.instance, self.ledger.horizon
+        fleet, (there, back) = case.vehicles, self._legs(row, case.time)
         opens, closes = horizon.opens[day, :, None], horizon.closes[day, :, None]
         wraps = (opens > closes) & (closes >= 0) & (opens < np.inf)
-        loading = np.maximum(
-            np.maximum(stocked, horizon.begins[day, row]), np.where(wraps, 0, opens)
-        )
-        loaded = loading + case.depots.load_time[:, None]
-        arrival = np.maximum(loaded, horizon.release[day]) + self._legs(row, case.time)[0]
+        ready = np.maximum(stocked, horizon.begins[day, row])
+        loaded = np.maximum(ready, np.where(wraps, 0, opens)) + case.depots.load_time[:, None]
+        departure = np.maximum(loaded, horizon.release[day])
         latest = np.where(horizon.earliest[day] > horizon.latest[day], np.inf, horizon.latest[day])
-        return wraps | (opens < np.inf) & ~exceeds(loaded, closes), ~exceeds(arrival, latest)
+        arrival, close = departure + there, horizon.ends[day, row]
+        later = np.minimum(horizon.ends - horizon.begins, fleet.duty)[day + 1 :, row].sum()
+        due = close + later * (fleet.overnight[row] and not fleet.flies[row])
+        end = arrival + case.sites.service_time + (0 if fleet.ends[row] == ANYWHERE else back)
+        return _FirstTrip(
+            wraps | (opens < np.inf) & ~exceeds(loaded, closes),
+            departure < close,
+            ~exceeds(arrival, latest),
+            ~exceeds(arrival, close) & ~exceeds(end, due),
+        )
 
     def _stocked(self, day: int, increment: Floats) -> Floats:
         """Depot x item: the minute by which more has arrived than is loaded up to that day."""

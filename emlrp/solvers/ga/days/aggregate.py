@@ -54,6 +54,14 @@ class _Arcs(NamedTuple):
     cost: Floats
 
 
+class Books(NamedTuple):
+    """Variables by day, zone and item."""
+
+    daily: Linear  # the day's own need that is met
+    waiting: Linear  # the waiting need that is met so far
+    held: Linear
+
+
 class Zones:
     """Groups of sites whose needs a program sums. It counts each item in multiples of `unit`."""
 
@@ -69,8 +77,8 @@ class Zones:
 
     def add_needs(
         self, build: Builder, brought: Linear, whole: bool = False
-    ) -> tuple[Linear, Linear]:
-        """Add each zone's books. Return the loss that is removed, and the priced shortage saved.
+    ) -> tuple[Linear, Linear, Books]:
+        """Add each zone's books. Return the loss removed, the priced shortage saved, and the books.
 
         With `whole`, the losses of whole items bend at whole quantities only.
         """
@@ -111,7 +119,7 @@ class Zones:
         )
         prices = np.where(operation.priced, operation.case.items.shortage_cost, 0) * self.unit
         revenue = last.sum(np.tile(prices, len(self.members)))
-        return gain + pieces("total", operation.total, last), revenue
+        return gain + pieces("total", operation.total, last), revenue, Books(daily, waiting, held)
 
 
 class Aggregate(Zones):
@@ -234,7 +242,7 @@ class Aggregate(Zones):
         supplies = np.diff(self.supplied, axis=0, prepend=0) / unit
         build.equal("stock", daily_change(stock, days) + loads - received, supplies.ravel())
         brought = total(to_zone, (days, zones, items), arrives, target - depots, item)
-        gain, revenue = self.add_needs(build, brought)
+        gain, revenue, _ = self.add_needs(build, brought)
         vehicles = self._add_fleet(build, flow, day, arc, item, homes)
         weight = flow * (unit * case.items.weight * ~case.items.collected)[item]
         build.at_most("capacity", weight.group(depot, depots), case.depots.capacity)

@@ -30,10 +30,14 @@ def can_reallocate(operation: Operation) -> bool:
     return operation.horizon.daily.size <= _MOST_NEEDS and not operation.model.protection
 
 
-def reallocated(operation: Operation, verdict: DailyVerdict, run: Run) -> Plan | None:
+def reallocated(
+    operation: Operation, verdict: DailyVerdict, run: Run, relaxed: bool
+) -> Plan | None:
     """Return the plan with the program's quantities, or None if it is not solved in time.
 
-    Stops that bring nothing are left out. The caller checks the plan.
+    A site holds goods for later days only once its present need is met, which is no linear rule.
+    If `relaxed`, the program ignores it. Otherwise sites hold goods on the same days as in the
+    given plan. Stops that bring nothing are left out. The caller checks the plan.
     """
     case, ledger = operation.case, verdict.ledger
     items, first, days = case.items, len(case.depots), operation.horizon.days
@@ -68,7 +72,12 @@ def reallocated(operation: Operation, verdict: DailyVerdict, run: Run) -> Plan |
     _add_stock(build, ledger, quantity, trip[stop], place[stop], day[stop], item)
     need = (day[stop] * len(case.sites) + place[stop] - first) * len(items) + item
     brought = scaled.group(np.where(place[stop] >= first, need, -1), days * case.sites.demand.size)
-    gain, _ = zones.add_needs(build, brought, whole=True)
+    gain, _, books = zones.add_needs(build, brought, whole=True)
+    if not relaxed:
+        holds, horizon = ledger.books.held > 0, operation.horizon
+        due = holds * (horizon.daily + horizon.waiting.cumsum(axis=0)) / zones.unit
+        build.at_least("due", books.daily + books.waiting, due.ravel())
+        build.at_most("holding", books.held, np.where(holds, np.inf, 0).ravel())
 
     program = build.build(scaled.sum(1e-5) - gain * SHORTAGE)
     values = _solved_in_whole_units(program, items.whole[item], place[stop] < first, run)

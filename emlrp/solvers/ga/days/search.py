@@ -70,7 +70,7 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         budget.minimum *= operation.small
         searching = _Search(operation, budget)
         stopped_by = searching.evolve(start)
-    if reallocates and not run.interrupt.is_set():
+    if reallocates:
         searching.reallocate(run)
     best, stats = searching.best, {"iterations": budget.spent, "passes": searching.passes}
     if best is None or best.lack:
@@ -139,11 +139,12 @@ class _Search:
 
     def reallocate(self, run: Run) -> None:
         """Give the best plan's stops the best quantities, if it leaves any need unmet."""
-        best = self.best
-        if best and best.lack < np.inf and isinstance(verdict := best.verdict, DailyVerdict):
-            short = verdict.ledger.trips and verdict.ledger.unmet.any()
-            if short and (plan := reallocated(self.operation, verdict, run)):
-                self._record(self._judged(best.policy, plan))
+        for relaxed in (True, False)[not self.operation.horizon.coverable.any() :]:
+            best = self.best
+            if best and best.lack < np.inf and isinstance(verdict := best.verdict, DailyVerdict):
+                short = verdict.ledger.trips and verdict.ledger.unmet.any() and not run.must_stop()
+                if short and (plan := reallocated(self.operation, verdict, run, relaxed)):
+                    self._record(self._judged(best.policy, plan))
 
     def _judged(self, policy: Policy, plan: Plan) -> Candidate:
         verdict = check(self.operation.model, plan)
