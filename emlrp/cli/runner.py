@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from emlrp.instance import Instance
     from emlrp.solvers.run import Progress
 
-_SECONDS_BETWEEN_LINES = 2.0
+_FIRST_LINE, _SECONDS_BETWEEN_LINES = 1.8, 2.0
 
 
 class Runner:
@@ -139,8 +139,12 @@ def _progress(
     solver: str, started: float, time_limit: float | None, display: Display
 ) -> Iterator[Callable[["Progress"], None]]:
     """Show progress on standard error: a bar on a terminal, and otherwise occasional lines."""
-    if display.quiet or display.verbose or not sys.stderr.isatty():
-        yield (lambda _: None) if display.quiet else _line_printer()
+    if display.quiet:
+        yield lambda _: None
+        return
+    if display.verbose or not sys.stderr.isatty():
+        with _lines(started) as listen:
+            yield listen
         return
     from rich.console import Console
     from rich.live import Live
@@ -161,16 +165,24 @@ def _progress(
         yield lambda progress: figures.__setitem__(0, _figures(progress))
 
 
-def _line_printer() -> Callable[["Progress"], None]:
-    due = _SECONDS_BETWEEN_LINES
+@contextmanager
+def _lines(started: float) -> Iterator[Callable[["Progress"], None]]:
+    """Print the latest figures at growing intervals, whether or not they have changed."""
+    figures, done = ["working"], Event()
 
-    def print_line(progress: "Progress") -> None:
-        nonlocal due
-        if progress.seconds >= due:
-            due = max(progress.seconds + _SECONDS_BETWEEN_LINES, progress.seconds * 1.2)
-            tell(f"{progress.seconds:6.1f} s  {_figures(progress)}")
+    def print_lines() -> None:
+        due = _FIRST_LINE
+        while not done.wait(0.05):
+            if (elapsed := clock.now() - started) >= due:
+                due = max(elapsed + _SECONDS_BETWEEN_LINES, elapsed * 1.2)
+                tell(f"{elapsed:6.1f} s  {figures[0]}")
 
-    return print_line
+    (printer := Thread(target=print_lines, daemon=True)).start()
+    try:
+        yield lambda progress: figures.__setitem__(0, _figures(progress))
+    finally:
+        done.set()
+        printer.join()
 
 
 def _figures(progress: "Progress") -> str:

@@ -21,6 +21,9 @@ from emlrp.solvers.run import Run
 from emlrp.solvers.scenarios import without_idle_depots
 from emlrp.uncertainty import ESTIMATED_REGRET, Regret, Worst
 
+# With no limit given, these stages end so many seconds after the start, and so within a minute.
+_SOONER_UNTIL, _ADVICE_UNTIL = 56.0, 58.0
+
 
 class RoutingProblem(Problem):
     """One solve of a routing model.
@@ -104,7 +107,7 @@ class RoutingProblem(Problem):
         if not self.for_sooner:
             return verdict, ()
         last = replace(run, time_limit=run.time_limit + self.for_sooner)
-        last = last.at_least(min(self.for_sooner, 0.02))
+        last = last.at_least(min(self.for_sooner, 0.02)).by_default_until(_SOONER_UNTIL, 1.0)
         run.announce("bring deliveries forward")
         return earlier_arrival.sooner(self.model, plan, verdict, last, self.kept)
 
@@ -122,7 +125,9 @@ class RoutingProblem(Problem):
         if not self.advice or result.verdict is None:
             return result
         run.announce("measure the remedies for any shortage")
-        found = advise(self.model, result.verdict, run, self.limit)
+        found = advise(
+            self.model, result.verdict, run.by_default_until(_ADVICE_UNTIL, 1.0), self.limit
+        )
         return replace(result, advice=found, seconds=run.elapsed())
 
 

@@ -64,6 +64,11 @@ class Run:
         """Return the run with so many seconds left, even if that passes its limit."""
         return replace(self, time_limit=max(self.time_limit, self.elapsed() + seconds))
 
+    def by_default_until(self, seconds: float, least: float) -> "Run":
+        """Give a run that has no limit a time limit of `seconds`, with at least `least` left."""
+        unlimited = self.time_limit == math.inf and self.iterations is None
+        return replace(self, time_limit=seconds).at_least(least) if unlimited else self
+
     def announce(self, task: str, method: str = "") -> None:
         """Log that a stage begins. One that is already recorded is logged only for debugging."""
         again = any((s["method"], s["task"]) == (method, task) for s in self.stages)

@@ -4,7 +4,7 @@ import random
 import pytest
 from relief_case import FIRST, SECOND, Scripted, case
 
-from emlrp import Instance, Model, Plan, Result, check
+from emlrp import Instance, Model, Plan, Result, check, clock
 from emlrp.solvers import solve
 from emlrp.solvers.advice import advise, seconds_to_reserve
 from emlrp.solvers.advice.insertion import extended
@@ -71,6 +71,17 @@ def test_only_a_small_case_is_advised_once_the_time_is_up():
     for instance, tried in ((small, True), (larger, False)):
         _, advice = advice_for(Model(instance), run=Run(time_limit=1e-9))
         assert [each.share is not None for each in advice] == [tried] * 2
+
+
+@pytest.mark.parametrize(("iterations", "most"), [(None, 1.0), (5, math.inf)])
+def test_a_long_solve_with_no_limit_leaves_advice_one_second(monkeypatch, iterations, most):
+    model, left = Model(two_towns()), []
+    monkeypatch.setattr(
+        "emlrp.solvers.routing.advise", lambda _, __, run, ___: left.append(run.remaining()) or ()
+    )
+    solver = Scripted(lambda run: ModelOutcome(status="feasible", plan=greedy(model)))
+    solve(model, solver, iterations=iterations, started=clock.now() - 100)
+    assert left[0] <= most and (left[0] == math.inf) == (most == math.inf)
 
 
 def test_time_is_kept_only_where_needs_can_go_unmet():

@@ -200,7 +200,7 @@ def test_a_signal_saves_the_best_plan_and_native_output_stays_off_standard_outpu
     with subprocess.Popen(
         [sys.executable, "-c", code, *arguments], env=environment, **pipes
     ) as child:
-        assert child.stderr.readline() == "searching\n"
+        assert "searching\n" in child.stderr
         child.send_signal(number)
         printed = json.loads(child.communicate(timeout=60)[0])
     assert child.returncode == 0

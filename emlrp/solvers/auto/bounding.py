@@ -15,6 +15,7 @@ from emlrp.solvers.run import Run, share_of
 from emlrp.tolerances import agree
 
 _SHARE, _MOST_SECONDS = 0.1, 30.0
+_UNTIL = 54.0  # seconds after the start, with no limit given
 _LATE_SECONDS = 0.1  # for a bound after the limit
 _SECONDS_A_NEED = 2e-5  # to check a plan
 _VARIABLES_A_SECOND = 8000  # in a program whose relaxation is solved in time
@@ -44,13 +45,14 @@ def with_bounds(model: Model, found: ModelOutcome, run: Run) -> ModelOutcome:
     if proved and _deprivation_comes_first(model, verdict):
         return replace(found, deprivation_bound=verdict.deprivation)
     effort = _effort(run)
-    run = share_of(run.at_least(_LATE_SECONDS), 1, _seconds(run))
+    part = share_of(run.at_least(_LATE_SECONDS), 1, _seconds(run))
     run.announce("bound the plan")
     if not proved and restricts_classic(model) and _all_is_required(model, verdict):
-        bounds = [classic_bound(Classic(model), run)]
+        # A time limit sets this bound's step sizes, so a run that has none is not given one.
+        bounds = [classic_bound(Classic(model), part if run.time_limit < math.inf else run)]
         deprivation = None
     else:
-        objective, deprivation = relief_bounds(model, verdict, run, effort, not proved)
+        objective, deprivation = relief_bounds(model, verdict, part, effort, not proved)
         bounds = [] if objective is None else [objective]
     if deprivation is not None and agree(deprivation, verdict.deprivation):
         deprivation = verdict.deprivation
@@ -77,9 +79,9 @@ def _too_large(model: Model, run: Run) -> bool:
 
 
 def _seconds(run: Run) -> float:
-    """Return the most time for bounds. No clock limits them where none limits the search."""
+    """Return the most time for bounds. With a limit on iterations alone, that is unlimited."""
     if run.time_limit == math.inf:
-        return math.inf
+        return run.by_default_until(_UNTIL, 1.0).remaining()
     return min(max(_SHARE * run.time_limit, _LATE_SECONDS), _MOST_SECONDS)
 
 
