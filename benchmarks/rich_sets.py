@@ -7,14 +7,21 @@ their .sol files. Both solvers get one thread.
 """
 
 import argparse
+import runpy
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
 import sets
-from peers import tool
 from printing import header, row
 
 import emlrp
+
+
+@cache
+def referee():
+    """Return the names in tools/rich.py, which cannot be imported beside the library `rich`."""
+    return runpy.run_path(sets.data_folder() / "tools/rich.py")
 
 
 def best_known(name):
@@ -30,12 +37,12 @@ def best_known(name):
 def our_cost(file, asked, judged):
     model = emlrp.Model(emlrp.read(file))
     result = model.solve("ga", time_limit=asked.time_limit, threads=1, seed=asked.seed)
-    return tool("rich").judge(tool("rich").read(file), result.to_dict()) if judged else result.cost
+    return referee()["judge"](referee()["read"](file), result.to_dict()) if judged else result.cost
 
 
 def their_cost(file, asked, judged):
     if judged:
-        return tool("rich").pyvrp_cost(tool("rich").read(file), asked.pyvrp, asked.seed)
+        return referee()["pyvrp_cost"](referee()["read"](file), asked.pyvrp, asked.seed)
     import pyvrp
     from pyvrp.stop import MaxRuntime
 

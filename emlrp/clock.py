@@ -11,6 +11,11 @@ def now() -> float:
     return (_standing_since or time.perf_counter()) - _stood_still
 
 
+def processor_time() -> float:
+    """Return the processor seconds that this process has used, less the time spent compiling."""
+    return time.process_time() - (time.perf_counter() - now())
+
+
 def pause() -> None:
     """Stop the clock."""
     global _standing_since

@@ -32,6 +32,7 @@ FEW_TRIPS = 60  # all are tried if none nearby will do
 MANY_TRIPS = 150  # above this, all are only sometimes tried for a site that finds no place
 NEAR_DEPOTS = 3  # new trips are tried from this many depots that have something to give
 BUSY_DEPOTS = 8  # and no further than about this many whose vehicles have no time
+MANY_VISITS = 100  # a site with more is left short once the run must stop
 NOTHING, BUSY, SENDS = range(3)  # what a depot can do for a site
 
 
@@ -49,6 +50,8 @@ def serve(s: Search, site: int, levels: Array, alone: bool, share: float) -> Non
     for _ in range(s.case.sites[site].slots - state.visits):
         best = _best_insertion(s, site, alone)
         if not found(best) or not _insert(s, site, best) or not set_want(s, site, levels, 1.0):
+            return
+        if s.task.stop[0] and state.visits > MANY_VISITS:
             return
         alone = False
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from emlrp import clock
 from emlrp.solvers.run import Run, StoppedBy
 
 T = TypeVar("T")
@@ -16,6 +17,7 @@ FIRST_GUESS = 100_000  # iterations a second on a thread, until some have been t
 FIXED_WIDTH = 4
 # However little time is left, a search makes this many iterations for each site, up to a most.
 MINIMUM_PER_SITE, LARGEST_MINIMUM = 200, 10_000
+MINIMUM_SECONDS = 3  # of processor time, after which that minimum no longer holds
 DEFAULT_SECONDS = 50  # with no limit given, a search ends by then
 
 
@@ -26,6 +28,7 @@ class IterationBudget:
         """`patience` is the number of iterations to plan with if the run has no limit."""
         self.run, self.patience = run, patience
         self.minimum = min(MINIMUM_PER_SITE * max(sites, 10), LARGEST_MINIMUM)
+        self._minimum_until = clock.processor_time() + MINIMUM_SECONDS
         self.stop = np.zeros(1, np.uint8)
         self.spent = 0
         self.by_clock = run.iterations is None and run.time_limit < math.inf
@@ -74,7 +77,8 @@ class IterationBudget:
         reason = self.run.must_stop()
         if self.open_ended and self.run.elapsed() > DEFAULT_SECONDS:
             reason = reason or "time_limit"
-        return None if reason == "time_limit" and self.spent < self.minimum else reason
+        owed = self.spent < self.minimum and clock.processor_time() < self._minimum_until
+        return None if reason == "time_limit" and owed else reason
 
     def charge(self, iterations: int, seconds: float) -> None:
         """Count iterations that took so many seconds."""

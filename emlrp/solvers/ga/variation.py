@@ -7,6 +7,7 @@ from emlrp.solvers.ga.depot_estimate import DepotSetEstimator
 from emlrp.solvers.ga.individual import Individual
 from emlrp.solvers.ga.problem import Problem
 
+FLEET_CHANCES = (0.4, 0.2, 0.4)  # of grafting a kind, a depot, or one kind at one depot
 REGION = 100  # the most sites that one crossover takes from the second parent
 
 
@@ -39,12 +40,13 @@ def cross(
 def cross_fleets(
     estimator: DepotSetEstimator, rng: np.random.Generator, child: Individual, donor: Individual
 ) -> None:
-    """Replace the child's vehicles of one kind, or those of one depot, with the donor's."""
+    """Replace the child's vehicles of one kind, one depot or both with the donor's."""
     if not len(donor.visits):
         return
-    drawn, label = rng.choice(donor.visits), "kind" if rng.random() < 0.4 else "depot"
+    drawn = rng.choice(donor.visits)
+    labels = [["kind"], ["depot"], ["kind", "depot"]][rng.choice(3, p=FLEET_CHANCES)]
     grafted, displaced = (
-        np.isin(visits["vehicle"], visits["vehicle"][visits[label] == drawn[label]])
+        np.isin(visits["vehicle"], visits["vehicle"][visits[labels] == drawn[labels]])
         for visits in (donor.visits, child.visits)
     )
     opened = child.opened.copy()
