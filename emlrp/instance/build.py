@@ -96,6 +96,12 @@ def build(
     return replace(instance, notes=tuple(dict.fromkeys(map(writable, notes))))
 
 
+def _as_first_spelled(names: Iterable[str]) -> tuple[str, ...]:
+    """Give names that differ only in letter case or spacing the spelling of the first."""
+    first: dict[str, str] = {}
+    return tuple(first.setdefault(" ".join(name.casefold().split()), name) for name in names)
+
+
 def _settings(rows: Rows) -> Settings:
     return Settings(**{name: rows[name].tolist()[0] for name in Settings.__dataclass_fields__})
 
@@ -125,7 +131,7 @@ def _sites(
         demand_low=demand[1],
         demand_high=demand[2],
         people=rows["people"],
-        district=tuple(rows["district"]),
+        district=_as_first_spelled(rows["district"]),
         admits=_members(rows, "vehicles", vehicles, problems),
         earliest=earliest,
         latest=latest,

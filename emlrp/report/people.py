@@ -132,6 +132,8 @@ def _on_min_share(verdict: Verdict, low: Bools) -> list[str]:
         return [
             f"Every site gets the min_share of {least:g}. A higher one would share more evenly."
         ]
+    if not ledger.met.any():  # there is nothing to share
+        return []
     example = max(float(f"{overall_fill(verdict) / 2:.1g}"), 0.01)
     return [
         f"The setting min_share, such as {example:g}, puts that share of every site's need first."

@@ -57,3 +57,8 @@ def test_a_vehicle_is_named_only_if_it_costs_much_for_little():
 
     assert "heli-1 adds 29 (145%) to the cost for under 0.1% of the need: 9 water" in summary(9)
     assert " adds " not in summary(10)
+
+
+def test_min_share_is_not_suggested_when_nothing_is_delivered():
+    text = str(Result.of(check(result(TRUCK).instance, Plan((), ()))))
+    assert "get nothing" in text and "min_share" not in text

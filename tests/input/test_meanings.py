@@ -97,6 +97,12 @@ def test_priorities_from_1_to_n_are_a_rank_unless_called_weights(tmp_path):
     assert emlrp.read(tmp_path / "case.json").sites.priority.tolist() == [3, 1, 5, 2, 4]
 
 
+def test_a_district_typed_in_several_ways_is_one():
+    names = ["Upper Hills", "upper  hills ", "", "UPPER HILLS"]
+    found = case(sites={"x": range(4), "y": 1, "demand": 1, "district": names}).sites.district
+    assert found == ("Upper Hills", "Upper Hills", "", "Upper Hills")
+
+
 def test_projected_metres_are_not_km():
     def utm(x, y):
         return case(
