@@ -57,7 +57,11 @@ _COLUMNS = {
     "pickup": "pickups tocollect backhaul 回运量 回運量",
     "opens": "opensat openingtime openfrom 开门时间 開門時間",
     "closes": "closesat closingtime openuntil 关门时间 關門時間",
-    "available_from": "availableat readyat readyfrom shiftstart arrives eta 可用时间 可用時間",
+    "available_from": "availableat readyat readyfrom shiftstart starttime arrives eta"
+    " 可用时间 可用時間",
+    "day": "arrivalday arrivaldate",
+    "first_day": "firstdate fromday",
+    "last_day": "lastdate untilday",
     "duty": "maxduty dutytime maxduration 在岗时间 在崗時間",
     "range": "maxrange maxdistance 航程 续航里程 續航里程",
     "unload_rate": "unloadingrate 卸货速度 卸貨速度",

@@ -12,6 +12,7 @@ from emlrp.instance.headers import CLOCK_UNITS, squeeze
 from emlrp.instance.parts import Floats
 from emlrp.instance.problems import Origin, Problems, quoted
 from emlrp.instance.rows import Rows
+from emlrp.instance.schema import COLUMNS
 from emlrp.instance.sheet import MatchedColumn
 from emlrp.wording import listed
 
@@ -46,8 +47,31 @@ def without_clock_times(
     return replace(found, cells=cells, unit="" if headed else found.unit), times
 
 
+def without_dates(
+    origin: Origin, column: str, found: MatchedColumn, problems: Problems
+) -> tuple[MatchedColumn, dict[int, ClockTime]]:
+    """Return a column of days with 1 in place of each date, and those dates by row."""
+    if isinstance(found.cells, np.ndarray) and found.cells.dtype.kind in "fiu":
+        return found, {}
+    cells, dates, faults = list(found.cells), {}, {}
+    for row, text in enumerate(map(text_of, found.cells)):
+        if numbered := re.fullmatch(r"day ?(\d+)", text, re.IGNORECASE):
+            cells[row] = int(numbered[1])
+        elif _CLOCK.search(text):
+            cells[row] = 1
+            try:
+                time = ClockTime.parse(text)
+                if time.minute or not isinstance(time.day, date):
+                    raise ValueError("has a time of day; give a date, or the number of a day")
+                dates[row] = time
+            except ValueError as fault:
+                faults[row] = f"{quoted(text)} {fault}"
+    problems.cells(origin, column, np.isin(range(len(cells)), list(faults)), faults.__getitem__)
+    return replace(found, cells=cells), dates
+
+
 def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float = 0.0) -> Rows:
-    """Return the rows with each clock time as real minutes from the start.
+    """Return the rows with each clock time as real minutes from the start, and each date as a day.
 
     A time with no day lies in the 24 hours from the minute `since`. If it ends a window, it is the
     first that is not before the window's dated beginning. If it begins a window, it is the last
@@ -60,6 +84,9 @@ def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float 
         for row, time in rows.clock_times[column].items():
             try:
                 minutes = calendar.minutes_to(time)
+                if COLUMNS[rows.table][column].day:
+                    values[row] = _day_number(time, column, calendar)
+                    continue
                 if time.day is None:
                     known = replace(rows, columns=columns)
                     minutes = _occurrence(known, column, row, calendar, since)
@@ -78,8 +105,16 @@ def in_minutes(rows: Rows, calendar: Calendar, problems: Problems, since: float 
     return replace(rows, columns=columns)
 
 
+def _day_number(time: ClockTime, column: str, calendar: Calendar) -> int:
+    """Return a date's day of the operation. An earlier date is day 1, unless it ends a period."""
+    day = 1 + round((calendar.minutes_to(time) - calendar.minutes_to(ClockTime(0))) / DAY)
+    if day < 1 and column == "last_day":
+        raise ValueError(f"is before the start, {calendar.start}")
+    return max(day, 1)
+
+
 def _refuse_serial_numbers(rows: Rows, calendar: Calendar, problems: Problems) -> None:
-    """Report numbers that look like spreadsheet times, which count days and not minutes."""
+    """Report numbers that look like spreadsheet times, which count days, or like 17.30."""
     if calendar.start is None:
         return
     day = calendar.start.day
@@ -90,6 +125,12 @@ def _refuse_serial_numbers(rows: Rows, calendar: Calendar, problems: Problems) -
         doubtful[list(times)] = False
         cause = "looks like a spreadsheet's time without its format; write it as 17:30"
         problems.cells(rows.origin, column, doubtful, cause)
+        if rows.table != "events" and column not in rows.with_units:
+            hundredths = np.where((values >= 1) & (values < 24), values, 0) % 1 * 100
+            dotted = (abs(hundredths - hundredths.round()) < 1e-9) & (abs(hundredths - 30) < 29.5)
+            dotted[list(times)] = False
+            cause = f"could be a time or minutes; write it as 17:30, or head it '{column} (min)'"
+            problems.cells(rows.origin, column, dotted, cause)
 
 
 def _occurrence(rows: Rows, column: str, row: int, calendar: Calendar, since: float) -> float:

@@ -1,5 +1,6 @@
 """Turns sheets into validated rows: headers are matched and every cell is checked by itself."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,8 +22,9 @@ from emlrp.instance.headers import (
     suggests_limit,
     unit_size,
     without_unit,
+    words_of,
 )
-from emlrp.instance.moments import without_clock_times
+from emlrp.instance.moments import without_clock_times, without_dates
 from emlrp.instance.problems import Origin, Problems, quoted, suggestion
 from emlrp.instance.rows import Rows
 from emlrp.instance.schema import COLUMNS, Column
@@ -207,6 +209,8 @@ def parse(sheets: Mapping[str, Sheet], problems: Problems) -> dict[str, Rows]:
         for column, match in found[table].items():
             if COLUMNS[table][column].moment:
                 match, clock_times[column] = without_clock_times(origin, column, match, problems)
+            elif COLUMNS[table][column].day:
+                match, clock_times[column] = without_dates(origin, column, match, problems)
             mark = {"point": ".", "comma": ","}.get(choice) or _mark(table, column, marks, sheet)
             columns[column] = _column(origin, table, column, match, mark, problems)
         with_units = frozenset(
@@ -322,7 +326,12 @@ def _of_type(cells: Any, kinds: tuple[type, ...], cause: str) -> dict[int, str]:
     }
 
 
+_NOT_HOURLY = re.compile(r"\b(s|sec\w*|min\w*|d|days?)\b|[秒分天]|^(h|hrs?|hours?)\b")
+
+
 def _scale(origin: Origin, spec: Column, found: MatchedColumn, problems: Problems) -> float:
+    if spec.unit == "weight/h" and _NOT_HOURLY.search(words_of(found.unit)):
+        problems.add(f"{origin.source}, column {found.header}: give the weight for an hour")
     if not found.unit or spec.unit in ("", "weight", "volume", "weight/h"):
         return 1
     size = unit_size(spec.unit, found.unit)

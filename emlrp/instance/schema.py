@@ -26,6 +26,7 @@ class Column:
     unit: str = ""
     choices: tuple[str, ...] = ()
     moment: bool = False  # minutes from the start, which may be written as a clock time
+    day: bool = False  # a day's number, which may be written as a date
     unlimited: bool = False  # it may be inf, although that is not its default
 
 
@@ -42,7 +43,7 @@ def _moment(meaning: str, default: float = 0) -> Column:
 
 
 def _day(meaning: str, default: float = 1) -> Column:
-    return Column("whole", meaning, default, least=1)
+    return Column("whole", meaning, default, least=1, day=True)
 
 
 _PLACE = {

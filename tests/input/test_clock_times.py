@@ -78,6 +78,8 @@ def test_the_day_of_a_time_that_names_none(start, earliest, latest, window):
         ({"site": {"latest": "2027-02-30 17:30"}}, "not a date"),
         ({"site": {"latest": 46503.385}}, "without its format"),
         ({"site": {"latest": 0.729}}, "without its format"),
+        ({"site": {"latest": "17.30"}}, "could be a time or minutes"),
+        ({"truck": {"Unload rate (kg/min)": 9}}, "give the weight for an hour"),
         ({"site": {"latest": "25:10"}}, "not a time of day"),
         ({"site": {"latest": "2027-04-27"}}, "has no time of day"),
         ({"site": {"latest": "2027-04-26 17:30+05:45"}}, "time zone"),
@@ -95,6 +97,24 @@ def test_the_day_of_a_time_that_names_none(start, earliest, latest, window):
 def test_a_faulty_time_gives_one_message(given, cause):
     (problem,) = problems_of(case, **given)
     assert cause in problem
+
+
+def test_a_header_in_minutes_allows_a_number_that_looks_like_a_time():
+    assert case(site={"latest (min)": 17.3}).sites.latest.tolist() == [17.3]
+
+
+@pytest.mark.parametrize("day", [2, "Day 2", "2027-04-27", "27 Apr 2027", dt.date(2027, 4, 27)])
+def test_a_day_may_be_a_date(day):
+    stock = [{"depot": "Hub", "quantity": 5, "Arrival date": day}]
+    instance = Instance.from_tables(
+        depots=[{"id": "Hub", "x": 0, "y": 0}],
+        sites=[{"id": "Ash", "x": 30, "y": 0, "demand": 1}],
+        vehicles=[{"id": "truck", "capacity": 10, "first_day": day, "last_day": day}],
+        stock=stock,
+        settings={"start": START, "days": 3},
+    )
+    assert instance.horizon.usable.ravel().tolist() == [False, True, False]
+    assert instance.stock_times.tolist() == [0, 18 * 60]
 
 
 def test_every_moment_becomes_working_minutes():
