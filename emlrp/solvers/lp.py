@@ -76,7 +76,7 @@ class WarmLp:
 
     def _run(self) -> LpStatus:
         highs, seconds = self.highs, _SLICE if self._sliced else np.inf
-        most, done = highs.getOptionValue(_ITERATION_LIMIT)[1], 0
+        most, done = int(highs.getOptionValue(_ITERATION_LIMIT)[1]), 0
         while True:
             allowed = min(seconds, max(self.run.remaining(), _SHORTEST_SLICE))
             highs.setOptionValue("time_limit", highs.getRunTime() + allowed)  # its clock adds up

@@ -46,7 +46,7 @@ def _affordable(
     candidate draws on them, and then pooled in the busiest.
     """
     instance, most = model.instance, candidate.shipped.max(axis=0)
-    money = instance.settings.max_cost - instance.depots.open_cost @ candidate.paid
+    money = instance.settings.max_cost - float(instance.depots.open_cost @ candidate.paid)
     routes = max(routing.spending for routing in candidate.best.values())
     if most.sum(axis=0) @ holding_costs(instance) + routes <= money:
         return
