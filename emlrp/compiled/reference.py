@@ -104,7 +104,8 @@ def pack(state: Any) -> Any:
     """
     if PLAIN_PYTHON:
         return checked_copy(state)
-    return tuple([convert(getattr(state, name)) for name, convert in _converters(type(state))])
+    layout: Any = type(state)
+    return tuple([convert(getattr(state, name)) for name, convert in _converters(layout)])
 
 
 @cache
