@@ -50,6 +50,8 @@ class DepotSetSearch:
         self.improved_at = 0
         self.tried: set[bytes] = set()
         self.routed: dict[bytes, FirstStageCandidate] = {}  # with no limit of placed stock
+        # By the depots in use: the best rank, and a copy of the candidate that had it.
+        self.records: dict[bytes, tuple[tuple[float, ...], FirstStageCandidate]] = {}
 
     def candidate(self, opened: Bools) -> FirstStageCandidate:
         """Return a set of depots with no routes yet."""
@@ -221,10 +223,15 @@ class DepotSetSearch:
             candidate, scenario, _ = tasks[position]
             candidate.record(scenario, plan)
         for candidate in dict.fromkeys(candidate for candidate, _, _ in tasks):
-            if candidate.complete and not candidate.restocked:
-                self.routed.setdefault(candidate.paid.tobytes(), candidate)
-            if candidate.complete and (rank := self.ranker.rank(candidate)) < self.rank:
+            if not candidate.complete:
+                continue
+            key, rank = candidate.paid.tobytes(), self.ranker.rank(candidate)
+            if not candidate.restocked:
+                self.routed.setdefault(key, candidate)
+            if key not in self.records or rank < self.records[key][0]:
+                self.records[key] = rank, replace(candidate, best=dict(candidate.best))
+            if rank < self.rank:
                 self.best, self.rank, self.improved_at = candidate, rank, self.budget.spent
-                self.kept = replace(candidate, best=dict(candidate.best))
+                self.kept = self.records[key][1]
                 if not rank[0]:
                     self.budget.run.report(Standing(*rank[1:]).objective)

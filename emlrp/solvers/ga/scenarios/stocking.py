@@ -13,7 +13,7 @@ from emlrp.solvers.ga.scenarios.depot_sets import DepotSetSearch
 from emlrp.solvers.ga.scenarios.shortlist import Shortlist
 from emlrp.uncertainty import Expected
 
-_SETS = 6  # of depots
+_SETS, _ADJUSTED_SETS = 6, 3  # of depots
 _MONEY_SHARES = (0.5, 0.25, 0.75, 0.1)  # of what opening leaves of `max_cost`, spent on stock
 _LEVELS = 40  # of one item's stock, at which the loss is evaluated
 
@@ -21,20 +21,22 @@ _LEVELS = 40  # of one item's stock, at which the loss is evaluated
 def stocks_to_try(
     model: Model, search: DepotSetSearch, shortlist: Shortlist
 ) -> Iterator[tuple[FirstStageCandidate, Floats]]:
-    """A few levels for each promising set of depots, then steps from whichever plan leads."""
+    """Yield a few levels for each promising set of depots, then local changes for the best sets."""
     chances, limited = shortlist.chances, model.instance.settings.max_cost < np.inf
     for candidate in search.most_useful(_SETS) if limited else ():
         yield from ((candidate, placed) for placed in _affordable(model, candidate, shortlist))
     for candidate in search.leanest(_SETS):
         yield from ((candidate, placed) for placed in _leaner(model, candidate.shipped, chances))
-    leader = None
-    while search.kept and search.kept is not leader:
-        leader = search.kept
-        held = leader.shipped.max(axis=0)
-        more = _with_more(model, held, leader.paid, shortlist) if limited else ()
-        for placed in chain(more, _nearby(model, held, search.rng)):
-            if search.kept is leader:
-                yield leader, placed
+    records = search.records
+    for key in sorted(records, key=lambda key: records[key][0])[:_ADJUSTED_SETS]:
+        best = None
+        while records[key][1] is not best:
+            best = records[key][1]
+            held = best.shipped.max(axis=0)
+            more = _with_more(model, held, best.paid, shortlist)
+            for placed in chain(more, _nearby(model, held, search.rng)):
+                if records[key][1] is best:
+                    yield best, placed
 
 
 def _affordable(
