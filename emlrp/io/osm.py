@@ -22,6 +22,7 @@ SUFFIXES = (".pbf", ".osm")
 _SETTLEMENTS = ("city", "town", "village", "hamlet")
 _WORTH_CACHING = 2_000_000  # bytes
 _READ = {*tagging.KEYS, *tagging.CLOSURE_KEYS, "name", "name:en", "ref"}
+_VEHICLE_ACCESS = ("access", "vehicle", "motor_vehicle", "motorcar")
 Tags = dict[str, str]
 Point = tuple[float, float]
 
@@ -75,6 +76,10 @@ class _Extract:
                 self._obstacles[node.id] = {"ford": "yes"}
             elif tags.get("barrier") in tagging.BARRIERS and not _lets_traffic_pass(tags):
                 self._obstacles[node.id] = {"barrier": tags["barrier"]}
+            elif "barrier" in tags and not _lets_traffic_pass(tags):
+                if banned := [key for key in _VEHICLE_ACCESS if tags.get(key) == "no"]:
+                    key = "vehicle" if banned[0] == "access" else banned[0]
+                    self._obstacles[node.id] = {key: "no"}
 
     def places(self, table: str) -> dict[str, Sheet]:
         """Return the settlements as a table. A name that repeats is followed by the node's id."""
@@ -183,8 +188,7 @@ class _Extract:
 
 
 def _lets_traffic_pass(tags: Tags) -> bool:
-    keys = ("access", "vehicle", "motor_vehicle", "motorcar")
-    return any(tags.get(key) in ("yes", "permissive", "destination") for key in keys)
+    return any(tags.get(key) in ("yes", "permissive", "destination") for key in _VEHICLE_ACCESS)
 
 
 def _road_sheet(source: str, ids: list[int], ways: list[Tags], lines: list[str]) -> Sheet:

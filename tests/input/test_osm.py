@@ -116,7 +116,9 @@ def test_a_boat_keeps_to_the_river(tmp_path):
     assert [instance.distance(row, 0, 1) for row in (0, 1)] == pytest.approx([DIRECT, AROUND], 1e-4)
 
 
-@pytest.mark.parametrize("node", [{"ford": "yes"}, {"barrier": "bollard"}])
+@pytest.mark.parametrize(
+    "node", [{"ford": "yes"}, {"barrier": "bollard"}, {"barrier": "gate", "motorcar": "no"}]
+)
 def test_a_node_can_bar_a_way(tmp_path, node):
     short = [SHORT[0], (30.005, 0), SHORT[1]]
     ways = (LONG, {"highway": "primary"}), (short, {"highway": "primary"})
