@@ -234,10 +234,10 @@ def _add_travel(data: Data, tables: Tables, order: Ints, nodes: dict[str, Floats
         points = np.column_stack([nodes["x"], nodes["y"]])
         distance = StraightNetwork(points, False, 1.0, tables["settings"]["distance_rule"]).distance
     if data["type"] == "VRPB":
-        # A route delivers first and then collects. A leg that breaks this is longer than any plan.
+        # A route delivers first and then collects. A leg that breaks this does not exist.
         delivers, collects = nodes["demand"] > 0, nodes["pickup"] > 0
         barred = np.outer(collects, delivers) | np.outer(~delivers & ~collects, collects)
-        distance = np.where(barred, 2 * len(order) * distance.max(), distance)
+        distance = np.where(barred, np.inf, distance)
     names = np.array(tables["depots"]["id"] + tables["sites"]["id"])
     first, second = np.nonzero(~np.eye(len(order), dtype=bool))
     legs = distance[order[first], order[second]]

@@ -56,4 +56,6 @@ def test_backhauls_come_after_deliveries(tmp_path):
         emlrp.check(case, Plan(("D1",), (Route("truck-1", "D1", order),)))
         for order in (stops, stops[::-1])
     )
-    assert right.ok and right.cost == 20 and wrong.cost > 100
+    assert right.ok and right.cost == 20 and not wrong.ok
+    for solver in ("highs", "ga"):
+        assert emlrp.Model(case).solve(solver, iterations=500).cost == 20
