@@ -76,10 +76,8 @@ class _Extract:
                 self._obstacles[node.id] = {"ford": "yes"}
             elif tags.get("barrier") in tagging.BARRIERS and not _lets_traffic_pass(tags):
                 self._obstacles[node.id] = {"barrier": tags["barrier"]}
-            elif "barrier" in tags and not _lets_traffic_pass(tags):
-                if banned := [key for key in _VEHICLE_ACCESS if tags.get(key) == "no"]:
-                    key = "vehicle" if banned[0] == "access" else banned[0]
-                    self._obstacles[node.id] = {key: "no"}
+            elif "barrier" in tags and (bans := _vehicle_bans(tags)):
+                self._obstacles[node.id] = bans
 
     def places(self, table: str) -> dict[str, Sheet]:
         """Return the settlements as a table. A name that repeats is followed by the node's id."""
@@ -189,6 +187,12 @@ class _Extract:
 
 def _lets_traffic_pass(tags: Tags) -> bool:
     return any(tags.get(key) in ("yes", "permissive", "destination") for key in _VEHICLE_ACCESS)
+
+
+def _vehicle_bans(tags: Tags) -> Tags:
+    """Return the tags by which a gate bars vehicles. People on foot are taken to pass."""
+    banned = [] if _lets_traffic_pass(tags) else [k for k in _VEHICLE_ACCESS if tags.get(k) == "no"]
+    return {"vehicle" if key == "access" else key: "no" for key in banned}
 
 
 def _road_sheet(source: str, ids: list[int], ways: list[Tags], lines: list[str]) -> Sheet:

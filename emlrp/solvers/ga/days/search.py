@@ -30,6 +30,7 @@ _WIDTH = 2  # passes in a round, if the run is not limited by the clock
 _HOT, _WARM = (0.8, 0.03), (0.15, 0.015)
 _LP_SHARE = 0.15  # of the time that is left, for one aggregate plan
 _REALLOCATION_SHARE = 0.06  # of the time limit
+_REALLOCATION_SECONDS = 0.2  # the least that it gets, since the last pass may run over
 
 
 class Candidate(NamedTuple):
@@ -71,7 +72,7 @@ def search(model: Model, run: Run, start: Plan | None) -> ModelOutcome:
         searching = _Search(operation, budget)
         stopped_by = searching.evolve(start)
     if reallocates:
-        searching.reallocate(run)
+        searching.reallocate(run.at_least(_REALLOCATION_SECONDS))
     best, stats = searching.best, {"iterations": budget.spent, "passes": searching.passes}
     if best is None or best.lack:
         note = "The search found no plan that keeps every rule, but did not prove that none exists."
