@@ -35,9 +35,11 @@ def best_known(name):
 
 
 def our_cost(file, asked, judged):
-    model = emlrp.Model(emlrp.read(file))
-    result = model.solve("ga", time_limit=asked.time_limit, threads=1, seed=asked.seed)
-    return referee()["judge"](referee()["read"](file), result.to_dict()) if judged else result.cost
+    """Solve a file. A judged one is read by the referee, so that both use the same ids."""
+    tables = referee()["read"](file) if judged else {}
+    case = emlrp.Instance.from_tables(**tables) if judged else emlrp.read(file)
+    result = emlrp.Model(case).solve("ga", time_limit=asked.time_limit, threads=1, seed=asked.seed)
+    return referee()["judge"](tables, result.to_dict()) if judged else result.cost
 
 
 def their_cost(file, asked, judged):
