@@ -106,6 +106,19 @@ def relief(asked):
     row(f"{result.seconds:.1f}", f"{result.cost:,.0f}", *shortage)
 
 
+def seeds(asked):
+    header("Cost on six seeds", "Case", "Least", "Most", "Spread")
+    limits = {"time_limit": asked.time_limit or 10, "threads": asked.threads}
+    for case in (emlrp.read("earthquake"), emlrp.generate(200, 10, seed=1, kind="relief")):
+        costs = [emlrp.Model(case).solve("ga", seed=seed, **limits).cost for seed in range(6)]
+        row(
+            case.name,
+            f"{min(costs):,.0f}",
+            f"{max(costs):,.0f}",
+            f"{max(costs) / min(costs) - 1:.1%}",
+        )
+
+
 def start(_):
     header("From the shell", "Command", "Median of five, s")
     for words in (["--help"], ["solve", "tiny"], ["solve", "tiny", "--solver", "ga"]):
@@ -116,7 +129,7 @@ def start(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (threads, curve, kernel, sizes, relief, start)}
+    parts = {part.__name__: part for part in (threads, curve, kernel, sizes, relief, seeds, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--time-limit", type=float)
