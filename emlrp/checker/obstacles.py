@@ -255,18 +255,23 @@ class ExtraDelivery:
         """Return, by site, the least cost of a stop in the first trip that makes no trip late."""
         ledger, instance, row, trip = self.ledger, self.ledger.instance, self.row, trips[0]
         sites, money = instance.sites, instance.in_money
+        least = np.full(len(self.sites), np.inf)
         if not (dues := _dues(ledger, trips)):
-            return np.full(len(self.sites), np.inf)
+            return least
         before, after = np.array(trip.places[:-1])[:, None], np.array(trip.places[1:])[:, None]
-        place = len(self.ledger.open) + self.sites
+        due, first = np.array(dues[::-1])[:, None], len(ledger.open)
         leaves = np.append(trip.departure, trip.arrivals + _stays(ledger, trip))
-        arrival = leaves[:, None] + instance.time(row, before, place)
-        arrival = np.maximum(arrival, sites.earliest[self.sites])
-        stay = sites.service_time[self.sites] + self._unloading
+        arrival = leaves[:, None] + instance.time(row, before, first + self.sites)
+        # In a large case most sites are too far from the trip, and need no further test.
+        near = np.flatnonzero(~exceeds(arrival, due).all(axis=0))
+        own = self.sites[near]
+        place, arrival = first + own, np.maximum(arrival[:, near], sites.earliest[own])
+        stay = sites.service_time[own] + self._unloading
         onward = arrival + stay + instance.time(row, place, after)
-        fits = np.isfinite(onward) & ~exceeds(arrival, sites.latest[self.sites])
-        fits &= ~exceeds(onward, np.array(dues[::-1])[:, None])
-        fits &= sites.release[self.sites] <= trip.departure
+        fits = np.isfinite(onward) & ~exceeds(arrival, sites.latest[own]) & ~exceeds(onward, due)
+        fits &= sites.release[own] <= trip.departure
+        if not fits.any():
+            return least
         detour = instance.distance(row, before, place) + instance.distance(row, place, after)
         fits &= ~exceeds(trip.distance + detour - np.c_[trip.legs], instance.vehicles.range[row])
         if (limits := instance.trip_limits) is not None:
@@ -277,7 +282,8 @@ class ExtraDelivery:
             fits &= ~exceeds(total, limits[:, None, None]).any(axis=0)
         km = money.distance(row, before, place) + money.distance(row, place, after)
         km = np.where(fits, km - money.distance(row, before, after), 0)
-        return np.where(fits, km * money.vehicles.cost_per_km[row], np.inf).min(axis=0)
+        least[near] = np.where(fits, km * money.vehicles.cost_per_km[row], np.inf).min(axis=0)
+        return least
 
     def pays(self) -> Bools:
         """Return whether filling a trip that calls there, or a direct trip, lowers the cost."""
