@@ -191,7 +191,7 @@ def _note_useful(s: Search, site: int) -> None:
             for kind in range(len(s.case.kinds)):
                 move.useful[kind] |= s.case.carries[kind, item] & s.case.admits[site, kind]
     move.least_weight *= 1 - 1e-9
-    if move.rationing or move.borrowing or move.overloading or s.rules.pickups:
+    if move.rationing or move.borrowing or move.overloading or s.plan.sites[site].collected > 0:
         move.least_weight = -np.inf
 
 
@@ -199,7 +199,7 @@ def _note_useful(s: Search, site: int) -> None:
 def _may_take(s: Search, index: int) -> bool:
     """Make a quick test that most full or unsuitable trips fail."""
     trip = s.plan.trips[index]
-    return (trip.room >= s.move.least_weight) & s.move.useful[trip.kind]
+    return (trip.room + trip.surge >= s.move.least_weight) & s.move.useful[trip.kind]
 
 
 @inline
@@ -254,6 +254,8 @@ def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
     spare = (kind.span - plan.vehicles[trip.vehicle].busy - s.case.sites[site].service) / kind.pace
     if spare < -1e-3 * kind.span / kind.pace:  # which leaves room for a visit that shortens the way
         return best
+    # What fits depends on the position only where the load rises on the way, or is to rise.
+    by_position = s.rules.pickups and (trip.surge > 0 or plan.sites[site].collected > 0)
     at, affordable, known = wide(trip.head), spare_money(s), False
     terms = Terms(-np.inf if s.move.rationing or constrained(s) else 0.0, np.inf, 0.0)
     for _ in range(trip.stops + 1):
@@ -261,13 +263,13 @@ def _try_trip(s: Search, site: int, index: int, best: Insertion) -> Insertion:
         way = travel.distance_to[network, place, node.place] + travel.distance[network, place, end]
         money = trip.rate * (way - plan.nodes[node.next].leg)
         cost = s.move.cost_weight * money
-        hopeful = (s.rules.pickups or cost + terms.surcharge < best.cost) and money <= affordable
+        hopeful = (by_position or cost + terms.surcharge < best.cost) and money <= affordable
         if hopeful and s.rules.timed:
             way = travel.time_to[network, place, node.place] + travel.time[network, place, end]
             hopeful = way - plan.times[node.next].minutes <= spare
         if hopeful:
             if not known:
-                terms, known = _terms(s, site, start_of(s, index), at), not s.rules.pickups
+                terms, known = _terms(s, site, start_of(s, index), at), not by_position
                 if known and terms.surcharge >= best.cost:
                     return best
             ceiling = min(best.cost - terms.surcharge, terms.limit)
