@@ -14,7 +14,7 @@ from emlrp.solvers.ga.variation import retire_vehicle
 
 PLACES = (0, 1, 2, 0, 3, 1, 0, 4, 2, 0, 5, 1)  # among the leaders, for each founder in turn
 MARGIN = 0.012
-FEW_SITES = 80
+FEW_SITES, MANY_SITES = 25, 80
 LARGE_DROP_HEAT = (0.4, 0.012)  # short trips have long legs, so they need less heat for each visit
 
 
@@ -25,8 +25,10 @@ def cools_slowly(context: SearchContext) -> bool:
 
 def settling(context: SearchContext) -> int:
     """Return the iterations in which a plan annealed from hot becomes worth breeding from."""
-    sweeps = 3000 if cools_slowly(context) else 1200 if context.problem.rules.split else 300
-    return len(context.problem.wanted) * sweeps
+    sites = len(context.problem.wanted)
+    return sites * (
+        300 if not context.problem.rules.split else 3000 if sites > MANY_SITES else 1200
+    )
 
 
 def initial_population(
