@@ -11,12 +11,13 @@ from emlrp.search.depot_penalties import adapt_depot_prices, in_overdraft
 from emlrp.search.edits import queue, undo
 from emlrp.search.fleet import sweep
 from emlrp.search.needs import lacks, list_short_sites
+from emlrp.search.new_trips import money_spent
 from emlrp.search.rationing import price_stock
 from emlrp.search.recreate import recreate_portions, recreate_whole, sort_pool
 from emlrp.search.rng import below, uniform
 from emlrp.search.ruin import ruin
 from emlrp.search.schedule import retime
-from emlrp.search.score import beats, breach, energy, steered_shortage
+from emlrp.search.score import TIME_TOLERANCE, beats, breach, energy, steered_shortage
 from emlrp.search.state import (
     BEST,
     CONSTRAINTS,
@@ -147,7 +148,7 @@ def _set_scale(s: Search) -> None:
         )
         total = max(total, gain * penalties.prices[SHORTAGE])
         penalties.minute_worth = total / totals.busy if totals.busy and s.task.time_binds else 0.0
-        spent = totals.opening + totals.travel + totals.fixed + totals.hire
+        spent = money_spent(s)
         penalties.money_worth = total / spent if 0.5 * s.rules.max_cost < spent else 0.0
     penalties.scale = total / max(1, s.plan.visit_count) if total > 0 else 1.0
 
@@ -187,8 +188,9 @@ def _pick_seed(s: Search, focus: int) -> int:
 def _judge(s: Search, threshold: float) -> tuple[float, bool]:
     """Return a move's energy, and whether to keep it. A new least shortage is always kept."""
     new = energy(s)
-    feasible = breach(s) == 0 and s.totals.overload == 0 and not in_overdraft(s)
-    if s.rules.portions and not s.task.scarce and feasible:
+    if not s.rules.portions or s.task.scarce:
+        return new, new < threshold
+    if breach(s) == 0 and s.totals.overload == 0 and not in_overdraft(s):
         shortage = steered_shortage(s)
         if shortage < s.penalties.least_shortage - s.rules.shortage_tolerance:
             s.penalties.least_shortage = shortage
@@ -207,7 +209,7 @@ def _count_feasible(s: Search) -> bool:
         counts[OVERLOAD] += totals.overload < 1e3 * tolerance
         return not in_overdraft(s) and totals.overload < 1e3 * tolerance
     trips, depots = totals.overload < tolerance, totals.depot_overload < tolerance
-    punctual = totals.time_warp < 1e-7
+    punctual = totals.time_warp < TIME_TOLERANCE
     counts[OVERLOAD] += trips
     counts[DEPOT_OVERLOAD] += depots
     counts[TIME_WARP] += punctual

@@ -47,10 +47,15 @@ def node_before(s: Search, best: Insertion) -> int:
 
 
 @inline
+def money_spent(s: Search) -> float:
+    """Return the plan's cost without priced shortage."""
+    return s.totals.opening + s.totals.travel + s.totals.fixed + s.totals.hire
+
+
+@inline
 def spare_money(s: Search) -> float:
     """Return how far the plan's cost is below `max_cost`."""
-    totals = s.totals
-    return s.rules.max_cost - (totals.opening + totals.travel + totals.fixed + totals.hire)
+    return s.rules.max_cost - money_spent(s)
 
 
 @inline

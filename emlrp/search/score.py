@@ -11,7 +11,7 @@ from emlrp.search.expressions import (
     true_objective,
     update_totals,
 )
-from emlrp.search.new_trips import spare_money
+from emlrp.search.new_trips import money_spent, spare_money
 from emlrp.search.protection import guard_loads, protected
 from emlrp.search.state import (
     CONSTRAINTS,
@@ -42,9 +42,8 @@ def whole_energy(s: Search) -> float:
 def spent_energy(s: Search) -> float:
     """Return the part of the energy, with portions, that a further visit cannot lower."""
     totals, steer = s.totals, s.task.steer
-    cost = totals.opening + totals.travel + totals.fixed + totals.hire
     overloads = s.penalties.overdrafts + s.penalties.prices[OVERLOAD] * totals.overload
-    return steer.cost * cost + steer.arrival * totals.arrival + overloads
+    return steer.cost * money_spent(s) + steer.arrival * totals.arrival + overloads
 
 
 @inline
@@ -75,11 +74,10 @@ def energy(s: Search) -> float:
         totals.time_warp *= totals.time_warp >= TIME_TOLERANCE
         return whole_energy(s) + penalties.prices[SHORTAGE] * totals.shortage
     totals.broken *= totals.broken >= 1e-9
-    cost = totals.opening + totals.travel + totals.fixed + totals.hire
     value = spent_energy(s) + steer.cost * totals.priced_shortage
     value += s.task.objective_price * totals.switching
     value += penalties.thrift * (
-        penalties.minute_worth * totals.busy + penalties.money_worth * cost
+        penalties.minute_worth * totals.busy + penalties.money_worth * money_spent(s)
     )
     if s.task.objective.latest > 0:
         finish = overtime = 0.0
@@ -121,7 +119,7 @@ def _fairness(s: Search) -> float:
 def _totals(s: Search) -> tuple[float, float, float]:
     """Return how far the plan is from feasible, its objective, and its cost."""
     totals, weights = s.totals, s.task.objective
-    cost = totals.opening + totals.travel + totals.fixed + totals.hire + totals.priced_shortage
+    cost = money_spent(s) + totals.priced_shortage
     objective = weights.cost * cost + weights.arrival * totals.arrival + totals.switching
     objective += weights.latest * totals.latest
     broken = breach(s) + totals.overload + totals.depot_overload + totals.time_warp
